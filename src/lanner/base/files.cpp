@@ -1,0 +1,109 @@
+#include "lanner/base/files.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+#include <utility>
+
+#include "lanner/base/diagnostic.h"
+
+namespace lanner {
+namespace {
+
+constexpr std::string_view partial_extension = ".partial";
+
+std::string reason(int error) { return std::generic_category().message(error); }
+
+struct CloseFile {
+  void operator()(std::FILE* stream) const { static_cast<void>(std::fclose(stream)); }
+};
+
+}  // namespace
+
+std::string read_file(const fs::path& file) {
+  std::error_code error;
+  std::string bytes;
+  if (const auto size = fs::file_size(file, error); !error) {
+    const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(file.c_str(), "rbe"));
+    bytes.resize(size);
+    if (stream) bytes.resize(std::fread(bytes.data(), 1, size, stream.get()));
+    if (!stream || std::ferror(stream.get()) != 0) error.assign(errno, std::generic_category());
+  }
+  if (error) {
+    fail(Failure::refused, "unreadable-file", fmt::format("cannot read {}: {}", file.string(), error.message()),
+         "check the path and its permissions", {.file = file});
+  }
+  return bytes;
+}
+
+AtomicFile::AtomicFile(fs::path target)
+    : target_(std::move(target)),
+      partial_(target_.parent_path() / fmt::format(".{}.{}{}", ::gettid(), target_.filename().string().substr(0, 200),
+                                                   partial_extension)) {
+  std::error_code error;
+  if (target_.has_parent_path()) fs::create_directories(target_.parent_path(), error);
+  if (error) fail_with(error.value());
+  descriptor_ = ::open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail_with(errno);
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ < 0) return;
+  ::close(descriptor_);
+  ::unlink(partial_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail_with(errno);
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+void AtomicFile::commit() {
+  if (::fsync(descriptor_) != 0 || ::rename(partial_.c_str(), target_.c_str()) != 0) fail_with(errno);
+  ::close(std::exchange(descriptor_, -1));
+}
+
+void AtomicFile::fail_with(int error) const {
+  const std::string message = fmt::format("cannot write {}: {}", target_.string(), reason(error));
+  if (error == ENOSPC || error == EDQUOT || error == EFBIG) {
+    fail(Failure::machine, "disk-full", message, "free some space there, then run the same command again",
+         {.file = target_});
+  }
+  fail(Failure::refused, "cannot-write", message, "choose a folder that you may write to", {.file = target_});
+}
+
+void write_file(const fs::path& file, std::string_view bytes) {
+  AtomicFile output(file);
+  output.write(bytes);
+  output.commit();
+}
+
+void remove_partial_files(const fs::path& folder) {
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    const fs::path& file = entry.path();
+    if (file.extension() == partial_extension && file.filename().string().starts_with('.')) fs::remove(file, ignored);
+  }
+}
+
+fs::path cache_folder() {
+  if (const auto own = environment_variable("LANNER_CACHE"); !own.empty()) return own;
+  if (const auto xdg = environment_variable("XDG_CACHE_HOME"); !xdg.empty()) return fs::path(xdg) / "lanner";
+  return fs::path(environment_variable("HOME")) / ".cache" / "lanner";
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace lanner

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace lanner {
+
+namespace fs = std::filesystem;
+
+/// The whole file. Throws `unreadable-file`, with the system's reason.
+std::string read_file(const fs::path& file);
+
+/// A file that appears whole or not at all: it is written beside its target, synced, then renamed by `commit`.
+/// Missing folders are made. Throws `disk-full` or `cannot-write`, and then the old file stays as it was.
+class AtomicFile {
+ public:
+  explicit AtomicFile(fs::path target);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail_with(int error) const;
+
+  fs::path target_;
+  fs::path partial_;
+  int descriptor_ = -1;
+};
+
+/// Writes an AtomicFile in one go.
+void write_file(const fs::path& file, std::string_view bytes);
+
+/// Deletes what killed processes left of their AtomicFiles under `folder`. Nobody else may be writing there.
+void remove_partial_files(const fs::path& folder);
+
+/// Lanner's folder in the user's cache: $LANNER_CACHE, else $XDG_CACHE_HOME/lanner, else ~/.cache/lanner.
+fs::path cache_folder();
+
+/// An environment variable; empty where it is not set.
+std::string environment_variable(const char* name);
+
+}  // namespace lanner

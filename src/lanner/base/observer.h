@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "lanner/base/diagnostic.h"
+
+namespace lanner {
+
+/// How far a task has come. A task ends with an update whose `fraction` is 1.
+struct Progress {
+  std::string task;     ///< such as "checking images"
+  double fraction = 0;  ///< 0..1
+  std::string detail;   ///< such as "120/364", or "step 40  loss 0.82"
+  std::optional<double> seconds_left;
+};
+
+/// How a job talks to its caller while it runs, since the library never prints. Calls never overlap.
+/// Warnings and notes arrive here; errors are thrown.
+struct Observer {
+  std::function<void(const Progress&)> progress = [](const Progress&) {};
+  std::function<void(const Diagnostic&)> diagnostic = [](const Diagnostic&) {};
+  std::function<void(std::string_view)> log = [](std::string_view) {};
+  /// Polled between steps. When it turns true, training saves a checkpoint and stops.
+  std::function<bool()> stop_requested = [] { return false; };
+};
+
+}  // namespace lanner

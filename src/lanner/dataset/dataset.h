@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lanner/geometry/box.h"
+#include "lanner/geometry/mask.h"
+#include "lanner/imaging/decode.h"
+
+namespace lanner {
+
+/// A class is its name. `id` is the number that the user's own files give it.
+struct Class {
+  std::string name;
+  int64_t id = 0;
+
+  bool operator==(const Class&) const = default;
+};
+
+struct Object {
+  int class_index = 0;  ///< into Dataset::classes
+  Box box;              ///< inside the image, with positive area
+  float area = 0;       ///< of the mask where there is one, else of the box
+  bool crowd = false;   ///< a region to ignore, in training and in evaluation
+  Mask mask;
+};
+
+struct LabelledImage {
+  ImageFile file;
+  std::vector<Object> objects;
+  uint64_t content_hash = 0;  ///< of the file's bytes
+};
+
+struct Split {
+  std::string name;  ///< "train", "val" or "test"
+  std::vector<LabelledImage> images;
+};
+
+/// A checked dataset: every image decodes, and every object is usable.
+struct Dataset {
+  std::string format;
+  fs::path root;
+  std::vector<Class> classes;
+  std::vector<Split> splits;  ///< none is empty
+  PixelRange pixel_range;
+
+  /// Null where the dataset has no such split.
+  const Split* find_split(std::string_view name) const;
+};
+
+}  // namespace lanner

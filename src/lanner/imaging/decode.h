@@ -1,0 +1,40 @@
+#pragma once
+
+#include <opencv2/core/mat.hpp>
+
+#include <cstdint>
+
+#include "lanner/base/files.h"
+#include "lanner/geometry/box.h"
+
+namespace lanner {
+
+/// The values of images deeper than 8 bits that become 0 and 255. One range serves a whole dataset.
+struct PixelRange {
+  float low = 0;
+  float high = 65535;
+
+  bool operator==(const PixelRange&) const = default;
+};
+
+/// An image on disk, as its labels see it.
+struct ImageFile {
+  fs::path path;
+  Size size;                ///< after `orientation`
+  uint8_t orientation = 1;  ///< the EXIF orientation to apply, 1..8
+};
+
+/// Reads the header alone, and takes the orientation from EXIF. Throws Error for what is not a readable image.
+ImageFile inspect_image(const fs::path& file);
+
+/// Whether a folder listing should take this for an image: a known suffix in any case, and no hidden file.
+bool is_image_name(const fs::path& file);
+
+/// The whole image, upright, as 8-bit RGB. A JPEG is reduced while it is decoded, to no less than `scale` times
+/// its size; other formats come at full size. Thread-safe. Throws Error.
+cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale = 1);
+
+/// An upper bound on the memory that decode_image holds at any moment with these arguments.
+int64_t decode_bytes(const ImageFile& image, double scale);
+
+}  // namespace lanner
