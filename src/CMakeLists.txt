@@ -16,9 +16,21 @@ lanner_layer(machine USES base)
 # The public face: options in, report out, and no LibTorch type in its headers.
 lanner_layer(api USES metrics archive machine)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(lanner ${cli_sources})
-target_link_libraries(lanner PRIVATE lanner_api CLI11::CLI11 indicators::indicators)
-target_compile_definitions(lanner PRIVATE LANNER_VERSION="${PROJECT_VERSION}")
+# The command line: one file for each command, and a frame that parses, prints and supervises.
+set(frame_sources arguments console parser program render supervisor table)
+list(TRANSFORM frame_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cli/\\0.cpp")
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+list(REMOVE_ITEM command_sources ${frame_sources})
+
+add_library(lanner_cli STATIC ${frame_sources})
+target_include_directories(lanner_cli PUBLIC cli)
+target_link_libraries(lanner_cli PUBLIC lanner_machine PRIVATE CLI11::CLI11 indicators::indicators)
+target_compile_definitions(lanner_cli PRIVATE LANNER_VERSION="${PROJECT_VERSION}")
+target_compile_options(lanner_cli PRIVATE -O0)
+lanner_warnings(lanner_cli)
+
+add_executable(lanner ${command_sources})
+target_link_libraries(lanner PRIVATE lanner_cli lanner_api)
+target_compile_options(lanner PRIVATE -O0)
 lanner_warnings(lanner)
 install(TARGETS lanner)

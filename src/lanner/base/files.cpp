@@ -44,13 +44,13 @@ std::string read_file(const fs::path& file) {
 
 AtomicFile::AtomicFile(fs::path target)
     : target_(std::move(target)),
-      partial_(target_.parent_path() / fmt::format(".{}.{}{}", ::gettid(), target_.filename().string().substr(0, 200),
-                                                   partial_extension)) {
+      partial_(target_.parent_path() /
+               fmt::format(".{}.{}{}", ::gettid(), target_.filename().string().substr(0, 200), partial_extension)) {
   std::error_code error;
   if (target_.has_parent_path()) fs::create_directories(target_.parent_path(), error);
-  if (error) fail_with(error.value());
+  if (error) fail_to_write(target_, error.value());
   descriptor_ = ::open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail_with(errno);
+  if (descriptor_ < 0) fail_to_write(target_, errno);
 }
 
 AtomicFile::~AtomicFile() {
@@ -62,23 +62,23 @@ AtomicFile::~AtomicFile() {
 void AtomicFile::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_with(errno);
+    if (written < 0 && errno != EINTR) fail_to_write(target_, errno);
     if (written > 0) bytes.remove_prefix(written);
   }
 }
 
 void AtomicFile::commit() {
-  if (::fsync(descriptor_) != 0 || ::rename(partial_.c_str(), target_.c_str()) != 0) fail_with(errno);
+  if (::fsync(descriptor_) != 0 || ::rename(partial_.c_str(), target_.c_str()) != 0) fail_to_write(target_, errno);
   ::close(std::exchange(descriptor_, -1));
 }
 
-void AtomicFile::fail_with(int error) const {
-  const std::string message = fmt::format("cannot write {}: {}", target_.string(), reason(error));
+void fail_to_write(const fs::path& file, int error) {
+  const std::string message = fmt::format("cannot write {}: {}", file.string(), reason(error));
   if (error == ENOSPC || error == EDQUOT || error == EFBIG) {
     fail(Failure::machine, "disk-full", message, "free some space there, then run the same command again",
-         {.file = target_});
+         {.file = file});
   }
-  fail(Failure::refused, "cannot-write", message, "choose a folder that you may write to", {.file = target_});
+  fail(Failure::refused, "cannot-write", message, "choose a folder that you may write to", {.file = file});
 }
 
 void write_file(const fs::path& file, std::string_view bytes) {

@@ -11,6 +11,9 @@ namespace fs = std::filesystem;
 /// The whole file. Throws `unreadable-file`, with the system's reason.
 std::string read_file(const fs::path& file);
 
+/// Throws `disk-full` or `cannot-write`, whichever the errno value `error` means.
+[[noreturn]] void fail_to_write(const fs::path& file, int error);
+
 /// A file that appears whole or not at all: it is written beside its target, synced, then renamed by `commit`.
 /// Missing folders are made. Throws `disk-full` or `cannot-write`, and then the old file stays as it was.
 class AtomicFile {
@@ -24,8 +27,6 @@ class AtomicFile {
   void commit();
 
  private:
-  [[noreturn]] void fail_with(int error) const;
-
   fs::path target_;
   fs::path partial_;
   int descriptor_ = -1;

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "arguments.h"
+#include "lanner/base/json.h"
+#include "lanner/base/observer.h"
+#include "lanner/machine/death.h"
+
+namespace lanner::cli {
+
+/// A command's surroundings. It fills in both `document` and `text`; the one that the user asked for is printed when
+/// it returns or throws, so what it wrote before an Error is still reported.
+struct Context {
+  Observer observer;
+  Deaths deaths;  ///< of earlier processes, for a supervised command
+  Json document;  ///< `diagnostics` is added afterwards
+  std::string text;
+};
+
+/// A subcommand. Every one also takes --json and --help. Throw an Error for any exit code but 0.
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<Option> options;
+  void (*run)(const Arguments&, Context&) = nullptr;
+  /// Runs in a child process that is restarted if it dies, and stop signals reach Observer::stop_requested.
+  bool supervised = false;
+  /// What `document` starts as: the keys that must be there even when the command fails before it runs.
+  Json blank_document = Json::object();
+};
+
+}  // namespace lanner::cli

@@ -1,0 +1,14 @@
+#include "program.h"
+
+namespace lanner::cli {
+
+// Each is defined in NAME_command.cpp.
+
+}  // namespace lanner::cli
+
+int main(int argc, char** argv) {
+  using namespace lanner::cli;
+  // In the order of `lanner --help`.
+  const std::vector<Command> commands = {};
+  return run_program(commands, {argv + 1, argv + argc});
+}

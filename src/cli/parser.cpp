@@ -1,0 +1,94 @@
+#include "parser.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
+
+#include "lanner/base/nearest.h"
+#include "table.h"
+
+namespace lanner::cli {
+namespace {
+
+bool is_positional(const Option& option) { return !option.name.starts_with('-'); }
+bool is_flag(const Option& option) { return !is_positional(option) && option.value_name.empty(); }
+
+void declare(CLI::App& parser, const Option& option) {
+  if (is_flag(option)) {
+    parser.add_flag(option.name);
+    return;
+  }
+  CLI::Option* declared = parser.add_option(option.name);
+  if (!is_positional(option)) {
+    declared->take_all();
+  } else if (option.repeated) {
+    declared->expected(1, -1)->allow_extra_args()->take_all();
+  }
+}
+
+[[noreturn]] void refuse_extra(const Command& command, const std::string& word) {
+  const std::string see_help = fmt::format("see lanner {} --help", command.name);
+  if (!word.starts_with('-')) {
+    fail(Failure::usage, "extra-argument", fmt::format("lanner {} has no use for \"{}\"", command.name, word),
+         "put quotes around a path with spaces, or " + see_help);
+  }
+  std::vector<std::string> names;
+  for (const Option& option : command.options) {
+    if (!is_positional(option)) names.push_back(option.name);
+  }
+  names.insert(names.end(), {"--json", "--help"});
+  const std::string name = word.substr(0, word.find('='));
+  fail(Failure::usage, "unknown-option", fmt::format("lanner {} has no option {}", command.name, name),
+       fmt::format("the nearest is {}; {}", nearest_name(name, names), see_help));
+}
+
+std::string synopsis(const Option& option) {
+  if (is_positional(option)) return option.name + (option.repeated ? "..." : "");
+  return is_flag(option) ? option.name : option.name + " " + option.value_name;
+}
+
+}  // namespace
+
+Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
+  CLI::App parser;
+  parser.allow_extras();
+  parser.set_help_flag();
+  for (const Option& option : command.options) declare(parser, option);
+  try {
+    parser.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::ParseError& error) {
+    fail(Failure::usage, "missing-argument", error.what(), fmt::format("see lanner {} --help", command.name));
+  }
+  for (const std::string& word : parser.remaining()) {
+    if (word != "--") refuse_extra(command, word);
+  }
+
+  Arguments arguments;
+  for (const Option& option : command.options) {
+    const CLI::Option* parsed = parser.get_option(option.name);
+    const auto& given = parsed->results();
+    if (given.empty() || (is_flag(option) && given.back() == "false")) continue;
+    arguments.values[option.name] = option.repeated ? given : std::vector{given.back()};
+  }
+  check_arguments(arguments, command.options, command.name);
+  return arguments;
+}
+
+std::string help_text(const Command& command) {
+  std::string usage = "lanner " + command.name;
+  std::vector<Row> rows;
+  for (const Option& option : command.options) {
+    if (option.required) {
+      usage += " " + synopsis(option);
+    } else if (is_positional(option)) {
+      usage += " [" + synopsis(option) + "]";
+    }
+    const std::string choices = option.choices.empty() ? "" : fmt::format(" ({})", fmt::join(option.choices, ", "));
+    rows.push_back({"  " + synopsis(option), option.help + choices});
+  }
+  rows.push_back({"  --json", "print the result as one JSON document"});
+  rows.push_back({"  -h, --help", "print this help"});
+  return fmt::format("lanner {}: {}\n\nUsage: {} [OPTIONS]\n\n{}", command.name, command.summary, usage,
+                     format_table(rows, "ll"));
+}
+
+}  // namespace lanner::cli

@@ -1,0 +1,189 @@
+#include "program.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <new>
+
+#include "console.h"
+#include "lanner/base/nearest.h"
+#include "parser.h"
+#include "render.h"
+#include "supervisor.h"
+#include "table.h"
+
+namespace lanner::cli {
+namespace {
+
+/// A reader that went away, or a limit on file size, must not end a run; nor may a file that we open later be given
+/// the number of a closed standard stream.
+void guard_streams() {
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+Json to_json(const Diagnostic& diagnostic) {
+  Json examples = Json::array();
+  for (const Place& place : diagnostic.examples) {
+    Json example = {{"file", place.file}};
+    if (place.line > 0) example["line"] = place.line;
+    if (!place.record.empty()) example["record"] = place.record;
+    if (!place.excerpt.empty()) example["excerpt"] = place.excerpt;
+    examples.push_back(std::move(example));
+  }
+  return {{"code", diagnostic.code},   {"severity", severity_name(diagnostic.severity)},
+          {"count", diagnostic.count}, {"message", diagnostic.message},
+          {"help", diagnostic.help},   {"examples", std::move(examples)}};
+}
+
+Error error_of(Failure failure, std::string code, std::string message, std::string help) {
+  return {failure, {{.code = std::move(code), .message = std::move(message), .help = std::move(help)}}};
+}
+
+/// The exception being handled, as an Error.
+Error current_error() {
+  const std::string report = "this is a fault in Lanner: please report it, with the command that you ran";
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const DevicePoisoned& error) {
+    return error_of(Failure::machine, "device-failed", error.what(), "run the same command again");
+  } catch (const std::bad_alloc&) {
+    return error_of(Failure::machine, "out-of-memory", "the machine ran out of memory",
+                    "close other programs or raise the memory limit, then run the same command again");
+  } catch (const std::exception& error) {
+    return error_of(Failure::bug, "bug", error.what(), report);
+  } catch (...) {
+    return error_of(Failure::bug, "bug", "an exception of unknown type was thrown", report);
+  }
+}
+
+/// One process's output: diagnostics as they arrive, then the result, once.
+class Report {
+ public:
+  explicit Report(bool as_json) : as_json_(as_json) {
+    context.document = Json::object();
+    context.observer.progress = [this](const Progress& progress) { console_.progress(progress); };
+    context.observer.log = [this](std::string_view line) { console_.log(line); };
+    context.observer.diagnostic = [this](const Diagnostic& diagnostic) { add(diagnostic); };
+  }
+  Report(const Report&) = delete;
+  Report& operator=(const Report&) = delete;
+
+  int succeed() { return finish({}, 0); }
+  int fail(const Error& error) { return finish(error.diagnostics(), static_cast<int>(error.failure())); }
+
+  Context context;
+
+ private:
+  void add(const Diagnostic& diagnostic) {
+    console_.diagnostic(diagnostic);
+    diagnostics_.push_back(to_json(diagnostic));
+  }
+
+  int finish(const Diagnostics& errors, int exit_code) {
+    if (!as_json_) console_.result(printable_lines(context.text));
+    for (const Diagnostic& error : errors) add(error);
+    context.document["diagnostics"] = diagnostics_;
+    if (as_json_) console_.result(json_text(context.document));
+    return exit_code;
+  }
+
+  bool as_json_;
+  Console console_;
+  Json diagnostics_ = Json::array();
+};
+
+std::string overview(const std::vector<Command>& commands) {
+  std::vector<Row> rows;
+  rows.reserve(commands.size());
+  for (const Command& command : commands) rows.push_back({"  " + command.name, command.summary});
+  return fmt::format(
+      "Lanner trains object detectors on your own images.\n\nUsage: lanner COMMAND [OPTIONS]\n\n{}\n"
+      "lanner COMMAND --help lists a command's options; lanner --version gives the version.\n",
+      format_table(rows, "ll"));
+}
+
+const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
+  std::vector<std::string> names = {"--help", "--version"};
+  for (const Command& command : commands) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  fail(Failure::usage, "unknown-command", fmt::format("there is no command \"{}\"", name),
+       fmt::format("the nearest is {}; lanner --help lists them all", nearest_name(name, names)));
+}
+
+int run_supervised(const Command& command, const Arguments& arguments, Report& report) {
+  return supervise([&](const Attempt& attempt) {
+    report.context.deaths = attempt.deaths;
+    report.context.observer.stop_requested = attempt.stop_requested;
+    try {
+      command.run(arguments, report.context);
+      return report.succeed();
+    } catch (const DevicePoisoned& error) {
+      report.context.observer.log(error.what());
+      return device_poisoned_status;
+    } catch (...) {
+      return report.fail(current_error());
+    }
+  });
+}
+
+/// Removes a flag that may stand anywhere before "--".
+bool take_flag(std::vector<std::string>& words, std::string_view flag) {
+  const auto end = std::ranges::find(words, "--");
+  const auto kept = std::remove(words.begin(), end, flag);
+  const bool found = kept != end;
+  words.erase(kept, end);
+  return found;
+}
+
+int dispatch(const std::vector<Command>& commands, std::vector<std::string> words, Report& report) {
+  Context& context = report.context;
+  const auto answer = [&](const char* key, const std::string& value, std::string text) {
+    context.document[key] = value;
+    context.text = std::move(text);
+    return report.succeed();
+  };
+  if (!words.empty() && words[0] == "help") words[0] = "--help";
+  const bool wants_help = take_flag(words, "--help") || take_flag(words, "-h");
+  if (words.empty()) {
+    if (wants_help) return answer("help", overview(commands), overview(commands));
+    context.observer.log(overview(commands));
+    fail(Failure::usage, "missing-argument", "no command was given",
+         "name one of the commands that lanner --help lists");
+  }
+  if (words[0] == "--version") return answer("version", LANNER_VERSION, "lanner " LANNER_VERSION);
+
+  const Command& command = find_command(commands, words[0]);
+  if (wants_help) return answer("help", help_text(command), help_text(command));
+  context.document = command.blank_document;
+  const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
+  if (command.supervised) return run_supervised(command, arguments, report);
+  command.run(arguments, context);
+  return report.succeed();
+}
+
+}  // namespace
+
+int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words) {
+  guard_streams();
+  std::vector<std::string> rest = words;
+  Report report(take_flag(rest, "--json"));
+  try {
+    return dispatch(commands, std::move(rest), report);
+  } catch (...) {
+    return report.fail(current_error());
+  }
+}
+
+}  // namespace lanner::cli

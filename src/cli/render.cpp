@@ -1,0 +1,83 @@
+#include "render.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "lanner/base/units.h"
+
+namespace lanner::cli {
+namespace {
+
+constexpr size_t places_shown = 5;
+
+std::string escape_controls(std::string_view text, bool keep_lines) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
+    if (byte == '\t') {
+      result += ' ';
+    } else if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // U+0080..U+009F are controls too
+      result += fmt::format("\\x{:02x}", next);
+      ++i;
+    } else if ((byte < 0x20 || byte == 0x7f) && !(keep_lines && byte == '\n')) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
+}
+
+std::string paint(std::string_view text, std::string_view style, bool colour) {
+  return colour ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : std::string(text);
+}
+
+/// Later lines are indented, so that none can pass for a diagnostic of its own.
+std::string paragraph(std::string_view text) {
+  std::string result;
+  for (const char letter : printable_lines(text)) result += letter == '\n' ? "\n  " : std::string(1, letter);
+  return result;
+}
+
+std::string render(const Place& place) {
+  std::string text = place.file;
+  if (place.line > 0) text += fmt::format(":{}", place.line);
+  if (!place.record.empty()) text += " " + place.record;
+  if (!place.excerpt.empty()) text += "   " + place.excerpt;
+  return printable(text);
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) { return escape_controls(text, false); }
+
+std::string printable_lines(std::string_view text) { return escape_controls(text, true); }
+
+size_t display_width(std::string_view text) {
+  // fmt knows which characters are wide, and shows it only through the padding it adds.
+  const size_t field = 2 * text.size();
+  return field - (fmt::formatted_size("{:{}}", text, field) - text.size());
+}
+
+std::string_view severity_name(Severity severity) {
+  if (severity == Severity::error) return "error";
+  return severity == Severity::warning ? "warning" : "note";
+}
+
+std::string render(const Diagnostic& diagnostic, bool colour) {
+  const Severity severity = diagnostic.severity;
+  const char* style = severity == Severity::error ? "1;31" : severity == Severity::warning ? "1;33" : "1;36";
+  std::string text =
+      fmt::format("{}: {}\n", paint(fmt::format("{}[{}]", severity_name(severity), diagnostic.code), style, colour),
+                  paragraph(diagnostic.message));
+  const size_t shown = std::min(diagnostic.examples.size(), places_shown);
+  for (size_t i = 0; i < shown; ++i) text += fmt::format("  {}\n", render(diagnostic.examples[i]));
+  const int64_t more = diagnostic.count - static_cast<int64_t>(shown);
+  if (shown > 0 && more > 0) text += fmt::format("  and {} more\n", format_count(more));
+  if (!diagnostic.help.empty()) text += fmt::format("{}: {}\n", paint("help", "1", colour), paragraph(diagnostic.help));
+  return text;
+}
+
+}  // namespace lanner::cli

@@ -1,0 +1,116 @@
+#include "supervisor.h"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <new>
+#include <system_error>
+#include <variant>
+
+#include "lanner/base/diagnostic.h"
+#include "lanner/base/units.h"
+#include "lanner/machine/probe.h"
+
+namespace lanner::cli {
+namespace {
+
+/// In memory that the supervisor shares with its children: no signal needs forwarding, one that reaches both counts
+/// once, and none is lost between two children.
+std::atomic<bool>* stop_flag = nullptr;
+
+void catch_stop_signals() {
+  void* page = ::mmap(nullptr, sizeof(std::atomic<bool>), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw std::bad_alloc();
+  stop_flag = new (page) std::atomic<bool>(false);
+  struct sigaction action{};
+  action.sa_handler = [](int) { stop_flag->store(true); };
+  action.sa_flags = SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) ::sigaction(signal, &action, nullptr);
+}
+
+pid_t start_child(const std::function<int(const Attempt&)>& work, const Attempt& attempt) {
+  const pid_t supervisor = ::getpid();
+  const pid_t child = ::fork();
+  if (child < 0) {
+    fail(Failure::machine, "cannot-start", fmt::format("cannot start a process: {}", std::strerror(errno)),
+         "close other programs or raise the limit on processes, then run the same command again");
+  }
+  if (child > 0) return child;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != supervisor) ::_exit(static_cast<int>(Failure::stopped));
+  // Static destructors are skipped: a crash in one would repeat work that has already been reported.
+  ::_exit(work(attempt));
+}
+
+/// The child's exit code, or how it died.
+std::variant<int, Death> run_child(const std::function<int(const Attempt&)>& work, const Attempt& attempt) {
+  const auto kills_before = out_of_memory_kills();
+  const pid_t child = start_child(work, attempt);
+  int status = 0;
+  rusage usage{};
+  while (::wait4(child, &status, 0, &usage) < 0) {
+    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "waiting for the child process");
+  }
+  Death death{.cause = Death::Cause::device, .peak_resident_bytes = usage.ru_maxrss * kibibyte};
+  if (WIFEXITED(status)) {
+    if (WEXITSTATUS(status) != device_poisoned_status) return WEXITSTATUS(status);
+    return death;
+  }
+  death.signal = WTERMSIG(status);
+  death.cause = death.signal == SIGKILL ? Death::Cause::memory : Death::Cause::crash;
+  death.memory_confirmed = death.signal == SIGKILL && out_of_memory_kills() > kills_before;
+  return death;
+}
+
+/// Other signals, such as SIGHUP, SIGQUIT and SIGXCPU, mean that someone wants the process gone.
+bool deserves_restart(const Death& death) {
+  for (const int signal : {0, SIGKILL, SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE}) {
+    if (death.signal == signal) return true;
+  }
+  return false;
+}
+
+[[noreturn]] void give_up(const Deaths& deaths) {
+  const Death& last = deaths.back();
+  const std::string message = fmt::format("the process died {} times; the last one {}", deaths.size(), describe(last));
+  if (last.cause == Death::Cause::memory) {
+    fail(Failure::machine, "process-killed", message,
+         "close other programs or give a smaller --memory; the same command resumes from the last checkpoint");
+  }
+  if (last.cause == Death::Cause::device) {
+    fail(Failure::machine, "device-failed", message,
+         "check the device and its driver; the same command resumes from the last checkpoint");
+  }
+  fail(Failure::bug, "process-crashed", message,
+       "this is a fault in Lanner or a library that it uses: please report it, with the command that you ran");
+}
+
+}  // namespace
+
+int supervise(const std::function<int(const Attempt&)>& work) {
+  process_age_seconds();                             // so that every child counts from the start of the command
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // an ignored SIGCHLD is inherited, and would hide exit codes
+  catch_stop_signals();
+  Attempt attempt{.stop_requested = [] { return stop_flag->load(); }};
+  while (attempt.deaths.size() <= most_restarts) {
+    const auto end = run_child(work, attempt);
+    if (const int* exit_code = std::get_if<int>(&end)) return *exit_code;
+    const auto& death = std::get<Death>(end);
+    if (attempt.stop_requested() || !deserves_restart(death)) {
+      fail(Failure::stopped, "stopped-unsaved", "the process was stopped before it could save a checkpoint",
+           "run the same command again to resume from the last one");
+    }
+    attempt.deaths.push_back(death);
+  }
+  give_up(attempt.deaths);
+}
+
+}  // namespace lanner::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "lanner/machine/death.h"
+
+namespace lanner::cli {
+
+constexpr int most_restarts = 3;
+
+/// The exit status with which the work asks for a new process. Users never see it.
+constexpr int device_poisoned_status = 86;
+
+struct Attempt {
+  Deaths deaths;
+  /// True once SIGINT, SIGTERM or SIGUSR1 has reached the supervisor or any of its children.
+  std::function<bool()> stop_requested;
+};
+
+/// Runs `work` in a child process and gives its exit code. A child that is killed, crashes or loses its device is
+/// replaced, `most_restarts` times at most; after that this throws. The child dies with its parent.
+/// Call it before any thread or device is started. `work` must not throw, and must flush what it writes.
+int supervise(const std::function<int(const Attempt&)>& work);
+
+}  // namespace lanner::cli

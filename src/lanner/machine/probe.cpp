@@ -1,0 +1,132 @@
+#include "lanner/machine/probe.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <fstream>
+#include <limits>
+#include <sstream>
+#include <string>
+
+#include "lanner/base/units.h"
+#include "lanner/machine/cgroup.h"
+
+namespace lanner {
+namespace {
+
+constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
+
+/// A file's first word as a number. Nothing for a missing file or the word "max".
+std::optional<int64_t> read_number(const fs::path& file) {
+  int64_t number = 0;
+  if (std::ifstream(file) >> number) return number;
+  return std::nullopt;
+}
+
+/// The number after `key` in a file of "key number" lines.
+std::optional<int64_t> read_field(const fs::path& file, std::string_view key) {
+  std::ifstream lines(file);
+  for (std::string line; std::getline(lines, line);) {
+    std::string name;
+    int64_t number = 0;
+    if (line.starts_with(key) && std::istringstream(line) >> name >> number && name == key) return number;
+  }
+  return std::nullopt;
+}
+
+/// Inactive file pages count as free, since reading a dataset fills a cgroup with them.
+int64_t memory_headroom(const fs::path& group) {
+  const fs::path statistics = group / "memory.stat";
+  // Above memory.high the kernel throttles a process nearly to a halt, so that is a limit too.
+  const int64_t limit = std::min({read_number(group / "memory.max").value_or(unlimited),
+                                  read_number(group / "memory.high").value_or(unlimited),
+                                  read_number(group / "memory.limit_in_bytes").value_or(unlimited),
+                                  read_field(statistics, "hierarchical_memory_limit").value_or(unlimited)});
+  const int64_t usage =
+      read_number(group / "memory.current").value_or(read_number(group / "memory.usage_in_bytes").value_or(0));
+  const int64_t cache =
+      read_field(statistics, "total_inactive_file").value_or(read_field(statistics, "inactive_file").value_or(0));
+  return std::max<int64_t>(0, limit - std::max<int64_t>(0, usage - cache));
+}
+
+int64_t cpu_quota(const fs::path& group) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    quota = read_number(group / "cpu.cfs_quota_us").value_or(0);
+    period = read_number(group / "cpu.cfs_period_us").value_or(0);
+  }
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : unlimited;
+}
+
+double seconds_since_boot() {
+  timespec now{};
+  ::clock_gettime(CLOCK_BOOTTIME, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
+}
+
+/// Field 22 of /proc/self/stat. Field 2 is the program's name in brackets, and may hold anything.
+double start_seconds_since_boot() {
+  std::string line;
+  std::getline(std::ifstream("/proc/self/stat"), line);
+  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  for (int field = 3; field < 22; ++field) fields >> line;
+  double ticks = 0;
+  return fields >> ticks ? ticks / static_cast<double>(::sysconf(_SC_CLK_TCK)) : seconds_since_boot();
+}
+
+}  // namespace
+
+int64_t available_memory_bytes(const fs::path& root) {
+  const auto available = read_field(root / "proc/meminfo", "MemAvailable:");
+  int64_t bytes = available ? *available * kibibyte : ::sysconf(_SC_AVPHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  for (const fs::path& group : cgroup_folders("memory", root)) bytes = std::min(bytes, memory_headroom(group));
+  return bytes;
+}
+
+int available_cpus(const fs::path& root) {
+  std::array<cpu_set_t, 8> mask{};  // 8,192 processors, the most that Linux supports
+  ::sched_getaffinity(0, sizeof(mask), mask.data());
+  int64_t cpus = std::max(1, CPU_COUNT_S(sizeof(mask), mask.data()));
+  for (const fs::path& group : cgroup_folders("cpu", root)) cpus = std::min(cpus, cpu_quota(group));
+  return static_cast<int>(cpus);
+}
+
+std::optional<int64_t> out_of_memory_kills(const fs::path& root) {
+  for (const fs::path& group : cgroup_folders("memory", root)) {
+    for (const char* file : {"memory.events", "memory.oom_control"}) {
+      if (const auto kills = read_field(group / file, "oom_kill")) return kills;
+    }
+  }
+  return read_field(root / "proc/vmstat", "oom_kill");
+}
+
+int64_t resident_bytes() { return read_field("/proc/self/status", "VmRSS:").value_or(0) * kibibyte; }
+
+int64_t peak_resident_bytes() { return read_field("/proc/self/status", "VmHWM:").value_or(0) * kibibyte; }
+
+bool reset_peak_resident() {
+  std::ofstream control("/proc/self/clear_refs");
+  return static_cast<bool>(control << '5' << std::flush);
+}
+
+int64_t free_disk_bytes(const fs::path& path) {
+  std::error_code error;
+  for (fs::path folder = fs::absolute(path, error);; folder = folder.parent_path()) {
+    const fs::space_info space = fs::space(folder, error);
+    // Some FUSE filesystems report a capacity of 0.
+    if (!error)
+      return space.capacity == 0 ? unlimited : static_cast<int64_t>(std::min<uintmax_t>(space.available, unlimited));
+    if (!folder.has_relative_path()) return unlimited;
+  }
+}
+
+double process_age_seconds() {
+  static const double start = start_seconds_since_boot();
+  return std::max(0.0, seconds_since_boot() - start);
+}
+
+}  // namespace lanner

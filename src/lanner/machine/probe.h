@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "lanner/base/files.h"
+
+// `root` is the folder that holds proc/ and sys/.
+namespace lanner {
+
+/// What this process could still take, beyond what it holds: the least of the machine's available memory and the
+/// headroom of every cgroup above it. Swap does not count.
+int64_t available_memory_bytes(const fs::path& root = "/");
+
+/// The smaller of the affinity mask and the tightest cgroup quota, rounded up.
+int available_cpus(const fs::path& root = "/");
+
+/// How many processes the kernel has killed for memory in this cgroup, or else on this machine.
+std::optional<int64_t> out_of_memory_kills(const fs::path& root = "/");
+
+int64_t resident_bytes();
+int64_t peak_resident_bytes();
+/// Lowers the peak to the present figure. False where the kernel does not allow it.
+bool reset_peak_resident();
+
+/// What this user may still write at `path`, which need not exist yet. The largest int64 where the system cannot say.
+int64_t free_disk_bytes(const fs::path& path);
+
+/// Wall time since the program was started, loading included. A forked process keeps the age of a parent that asked.
+double process_age_seconds();
+
+}  // namespace lanner
