@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -26,6 +27,11 @@ struct CloseFile {
 
 }  // namespace
 
+void fail_to_read(const fs::path& file, int error) {
+  fail(Failure::refused, "unreadable-file", fmt::format("cannot read {}: {}", file.string(), reason(error)),
+       "check the path and its permissions", {.file = file});
+}
+
 std::string read_file(const fs::path& file) {
   std::error_code error;
   std::string bytes;
@@ -35,17 +41,14 @@ std::string read_file(const fs::path& file) {
     if (stream) bytes.resize(std::fread(bytes.data(), 1, size, stream.get()));
     if (!stream || std::ferror(stream.get()) != 0) error.assign(errno, std::generic_category());
   }
-  if (error) {
-    fail(Failure::refused, "unreadable-file", fmt::format("cannot read {}: {}", file.string(), error.message()),
-         "check the path and its permissions", {.file = file});
-  }
+  if (error) fail_to_read(file, error.value());
   return bytes;
 }
 
 AtomicFile::AtomicFile(fs::path target)
     : target_(std::move(target)),
-      partial_(target_.parent_path() /
-               fmt::format(".{}.{}{}", ::gettid(), target_.filename().string().substr(0, 200), partial_extension)) {
+      partial_(target_.parent_path() / fmt::format(".{}.{}{}", ::syscall(SYS_gettid),
+                                                   target_.filename().string().substr(0, 200), partial_extension)) {
   std::error_code error;
   if (target_.has_parent_path()) fs::create_directories(target_.parent_path(), error);
   if (error) fail_to_write(target_, error.value());
@@ -65,6 +68,12 @@ void AtomicFile::write(std::string_view bytes) {
     if (written < 0 && errno != EINTR) fail_to_write(target_, errno);
     if (written > 0) bytes.remove_prefix(written);
   }
+}
+
+void AtomicFile::overwrite(int64_t offset, std::string_view bytes) {
+  if (::lseek(descriptor_, offset, SEEK_SET) < 0) fail_to_write(target_, errno);
+  write(bytes);
+  if (::lseek(descriptor_, 0, SEEK_END) < 0) fail_to_write(target_, errno);
 }
 
 void AtomicFile::commit() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -7,6 +8,9 @@
 namespace lanner {
 
 namespace fs = std::filesystem;
+
+/// Throws `unreadable-file`, with the reason that the errno value `error` gives.
+[[noreturn]] void fail_to_read(const fs::path& file, int error);
 
 /// The whole file. Throws `unreadable-file`, with the system's reason.
 std::string read_file(const fs::path& file);
@@ -24,6 +28,10 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes);
+  /// Replaces bytes that were already written.
+  void overwrite(int64_t offset, std::string_view bytes);
+  /// Where the bytes are until `commit`.
+  const fs::path& partial_file() const { return partial_; }
   void commit();
 
  private:
