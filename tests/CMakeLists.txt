@@ -8,3 +8,11 @@ target_compile_options(core_tests PRIVATE -O0)
 target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <filesystem> <fmt/format.h> <opencv2/core.hpp>)
 target_link_libraries(core_tests PRIVATE lanner_metrics lanner_archive lanner_machine opencv_imgproc opencv_imgcodecs
                                          GTest::gtest_main)
+
+# The command-line frame around commands that misbehave on request.
+add_executable(frame_fixture cli/frame_fixture.cpp)
+target_compile_options(frame_fixture PRIVATE -O0)
+target_link_libraries(frame_fixture PRIVATE lanner_cli)
+
+# What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
+add_custom_target(lanner_tests DEPENDS core_tests frame_fixture)

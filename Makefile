@@ -1,0 +1,59 @@
+# Every target sets up what it needs inside the checkout. docs/building.md has the details.
+PREFIX ?= $(HOME)/.local
+JOBS ?= $(shell toolchain/jobs)
+BENCH ?= [!_]*
+
+IN_BUILD := toolchain/run build
+IN_DEV := toolchain/run dev
+COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
+CXX_FILES = $(shell find src tests bench -name '*.h' -o -name '*.cpp')
+
+.PHONY: all demo test lint format strict bench install clean build-tools dev-tools
+.NOTPARALLEL:
+
+all: build/.configured
+	@$(COMPILE) lanner
+
+demo: all
+	build/bin/lanner demo
+
+test: build/.configured dev-tools
+	@$(COMPILE) lanner lanner_tests
+	@set -e; for tests in build/bin/*_tests; do echo "$$tests"; $(IN_BUILD) "$$tests" --gtest_brief=1; done
+	$(IN_DEV) python -m pytest
+
+lint: strict dev-tools
+	@$(IN_DEV) clang-format --dry-run --Werror $(CXX_FILES)
+	$(IN_DEV) ruff format --check
+	$(IN_DEV) ruff check
+	$(IN_DEV) mypy
+	@$(COMPILE) lanner lanner_benches
+	$(IN_DEV) python toolchain/tidy.py --jobs $(JOBS) $(FILES)
+
+format: dev-tools
+	@$(IN_DEV) clang-format -i $(CXX_FILES)
+	$(IN_DEV) ruff format
+
+# Warnings in src/ and bench/ are errors from here on, until `make clean`, so that nothing is compiled twice.
+strict: build/.configured
+	@grep -q LANNER_WERROR:BOOL=ON build/CMakeCache.txt || $(IN_BUILD) cmake build -DLANNER_WERROR=ON >/dev/null
+
+bench: build/.configured dev-tools
+	@$(COMPILE) lanner lanner_benches
+	@set -e; for script in bench/$(BENCH).py; do echo "$$script"; $(IN_DEV) python "$$script"; done
+
+install: all
+	@$(IN_BUILD) cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+clean:
+	rm -rf build
+
+build-tools dev-tools:
+	@toolchain/setup $(@:-tools=)
+
+.toolchain/build/.ready: build-tools ;
+
+build/.configured: .toolchain/build/.ready toolchain/conda.cmake
+	@rm -rf build
+	@$(IN_BUILD) cmake -S . -B build -G Ninja -C toolchain/conda.cmake --log-level=WARNING
+	@touch $@

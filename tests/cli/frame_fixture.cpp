@@ -1,0 +1,100 @@
+// Commands that fail, die and wait on request, for test_frame.py and test_supervisor.py.
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "lanner/base/units.h"
+#include "program.h"
+#include "table.h"
+
+namespace lanner::cli {
+namespace {
+
+void echo(const Arguments& arguments, Context& context) {
+  context.document["words"] = arguments.list("WORD");
+  context.document["loud"] = arguments.has("--loud");
+  context.document["count"] = arguments.integer("--count").value_or(0);
+  context.document["rate"] = arguments.number("--rate").value_or(0);
+  context.document["memory"] = arguments.bytes("--memory").value_or(0);
+  context.document["time"] = arguments.seconds("--time").value_or(0);
+  std::vector<Row> rows;
+  for (const std::string& word : arguments.list("WORD")) rows.push_back({word, std::to_string(word.size())});
+  context.text = format_table(rows);
+}
+
+void warn(const Arguments& arguments, Context& context) {
+  const std::string name = arguments.text("NAME");
+  context.observer.progress({.task = "counting", .fraction = 0.5, .detail = "1/2", .seconds_left = 12});
+  context.observer.diagnostic({.code = "odd-name",
+                               .severity = Severity::warning,
+                               .count = 1630,
+                               .message = "1,630 labels say " + name,
+                               .help = "rename them",
+                               .examples = {{.file = "labels/1.txt", .line = 3, .excerpt = name}}});
+  context.observer.progress({.task = "counting", .fraction = 1});
+  context.text = "done";
+}
+
+void act(const std::string& action, Context& context) {
+  if (action == "refuse") fail(Failure::refused, "bad-file", "the file is bad", "mend it", {.file = "a.txt"});
+  if (action == "logic") throw std::logic_error("impossible");
+  if (action == "allocate") throw std::bad_alloc();
+  if (action == "poison") throw DevicePoisoned("device-side assert");
+  if (action == "segv") static_cast<void>(std::raise(SIGSEGV));
+  if (action == "abort") std::abort();
+  if (action == "hangup") static_cast<void>(std::raise(SIGHUP));
+  if (action == "kill") {
+    const std::string ballast(64 * mebibyte, 'x');
+    static_cast<void>(std::raise(SIGKILL));
+  }
+  if (action == "wait") {
+    context.observer.log(fmt::format("waiting {}", ::getpid()));
+    while (!context.observer.stop_requested()) ::usleep(1000);
+    context.document["status"] = "stopped";
+    fail(Failure::stopped, "stopped", "stopped on request", "run it again");
+  }
+}
+
+/// The nth process does the nth action, and the first with none finishes.
+void work(const Arguments& arguments, Context& context) {
+  for (const Death& death : context.deaths) {
+    context.document["deaths"].push_back({{"cause", static_cast<int>(death.cause)},
+                                          {"signal", death.signal},
+                                          {"peak", death.peak_resident_bytes},
+                                          {"text", describe(death)}});
+  }
+  const auto actions = arguments.list("ACTION");
+  if (context.deaths.size() < actions.size()) act(actions[context.deaths.size()], context);
+  context.document["status"] = "finished";
+}
+
+}  // namespace
+}  // namespace lanner::cli
+
+int main(int argc, char** argv) {
+  using namespace lanner::cli;
+  const rlimit no_core_files{};
+  ::setrlimit(RLIMIT_CORE, &no_core_files);
+  const std::vector<Option> actions = {{.name = "ACTION", .repeated = true}};
+  const lanner::Json blank = {{"status", "failed"}, {"deaths", lanner::Json::array()}};
+  const std::vector<Command> commands = {
+      {.name = "echo",
+       .summary = "repeats its arguments",
+       .options = {{.name = "WORD", .help = "what to repeat", .required = true, .repeated = true},
+                   {"--loud"},
+                   {"--count", "N"},
+                   {"--rate", "X"},
+                   {"--memory", "SIZE"},
+                   {"--time", "TIME"},
+                   {.name = "--colour", .value_name = "NAME", .choices = {"red", "green"}}},
+       .run = echo},
+      {.name = "warn", .options = {{"NAME"}}, .run = warn},
+      {.name = "plain", .options = actions, .run = work, .blank_document = blank},
+      {.name = "supervised", .options = actions, .run = work, .supervised = true, .blank_document = blank},
+  };
+  return run_program(commands, {argv + 1, argv + argc});
+}
