@@ -3,12 +3,15 @@
 namespace lanner::cli {
 
 // Each is defined in NAME_command.cpp.
+Command eval_command();
 
 }  // namespace lanner::cli
 
 int main(int argc, char** argv) {
   using namespace lanner::cli;
   // In the order of `lanner --help`.
-  const std::vector<Command> commands = {};
+  const std::vector<Command> commands = {
+      eval_command(),
+  };
   return run_program(commands, {argv + 1, argv + argc});
 }

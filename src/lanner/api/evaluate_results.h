@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "lanner/base/files.h"
+#include "lanner/base/observer.h"
+#include "lanner/metrics/coco.h"
+
+namespace lanner {
+
+enum class IouType : uint8_t { bbox, segm };
+
+struct EvaluateResultsOptions {
+  fs::path truth;    ///< COCO ground truth
+  fs::path results;  ///< a COCO results file
+  IouType iou_type = IouType::bbox;
+};
+
+struct ResultsReport {
+  std::vector<std::string> class_names;
+  int64_t images = 0;
+  Metrics boxes;
+};
+
+/// COCO's figures for detections that are already in a file.
+ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Observer& observer = {});
+
+}  // namespace lanner

@@ -1,0 +1,261 @@
+#include "lanner/metrics/coco.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace lanner {
+namespace {
+
+constexpr int threshold_count = 10;
+constexpr int threshold_50 = 0;
+constexpr int threshold_75 = 5;
+constexpr int recall_steps = 100;
+
+// Both grids are computed as numpy.linspace computes them, since values do fall exactly on them.
+constexpr double iou_threshold(int i) { return i == threshold_count - 1 ? 0.95 : 0.5 + i * ((0.95 - 0.5) / 9); }
+constexpr double recall_threshold(int i) { return i * (1.0 / recall_steps); }
+
+/// All, small, medium and large. Both ends belong to a band.
+constexpr int band_count = 4;
+constexpr std::array<std::array<double, 2>, band_count> bands = {
+    {{0, 1e10}, {0, 32 * 32}, {32 * 32, 96 * 96}, {96 * 96, 1e10}}};
+
+/// Matching happens once for each band and threshold. A set of those trials is a bit mask.
+using Trials = uint64_t;
+
+constexpr Trials trial(int band, int threshold) { return Trials{1} << (band * threshold_count + threshold); }
+
+Trials trials_outside(double area) {
+  Trials trials = 0;
+  for (int band = 0; band < band_count; ++band) {
+    if (area < bands[band][0] || area > bands[band][1]) trials |= trial(band + 1, 0) - trial(band, 0);
+  }
+  return trials;
+}
+
+Trials trials_ignoring(const TruthObject& object) { return object.crowd ? ~Trials{0} : trials_outside(object.area); }
+
+/// What became of one detection. In a trial where it is neither a hit nor a miss, it is ignored.
+struct Outcome {
+  double score = 0;
+  int rank = 0;  ///< within its image and class
+  Trials hits = 0;
+  Trials misses = 0;
+};
+
+/// Gives the objects of one class in one image to its detections, which must come best first.
+class Matcher {
+ public:
+  Matcher(std::span<const TruthObject> truth, const Overlap& overlap) : truth_(truth), overlap_(overlap) {}
+
+  void start_image(std::span<const size_t> objects) {
+    targets_.clear();
+    for (const size_t index : objects) targets_.push_back({index, trials_ignoring(truth_[index])});
+  }
+
+  Outcome match(size_t detection, double score, int rank) {
+    candidates_.clear();
+    for (Target& target : targets_) {
+      target.iou = overlap_.iou(detection, target.index);
+      if (target.iou >= iou_threshold(0)) candidates_.push_back(&target);
+    }
+    Outcome outcome{.score = score, .rank = rank, .misses = ~trials_outside(overlap_.area(detection))};
+    for (int band = 0; band < band_count && !candidates_.empty(); ++band) {
+      for (int threshold = 0; threshold < threshold_count; ++threshold) {
+        const Trials bit = trial(band, threshold);
+        Target* best = best_candidate(bit, iou_threshold(threshold));
+        if (best == nullptr) continue;
+        if (!truth_[best->index].crowd) best->taken |= bit;
+        outcome.misses &= ~bit;
+        outcome.hits |= bit & ~best->ignored;
+      }
+    }
+    return outcome;
+  }
+
+ private:
+  struct Target {
+    size_t index = 0;
+    Trials ignored = 0;
+    Trials taken = 0;
+    double iou = 0;  ///< with the detection in hand
+  };
+
+  /// An object that counts beats any that is ignored; then the higher IoU wins, and then the later object.
+  Target* best_candidate(Trials bit, double least_iou) const {
+    const auto merit = [bit](const Target* target) { return std::pair((target->ignored & bit) == 0, target->iou); };
+    Target* best = nullptr;
+    for (Target* target : candidates_) {
+      if (target->iou < least_iou || (target->taken & bit) != 0) continue;
+      if (best == nullptr || merit(target) >= merit(best)) best = target;
+    }
+    return best;
+  }
+
+  std::span<const TruthObject> truth_;
+  const Overlap& overlap_;
+  std::vector<Target> targets_;
+  std::vector<Target*> candidates_;
+};
+
+/// One class's outcomes, best first. `objects` and `found` are its positions in the two lists.
+std::vector<Outcome> match_class(std::span<const TruthObject> truth, std::span<const ScoredObject> detections,
+                                 std::vector<size_t> objects, std::vector<size_t> found, int cap,
+                                 const Overlap& overlap) {
+  const auto image_of = [&](size_t i) { return truth[i].image_index; };
+  std::ranges::stable_sort(objects, {}, image_of);
+  std::ranges::stable_sort(found, {},
+                           [&](size_t i) { return std::pair(detections[i].image_index, -detections[i].score); });
+  Matcher matcher(truth, overlap);
+  std::vector<Outcome> outcomes;
+  int rank = 0;
+  for (size_t i = 0; i < found.size(); ++i, ++rank) {
+    const ScoredObject& detection = detections[found[i]];
+    if (i == 0 || detection.image_index != detections[found[i - 1]].image_index) {
+      matcher.start_image(std::ranges::equal_range(objects, detection.image_index, {}, image_of));
+      rank = 0;
+    }
+    if (rank < cap) outcomes.push_back(matcher.match(found[i], detection.score, rank));
+  }
+  std::ranges::stable_sort(outcomes, std::greater(), &Outcome::score);
+  return outcomes;
+}
+
+struct Curve {
+  double average_precision = 0;
+  double recall = 0;
+};
+
+Curve trace_curve(const std::vector<Outcome>& outcomes, Trials bit, int cap, double objects) {
+  std::vector<double> precisions;  // at each hit
+  double counted = 0;
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.rank >= cap || ((outcome.hits | outcome.misses) & bit) == 0) continue;
+    ++counted;
+    if ((outcome.hits & bit) != 0) precisions.push_back(static_cast<double>(precisions.size() + 1) / counted);
+  }
+  for (size_t i = precisions.size(); i > 1; --i) precisions[i - 2] = std::max(precisions[i - 2], precisions[i - 1]);
+  double sum = 0;
+  size_t hit = 0;
+  for (int step = 0; step <= recall_steps; ++step) {
+    while (hit < precisions.size() && static_cast<double>(hit + 1) / objects < recall_threshold(step)) ++hit;
+    if (hit < precisions.size()) sum += precisions[hit];
+  }
+  return {sum / (recall_steps + 1), static_cast<double>(precisions.size()) / objects};
+}
+
+Curve mean_curve(const std::vector<Outcome>& outcomes, int band, int cap, double objects) {
+  Curve sum;
+  for (int threshold = 0; threshold < threshold_count; ++threshold) {
+    const Curve curve = trace_curve(outcomes, trial(band, threshold), cap, objects);
+    sum.average_precision += curve.average_precision;
+    sum.recall += curve.recall;
+  }
+  return {sum.average_precision / threshold_count, sum.recall / threshold_count};
+}
+
+/// The twelve standard figures, then AP at the raised cap.
+using Figures = std::array<Metric, 13>;
+
+Figures class_figures(const std::vector<Outcome>& outcomes, const std::array<double, band_count>& objects,
+                      int raised_cap) {
+  constexpr int cap = standard_detection_cap;
+  Figures figures;
+  auto& [ap, ap50, ap75, ap_small, ap_medium, ap_large, ar1, ar10, ar100, ar_small, ar_medium, ar_large, raised] =
+      figures;
+  const auto fill_band = [&](int band, Metric& precision, Metric& recall) {
+    if (objects[band] == 0) return;
+    const Curve curve = mean_curve(outcomes, band, cap, objects[band]);
+    precision = curve.average_precision;
+    recall = curve.recall;
+  };
+  fill_band(0, ap, ar100);
+  fill_band(1, ap_small, ar_small);
+  fill_band(2, ap_medium, ar_medium);
+  fill_band(3, ap_large, ar_large);
+  if (objects[0] == 0) return figures;
+  ap50 = trace_curve(outcomes, trial(0, threshold_50), cap, objects[0]).average_precision;
+  ap75 = trace_curve(outcomes, trial(0, threshold_75), cap, objects[0]).average_precision;
+  ar1 = mean_curve(outcomes, 0, 1, objects[0]).recall;
+  ar10 = mean_curve(outcomes, 0, 10, objects[0]).recall;
+  if (raised_cap > cap) raised = mean_curve(outcomes, 0, raised_cap, objects[0]).average_precision;
+  return figures;
+}
+
+Metric mean_over_classes(const std::vector<Figures>& classes, size_t figure) {
+  double sum = 0;
+  int count = 0;
+  for (const Figures& figures : classes) {
+    sum += figures[figure].value_or(0);
+    count += figures[figure] ? 1 : 0;
+  }
+  return count > 0 ? Metric(sum / count) : std::nullopt;
+}
+
+template <typename Item>
+std::vector<std::vector<size_t>> positions_by_class(std::span<const Item> items, int class_count) {
+  std::vector<std::vector<size_t>> positions(class_count);
+  for (size_t i = 0; i < items.size(); ++i) positions.at(items[i].class_index).push_back(i);
+  return positions;
+}
+
+int most_objects_in_one_image(std::span<const TruthObject> truth) {
+  std::unordered_map<int, int> counts;
+  int most = 0;
+  for (const TruthObject& object : truth) {
+    if (!object.crowd) most = std::max(most, ++counts[object.image_index]);
+  }
+  return most;
+}
+
+double box_iou(const CocoBox& found, const CocoBox& object, bool crowd) {
+  const double width = std::min(found.x + found.width, object.x + object.width) - std::max(found.x, object.x);
+  const double height = std::min(found.y + found.height, object.y + object.height) - std::max(found.y, object.y);
+  if (width <= 0 || height <= 0) return 0;
+  const double shared = width * height;
+  const double own = found.width * found.height;
+  return shared / (crowd ? own : own + object.width * object.height - shared);
+}
+
+}  // namespace
+
+int detection_cap(std::span<const TruthObject> truth) {
+  const int most = most_objects_in_one_image(truth);
+  return most <= standard_detection_cap ? standard_detection_cap : (2 * most + 99) / 100 * 100;
+}
+
+Metrics evaluate_overlaps(std::span<const TruthObject> truth, std::span<const ScoredObject> detections, int class_count,
+                          const Overlap& overlap) {
+  Metrics metrics{.detections = std::ssize(detections),
+                  .most_objects = most_objects_in_one_image(truth),
+                  .raised_cap = detection_cap(truth)};
+  if (!detections.empty()) metrics.highest_score = std::ranges::max(detections, {}, &ScoredObject::score).score;
+
+  auto objects = positions_by_class(truth, class_count);
+  auto found = positions_by_class(detections, class_count);
+  std::vector<Figures> classes;
+  for (int index = 0; index < class_count; ++index) {
+    std::array<double, band_count> counts{};
+    for (const size_t object : objects[index]) {
+      const Trials ignored = trials_ignoring(truth[object]);
+      for (int band = 0; band < band_count; ++band) counts[band] += (ignored & trial(band, 0)) == 0 ? 1 : 0;
+    }
+    const auto outcomes =
+        match_class(truth, detections, std::move(objects[index]), std::move(found[index]), metrics.raised_cap, overlap);
+    const Figures& figures = classes.emplace_back(class_figures(outcomes, counts, metrics.raised_cap));
+    metrics.classes.push_back({static_cast<int64_t>(counts[0]), figures[0], figures[1], figures[2]});
+    metrics.objects += metrics.classes.back().objects;
+  }
+  for (size_t i = 0; i < metrics.values.size(); ++i) metrics.values[i] = mean_over_classes(classes, i);
+  metrics.raised_cap_ap = mean_over_classes(classes, metrics.values.size());
+  return metrics;
+}
+
+Metrics evaluate_boxes(std::span<const TruthObject> truth, std::span<const ScoredObject> detections, int class_count) {
+  return evaluate_overlaps(
+      truth, detections, class_count,
+      {.area = [&](size_t i) { return detections[i].box.width * detections[i].box.height; },
+       .iou = [&](size_t i, size_t j) { return box_iou(detections[i].box, truth[j].box, truth[j].crowd); }});
+}
+
+}  // namespace lanner

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "lanner/geometry/box.h"
+
+namespace lanner {
+
+struct Split;
+
+/// A box as COCO files give it. Doubles, because an IoU that lies on a threshold must fall as it does in pycocotools.
+struct CocoBox {
+  double x = 0;
+  double y = 0;
+  double width = 0;
+  double height = 0;
+};
+
+inline CocoBox coco_box(const Box& box) { return {box.x1, box.y1, double{box.x2} - box.x1, double{box.y2} - box.y1}; }
+
+struct TruthObject {
+  int image_index = 0;
+  int class_index = 0;
+  CocoBox box;
+  double area = 0;  ///< decides whether it is small, medium or large
+  bool crowd = false;
+};
+
+/// Equal scores rank by image index, then by their order in the list. Scores must be finite.
+struct ScoredObject {
+  int image_index = 0;
+  int class_index = 0;
+  CocoBox box;
+  double score = 0;
+};
+
+/// In 0..1, or nothing where there are no objects to find.
+using Metric = std::optional<double>;
+
+/// The detections of one class in one image that the standard figures count.
+constexpr int standard_detection_cap = 100;
+
+struct ClassMetrics {
+  int64_t objects = 0;  ///< crowd regions are not counted, here or below
+  Metric ap;
+  Metric ap50;
+  Metric ap75;
+};
+
+struct Metrics {
+  static constexpr std::array<std::string_view, 12> names = {"AP",  "AP50", "AP75",  "APs", "APm", "APl",
+                                                             "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"};
+  std::array<Metric, 12> values;      ///< in the order of `names`
+  std::vector<ClassMetrics> classes;  ///< by class index
+  int64_t objects = 0;
+  int64_t detections = 0;
+  std::optional<double> highest_score;
+  int64_t most_objects = 0;  ///< in one image
+  int raised_cap = standard_detection_cap;
+  Metric raised_cap_ap;  ///< only where `raised_cap` is above the standard one
+
+  Metric ap() const { return values[0]; }
+  Metric ap50() const { return values[1]; }
+};
+
+/// How many detections an image needs for crowded scenes to be judged fairly: the standard cap, unless an image has
+/// more objects than that; then twice as many as the fullest has, rounded up to a hundred.
+int detection_cap(std::span<const TruthObject> truth);
+
+/// What depends on the kind of shape being judged. The arguments are positions in the two lists.
+struct Overlap {
+  std::function<double(size_t detection)> area;
+  /// With a crowd region, the intersection over the detection's own area.
+  std::function<double(size_t detection, size_t truth)> iou;
+};
+
+/// COCO's evaluation, with pycocotools' results. Class indices must be in [0, class_count).
+/// Memory grows with the two lists, never with their product.
+Metrics evaluate_overlaps(std::span<const TruthObject> truth, std::span<const ScoredObject> detections, int class_count,
+                          const Overlap& overlap);
+
+Metrics evaluate_boxes(std::span<const TruthObject> truth, std::span<const ScoredObject> detections, int class_count);
+
+/// Every object of a split; image indices are positions in it.
+std::vector<TruthObject> truth_of(const Split& split);
+
+}  // namespace lanner
