@@ -9,10 +9,12 @@ target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <filesystem> <fmt/f
 target_link_libraries(core_tests PRIVATE lanner_metrics lanner_archive lanner_machine opencv_imgproc opencv_imgcodecs
                                          GTest::gtest_main)
 
-# The command-line frame around commands that misbehave on request.
-add_executable(frame_fixture cli/frame_fixture.cpp)
-target_compile_options(frame_fixture PRIVATE -O0)
-target_link_libraries(frame_fixture PRIVATE lanner_cli)
+# Small programs through which pytest reaches the command-line frame and the archive layer.
+foreach(fixture frame_fixture archive_fixture)
+  add_executable(${fixture} cli/${fixture}.cpp)
+  target_compile_options(${fixture} PRIVATE -O0)
+  target_link_libraries(${fixture} PRIVATE lanner_cli lanner_archive)
+endforeach()
 
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
-add_custom_target(lanner_tests DEPENDS core_tests frame_fixture)
+add_custom_target(lanner_tests DEPENDS core_tests frame_fixture archive_fixture)

@@ -9,6 +9,8 @@
 namespace lanner::cli {
 namespace {
 
+constexpr int most_values = 1 << 24;
+
 bool is_positional(const Option& option) { return !option.name.starts_with('-'); }
 bool is_flag(const Option& option) { return !is_positional(option) && option.value_name.empty(); }
 
@@ -21,7 +23,8 @@ void declare(CLI::App& parser, const Option& option) {
   if (!is_positional(option)) {
     declared->take_all();
   } else if (option.repeated) {
-    declared->expected(1, -1)->allow_extra_args()->take_all();
+    // With extra arguments allowed, CLI11 would split a folder named "[a,b]" in two.
+    declared->expected(1, most_values)->allow_extra_args(false)->take_all();
   }
 }
 

@@ -1,0 +1,49 @@
+// The archive layer as commands, for test_archive.py.
+
+#include "lanner/archive/download.h"
+#include "lanner/archive/http.h"
+#include "lanner/archive/safetensors.h"
+#include "program.h"
+
+namespace lanner::cli {
+namespace {
+
+void fetch(const Arguments& arguments, Context& context) {
+  context.observer.progress = [&](const Progress& progress) {
+    context.document["fractions"].push_back(progress.fraction);
+  };
+  context.observer.stop_requested = [&] { return arguments.has("--stop"); };
+  context.document["file"] = fetch_from_hub(arguments.text("REPOSITORY"), "model.safetensors", context.observer);
+}
+
+void get_strictly(const Arguments& arguments, Context& context) {
+  try {
+    http_get(
+        arguments.text("URL"), [](std::string_view) {}, [](int64_t, int64_t) {},
+        {.stall_seconds = 1, .largest_bytes = 1000});
+  } catch (const HttpError& error) {
+    context.document["error"] = error.what();
+  }
+}
+
+void copy(const Arguments& arguments, Context& context) {
+  const SafetensorsReader reader(arguments.text("FROM"));
+  context.document["verified"] = reader.verify();
+  std::string buffer;
+  write_safetensors(arguments.text("TO"), reader.entries(), reader.metadata(), [&](size_t index) {
+    buffer.resize(byte_size(reader.entries()[index]));
+    reader.read(reader.entries()[index], buffer);
+    return std::string_view(buffer);
+  });
+}
+
+}  // namespace
+}  // namespace lanner::cli
+
+int main(int argc, char** argv) {
+  using namespace lanner::cli;
+  return run_program({{.name = "fetch", .options = {{"REPOSITORY"}, {"--stop"}}, .run = fetch},
+                      {.name = "get-strictly", .options = {{"URL"}}, .run = get_strictly},
+                      {.name = "copy", .options = {{"FROM"}, {"TO"}}, .run = copy}},
+                     {argv + 1, argv + argc});
+}

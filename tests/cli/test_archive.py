@@ -1,0 +1,176 @@
+"""Safetensors against Python's own library, and downloads against a server on the loopback interface."""
+
+import ssl
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+WEIGHTS = safetensors.numpy.save({"weight": np.arange(100_000, dtype=np.float32)})
+PATH = "/maker/net/resolve/main/model.safetensors"
+
+
+@pytest.fixture
+def archive(program_in, tmp_path):
+    program = program_in(tmp_path, "archive_fixture")
+    program.env = {name: value for name, value in program.env.items() if not name.lower().endswith("_proxy")}
+    return program
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        answer = self.server.answers.pop(0) if len(self.server.answers) > 1 else self.server.answers[0]
+        if isinstance(answer, int):
+            self.send_error(answer)
+            return
+        self.send_response(302 if answer == "redirect" else 200)
+        if answer == "redirect":
+            self.send_header("Location", "/blob")
+        if answer in ("whole", "cut"):
+            self.send_header("Content-Length", str(len(WEIGHTS)))
+        self.end_headers()
+        if answer == "stall":
+            self.rfile.read()
+        bodies = {
+            "whole": WEIGHTS,
+            "cut": WEIGHTS[:5000],
+            "cut-unsized": WEIGHTS[:5000],
+            "page": b"<html>Sign in</html>",
+        }
+        self.wfile.write(bodies.get(answer, b""))
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def serve():
+    """Starts a server that gives these answers in turn, and then repeats the last."""
+    servers = []
+
+    def start(*answers, tls=None):
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.answers, server.requests = list(answers), []
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def fetch(archive, server, *words, expect=0, **env):
+    env = {"HF_ENDPOINT": server.url + "/", "HF_HUB_OFFLINE": "0"} | env
+    return archive("fetch", "maker/net", "--json", *words, env=env, expect=expect)
+
+
+def cached_files(archive):
+    return [path for path in (archive.folder / "cache").rglob("*") if path.is_file()]
+
+
+def test_files_pass_both_ways_between_us_and_python(archive, tmp_path):
+    random = np.random.default_rng(0)
+    tensors = {
+        f"t.{dtype}": random.uniform(0, 99, (3, 5)).astype(dtype) for dtype in ("f2", "f4", "f8", "i8", "u1", "?")
+    }
+    tensors |= {"scalar": np.array(7, dtype="i8"), "empty": np.zeros((0, 4), "f4"), "large": random.random(400_000)}
+    safetensors.numpy.save_file(tensors, tmp_path / "theirs", metadata={"classes": "猫"})
+    assert archive.json("copy", "theirs", "ours")["verified"] is False
+    assert archive.json("copy", "ours", "again")["verified"] is True
+    with safetensors.safe_open(tmp_path / "ours", "numpy") as ours:
+        assert ours.metadata()["classes"] == "猫"
+        assert set(ours.keys()) == set(tensors)
+        for name, tensor in tensors.items():
+            np.testing.assert_array_equal(ours.get_tensor(name), tensor, strict=True)
+
+
+def test_a_download_follows_redirects_and_happens_once(archive, serve):
+    server = serve("redirect", "whole")
+    first = fetch(archive, server).json
+    assert Path(first["file"]).read_bytes() == WEIGHTS
+    assert first["fractions"] == sorted(first["fractions"])
+    assert first["fractions"].count(1) == 1
+    assert fetch(archive, server).json["file"] == first["file"]
+    assert fetch(archive, server, HF_HUB_OFFLINE="1").json["file"] == first["file"]
+    assert server.requests == [PATH, "/blob"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause", "requests"),
+    [(404, "404", 1), (503, "503", 3), ("cut", "missing", 3), ("cut-unsized", "whole", 1), ("page", "safetensors", 1)],
+)
+def test_a_bad_answer_is_never_cached(archive, serve, answer, cause, requests):
+    server = serve(answer)
+    diagnostic = fetch(archive, server, expect=3).diagnostic("download-failed")
+    assert cause in diagnostic["message"]
+    assert "cache/weights/maker/net/model.safetensors" in diagnostic["help"]
+    assert len(server.requests) == requests
+    assert cached_files(archive) == []
+
+
+def test_a_dropped_connection_is_tried_again(archive, serve):
+    assert Path(fetch(archive, serve("cut", "whole")).json["file"]).read_bytes() == WEIGHTS
+
+
+def test_a_damaged_cached_file_is_replaced(archive, serve):
+    server = serve("whole")
+    file = Path(fetch(archive, server).json["file"])
+    file.write_bytes(WEIGHTS[:-1])
+    fetch(archive, server)
+    assert file.read_bytes() == WEIGHTS
+
+
+@pytest.mark.parametrize("value", ["1", "TRUE"])
+def test_offline_asks_nobody(archive, serve, value):
+    server = serve("whole")
+    result = fetch(archive, server, expect=3, HF_HUB_OFFLINE=value)
+    assert "HF_HUB_OFFLINE" in result.diagnostic("download-failed")["message"]
+    assert server.requests == []
+
+
+def test_an_unreachable_mirror_is_named_without_its_password(archive, serve):
+    server = serve("whole")
+    server.shutdown()
+    server.server_close()
+    result = fetch(archive, server, expect=3, HF_ENDPOINT=server.url.replace("//", "//me:secret@"))
+    assert server.url in result.diagnostic("download-failed")["message"]
+    assert "secret" not in result.stdout + result.stderr
+
+
+def test_a_stop_request_ends_a_download(archive, serve):
+    assert fetch(archive, serve("whole"), "--stop", expect=75).codes == ["stopped"]
+    assert cached_files(archive) == []
+
+
+@pytest.mark.parametrize(("answer", "cause"), [("stall", "slow"), ("whole", "size")])
+def test_a_stalled_or_oversized_answer_is_given_up(archive, serve, answer, cause):
+    assert cause in archive.json("get-strictly", serve(answer).url)["error"]
+
+
+def test_a_proxy_is_used(archive, serve):
+    server, proxy = serve(404), serve("whole")
+    fetch(archive, server, http_proxy=proxy.url)
+    assert (server.requests, proxy.requests) == ([], [server.url + PATH])
+
+
+def test_a_certificate_is_trusted_only_when_the_system_says_so(archive, serve, tmp_path):
+    request = (
+        "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(["openssl", *request.split()], cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    server = serve("whole", tls=tls)
+    assert "certificate" in fetch(archive, server, expect=3).diagnostic("download-failed")["message"]
+    fetch(archive, server, SSL_CERT_FILE=str(tmp_path / "cert"), REQUESTS_CA_BUNDLE="", CURL_CA_BUNDLE="")
+    assert len(cached_files(archive)) == 1
