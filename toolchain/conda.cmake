@@ -11,4 +11,5 @@ endforeach()
 
 # An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, so another LibTorch on the machine is never loaded.
 set(CMAKE_EXE_LINKER_FLAGS "-Wl,--disable-new-dtags -Wl,-rpath,${tools}/lib" CACHE STRING "")
-set(CMAKE_INSTALL_RPATH ${tools}/lib CACHE PATH "")
+# The path that CMake would add is padded with empty entries, and those mean the current folder.
+set(CMAKE_SKIP_RPATH ON CACHE BOOL "")

@@ -58,7 +58,13 @@ std::string printable_lines(std::string_view text) { return escape_controls(text
 size_t display_width(std::string_view text) {
   // fmt knows which characters are wide, and shows it only through the padding it adds.
   const size_t field = 2 * text.size();
-  return field - (fmt::formatted_size("{:{}}", text, field) - text.size());
+  size_t width = field - (fmt::formatted_size("{:{}}", text, field) - text.size());
+  // It does not know that accents written apart from their letter (U+0300..U+036F), as macOS does, take no room.
+  for (size_t i = 0; i + 1 < text.size(); ++i) {
+    const std::string_view pair = text.substr(i, 2);
+    if (pair >= "\u0300" && pair <= "\u036f" && width > 0) --width;
+  }
+  return width;
 }
 
 std::string_view severity_name(Severity severity) {

@@ -97,7 +97,9 @@ def test_users_text_cannot_steer_the_terminal_or_forge_a_line(frame):
 
 
 def test_tables_align_wide_characters(frame):
-    assert frame("echo", "猫", "é", "0123456789").stdout == "猫           3\né            2\n0123456789  10\n"
+    assert (
+        frame("echo", "猫", "e\u0301", "0123456789").stdout == "猫           3\ne\u0301            3\n0123456789  10\n"
+    )
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])

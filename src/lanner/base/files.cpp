@@ -105,7 +105,7 @@ void remove_partial_files(const fs::path& folder) {
 }
 
 fs::path cache_folder() {
-  if (const auto own = environment_variable("LANNER_CACHE"); !own.empty()) return own;
+  if (auto own = environment_variable("LANNER_CACHE"); !own.empty()) return own;
   if (const auto xdg = environment_variable("XDG_CACHE_HOME"); !xdg.empty()) return fs::path(xdg) / "lanner";
   return fs::path(environment_variable("HOME")) / ".cache" / "lanner";
 }

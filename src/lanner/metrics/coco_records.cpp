@@ -86,7 +86,7 @@ class RecordReader {
     int64_t position = 0;
     for (auto item : list) {
       record_ = {.list = name, .position = position++};
-      expected_ = "each record must be an object, in braces";
+      expected_ = "each record must be an object in braces, with no comma after the last";
       for (json::field field : item.get_object()) read_field(field.escaped_key(), field.value());
       expected_ = nullptr;
       take_(record_);
