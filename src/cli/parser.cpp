@@ -3,28 +3,28 @@
 #include <CLI/CLI.hpp>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "lanner/base/nearest.h"
 #include "table.h"
 
 namespace lanner::cli {
 namespace {
 
-constexpr int most_values = 1 << 24;
-
 bool is_positional(const Option& option) { return !option.name.starts_with('-'); }
 bool is_flag(const Option& option) { return !is_positional(option) && option.value_name.empty(); }
+
+/// CLI11 would split a folder named "[a,b]" in two, so a list of positional words is taken from what it leaves over.
+bool takes_leftovers(const Option& option) { return is_positional(option) && option.repeated; }
 
 void declare(CLI::App& parser, const Option& option) {
   if (is_flag(option)) {
     parser.add_flag(option.name);
-    return;
-  }
-  CLI::Option* declared = parser.add_option(option.name);
-  if (!is_positional(option)) {
-    declared->take_all();
-  } else if (option.repeated) {
-    // With extra arguments allowed, CLI11 would split a folder named "[a,b]" in two.
-    declared->expected(1, most_values)->allow_extra_args(false)->take_all();
+  } else if (!is_positional(option)) {
+    parser.add_option(option.name)->take_all();
+  } else if (!takes_leftovers(option)) {
+    parser.add_option(option.name);
   }
 }
 
@@ -61,12 +61,17 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
   } catch (const CLI::ParseError& error) {
     fail(Failure::usage, "missing-argument", error.what(), fmt::format("see lanner {} --help", command.name));
   }
-  for (const std::string& word : parser.remaining()) {
-    if (word != "--") refuse_extra(command, word);
-  }
 
   Arguments arguments;
+  const auto list = std::ranges::find_if(command.options, takes_leftovers);
+  bool options_ended = false;
+  for (const std::string& word : parser.remaining()) {
+    if (word == "--" && !std::exchange(options_ended, true)) continue;
+    if (list == command.options.end() || (word.starts_with('-') && !options_ended)) refuse_extra(command, word);
+    arguments.values[list->name].push_back(word);
+  }
   for (const Option& option : command.options) {
+    if (takes_leftovers(option)) continue;
     const CLI::Option* parsed = parser.get_option(option.name);
     const auto& given = parsed->results();
     if (given.empty() || (is_flag(option) && given.back() == "false")) continue;

@@ -48,7 +48,7 @@ void act(const std::string& action, Context& context) {
   if (action == "abort") std::abort();
   if (action == "hangup") static_cast<void>(std::raise(SIGHUP));
   if (action == "kill") {
-    const std::string ballast(64 * mebibyte, 'x');
+    [[maybe_unused]] const std::string ballast(64 * mebibyte, 'x');
     static_cast<void>(std::raise(SIGKILL));
   }
   if (action == "wait") {
