@@ -9,4 +9,8 @@ find_package(indicators REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(JPEG REQUIRED)
+# Not find_package: it would ask for the headers of every library behind these two.
+find_library(PNG_LIBRARY png REQUIRED)
+find_library(TIFF_LIBRARY tiff REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(OpenCV REQUIRED COMPONENTS core imgproc imgcodecs)

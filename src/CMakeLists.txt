@@ -3,9 +3,10 @@ lanner_layer(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads 
 
 lanner_layer(geometry USES base)
 
-lanner_layer(imaging USES geometry PUBLIC opencv_core PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG)
+lanner_layer(imaging USES geometry PUBLIC opencv_core PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG ${PNG_LIBRARY} ${TIFF_LIBRARY})
 
-lanner_layer(dataset USES imaging PRIVATE simdjson::simdjson yaml-cpp::yaml-cpp pugixml::pugixml opencv_imgproc)
+lanner_layer(dataset USES imaging PRIVATE simdjson::simdjson yaml-cpp::yaml-cpp pugixml::pugixml opencv_imgproc
+             ICU::uc OpenSSL::Crypto)
 
 lanner_layer(metrics USES dataset PRIVATE simdjson::simdjson)
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 namespace lanner {
 
@@ -11,6 +12,8 @@ struct Size {
 
   auto operator<=>(const Size&) const = default;
 };
+
+inline int64_t pixel_count(Size size) { return int64_t{size.width} * size.height; }
 
 /// Corners in continuous pixel coordinates: pixel (0, 0) covers 0..1 on both axes.
 struct Box {

@@ -24,4 +24,6 @@ struct Rle {
 /// An object's outline as its labeller gave it, or nothing for an object with only a box.
 using Mask = std::variant<std::monostate, Polygons, Rle>;
 
+inline bool has_mask(const Mask& mask) { return !std::holds_alternative<std::monostate>(mask); }
+
 }  // namespace lanner

@@ -6,6 +6,7 @@
 
 #include "lanner/base/files.h"
 #include "lanner/geometry/box.h"
+#include "lanner/imaging/header.h"
 
 namespace lanner {
 
@@ -22,6 +23,7 @@ struct ImageFile {
   fs::path path;
   Size size;                ///< after `orientation`
   uint8_t orientation = 1;  ///< the EXIF orientation to apply, 1..8
+  Encoding encoding;
 };
 
 /// Reads the header alone, and takes the orientation from EXIF. Throws Error for what is not a readable image.
@@ -31,10 +33,27 @@ ImageFile inspect_image(const fs::path& file);
 bool is_image_name(const fs::path& file);
 
 /// The whole image, upright, as 8-bit RGB. A JPEG is reduced while it is decoded, to no less than `scale` times
-/// its size; other formats come at full size. Thread-safe. Throws Error.
+/// its size; other formats come at full size. Thread-safe. Throws Error; a file that stays unreadable through a
+/// few retries, as on a network drive that has dropped, throws `image-unavailable` with Failure::stopped.
 cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale = 1);
 
 /// An upper bound on the memory that decode_image holds at any moment with these arguments.
 int64_t decode_bytes(const ImageFile& image, double scale);
+
+/// What decoding a whole file shows beyond its header.
+struct PixelFacts {
+  PixelRange values;           ///< the least and greatest sample of an image deeper than 8 bits
+  bool varying_alpha = false;  ///< decode_image leaves alpha out
+  bool stray_bytes = false;    ///< a JPEG with bytes to spare or no end marker, whose picture is whole
+};
+
+/// Decodes every byte of `image`, given as `bytes`, in the memory of decode_bytes(image, 0). Throws Error.
+PixelFacts examine_pixels(const ImageFile& image, std::string_view bytes);
+
+/// inspect_image for a file that is in memory already.
+ImageFile inspect_image(const fs::path& file, std::string_view bytes);
+
+/// The same file under another orientation.
+ImageFile with_orientation(ImageFile image, uint8_t orientation);
 
 }  // namespace lanner

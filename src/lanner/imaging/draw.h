@@ -14,7 +14,7 @@ namespace lanner {
 /// One object to draw, in the pixels of the image that it labels.
 struct Annotation {
   Box box;
-  int colour_index = 0;
+  int colour_index = 0;  ///< -1 is red, which no other index gives
   std::string caption;
   Mask mask;
 };

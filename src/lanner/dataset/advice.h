@@ -1,0 +1,21 @@
+#pragma once
+
+#include "lanner/base/observer.h"
+#include "lanner/dataset/dataset.h"
+
+// What depends on the recipe as well as on the data.
+namespace lanner {
+
+/// Warns of training objects under 4 pixels a side once their image's long side is `long_side`.
+void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer& observer);
+
+/// Warns of class pairs such as left_hand and right_hand, which flipping confuses.
+void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer);
+
+/// Whether most objects have a mask.
+bool has_masks(const Dataset& dataset);
+
+/// Throws `no-masks` where no training object has a mask.
+void require_masks(const Dataset& dataset);
+
+}  // namespace lanner

@@ -1,0 +1,208 @@
+#include "lanner/dataset/checks/classes.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "lanner/dataset/checks/unknown_classes.h"
+#include "lanner/dataset/input/text.h"
+
+namespace lanner {
+namespace {
+
+/// An entry on its way to becoming a class.
+struct Candidate {
+  std::string name;
+  std::optional<int64_t> id;
+  int64_t uses = 0;
+  Place first_use;
+  bool placeholder = false;
+  bool mapped = false;
+};
+
+std::vector<Candidate> list_candidates(const Labels& labels, Findings& findings) {
+  std::vector<Candidate> candidates;
+  std::map<std::string, int> children;
+  for (const ClassEntry& entry : labels.classes) {
+    candidates.push_back(
+        {.name = compose(trim(entry.name)), .id = parse_integer(entry.key), .first_use = {.file = entry.table}});
+    ++children[entry.table + '\0' + entry.parent];
+  }
+  for (const Sheet& sheet : labels.sheets) {
+    for (const Label& label : sheet.labels) {
+      Candidate& candidate = candidates[label.class_entry];
+      if (candidate.uses++ == 0) candidate.first_use = labels.place_of(sheet, label);
+    }
+  }
+  std::set<std::pair<std::string, std::string>> declared;
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const ClassEntry& entry = labels.classes[i];
+    Candidate& candidate = candidates[i];
+    if (candidate.name.empty()) continue;
+    const bool is_parent = children[entry.table + '\0' + entry.name] > (entry.parent == entry.name ? 1 : 0);
+    const bool is_background = candidate.name == "_background_" || candidate.name == "__background__";
+    candidate.placeholder = candidate.uses == 0 && (is_parent || is_background);
+    Place place = candidate.first_use;
+    place.excerpt = fmt::format("\"{}\"", excerpt_of(entry.name));
+    if (trim(entry.name) != entry.name) findings.add(problems::class_spacing, place);
+    if (!candidate.placeholder && !entry.table.empty() && !declared.emplace(entry.table, candidate.name).second)
+      findings.add(problems::repeated_class, place);
+  }
+  return candidates;
+}
+
+/// Tables in the order they were read, each by id; classes that have only a name, by name.
+std::vector<size_t> class_order(const Labels& labels, const std::vector<Candidate>& candidates) {
+  std::map<std::string_view, size_t> table_rank;
+  for (const ClassEntry& entry : labels.classes) table_rank.try_emplace(entry.table, table_rank.size());
+  std::vector<size_t> order(candidates.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t i) {
+    return std::tuple(table_rank[labels.classes[i].table], candidates[i].id, std::string_view(candidates[i].name), i);
+  });
+  return order;
+}
+
+/// Rules apply at once, not one after another, so 0=1,1=0 swaps. A name wins over an id that is spelled alike.
+std::vector<std::string> mapped_names(const Labels& labels, std::vector<Candidate>& candidates,
+                                      const std::vector<size_t>& order, const std::vector<ClassRule>& rules,
+                                      Findings& findings) {
+  const auto matches = [&](const std::string& text, bool id_first) {
+    std::vector<size_t> by_name;
+    std::vector<size_t> by_id;
+    for (const size_t i : order) {
+      if (candidates[i].name == text) by_name.push_back(i);
+      if (labels.classes[i].key == text) by_id.push_back(i);
+    }
+    return by_name.empty() || (id_first && !by_id.empty()) ? by_id : by_name;
+  };
+  std::vector<std::string> names;
+  names.reserve(candidates.size());
+  for (const Candidate& candidate : candidates) names.push_back(candidate.name);
+  for (const ClassRule& rule : rules) {
+    const std::vector<size_t> targets = matches(rule.to, false);
+    const bool names_a_class = !targets.empty() && !candidates[targets[0]].name.empty();
+    const std::vector<size_t> sources = matches(rule.from, true);
+    for (const size_t i : sources) {
+      names[i] = names_a_class ? candidates[targets[0]].name : rule.to;
+      candidates[i].mapped = true;
+    }
+    if (!sources.empty()) continue;
+    std::set<std::string> known;
+    for (const size_t i : order) known.insert(candidates[i].name.empty() ? labels.classes[i].key : candidates[i].name);
+    findings.add(
+        {.code = "class-map-unused",
+         .severity = Severity::warning,
+         .message = fmt::format("--class-map has a rule for {}, which is no id or name in this dataset",
+                                shell_word(rule.from)),
+         .help = "check the spelling; the classes are " + excerpt_of(fmt::format("{}", fmt::join(known, ", ")))});
+  }
+  return names;
+}
+
+void warn_of_look_alikes(const std::vector<Class>& classes, std::vector<ClassRule> rules,
+                         const std::map<std::string, Place>& first_uses, Findings& findings) {
+  Diagnostic diagnostic{.code = "class-name-case", .severity = Severity::warning, .count = 0};
+  std::map<std::string, std::string> by_folded_name;
+  std::vector<std::string> pairs;
+  for (const Class& own : classes) {
+    const auto [first, is_new] = by_folded_name.try_emplace(fold(own.name), own.name);
+    if (is_new) continue;
+    ++diagnostic.count;
+    rules.push_back({own.name, first->second});
+    pairs.push_back(fmt::format("\"{}\" and \"{}\"", first->second, own.name));
+    if (const Place& place = first_uses.at(own.name); !place.file.empty()) diagnostic.examples.push_back(place);
+  }
+  if (diagnostic.count == 0) return;
+  diagnostic.message = "these classes differ only in letter case, and are kept apart: " +
+                       excerpt_of(fmt::format("{}", fmt::join(pairs, ", ")));
+  diagnostic.help = "if they are the same, add " + class_map_option(rules);
+  findings.add(std::move(diagnostic));
+}
+
+/// Splits that declare or use no name in common were labelled for different things, or spell their names differently.
+void refuse_disjoint_splits(const Labels& labels, const ClassTable& table, Findings& findings) {
+  std::map<std::string_view, std::set<int>> entries;
+  std::map<std::string_view, std::set<std::string_view>> tables;
+  for (const Sheet& sheet : labels.sheets) {
+    std::set<int>& used = entries[sheet.split];
+    for (const Label& label : sheet.labels) {
+      if (used.insert(label.class_entry).second) tables[sheet.split].insert(labels.classes[label.class_entry].table);
+    }
+  }
+  const auto names_in = [&](std::string_view split) {
+    std::set<std::string> names;
+    for (size_t i = 0; i < labels.classes.size(); ++i) {
+      const std::string& file = labels.classes[i].table;
+      const bool known = file.empty() ? entries[split].contains(static_cast<int>(i)) : tables[split].contains(file);
+      if (known && table.index_of_entry[i] >= 0) names.insert(table.classes[table.index_of_entry[i]].name);
+    }
+    return names;
+  };
+  const auto train = names_in("train");
+  const auto val = names_in("val");
+  if (train.empty() || val.empty() || std::ranges::find_first_of(train, val) != train.end()) return;
+  findings.add({.code = "no-shared-classes",
+                .message = fmt::format("train and val have no class name in common: train has {}; val has {}",
+                                       excerpt_of(fmt::format("{}", fmt::join(train, ", "))),
+                                       excerpt_of(fmt::format("{}", fmt::join(val, ", ")))),
+                .help = "classes are joined by name: say which are the same, as in " +
+                        class_map_option({{*val.begin(), *train.begin()}})});
+}
+
+}  // namespace
+
+ClassTable resolve_classes(const Labels& labels, const LoadOptions& options, Findings& findings) {
+  const std::vector<ClassRule> rules = parse_class_map(options.class_map);
+  std::vector<Candidate> candidates = list_candidates(labels, findings);
+  const std::vector<size_t> order = class_order(labels, candidates);
+  const std::vector<std::string> names = mapped_names(labels, candidates, order, rules, findings);
+
+  std::map<std::string, Place> first_uses;  // of the names that become classes
+  for (const size_t i : order) {
+    if (!candidates[i].placeholder && !names[i].empty() && names[i] != ignore_class &&
+        !(candidates[i].mapped && names[i] == no_class)) {
+      first_uses.try_emplace(names[i], candidates[i].first_use);
+    }
+  }
+  // A class keeps the place and id that its name was declared with; a new name takes those of its source.
+  std::set<std::string_view> declared_names;
+  for (const Candidate& candidate : candidates) {
+    if (!candidate.placeholder) declared_names.insert(candidate.name);
+  }
+  ClassTable table{.index_of_entry = std::vector<int>(candidates.size(), ClassTable::left_out)};
+  std::map<std::string, int> index_of_name;
+  std::set<int64_t> taken_ids;
+  std::set<std::string> dropped;
+  for (const size_t i : order) {
+    const Candidate& candidate = candidates[i];
+    if (candidate.placeholder) {
+      if (!first_uses.contains(candidate.name) && dropped.insert(candidate.name).second) {
+        findings.add(problems::placeholder_class,
+                     {.file = labels.classes[i].table, .excerpt = excerpt_of(candidate.name)});
+      }
+      continue;
+    }
+    for (const std::string& name : {candidate.name, declared_names.contains(names[i]) ? "" : names[i]}) {
+      if (!first_uses.contains(name) || !index_of_name.try_emplace(name, table.classes.size()).second) continue;
+      const int64_t next_free = taken_ids.empty() ? 0 : *taken_ids.rbegin() + 1;
+      const int64_t id = candidate.id && !taken_ids.contains(*candidate.id) ? *candidate.id : next_free;
+      taken_ids.insert(id);
+      table.classes.push_back({name, id});
+    }
+  }
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    if (names[i].empty()) table.index_of_entry[i] = ClassTable::unknown;
+    if (names[i] == ignore_class) table.index_of_entry[i] = ClassTable::ignore;
+    if (const auto found = index_of_name.find(names[i]); found != index_of_name.end())
+      table.index_of_entry[i] = found->second;
+  }
+  refuse_unknown_classes(labels, table, rules, findings);
+  warn_of_look_alikes(table.classes, rules, first_uses, findings);
+  refuse_disjoint_splits(labels, table, findings);
+  return table;
+}
+
+}  // namespace lanner

@@ -1,0 +1,148 @@
+#include "lanner/dataset/checks/coordinates.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "lanner/geometry/polygon.h"
+#include "lanner/geometry/rle.h"
+
+namespace lanner {
+namespace {
+
+constexpr float most_overhang = 0.25F;
+
+struct Range {
+  float low = std::numeric_limits<float>::max();
+  float high = std::numeric_limits<float>::lowest();
+
+  void add(float value) {
+    if (std::isfinite(value)) *this = {std::min(low, value), std::max(high, value)};
+  }
+  void add(const Label& label) {
+    if (label.numbers) {
+      for (const float value : *label.numbers) add(value);
+    } else if (const auto* parts = std::get_if<Polygons>(&label.mask)) {
+      for (const Polygon& part : *parts) {
+        for (const float value : part) add(value);
+      }
+    }
+  }
+};
+
+/// Calls `visit` for the labels of usable sheets, and gathers those for which it returns true.
+template <typename Visit>
+Diagnostic gather(const Labels& labels, std::string code, int64_t& total, const Visit& visit) {
+  Diagnostic diagnostic{.code = std::move(code), .count = 0};
+  total = 0;
+  for (const Sheet& sheet : labels.sheets) {
+    if (!sheet.usable) continue;
+    for (const Label& label : sheet.labels) {
+      ++total;
+      if (visit(sheet, label) && ++diagnostic.count <= static_cast<int64_t>(most_examples))
+        diagnostic.examples.push_back(labels.place_of(sheet, label));
+    }
+  }
+  return diagnostic;
+}
+
+bool check_normalised(const Labels& labels, const LoadOptions& options, Findings& findings) {
+  Range range;
+  int64_t total = 0;
+  Diagnostic diagnostic = gather(labels, "not-normalised", total, [&](const Sheet&, const Label& label) {
+    range.add(label);
+    return is_out_of_range(label);
+  });
+  if (static_cast<double>(diagnostic.count) <= options.max_discard * static_cast<double>(total)) return true;
+  diagnostic.message = fmt::format("{} of {} lie far outside 0..1: the values run from {:g} to {:g}",
+                                   format_count(diagnostic.count), count_of(total, "row"), range.low, range.high);
+  diagnostic.help = range.high > 8
+                        ? "they look like pixels: divide x and width by the image's width, y and height by its height"
+                        : "they look normalised by the wrong size, such as width and height swapped: export them again";
+  findings.add(std::move(diagnostic));
+  return false;
+}
+
+bool check_pixels(const Labels& labels, Findings& findings) {
+  int64_t total = 0;
+  Diagnostic diagnostic = gather(labels, "normalised-coordinates", total, [](const Sheet& sheet, const Label& label) {
+    Range range;
+    range.add(label);
+    return range.high > 0 && range.high <= 1 && range.low < range.high && sheet.image.size.width > 8 &&
+           sheet.image.size.height > 8;
+  });
+  if (2 * diagnostic.count <= total) return true;
+  diagnostic.message = fmt::format("{} of {} lie within 0..1, but {} coordinates are pixels",
+                                   format_count(diagnostic.count), count_of(total, "object"), labels.format);
+  diagnostic.help = "multiply x by the image's width and y by its height";
+  findings.add(std::move(diagnostic));
+  return false;
+}
+
+/// Whether a box, so read, has a positive size and agrees with its mask or, without one, with the image.
+bool fits(const Labels& labels, const Sheet& sheet, const Label& label, std::string_view box_format) {
+  if (!label.numbers) return true;
+  const Box box = box_from_numbers(*label.numbers, box_format);
+  if (box.width() < 0 || box.height() < 0) return false;
+  const auto* parts = std::get_if<Polygons>(&label.mask);
+  const auto* rle = std::get_if<Rle>(&label.mask);
+  const Box outline = parts != nullptr ? polygons_bounds(*parts) : rle != nullptr ? rle_bounds(*rle) : Box{};
+  if (std::min(outline.width(), outline.height()) > 8 && box.area() > 0) return iou(box, outline) > 0.7F;
+  const Size size = labels.normalised ? Size{1, 1} : sheet.declared.value_or(sheet.image.size);
+  constexpr float slack = 0.02F;
+  const auto width = static_cast<float>(size.width);
+  const auto height = static_cast<float>(size.height);
+  return !(box.x1 < -slack * width || box.y1 < -slack * height || box.x2 > (1 + slack) * width ||
+           box.y2 > (1 + slack) * height);
+}
+
+bool check_box_format(const Labels& labels, Findings& findings) {
+  int64_t total = 0;
+  const auto misfits = [&](std::string_view box_format) {
+    return gather(labels, "wrong-box-format", total,
+                  [&](const Sheet& sheet, const Label& label) { return !fits(labels, sheet, label, box_format); });
+  };
+  // A few boxes over the border are ordinary, and might fit another reading by chance.
+  Diagnostic diagnostic = misfits(labels.box_format);
+  if (diagnostic.count < 3 || 5 * diagnostic.count < total) return true;
+  for (const auto& [other, meaning] :
+       {std::pair{"xyxy", "two corners"}, {"xywh", "a corner and a size"}, {"cxcywh", "a centre and a size"}}) {
+    const int64_t count = misfits(other).count;
+    if (50 * count > total) continue;
+    diagnostic.message =
+        fmt::format("read as {}, {} of {} are inverted, leave the image or miss their masks; read as {} ({}), {} do",
+                    labels.box_format, format_count(diagnostic.count), count_of(total, "box", "boxes"), other, meaning,
+                    count == 0 ? "none" : format_count(count));
+    diagnostic.help = fmt::format("add --box-format {}; if the boxes are right as they are, add --box-format {}", other,
+                                  labels.box_format);
+    findings.add(std::move(diagnostic));
+    return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Box box_from_numbers(const std::array<float, 4>& numbers, std::string_view box_format) {
+  const auto& [a, b, c, d] = numbers;
+  if (box_format == "xywh") return {a, b, a + c, b + d};
+  if (box_format == "cxcywh") return {a - c / 2, b - d / 2, a + c / 2, b + d / 2};
+  return {a, b, c, d};
+}
+
+bool is_out_of_range(const Label& label) {
+  Range range;
+  range.add(label);
+  // A negative size is an inverted box, which has a message of its own.
+  return range.high > 1 + most_overhang ||
+         (range.low < -most_overhang &&
+          !(label.numbers && std::min((*label.numbers)[0], (*label.numbers)[1]) >= -most_overhang));
+}
+
+bool check_coordinates(const Labels& labels, const LoadOptions& options, Findings& findings) {
+  return (labels.normalised ? check_normalised(labels, options, findings) : check_pixels(labels, findings)) &&
+         (!options.box_format.empty() || check_box_format(labels, findings));
+}
+
+}  // namespace lanner

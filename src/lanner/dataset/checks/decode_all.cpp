@@ -1,0 +1,116 @@
+#include "lanner/dataset/checks/decode_all.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <future>
+#include <thread>
+
+#include "lanner/base/hash.h"
+#include "lanner/dataset/checks/image_cache.h"
+
+namespace lanner {
+namespace {
+
+/// Lets work begin only while the bytes in use stay within a budget. Work larger than the budget runs alone.
+class ByteBudget {
+ public:
+  explicit ByteBudget(int64_t bytes) : total_(bytes), free_(bytes) {}
+
+  class Share {
+   public:
+    Share(ByteBudget& budget, int64_t bytes) : budget_(budget), bytes_(std::min(bytes, budget.total_)) {
+      const std::scoped_lock place_in_line(budget.line_);
+      std::unique_lock lock(budget.mutex_);
+      budget.freed_.wait(lock, [&] { return budget.free_ >= bytes_; });
+      budget.free_ -= bytes_;
+    }
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+    ~Share() {
+      const std::scoped_lock lock(budget_.mutex_);
+      budget_.free_ += bytes_;
+      budget_.freed_.notify_all();
+    }
+
+   private:
+    ByteBudget& budget_;
+    int64_t bytes_;
+  };
+
+ private:
+  int64_t total_;
+  int64_t free_;
+  std::mutex line_;
+  std::mutex mutex_;
+  std::condition_variable freed_;
+};
+
+void decode_one(DecodedImage& image, bool headers_only, const LoadOptions& options, ByteBudget& budget,
+                ImageCache& cache) {
+  image.file = inspect_image(image.file.path);
+  image.file.encoding.bands = options.bands;
+  const int64_t needed = decode_bytes(image.file, 0);
+  if (needed > options.image_memory_bytes) {
+    fail(Failure::refused, "image-too-large",
+         fmt::format("an image needs {} to decode, and the limit is {}", format_bytes(needed),
+                     format_bytes(options.image_memory_bytes)),
+         "cut it into tiles, reduce it, or save it as a baseline JPEG, which is reduced while it is decoded",
+         {.file = image.file.path, .excerpt = fmt::format("{} x {}", image.file.size.width, image.file.size.height)});
+  }
+  if (headers_only) return;
+  const ByteBudget::Share share(budget, needed);
+  const std::string bytes = read_file(image.file.path);
+  const std::string digest = sha256(bytes).substr(0, 32);
+  image.content_hash = std::stoull(digest.substr(0, 16), nullptr, 16);
+  if (const auto known = cache.find(digest)) {
+    image.facts = *known;
+  } else {
+    cache.store(digest, image.facts = examine_pixels(image.file, bytes));
+  }
+}
+
+}  // namespace
+
+void decode_all(std::span<DecodedImage> images, const fs::path& dataset, bool headers_only, const LoadOptions& options,
+                const Observer& observer) {
+  if (images.empty()) return;
+  ByteBudget budget(options.memory_bytes);
+  ImageCache cache(dataset, fmt::format("{}", options.bands));
+  std::atomic<size_t> next = 0;
+  std::atomic<size_t> done = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < images.size(); i = next++, ++done) {
+      try {
+        decode_one(images[i], headers_only, options, budget, cache);
+      } catch (const Error& error) {
+        images[i].fault = error.diagnostics().front();
+      }
+    }
+  };
+  const size_t threads =
+      options.threads > 0 ? options.threads : std::clamp(std::thread::hardware_concurrency(), 1U, 16U);
+  std::vector<std::future<void>> workers(std::min(threads, images.size()));
+  for (auto& worker : workers) worker = std::async(std::launch::async, work);
+
+  const auto report = [&](size_t count) {
+    observer.progress({.task = "checking images",
+                       .fraction = static_cast<double>(count) / static_cast<double>(images.size()),
+                       .detail = fmt::format("{}/{}", count, images.size())});
+  };
+  for (auto& worker : workers) {
+    while (worker.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+      if (observer.stop_requested()) next = images.size();
+      report(std::min(done.load(), images.size() - 1));
+    }
+    worker.get();
+  }
+  cache.save();
+  if (done < images.size())
+    fail(Failure::stopped, "check-interrupted", "stopped while checking images", "run the same command again");
+  report(images.size());
+}
+
+}  // namespace lanner

@@ -1,0 +1,226 @@
+#include "lanner/dataset/checks/objects.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "lanner/dataset/checks/coordinates.h"
+#include "lanner/geometry/polygon.h"
+#include "lanner/geometry/rle.h"
+#include "lanner/imaging/bitmap.h"
+
+namespace lanner {
+namespace {
+
+/// An overhang this small, in pixels, is the rounding of the file's decimals.
+constexpr float rounding = 0.05F;
+constexpr int most_flagged_for_a_code = 12;
+
+bool is_finite(const Box& box) { return std::isfinite(box.width()) && std::isfinite(box.height()); }
+bool has_area(const Box& box) { return is_finite(box) && box.width() > 0 && box.height() > 0; }
+
+float greatest_gap(const Box& a, const Box& b) {
+  return std::max({std::abs(a.x1 - b.x1), std::abs(a.y1 - b.y1), std::abs(a.x2 - b.x2), std::abs(a.y2 - b.y2)});
+}
+
+/// Mends the labels of one sheet.
+class Mender {
+ public:
+  Mender(const Labels& labels, const Sheet& sheet, const LoadOptions& options, Findings& findings)
+      : labels_(labels), sheet_(sheet), options_(options), findings_(findings), size_(sheet.image.size) {
+    const Size frame = labels.normalised ? Size{1, 1} : options.rescale_labels ? sheet.declared.value_or(size_) : size_;
+    scale_ = {static_cast<float>(size_.width) / static_cast<float>(frame.width),
+              static_cast<float>(size_.height) / static_cast<float>(frame.height)};
+    if (!sheet.remark.empty()) marks.push_back({sheet.remark, {}});
+  }
+
+  /// Nothing where the object is dropped.
+  std::optional<Object> mend(Label& label) {
+    Box box;
+    if (label.numbers) {
+      box = box_from_numbers(*label.numbers, options_.box_format.empty() ? labels_.box_format : options_.box_format);
+      box = {box.x1 * scale_[0], box.y1 * scale_[1], box.x2 * scale_[0], box.y2 * scale_[1]};
+    }
+    if (labels_.normalised && is_out_of_range(label)) return drop(problems::out_of_range, label, box);
+    // A YOLO polygon is the row's only evidence of a box, so messages quote it before it is scaled.
+    if (labels_.normalised && !label.numbers) written_ = labels_.place_of(sheet_, label);
+
+    const Box outline = mend_mask(label, box);
+    if (!has_area(box) && has_area(outline)) {
+      if (label.numbers) report(problems::rebuilt_box, label, outline);
+      box = outline;
+    }
+    if (!is_finite(box)) return drop(problems::non_finite_box, label, {});
+    if (box.width() < 0 || box.height() < 0) return drop(problems::inverted_box, label, box);
+    if (!has_area(box)) return drop(problems::empty_box, label, label.numbers ? box : outline);
+    Object object{.box = clip(box, size_), .area = label.area, .crowd = label.crowd && !options_.crowd_as_objects};
+    if (!has_area(object.box)) return drop(problems::outside_image, label, box);
+    const bool overhangs = greatest_gap(box, object.box) > rounding;
+    if (overhangs) report(problems::clipped_box, label, box);
+    if (has_mask(label.mask) && !label.crowd && iou(box, outline) < 0.5F && greatest_gap(box, outline) > 3)
+      report(problems::box_mask_mismatch, label, box);
+
+    object.mask = std::move(label.mask);
+    if (!(object.area > 0) || !std::isfinite(object.area) || scale_ != std::array{1.0F, 1.0F})
+      object.area = area_of(object, overhangs);
+    written_.reset();
+    return object;
+  }
+
+  void report(const Problem& problem, const Label& label, const Box& box) {
+    findings_.add(problem,
+                  findings_.wants_example(problem) ? written_.value_or(labels_.place_of(sheet_, label)) : Place{});
+    marks.push_back({problem.code, is_finite(box) ? box : Box{}});
+  }
+
+  std::vector<FlaggedImage::Mark> marks;
+
+ private:
+  std::nullopt_t drop(const Problem& problem, const Label& label, const Box& box) {
+    report(problem, label, box);
+    written_.reset();
+    return std::nullopt;
+  }
+
+  /// Leaves a usable mask in the image's pixels, or none. Returns its bounds.
+  Box mend_mask(Label& label, const Box& box) {
+    Box outline;
+    if (auto* parts = std::get_if<Polygons>(&label.mask)) {
+      for (Polygon& part : *parts) {
+        for (size_t i = 0; scale_ != std::array{1.0F, 1.0F} && i < part.size(); ++i) part[i] *= scale_[i % 2];
+      }
+      const auto usable_end = std::stable_partition(parts->begin(), parts->end(), is_usable);
+      // With no box and no part left, the whole object goes, and is reported once.
+      const bool object_stays = label.numbers || usable_end != parts->begin();
+      for (auto part = usable_end; object_stays && part != parts->end(); ++part)
+        report(problems::bad_polygon, label, box);
+      parts->erase(usable_end, parts->end());
+      outline = polygons_bounds(*parts);
+    } else if (auto* rle = std::get_if<Rle>(&label.mask)) {
+      if (rle->size != size_ && options_.rescale_labels)
+        *rle = rle_from_bitmap(bitmap_from_rle(*rle, size_), {}, size_);
+      outline = rle_bounds(*rle);
+      if (rle->size != size_) {
+        if (rle->size != sheet_.declared) report_rle_size(label, rle->size);
+        label.mask = {};
+      } else if (!has_area(outline) && label.numbers) {
+        report(problems::bad_polygon, label, box);
+      }
+    }
+    if (!has_area(outline)) label.mask = {};
+    return outline;
+  }
+
+  static bool is_usable(const Polygon& part) {
+    if (part.size() < 6 || part.size() % 2 != 0 ||
+        !std::ranges::all_of(part, [](float value) { return std::abs(value) < 1e9F; }))
+      return false;
+    // Any vertex off the line of the first edge gives it an inside, even where its signed area cancels out.
+    float dx = 0;
+    float dy = 0;
+    for (size_t i = 2; i < part.size(); i += 2) {
+      const float x = part[i] - part[0];
+      const float y = part[i + 1] - part[1];
+      if (dx * y != dy * x) return true;
+      if (dx == 0 && dy == 0) std::tie(dx, dy) = std::pair(x, y);
+    }
+    return false;
+  }
+
+  void report_rle_size(const Label& label, Size size) {
+    Place place = labels_.place_of(sheet_, label);
+    place.excerpt =
+        fmt::format("the mask is {} x {}, the image {} x {}", size.width, size.height, size_.width, size_.height);
+    findings_.add(problems::bad_rle, std::move(place));
+  }
+
+  float area_of(const Object& object, bool overhangs) const {
+    float area = 0;
+    if (const auto* rle = std::get_if<Rle>(&object.mask)) area = static_cast<float>(rle_area(*rle));
+    if (const auto* parts = std::get_if<Polygons>(&object.mask)) {
+      Polygons inside;
+      for (size_t i = 0; overhangs && i < parts->size(); ++i) inside.push_back(clip((*parts)[i], size_));
+      area = polygons_area(overhangs ? inside : *parts);
+    }
+    return area > 0 ? area : object.box.area();
+  }
+
+  const Labels& labels_;
+  const Sheet& sheet_;
+  const LoadOptions& options_;
+  Findings& findings_;
+  Size size_;
+  std::array<float, 2> scale_{};
+  std::optional<Place> written_;
+};
+
+/// `origins` holds the label of each object.
+void report_twins(const std::vector<Object>& objects, const std::vector<const Label*>& origins, Mender& mender) {
+  std::vector<size_t> order(objects.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t i) {
+    const Box& box = objects[i].box;
+    return std::tuple(box.x1, box.y1, box.x2, box.y2, objects[i].class_index, i);
+  });
+  for (size_t i = 1; i < order.size(); ++i) {
+    const Object& first = objects[order[i - 1]];
+    const Object& second = objects[order[i]];
+    if (first.box != second.box || first.crowd || second.crowd || first.mask != second.mask) continue;
+    mender.report(first.class_index == second.class_index ? problems::duplicate_object : problems::conflicting_object,
+                  *origins[order[i]], second.box);
+  }
+}
+
+LabelledImage build_image(Sheet& sheet, const ClassTable& table, Mender& mender) {
+  LabelledImage image{.file = sheet.image, .content_hash = sheet.content_hash};
+  image.objects.reserve(sheet.labels.size());
+  std::vector<const Label*> origins;
+  for (Label& label : sheet.labels) {
+    const int index = table.index_of_entry[label.class_entry];
+    if (index == ClassTable::left_out) continue;
+    std::optional<Object> object = mender.mend(label);
+    if (!object) continue;
+    if (index == ClassTable::unknown) {
+      mender.marks.push_back({"class-out-of-range", object->box});
+      continue;
+    }
+    // Each class is scored apart, so a region that all ignore is a crowd of each.
+    const bool ignored = index == ClassTable::ignore;
+    object->crowd |= ignored;
+    for (int i = 0; ignored && i < std::ssize(table.classes); ++i) image.objects.emplace_back(*object).class_index = i;
+    if (!ignored) image.objects.emplace_back(std::move(*object)).class_index = index;
+    origins.resize(image.objects.size(), &label);
+  }
+  report_twins(image.objects, origins, mender);
+  return image;
+}
+
+}  // namespace
+
+void build_splits(Labels& labels, const ClassTable& table, const LoadOptions& options, Inspection& inspection,
+                  Findings& findings) {
+  std::map<std::string_view, int> flagged_for;
+  for (const std::string_view name : {"train", "val", "test"}) {
+    Split split{.name = std::string(name)};
+    for (Sheet& sheet : labels.sheets) {
+      if (sheet.split != name || !sheet.usable) continue;
+      if (sheet.labels.empty() && !sheet.label_file.empty())
+        findings.add(problems::empty_labels, {.file = sheet.image.path});
+      Mender mender(labels, sheet, options, findings);
+      split.images.push_back(build_image(sheet, table, mender));
+      sheet.labels = std::vector<Label>();
+      const auto has_room = [&](const FlaggedImage::Mark& mark) {
+        return flagged_for[mark.code] < most_flagged_for_a_code;
+      };
+      if (const auto mark = std::ranges::find_if(mender.marks, has_room); mark != mender.marks.end()) {
+        ++flagged_for[mark->code];
+        inspection.flagged.push_back({split.images.back(), std::move(mender.marks)});
+      }
+    }
+    if (!split.images.empty()) inspection.dataset.splits.push_back(std::move(split));
+  }
+}
+
+}  // namespace lanner

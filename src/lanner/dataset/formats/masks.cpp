@@ -1,0 +1,70 @@
+#include <opencv2/imgproc.hpp>
+
+#include "lanner/dataset/formats/mask_picture.h"
+#include "lanner/dataset/formats/pairing.h"
+#include "lanner/dataset/input/text.h"
+
+namespace lanner {
+namespace {
+
+/// "a_mask" and "a-instances" are masks of "a".
+std::string without_mask_word(const std::string& stem) {
+  const size_t last = stem.find_last_of("_-. ");
+  const bool has_ending =
+      last != std::string::npos &&
+      has_word(stem.substr(last), {"mask", "masks", "instance", "instances", "inst", "label", "labels", "seg", "gt"});
+  return has_ending ? stem.substr(0, last) : stem;
+}
+
+bool has_separate_regions(const Rle& rle) {
+  cv::Mat regions;
+  return cv::connectedComponents(bitmap_from_rle(rle, rle.size), regions) > 2;
+}
+
+void read_objects(Sheet& sheet, Labels& labels, Findings& findings) {
+  InstanceMap map = read_instance_map(sheet.label_file, findings);
+  sheet.declared = map.size;
+  if (map.instances.size() == 1 && has_separate_regions(map.instances.begin()->second)) {
+    findings.add(problems::merged_instances, {.file = sheet.label_file});
+  }
+  for (auto& [value, rle] : map.instances) {
+    sheet.labels.push_back({.class_entry = labels.class_named("object"),
+                            .position = static_cast<int>(sheet.labels.size()),
+                            .mask = std::move(rle)});
+  }
+}
+
+}  // namespace
+
+Labels read_masks(const Source& source, Findings& findings) {
+  Labels labels{.record_list = "objects"};
+  if (!source.file.empty()) return labels;
+  ImageFinder finder(source.folders, source.image_root);
+  bool any_pair = false;
+  for (const fs::path& file : source.files_ending(".png")) {
+    if (!is_mask_picture(file, source.root)) continue;
+    // The VOC reader takes these, with their classes.
+    if (source.options.format.empty() && contains(fold(file.native()), "/segmentationobject/") &&
+        !source.files_ending(".xml").empty())
+      return {};
+    if (contains(fold(file.native()), "/segmentationclass/")) continue;
+    Sheet& sheet = labels.sheets.emplace_back(Sheet{.split = split_of_file(file, source.root), .label_file = file});
+    std::string stem = file.stem();
+    if (finder.find(stem, "", {}, sheet.split).empty()) stem = without_mask_word(stem);
+    take_image(sheet, finder.find(stem, "", file, sheet.split), stem, source.image_root, findings);
+    any_pair |= sheet.found && !is_mask_picture(sheet.image.path, source.root);
+  }
+  if (!any_pair) {
+    findings = {};
+    return {};
+  }
+  for (size_t i = 0; i < labels.sheets.size(); ++i) {
+    findings.attempt([&] { read_objects(labels.sheets[i], labels, findings); });
+    report_reading(source, i + 1, labels.sheets.size());
+  }
+  refuse_shared_images(labels, findings);
+  add_unlabelled_images(labels, finder, source.image_root);
+  return labels;
+}
+
+}  // namespace lanner

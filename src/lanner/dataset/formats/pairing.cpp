@@ -1,0 +1,89 @@
+#include "lanner/dataset/formats/pairing.h"
+
+#include <fmt/ranges.h>
+
+#include <unordered_set>
+
+#include "lanner/dataset/input/text.h"
+
+namespace lanner {
+
+std::string list_of_files(const std::vector<fs::path>& files, const fs::path& root) {
+  std::vector<std::string> names;
+  for (const fs::path& file : files) {
+    if (names.size() < 4) names.push_back(file.lexically_relative(root));
+  }
+  return fmt::format("{}{}", fmt::join(names, ", "), files.size() > names.size() ? ", ..." : "");
+}
+
+void take_image(Sheet& sheet, const std::vector<fs::path>& images, std::string_view name, const fs::path& root,
+                Findings& findings) {
+  if (images.size() > 1)
+    findings.add(problems::ambiguous_image, {.file = sheet.label_file, .excerpt = list_of_files(images, root)});
+  const std::string_view image_split = images.empty() ? "" : split_of_file(images[0], root);
+  sheet.found = !images.empty() && (image_split.empty() || sheet.split.empty() || image_split == sheet.split);
+  sheet.image.path = sheet.found ? images[0] : fs::path(name);
+  if (sheet.split.empty()) sheet.split = image_split;
+}
+
+void pair_with_image(Sheet& sheet, std::string_view written, ImageFinder& finder, const fs::path& root,
+                     Findings& findings) {
+  const fs::path label_file = sheet.label_file;
+  const std::string stem = written_stem(label_file.stem().native());
+  // Folders in a written path are the labeller's own, and say little about this copy of the dataset.
+  const std::string_view name = written.substr(written.find_last_of("/\\") + 1);
+  std::vector<fs::path> images = finder.find(stem, name, label_file, sheet.split);
+  if (images.empty() && !written.empty()) {
+    images = finder.find(written_stem(written), written, label_file, sheet.split);
+  } else if (!written.empty() && fold(written_stem(written)) != fold(stem)) {
+    findings.add(problems::stale_file_name, {.file = label_file, .excerpt = excerpt_of(written)});
+  }
+  take_image(sheet, images, name.empty() ? stem : name, root, findings);
+}
+
+void refuse_shared_images(const Labels& labels, Findings& findings) {
+  std::unordered_map<std::string_view, std::string_view> owners;
+  for (const Sheet& sheet : labels.sheets) {
+    if (!sheet.found) continue;
+    const std::string_view owner = owners.try_emplace(sheet.image.path.native(), sheet.label_file).first->second;
+    if (owner == sheet.label_file) continue;
+    findings.add(problems::ambiguous_image,
+                 {.file = sheet.label_file,
+                  .excerpt = fmt::format("{} is also claimed by {}", sheet.image.path.filename().string(), owner)});
+  }
+}
+
+void add_unlabelled_images(Labels& labels, const ImageFinder& finder, const fs::path& root) {
+  std::unordered_set<std::string> claimed;
+  std::unordered_map<std::string, std::string_view> split_of_folder;
+  std::set<std::string_view> labelled_splits;
+  for (const Sheet& sheet : labels.sheets) {
+    labelled_splits.insert(sheet.split);
+    if (!sheet.found) continue;
+    claimed.insert({sheet.image.path, sheet.replaced});
+    // A folder that serves several splits lends its unlabelled images to none.
+    const auto [entry, is_new] = split_of_folder.try_emplace(sheet.image.path.parent_path(), sheet.split);
+    if (entry->second != sheet.split) entry->second = "";
+  }
+  if (claimed.empty()) return;
+  for (const fs::path& image : finder.all()) {
+    if (claimed.contains(image)) continue;
+    const auto folder = split_of_folder.find(image.parent_path());
+    const std::string_view named = split_of_file(image, root);
+    if (folder != split_of_folder.end()) {
+      labels.sheets.push_back({.split = folder->second, .image = {.path = image}});
+    } else if (!named.empty() && !labelled_splits.contains(named) && !labelled_splits.contains("")) {
+      labels.sheets.push_back({.split = named, .image = {.path = image}});
+    }
+  }
+}
+
+void report_reading(const Source& source, size_t done, size_t total) {
+  constexpr size_t files_between_reports = 500;
+  if (total < files_between_reports || (done % files_between_reports != 0 && done != total)) return;
+  source.observer.progress({.task = "reading labels",
+                            .fraction = static_cast<double>(done) / static_cast<double>(total),
+                            .detail = fmt::format("{}/{}", done, total)});
+}
+
+}  // namespace lanner

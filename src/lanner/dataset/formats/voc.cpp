@@ -1,0 +1,146 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "lanner/dataset/formats/mask_picture.h"
+#include "lanner/dataset/formats/pairing.h"
+#include "lanner/dataset/formats/voc_file.h"
+#include "lanner/dataset/input/limits.h"
+#include "lanner/dataset/input/text.h"
+#include "lanner/geometry/rle.h"
+
+namespace lanner {
+namespace {
+
+/// In VOC's own pictures, value k is the kth object. Others' are matched by their boxes.
+void add_instance_masks(Sheet& sheet, const Source& source, Findings& findings) {
+  const fs::path file = sheet.label_file;
+  const auto picture =
+      source.folders.resolve(file.parent_path(), "../SegmentationObject/" + file.stem().native() + ".png");
+  if (!picture) return;
+  for (auto& [value, rle] : read_instance_map(*picture, findings).instances) {
+    const Box bounds = rle_bounds(rle);
+    const auto fit = [&](const Label& label) {
+      if (!label.numbers || std::holds_alternative<Rle>(label.mask)) return 0.0F;
+      const auto& [x1, y1, x2, y2] = *label.numbers;
+      return iou({x1, y1, x2, y2}, bounds);
+    };
+    auto match = std::ranges::max_element(sheet.labels, {}, fit);
+    if (value <= sheet.labels.size()) {
+      const auto numbered = sheet.labels.begin() + static_cast<ptrdiff_t>(value - 1);
+      if (2 * fit(*numbered) >= fit(*match)) match = numbered;
+    }
+    if (match != sheet.labels.end() && fit(*match) > 0) {
+      match->mask = std::move(rle);
+    } else {
+      findings.add(problems::unmatched_instance, {.file = *picture, .record = fmt::format("value {}", value)});
+    }
+  }
+}
+
+/// The split lists of one dataset folder. A devkit has one such folder for each year.
+struct ImageSets {
+  fs::path folder;
+  std::map<std::string_view, fs::path> lists;  ///< by split, or "trainval"
+};
+
+std::vector<ImageSets> find_image_sets(const Source& source) {
+  std::map<fs::path, ImageSets> by_list_folder;
+  for (const fs::path& file : source.files_ending(".txt")) {
+    const std::string stem = fold(file.stem().native());
+    if (split_in_name(stem).empty() || stem.find_first_of("_- ") != std::string::npos) continue;
+    fs::path sets = file.parent_path();
+    if (fold(sets.filename().native()) != "imagesets") sets = sets.parent_path();
+    if (fold(sets.filename().native()) != "imagesets") continue;
+    ImageSets& entry = by_list_folder[file.parent_path()];
+    entry.folder = sets.parent_path();
+    entry.lists[stem == "trainval" ? "trainval" : split_in_name(stem)] = file;
+  }
+  std::map<fs::path, ImageSets> by_dataset;
+  for (auto& [list_folder, sets] : by_list_folder) {
+    const std::string task = fold(list_folder.filename().native());
+    if (task == "main" || (task != "action" && task != "layout" && !by_dataset.contains(sets.folder)))
+      by_dataset[sets.folder] = sets;
+  }
+  std::vector<ImageSets> all;
+  all.reserve(by_dataset.size());
+  for (auto& [folder, sets] : by_dataset) all.push_back(std::move(sets));
+  return all;
+}
+
+void apply_image_sets(const ImageSets& sets, const std::vector<Sheet>& sheets, std::vector<bool>& listed,
+                      const Source& source, ImageFinder& finder, Labels& labels, Findings& findings) {
+  std::unordered_map<std::string, size_t> by_stem;
+  for (size_t i = 0; i < sheets.size(); ++i) {
+    const fs::path file = sheets[i].label_file;
+    if (is_inside(file, sets.folder)) by_stem.try_emplace(fold(file.stem().native()), i);
+  }
+  std::set<std::string> seen;
+  for (const std::string_view name : {"val", "train", "test", "trainval"}) {
+    const auto list = sets.lists.find(name);
+    if (list == sets.lists.end()) continue;
+    const std::string_view split = name == "trainval" ? "train" : name;
+    const std::string text = read_text(list->second, limits::list_file_bytes);
+    for (const Line& line : split_lines(text)) {
+      const std::string stem = written_stem(line.text);
+      // trainval.txt repeats train.txt and val.txt, and stands in for whichever is absent.
+      if (!seen.insert(fold(stem)).second && name == "trainval") continue;
+      if (name == "trainval" && sets.lists.contains("train") && sets.lists.contains("val")) continue;
+      Sheet sheet;
+      if (const auto known = by_stem.find(fold(stem)); known != by_stem.end()) {
+        sheet = sheets[known->second];
+        listed[known->second] = true;
+      } else {
+        take_image(sheet, finder.find(stem, line.text, list->second, ""), stem, source.image_root, findings);
+        if (!sheet.found) sheet.listed_at = Place{.file = list->second, .line = line.number};
+      }
+      sheet.split = name == "trainval" && sets.lists.contains("train") ? "val" : split;
+      labels.sheets.push_back(std::move(sheet));
+    }
+  }
+}
+
+}  // namespace
+
+Labels read_voc(const Source& source, Findings& findings) {
+  Labels labels;
+  ImageFinder finder(source.folders, source.image_root);
+  std::vector<Sheet> sheets;
+  const std::vector<fs::path> files = source.files_ending(".xml");
+  for (size_t i = 0; i < files.size(); ++i) {
+    const fs::path& file = files[i];
+    report_reading(source, i + 1, files.size());
+    const bool named_after_image = !finder.find(file.stem().native(), "", file, "").empty();
+    if (!named_after_image && !contains(fold(peek_file(file, 4 * kibibyte)), "<annotation")) continue;
+    findings.attempt([&] {
+      Sheet sheet{.split = split_of_file(file, source.root), .label_file = file};
+      const auto written = parse_voc(read_text(file, limits::label_file_bytes), sheet, labels, findings);
+      if (!written) {
+        if (named_after_image)
+          findings.add(problems::bad_record,
+                       {.file = file, .line = 1, .excerpt = "the root element is not <annotation>"});
+        return;
+      }
+      pair_with_image(sheet, *written, finder, source.image_root, findings);
+      add_instance_masks(sheet, source, findings);
+      sheets.push_back(std::move(sheet));
+    });
+  }
+  if (sheets.empty()) return labels;
+
+  std::vector<bool> listed(sheets.size());
+  for (const ImageSets& sets : find_image_sets(source)) {
+    findings.attempt([&] { apply_image_sets(sets, sheets, listed, source, finder, labels, findings); });
+  }
+  const bool has_lists = !labels.sheets.empty();
+  for (size_t i = 0; i < sheets.size(); ++i) {
+    if (has_lists) sheets[i].split = "";
+    if (!listed[i]) labels.sheets.push_back(std::move(sheets[i]));
+  }
+  refuse_shared_images(labels, findings);
+  if (!has_lists && source.file.empty() && !findings.has_errors())
+    add_unlabelled_images(labels, finder, source.image_root);
+  return labels;
+}
+
+}  // namespace lanner

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lanner/base/files.h"
+#include "lanner/base/units.h"
+
+namespace lanner {
+
+/// A JSON value, read as home-made exporters mean it: null is absent, and a number may be written as a string.
+/// It is valid only during the visit that received it.
+class JsonValue {
+ public:
+  /// Room for simdjson's element, which keeps that library's header out of every reader.
+  using Handle = std::array<uintptr_t, 2>;
+
+  JsonValue() = default;
+  explicit JsonValue(Handle handle) : handle_(handle) {}
+
+  explicit operator bool() const { return handle_[0] != 0; }
+  bool is_list() const;
+  bool is_object() const;
+  bool is_text() const;
+
+  /// Absent where this is no object or lacks the member.
+  JsonValue operator[](std::string_view member) const;
+  /// Empty where this is no list.
+  std::vector<JsonValue> items() const;
+  /// Empty where this is no string.
+  std::string_view text() const;
+  std::optional<double> number() const;
+  /// The numbers of a list, or of a list of points, in order. What is not a number gives NaN.
+  std::vector<float> coordinates() const;
+  /// An id as text, so that 7, 7.0 and "7" are one key. Empty where this is neither number nor string.
+  std::string key() const;
+  std::string json() const;
+
+ private:
+  Handle handle_{};
+};
+
+/// `index` is the value's place in the member's list, or -1 where the member is not a list.
+using JsonVisitor = std::function<void(std::string_view member, int64_t index, JsonValue value)>;
+
+/// Visits the members of a top-level object, and a member that is a list one item at a time, so that memory does not
+/// grow with the file. Python's NaN and Infinity are read. Throws `bad-json`, `not-utf8` or `over-limit`.
+void stream_json(std::istream& input, const fs::path& file, const JsonVisitor& visit,
+                 int64_t chunk_bytes = 256 * kibibyte);
+void stream_json(const fs::path& file, const JsonVisitor& visit);
+
+}  // namespace lanner

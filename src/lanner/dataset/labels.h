@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "lanner/base/diagnostic.h"
+#include "lanner/dataset/dataset.h"
+
+// Labels as their files state them, before any check. Every reader gives these, and every check works on them.
+namespace lanner {
+
+/// One row of a file's class table, or an id or name that labels use without one.
+struct ClassEntry {
+  std::string name;    ///< empty for an id that no table declares
+  std::string key;     ///< the id as written; empty in formats that have none
+  std::string parent;  ///< COCO's supercategory
+  std::string table;   ///< the file that declares it, or should have
+};
+
+struct Label {
+  int class_entry = 0;                          ///< into Labels::classes
+  int position = 0;                             ///< see Labels::record_list
+  std::optional<std::array<float, 4>> numbers;  ///< of the box, as written
+  float area = 0;                               ///< 0 where none is stated
+  bool crowd = false;
+  Mask mask;
+};
+
+/// One image and what is said about it.
+struct Sheet {
+  std::string_view split;          ///< "train", "val", "test", or empty in a dataset that has no splits
+  ImageFile image;                 ///< a reader fills the path; checks fill the rest
+  std::string label_file;          ///< empty where the image has none
+  std::string replaced;            ///< the file that an embedded picture stands in for
+  std::optional<Place> listed_at;  ///< the line of a list that names an image which is not there
+  std::optional<Size> declared;
+  std::string_view remark;  ///< the code of a problem with the whole image that a preview would show
+  bool found = true;
+  bool usable = true;
+  uint64_t content_hash = 0;
+  std::vector<Label> labels;
+};
+
+struct Labels {
+  std::string format;
+  std::string box_format = "xyxy";
+  bool normalised = false;       ///< coordinates are shares of the image's sides
+  std::string_view record_list;  ///< the list that positions index, such as "shapes"; if empty, they are lines
+  std::vector<ClassEntry> classes;
+  std::vector<Sheet> sheets;
+
+  /// The entry of a class that is known by its name alone, made on first use.
+  int class_named(const std::string& name);
+  Place place_of(const Sheet& sheet, const Label& label) const;
+
+  std::map<std::string, int> entry_by_name;
+};
+
+/// A label of this name marks a region to ignore, for every class.
+constexpr std::string_view ignore_class = "__ignore__";
+
+/// A declared size; 0 x 0 where either side is absent or absurd.
+Size declared_size(std::optional<double> width, std::optional<double> height);
+
+}  // namespace lanner

@@ -1,0 +1,185 @@
+#pragma once
+
+#include <string_view>
+
+#include "lanner/base/diagnostic.h"
+
+namespace lanner {
+
+/// What a repair costs. Together, repairs may discard only a small share of the data.
+enum class Loss : uint8_t { nothing, image, object };
+
+/// A kind of problem that is counted, and reported once. docs/diagnostics-data.md lists them all.
+struct Problem {
+  std::string_view code;
+  Severity severity;
+  std::string_view noun;     ///< what is counted
+  std::string_view message;  ///< {} stands for the count and its noun
+  std::string_view help;
+  Loss loss = Loss::nothing;
+};
+
+namespace problems {
+
+using enum Severity;
+
+// Finding and reading label files.
+constexpr Problem bad_row{"bad-row", error, "row", "cannot read {} of YOLO labels",
+                          "a row is `class cx cy w h` or `class x1 y1 x2 y2 x3 y3 ...`: mend or delete these rows"};
+constexpr Problem bad_record{"bad-record", error, "record", "cannot read {} in the label files",
+                             "mend or delete these records, or export the labels again"};
+constexpr Problem bad_rle{
+    "bad-rle", error, "RLE mask", "found {} whose runs do not cover the image",
+    "`size` is [height, width] of the image, and the runs go column by column and add up to height x width"};
+constexpr Problem shared_image_id{"shared-image-id", error, "image", "found {} sharing an id that annotations point at",
+                                  "give every image its own id: there is no telling whose the annotations are"};
+constexpr Problem ambiguous_image{"ambiguous-image", error, "label", "cannot tell which image goes with {}",
+                                  "give the images different names, or remove the ones that were not labelled"};
+constexpr Problem smoothed_mask{
+    "smoothed-mask", error, "mask picture", "found {} with many thin fringes of in-between values",
+    "they were resized with smoothing or saved as JPEG: make them again, as PNG, with nearest-neighbour resizing"};
+constexpr Problem split_not_found{"split-not-found", error, "path",
+                                  "cannot find images at {} named in the dataset's settings",
+                                  "correct the path, which starts from the settings file's folder, or delete the line"};
+constexpr Problem unreadable_folder{"unreadable-folder", warning, "folder", "cannot look into {}",
+                                    "check the permissions"};
+constexpr Problem renumbered_images{"renumbered-images", warning, "image",
+                                    "renumbered {} that shared an id and had no objects",
+                                    "give every image its own id"};
+constexpr Problem unknown_image_id{"unknown-image-id",
+                                   warning,
+                                   "annotation",
+                                   "dropped {} for images that the file does not list",
+                                   "add the images to `images`, or delete the annotations",
+                                   Loss::object};
+constexpr Problem missing_image{"missing-image",
+                                warning,
+                                "listed image",
+                                "left out {} that cannot be found",
+                                "restore the files; if they are in another folder, name it with --images",
+                                Loss::image};
+constexpr Problem missing_label_file{
+    "missing-label-file", warning, "image", "found {} with no label file",
+    "they train as background; if they are just not labelled yet, add --unlabelled skip"};
+constexpr Problem skipped_unlabelled{"skipped-unlabelled", note, "image", "left out {} with no label file", ""};
+constexpr Problem orphan_label{"orphan-label", warning, "label file", "found {} with no image of the same name",
+                               "restore the images, or delete the label files"};
+constexpr Problem outside_splits{"outside-splits", warning, "label file", "left out {} belonging to no split",
+                                 "to use them, list them in a split or move them into its folder"};
+constexpr Problem stale_file_name{"stale-file-name", warning, "label file",
+                                  "paired {} by name, though another image is named inside",
+                                  "if the files were renamed, all is well; --preview DIR shows the pairs"};
+constexpr Problem listed_twice{"listed-twice", warning, "repeated listing", "merged {} of an image within one split",
+                               "list each image once"};
+constexpr Problem embedded_differs{"embedded-image-differs", warning, "embedded image",
+                                   "used {} differing in size from the file of the same name",
+                                   "LabelMe showed the embedded picture, so the labels fit that one"};
+constexpr Problem skipped_shape{"skipped-shape", warning, "shape",
+                                "skipped {} with no inside, such as points and lines",
+                                "draw objects as polygons, rectangles, circles or masks"};
+constexpr Problem unmatched_instance{"unmatched-instance", warning, "mask",
+                                     "ignored {} matching no box of the XML file",
+                                     "the picture in SegmentationObject must show the same objects as the XML file"};
+constexpr Problem merged_instances{
+    "merged-instances", warning, "mask picture", "found {} in which one value covers separate regions",
+    "each value is one object: to train the regions as separate objects, give each its own value"};
+constexpr Problem missing_test_split{"missing-test-split", warning, "test path",
+                                     "cannot find images at {} named in the dataset's settings",
+                                     "correct the path, or delete the line"};
+constexpr Problem resolved_path{"resolved-path", note, "path", "found {} elsewhere than written", ""};
+constexpr Problem unlisted_split{"unlisted-split", note, "split", "added {} that the dataset's settings do not name",
+                                 ""};
+constexpr Problem unlabelled_split{"unlabelled-split", note, "test image",
+                                   "left out {}, since the test split has no labels", ""};
+constexpr Problem unused_file{"unused-file", note, "JSON file", "did not use {}", ""};
+constexpr Problem empty_labels{"empty-labels", note, "image", "found {} declared empty, to train as background", ""};
+
+// Images.
+constexpr Problem damaged_image{"damaged-image",
+                                warning,
+                                "image",
+                                "left out {} that cannot be decoded",
+                                "copy the files again from their source, or remove them",
+                                Loss::image};
+constexpr Problem size_mismatch{
+    "size-mismatch", error, "image", "found {} of another size than the labels declare",
+    "if the images were resized after labelling, add --rescale-labels; if they were turned, turn them back"};
+constexpr Problem rescaled_labels{"rescaled-labels", note, "image", "rescaled the labels of {} to the real size", ""};
+constexpr Problem missing_size{"missing-size", warning, "label", "took the image's own size for {} declaring none",
+                               "nothing need be done"};
+constexpr Problem exif_ignored{"exif-ignored", note, "image",
+                               "ignored the EXIF rotation of {}, as the declared size demands", ""};
+constexpr Problem exif_applied{"exif-applied", note, "image",
+                               "applied the EXIF rotation of {}, as the declared size demands", ""};
+constexpr Problem exif_undecidable{
+    "exif-undecidable", warning, "image",
+    "applied the EXIF orientation of {}, where sizes cannot show whether the labeller did",
+    "look at --preview DIR; if the labels miss their objects, add --exif ignore"};
+constexpr Problem stray_bytes{"jpeg-stray-bytes", warning, "JPEG file", "found {} with bytes to spare or no end marker",
+                              "the pictures are whole and are used; nothing need be done"};
+constexpr Problem varying_alpha{"varying-alpha", warning, "image", "found {} with transparency, which training ignores",
+                                "if the hidden pixels mislead, flatten the images onto a background"};
+constexpr Problem odd_image_size{
+    "odd-image-size", warning, "image", "found {} under 8 pixels a side, or over 50 times as long as wide",
+    "little is left of them at the training size: cut long ones into tiles, and remove tiny ones"};
+constexpr Problem split_leak{"split-leak", warning, "image", "found {} identical to an image of another split",
+                             "scores on these images are too good: keep each in one split"};
+constexpr Problem duplicate_image{"duplicate-image", note, "image", "found {} identical to another of the same split",
+                                  ""};
+
+// Objects.
+constexpr Problem empty_box{"zero-area-box",         warning,     "object", "dropped {} with no area",
+                            "delete or redraw them", Loss::object};
+constexpr Problem inverted_box{
+    "inverted-box", warning, "object", "dropped {} with a negative width or height", "write the top left corner first",
+    Loss::object};
+constexpr Problem non_finite_box{
+    "non-finite-box",        warning,     "object", "dropped {} with a coordinate that is NaN, infinite or missing",
+    "delete or redraw them", Loss::object};
+constexpr Problem outside_image{"outside-image",
+                                warning,
+                                "object",
+                                "dropped {} wholly outside the image",
+                                "check that the labels were made for these images, at this size",
+                                Loss::object};
+constexpr Problem out_of_range{"coordinate-out-of-range",
+                               warning,
+                               "row",
+                               "dropped {} with values far outside 0..1",
+                               "divide x by the image's width and y by its height",
+                               Loss::object};
+constexpr Problem clipped_box{"clipped-box", warning, "object", "clipped {} at the image's border",
+                              "nothing need be done"};
+constexpr Problem rebuilt_box{"rebuilt-box", warning, "object", "rebuilt the unusable box of {} from the mask",
+                              "nothing need be done"};
+constexpr Problem bad_polygon{"bad-polygon", warning, "mask part",
+                              "dropped {} with under three points, no area or unreadable numbers",
+                              "the objects keep their boxes; redraw the outlines to train their masks"};
+constexpr Problem box_mask_mismatch{"box-mask-mismatch", warning, "object", "found {} whose box and mask disagree",
+                                    "both are used as written: look at --preview DIR to see which is wrong"};
+constexpr Problem duplicate_object{"duplicate-object", warning, "object",
+                                   "found {} with the very box and class of another",
+                                   "both are used, and no detector can find both: delete one"};
+constexpr Problem conflicting_object{"conflicting-object", warning, "object",
+                                     "found {} with the very box of another class",
+                                     "both are used: delete the one whose class is wrong"};
+constexpr Problem box_only{"box-only-objects", note, "object", "found {} without a mask among objects that have one",
+                           "they train the box head only"};
+
+// Classes.
+constexpr Problem class_spacing{"class-name-spacing", warning, "class name", "removed spaces around {}",
+                                "nothing need be done"};
+constexpr Problem repeated_class{"repeated-class-name", warning, "class name",
+                                 "merged the ids of {} declared more than once",
+                                 "if they are different classes, give them different names"};
+constexpr Problem class_count{"class-count-mismatch", warning, "settings file",
+                              "found {} whose class count differs from the number of names",
+                              "the names are used: correct the count, or add the missing names"};
+constexpr Problem placeholder_class{"placeholder-class", note, "class name",
+                                    "dropped {} without objects, being a parent category or the background", ""};
+constexpr Problem unnamed_classes{"unnamed-classes", note, "class id",
+                                  "used {} as a name, since no file names the classes",
+                                  "add a classes.txt with one name a line, or name them with --class-map 0=NAME"};
+
+}  // namespace problems
+}  // namespace lanner

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "lanner/base/observer.h"
+#include "lanner/dataset/dataset.h"
+
+namespace lanner {
+
+/// Leaves the dataset with a train and a val split, and says what it did. Without val, about a fifth of the training
+/// images, and at most 5,000, are set aside. The choice follows the seed and the images' bytes, not their names or
+/// order. Identical images and Roboflow's augmented copies of one photo stay together, and no class leaves train
+/// entirely. Where no image can be spared, val is a copy of train. Without train, the first split becomes train.
+void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer);
+
+}  // namespace lanner

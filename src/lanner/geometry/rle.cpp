@@ -1,0 +1,115 @@
+#include "lanner/geometry/rle.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "lanner/geometry/polygon.h"
+
+namespace lanner {
+namespace {
+
+// A compressed count is a signed number in groups of five bits, lowest first, one character each.
+constexpr int first_character = '0';
+constexpr int group_bits = 5;
+constexpr int group_mask = 0x1f;
+constexpr int sign_bit = 0x10;
+constexpr int more_bit = 0x20;
+
+/// From the fourth run on, the text holds the difference from the last run of the same colour.
+int64_t predicted(const std::vector<uint32_t>& runs, size_t index) { return index > 2 ? runs[index - 2] : 0; }
+
+}  // namespace
+
+Rle rle_from_spans(std::vector<Span> spans, Size size) {
+  std::ranges::sort(spans, {}, &Span::begin);
+  Rle rle{.size = size};
+  int64_t covered = 0;
+  for (const Span& span : spans) {
+    if (span.end <= std::max(span.begin, covered)) continue;
+    if (span.begin > covered || rle.runs.empty()) {
+      rle.runs.insert(rle.runs.end(), {static_cast<uint32_t>(span.begin - covered), 0});
+      covered = span.begin;
+    }
+    rle.runs.back() += static_cast<uint32_t>(span.end - covered);
+    covered = span.end;
+  }
+  if (const int64_t rest = pixel_count(size) - covered; rest > 0) rle.runs.push_back(static_cast<uint32_t>(rest));
+  return rle;
+}
+
+std::vector<Span> rle_spans(const Rle& rle) {
+  std::vector<Span> spans;
+  int64_t position = 0;
+  for (size_t i = 0; i < rle.runs.size(); position += rle.runs[i++]) {
+    if (i % 2 == 1 && rle.runs[i] > 0) spans.push_back({position, position + rle.runs[i]});
+  }
+  return spans;
+}
+
+bool rle_is_whole(const Rle& rle) {
+  return rle.size.width > 0 && rle.size.height > 0 &&
+         std::accumulate(rle.runs.begin(), rle.runs.end(), int64_t{0}) == pixel_count(rle.size);
+}
+
+int64_t rle_area(const Rle& rle) {
+  int64_t area = 0;
+  for (size_t i = 1; i < rle.runs.size(); i += 2) area += rle.runs[i];
+  return area;
+}
+
+Box rle_bounds(const Rle& rle) {
+  const std::vector<Span> spans = rle_spans(rle);
+  if (spans.empty()) return {};
+  const int64_t height = rle.size.height;
+  int64_t top = height;
+  int64_t bottom = 0;
+  for (const Span& span : spans) {
+    const bool wraps = span.begin / height != (span.end - 1) / height;
+    top = std::min(top, wraps ? 0 : span.begin % height);
+    bottom = std::max(bottom, wraps ? height : (span.end - 1) % height + 1);
+  }
+  const int64_t left = spans.front().begin / height;
+  const int64_t right = (spans.back().end - 1) / height + 1;
+  return {static_cast<float>(left), static_cast<float>(top), static_cast<float>(right), static_cast<float>(bottom)};
+}
+
+std::optional<std::vector<uint32_t>> parse_rle_counts(std::string_view text) {
+  std::vector<uint32_t> runs;
+  int64_t value = 0;
+  int shift = 0;
+  for (const char character : text) {
+    const int group = character - first_character;
+    if (group < 0 || group > (more_bit | group_mask) || shift > 32) return std::nullopt;
+    value |= int64_t{group & group_mask} << shift;
+    shift += group_bits;
+    if ((group & more_bit) != 0) continue;
+    if ((group & sign_bit) != 0) value -= int64_t{1} << shift;
+    value += predicted(runs, runs.size());
+    if (value < 0 || value > std::numeric_limits<uint32_t>::max()) return std::nullopt;
+    runs.push_back(static_cast<uint32_t>(value));
+    value = shift = 0;
+  }
+  if (shift != 0) return std::nullopt;
+  return runs;
+}
+
+std::string format_rle_counts(const std::vector<uint32_t>& runs) {
+  std::string text;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    int64_t value = runs[i] - predicted(runs, i);
+    for (; value < -sign_bit || value >= sign_bit; value >>= group_bits) {
+      text += static_cast<char>(first_character + more_bit + (value & group_mask));
+    }
+    text += static_cast<char>(first_character + (value & group_mask));
+  }
+  return text;
+}
+
+Rle to_rle(const Mask& mask, Size size) {
+  if (const auto* rle = std::get_if<Rle>(&mask)) return *rle;
+  if (const auto* parts = std::get_if<Polygons>(&mask)) return rasterise(*parts, size);
+  return rle_from_spans({}, size);
+}
+
+}  // namespace lanner

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "lanner/geometry/mask.h"
+
+namespace lanner {
+
+/// Foreground pixels [begin, end), numbered column by column.
+struct Span {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+/// The union of spans, which may overlap and come in any order.
+Rle rle_from_spans(std::vector<Span> spans, Size size);
+std::vector<Span> rle_spans(const Rle& rle);
+
+/// Whether the runs add up to exactly width x height.
+bool rle_is_whole(const Rle& rle);
+int64_t rle_area(const Rle& rle);
+/// The smallest box around the foreground; an empty box where there is none.
+Box rle_bounds(const Rle& rle);
+
+/// Reads COCO's compressed `counts` string. Nothing where the text is not one.
+std::optional<std::vector<uint32_t>> parse_rle_counts(std::string_view text);
+std::string format_rle_counts(const std::vector<uint32_t>& runs);
+
+/// Any mask as runs over an image of `size`. An Rle must have that size already.
+Rle to_rle(const Mask& mask, Size size);
+
+}  // namespace lanner

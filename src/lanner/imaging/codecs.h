@@ -1,0 +1,34 @@
+#pragma once
+
+#include <opencv2/core/mat.hpp>
+
+#include <string>
+#include <string_view>
+
+#include "lanner/imaging/header.h"
+
+// JPEG, PNG and many-band TIFF go straight to their libraries. OpenCV returns a cut JPEG as partly grey, prints PNG
+// warnings, expands palettes and reads at most four bands.
+namespace lanner {
+
+/// Pixels as stored: grey, RGB or RGBA, at the file's depth, with no orientation applied.
+struct Decoded {
+  cv::Mat pixels;
+  std::string error;  ///< empty where the picture is whole
+  bool stray_bytes = false;
+  bool indexed = false;  ///< the pixels are palette indices
+};
+
+/// 8-bit RGB at 1 / `reduction` of the size, rounded up; `reduction` is 1, 2, 4 or 8.
+Decoded decode_jpeg(std::string_view bytes, int reduction);
+
+enum class PngMode : uint8_t {
+  picture,  ///< RGB or RGBA
+  values    ///< grey values and palette indices as they are, in one channel; colours as RGB; no alpha
+};
+Decoded decode_png(std::string_view bytes, PngMode mode);
+
+/// Three bands, counted from 1, as RGB.
+Decoded decode_tiff_bands(std::string_view bytes, std::array<uint8_t, 3> bands);
+
+}  // namespace lanner
