@@ -18,3 +18,7 @@ endforeach()
 
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
 add_custom_target(lanner_tests DEPENDS core_tests frame_fixture archive_fixture)
+
+if(LANNER_FUZZ)
+  add_subdirectory(fuzz)
+endif()

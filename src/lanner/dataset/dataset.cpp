@@ -4,6 +4,16 @@
 
 namespace lanner {
 
+int64_t count_crowds(const LabelledImage& image) {
+  int64_t count = 0;
+  const Object* previous = nullptr;
+  for (const Object& object : image.objects) {
+    if (object.crowd && (previous == nullptr || !previous->crowd || previous->box != object.box)) ++count;
+    previous = &object;
+  }
+  return count;
+}
+
 const Split* Dataset::find_split(std::string_view name) const {
   const auto split = std::ranges::find(splits, name, &Split::name);
   return split != splits.end() ? &*split : nullptr;

@@ -33,6 +33,9 @@ struct LabelledImage {
   uint64_t content_hash = 0;  ///< of the file's bytes
 };
 
+/// A region that several classes ignore counts once.
+int64_t count_crowds(const LabelledImage& image);
+
 struct Split {
   std::string name;  ///< "train", "val" or "test"
   std::vector<LabelledImage> images;

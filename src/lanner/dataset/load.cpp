@@ -71,17 +71,22 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   return inspection;
 }
 
-Dataset load_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer) {
-  Inspection inspection = inspect_dataset(data, options, observer);
+Diagnostics report_warnings(const Inspection& inspection, const Observer& observer) {
   Diagnostics errors;
-  for (Diagnostic& diagnostic : inspection.diagnostics) {
+  for (const Diagnostic& diagnostic : inspection.diagnostics) {
     if (diagnostic.severity == Severity::error) {
-      errors.push_back(std::move(diagnostic));
+      errors.push_back(diagnostic);
     } else {
       observer.diagnostic(diagnostic);
     }
   }
-  if (!errors.empty()) throw Error(Failure::refused, std::move(errors));
+  return errors;
+}
+
+Dataset load_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer) {
+  Inspection inspection = inspect_dataset(data, options, observer);
+  if (Diagnostics errors = report_warnings(inspection, observer); !errors.empty())
+    throw Error(Failure::refused, std::move(errors));
   return std::move(inspection.dataset);
 }
 

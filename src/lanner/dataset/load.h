@@ -10,6 +10,9 @@ namespace lanner {
 /// Faults in the data are in the result. Throws Error only where there is no dataset to speak of.
 Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer);
 
+/// Gives the warnings and notes to the observer, and returns the errors.
+Diagnostics report_warnings(const Inspection& inspection, const Observer& observer);
+
 /// The dataset of inspect_dataset. Warnings and notes go to the observer, and all errors are thrown as one Error.
 Dataset load_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer);
 

@@ -71,9 +71,9 @@ std::string get_flag(const LoadOptions& options) {
 constexpr std::array switches{
     LoadSwitch{"format", "NAME", "coco, voc, yolo, labelme or masks (default: found from the files)",
                get_text<&LoadOptions::format>, set_format},
-    LoadSwitch{"class-map", "FROM=TO,...", "Rename or merge classes, by id or name; FROM=- leaves a class out",
+    LoadSwitch{"class-map", "FROM=TO,...", "rename or merge classes, by id or name; FROM=- leaves a class out",
                get_text<&LoadOptions::class_map>, set_class_map},
-    LoadSwitch{"images", "DIR", "Where the images are, if not with their COCO, VOC or LabelMe labels",
+    LoadSwitch{"images", "DIR", "where the images are, if not with their COCO, VOC or LabelMe labels",
                get_text<&LoadOptions::images>, [](LoadOptions& options, Text value) { options.images = value; }},
     LoadSwitch{"box-format", "NAME", "xywh, xyxy or cxcywh: what a box's four numbers are (default: the format's own)",
                get_text<&LoadOptions::box_format>,
@@ -88,22 +88,22 @@ constexpr std::array switches{
                [](LoadOptions& options, Text value) {
                  options.unlabelled = choose("unlabelled", value, {"background", "skip"});
                }},
-    LoadSwitch{"bands", "R,G,B", "The bands of a many-band TIFF to use, counted from 1",
+    LoadSwitch{"bands", "R,G,B", "the bands of a many-band TIFF to use, counted from 1",
                [](const LoadOptions& options) {
                  return options.bands[0] == 0 ? "" : fmt::format("{}", fmt::join(options.bands, ","));
                },
                set_bands},
-    LoadSwitch{"crowd-as-objects", "", "Train on regions marked as crowds, instead of ignoring them",
+    LoadSwitch{"crowd-as-objects", "", "train on regions marked as crowds, instead of ignoring them",
                get_flag<&LoadOptions::crowd_as_objects>,
                [](LoadOptions& options, Text value) {
                  options.crowd_as_objects = choose("crowd-as-objects", value, {"true", "false"}) == "true";
                }},
-    LoadSwitch{"rescale-labels", "", "Stretch labels made at another size to the image's real size",
+    LoadSwitch{"rescale-labels", "", "stretch labels made at another size to the image's real size",
                get_flag<&LoadOptions::rescale_labels>,
                [](LoadOptions& options, Text value) {
                  options.rescale_labels = choose("rescale-labels", value, {"true", "false"}) == "true";
                }},
-    LoadSwitch{"max-discard", "SHARE", "The share of images or objects that repairs may drop (default: 5%)",
+    LoadSwitch{"max-discard", "SHARE", "the share of images or objects that repairs may drop (default: 5%)",
                [](const LoadOptions& options) {
                  return options.max_discard == LoadOptions{}.max_discard ? "" : fmt::format("{}", options.max_discard);
                },

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 namespace lanner {
@@ -37,6 +38,11 @@ inline float intersection_area(const Box& a, const Box& b) {
 inline float iou(const Box& a, const Box& b) {
   const float shared = intersection_area(a, b);
   return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
+}
+
+/// How far apart two boxes are at the side where they differ most.
+inline float greatest_gap(const Box& a, const Box& b) {
+  return std::max({std::abs(a.x1 - b.x1), std::abs(a.y1 - b.y1), std::abs(a.x2 - b.x2), std::abs(a.y2 - b.y2)});
 }
 
 inline Box clip(const Box& box, Size size) {

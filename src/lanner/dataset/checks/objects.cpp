@@ -21,10 +21,6 @@ constexpr int most_flagged_for_a_code = 12;
 bool is_finite(const Box& box) { return std::isfinite(box.width()) && std::isfinite(box.height()); }
 bool has_area(const Box& box) { return is_finite(box) && box.width() > 0 && box.height() > 0; }
 
-float greatest_gap(const Box& a, const Box& b) {
-  return std::max({std::abs(a.x1 - b.x1), std::abs(a.y1 - b.y1), std::abs(a.x2 - b.x2), std::abs(a.y2 - b.y2)});
-}
-
 /// Mends the labels of one sheet.
 class Mender {
  public:

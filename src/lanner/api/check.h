@@ -1,0 +1,30 @@
+#pragma once
+
+#include "lanner/base/observer.h"
+#include "lanner/dataset/load_options.h"
+#include "lanner/dataset/summary.h"
+
+namespace lanner {
+
+struct CheckOptions {
+  fs::path data;
+  LoadOptions load;
+  int long_side = 640;  ///< the training size against which objects are called too small
+  fs::path preview;     ///< the folder to draw labels into, if any
+};
+
+/// What training would use. Where there are errors, it is what could be read in spite of them.
+struct CheckReport {
+  std::string format;
+  fs::path root;
+  std::vector<Class> classes;
+  DatasetSummary summary;
+  std::vector<fs::path> previews;
+  Diagnostics errors;  ///< training would refuse the dataset for these
+};
+
+/// Checks a dataset as training does. Warnings and notes go to the observer. Throws Error only where there is no
+/// dataset.
+CheckReport check(const CheckOptions& options, const Observer& observer);
+
+}  // namespace lanner

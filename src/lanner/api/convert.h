@@ -1,0 +1,18 @@
+#pragma once
+
+#include "lanner/api/check.h"
+
+namespace lanner {
+
+struct ConvertOptions {
+  fs::path data;
+  LoadOptions load;
+  std::string to;  ///< "coco", "yolo" or "voc"
+  fs::path out;    ///< a new or empty folder outside the dataset
+};
+
+/// Writes the checked dataset, images included, and warns of what the format cannot hold. The report is of what was
+/// read.
+CheckReport convert(const ConvertOptions& options, const Observer& observer);
+
+}  // namespace lanner

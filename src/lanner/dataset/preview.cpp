@@ -1,0 +1,109 @@
+#include "lanner/dataset/preview.h"
+
+#include <fmt/format.h>
+#include <opencv2/imgproc.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+#include "lanner/base/random.h"
+#include "lanner/dataset/input/folders.h"
+#include "lanner/dataset/input/text.h"
+#include "lanner/imaging/draw.h"
+
+namespace lanner {
+namespace {
+
+constexpr size_t sample_size = 8;
+constexpr size_t most_for_classes = 40;
+constexpr double shortest_long_side = 640;
+constexpr double longest_side = 1280;
+
+struct Job {
+  std::string prefix;
+  const LabelledImage* image = nullptr;
+  std::span<const FlaggedImage::Mark> marks;
+};
+
+void add_sample(const Split& split, size_t classes, std::vector<Job>& jobs) {
+  std::vector<size_t> order(split.images.size());
+  std::iota(order.begin(), order.end(), 0);
+  Random(0, 0, "preview").shuffle(order);
+  std::vector<bool> shown(classes);
+  size_t count = 0;
+  for (const size_t i : order) {
+    const LabelledImage& image = split.images[i];
+    const bool adds_a_class = std::ranges::any_of(
+        image.objects, [&](const Object& object) { return !object.crowd && !shown[object.class_index]; });
+    if (count >= (adds_a_class ? most_for_classes : sample_size)) continue;
+    for (const Object& object : image.objects) shown[object.class_index] = shown[object.class_index] || !object.crowd;
+    jobs.push_back({fmt::format("{}-{:02}", split.name, ++count), &image});
+  }
+}
+
+cv::Mat draw(const Job& job, const Dataset& dataset) {
+  const ImageFile& file = job.image->file;
+  const double long_side = std::max(file.size.width, file.size.height);
+  const double scale = std::clamp(long_side, shortest_long_side, longest_side) / long_side;
+  cv::Mat picture = decode_image(file, dataset.pixel_range, scale);
+  const cv::Size size(std::max(1, cvRound(file.size.width * scale)), std::max(1, cvRound(file.size.height * scale)));
+  cv::resize(picture, picture, size, 0, 0, cv::INTER_AREA);
+
+  std::vector<Annotation> annotations;
+  for (const Object& object : job.image->objects) {
+    if (object.crowd && !annotations.empty() && annotations.back().box == object.box) continue;
+    annotations.push_back({object.box, object.class_index,
+                           object.crowd ? "(ignored)" : dataset.classes[object.class_index].name, object.mask});
+  }
+  for (const FlaggedImage::Mark& mark : job.marks)
+    annotations.push_back({.box = mark.box, .colour_index = -1, .caption = std::string(mark.code)});
+  draw_annotations(picture, file.size, annotations);
+  return picture;
+}
+
+/// The marker lists the pictures, so that nothing else in the folder is ever deleted.
+void remove_earlier_previews(const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::exists(folder / preview_marker, ignored)) return;
+  const std::string names = read_file(folder / preview_marker);
+  for (const Line& line : split_lines(names)) {
+    if (has_suffix(line.text, ".jpg")) fs::remove(folder / fs::path(line.text).filename(), ignored);
+  }
+}
+
+}  // namespace
+
+std::vector<fs::path> write_previews(const Inspection& inspection, const fs::path& folder, const Observer& observer) {
+  const Dataset& dataset = inspection.dataset;
+  std::vector<Job> jobs;
+  for (const FlaggedImage& flagged : inspection.flagged) {
+    jobs.push_back(
+        {fmt::format("flagged-{:02}-{}", jobs.size() + 1, flagged.marks.front().code), &flagged.image, flagged.marks});
+  }
+  for (const Split& split : dataset.splits) add_sample(split, dataset.classes.size(), jobs);
+  std::erase_if(jobs, [](const Job& job) { return job.image->file.encoding.codec == Codec::unknown; });
+
+  remove_earlier_previews(folder);
+  std::vector<fs::path> files;
+  std::string names;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const std::string name =
+        fmt::format("{}-{}.jpg", jobs[i].prefix, excerpt_of(jobs[i].image->file.path.stem().native()));
+    cv::Mat picture;
+    try {
+      picture = draw(jobs[i], dataset);
+    } catch (const Error&) {
+      if (!inspection.refused()) throw;  // otherwise its images may not have been decoded yet
+    }
+    if (!picture.empty()) {
+      write_picture(files.emplace_back(folder / name), picture);
+      names += name + '\n';
+    }
+    observer.progress(
+        {.task = "drawing previews", .fraction = static_cast<double>(i + 1) / static_cast<double>(jobs.size())});
+  }
+  if (!files.empty()) write_file(folder / preview_marker, names);
+  return files;
+}
+
+}  // namespace lanner

@@ -1,0 +1,72 @@
+#include <fmt/format.h>
+#include <pugixml.hpp>
+
+#include <cmath>
+#include <sstream>
+
+#include "lanner/dataset/writers/output.h"
+
+namespace lanner {
+namespace {
+
+std::string xml_of(const LabelledImage& image, const fs::path& copy, Output& output,
+                   std::vector<bool>& written_classes) {
+  pugi::xml_document document;
+  const auto add = [](pugi::xml_node parent, const char* tag, const auto& value) {
+    parent.append_child(tag).text().set(fmt::format("{}", value).c_str());
+  };
+  pugi::xml_node root = document.append_child("annotation");
+  add(root, "folder", "JPEGImages");
+  add(root, "filename", copy.filename().string());
+  const pugi::xml_node size = root.append_child("size");
+  add(size, "width", image.file.size.width);
+  add(size, "height", image.file.size.height);
+  add(size, "depth", 3);
+  add(root, "segmented", 0);
+  for (const Object& object : image.objects) {
+    if (object.crowd) continue;
+    if (has_mask(object.mask)) output.findings.add(problems::lost_masks, {.file = image.file.path});
+    written_classes[object.class_index] = true;
+    pugi::xml_node node = root.append_child("object");
+    add(node, "name", output.dataset.classes[object.class_index].name);
+    add(node, "pose", "Unspecified");
+    add(node, "truncated", 0);
+    add(node, "difficult", 0);
+    const pugi::xml_node box = node.append_child("bndbox");
+    // Many readers take whole numbers only, so a whole number is kept whole through the rounding of other formats.
+    for (const auto& [tag, value] : {std::pair{"xmin", object.box.x1},
+                                     {"ymin", object.box.y1},
+                                     {"xmax", object.box.x2},
+                                     {"ymax", object.box.y2}}) {
+      add(box, tag, std::round(static_cast<double>(value) * 100) / 100);
+    }
+  }
+  std::ostringstream text;
+  document.save(text, "  ");
+  return text.str();
+}
+
+}  // namespace
+
+void write_voc(Output& output) {
+  const Dataset& dataset = output.dataset;
+  std::vector<bool> written_classes(dataset.classes.size());
+  for (const Split& split : dataset.splits) {
+    std::string list;
+    for (const LabelledImage& image : split.images) {
+      const fs::path copy = output.copy_image(image, "JPEGImages");
+      output.write(fs::path("Annotations") / (copy.stem() += ".xml"), xml_of(image, copy, output, written_classes));
+      list += copy.stem().string() + '\n';
+      if (const int64_t crowds = count_crowds(image); crowds > 0)
+        output.findings.add(problems::lost_crowds, {.file = image.file.path}, crowds);
+    }
+    output.write(fs::path("ImageSets/Main") / (split.name + ".txt"), list);
+  }
+  for (size_t i = 0; i < dataset.classes.size(); ++i) {
+    if (!written_classes[i])
+      output.findings.add(problems::lost_classes, {.file = dataset.root, .excerpt = dataset.classes[i].name});
+    if (dataset.format == "coco" || dataset.format == "yolo") output.findings.add(problems::lost_class_ids, {});
+  }
+}
+
+}  // namespace lanner

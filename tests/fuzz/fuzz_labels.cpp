@@ -1,0 +1,71 @@
+// The first byte chooses one file of a small dataset, and the rest is that file's text. Whatever it holds, the check
+// must end in a verdict, and the objects that it keeps must be fit to train on.
+#include <array>
+#include <cmath>
+#include <fstream>
+
+#include "lanner/dataset/load.h"
+#include "lanner/geometry/rle.h"
+#include "support/scratch_folder.h"
+
+namespace {
+
+using namespace lanner;
+
+constexpr std::array files{"coco/annotations.json", "labelme/a.json", "voc/a.xml",      "rows/a.txt",
+                           "yaml/data.yaml",        "darknet/a.data", "list/train.txt", "map/classes.txt"};
+
+void put(const fs::path& file, std::string_view text) { std::ofstream(file, std::ios::binary) << text; }
+
+const support::ScratchFolder& prepare() {
+  static const support::ScratchFolder scratch;
+  ::setenv("LANNER_CACHE", (scratch / "cache").c_str(), 1);
+  for (const fs::path file : files) {
+    const fs::path folder = scratch / file.parent_path();
+    fs::create_directories(folder);
+    put(folder / "a.jpg", "");
+    put(folder / "a.txt", "0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.9 0.1 0.5 0.9\n");
+    put(folder / "classes.txt", "cat\ndog\n");
+  }
+  return scratch;
+}
+
+void require_usable(const Dataset& dataset, const LabelledImage& image) {
+  for (const Object& object : image.objects) {
+    const auto* rle = std::get_if<Rle>(&object.mask);
+    const bool usable =
+        object.class_index >= 0 && object.class_index < std::ssize(dataset.classes) &&
+        object.box == clip(object.box, image.file.size) && object.box.width() > 0 && object.box.height() > 0 &&
+        std::isfinite(object.area) &&
+        (rle == nullptr || (rle_is_whole(*rle) && parse_rle_counts(format_rle_counts(rle->runs)) == rle->runs));
+    if (!usable) std::abort();
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static const support::ScratchFolder& scratch = prepare();
+  if (size == 0) return -1;
+  const fs::path file = files.at(data[0] % files.size());
+  const std::string folder = file.parent_path();
+  const std::string_view text(reinterpret_cast<const char*>(data + 1), size - 1);
+  // Paths in settings must not lead the fuzzer out of its own folder.
+  const bool has_paths = folder == "yaml" || folder == "darknet" || folder == "list";
+  if (has_paths && (text.find_first_of("/\\") != std::string_view::npos || text.find("..") != std::string_view::npos))
+    return -1;
+
+  LoadOptions options{.format = folder == "coco" || folder == "labelme" || folder == "voc" ? folder : "yolo",
+                      .labels_only = true};
+  if (folder == "map") options.class_map = text;
+  if (folder != "map") put(scratch / file, text);
+  try {
+    const Dataset dataset = inspect_dataset(scratch / folder, options, {}).dataset;
+    for (const Split& split : dataset.splits) {
+      for (const LabelledImage& image : split.images) require_usable(dataset, image);
+    }
+  } catch (const Error&) {
+    return 0;
+  }
+  return 0;
+}

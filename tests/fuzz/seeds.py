@@ -1,0 +1,66 @@
+"""Writes the inputs that the fuzzers start from into the folder that is named."""
+
+import base64
+import io
+import json
+import sys
+from pathlib import Path
+
+from PIL import Image
+
+
+def picture(kind, mode="RGB", **options):
+    exif = Image.Exif()
+    exif[274] = 6
+    stream = io.BytesIO()
+    Image.radial_gradient("L").resize((12, 8)).convert(mode).save(stream, kind, exif=exif, **options)
+    return stream.getvalue()
+
+
+def label_files():
+    """In the order of the files in fuzz_labels.cpp."""
+    masks = [[[1, 1, 9, 1, 5, 7]], {"size": [8, 12], "counts": [10, 3, 83]}, {"size": [8, 12], "counts": ":3c2"}]
+    coco = {
+        "images": [{"id": 1, "file_name": "a.jpg", "width": 12, "height": 8}],
+        "annotations": [
+            {"image_id": 1, "category_id": 1, "bbox": [1, 1, 8, 6], "area": float("nan"), "segmentation": mask}
+            | {"iscrowd": int(isinstance(mask, dict))}
+            for mask in masks
+        ],
+        "categories": [{"id": 0, "name": "pets"}, {"id": 1, "name": "cat", "supercategory": "pets"}],
+    }
+    png = base64.b64encode(picture("PNG", "L")).decode()
+    shapes = [
+        {"label": "cat", "shape_type": kind, "points": [[1, 1], [9, 6]], "group_id": 1, "mask": png * (kind == "mask")}
+        for kind in ("rectangle", "circle", "mask")
+    ]
+    shapes.append({"label": "__ignore__", "shape_type": "polygon", "points": [[1, 1], [9, 1], [5, 7]]})
+    labelme = {"shapes": shapes, "imagePath": "a.jpg", "imageData": None, "imageWidth": 12, "imageHeight": 8}
+    return [
+        json.dumps(coco),
+        json.dumps(labelme),
+        "<annotation><filename>a.jpg</filename><size><width>12</width><height>8</height></size><object><name>cat</name>"
+        "<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>7</ymax></bndbox>"
+        "<polygon><x1>1</x1><y1>1</y1><pt><x>9</x><y>1</y></pt><x3>5</x3><y3>7</y3></polygon></object></annotation>",
+        "0 0.5 0.5 0.2 0.2\r\n1.0\t0,1\t0,1\t0,9\t0,1\t0,5\t0,9\n# note\n0,0.5,0.5,1e-1,0.2",
+        "path: .\ntrain: &a [.]\nval: *a\nnc: 2\nkpt_shape: [1, 3]\nnames:\n  0: cat\n  1: 'dog'\n",
+        "classes = 2\ntrain = .\nvalid = .\nnames = classes.txt\n",
+        "a.jpg\nA.JPG\nb.png\n",
+        "0=dog,dog=a\\,b,7=-",
+    ]
+
+
+def main():
+    images = [picture(kind) for kind in ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")]
+    images += [picture("JPEG", "CMYK", progressive=True), picture("PNG", "P"), picture("TIFF", "RGBX")]
+    images += [b"\0\0\0\x10ftypavif\0\0\0\0ispe\0\0\0\0\0\0\0\x0c\0\0\0\x08irot\x01"]
+    labels = [bytes([index]) + text.encode() for index, text in enumerate(label_files())]
+    for target, seeds in (("fuzz_labels", labels), ("fuzz_images", images)):
+        folder = Path(sys.argv[1]) / target
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, seed in enumerate(seeds):
+            (folder / f"seed-{index}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()
