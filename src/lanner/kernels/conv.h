@@ -1,0 +1,42 @@
+#pragma once
+
+#include "lanner/kernels/dispatch.h"
+#include "lanner/kernels/image.h"
+
+namespace lanner::kernels {
+
+/// A square convolution, padded by kernel / 2.
+struct Convolution {
+  ImageShape input;
+  int64_t out_channels = 0;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  const float* weight = nullptr;  ///< [out, kernel, kernel, in]
+  const float* scale = nullptr;   ///< [out]: multiplies the weights; may be null
+  const Routines* routines = &best_routines();
+
+  ImageShape output() const {
+    return {input.batch, (input.height - 1) / stride + 1, (input.width - 1) / stride + 1, out_channels};
+  }
+  /// Weights per output channel.
+  int64_t depth() const { return kernel * kernel * input.channels; }
+};
+
+/// One way to compute a convolution. Results do not depend on the number of threads.
+struct ConvAlgorithm {
+  void (*forward)(const Convolution&, const float* input, const Epilogue&, float* output);
+  void (*input_gradient)(const Convolution&, const float* output_gradient, float* input_gradient);
+  /// Adds to `weight_gradient`.
+  void (*add_weight_gradient)(const Convolution&, const float* input, const float* output_gradient,
+                              float* weight_gradient);
+};
+
+/// Matrix products over gathered windows. Takes any convolution.
+extern const ConvAlgorithm direct_algorithm;
+/// 3x3, stride 1, and channel counts that are multiples of channel_multiple.
+extern const ConvAlgorithm winograd_algorithm;
+
+/// The algorithm with less work to do. The choice follows from the shapes alone.
+const ConvAlgorithm& choose_algorithm(const Convolution& conv);
+
+}  // namespace lanner::kernels

@@ -1,0 +1,40 @@
+#include "lanner/kernels/parallel.h"
+
+#include <omp.h>
+#include <xmmintrin.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "lanner/memory/pool.h"
+
+namespace lanner::kernels {
+
+int thread_count() { return omp_get_max_threads(); }
+
+void flush_subnormals() {
+  constexpr unsigned flush_results_and_inputs = 0x8040;
+#pragma omp parallel
+  _mm_setcsr(_mm_getcsr() | flush_results_and_inputs);
+}
+
+void run_tasks(int64_t count, int64_t scratch_floats, const std::function<void(int64_t, float*)>& task) {
+  const int64_t workers = std::min<int64_t>(count, thread_count());
+  const int64_t stride = round_up(scratch_floats, 16);
+  const Scratch memory = scratch(workers * stride);
+  std::atomic<int64_t> next = 0;
+#pragma omp parallel if (workers > 1)
+  {
+    const int64_t worker = omp_get_thread_num();
+    if (worker < workers) {
+      for (int64_t index = next++; index < count; index = next++) task(index, memory.get() + worker * stride);
+    }
+  }
+}
+
+void run_ranges(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& task) {
+  run_tasks(divide_up(count, grain), 0,
+            [&](int64_t index, float*) { task(index * grain, std::min(count, (index + 1) * grain)); });
+}
+
+}  // namespace lanner::kernels

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace lanner::kernels {
+
+constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr int64_t round_up(int64_t value, int64_t multiple) { return divide_up(value, multiple) * multiple; }
+
+/// The size of the OpenMP team, which LibTorch shares.
+int thread_count();
+
+/// Makes the team treat subnormal numbers as zero. Small gradients reach them, and they are many times slower.
+void flush_subnormals();
+
+/// Runs task(index, scratch) for each index below `count`, in any order, so tasks must write to separate places.
+/// `scratch` is `scratch_floats` uninitialised floats of the running thread's own. Tasks must not throw.
+void run_tasks(int64_t count, int64_t scratch_floats, const std::function<void(int64_t, float*)>& task);
+
+/// Runs task(begin, end) over [0, count) in pieces of `grain`.
+void run_ranges(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& task);
+
+}  // namespace lanner::kernels

@@ -1,0 +1,127 @@
+#pragma once
+
+#include "lanner/kernels/vector/routines.h"
+#include "lanner/kernels/vector/simd.h"
+
+namespace lanner::kernels::LANNER_VECTOR_SET {
+
+/// With two vectors a row, the sums fill the registers that the operands leave.
+constexpr int tile_rows = lanes == 16 ? 8 : 6;
+/// A tile's rows of `a` stay in the first-level cache, and a block of `b` in the second.
+constexpr int64_t depth_block = 256;
+constexpr int64_t column_block = 256;
+
+/// The right edge of `c`, where a panel is not full.
+inline void finish_partial_row(const Product& p, int64_t row, int64_t column, const float* sums) {
+  for (int64_t j = 0; j < p.columns - column; ++j) {
+    const int64_t at = row * p.c_row_stride + column + j;
+    float value = sums[j] + (p.accumulate ? p.c[at] : 0);
+    if (p.epilogue.bias != nullptr) value += p.epilogue.bias[column + j];
+    if (p.epilogue.residual != nullptr) value += p.epilogue.residual[at];
+    p.c[at] = p.epilogue.relu && value < 0 ? 0 : value;
+  }
+}
+
+/// `Rows` rows of the product, from `row` on, over the panels that start in [first_column, end_column).
+template <int Rows>
+void multiply_rows(const Product& p, int64_t row, int64_t first_column, int64_t end_column) {
+  const int64_t a_row_stride = p.a_row_stride;
+  const int64_t a_depth_stride = p.a_depth_stride;
+  const int64_t c_row_stride = p.c_row_stride;
+  const Epilogue epilogue = p.epilogue;
+  const bool accumulate = p.accumulate;
+  for (int64_t column = first_column; column < end_column; column += panel) {
+    const float* a = p.a + row * a_row_stride;
+    const float* b = p.b + column / panel * p.b_panel_stride;
+    const int64_t corner = row * c_row_stride + column;
+    float* c = p.c + corner;
+    LANNER_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      __builtin_prefetch(c + i * c_row_stride, 1);
+      if (epilogue.residual != nullptr) __builtin_prefetch(epilogue.residual + corner + i * c_row_stride);
+    }
+
+    Vector sums[Rows][2] = {};
+    _Pragma("GCC unroll 4") for (const float* end = b + p.depth * panel; b != end; b += panel, a += a_depth_stride) {
+      const Vector left = load(b);
+      const Vector right = load(b + lanes);
+      LANNER_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        const float value = a[i * a_row_stride];
+        sums[i][0] += value * left;
+        sums[i][1] += value * right;
+      }
+    }
+
+    if (column + panel > p.columns) {
+      float spilled[Rows][panel];
+      LANNER_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        store(spilled[i], sums[i][0]);
+        store(spilled[i] + lanes, sums[i][1]);
+      }
+      for (int i = 0; i < Rows; ++i) finish_partial_row(p, row + i, column, spilled[i]);
+      continue;
+    }
+    const auto update = [&](auto change) __attribute__((always_inline)) {
+      LANNER_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        change(sums[i][0], i * c_row_stride, 0);
+        change(sums[i][1], i * c_row_stride + lanes, lanes);
+      }
+    };
+    if (accumulate) update([&](Vector& sum, int64_t at, int64_t) { sum += load(c + at); });
+    if (epilogue.bias != nullptr) {
+      update([&](Vector& sum, int64_t, int64_t lane) { sum += load(epilogue.bias + column + lane); });
+    }
+    if (epilogue.residual != nullptr) {
+      update([&](Vector& sum, int64_t at, int64_t) { sum += load(epilogue.residual + corner + at); });
+    }
+    if (epilogue.relu) update([](Vector& sum, int64_t, int64_t) { sum = relu(sum); });
+    update([&](const Vector& sum, int64_t at, int64_t) { store(c + at, sum); });
+  }
+}
+
+template <int Rows = tile_rows>
+void multiply_tile(const Product& p, int64_t rows, int64_t row, int64_t first_column, int64_t end_column) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return multiply_tile<Rows - 1>(p, rows, row, first_column, end_column);
+  }
+  multiply_rows<Rows>(p, row, first_column, end_column);
+}
+
+inline void multiply(const Product& whole) {
+  for (int64_t column = 0; column < whole.columns; column += column_block) {
+    const int64_t end_column = smaller(whole.columns, column + column_block);
+    for (int64_t k = 0; k < whole.depth; k += depth_block) {
+      Product part = whole;
+      part.a += k * whole.a_depth_stride;
+      part.b += k * panel;
+      part.depth = smaller(depth_block, whole.depth - k);
+      part.accumulate = whole.accumulate || k > 0;
+      if (k + depth_block < whole.depth) part.epilogue = {};
+      // Tiles of nearly equal height: a short last one could not keep the multipliers busy.
+      for (int64_t row = 0, tiles = (whole.rows + tile_rows - 1) / tile_rows; tiles > 0; --tiles) {
+        const int64_t rows = (whole.rows - row + tiles - 1) / tiles;
+        multiply_tile(part, rows, row, column, end_column);
+        row += rows;
+      }
+    }
+  }
+}
+
+inline void pack_row(const float* row, const float* scale, int64_t channels, Panels into) {
+  float* to = into.data;
+  int64_t c = 0;
+  for (; c + panel <= channels; c += panel, to += into.panel_stride) {
+    for (int64_t j = 0; j < panel; j += lanes) {
+      store(to + j, scale != nullptr ? load(row + c + j) * load(scale + c + j) : load(row + c + j));
+    }
+  }
+  if (c == channels) return;
+  for (int64_t j = 0; j < panel; ++j) {
+    to[j] = c + j < channels ? row[c + j] * (scale != nullptr ? scale[c + j] : 1) : 0;
+  }
+}
+
+}  // namespace lanner::kernels::LANNER_VECTOR_SET

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+
+// The innermost loops, compiled once for each instruction set. Everything else in kernels/ is ordinary code that
+// calls them through this table. The structs are aggregates with no code, so nothing built for one instruction set
+// can be linked into another.
+
+namespace lanner::kernels {
+
+/// What happens to a sum before it is stored. Null pointers are skipped.
+struct Epilogue {
+  const float* bias;      ///< one per column
+  const float* residual;  ///< laid out like the output
+  bool relu;
+};
+
+/// Rows of channels, cut into panels of Routines::panel channels: channel c of a row is at
+/// data[c / panel * panel_stride + c % panel]. A panel stride equal to the panel width gives an ordinary row.
+/// Winograd's 36 positions are `position_stride` apart.
+struct Panels {
+  float* data;
+  int64_t panel_stride;
+  int64_t position_stride;
+};
+
+/// c = epilogue(a x b), or c += a x b.
+struct Product {
+  const float* a;  ///< [rows, depth]
+  int64_t a_row_stride;
+  int64_t a_depth_stride;
+  const float* b;  ///< [columns / panel, depth, panel]; the last panel is padded
+  int64_t b_panel_stride;
+  float* c;  ///< [rows, columns]
+  int64_t c_row_stride;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  bool accumulate;
+  Epilogue epilogue;
+};
+
+/// A square of pixels that may overhang its image. Pixel (y, x) of the square starts at
+/// offset + y * row_stride + x * pixel_stride, and exists for top <= y < bottom and left <= x < right.
+struct Tile {
+  int64_t offset;
+  int64_t row_stride;
+  int64_t pixel_stride;
+  int top;
+  int bottom;
+  int left;
+  int right;
+};
+
+/// A row of channels and its share in a weighted sum.
+struct Tap {
+  int64_t offset;
+  float weight;
+};
+
+struct Routines {
+  const char* name;
+  int64_t panel;  ///< two vectors
+
+  void (*multiply)(const Product&);
+  /// Copies a row into panels, times `scale` (one per channel, or null), and zeroes the rest of the last panel.
+  void (*pack_row)(const float* row, const float* scale, int64_t channels, Panels into);
+
+  // Winograd F(4x4, 3x3). Channel counts are multiples of 16.
+  /// A 6x6 tile of the input -> 36 positions.
+  void (*transform_input)(const float* image, const Tile&, int64_t channels, Panels into);
+  /// 36 positions -> a 4x4 tile of the output.
+  void (*transform_output)(Panels from, int64_t channels, const Epilogue&, float* image, const Tile&);
+  /// A 4x4 tile of the output's gradient -> 36 positions.
+  void (*transform_output_gradient)(const float* image, const Tile&, int64_t channels, Panels into);
+  /// 9 consecutive arrays of `count` taps -> 36 positions.
+  void (*transform_weights)(const float* taps, int64_t count, float* into, int64_t position_stride);
+  /// 36 positions of `count` values -> 9 taps, times `scale`, added to `taps`.
+  void (*add_weight_gradient)(const float* from, int64_t position_stride, int64_t count, float scale, float* taps,
+                              int64_t tap_stride);
+
+  /// row = the weighted sum of the taps' rows of `image`.
+  void (*gather_taps)(const float* image, const Tap* taps, int64_t count, int64_t channels, float* row);
+  /// Adds the weighted `row` to each tap's row of `image`.
+  void (*scatter_taps)(const float* row, const Tap* taps, int64_t count, int64_t channels, float* image);
+  /// row = the largest value of each channel over the tile. A NaN wins.
+  void (*tile_maximum)(const float* image, const Tile&, int64_t channels, float* row);
+};
+
+extern const Routines sse2_routines;
+extern const Routines avx2_routines;
+extern const Routines avx512_routines;
+
+}  // namespace lanner::kernels

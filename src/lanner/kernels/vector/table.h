@@ -1,0 +1,24 @@
+#pragma once
+
+#include "lanner/kernels/vector/multiply.h"
+#include "lanner/kernels/vector/pooling.h"
+#include "lanner/kernels/vector/transforms.h"
+
+namespace lanner::kernels::LANNER_VECTOR_SET {
+
+constexpr Routines table(const char* name) {
+  return {.name = name,
+          .panel = panel,
+          .multiply = multiply,
+          .pack_row = pack_row,
+          .transform_input = transform_tile<Bt>,
+          .transform_output = transform_output,
+          .transform_output_gradient = transform_tile<A>,
+          .transform_weights = transform_weights,
+          .add_weight_gradient = add_weight_gradient,
+          .gather_taps = gather_taps,
+          .scatter_taps = scatter_taps,
+          .tile_maximum = tile_maximum};
+}
+
+}  // namespace lanner::kernels::LANNER_VECTOR_SET

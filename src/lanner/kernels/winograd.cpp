@@ -1,0 +1,189 @@
+#include <algorithm>
+#include <array>
+
+#include "lanner/kernels/conv.h"
+#include "lanner/kernels/packing.h"
+#include "lanner/kernels/parallel.h"
+#include "lanner/memory/pool.h"
+
+namespace lanner::kernels {
+namespace {
+
+constexpr int64_t positions = 36;
+
+/// The distance between positions: an odd number of cache lines, so that the 36 streams use different cache sets.
+int64_t position_stride(int64_t floats) { return round_up(floats, 32) + 16; }
+
+/// An image cut into tiles of 4x4 output pixels.
+struct Tiling {
+  ImageShape shape;
+  int64_t down = divide_up(shape.height, 4);
+  int64_t across = divide_up(shape.width, 4);
+
+  int64_t count() const { return shape.batch * down * across; }
+  /// With a border of 1, the 6x6 input pixels that the tile needs.
+  Tile tile(int64_t index, int64_t border) const {
+    const int64_t line = index / across;
+    return shape.tile(line / down, line % down * 4 - border, index % across * 4 - border, 4 + 2 * border,
+                      4 + 2 * border);
+  }
+};
+
+/// output = epilogue(input convolved with `weights`), whose rows are (tap, input channel).
+void convolve(const Routines& routines, const ImageShape& shape, const float* input, const WeightMatrix& weights,
+              const Epilogue& epilogue, float* output) {
+  const int64_t panel = routines.panel;
+  const int64_t ins = shape.channels;
+  const int64_t outs = weights.columns;
+  const Tiling input_tiles{shape};
+  const Tiling output_tiles{{shape.batch, shape.height, shape.width, outs}};
+  const int64_t tiles = input_tiles.count();
+  const int64_t taps_floats = weights.depth * panel;
+
+  // v: transformed input, [36, tiles, ins]. u: transformed weights, [36, panels, ins, panel]. m: their products.
+  const auto transform_input = [&](int64_t first, int64_t end, float* v, int64_t v_stride) {
+    for (int64_t tile = first; tile < end; ++tile) {
+      routines.transform_input(input, input_tiles.tile(tile, 1), ins, {v + (tile - first) * ins, panel, v_stride});
+    }
+  };
+  const auto transform_panel = [&](int64_t column, float* taps, float* u, int64_t u_stride) {
+    weights.pack_panel(column, taps);
+    routines.transform_weights(taps, ins * panel, u, u_stride);
+  };
+  const auto finish = [&](Panels v, int64_t first, int64_t count, Panels u, int64_t column, int64_t columns, float* m) {
+    const int64_t m_stride = position_stride(count * columns);
+    for (int64_t p = 0; p < positions; ++p) {
+      routines.multiply({v.data + p * v.position_stride,
+                         ins,
+                         1,
+                         u.data + p * u.position_stride,
+                         u.panel_stride,
+                         m + p * m_stride,
+                         columns,
+                         count,
+                         columns,
+                         ins,
+                         false,
+                         {}});
+    }
+    Epilogue shifted = epilogue;
+    if (shifted.bias != nullptr) shifted.bias += column;
+    for (int64_t i = 0; i < count; ++i) {
+      Tile tile = output_tiles.tile(first + i, 0);
+      tile.offset += column;
+      routines.transform_output({m + i * columns, panel, m_stride}, columns, shifted, output, tile);
+    }
+  };
+
+  // The smaller operand is transformed whole. Each task transforms its own piece of the larger one.
+  if (tiles > outs) {
+    const int64_t u_stride = position_stride(round_up(outs, panel) * ins);
+    const Scratch u = scratch(positions * u_stride);
+    run_tasks(divide_up(outs, panel), taps_floats, [&](int64_t index, float* taps) {
+      transform_panel(index * panel, taps, u.get() + index * panel * ins, u_stride);
+    });
+    const int64_t block = ins * outs >= 256 * 256 && tiles >= 384 * thread_count() ? 48 : 24;
+    const int64_t v_stride = position_stride(block * ins);
+    run_tasks(divide_up(tiles, block), positions * (v_stride + position_stride(block * outs)),
+              [&](int64_t index, float* v) {
+                const int64_t first = index * block;
+                const int64_t count = std::min(block, tiles - first);
+                transform_input(first, first + count, v, v_stride);
+                finish({v, panel, v_stride}, first, count, {u.get(), ins * panel, u_stride}, 0, outs,
+                       v + positions * v_stride);
+              });
+    return;
+  }
+  const int64_t v_stride = position_stride(tiles * ins);
+  const Scratch v = scratch(positions * v_stride);
+  run_ranges(tiles, 8,
+             [&](int64_t first, int64_t end) { transform_input(first, end, v.get() + first * ins, v_stride); });
+  constexpr int64_t block = 32;
+  const int64_t u_stride = position_stride(block * ins);
+  const int64_t floats = taps_floats + positions * (u_stride + position_stride(tiles * block));
+  run_tasks(divide_up(outs, block), floats, [&](int64_t index, float* taps) {
+    float* u = taps + taps_floats;
+    const int64_t column = index * block;
+    const int64_t columns = std::min(block, outs - column);
+    for (int64_t j = 0; j < columns; j += panel) transform_panel(column + j, taps, u + j * ins, u_stride);
+    finish({v.get(), panel, v_stride}, 0, tiles, {u, ins * panel, u_stride}, column, columns, u + positions * u_stride);
+  });
+}
+
+void winograd_forward(const Convolution& conv, const float* input, const Epilogue& epilogue, float* output) {
+  convolve(*conv.routines, conv.input, input, forward_weights(conv), epilogue, output);
+}
+
+void winograd_input_gradient(const Convolution& conv, const float* output_gradient, float* gradient) {
+  constexpr std::array<int64_t, 9> mirrored{8, 7, 6, 5, 4, 3, 2, 1, 0};
+  convolve(*conv.routines, conv.output(), output_gradient, backward_weights(conv, mirrored), {}, gradient);
+}
+
+/// For each chunk of tiles: transforms the input and the output's gradient; then each task multiplies them for one
+/// block of channel pairs, and transforms its 36 sums back into 9 taps.
+void winograd_weight_gradient(const Convolution& conv, const float* input, const float* output_gradient, float* gradient) {
+  constexpr int64_t longest_chunk = 160;
+  constexpr int64_t block_columns = 64;
+  const Routines& routines = *conv.routines;
+  const int64_t panel = routines.panel;
+  const int64_t ins = conv.input.channels;
+  const int64_t outs = conv.out_channels;
+  const int64_t block_rows = outs >= 256 ? 64 : 32;
+  const Tiling input_tiles{conv.input};
+  const Tiling output_tiles{conv.output()};
+  const int64_t tiles = input_tiles.count();
+  const int64_t chunk = divide_up(tiles, divide_up(tiles, longest_chunk));
+  const int64_t panel_stride = (chunk | 1) * panel;
+  const int64_t v_stride = position_stride(divide_up(ins, panel) * panel_stride);
+  const int64_t m_stride = position_stride(divide_up(outs, panel) * panel_stride);
+  const int64_t u_stride = position_stride(block_rows * block_columns);
+  // A partial last panel is multiplied whole, and its spare lanes are never stored.
+  const Scratch v = scratch(positions * v_stride);
+  const Scratch m = scratch(positions * m_stride);
+
+  for (int64_t first = 0; first < tiles; first += chunk) {
+    const int64_t count = std::min(chunk, tiles - first);
+    run_ranges(count, 8, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        routines.transform_input(input, input_tiles.tile(first + i, 1), ins,
+                                 {v.get() + i * panel, panel_stride, v_stride});
+        routines.transform_output_gradient(output_gradient, output_tiles.tile(first + i, 0), outs,
+                                           {m.get() + i * panel, panel_stride, m_stride});
+      }
+    });
+    const int64_t across = divide_up(ins, block_columns);
+    run_tasks(divide_up(outs, block_rows) * across, positions * u_stride, [&](int64_t index, float* u) {
+      const int64_t out = index / across * block_rows;
+      const int64_t in = index % across * block_columns;
+      const int64_t rows = std::min(block_rows, outs - out);
+      const int64_t columns = std::min(block_columns, ins - in);
+      for (int64_t p = 0; p < positions; ++p) {
+        for (int64_t row = 0; row < rows; row += panel) {
+          routines.multiply({m.get() + p * m_stride + (out + row) / panel * panel_stride,
+                             1,
+                             panel,
+                             v.get() + p * v_stride + in / panel * panel_stride,
+                             panel_stride,
+                             u + p * u_stride + row * columns,
+                             columns,
+                             std::min(panel, rows - row),
+                             columns,
+                             count,
+                             false,
+                             {}});
+        }
+      }
+      for (int64_t row = 0; row < rows; ++row) {
+        routines.add_weight_gradient(u + row * columns, u_stride, columns,
+                                     conv.scale != nullptr ? conv.scale[out + row] : 1,
+                                     gradient + (out + row) * conv.depth() + in, ins);
+      }
+    });
+  }
+}
+
+}  // namespace
+
+const ConvAlgorithm winograd_algorithm{winograd_forward, winograd_input_gradient, winograd_weight_gradient};
+
+}  // namespace lanner::kernels
