@@ -1,0 +1,56 @@
+#include "lanner/geometry/canvas.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+
+namespace lanner {
+namespace {
+
+Size padded(Size size) { return {(size.width + 31) / 32 * 32, (size.height + 31) / 32 * 32}; }
+
+std::optional<int> parse_side(std::string_view text) {
+  int side = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), side);
+  if (end != text.data() + text.size() || side < SizeRule::smallest_side || side > SizeRule::largest_side) return {};
+  return side;
+}
+
+}  // namespace
+
+std::optional<SizeRule> parse_size_rule(std::string_view text) {
+  const size_t cross = text.find('x');
+  const auto first = parse_side(text.substr(0, cross));
+  const auto second = cross == std::string_view::npos ? first : parse_side(text.substr(cross + 1));
+  if (!first || !second) return {};
+  return SizeRule{std::min(*first, *second), std::max(*first, *second)};
+}
+
+std::string to_string(SizeRule rule) {
+  return rule.short_side == rule.long_side ? fmt::format("{}", rule.long_side)
+                                           : fmt::format("{}x{}", rule.short_side, rule.long_side);
+}
+
+Size resized(Size image, SizeRule rule) {
+  const double scale = std::min(static_cast<double>(rule.short_side) / std::min(image.width, image.height),
+                                static_cast<double>(rule.long_side) / std::max(image.width, image.height));
+  const auto side = [&](int pixels) { return std::max(1, static_cast<int>(std::lround(pixels * scale))); };
+  return {side(image.width), side(image.height)};
+}
+
+Size canvas_for(Size image, SizeRule rule) {
+  const bool portrait = image.height > image.width;
+  const auto turned = [&](Size size) { return portrait ? Size{size.height, size.width} : size; };
+  const Size needed = turned(resized(image, rule));
+  Size best = padded({rule.long_side, rule.short_side});
+  for (const Size aspect : {Size{1, 1}, Size{4, 3}, Size{3, 2}, Size{16, 9}, Size{3, 1}}) {
+    const Size canvas = padded(resized(aspect, rule));
+    if (canvas.width >= needed.width && canvas.height >= needed.height && pixel_count(canvas) < pixel_count(best)) {
+      best = canvas;
+    }
+  }
+  return turned(best);
+}
+
+}  // namespace lanner

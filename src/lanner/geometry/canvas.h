@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "lanner/geometry/box.h"
+
+namespace lanner {
+
+/// How large the network sees an image: the largest scale that keeps each side within its limit.
+struct SizeRule {
+  int short_side = 0;
+  int long_side = 0;
+
+  static constexpr int smallest_side = 32;
+  static constexpr int largest_side = 8192;
+
+  bool operator==(const SizeRule&) const = default;
+};
+
+/// "640" is a long side; "800x1333" is a short side and a cap on the long one.
+std::optional<SizeRule> parse_size_rule(std::string_view text);
+std::string to_string(SizeRule rule);
+
+Size resized(Size image, SizeRule rule);
+
+/// The padded size on which the network sees this image: the smallest of a few shapes that holds it, each side a
+/// multiple of 32. It depends on no other image, so a batch can be split in any way.
+Size canvas_for(Size image, SizeRule rule);
+
+}  // namespace lanner
