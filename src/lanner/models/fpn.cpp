@@ -1,0 +1,35 @@
+#include "lanner/models/fpn.h"
+
+#include <ATen/ops/upsample_nearest2d.h>
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace lanner {
+
+Fpn::Fpn(Parameters& store, const std::vector<int64_t>& stage_channels, int first_level, int64_t channels)
+    : first_level_(first_level) {
+  const auto add = [&](std::vector<Layer>& layers, const char* kind, int64_t in, int64_t kernel) {
+    layers.push_back(add_layer(store, fmt::format("backbone.fpn.{}_blocks.{}.0", kind, layers.size()),
+                               {channels, in, kernel, kernel},
+                               1 / std::sqrt(static_cast<double>(in * kernel * kernel))));
+  };
+  for (const int64_t in : std::span(stage_channels).subspan(first_level - 2)) {
+    add(laterals_, "inner", in, 1);
+    add(outputs_, "layer", channels, 3);
+  }
+}
+
+Pyramid Fpn::operator()(std::vector<Tensor> stages, Kernels kernels) const {
+  Pyramid pyramid{std::vector<Tensor>(laterals_.size()), first_level_};
+  Tensor sum;
+  for (size_t level = laterals_.size(); level-- > 0; stages.pop_back()) {
+    Fused lateral = laterals_[level].plain();
+    if (sum.defined()) lateral.residual = at::upsample_nearest2d(sum, stages.back().sizes().slice(2));
+    sum = conv2d(stages.back(), std::exchange(lateral, {}), 1, kernels);
+    pyramid.levels[level] = conv2d(sum, outputs_[level].plain(), 1, kernels);
+  }
+  return pyramid;
+}
+
+}  // namespace lanner

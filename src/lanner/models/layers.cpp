@@ -1,0 +1,52 @@
+#include "lanner/models/layers.h"
+
+#include <ATen/ops/group_norm.h>
+#include <c10/util/accumulate.h>
+
+#include <cmath>
+
+namespace lanner {
+namespace {
+
+constexpr double norm_epsilon = 1e-5;
+constexpr int64_t norm_groups = 32;
+
+}  // namespace
+
+Layer add_layer(Parameters& store, const std::string& name, std::vector<int64_t> shape, double deviation) {
+  const int64_t out = shape[0];
+  const int64_t fan_in = c10::multiply_integers(shape) / out;
+  if (deviation == 0) deviation = 1 / std::sqrt(3.0 * static_cast<double>(fan_in));
+  return {store.add({.name = name + ".weight", .shape = std::move(shape), .deviation = deviation}),
+          store.add({.name = name + ".bias", .shape = {out}, .role = Role::undecayed})};
+}
+
+NormedConv::NormedConv(Parameters& store, const NormedConvOptions& options) : stride_(options.stride) {
+  const int64_t fan_out = options.out * options.kernel * options.kernel;
+  weight_ = store.add({.name = options.conv_name + ".weight",
+                       .shape = {options.out, options.in, options.kernel, options.kernel},
+                       .role = options.trained ? Role::decayed : Role::frozen,
+                       .deviation = std::sqrt(2.0 / static_cast<double>(fan_out))});
+  const Role role = options.norm == Norm::frozen ? Role::constant : Role::undecayed;
+  const auto add = [&](const char* suffix, double value) {
+    return store.add({.name = options.norm_name + suffix, .shape = {options.out}, .role = role, .mean = value});
+  };
+  gain_ = add(".weight", options.gain);
+  shift_ = add(".bias", 0);
+  if (options.norm == Norm::frozen) {
+    mean_ = add(".running_mean", 0);
+    variance_ = add(".running_var", 1);
+  }
+}
+
+Tensor NormedConv::operator()(const Tensor& input, bool relu, Kernels kernels, const Tensor& residual) const {
+  if (mean_ == nullptr) {
+    const Tensor product = conv2d(input, {.weight = weight_->value}, stride_, kernels);
+    return finish(at::group_norm(product, norm_groups, gain_->value, shift_->value, norm_epsilon),
+                  {.residual = residual, .relu = relu});
+  }
+  const Tensor scale = gain_->value * (variance_->value + norm_epsilon).rsqrt();
+  return conv2d(input, {weight_->value, scale, shift_->value - mean_->value * scale, residual, relu}, stride_, kernels);
+}
+
+}  // namespace lanner

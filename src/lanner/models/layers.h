@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+
+#include "lanner/models/description.h"
+#include "lanner/models/parameters.h"
+#include "lanner/ops/conv.h"
+
+namespace lanner {
+
+/// A convolution, or a fully connected layer, with a bias.
+struct Layer {
+  Parameter* weight = nullptr;
+  Parameter* bias = nullptr;
+
+  Fused plain() const { return {.weight = weight->value, .bias = bias->value}; }
+  Fused with_relu() const { return {.weight = weight->value, .bias = bias->value, .relu = true}; }
+};
+
+/// Adds NAME.weight and NAME.bias. A deviation of 0 stands for 1 / sqrt(3 fan-in), PyTorch's default.
+Layer add_layer(Parameters& store, const std::string& name, std::vector<int64_t> shape, double deviation = 0);
+
+struct NormedConvOptions {
+  std::string conv_name;
+  std::string norm_name;
+  int64_t in = 0;
+  int64_t out = 0;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  Norm norm = Norm::frozen;
+  bool trained = true;
+  double gain = 1;  ///< the norm's starting scale
+};
+
+/// A convolution with no bias, then a norm.
+class NormedConv {
+ public:
+  NormedConv(Parameters& store, const NormedConvOptions& options);
+
+  /// `residual`, if defined, is added before the ReLU.
+  Tensor operator()(const Tensor& input, bool relu, Kernels kernels, const Tensor& residual = {}) const;
+
+ private:
+  int64_t stride_;
+  const Parameter* weight_;
+  const Parameter* gain_;
+  const Parameter* shift_;
+  const Parameter* mean_ = nullptr;  ///< null for GroupNorm
+  const Parameter* variance_ = nullptr;
+};
+
+}  // namespace lanner

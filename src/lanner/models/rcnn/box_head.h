@@ -1,0 +1,30 @@
+#pragma once
+
+#include "lanner/models/rcnn/rpn.h"
+
+namespace lanner::rcnn {
+
+/// The second stage: classifies RoIs and refines their boxes. Output 0 is the background.
+class BoxHead {
+ public:
+  BoxHead(Parameters& store, const Options& options, int64_t classes);
+
+  /// Samples RoIs from the proposals, and appends the two losses.
+  void train(const Pyramid& pyramid, const Proposals& proposals, std::span<const RcnnTargets* const> targets,
+             Kernels kernels, std::vector<LossTerm>& losses) const;
+  Detections detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images,
+                    Kernels kernels) const;
+
+ private:
+  /// boxes: [N, R, 4] -> logits [N * R, 1 + classes] and deltas [N * R, 4 (1 + classes)].
+  std::pair<Tensor, Tensor> run(const Pyramid& pyramid, const Tensor& boxes, Kernels kernels) const;
+
+  Options options_;
+  int64_t classes_;
+  Layer first_;
+  Layer second_;
+  Layer logits_;
+  Layer deltas_;
+};
+
+}  // namespace lanner::rcnn

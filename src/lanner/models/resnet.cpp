@@ -1,0 +1,98 @@
+#include "lanner/models/resnet.h"
+
+#include <ATen/ops/arange.h>
+#include <fmt/format.h>
+
+#include <array>
+
+#include "lanner/ops/gradient.h"
+
+namespace lanner {
+namespace {
+
+/// ImageNet's normalisation, with zeros in the padding: float [N, 3, H, W], channels-last.
+Tensor normalise(const ImageBatch& images) {
+  const Tensor& pixels = images.pixels;
+  const Tensor mean = upload<float>({0.485F, 0.456F, 0.406F}, pixels.device());
+  const Tensor deviation = upload<float>({0.229F, 0.224F, 0.225F}, pixels.device());
+  const auto covered = [&](int64_t axis, int64_t side) {
+    return at::arange(side, mean.options()).lt(images.extents.narrow(1, axis, 1)).to(at::kFloat).unsqueeze(2);
+  };
+  // Whole lines of W x 3 values at a time: a last dimension of 3 would not vectorise.
+  const Tensor columns = covered(0, pixels.size(2));
+  const auto along_line = [&](const Tensor& values) { return (columns * values).flatten(1).unsqueeze(1); };
+  const Tensor lines = pixels.flatten(2).to(at::kFloat);
+  lines.mul_(along_line(1 / (255 * deviation))).sub_(along_line(mean / deviation)).mul_(covered(1, pixels.size(1)));
+  return lines.view(pixels.sizes()).movedim(3, 1);
+}
+
+}  // namespace
+
+ResNet::ResNet(Parameters& store, int depth, Norm norm)
+    : stem_(store,
+            {fmt::format("{}conv1", prefix), fmt::format("{}bn1", prefix), 3, 64, 7, 2, norm, norm != Norm::frozen}),
+      frozen_stages_(norm == Norm::frozen ? 1 : 0) {
+  const bool bottleneck = depth > 18;
+  const auto lengths = bottleneck ? std::array{3, 4, depth == 50 ? 6 : 23, 3} : std::array{2, 2, 2, 2};
+  int64_t in = 64;
+  for (size_t stage = 0; stage < lengths.size(); ++stage) {
+    const int64_t width = int64_t{64} << stage;
+    const int64_t out = bottleneck ? 4 * width : width;
+    const bool trained = stage >= frozen_stages_;
+    auto& blocks = stages_.emplace_back();
+    for (int index = 0; index < lengths[stage]; ++index, in = out) {
+      const std::string name = fmt::format("{}layer{}.{}.", prefix, stage + 1, index);
+      const int64_t stride = stage > 0 && index == 0 ? 2 : 1;
+      Block& block = blocks.emplace_back();
+      const auto append = [&](int64_t from, int64_t to, int64_t kernel, int64_t step, double gain) {
+        const size_t number = block.path.size() + 1;
+        block.path.emplace_back(
+            store, NormedConvOptions{fmt::format("{}conv{}", name, number), fmt::format("{}bn{}", name, number), from,
+                                     to, kernel, step, norm, trained, gain});
+      };
+      // From scratch, a block starts close to the identity.
+      constexpr double last_gain = 0.2;
+      if (bottleneck) append(in, width, 1, 1, 1);
+      append(bottleneck ? width : in, width, 3, stride, 1);
+      append(width, out, bottleneck ? 1 : 3, 1, last_gain);
+      if (stride != 1 || in != out) {
+        block.shortcut.emplace(
+            store, NormedConvOptions{name + "downsample.0", name + "downsample.1", in, out, 1, stride, norm, trained});
+      }
+    }
+    channels_.push_back(out);
+  }
+}
+
+Tensor ResNet::Block::operator()(const Tensor& input, Kernels kernels) const {
+  Tensor x = input;
+  for (const NormedConv& conv : std::span(path).first(path.size() - 1)) x = conv(x, true, kernels);
+  return path.back()(x, true, kernels, shortcut ? (*shortcut)(input, false, kernels) : input);
+}
+
+Tensor ResNet::run_stage(size_t index, const Tensor& input, const Execution& execution) const {
+  const Recompute recompute = index < frozen_stages_ ? Recompute::none : execution.recompute;
+  const bool by_block = recompute >= (index < 2 ? Recompute::early : Recompute::blocks);
+  const auto stage = [blocks = &stages_[index], by_block, kernels = execution.kernels](Tensor x) {
+    for (const Block& block : *blocks) {
+      const auto run = [&block, kernels](const Tensor& block_input) { return block(block_input, kernels); };
+      x = by_block ? recomputed(run, x) : run(x);
+    }
+    return x;
+  };
+  return recompute == Recompute::stages ? recomputed(stage, input) : stage(input);
+}
+
+std::vector<Tensor> ResNet::operator()(const ImageBatch& images, const Execution& execution) const {
+  const auto stem = [this, kernels = execution.kernels](const Tensor& pixels) {
+    const bool channels_first = kernels == Kernels::reference && pixels.is_cpu();
+    return max_pool(stem_(channels_first ? pixels.contiguous() : pixels, true, kernels), kernels);
+  };
+  const bool keep_stem = frozen_stages_ > 0 || execution.recompute == Recompute::none;
+  Tensor x = keep_stem ? stem(normalise(images)) : recomputed(stem, normalise(images));
+  std::vector<Tensor> outputs;
+  for (size_t stage = 0; stage < stages_.size(); ++stage) outputs.push_back(x = run_stage(stage, x, execution));
+  return outputs;
+}
+
+}  // namespace lanner

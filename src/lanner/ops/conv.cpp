@@ -1,0 +1,104 @@
+#include "lanner/ops/conv.h"
+
+#include <ATen/ops/conv2d.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/max_pool2d.h>
+#include <ATen/ops/threshold_backward.h>
+#include <ATen/ops/zeros_like.h>
+
+#include "lanner/kernels/conv.h"
+#include "lanner/kernels/pooling.h"
+#include "lanner/ops/gradient.h"
+#include "lanner/ops/host_image.h"
+
+namespace lanner {
+namespace {
+
+/// Fills `output` through the CPU kernels, and attaches the backward pass. `conv` lacks only its pointers.
+Tensor host_product(kernels::Convolution conv, const Tensor& input, const Fused& layer, const Tensor& output) {
+  const Tensor x = dense(input);
+  const Tensor weight = dense(layer.weight);
+  const Tensor scale = dense(layer.scale);
+  conv.weight = floats_of(weight);
+  conv.scale = floats_of(scale);
+  const kernels::ConvAlgorithm* algorithm = &kernels::choose_algorithm(conv);
+  algorithm->forward(conv, floats_of(x), {floats_of(dense(layer.bias)), floats_of(dense(layer.residual)), layer.relu},
+                     floats_of(output));
+
+  const bool for_input = wants_gradient(input);
+  const bool for_weight = wants_gradient(layer.weight);
+  const bool for_bias = wants_gradient(layer.bias);
+  const Tensor activated = layer.relu ? output.detach() : Tensor();
+  Tensor total = for_weight && layer.weight.is_leaf() ? layer.weight.grad() : Tensor();
+  if (total.defined() && total.strides() != weight.strides()) total.reset();
+
+  const auto backward = [=, kept_scale = scale](const Tensor& output_gradient) {
+    const Tensor gradient =
+        dense(activated.defined() ? at::threshold_backward(output_gradient, activated, 0) : output_gradient);
+    Tensor input_gradient;
+    Tensor weight_gradient;
+    if (for_weight) {
+      if (!total.defined()) weight_gradient = at::zeros_like(weight);
+      algorithm->add_weight_gradient(conv, floats_of(x), floats_of(gradient),
+                                     floats_of(total.defined() ? total : weight_gradient));
+    }
+    if (for_input) {
+      input_gradient = at::empty_like(x);
+      algorithm->input_gradient(conv, floats_of(gradient), floats_of(input_gradient));
+    }
+    const Tensor bias_gradient = for_bias ? gradient.movedim(1, -1).reshape({-1, conv.out_channels}).sum(0) : Tensor();
+    return std::vector<Tensor>{input_gradient, weight_gradient, bias_gradient, gradient};
+  };
+  return with_backward(output, {input, layer.weight, layer.bias, layer.residual}, backward);
+}
+
+/// [out] shaped to broadcast over `product`.
+Tensor per_channel(const Tensor& values, const Tensor& product) {
+  return product.dim() == 4 ? values.view({-1, 1, 1}) : values;
+}
+
+}  // namespace
+
+Tensor finish(Tensor product, const Fused& layer) {
+  if (layer.scale.defined()) product = product * per_channel(layer.scale, product);
+  if (layer.bias.defined()) product = product + per_channel(layer.bias, product);
+  if (layer.residual.defined()) product = product + layer.residual;
+  return layer.relu ? product.relu_() : product;
+}
+
+Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels kernels) {
+  const int64_t kernel = layer.weight.size(2);
+  TORCH_CHECK(input.size(1) == layer.weight.size(1), "conv2d: ", input.sizes(), " does not fit ", layer.weight.sizes());
+  if (!uses_host_kernels(input, kernels)) return finish(at::conv2d(input, layer.weight, {}, stride, kernel / 2), layer);
+  const kernels::Convolution conv{shape_of(input), layer.weight.size(0), kernel, stride};
+  const Tensor output = empty_image(conv.output());
+  TORCH_CHECK(!layer.residual.defined() || layer.residual.sizes() == output.sizes(), "conv2d: wrong residual shape");
+  return host_product(conv, input, layer, output);
+}
+
+Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels) {
+  TORCH_CHECK(input.sizes().slice(1) == layer.weight.sizes().slice(1), "linear: ", input.sizes(), " does not fit ",
+              layer.weight.sizes());
+  if (uses_host_kernels(input, kernels)) {
+    const kernels::Convolution conv{{input.size(0), 1, 1, input.numel() / input.size(0)}, layer.weight.size(0)};
+    return host_product(conv, input, layer, at::empty({input.size(0), conv.out_channels}, at::kFloat));
+  }
+  // Flattened in the order in which the weight is stored, which copies nothing of it.
+  const auto rows = [&](const Tensor& tensor) {
+    return (layer.weight.is_contiguous() ? tensor : tensor.movedim(1, -1)).flatten(1);
+  };
+  return finish(at::linear(rows(input), rows(layer.weight)), layer);
+}
+
+Tensor max_pool(const Tensor& input, Kernels kernels) {
+  if (!uses_host_kernels(input, kernels) || !fills_vectors(input) || wants_gradient(input)) {
+    return at::max_pool2d(input, 3, 2, 1);
+  }
+  const kernels::ImageShape shape = shape_of(input);
+  Tensor output = empty_image({shape.batch, (shape.height + 1) / 2, (shape.width + 1) / 2, shape.channels});
+  kernels::max_pool(shape, floats_of(dense(input)), floats_of(output));
+  return output;
+}
+
+}  // namespace lanner

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+namespace lanner {
+
+enum class Kernels : uint8_t {
+  tuned,      ///< Lanner's own where it has one for the device, else ATen
+  reference,  ///< plain ATen everywhere
+};
+
+/// Which of the backbone's activations are computed again in the backward pass instead of being kept.
+enum class Recompute : uint8_t {
+  none,
+  early,   ///< inside the blocks of the first two stages, which hold the most for the least work
+  blocks,  ///< inside every block
+  stages,  ///< and between the blocks of a stage too
+};
+
+/// How a model runs. No choice here changes a result beyond rounding.
+struct Execution {
+  Kernels kernels = Kernels::tuned;
+  Recompute recompute = Recompute::none;
+};
+
+}  // namespace lanner

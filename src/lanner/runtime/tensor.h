@@ -1,0 +1,34 @@
+#pragma once
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/empty.h>
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+namespace lanner {
+
+using Tensor = at::Tensor;
+using Device = c10::Device;
+
+/// A copy of host values on `device`. `shape` may hold one -1, and defaults to a vector.
+template <typename T>
+Tensor upload(const std::vector<T>& values, Device device, at::IntArrayRef shape = {}) {
+  const Tensor host = at::empty({std::ssize(values)}, c10::CppTypeToScalarType<T>::value);
+  std::ranges::copy(values, host.template data_ptr<T>());
+  return (shape.empty() ? host : host.view(shape)).to(device);
+}
+
+/// A dense host tensor with the same values. On another device this waits for all queued work.
+inline Tensor download(const Tensor& tensor) { return tensor.detach().cpu().contiguous(); }
+
+/// The values of a dense host tensor, valid while it lives.
+template <typename T>
+std::span<const T> values_of(const Tensor& host) {
+  return {host.const_data_ptr<T>(), static_cast<size_t>(host.numel())};
+}
+
+}  // namespace lanner
