@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "lanner/metrics/coco.h"
+#include "lanner/models/weights.h"
+#include "lanner/train/recipe.h"
+
+namespace lanner {
+
+/// best.safetensors. The file holds its own figures, so the two cannot disagree after a kill.
+class BestWeights {
+ public:
+  struct Record {
+    Moment at;
+    double ap = 0;
+    double ap50 = 0;
+    Json metrics;  ///< as under `metrics` in a report
+    Json details;
+  };
+
+  /// Takes up the file's record, if it is there and sound.
+  explicit BestWeights(fs::path file);
+
+  const std::optional<Record>& record() const { return record_; }
+
+  /// Writes the weights if they are no worse than the best so far. Only better ones move `Record::at`.
+  void offer(const Parameters& weights, const ModelDescription& description, const Metrics& metrics, Moment now);
+
+ private:
+  fs::path file_;
+  std::optional<Record> record_;
+};
+
+}  // namespace lanner

@@ -1,0 +1,79 @@
+#include "lanner/train/checkpoints.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <ranges>
+
+namespace lanner {
+namespace {
+
+constexpr std::string_view name_prefix = "step-";
+constexpr const char* state_key = "lanner_run_state";
+
+std::string name_of(int64_t step) { return fmt::format("{}{:08}.safetensors", name_prefix, step); }
+
+RunState read_state(const fs::path& file) {
+  const SafetensorsReader reader(file);
+  read_description(reader);
+  if (!reader.verify()) throw std::runtime_error("it has no checksum");
+  return state_from_json(Json::parse(reader.metadata().at(state_key)));
+}
+
+}  // namespace
+
+std::map<int64_t, fs::path> Checkpoints::files() const {
+  std::map<int64_t, fs::path> found;
+  std::error_code no_folder;
+  for (const auto& entry : fs::directory_iterator(folder_, no_folder)) {
+    const std::string name = entry.path().filename();
+    int64_t step = 0;
+    if (name.starts_with(name_prefix))
+      std::from_chars(name.data() + name_prefix.size(), name.data() + name.size(), step);
+    if (name == name_of(step)) found[step] = entry.path();
+  }
+  return found;
+}
+
+void Checkpoints::save(const std::vector<StoredTensor>& tensors, const ModelDescription& description,
+                       const RunState& state) const {
+  remove_partial_files(folder_);
+  save_weights(folder_ / name_of(state.now.step), tensors, description,
+               {{state_key, json_text(state_json(state), -1)}});
+  for (const auto& [step, file] : files()) {
+    if (step > state.now.step) fs::remove(file);
+  }
+  prune(most_kept - 1, true);
+}
+
+std::optional<Checkpoint> Checkpoints::newest(std::vector<Recovery>& passed, int64_t before_step) const {
+  const auto all = files();
+  for (const auto& [step, file] : all | std::views::reverse) {
+    if (step >= before_step) continue;
+    try {
+      return Checkpoint{file, read_state(file)};
+    } catch (const std::exception& error) {
+      const auto* known = dynamic_cast<const Error*>(&error);
+      if (known != nullptr && known->diagnostics()[0].code == "newer-format") throw;
+      passed.push_back({step,
+                        "damaged-checkpoint",
+                        fmt::format("passed over the checkpoint of step {}: {}", step, error.what()),
+                        {file}});
+    }
+  }
+  return std::nullopt;
+}
+
+void Checkpoints::prune(size_t count, bool keep_first) const {
+  auto all = files();
+  if (keep_first && !all.empty()) all.erase(all.begin());
+  for (; all.size() > count; all.erase(all.begin())) fs::remove(all.begin()->second);
+}
+
+int64_t Checkpoints::bytes_on_disk() const {
+  int64_t bytes = 0;
+  for (const auto& [step, file] : files()) bytes += static_cast<int64_t>(fs::file_size(file));
+  return bytes;
+}
+
+}  // namespace lanner

@@ -1,0 +1,72 @@
+#include "lanner/train/first_plan.h"
+
+#include <fmt/format.h>
+
+#include "lanner/base/units.h"
+#include "lanner/machine/probe.h"
+#include "lanner/runtime/budget.h"
+#include "lanner/runtime/device.h"
+#include "lanner/runtime/host.h"
+#include "lanner/train/loader.h"
+
+namespace lanner {
+namespace {
+
+/// Leaves a share for the other programs on the machine.
+int64_t less_margin(int64_t bytes) { return bytes - std::min(bytes / 12, 2 * gibibyte); }
+
+int64_t at_most(int64_t bytes, int64_t limit) { return limit > 0 ? std::min(bytes, limit) : bytes; }
+
+}  // namespace
+
+bool runs_on_cpu(const Resources& resources) { return choose_device(resources.device, {}).is_cpu(); }
+
+Allowance allowance_for(const Resources& resources, const Observer& observer) {
+  Allowance allowance{choose_device(resources.device, observer),
+                      resources.threads > 0 ? resources.threads : available_cpus()};
+  prepare_host(allowance.threads);
+  const int64_t usable = usable_bytes(allowance.device);
+  allowance.free_bytes = less_margin(usable);
+  allowance.device_bytes = resources.memory_bytes > 0 ? resources.memory_bytes : allowance.free_bytes;
+  if (allowance.device_bytes > usable) {
+    allowance.device_bytes = allowance.free_bytes;
+    observer.diagnostic({.code = "less-memory-free",
+                         .severity = Severity::warning,
+                         .message = fmt::format("--memory is {}, but only {} is free, so the budget is {}",
+                                                format_bytes(resources.memory_bytes), format_bytes(usable),
+                                                format_bytes(allowance.device_bytes)),
+                         .help = "close other programs, or leave --memory out"});
+  }
+  if (allowance.device.is_cpu()) {
+    allowance.host_bytes = allowance.device_bytes = at_most(allowance.device_bytes, resources.host_memory_bytes);
+  } else {
+    allowance.host_bytes = at_most(less_margin(usable_bytes(c10::kCPU)), resources.host_memory_bytes);
+  }
+  return allowance;
+}
+
+Plan fastest_plan(const Allowance& allowance, const Resources& resources, std::span<const ImageFile* const> images,
+                  SizeRule size, int batch) {
+  int64_t canvas_pixels = 1;
+  int64_t one_sample = 0;
+  for (const ImageFile* image : images) {
+    canvas_pixels = std::max(canvas_pixels, pixel_count(canvas_for(image->size, size)));
+    one_sample = std::max(one_sample, sample_bytes(*image, size));
+  }
+  // Past this many pixels at a time, a larger micro-batch takes more memory and is no faster.
+  const bool on_cpu = allowance.device.is_cpu();
+  const int64_t enough_pixels = on_cpu ? 550'000 * int64_t{std::max(allowance.threads, 4)} : 20'000'000;
+  const int64_t pieces = (batch - 1) / std::max<int64_t>(1, enough_pixels / canvas_pixels) + 1;
+
+  Plan plan{.device = allowance.device.str(),
+            .threads = allowance.threads,
+            .workers = resources.workers.value_or(std::min(allowance.threads, on_cpu ? 4 : 12)),
+            .micro_batch = resources.micro_batch > 0 ? std::min(resources.micro_batch, batch)
+                                                     : static_cast<int>((batch - 1) / pieces + 1),
+            .execution = {resources.kernels}};
+  const int64_t ample = plan.workers * one_sample + 2 * plan.micro_batch * 3 * canvas_pixels;
+  plan.loader_bytes = std::max(one_sample, std::min(ample, allowance.host_bytes / (on_cpu ? 24 : 4)));
+  return plan;
+}
+
+}  // namespace lanner

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "lanner/base/diagnostic.h"
+#include "lanner/imaging/augment.h"
+#include "lanner/models/detector.h"
+#include "lanner/train/plan.h"
+#include "lanner/train/prefetcher.h"
+#include "lanner/train/recipe.h"
+
+namespace lanner {
+
+/// One image on its canvas.
+struct Sample {
+  const ImageFile* file = nullptr;
+  Placement placement;
+  cv::Mat pixels;
+  std::unique_ptr<Targets> targets;  ///< only for training
+  std::optional<Error> unreadable;   ///< if set, there are no pixels
+};
+
+using Loader = Prefetcher<Sample>;
+
+/// The labels of an image as they fall on its canvas. An object that is mostly cut off counts as neither object
+/// nor background, and a sliver is dropped.
+Scene scene_of(const LabelledImage& image, const Placement& placement, uint64_t seed, uint64_t position);
+
+/// An upper bound on what the loader holds while it makes one sample of this image.
+int64_t sample_bytes(const ImageFile& image, SizeRule size);
+
+/// The endless stream of training samples, from `first_step` on. Each is a pure function of the images, the recipe and
+/// its position. Each epoch is shuffled, and within a step the samples that share a canvas are neighbours.
+std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, const Recipe& recipe,
+                                        const Detector& model, int64_t first_step, const Plan& plan);
+
+/// The images in order, as they are.
+std::unique_ptr<Loader> plain_loader(std::span<const ImageFile* const> images, const ModelDescription& model,
+                                     const Plan& plan);
+
+/// Takes `count` samples from the loader and hands them over in runs that share a canvas, of at most `micro_batch`.
+void for_each_micro_batch(Loader& loader, int64_t count, int micro_batch,
+                          const std::function<void(std::span<const Sample>)>& take,
+                          const std::function<void(const Sample&)>& on_unreadable);
+
+/// The samples share a canvas.
+ImageBatch upload_images(std::span<const Sample> samples, Device device);
+
+}  // namespace lanner

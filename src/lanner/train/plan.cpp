@@ -1,0 +1,54 @@
+#include "lanner/train/plan.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "lanner/base/units.h"
+
+namespace lanner {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Kernels, {{Kernels::tuned, "tuned"}, {Kernels::reference, "reference"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Recompute, {{Recompute::none, "none"},
+                                         {Recompute::early, "early"},
+                                         {Recompute::blocks, "blocks"},
+                                         {Recompute::stages, "stages"}})
+
+std::optional<Plan> smaller_plan(Plan plan, bool keep_micro_batch) {
+  Recompute& recompute = plan.execution.recompute;
+  if (plan.micro_batch > 1 && !keep_micro_batch) {
+    plan.micro_batch = (plan.micro_batch + 1) / 2;
+  } else if (recompute != Recompute::stages) {
+    recompute = static_cast<Recompute>(static_cast<int>(recompute) + 1);
+  } else {
+    return std::nullopt;
+  }
+  return plan;
+}
+
+std::string describe(const Plan& plan) {
+  constexpr std::array recomputation{"", ", early backbone blocks recomputed", ", backbone recomputed by block",
+                                     ", backbone recomputed by stage"};
+  return fmt::format("{}, {}, fp32, {} at a time{}{}", plan.device, count_of(plan.threads, "thread"),
+                     count_of(plan.micro_batch, "image"),
+                     recomputation.at(static_cast<size_t>(plan.execution.recompute)),
+                     plan.execution.kernels == Kernels::reference ? ", reference kernels" : "");
+}
+
+void to_json(Json& json, const Plan& plan) {
+  json = {{"device", plan.device},
+          {"precision", "fp32"},
+          {"kernels", plan.execution.kernels},
+          {"micro_batch", plan.micro_batch},
+          {"recompute", plan.execution.recompute},
+          {"threads", plan.threads},
+          {"workers", plan.workers},
+          {"loader_bytes", plan.loader_bytes}};
+}
+
+void from_json(const Json& json, Plan& plan) {
+  plan = {json.at("device"),       json.at("threads"),     json.at("workers"),
+          json.at("loader_bytes"), json.at("micro_batch"), {json.at("kernels"), json.at("recompute")}};
+}
+
+}  // namespace lanner

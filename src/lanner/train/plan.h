@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "lanner/base/json.h"
+#include "lanner/ops/execution.h"
+
+namespace lanner {
+
+/// What the user fixes of a plan. Zero leaves the choice to the planner.
+struct Resources {
+  std::string device = "auto";
+  int64_t memory_bytes = 0;
+  int64_t host_memory_bytes = 0;
+  int threads = 0;
+  std::optional<int> workers;  ///< with 0, images are loaded between steps
+  int micro_batch = 0;
+  Kernels kernels = Kernels::tuned;
+};
+
+/// Everything that decides a run's memory and time. Any two plans give the same update up to rounding.
+struct Plan {
+  std::string device = "cpu";
+  int threads = 1;
+  int workers = 1;
+  int64_t loader_bytes = 0;
+  int micro_batch = 1;
+  Execution execution;
+};
+
+/// The next plan on the way down: half the micro-batch, and from one image on, more recomputation.
+std::optional<Plan> smaller_plan(Plan plan, bool keep_micro_batch = false);
+
+/// Such as "cpu, 2 threads, fp32, 1 image at a time, backbone recomputed by block".
+std::string describe(const Plan& plan);
+
+void to_json(Json& json, const Plan& plan);
+void from_json(const Json& json, Plan& plan);
+
+}  // namespace lanner

@@ -1,0 +1,175 @@
+#include "lanner/train/planner.h"
+
+#include <fmt/ranges.h>
+#include <opencv2/imgproc.hpp>
+
+#include "lanner/base/stopwatch.h"
+#include "lanner/base/units.h"
+#include "lanner/runtime/device.h"
+
+namespace lanner {
+namespace {
+
+std::vector<const ImageFile*> files_of(const Job& job) {
+  std::vector<const ImageFile*> files;
+  for (const Split* split : {&job.training(), job.validation()}) {
+    if (split == nullptr) continue;
+    for (const LabelledImage& image : split->images) files.push_back(&image.file);
+  }
+  return files;
+}
+
+int64_t canvas_pixels(const LabelledImage& image, SizeRule size) {
+  return pixel_count(canvas_for(image.file.size, size));
+}
+
+Size largest_canvas(const Split& split, SizeRule size) {
+  const auto pixels = [&](const LabelledImage& image) { return canvas_pixels(image, size); };
+  return canvas_for(std::ranges::max_element(split.images, {}, pixels)->file.size, size);
+}
+
+/// Copies of the split's most crowded image, stretched over its largest canvas.
+std::vector<Sample> worst_samples(const Split& split, const Recipe& recipe, const Detector& model, int count) {
+  const auto objects = [](const LabelledImage& image) { return image.objects.size(); };
+  const LabelledImage& crowded = *std::ranges::max_element(split.images, {}, objects);
+  const Size canvas = largest_canvas(split, recipe.model.size);
+  const Placement placement{canvas, canvas, Affine::stretch(canvas, crowded.file.size)};
+  // Rendered as the loader would, since stretching first could need a larger decode than any real sample.
+  const Placement plain = place(crowded.file.size, recipe.model.size, {}, {0, 0, ""});
+  const cv::Mat picture = render(crowded.file, recipe.model.pixel_range, plain);
+  cv::Mat pixels;
+  cv::resize(picture(cv::Rect(0, 0, plain.extent.width, plain.extent.height)), pixels, {canvas.width, canvas.height});
+  std::vector<Sample> samples;
+  for (int i = 0; i < count; ++i) {
+    samples.push_back(
+        {&crowded.file, placement, pixels, model.make_targets(scene_of(crowded, placement, recipe.seed, i))});
+  }
+  return samples;
+}
+
+/// The split's canvases, added up, in units of its largest.
+double in_largest_canvases(const Split& split, SizeRule size) {
+  double pixels = 0;
+  for (const LabelledImage& image : split.images) pixels += static_cast<double>(canvas_pixels(image, size));
+  return pixels / static_cast<double>(pixel_count(largest_canvas(split, size)));
+}
+
+/// Runs the worst case under `fit.plan`, and fills in the forecast. Throws if it runs out of memory.
+void rehearse(const Job& job, Fit& fit) {
+  const Recipe& recipe = job.recipe;
+  const Plan& plan = fit.plan;
+  Learner& learner = *fit.learner;
+  const Split& training = job.training();
+  fit.beside_bytes =
+      plan.loader_bytes + 3 * plan.micro_batch * pixel_count(largest_canvas(training, recipe.model.size));
+  fit.budget->begin_rehearsal(fit.beside_bytes);
+  {
+    const auto samples = worst_samples(training, recipe, learner.model(), plan.micro_batch);
+    const Stopwatch watch;
+    learner.begin_step();
+    learner.accumulate(samples, plan.execution);
+    learner.end_step();
+    const double mean_canvas =
+        in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
+    fit.forecast.step_seconds = watch.seconds() / plan.micro_batch * recipe.batch * mean_canvas;
+  }
+  if (const Split* validation = job.validation()) {
+    const int count = static_cast<int>(std::min<size_t>(plan.micro_batch, validation->images.size()));
+    const auto samples = worst_samples(*validation, recipe, learner.model(), count);
+    const Stopwatch watch;
+    download(learner.model().detect(upload_images(samples, learner.parameters().device()), plan.execution).counts);
+    fit.forecast.evaluation_seconds = watch.seconds() / count * in_largest_canvases(*validation, recipe.model.size);
+  }
+  fit.forecast.budget_bytes = fit.budget->bytes();
+  fit.forecast.planned_bytes = fit.budget->end_rehearsal(fit.beside_bytes);
+}
+
+/// The first plan from `plan` down that fits.
+std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::optional<Plan> plan,
+                           const std::function<void(const Learner&)>& load) {
+  Fit fit{.budget = std::make_unique<Budget>(allowance.device, allowance.device_bytes)};
+  const bool built = has_memory_for([&] {
+    fit.learner = std::make_unique<Learner>(job.recipe, allowance.device, job.resources.kernels);
+    load(*fit.learner);
+  });
+  for (; built && plan; plan = smaller_plan(*plan, job.resources.micro_batch > 0)) {
+    fit.plan = *plan;
+    if (has_memory_for([&] { rehearse(job, fit); }) && fit.forecast.planned_bytes <= allowance.device_bytes) return fit;
+  }
+  return std::nullopt;
+}
+
+/// The budget that the job's smallest plan needs, if that fits in the allowance.
+std::optional<int64_t> least_bytes(const Job& job, const Allowance& allowance) {
+  Plan plan = fastest_plan(allowance, job.resources, files_of(job), job.recipe.model.size, job.recipe.batch);
+  while (const auto smaller = smaller_plan(plan, job.resources.micro_batch > 0)) plan = *smaller;
+  const auto fit = descend(job, allowance, plan, [](const Learner&) {});
+  if (!fit) return std::nullopt;
+  return fit->budget->needed_bytes(fit->beside_bytes);
+}
+
+/// The first of a few ever smaller sizes at which the job fits.
+std::optional<SizeRule> size_that_fits(Job job, const Allowance& allowance, std::initializer_list<int> eighths) {
+  const SizeRule full = job.recipe.model.size;
+  for (const int share : eighths) {
+    const auto scaled = [&](int side) { return share == 8 ? side : side * share / 8 / 32 * 32; };
+    job.recipe.model.size = {scaled(full.short_side), scaled(full.long_side)};
+    if (share < 8 && job.recipe.model.size.short_side < 96) break;
+    if (least_bytes(job, allowance)) return job.recipe.model.size;
+  }
+  return std::nullopt;
+}
+
+/// Every option that it names has been rehearsed.
+[[noreturn]] void refuse(Job job, const Allowance& allowance) {
+  const std::string wanted = fmt::format("{} at size {}", job.recipe.model.name, to_string(job.recipe.model.size));
+  std::vector<std::string> options;
+  Allowance whole_machine = allowance;
+  whole_machine.device_bytes = allowance.free_bytes;
+  std::optional<int64_t> needed;
+  if (allowance.free_bytes > allowance.device_bytes) needed = least_bytes(job, whole_machine);
+  if (needed) {
+    constexpr int64_t unit = 32 * mebibyte;
+    needed = (std::max(*needed, allowance.device_bytes) / unit + 2) * unit;
+    options.push_back(fmt::format("--memory {}MiB", *needed / mebibyte));
+  }
+  if (job.resources.micro_batch > 1) {
+    job.resources.micro_batch = 1;
+    if (least_bytes(job, allowance)) options.emplace_back("--micro-batch 1");
+  }
+  if (const auto size = size_that_fits(job, allowance, {6, 4, 2})) options.push_back("--size " + to_string(*size));
+  if (const ModelEntry& smallest = model_catalog().front(); job.recipe.model.name != smallest.name) {
+    job.recipe.entry = &smallest;
+    job.recipe.model.size = smallest.size;
+    if (const auto size = size_that_fits(job, allowance, {8, 4})) {
+      options.push_back(fmt::format("--model {} --size {}", smallest.name, to_string(*size)));
+    }
+  }
+  const std::string need = needed ? format_bytes(*needed)
+                                  : "more than " + format_bytes(std::max(allowance.device_bytes, allowance.free_bytes));
+  fail(Failure::machine, "not-enough-memory",
+       fmt::format("{} needs {} on {} even under its smallest plan, but the budget is {} ({} is free)", wanted, need,
+                   allowance.device.str(), format_bytes(allowance.device_bytes), format_bytes(allowance.free_bytes)),
+       options.empty() ? "no smaller size or model fits either: free some memory, or use a larger machine"
+                       : fmt::format("each of these fits: {}", fmt::join(options, "; ")));
+}
+
+}  // namespace
+
+Fit fit_plan(const Job& job, const Allowance& allowance, const std::optional<Plan>& earlier,
+             const std::function<void(const Learner&)>& load, const Observer& observer) {
+  const Stopwatch watch;
+  observer.progress({"planning", 0, "rehearsing the worst case"});
+  Plan plan = fastest_plan(allowance, job.resources, files_of(job), job.recipe.model.size, job.recipe.batch);
+  if (earlier && earlier->device == plan.device && job.resources.micro_batch == 0) {
+    plan.micro_batch = earlier->micro_batch;
+    plan.execution.recompute = earlier->execution.recompute;
+  }
+  std::optional<Fit> fit = descend(job, allowance, plan, load);
+  if (!fit) refuse(job, allowance);
+  observer.progress({"planning", 1});
+  fit->forecast.planning_seconds = watch.seconds();
+  return std::move(*fit);
+}
+
+}  // namespace lanner

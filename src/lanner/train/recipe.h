@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "lanner/base/json.h"
+#include "lanner/imaging/augment.h"
+#include "lanner/models/catalog.h"
+
+namespace lanner {
+
+/// A point in a run, by both of its clocks. Seconds add up over every process that has worked on the run.
+struct Moment {
+  int64_t step = 0;
+  double seconds = 0;
+};
+
+/// A stretch of a run, in steps or in seconds. With neither, it never passes.
+struct Interval {
+  int64_t steps = 0;
+  double seconds = 0;
+
+  bool is_never() const { return steps == 0 && seconds == 0; }
+  bool has_passed(Moment since, Moment now) const {
+    return steps > 0 ? now.step - since.step >= steps : seconds > 0 && now.seconds - since.seconds >= seconds;
+  }
+  bool operator==(const Interval&) const = default;
+};
+
+enum class OptimizerKind : uint8_t { sgd, adamw };
+
+/// Everything that decides a run's result, beside its data.
+struct Recipe {
+  const ModelEntry* entry = nullptr;
+  ModelDescription model;
+  std::string weights;  ///< "imagenet", "none", or a file's absolute path
+  OptimizerKind optimizer = OptimizerKind::adamw;
+  int batch = 1;
+  double lr = 0;
+  uint64_t seed = 0;
+  Interval length;
+  std::vector<Interval> lr_steps;  ///< where the rate falls tenfold; with none it follows a cosine
+  Augmentations augmentations;
+};
+
+/// The rate that suits the recipe's model, norm, optimiser and batch.
+double default_rate(const Recipe& recipe);
+
+/// The share of the recipe's rate to use at `now`, in a schedule that began at `origin` and is `progress` (0..1) done.
+double rate_factor(const Recipe& recipe, Moment origin, Moment now, double progress);
+
+/// Keys and values as the training options spell them, and `classes`.
+Json recipe_json(const Recipe& recipe);
+
+}  // namespace lanner

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "lanner/train/guard.h"
+#include "lanner/train/plan.h"
+#include "lanner/train/recipe.h"
+
+namespace lanner {
+
+/// Something that went wrong, and that the run got past.
+struct Recovery {
+  int64_t step = 0;
+  std::string kind;  ///< also the code of its warning
+  std::string message;
+  std::vector<std::string> files;
+};
+
+/// A row of metrics.csv: figures by column name.
+using LogRow = std::map<std::string, double>;
+
+/// All that a checkpoint holds beside tensors.
+struct RunState {
+  Moment now;           ///< `step` counts the steps done, skipped ones included
+  int64_t updates = 0;  ///< the steps that were applied
+  Interval length;      ///< of the schedule in force, from step 0
+  Moment origin;        ///< where that schedule began: later than 0 once a run is extended
+  double progress = 0;  ///< of that schedule, 0..1
+  Moment evaluated;
+  double evaluated_progress = 0;
+  double rate_scale = 1;  ///< lowered by each rollback
+  int rollbacks = 0;
+  int64_t rolled_back_to = -1;
+  Guard guard;
+  Plan plan;
+  std::vector<Recovery> recoveries;
+  std::vector<LogRow> log;
+  std::vector<double> step_seconds;  ///< of the latest steps
+};
+
+/// Begins a new schedule at the present step, if `length` is not that of the one in force.
+void adopt_length(RunState& state, Interval length);
+
+/// 0 before the first step.
+double median_step_seconds(const RunState& state);
+
+Json state_json(const RunState& state);
+RunState state_from_json(const Json& json);
+Json recoveries_json(const std::vector<Recovery>& recoveries);
+
+/// The text of metrics.csv.
+std::string log_csv(const std::vector<LogRow>& log);
+
+}  // namespace lanner

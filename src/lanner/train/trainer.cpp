@@ -1,0 +1,114 @@
+#include "lanner/train/trainer.h"
+
+#include <fmt/format.h>
+
+#include "lanner/base/units.h"
+#include "lanner/machine/probe.h"
+#include "lanner/runtime/device.h"
+#include "lanner/train/run.h"
+
+namespace lanner {
+namespace {
+
+void load_start(const Job& job, const Learner& learner, const Observer& observer) {
+  load_starting_weights(learner.parameters(), job.recipe.model, job.weights_file, job.recipe.seed, observer);
+}
+
+/// The kept checkpoints and one being written, and the two weights files with one being replaced.
+void require_disk_space(const Learner& learner, const RunFiles& files) {
+  int64_t checkpoint = 0;
+  for (const StoredTensor& tensor : learner.state()) checkpoint += byte_size(tensor.entry);
+  const auto weights = static_cast<int64_t>(learner.parameters().values().nbytes());
+  int64_t needed = (Checkpoints::most_kept + 1) * checkpoint + 2 * weights - Checkpoints(files.folder).bytes_on_disk();
+  for (const fs::path& file : {files.best(), files.last()}) needed -= fs::exists(file) ? weights : 0;
+  if (const int64_t free = free_disk_bytes(files.folder); free < needed) {
+    fail(Failure::machine, "disk-full",
+         fmt::format("the run needs {} of disk for its checkpoints, but {} has {} free", format_bytes(needed),
+                     files.folder.string(), format_bytes(free)),
+         "free some space there, or choose another --out", {.file = files.folder});
+  }
+}
+
+void require_room_to_extend(const RunState& state, Interval length) {
+  if (length == state.length || !length.has_passed({}, state.now)) return;
+  fail(Failure::usage, "bad-value",
+       fmt::format("--extend takes a new total, and the run has already had {} in {}", count_of(state.now.step, "step"),
+                   format_seconds(state.now.seconds)),
+       "give a larger --epochs, --steps or --time");
+}
+
+/// After the kernel killed a process for memory, the next one keeps well below what that one held.
+void allow_for_deaths(const Deaths& deaths, Allowance& allowance, std::optional<Plan>& plan) {
+  if (deaths.empty() || deaths.back().cause != Death::Cause::memory) return;
+  allowance.host_bytes = std::min(allowance.host_bytes, deaths.back().peak_resident_bytes / 2);
+  if (plan) plan = smaller_plan(*plan).value_or(*plan);
+}
+
+void plan_and_train(const Job& job, const Sitting& sitting, const Observer& observer, RunOutcome& outcome) {
+  const RunFiles& files = sitting.files;
+  Allowance allowance = allowance_for(job.resources, observer);
+  std::vector<Recovery> recoveries;
+  const std::optional<Checkpoint> checkpoint = Checkpoints(files.folder).newest(recoveries);
+  if (!checkpoint && (fs::exists(files.last()) || fs::exists(files.best()))) {
+    fail(Failure::refused, "no-checkpoint",
+         fmt::format("{} has weights, but no sound checkpoint to go on from", files.folder.string()),
+         "start a new run from those weights: give another --out, and --weights with one of the files",
+         {.file = files.folder});
+  }
+  RunState state = checkpoint ? checkpoint->state : RunState{.length = job.recipe.length};
+  require_room_to_extend(state, job.recipe.length);
+  std::optional<Plan> earlier = checkpoint ? std::optional(state.plan) : std::nullopt;
+  allow_for_deaths(sitting.deaths, allowance, earlier);
+  // Earlier deaths are in the checkpoint already, unless their successors died before they wrote one.
+  if (!sitting.deaths.empty()) {
+    recoveries.push_back({state.now.step, "restarted",
+                          fmt::format("the training process {}; restart {} goes on from step {}",
+                                      describe(sitting.deaths.back()), sitting.deaths.size(), state.now.step)});
+  }
+
+  const auto load = [&](const Learner& learner) {
+    if (checkpoint) return load_tensors(SafetensorsReader(checkpoint->file), learner.state());
+    load_start(job, learner, observer);
+  };
+  Fit fit = fit_plan(job, allowance, earlier, load, observer);
+  outcome.state.plan = fit.plan;
+  outcome.forecast = fit.forecast;
+  remove_partial_files(files.folder);
+  remove_partial_files(files.folder / "checkpoints");
+  require_disk_space(*fit.learner, files);
+  sitting.on_planned(fit.plan, fit.forecast);
+  outcome.started = true;
+  if (state.now.step > 0) observer.log(fmt::format("resuming after step {}", state.now.step));
+
+  Run run(job, sitting, observer, std::move(fit), std::move(state));
+  try {
+    for (Recovery& recovery : recoveries) run.note_recovery(std::move(recovery));
+    run.train();
+  } catch (const Error& error) {
+    run.describe(outcome);
+    if (error.failure() == Failure::stopped || error.diagnostics()[0].code == "out-of-memory")
+      run.save_before_leaving();
+    throw;
+  }
+  run.describe(outcome);
+}
+
+}  // namespace
+
+std::pair<Plan, Forecast> plan_job(const Job& job, const Observer& observer) {
+  const Fit fit = fit_plan(
+      job, allowance_for(job.resources, observer), std::nullopt,
+      [&](const Learner& learner) { load_start(job, learner, observer); }, observer);
+  return {fit.plan, fit.forecast};
+}
+
+void run_job(const Job& job, const Sitting& sitting, const Observer& observer, RunOutcome& outcome) {
+  try {
+    plan_and_train(job, sitting, observer, outcome);
+  } catch (const std::exception& error) {
+    if (classify(error) == Fault::device_poisoned) throw DevicePoisoned(error.what());
+    throw;
+  }
+}
+
+}  // namespace lanner

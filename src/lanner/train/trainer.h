@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "lanner/base/observer.h"
+#include "lanner/base/stopwatch.h"
+#include "lanner/machine/death.h"
+#include "lanner/train/job.h"
+#include "lanner/train/run_files.h"
+#include "lanner/train/run_state.h"
+
+namespace lanner {
+
+/// How a run stands. It is filled in as far as the run gets, whether or not it then throws.
+struct RunOutcome {
+  bool started = false;  ///< the run folder has been written to
+  RunState state;
+  Forecast forecast;
+  int64_t peak_bytes = 0;
+  Json metrics = Json::object();  ///< of the best weights
+  Json details = Json::object();
+};
+
+/// This process's part in a run.
+struct Sitting {
+  RunFiles files;
+  Stopwatch clock;  ///< since the user gave the command
+  Deaths deaths;    ///< of the processes that the supervisor started before this one
+  /// Called once a plan fits, before anything is written.
+  std::function<void(const Plan&, const Forecast&)> on_planned = [](const Plan&, const Forecast&) {};
+};
+
+/// Plans a run without training, or writing anything.
+std::pair<Plan, Forecast> plan_job(const Job& job, const Observer& observer);
+
+/// Trains to the end of the recipe, from the folder's newest sound checkpoint if it has one. The caller holds the
+/// folder's lock. Throws Error, with Failure::stopped after a checkpoint that the same job can go on from.
+void run_job(const Job& job, const Sitting& sitting, const Observer& observer, RunOutcome& outcome);
+
+}  // namespace lanner
