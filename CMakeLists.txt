@@ -13,6 +13,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
+# Most of a file's compile time goes to library headers and their templates, so files are compiled in batches.
+# Names in unnamed namespaces must therefore differ within a layer.
+option(CMAKE_UNITY_BUILD "Compile several files at once" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
 option(LANNER_WERROR "Treat warnings in src/ as errors" OFF)
 
 include(cmake/dependencies.cmake)

@@ -14,8 +14,31 @@ lanner_layer(archive USES base PRIVATE CURL::libcurl)
 
 lanner_layer(machine USES base)
 
+lanner_layer(memory)
+
+# Only the three files in vector/ are built for a particular instruction set; one is chosen at run time.
+lanner_layer(kernels USES memory PRIVATE OpenMP::OpenMP_CXX)
+target_compile_options(lanner_kernels PRIVATE -O3 -ffp-contract=fast)
+set_source_files_properties(lanner/kernels/vector/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+set_source_files_properties(lanner/kernels/vector/avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f")
+set_source_files_properties(lanner/kernels/vector/sse2.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# These use LibTorch.
+lanner_layer(runtime USES kernels machine PUBLIC libtorch PRIVATE opencv_core)
+
+lanner_layer(ops USES runtime geometry)
+
+lanner_layer(models USES ops dataset archive)
+
+lanner_layer(train USES models metrics PRIVATE opencv_imgproc)
+
 # The public face: options in, report out, and no LibTorch type in its headers.
-lanner_layer(api USES metrics archive machine)
+lanner_layer(api USES train PRIVATE yaml-cpp::yaml-cpp)
+
+# Their time is spent inside the kernels and LibTorch, so more optimisation would only lengthen the build.
+foreach(layer runtime ops models train api)
+  target_compile_options(lanner_${layer} PRIVATE -O1)
+endforeach()
 
 # The command line: one file for each command, and a frame that parses, prints and supervises.
 set(frame_sources arguments console parser program render supervisor table)

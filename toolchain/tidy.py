@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every compiled file, or on those named, and skips each that is unchanged since it passed."""
+"""Runs clang-tidy on every compiled unit, or on those with a named file, and skips each that is unchanged since it passed."""
 
 import argparse
 import hashlib
@@ -15,7 +15,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[1]
 BUILD = CHECKOUT / "build"
 PASSED = BUILD / "tidy-passed"
-# What decides how a file parses. The rest, precompiled headers included, is GCC's own business.
+# What decides how a file parses. The rest is GCC's own business.
 FLAGS_KEPT = ("-D", "-U", "-I", "-std=", "-m", "-fopenmp")
 QUOTED_INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
@@ -51,7 +51,7 @@ def clang_flags(command: str) -> tuple[str, ...]:
 def read_units() -> list[Unit]:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     units = [Unit(Path(entry["file"]).resolve(), clang_flags(entry["command"])) for entry in entries]
-    return [unit for unit in dict.fromkeys(units) if not unit.source.is_relative_to(BUILD.resolve())]
+    return list(dict.fromkeys(units))
 
 
 def project_files(unit: Unit) -> list[Path]:
@@ -94,13 +94,14 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
 
-    units = [unit for unit in read_units() if any(unit.source.is_relative_to(p.resolve()) for p in arguments.paths)]
+    paths = [path.resolve() for path in arguments.paths]
+    units = [unit for unit in read_units() if any(file.is_relative_to(p) for file in project_files(unit) for p in paths)]
     if not units:
         parser.error("no compiled file is among those paths")
     PASSED.mkdir(exist_ok=True)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         passed = sum(pool.map(check, units))
-    print(f"clang-tidy: {passed} of {len(units)} files pass")
+    print(f"clang-tidy: {passed} of {len(units)} units pass")
     return 0 if passed == len(units) else 1
 
 

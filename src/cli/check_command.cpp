@@ -23,7 +23,7 @@ int long_side_of(const std::string& size) {
   return static_cast<int>(side);
 }
 
-void run(const Arguments& arguments, Context& context) {
+void run_check(const Arguments& arguments, Context& context) {
   CheckOptions options{
       .data = arguments.text("DATA"), .load = read_data_options(arguments), .preview = arguments.text("--preview")};
   options.load.labels_only = arguments.has("--labels-only");
@@ -57,7 +57,7 @@ Command check_command() {
             .help = "the training size, to find objects too small for it (default: 640)"},
            {.name = "--labels-only", .help = "check the labels without looking for their images"},
            {.name = "--threads", .value_name = "N", .help = "images to decode at once (default: one for each core)"}}),
-      .run = run,
+      .run = run_check,
       .blank_document = dataset_json({})};
 }
 

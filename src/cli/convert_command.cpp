@@ -9,7 +9,7 @@
 namespace lanner::cli {
 namespace {
 
-void run(const Arguments& arguments, Context& context) {
+void run_convert(const Arguments& arguments, Context& context) {
   const ConvertOptions options{.data = arguments.text("DATA"),
                                .load = read_data_options(arguments),
                                .to = arguments.text("--to"),
@@ -35,7 +35,7 @@ Command convert_command() {
                 .required = true,
                 .choices = {"coco", "yolo", "voc"}},
                {.name = "--out", .value_name = "DIR", .help = "a new or empty folder", .required = true}}),
-          .run = run,
+          .run = run_convert,
           .blank_document = dataset_json({})};
 }
 

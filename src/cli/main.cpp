@@ -2,20 +2,21 @@
 
 namespace lanner::cli {
 
-// Each is defined in NAME_command.cpp.
+Command demo_command();
 Command check_command();
-Command convert_command();
+Command plan_command();
+Command train_command();
 Command eval_command();
+Command predict_command();
+Command convert_command();
+Command models_command();
 
 }  // namespace lanner::cli
 
 int main(int argc, char** argv) {
   using namespace lanner::cli;
   // In the order of `lanner --help`.
-  const std::vector<Command> commands = {
-      check_command(),
-      eval_command(),
-      convert_command(),
-  };
+  const std::vector<Command> commands = {demo_command(), check_command(),   plan_command(),    train_command(),
+                                         eval_command(), predict_command(), convert_command(), models_command()};
   return run_program(commands, {argv + 1, argv + argc});
 }

@@ -10,6 +10,7 @@
 #include <new>
 
 #include "console.h"
+#include "lanner/base/diagnostic_json.h"
 #include "lanner/base/nearest.h"
 #include "parser.h"
 #include "render.h"
@@ -27,20 +28,6 @@ void guard_streams() {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
   }
-}
-
-Json to_json(const Diagnostic& diagnostic) {
-  Json examples = Json::array();
-  for (const Place& place : diagnostic.examples) {
-    Json example = {{"file", place.file}};
-    if (place.line > 0) example["line"] = place.line;
-    if (!place.record.empty()) example["record"] = place.record;
-    if (!place.excerpt.empty()) example["excerpt"] = place.excerpt;
-    examples.push_back(std::move(example));
-  }
-  return {{"code", diagnostic.code},   {"severity", severity_name(diagnostic.severity)},
-          {"count", diagnostic.count}, {"message", diagnostic.message},
-          {"help", diagnostic.help},   {"examples", std::move(examples)}};
 }
 
 Error error_of(Failure failure, std::string code, std::string message, std::string help) {
@@ -86,20 +73,20 @@ class Report {
  private:
   void add(const Diagnostic& diagnostic) {
     console_.diagnostic(diagnostic);
-    diagnostics_.push_back(to_json(diagnostic));
+    diagnostics_.push_back(diagnostic);
   }
 
   int finish(const Diagnostics& errors, int exit_code) {
     if (!as_json_) console_.result(printable_lines(context.text));
     for (const Diagnostic& error : errors) add(error);
-    context.document["diagnostics"] = diagnostics_;
+    context.document["diagnostics"] = diagnostics_json(diagnostics_);
     if (as_json_) console_.result(json_text(context.document));
     return exit_code;
   }
 
   bool as_json_;
   Console console_;
-  Json diagnostics_ = Json::array();
+  Diagnostics diagnostics_;
 };
 
 std::string overview(const std::vector<Command>& commands) {

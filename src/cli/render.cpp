@@ -67,11 +67,6 @@ size_t display_width(std::string_view text) {
   return width;
 }
 
-std::string_view severity_name(Severity severity) {
-  if (severity == Severity::error) return "error";
-  return severity == Severity::warning ? "warning" : "note";
-}
-
 std::string render(const Diagnostic& diagnostic, bool colour) {
   const Severity severity = diagnostic.severity;
   const char* style = severity == Severity::error ? "1;31" : severity == Severity::warning ? "1;33" : "1;36";

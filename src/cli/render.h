@@ -15,8 +15,6 @@ std::string printable_lines(std::string_view text);
 /// The columns that UTF-8 text takes on a terminal.
 size_t display_width(std::string_view text);
 
-std::string_view severity_name(Severity severity);
-
 /// The message, its first few places and its help, as whole lines.
 std::string render(const Diagnostic& diagnostic, bool colour);
 

@@ -4,6 +4,11 @@
 
 namespace lanner {
 
+std::string_view severity_name(Severity severity) {
+  if (severity == Severity::error) return "error";
+  return severity == Severity::warning ? "warning" : "note";
+}
+
 Error::Error(Failure failure, Diagnostics diagnostics)
     : std::runtime_error(diagnostics.at(0).message), failure_(failure), diagnostics_(std::move(diagnostics)) {}
 

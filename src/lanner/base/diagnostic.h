@@ -3,11 +3,14 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lanner {
 
 enum class Severity : uint8_t { error, warning, note };
+
+std::string_view severity_name(Severity severity);
 
 /// Where a problem is. `line` counts from 1 and is 0 where the file has no lines worth naming.
 struct Place {

@@ -1,0 +1,33 @@
+#include <fmt/format.h>
+
+#include "command.h"
+#include "lanner/api/models.h"
+#include "table.h"
+
+namespace lanner::cli {
+namespace {
+
+void run_models(const Arguments& /*arguments*/, Context& context) {
+  std::vector<Row> rows{{"model", "parameters", "size", "starting weights", "their licence", ""}};
+  for (const auto& [entry, parameters, cached] : list_models()) {
+    context.document["models"].push_back({{"name", entry->name},
+                                          {"summary", entry->summary},
+                                          {"parameters", parameters},
+                                          {"size", to_string(entry->size)},
+                                          {"weights", entry->imagenet_repository},
+                                          {"licence", entry->weights_licence},
+                                          {"cached", cached}});
+    rows.push_back({std::string(entry->name), fmt::format("{:.1f} M", static_cast<double>(parameters) / 1e6),
+                    to_string(entry->size), fmt::format("ImageNet: {}", entry->imagenet_repository),
+                    std::string(entry->weights_licence), std::string(entry->summary)});
+  }
+  context.text = format_table(rows, "lrl");
+}
+
+}  // namespace
+
+Command models_command() {
+  return {.name = "models", .summary = "list the models and their starting weights", .run = run_models};
+}
+
+}  // namespace lanner::cli

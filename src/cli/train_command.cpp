@@ -1,0 +1,75 @@
+#include <fmt/format.h>
+
+#include "command.h"
+#include "lanner/api/demo.h"
+#include "lanner/base/units.h"
+#include "lanner/machine/probe.h"
+#include "training_arguments.h"
+
+namespace lanner::cli {
+namespace {
+
+/// Runs `work`, and puts its report in the document however it ends.
+void report_on(Context& context, const fs::path& run_folder, const std::function<void(TrainReport&)>& work) {
+  TrainReport report;
+  try {
+    work(report);
+  } catch (...) {
+    context.document = report_json(report);
+    throw;
+  }
+  context.document = report_json(report);
+  context.text = fmt::format("trained {} in {}; peak memory {}\n", count_of(report.steps, "step"),
+                             format_seconds(report.seconds), format_bytes(report.memory.peak_bytes));
+  for (const auto& [kind, figures] : report.metrics.items()) {
+    if (figures["AP"].is_null()) continue;
+    context.text += fmt::format("best {} AP {:.3f}, AP50 {:.3f} on val\n", kind, figures["AP"].get<double>(),
+                                figures["AP50"].get<double>());
+  }
+  if (!report.recoveries.empty()) {
+    context.text +=
+        fmt::format("{}, listed in summary.json\n", count_of(std::ssize(report.recoveries), "recovery", "recoveries"));
+  }
+  context.text += fmt::format("weights: {}\n", (run_folder / "best.safetensors").string());
+}
+
+void run_train(const Arguments& arguments, Context& context) {
+  TrainOptions options = train_options_of(arguments);
+  options.out = arguments.text("--out");
+  options.deaths = context.deaths;
+  if (options.deaths.empty()) options.spent_seconds = process_age_seconds();
+  report_on(context, options.out, [&](TrainReport& report) { train(options, context.observer, report); });
+}
+
+void run_demo(const Arguments& arguments, Context& context) {
+  const fs::path folder = arguments.text("--out", "lanner-demo");
+  fs::path pictures;
+  report_on(context, folder / "run", [&](TrainReport& report) {
+    pictures = demo(folder, resources_of(arguments), context.observer, report).predictions_file.parent_path();
+  });
+  context.document["pictures"] = pictures.string();
+  context.text += fmt::format("pictures of its predictions: {}\n", pictures.string());
+}
+
+}  // namespace
+
+Command train_command() {
+  return {.name = "train",
+          .summary = "check, plan, train and evaluate; the same command again resumes",
+          .options = with_training_options({{"DATA", "", "a dataset's folder, data.yaml or COCO file", true},
+                                            {"--out", "RUN", "the folder for weights, checkpoints and figures", true}}),
+          .run = run_train,
+          .supervised = true,
+          .blank_document = report_json({})};
+}
+
+Command demo_command() {
+  return {.name = "demo",
+          .summary = "generate a small dataset, train on it and draw predictions",
+          .options = with_resource_options({{"--out", "DIR", "where everything goes; the default is lanner-demo"}}),
+          .run = run_demo,
+          .supervised = true,
+          .blank_document = report_json({})};
+}
+
+}  // namespace lanner::cli

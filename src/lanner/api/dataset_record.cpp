@@ -1,0 +1,103 @@
+#include "lanner/api/dataset_record.h"
+
+#include <fmt/ranges.h>
+
+#include "lanner/base/diagnostic.h"
+#include "lanner/base/hash.h"
+#include "lanner/base/json.h"
+#include "lanner/base/units.h"
+#include "lanner/models/description.h"
+
+namespace lanner {
+namespace {
+
+constexpr int record_version = 1;
+
+/// As it will read back from JSON, which holds only UTF-8.
+std::string name_of(const LabelledImage& image, const Dataset& dataset) {
+  return Json::parse(json_text(fs::absolute(image.file.path).lexically_proximate(fs::absolute(dataset.root)).string()));
+}
+
+std::string digest_of(const LabelledImage& image) {
+  std::string text = fmt::format("{} {}", image.content_hash, image.file.orientation);
+  for (const Object& object : image.objects) {
+    const Box& box = object.box;
+    text += fmt::format(" {} {} {:.2f} {:.2f} {:.2f} {:.2f}", object.class_index, object.crowd, box.x1, box.y1, box.x2,
+                        box.y2);
+  }
+  return sha256(text).substr(0, 16);
+}
+
+}  // namespace
+
+DatasetRecord DatasetRecord::of(const Dataset& dataset) {
+  DatasetRecord record{class_names(dataset.classes)};
+  for (const char* split : {"train", "val"}) {
+    for (const LabelledImage& image : dataset.find_split(split)->images)
+      record.splits[split][name_of(image, dataset)] = digest_of(image);
+  }
+  return record;
+}
+
+// The sorted kind of JSON object here, since the ordered one takes quadratic time over many images.
+DatasetRecord DatasetRecord::read(const fs::path& file) {
+  try {
+    const auto json = nlohmann::json::parse(read_file(file));
+    if (json.at("format_version") != record_version) {
+      fail(Failure::refused, "newer-format", fmt::format("{} was written by a later Lanner", file.string()),
+           "update Lanner", {.file = file});
+    }
+    DatasetRecord record;
+    json.at("classes").get_to(record.classes);
+    for (const char* split : {"train", "val"}) json.at("splits").at(split).get_to(record.splits[split]);
+    return record;
+  } catch (const nlohmann::json::exception& error) {
+    fail(Failure::refused, "damaged-run", fmt::format("{} is damaged: {}", file.string(), error.what()),
+         "delete it to go on without checking that the data is unchanged", {.file = file});
+  }
+}
+
+void DatasetRecord::write(const fs::path& file) const {
+  const nlohmann::json json{{"format_version", record_version}, {"classes", classes}, {"splits", splits}};
+  write_file(file, json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+void DatasetRecord::require_same(const DatasetRecord& now, const fs::path& run_folder) const {
+  Diagnostic changed{.code = "dataset-changed",
+                     .count = 0,
+                     .help =
+                         "put the data back as it was, or start a new run with another --out; to keep what was "
+                         "learned, give that run this folder as --weights"};
+  const auto add = [&](const std::string& file, const std::string& what) {
+    if (changed.count++ < 10) changed.examples.push_back({.file = file, .excerpt = what});
+  };
+  if (classes != now.classes)
+    add("classes", fmt::format("were {}, and are {}", fmt::join(classes, ", "), fmt::join(now.classes, ", ")));
+  for (const auto& [split, before] : splits) {
+    const auto& after = now.splits.at(split);
+    for (const auto& [name, digest] : before) {
+      const auto found = after.find(name);
+      if (found == after.end()) add(name, "is no longer in " + split);
+      if (found != after.end() && found->second != digest) add(name, "has other pixels or labels");
+    }
+    for (const auto& [name, digest] : after) {
+      if (!before.contains(name)) add(name, "is new in " + split);
+    }
+  }
+  if (changed.count == 0) return;
+  changed.message = fmt::format("the dataset differs in {} from the one that {} was trained on",
+                                count_of(changed.count, "place"), run_folder.string());
+  throw Error(Failure::refused, {changed});
+}
+
+Split DatasetRecord::validation_in(const Dataset& dataset) const {
+  Split validation{"val"};
+  for (const Split& split : dataset.splits) {
+    for (const LabelledImage& image : split.images) {
+      if (splits.at("val").contains(name_of(image, dataset))) validation.images.push_back(image);
+    }
+  }
+  return validation;
+}
+
+}  // namespace lanner

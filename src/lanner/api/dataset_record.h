@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lanner/dataset/dataset.h"
+
+namespace lanner {
+
+/// What a run remembers of its data, in dataset.json: enough to tell a change, and to find its validation images.
+struct DatasetRecord {
+  std::vector<std::string> classes;
+  /// For `train` and `val`: each image's path from the dataset's root -> a digest of its bytes and labels.
+  std::map<std::string, std::map<std::string, std::string>> splits;
+
+  static DatasetRecord of(const Dataset& dataset);
+  static DatasetRecord read(const fs::path& file);
+  void write(const fs::path& file) const;
+
+  /// Throws `dataset-changed`, with the differences, unless `now` is the same data.
+  void require_same(const DatasetRecord& now, const fs::path& run_folder) const;
+
+  /// The images of `dataset` that the run validated on.
+  Split validation_in(const Dataset& dataset) const;
+};
+
+}  // namespace lanner

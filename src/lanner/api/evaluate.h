@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "lanner/api/evaluate_results.h"
+#include "lanner/dataset/load_options.h"
+#include "lanner/train/plan.h"
+
+namespace lanner {
+
+struct EvaluateOptions {
+  fs::path model;  ///< a run folder or a weights file
+  fs::path data;
+  std::string split;  ///< by default `val`, or where the data has none, the one that the run made
+  LoadOptions load;
+  Resources resources;
+};
+
+/// COCO's figures for a trained model. Its classes are joined to the data's by name.
+ResultsReport evaluate(const EvaluateOptions& options, const Observer& observer = {});
+
+}  // namespace lanner

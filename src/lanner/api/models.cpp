@@ -1,0 +1,17 @@
+#include "lanner/api/models.h"
+
+#include "lanner/archive/download.h"
+#include "lanner/train/trained_model.h"
+
+namespace lanner {
+
+std::vector<ModelReport> list_models() {
+  std::vector<ModelReport> reports;
+  for (const ModelEntry& entry : model_catalog()) {
+    reports.push_back({&entry, parameter_count(entry, 80),
+                       fs::exists(hub_cache_file(entry.imagenet_repository, "model.safetensors"))});
+  }
+  return reports;
+}
+
+}  // namespace lanner

@@ -1,0 +1,46 @@
+#include "lanner/api/plan.h"
+
+#include <fmt/ranges.h>
+
+#include "lanner/api/preparation.h"
+#include "lanner/base/units.h"
+#include "lanner/train/trainer.h"
+
+namespace lanner {
+
+PlanReport plan(const TrainOptions& options, const Observer& observer) {
+  const Dataset dataset = training_data(options, observer);
+  Job job = draft_job(options, dataset, observer);
+  add_starting_weights(job, options, observer);
+  const auto [chosen, forecast] = plan_job(job, observer);
+  return {job.recipe, chosen, forecast};
+}
+
+double expected_seconds(const PlanReport& report) {
+  const Interval& length = report.recipe.length;
+  if (length.seconds > 0) return length.seconds;
+  return static_cast<double>(length.steps) * report.forecast.step_seconds + report.forecast.evaluation_seconds;
+}
+
+std::string describe(const PlanReport& report) {
+  const auto& [recipe, plan, forecast] = report;
+  const Json json = recipe_json(recipe);
+  const auto augmentations = json["augment"].get<std::vector<std::string>>();
+  const std::string start = recipe.weights == "imagenet" ? "ImageNet weights"
+                            : recipe.weights == "none"   ? "from scratch"
+                                                         : "from " + recipe.weights;
+  return fmt::format(
+      "model   {}, {}, {}, size {}\n"
+      "recipe  batch {}, {}, learning rate {:g}, {}, {}\n"
+      "plan    {}\n"
+      "memory  {} at worst, of a budget of {}\n"
+      "time    about {} a step, {} in all",
+      recipe.model.name, start, count_of(std::ssize(recipe.model.classes), "class", "classes"),
+      to_string(recipe.model.size), recipe.batch, recipe.optimizer == OptimizerKind::sgd ? "SGD" : "AdamW", recipe.lr,
+      recipe.length.steps > 0 ? count_of(recipe.length.steps, "step") : format_seconds(recipe.length.seconds),
+      augmentations.empty() ? "no augmentation" : fmt::format("augmented by {}", fmt::join(augmentations, ", ")),
+      describe(plan), format_bytes(forecast.planned_bytes), format_bytes(forecast.budget_bytes),
+      format_seconds(forecast.step_seconds), format_seconds(expected_seconds(report)));
+}
+
+}  // namespace lanner

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "lanner/api/train_options.h"
+#include "lanner/base/observer.h"
+#include "lanner/train/job.h"
+
+namespace lanner {
+
+struct PlanReport {
+  Recipe recipe;
+  Plan plan;
+  Forecast forecast;
+};
+
+/// Checks the data, and rehearses the run's worst case on this machine. It trains nothing, and writes no run.
+PlanReport plan(const TrainOptions& options, const Observer& observer = {});
+
+/// The whole run's wall time, roughly.
+double expected_seconds(const PlanReport& report);
+
+/// Model, recipe, plan, memory and time, a line each.
+std::string describe(const PlanReport& report);
+
+}  // namespace lanner

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "lanner/base/files.h"
+#include "lanner/base/observer.h"
+#include "lanner/train/plan.h"
+
+namespace lanner {
+
+struct PredictOptions {
+  fs::path model;                ///< a run folder or a weights file
+  std::vector<fs::path> inputs;  ///< images, and folders to search for them
+  fs::path out;
+  double threshold = 0.25;  ///< the least score to report; models give nothing below 0.05
+  bool draw = true;
+  Resources resources;
+};
+
+struct PredictReport {
+  int64_t images = 0;
+  int64_t detections = 0;
+  fs::path predictions_file;
+};
+
+/// Writes predictions.json and a drawn copy of each image. An image that cannot be read does not hold up the others:
+/// their results are written, and then its error is thrown.
+PredictReport predict(const PredictOptions& options, const Observer& observer = {});
+
+}  // namespace lanner

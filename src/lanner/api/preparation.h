@@ -1,0 +1,22 @@
+#pragma once
+
+#include "lanner/api/train_options.h"
+#include "lanner/base/observer.h"
+#include "lanner/train/job.h"
+
+namespace lanner {
+
+/// `load`, with the check's threads and memory kept within the resources.
+LoadOptions within(LoadOptions load, const Resources& resources);
+
+/// The checked dataset, with a training and a validation split.
+Dataset training_data(const TrainOptions& options, const Observer& observer);
+
+/// Settles every default but the model's norm and learning rate, which follow the starting weights. Uses no network.
+Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observer& observer);
+
+/// Finds the starting weights, downloading them if need be, and settles what follows from them.
+/// A run that has weights of its own in `options.out` needs no others.
+void add_starting_weights(Job& job, const TrainOptions& options, const Observer& observer);
+
+}  // namespace lanner
