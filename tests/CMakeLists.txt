@@ -5,8 +5,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.cpp)
 add_executable(core_tests ${core_sources})
 target_include_directories(core_tests PRIVATE .)
 target_compile_options(core_tests PRIVATE -O0)
-target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <filesystem> <fmt/format.h> <opencv2/core.hpp>)
-target_link_libraries(core_tests PRIVATE lanner_metrics lanner_archive lanner_machine opencv_imgproc opencv_imgcodecs
+target_link_libraries(core_tests PRIVATE lanner_metrics lanner_memory lanner_archive lanner_machine opencv_imgproc opencv_imgcodecs
                                          GTest::gtest_main)
 
 # Small programs through which pytest reaches the command-line frame and the archive layer.
@@ -16,8 +15,21 @@ foreach(fixture frame_fixture archive_fixture)
   target_link_libraries(${fixture} PRIVATE lanner_cli lanner_archive)
 endforeach()
 
+# Tests of the layers that use LibTorch.
+file(GLOB torch_sources CONFIGURE_DEPENDS torch/*.cpp)
+add_executable(torch_tests ${torch_sources})
+target_include_directories(torch_tests PRIVATE .)
+target_compile_options(torch_tests PRIVATE -O0)
+set_target_properties(torch_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 3)
+target_link_libraries(torch_tests PRIVATE lanner_train GTest::gtest)
+
+# One model on given tensors, for the comparisons in parity/.
+add_executable(model_probe parity/model_probe.cpp)
+target_compile_options(model_probe PRIVATE -O0)
+target_link_libraries(model_probe PRIVATE lanner_models)
+
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
-add_custom_target(lanner_tests DEPENDS core_tests frame_fixture archive_fixture)
+add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture)
 
 if(LANNER_FUZZ)
   add_subdirectory(fuzz)

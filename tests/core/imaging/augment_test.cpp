@@ -1,0 +1,54 @@
+#include "lanner/imaging/augment.h"
+
+#include <gtest/gtest.h>
+#include <opencv2/imgproc.hpp>
+
+#include "lanner/imaging/draw.h"
+#include "support/scratch_folder.h"
+
+namespace lanner {
+namespace {
+
+TEST(Augment, LabelsStayOnTheirObjectsAndTheCanvasNeverGrows) {
+  const support::ScratchFolder folder;
+  const SizeRule rule{160, 160};
+  for (const auto& [name, size] :
+       {std::pair{"small.png", Size{90, 70}}, {"tall.png", {700, 900}}, {"photo.jpg", {2000, 1500}}}) {
+    const cv::Rect object(size.width * 3 / 10, size.height / 3, size.width / 4, size.height / 5);
+    cv::Mat picture = cv::Mat::zeros(size.height, size.width, CV_8UC3);
+    picture(object).setTo(cv::Scalar::all(255));
+    const fs::path file = folder.path() / name;
+    write_picture(file, picture);
+    const ImageFile image = inspect_image(file);
+    int mirrored = 0;
+    for (int position = 0; position < 24; ++position) {
+      const Placement placement = place(size, rule, {true, true, true}, Random(0, position, "placement"));
+      const cv::Mat canvas = render(image, {}, placement);
+      ASSERT_EQ((Size{canvas.cols, canvas.rows}), canvas_for(size, rule));
+      cv::Mat grey;
+      cv::extractChannel(canvas, grey, 1);
+      const cv::Moments moments = cv::moments(grey);
+      const cv::Rect2f corners(object);
+      const Box box = placement.canvas_from_image * Box{corners.x, corners.y, corners.br().x, corners.br().y};
+      EXPECT_NEAR(moments.m10 / moments.m00 + 0.5, (box.x1 + box.x2) / 2, 0.2);
+      EXPECT_NEAR(moments.m01 / moments.m00 + 0.5, (box.y1 + box.y2) / 2, 0.2);
+      EXPECT_NEAR(moments.m00 / 255 / box.area(), 1, 0.04);
+      mirrored += placement.canvas_from_image.scale_x < 0 ? 1 : 0;
+    }
+    EXPECT_TRUE(mirrored > 4 && mirrored < 20);
+  }
+}
+
+TEST(Augment, ColourJitterIsKeyedAndKeepsGreyGrey) {
+  const auto jittered = [](int position) {
+    cv::Mat pixels(1, 1, CV_8UC3, cv::Scalar::all(90));
+    jitter_color(pixels, Random(0, position, "color"));
+    return pixels.at<cv::Vec3b>(0, 0);
+  };
+  EXPECT_EQ(jittered(1), jittered(1));
+  EXPECT_NE(jittered(1), jittered(2));
+  EXPECT_EQ(jittered(3)[0], jittered(3)[2]);
+}
+
+}  // namespace
+}  // namespace lanner

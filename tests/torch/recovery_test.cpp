@@ -1,0 +1,287 @@
+#include <ATen/ops/ones.h>
+#include <ATen/ops/zeros.h>
+#include <c10/core/CPUAllocator.h>
+
+#include "jobs.h"
+#include "lanner/memory/pool.h"
+#include "lanner/models/layers.h"
+#include "lanner/ops/gradient.h"
+#include "simulated_device.h"
+
+namespace lanner {
+namespace {
+
+/// Changes the toy's loss. It is given the position of the micro-batch's first sample, and the toy's tensors.
+std::function<Tensor(Tensor loss, uint64_t position, const Parameters& store)> sabotage;
+bool is_training = false;
+
+/// Two layers that guess one box: quick, and proof that the trainer needs nothing but the interface.
+class Toy final : public Detector {
+ public:
+  Parameters& parameters() override { return store_; }
+
+  std::unique_ptr<Targets> make_targets(const Scene& scene) const override {
+    auto targets = std::make_unique<Own>();
+    targets->scene = scene;
+    return targets;
+  }
+
+  std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> targets,
+                             const Execution& execution) const override {
+    std::vector<float> corners;
+    for (const Targets* one : targets) {
+      const Scene& scene = dynamic_cast<const Own&>(*one).scene;
+      const Box box = scene.boxes.empty() ? Box() : scene.boxes[0];
+      corners.insert(corners.end(), {box.x1, box.y1, box.x2, box.y2});
+    }
+    const Tensor sum = (guess(images, execution) - upload(corners, store_.device(), {-1, 4}) / 64).square().sum();
+    return {{"box", sabotage && is_training
+                        ? sabotage(sum, dynamic_cast<const Own&>(*targets[0]).scene.position, store_)
+                        : sum}};
+  }
+
+  Detections detect(const ImageBatch& images, const Execution& execution) const override {
+    const at::NoGradGuard no_gradient;
+    const Tensor boxes = guess(images, execution).unsqueeze(1) * 64;
+    const Tensor ones = at::ones({boxes.size(0), 1}, boxes.options());
+    return {boxes, ones, (ones - 1).to(at::kLong), ones.flatten().to(at::kLong)};
+  }
+
+ private:
+  struct Own : Targets {
+    Scene scene;
+  };
+
+  Tensor guess(const ImageBatch& images, const Execution& execution) const {
+    const Tensor x = conv2d(images.pixels.movedim(3, 1).to(at::kFloat) / 255, first_.with_relu(), 2, execution.kernels);
+    return linear(x.mean({2, 3}), second_.plain(), execution.kernels);
+  }
+
+  Parameters store_;
+  Layer first_ = add_layer(store_, "first", {16, 3, 3, 3});
+  Layer second_ = add_layer(store_, "second", {4, 16});
+};
+
+const ModelEntry toy{.name = "toy", .build = [](const ModelDescription&) -> std::unique_ptr<Detector> {
+                       return std::make_unique<Toy>();
+                     }};
+
+/// Fails one chosen allocation of tensor memory, counted from the end of planning.
+class FailingAllocator final : public c10::Allocator {
+ public:
+  explicit FailingAllocator(int64_t failing) : failing_(failing) { c10::SetCPUAllocator(this); }
+  ~FailingAllocator() override { c10::SetCPUAllocator(real_); }
+
+  c10::DataPtr allocate(size_t bytes) override {
+    if (is_training && count++ == failing_) throw OutOfMemory();
+    return real_->allocate(bytes);
+  }
+  c10::DeleterFnPtr raw_deleter() const override { return real_->raw_deleter(); }
+  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+
+  std::atomic<int64_t> count = 0;
+
+ private:
+  c10::Allocator* real_ = c10::GetCPUAllocator();
+  int64_t failing_;
+};
+
+class Recover : public testing::Test {
+ protected:
+  Recover() {
+    job.routine = {.eval_every = Interval(), .checkpoint_every = {5}};
+    observer.progress = [](const Progress& progress) {
+      if (progress.task == "planning") is_training = progress.fraction == 1;
+    };
+  }
+  ~Recover() override {
+    sabotage = nullptr;
+    is_training = false;
+  }
+
+  /// Repeats the run about `tries` times, with a different allocation failing in each.
+  void expect_any_failed_allocation_to_be_harmless(int64_t tries, double tolerance) {
+    job.routine = {.eval_every = Interval{1}};
+    const auto run = [&](int64_t failing) {
+      const FailingAllocator allocator(failing);
+      Finished finished = finish(job, observer);
+      is_training = false;
+      return std::pair(finished, allocator.count.load());
+    };
+    const auto [clean, allocations] = run(-1);
+    const Tensor expected = clean.weights();
+    for (int64_t failing = 0; failing < allocations; failing += std::max<int64_t>(1, allocations / tries)) {
+      const Finished finished = run(failing).first;
+      ASSERT_EQ(finished.error_code(), "");
+      ASSERT_EQ(finished.recoveries("memory-recovered"), 1) << failing;
+      EXPECT_LT(relative_error(finished.weights(), expected), tolerance)
+          << finished.outcome.state.recoveries[0].message;
+      EXPECT_FALSE(finished.outcome.metrics.empty());
+      phases.insert(finished.outcome.state.recoveries[0].message.substr(0, 6));
+      fs::remove_all(finished.files.folder);
+    }
+  }
+
+  Job job = tiny_job(toy, 40);
+  Observer observer;
+  std::set<std::string> phases;
+};
+
+TEST_F(Recover, FromAFailedAllocationAnywhere) {
+  for (const OptimizerKind optimizer : {OptimizerKind::sgd, OptimizerKind::adamw}) {
+    job = tiny_job(toy, 1, optimizer);
+    job.resources.kernels = optimizer == OptimizerKind::sgd ? Kernels::reference : Kernels::tuned;
+    expect_any_failed_allocation_to_be_harmless(1000, 1e-6);
+  }
+  EXPECT_EQ(phases, (std::set<std::string>{"a step", "the up", "evalua", "saving", "checki"}));
+}
+
+TEST_F(Recover, FromAFailedAllocationInARealModel) {
+  job = tiny_job(*find_model("faster-rcnn-lite"), 1);
+  expect_any_failed_allocation_to_be_harmless(7, 1e-6);
+  EXPECT_TRUE(phases.contains("a step"));
+}
+
+TEST_F(Recover, WhenADeviceLosesMemoryToAnotherProgram) {
+  job.resources.device = "sim";
+  const Finished clean = finish(job);
+  const int64_t capacity = simulated::capacity_bytes;
+  const auto shrink_to = [&](int64_t bytes) {
+    observer.progress = [bytes](const Progress& progress) {
+      if (progress.task == "training" && progress.fraction > 0.3) simulated::capacity_bytes = bytes;
+    };
+    Finished finished = finish(job, observer);
+    simulated::capacity_bytes = capacity;
+    return finished;
+  };
+  const Finished squeezed = shrink_to(clean.outcome.peak_bytes / 3);
+  EXPECT_EQ(squeezed.outcome.state.plan.micro_batch, 1);
+  EXPECT_LT(relative_error(squeezed.weights(), clean.weights()), 1e-6);
+
+  Finished starved = shrink_to(clean.outcome.peak_bytes / 20);
+  ASSERT_EQ(starved.error_code(), "out-of-memory");
+  EXPECT_EQ(starved.error->failure(), Failure::machine);
+  EXPECT_LT(relative_error(starved.run(job).weights(), clean.weights()), 1e-6);
+}
+
+TEST_F(Recover, NeverCallsAnotherErrorOutOfMemory) {
+  sabotage = [](const Tensor& loss, uint64_t, const Parameters&) { return loss.view({2}); };
+  EXPECT_THROW(finish(job, observer), std::runtime_error);
+  sabotage = [](const Tensor&, uint64_t, const Parameters&) -> Tensor {
+    throw c10::AcceleratorError({"", "", 0}, 710, "assert");
+  };
+  EXPECT_THROW(finish(job, observer), DevicePoisoned);
+}
+
+Tensor with_nan_gradient(const Tensor& loss) {
+  return with_backward(loss.detach().clone(), {loss},
+                       [](const Tensor& gradient) { return std::vector{gradient * NAN}; });
+}
+
+TEST_F(Recover, OneBadStepIsSkippedAndItsImagesAreNamed) {
+  for (const bool in_gradient : {false, true}) {
+    sabotage = [&](const Tensor& loss, uint64_t position, const Parameters&) {
+      return position != 28 ? loss : in_gradient ? with_nan_gradient(loss) : loss * NAN;
+    };
+    job.routine.strict = false;
+    const Finished finished = finish(job, observer);
+    ASSERT_EQ(finished.error_code(), "");
+    ASSERT_EQ(finished.outcome.state.recoveries.size(), 1U);
+    const Recovery& recovery = finished.outcome.state.recoveries[0];
+    EXPECT_EQ(recovery.step, 8);
+    EXPECT_EQ(recovery.files.size(), 4U);
+    EXPECT_EQ(finished.outcome.state.updates, 39);
+    EXPECT_TRUE(finished.weights().isfinite().all().item<bool>());
+    job.routine.strict = true;
+    EXPECT_EQ(finish(job, observer).error_code(), "diverged");
+  }
+}
+
+TEST_F(Recover, BrokenWeightsAreRolledBackWheneverTheyBreak) {
+  // Mid-run, just before a checkpoint, and in the very last update.
+  for (const uint64_t step : {12, 19, 39}) {
+    for (const double value : {double{NAN}, 1e4}) {
+      sabotage = [&, done = false](const Tensor& loss, uint64_t position, const Parameters& store) mutable {
+        if (position != 4 * step || std::exchange(done, true)) return loss;
+        return with_backward(loss.detach().clone(), {loss}, [&](const Tensor& gradient) {
+          store.all().back().value.detach().fill_(value);  // a bias, which this backward pass does not read
+          return std::vector{gradient};
+        });
+      };
+      const Finished finished = finish(job, observer);
+      ASSERT_EQ(finished.error_code(), "") << step;
+      EXPECT_EQ(finished.recoveries("rolled-back"), 1) << step;
+      EXPECT_LT(finished.outcome.state.rate_scale, 1);
+      EXPECT_EQ(finished.outcome.state.updates, 40);
+      EXPECT_LT(finished.weights().abs().max().item<double>(), 10);
+    }
+  }
+}
+
+TEST_F(Recover, EndlessNanFailsAfterABoundedNumberOfRollbacks) {
+  for (const uint64_t from : {0, 50}) {
+    sabotage = [&](const Tensor& loss, uint64_t position, const Parameters&) {
+      return position >= from ? loss * NAN : loss;
+    };
+    const Finished finished = finish(job, observer);
+    ASSERT_EQ(finished.error_code(), "diverged");
+    EXPECT_EQ(finished.error->failure(), Failure::diverged);
+    EXPECT_EQ(finished.recoveries("rolled-back"), 4);
+  }
+}
+
+TEST_F(Recover, AWildLearningRateIsLoweredAndTheRunLearns) {
+  job.recipe.lr = 100;
+  const Finished finished = finish(job, observer);
+  ASSERT_EQ(finished.error_code(), "");
+  EXPECT_EQ(finished.recoveries("rolled-back"), 1);
+  EXPECT_LT(finished.outcome.state.guard.recent_loss, finished.outcome.state.guard.first_loss);
+}
+
+TEST_F(Recover, StoppingAtAnyMomentChangesNoBit) {
+  job = tiny_job(toy, 12, OptimizerKind::adamw);
+  job.resources.micro_batch = 2;
+  job.routine.eval_every = {4};
+  const Finished clean = finish(job);
+  for (const int period : {4, 5, 9}) {
+    int polls = 0;
+    int stops = 0;
+    observer.stop_requested = [&] { return ++polls % period == 0; };
+    Finished finished;
+    while (finished.run(job, observer).error_code() == "stopped") ASSERT_LT(++stops, 50);
+    EXPECT_GT(stops, 2);
+    EXPECT_EQ(read_file(finished.files.last()), read_file(clean.files.last()));
+    EXPECT_EQ(finished.outcome.metrics, clean.outcome.metrics);
+  }
+}
+
+TEST_F(Recover, OneLostImageIsLeftOutAndALostDriveStopsTheRun) {
+  const fs::path drive = scratch_folder() / "drive";
+  fs::create_directory_symlink(tiny_dataset().root, drive);
+  Dataset dataset = tiny_dataset();
+  for (LabelledImage& image : dataset.splits[0].images)
+    image.file.path = drive / fs::relative(image.file.path, dataset.root);
+  job = tiny_job(toy, 6);
+  job.dataset = &dataset;
+  job.resources.workers = 0;
+  const Finished clean = finish(job);
+
+  observer.progress = [&](const Progress& progress) {
+    if (progress.task == "training" && progress.fraction == 0.5) fs::remove(drive);
+  };
+  Finished dropped = finish(job, observer);
+  ASSERT_EQ(dropped.error_code(), "data-unavailable");
+  EXPECT_EQ(dropped.error->failure(), Failure::stopped);
+  fs::create_directory_symlink(tiny_dataset().root, drive);
+  EXPECT_TRUE(dropped.run(job).weights().equal(clean.weights()));
+
+  observer.progress = [&](const Progress& progress) {
+    if (progress.task == "training" && progress.fraction == 0.5) dataset.splits[0].images[5].file.path += ".gone";
+  };
+  const Finished short_of_one = finish(job, observer);
+  EXPECT_EQ(short_of_one.error_code(), "");
+  EXPECT_EQ(short_of_one.recoveries("image-left-out"), 1);
+}
+
+}  // namespace
+}  // namespace lanner

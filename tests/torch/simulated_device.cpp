@@ -1,0 +1,195 @@
+#include "simulated_device.h"
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/detail/PrivateUse1HooksInterface.h>
+#include <ATen/native/CPUFallback.h>
+#include <ATen/ops/_reshape_alias_native.h>
+#include <ATen/ops/as_strided_native.h>
+#include <ATen/ops/convolution.h>
+#include <ATen/ops/convolution_backward.h>
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/view_native.h>
+#include <c10/core/CachingDeviceAllocator.h>
+#include <c10/util/ScopeExit.h>
+#include <torch/library.h>
+
+#include <cstdlib>
+#include <mutex>
+
+namespace lanner::simulated {
+
+std::atomic<int64_t> synchronisations = 0;
+std::atomic<int64_t> capacity_bytes = int64_t{8} << 30;
+
+namespace {
+
+using at::Tensor;
+constexpr auto type = c10::DeviceType::PrivateUse1;
+const c10::Device device(type, 0);
+
+/// Above zero while a kernel runs on the host in the device's place.
+thread_local int emulating = 0;
+
+[[nodiscard]] auto emulate() {
+  ++emulating;
+  return c10::make_scope_exit([] { --emulating; });
+}
+
+class Allocator final : public c10::DeviceAllocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    const std::scoped_lock lock(mutex_);
+    TORCH_CHECK_WITH(OutOfMemoryError, held_.current + static_cast<int64_t>(bytes) <= capacity_bytes,
+                     "sim out of memory");
+    held_.increase(bytes);
+    auto* block = new std::string(bytes, '\xff');  // NaN, so that a read of unset memory shows
+    return {block->data(), block, release, device};
+  }
+  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+  bool initialized() override { return true; }
+  void emptyCache(c10::MempoolId_t /*pool*/) override {}
+  void recordStream(const c10::DataPtr& /*block*/, c10::Stream /*stream*/) override {}
+  c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex /*index*/) override {
+    return {.reserved_bytes = {held_}};
+  }
+  void resetAccumulatedStats(c10::DeviceIndex /*index*/) override {}
+  void resetPeakStats(c10::DeviceIndex /*index*/) override { held_.reset_peak(); }
+  std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex /*index*/) override {
+    return {capacity_bytes - held_.current, capacity_bytes};
+  }
+
+ private:
+  static void release(void* block) {
+    const std::unique_ptr<std::string> owned(static_cast<std::string*>(block));
+    const std::scoped_lock lock(mutex_);
+    held_.decrease(owned->size());
+  }
+
+  static inline std::mutex mutex_;
+  static inline c10::CachingAllocator::Stat held_;
+};
+
+struct Guard final : c10::impl::DeviceGuardImplInterface {
+  c10::DeviceType type() const override { return simulated::type; }
+  c10::Device exchangeDevice(c10::Device /*next*/) const override { return device; }
+  c10::Device getDevice() const override { return device; }
+  void setDevice(c10::Device /*next*/) const override {}
+  void uncheckedSetDevice(c10::Device /*next*/) const noexcept override {}
+  c10::Stream getStream(c10::Device /*of*/) const override { return c10::Stream(c10::Stream::DEFAULT, device); }
+  c10::Stream exchangeStream(c10::Stream /*next*/) const override { return getStream(device); }
+  c10::DeviceIndex deviceCount() const noexcept override { return 1; }
+  void record(void** /*event*/, const c10::Stream& /*stream*/, c10::DeviceIndex /*index*/,
+              c10::EventFlag /*flag*/) const override {}
+  void block(void* /*event*/, const c10::Stream& /*stream*/) const override {}
+};
+
+struct Hooks final : at::PrivateUse1HooksInterface {
+  bool hasPrimaryContext(c10::DeviceIndex /*index*/) const override { return true; }
+};
+
+Tensor empty(c10::IntArrayRef size, std::optional<at::ScalarType> dtype, std::optional<at::Layout> /*layout*/,
+             std::optional<at::Device> /*device*/, std::optional<bool> /*pinned*/,
+             std::optional<at::MemoryFormat> format) {
+  return at::detail::empty_generic(size, c10::GetAllocator(type), c10::DispatchKeySet(c10::DispatchKey::PrivateUse1),
+                                   dtype.value_or(at::kFloat), format);
+}
+
+Tensor empty_strided(c10::IntArrayRef size, c10::IntArrayRef stride, std::optional<at::ScalarType> dtype,
+                     std::optional<at::Layout> /*layout*/, std::optional<at::Device> /*device*/,
+                     std::optional<bool> /*pinned*/) {
+  return at::detail::empty_strided_generic(size, stride, c10::GetAllocator(type),
+                                           c10::DispatchKeySet(c10::DispatchKey::PrivateUse1),
+                                           dtype.value_or(at::kFloat));
+}
+
+/// The same memory, seen as the host's.
+Tensor alias(const Tensor& tensor) {
+  return tensor.is_cpu() ? tensor
+                         : at::from_blob(tensor.data_ptr(), tensor.sizes(), tensor.strides(), tensor.scalar_type());
+}
+
+Tensor copy_from(const Tensor& from, const Tensor& to, bool /*non_blocking*/) {
+  if (to.is_cpu() && emulating == 0) ++synchronisations;
+  alias(to).copy_(alias(from));
+  return to;
+}
+
+/// Used by the fallback for tensors that an operator wrote to, which may be empty `out` arguments.
+Tensor copy_from_and_resize(const Tensor& from, const Tensor& to) {
+  if (to.sizes() != from.sizes()) {
+    const Tensor room = empty(from.sizes(), to.scalar_type(), {}, {}, {}, {});
+    to.unsafeGetTensorImpl()->set_storage_keep_dtype(room.storage());
+    to.unsafeGetTensorImpl()->set_sizes_contiguous(from.sizes());
+  }
+  return copy_from(from, to, false);
+}
+
+at::Scalar item(const Tensor& tensor) {
+  ++synchronisations;
+  return alias(tensor).item();
+}
+
+void require_on_device(const Tensor& tensor, const std::string& operation) {
+  TORCH_CHECK(!tensor.defined() || !tensor.is_cpu() || tensor.dim() == 0, operation, " mixes host and device tensors");
+}
+
+Tensor convolution(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
+                   c10::IntArrayRef stride, c10::IntArrayRef padding, c10::IntArrayRef dilation, bool transposed,
+                   c10::IntArrayRef output_padding, int64_t groups) {
+  require_on_device(weight, "convolution");
+  const std::optional<Tensor> host_bias = bias && bias->defined() ? std::optional(alias(*bias)) : std::nullopt;
+  return at::convolution(alias(input), alias(weight), host_bias, stride, padding, dilation, transposed, output_padding,
+                         groups)
+      .to(device);
+}
+
+std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, const Tensor& input,
+                                                        const Tensor& weight, c10::IntArrayRef stride,
+                                                        c10::IntArrayRef padding, c10::IntArrayRef dilation,
+                                                        bool transposed, c10::IntArrayRef output_padding,
+                                                        int64_t groups, std::array<bool, 3> wanted) {
+  const auto [x, w, b] =
+      at::convolution_backward(alias(gradient), alias(input), alias(weight), at::IntArrayRef(weight.size(0)), stride,
+                               padding, dilation, transposed, output_padding, groups, wanted);
+  const auto moved = [](const Tensor& tensor) { return tensor.defined() ? tensor.to(device) : tensor; };
+  return {moved(x), moved(w), moved(b)};
+}
+
+void fallback(const c10::OperatorHandle& operation, torch::jit::Stack* stack) {
+  const std::string& name = operation.schema().name();
+  for (const c10::IValue& argument : torch::jit::last(stack, operation.schema().arguments().size())) {
+    if (argument.isTensor()) require_on_device(argument.toTensor(), name);
+    if (!argument.isTensorList()) continue;
+    for (const Tensor& tensor : argument.toTensorVector()) require_on_device(tensor, name);
+  }
+  const auto guard = emulate();
+  at::native::cpu_fallback(operation, stack, true);
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("empty.memory_format", empty);
+  library.impl("empty_strided", empty_strided);
+  library.impl("_copy_from", copy_from);
+  library.impl("_copy_from_and_resize", copy_from_and_resize);
+  library.impl("_local_scalar_dense", item);
+  library.impl("as_strided", at::native::as_strided_tensorimpl);
+  library.impl("view", at::native::view);
+  library.impl("_reshape_alias", at::native::_reshape_alias);
+  library.impl("convolution_overrideable", convolution);
+  library.impl("convolution_backward_overrideable", convolution_backward);
+}
+
+TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<&fallback>());
+}
+
+void install() {
+  c10::register_privateuse1_backend("sim");
+  c10::SetAllocator(type, new Allocator);
+  const c10::impl::DeviceGuardImplRegistrar registrar(type, new Guard);
+  at::RegisterPrivateUse1HooksInterface(new Hooks);
+}
+
+}  // namespace lanner::simulated
