@@ -81,6 +81,7 @@ std::string dataset_text(const CheckReport& report) {
   const DatasetSummary& summary = report.summary;
   std::string text = fmt::format("{} dataset in {}\n", report.format, printable(report.root.native()));
   if (summary.splits.empty()) return text;
+  if (summary.image_sizes.most == Size{}) return text + '\n' + counts_table(report);
   const auto& [small, medium, large] = summary.objects_by_size;
   std::vector<Row> sizes{{"image size", spread_text(summary.image_sizes, [](Size size) {
                             return fmt::format("{} x {}", size.width, size.height);

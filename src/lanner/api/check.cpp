@@ -1,6 +1,7 @@
 #include "lanner/api/check.h"
 
 #include "lanner/dataset/advice.h"
+#include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/preview.h"
 #include "lanner/dataset/writers/writers.h"
@@ -8,7 +9,10 @@
 namespace lanner {
 
 CheckReport check(const CheckOptions& options, const Observer& observer) {
-  if (!options.preview.empty()) require_outside(options.preview, options.data);
+  // A folder that holds nothing but previews is never read as data, so it may lie anywhere.
+  std::error_code ignored;
+  if (fs::exists(options.preview, ignored) && !fs::exists(options.preview / preview_marker, ignored))
+    require_outside(options.preview, options.data);
   const Inspection inspection = inspect_dataset(options.data, options.load, observer);
   const Dataset& dataset = inspection.dataset;
   CheckReport report{.format = dataset.format,

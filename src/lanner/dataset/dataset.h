@@ -27,6 +27,9 @@ struct Object {
   Mask mask;
 };
 
+/// Stands in for the size of an image that was not looked at and whose labels declare none.
+constexpr Size unknown_size{1 << 15, 1 << 15};
+
 struct LabelledImage {
   ImageFile file;
   std::vector<Object> objects;

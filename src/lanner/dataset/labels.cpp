@@ -38,7 +38,8 @@ Size declared_size(std::optional<double> width, std::optional<double> height) {
   const auto side = [](std::optional<double> value) {
     return value && *value >= 1 && *value <= limits::side_pixels ? static_cast<int>(std::lround(*value)) : 0;
   };
-  return side(width) > 0 && side(height) > 0 ? Size{side(width), side(height)} : Size{};
+  const Size size{side(width), side(height)};
+  return pixel_count(size) > 0 && pixel_count(size) <= std::numeric_limits<int>::max() ? size : Size{};
 }
 
 }  // namespace lanner

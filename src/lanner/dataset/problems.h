@@ -167,8 +167,8 @@ constexpr Problem box_only{"box-only-objects", note, "object", "found {} without
                            "they train the box head only"};
 
 // Classes.
-constexpr Problem class_spacing{"class-name-spacing", warning, "class name", "removed spaces around {}",
-                                "nothing need be done"};
+constexpr Problem class_spacing{"class-name-spacing", warning, "class name",
+                                "removed stray spaces or control characters from {}", "nothing need be done"};
 constexpr Problem repeated_class{"repeated-class-name", warning, "class name",
                                  "merged the ids of {} declared more than once",
                                  "if they are different classes, give them different names"};

@@ -33,6 +33,7 @@ DatasetSummary summarise(const Dataset& dataset) {
         ++count;
         ++own.objects_by_class[object.class_index];
         own.masks += has_mask(object.mask) ? 1 : 0;
+        if (image.file.size == unknown_size) continue;
         ++summary.objects_by_size.at(object.area < 32 * 32 ? 0 : object.area < 96 * 96 ? 1 : 2);
         sides.push_back(std::sqrt(object.box.area()));
       }
@@ -40,7 +41,7 @@ DatasetSummary summarise(const Dataset& dataset) {
       own.crowds += count_crowds(image);
       own.backgrounds += count == 0 ? 1 : 0;
       counts.push_back(count);
-      sizes.push_back(image.file.size);
+      if (image.file.size != unknown_size) sizes.push_back(image.file.size);
     }
     summary.splits.push_back(std::move(own));
   }

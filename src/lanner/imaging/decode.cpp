@@ -18,6 +18,7 @@ namespace lanner {
 namespace {
 
 constexpr int64_t most_pixels = int64_t{1} << 30;
+constexpr int64_t most_file_bytes = 2 * gibibyte;
 
 [[noreturn]] void fail_damaged(const fs::path& file, const std::string& reason) {
   fail(Failure::refused, "damaged-image", fmt::format("cannot decode {}: {}", file.string(), reason),
@@ -35,12 +36,21 @@ int jpeg_reduction(double scale) {
   return reduction;
 }
 
+cv::Mat upright(cv::Mat pixels, uint8_t orientation) {
+  if (orientation > 4) pixels = pixels.t();
+  constexpr std::array<int, 3> flip_codes{1, -1, 0};  // left to right, both ways, top to bottom
+  if (const int step = (orientation - 1) % 4; step > 0) cv::flip(pixels, pixels, flip_codes.at(step - 1));
+  return pixels;
+}
+
 Decoded decode_with_opencv(const ImageFile& image, std::string_view bytes) {
   [[maybe_unused]] static const auto previous = cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
   if (bytes.size() > std::numeric_limits<int>::max()) return {.error = "the file is over 2 GiB"};
   cv::Mat pixels;
   try {
-    pixels = cv::imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())), cv::IMREAD_UNCHANGED);
+    pixels =
+        cv::imdecode(cv::_InputArray(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size())),
+                     cv::IMREAD_UNCHANGED);
   } catch (const cv::Exception& error) {
     return {.error = error.err};
   }
@@ -49,6 +59,10 @@ Decoded decode_with_opencv(const ImageFile& image, std::string_view bytes) {
     return {.error = "its data is damaged or cut short"};
   }
   if (pixels.depth() != CV_8U && pixels.depth() != CV_16U) pixels.convertTo(pixels, CV_32F);
+  // OpenCV turns a TIFF upright whatever it is asked. Each orientation undoes itself, except that 6 and 8 undo each
+  // other.
+  if (const uint8_t turn = image.orientation; image.encoding.codec == Codec::tiff)
+    pixels = upright(pixels, turn == 6 ? 8 : turn == 8 ? 6 : turn);
   if (pixels.channels() == 2) cv::extractChannel(pixels, pixels, 0);
   if (pixels.channels() > 2)
     cv::cvtColor(pixels, pixels, pixels.channels() == 3 ? cv::COLOR_BGR2RGB : cv::COLOR_BGRA2RGBA);
@@ -81,13 +95,6 @@ Decoded decode_stored(const ImageFile& image, std::string_view bytes, double sca
         [](float& value, const int*) { value = std::isfinite(value) ? value : 0; });
   }
   return decoded;
-}
-
-cv::Mat upright(cv::Mat pixels, uint8_t orientation) {
-  if (orientation > 4) pixels = pixels.t();
-  constexpr std::array<int, 3> flip_codes{1, -1, 0};  // left to right, both ways, top to bottom
-  if (const int step = (orientation - 1) % 4; step > 0) cv::flip(pixels, pixels, flip_codes.at(step - 1));
-  return pixels;
 }
 
 std::string read_with_retries(const fs::path& file) {
@@ -134,13 +141,17 @@ ImageFile inspect_image(const fs::path& file, std::string_view bytes) {
 ImageFile inspect_image(const fs::path& file) {
   std::error_code error;
   const auto file_bytes = static_cast<int64_t>(fs::file_size(file, error));
-  std::string start(error ? 0 : std::min(file_bytes, 128 * kibibyte), '\0');
-  if (!error) std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  std::string start(std::clamp<int64_t>(file_bytes, 0, 128 * kibibyte), '\0');
+  const bool readable = !error && std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
   // Other formats may keep their size or orientation at the end.
   const Codec codec = sniff_codec(start);
-  const bool enough = codec == Codec::unknown
-                          ? start.find_first_not_of('\0') != std::string::npos
-                          : (codec == Codec::jpeg || codec == Codec::png) && parse_image_header(start);
+  const bool enough = readable && (codec == Codec::unknown ||
+                                   ((codec == Codec::jpeg || codec == Codec::png) && parse_image_header(start)));
+  if (!enough && file_bytes > most_file_bytes) {
+    fail(Failure::refused, "image-too-large",
+         fmt::format("an image file is over the limit of {}", format_bytes(most_file_bytes)),
+         "cut it into tiles, or reduce it", {.file = file, .excerpt = format_bytes(file_bytes)});
+  }
   ImageFile image = inspect_image(file, enough ? start : read_file(file));
   image.encoding.file_bytes = file_bytes;
   return image;

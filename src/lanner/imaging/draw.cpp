@@ -78,7 +78,7 @@ void draw_annotations(cv::Mat& picture, Size image_size, std::span<const Annotat
   for (const Annotation& annotation : annotations) {
     const cv::Rect box = outline(annotation);
     cv::rectangle(picture, box.tl(), box.br(), colour_of(annotation.colour_index),
-                  std::max(1, (long_side + 300) / 600));
+                  std::max(1, (long_side + 500) / 550));
   }
   for (const Annotation& annotation : annotations) {
     if (annotation.caption.empty()) continue;

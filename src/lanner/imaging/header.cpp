@@ -136,8 +136,7 @@ void read_tiff(std::string_view tiff, ImageHeader& header) {
   const int colours = photometric == 5 ? 4 : photometric == 2 || photometric > 3 ? 3 : 1;
   const int alpha = tiff_value(tiff, tag_extra_samples, 1) != 0 ? 1 : 0;
   header.encoding.extra_bands = samples > colours + alpha;
-  // OpenCV turns a TIFF upright itself, whatever it is asked.
-  if (!header.encoding.extra_bands && exif_orientation(tiff) > 4) std::swap(header.size.width, header.size.height);
+  header.orientation = exif_orientation(tiff);
 }
 
 void read_pnm(Bytes bytes, ImageHeader& header) {

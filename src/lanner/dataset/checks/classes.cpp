@@ -22,12 +22,18 @@ struct Candidate {
   bool mapped = false;
 };
 
+/// Control characters become spaces, since XML and lists of names cannot hold them.
+std::string clean_name(std::string name) {
+  std::ranges::replace_if(name, [](unsigned char byte) { return byte < ' '; }, ' ');
+  return std::string(trim(name));
+}
+
 std::vector<Candidate> list_candidates(const Labels& labels, Findings& findings) {
   std::vector<Candidate> candidates;
   std::map<std::string, int> children;
   for (const ClassEntry& entry : labels.classes) {
     candidates.push_back(
-        {.name = compose(trim(entry.name)), .id = parse_integer(entry.key), .first_use = {.file = entry.table}});
+        {.name = compose(clean_name(entry.name)), .id = parse_integer(entry.key), .first_use = {.file = entry.table}});
     ++children[entry.table + '\0' + entry.parent];
   }
   for (const Sheet& sheet : labels.sheets) {
@@ -46,7 +52,7 @@ std::vector<Candidate> list_candidates(const Labels& labels, Findings& findings)
     candidate.placeholder = candidate.uses == 0 && (is_parent || is_background);
     Place place = candidate.first_use;
     place.excerpt = fmt::format("\"{}\"", excerpt_of(entry.name));
-    if (trim(entry.name) != entry.name) findings.add(problems::class_spacing, place);
+    if (clean_name(entry.name) != entry.name) findings.add(problems::class_spacing, place);
     if (!candidate.placeholder && !entry.table.empty() && !declared.emplace(entry.table, candidate.name).second)
       findings.add(problems::repeated_class, place);
   }

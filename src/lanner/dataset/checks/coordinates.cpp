@@ -90,7 +90,12 @@ bool fits(const Labels& labels, const Sheet& sheet, const Label& label, std::str
   const Box outline = parts != nullptr ? polygons_bounds(*parts) : rle != nullptr ? rle_bounds(*rle) : Box{};
   if (std::min(outline.width(), outline.height()) > 8 && box.area() > 0) return iou(box, outline) > 0.7F;
   const Size size = labels.normalised ? Size{1, 1} : sheet.declared.value_or(sheet.image.size);
-  constexpr float slack = 0.02F;
+  // A stated area that is that of the numbers read as corners gives them away, even inside the image.
+  const auto has_stated_area = [&](const Box& own) { return std::abs(own.area() - label.area) < 0.01F * label.area; };
+  if (!has_stated_area(box) && !has_mask(label.mask) && has_stated_area(box_from_numbers(*label.numbers, "xyxy")))
+    return false;
+  // The format's own reading gets the benefit of the doubt.
+  const float slack = box_format == labels.box_format ? 0.1F : 0.02F;
   const auto width = static_cast<float>(size.width);
   const auto height = static_cast<float>(size.height);
   return !(box.x1 < -slack * width || box.y1 < -slack * height || box.x2 > (1 + slack) * width ||

@@ -71,10 +71,9 @@ void report_facts(const DecodedImage& image, Findings& findings) {
 
 /// With no pixels to look at, labels are checked against the sizes that they declare.
 void take_declared_sizes(Labels& labels) {
-  constexpr Size unknown{1 << 15, 1 << 15};
   for (Sheet& sheet : labels.sheets) {
     if (sheet.declared == Size{}) sheet.declared.reset();
-    sheet.image.size = sheet.declared.value_or(unknown);
+    sheet.image.size = sheet.declared.value_or(unknown_size);
   }
 }
 

@@ -40,8 +40,12 @@ class Mender {
       box = {box.x1 * scale_[0], box.y1 * scale_[1], box.x2 * scale_[0], box.y2 * scale_[1]};
     }
     if (labels_.normalised && is_out_of_range(label)) return drop(problems::out_of_range, label, box);
-    // A YOLO polygon is the row's only evidence of a box, so messages quote it before it is scaled.
-    if (labels_.normalised && !label.numbers) written_ = labels_.place_of(sheet_, label);
+    // With no box, messages quote the polygon, so it is kept as it was before it is scaled or dropped.
+    const auto* parts = std::get_if<Polygons>(&label.mask);
+    if (!label.numbers && parts != nullptr && !parts->empty()) {
+      written_ = label;
+      if (!std::ranges::all_of(parts->front(), [](float value) { return std::isfinite(value); })) box.x1 = NAN;
+    }
 
     const Box outline = mend_mask(label, box);
     if (!has_area(box) && has_area(outline)) {
@@ -67,7 +71,7 @@ class Mender {
 
   void report(const Problem& problem, const Label& label, const Box& box) {
     findings_.add(problem,
-                  findings_.wants_example(problem) ? written_.value_or(labels_.place_of(sheet_, label)) : Place{});
+                  findings_.wants_example(problem) ? labels_.place_of(sheet_, written_ ? *written_ : label) : Place{});
     marks.push_back({problem.code, is_finite(box) ? box : Box{}});
   }
 
@@ -149,7 +153,7 @@ class Mender {
   Findings& findings_;
   Size size_;
   std::array<float, 2> scale_{};
-  std::optional<Place> written_;
+  std::optional<Label> written_;
 };
 
 /// `origins` holds the label of each object.

@@ -51,6 +51,7 @@ void settle_splits(Labels& labels, const LoadOptions& options, Findings& finding
                   .help = "scores on it guide training; add a val split to keep test untouched"});
   }
   for (Sheet& sheet : labels.sheets) {
+    if (!sheet.usable) continue;
     const bool unlabelled = sheet.label_file.empty();
     const Place image{.file = sheet.image.path};
     if (sheet.split.empty()) {

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <unordered_map>
 
+#include "lanner/dataset/formats/label_store.h"
 #include "lanner/dataset/input/json_stream.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
@@ -24,6 +26,31 @@ std::optional<std::vector<uint32_t>> read_runs(JsonValue counts) {
   }
   return runs;
 }
+
+/// Numbers ids from 0 as they are first seen. Small whole ids, the usual kind, need no hashing.
+class IdNumbers {
+ public:
+  int number_of(const std::string& id) {
+    constexpr size_t most_direct = 1 << 22;
+    size_t value = 0;
+    const char* end = id.data() + id.size();
+    const bool direct = id.size() < 8 && std::from_chars(id.data(), end, value).ptr == end && value < most_direct &&
+                        (id[0] != '0' || id.size() == 1);
+    if (direct && value >= direct_.size()) direct_.resize(value + 1, -1);
+    int& number = direct ? direct_[value] : hashed_.try_emplace(id, -1).first->second;
+    if (number < 0) {
+      number = static_cast<int>(ids.size());
+      ids.push_back(id);
+    }
+    return number;
+  }
+
+  std::vector<std::string> ids;
+
+ private:
+  std::vector<int> direct_;
+  std::unordered_map<std::string, int> hashed_;
+};
 
 /// The three lists may come in any order, so ids are joined once the file has ended.
 class CocoReader {
@@ -49,15 +76,9 @@ class CocoReader {
   }
 
  private:
-  struct Slot {
-    std::vector<Label> labels;
-    int images = 0;
-  };
   struct Listed {
-    Sheet sheet;
-    int index = 0;
-    Slot* slot = nullptr;
-    const std::string* key = nullptr;
+    int index = 0;   ///< in the file's list
+    int number = 0;  ///< of its id
   };
 
   Place place(std::string excerpt) const {
@@ -95,14 +116,10 @@ class CocoReader {
     if (name.empty()) name = record["coco_url"].text();
     const std::string key = record["id"].key();
     if (trim(name).empty() || key.empty()) return refuse("no id or no file_name", record);
-    auto& [own_key, slot] = *slots_.try_emplace(key).first;
-    ++slot.images;
-    images_.push_back({.sheet = {.image = {.path = trim(name)},
-                                 .label_file = file_,
-                                 .declared = declared_size(record["width"].number(), record["height"].number())},
-                       .index = index_,
-                       .slot = &slot,
-                       .key = &own_key});
+    listed_.push_back({index_, image_ids_.number_of(key)});
+    sheets_.push_back({.image = {.path = trim(name)},
+                       .label_file = file_,
+                       .declared = declared_size(record["width"].number(), record["height"].number())});
   }
 
   void read_annotation(JsonValue record) {
@@ -124,7 +141,7 @@ class CocoReader {
     } else if (box && !(box.is_list() && numbers.empty())) {
       return refuse("bbox is not four numbers", box);
     }
-    slots_[image].labels.push_back(std::move(label));
+    store_.add(image_ids_.number_of(image), std::move(label));
   }
 
   Mask read_mask(JsonValue segmentation) {
@@ -160,33 +177,30 @@ class CocoReader {
   }
 
   void join() {
+    std::vector<std::vector<Label>> by_image = store_.take(image_ids_.ids.size());
+    std::vector<const Sheet*> owners(by_image.size());
     list_ = "images";
-    // The same image listed twice under one id is harmless; two images under one id are not.
-    std::unordered_map<const Slot*, const Listed*> first_listed;
-    for (Listed& image : images_) {
-      if (image.slot->images == 1) continue;
-      const Listed* first = first_listed.try_emplace(image.slot, &image).first->second;
-      if (first == &image || first->sheet.image.path == image.sheet.image.path) continue;
-      index_ = image.index;
-      findings_.add(image.slot->labels.empty() ? problems::renumbered_images : problems::shared_image_id,
-                    place(fmt::format("{} and {} both have id {}", first->sheet.image.path.string(),
-                                      image.sheet.image.path.string(), *image.key)));
+    for (size_t i = 0; i < sheets_.size(); ++i) {
+      const int number = listed_[i].number;
+      const Sheet* owner = owners[number];
+      if (owner == nullptr) {
+        owners[number] = &sheets_[i];
+        sheets_[i].labels = std::exchange(by_image[number], {});
+      } else if (owner->image.path != sheets_[i].image.path) {  // one image listed twice is harmless
+        index_ = listed_[i].index;
+        findings_.add(owner->labels.empty() ? problems::renumbered_images : problems::shared_image_id,
+                      place(fmt::format("{} and {} both have id {}", owner->image.path.string(),
+                                        sheets_[i].image.path.string(), image_ids_.ids[number])));
+      }
     }
-    labels_.sheets.reserve(labels_.sheets.size() + images_.size());
-    for (Listed& image : images_) {
-      image.sheet.labels = std::exchange(image.slot->labels, {});
-      labels_.sheets.push_back(std::move(image.sheet));
-    }
+    labels_.sheets.insert(labels_.sheets.end(), std::move_iterator(sheets_.begin()), std::move_iterator(sheets_.end()));
 
     list_ = "annotations";
-    std::map<int, std::pair<std::string_view, int64_t>> orphans;  // in the file's order
-    for (const auto& [key, slot] : slots_) {
-      if (!slot.labels.empty()) orphans[slot.labels[0].position] = {key, std::ssize(slot.labels)};
-    }
-    for (const auto& [position, orphan] : orphans) {
-      index_ = position;
-      findings_.add(problems::unknown_image_id, place(fmt::format("image_id {}", excerpt_of(orphan.first))),
-                    orphan.second);
+    for (size_t number = 0; number < by_image.size(); ++number) {
+      if (by_image[number].empty()) continue;
+      index_ = by_image[number][0].position;
+      findings_.add(problems::unknown_image_id, place("image_id " + excerpt_of(image_ids_.ids[number])),
+                    std::ssize(by_image[number]));
     }
   }
 
@@ -196,8 +210,10 @@ class CocoReader {
   std::string_view list_;
   int index_ = 0;
   std::unordered_map<std::string, int> entries_;
-  std::unordered_map<std::string, Slot> slots_;
-  std::vector<Listed> images_;
+  IdNumbers image_ids_;
+  LabelStore store_;
+  std::deque<Sheet> sheets_;
+  std::vector<Listed> listed_;  ///< one for each sheet
 };
 
 }  // namespace

@@ -74,7 +74,7 @@ Labels read_labels(const Source& source, Findings& findings) {
   Reading& best = *std::ranges::max_element(readings, {}, &Reading::completeness);
   findings = best.findings;
   for (const Reading& other : readings) {
-    if (&other == &best || (other.objects == 0 && other.labels.format == "yolo")) continue;
+    if (&other == &best) continue;
     findings.add({.code = "several-formats",
                   .severity = Severity::note,
                   .message = fmt::format("the labels are here in more than one format: took {} over {}", best.summary(),

@@ -95,6 +95,7 @@ Polygon circle_outline(const std::vector<float>& points) {
 /// No mask where the shape has no inside.
 Mask mask_of(const Shape& shape, Size size, const fs::path& file) {
   const std::vector<float>& points = shape.points;
+  if (!std::ranges::all_of(points, [](float value) { return std::isfinite(value); })) return Polygons{{NAN, NAN}};
   if (shape.type == "rectangle" && points.size() == 4) return Polygons{box_outline(polygons_bounds({points}))};
   if (shape.type == "circle" && points.size() == 4) return Polygons{circle_outline(points)};
   if (shape.type.empty() || shape.type == "polygon" || has_word(shape.type, {"rectangle", "rotation"}))

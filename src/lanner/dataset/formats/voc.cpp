@@ -112,7 +112,7 @@ Labels read_voc(const Source& source, Findings& findings) {
     report_reading(source, i + 1, files.size());
     const bool named_after_image = !finder.find(file.stem().native(), "", file, "").empty();
     if (!named_after_image && !contains(fold(peek_file(file, 4 * kibibyte)), "<annotation")) continue;
-    findings.attempt([&] {
+    const bool readable = findings.attempt([&] {
       Sheet sheet{.split = split_of_file(file, source.root), .label_file = file};
       const auto written = parse_voc(read_text(file, limits::label_file_bytes), sheet, labels, findings);
       if (!written) {
@@ -125,6 +125,7 @@ Labels read_voc(const Source& source, Findings& findings) {
       add_instance_masks(sheet, source, findings);
       sheets.push_back(std::move(sheet));
     });
+    if (!readable) sheets.push_back({.label_file = file, .found = false, .usable = false});
   }
   if (sheets.empty()) return labels;
 

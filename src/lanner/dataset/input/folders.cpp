@@ -37,10 +37,14 @@ const Folders::Listing& Folders::list(const std::string& folder) {
   const auto [entry, is_new] = listings_.try_emplace(folder);
   Listing& listing = entry->second;
   if (!is_new) return listing;
+  const std::string own_name = fs::path(folder).filename();
+  const bool may_be_output =
+      split_in_name(own_name).empty() && !has_word(own_name, {"images", "labels", "annotations"});
   std::error_code error;
   for (fs::directory_iterator item(folder.empty() ? "/" : folder, error), end; item != end; item.increment(error)) {
     const std::string name = item->path().filename();
-    listing.is_output |= name == preview_marker || name == "recipe.yaml" || name == "predictions.json";
+    listing.is_output |=
+        name == preview_marker || (may_be_output && (name == "recipe.yaml" || name == "predictions.json"));
     std::error_code ignored;
     if (name.starts_with('.') || name == "__MACOSX" || item->is_other(ignored)) continue;
     listing.is_folder[name] = item->is_directory(ignored);

@@ -4,6 +4,7 @@
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include <algorithm>
 #include <fstream>
 
 #include "lanner/base/units.h"
@@ -15,9 +16,9 @@ namespace {
 /// A stem that is safe in a list of names, in XML and on any file system.
 std::string plain_stem(const fs::path& file) {
   std::string stem = compose(trim(file.stem().native()));
-  for (char& letter : stem) {
-    if (static_cast<unsigned char>(letter) < ' ' || letter == '\\') letter = '_';
-  }
+  const bool is_text = Findings().attempt([&] { require_utf8(stem, file); });
+  std::ranges::replace_if(
+      stem, [&](unsigned char byte) { return byte < ' ' || byte == '\\' || (byte > '~' && !is_text); }, '_');
   return stem.empty() || stem.starts_with('.') || fold(stem) == "classes" ? "_" + stem : stem;
 }
 

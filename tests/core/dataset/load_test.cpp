@@ -1,0 +1,118 @@
+#include "lanner/dataset/load.h"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "lanner/base/random.h"
+#include "lanner/dataset/advice.h"
+#include "lanner/dataset/shapes.h"
+#include "lanner/dataset/split.h"
+#include "support/scratch_folder.h"
+#include "support/thrown.h"
+
+namespace lanner {
+namespace {
+
+std::set<uint64_t> hashes(const Split& split) {
+  std::set<uint64_t> found;
+  for (const LabelledImage& image : split.images) found.insert(image.content_hash);
+  return found;
+}
+
+TEST(Load, ShapesAreCleanAndTheSameUnderAnyThreadsAndMemory) {
+  const support::ScratchFolder scratch;
+  ::setenv("LANNER_CACHE", (scratch / "cache").c_str(), 1);
+  for (const char* name : {"a", "b"})
+    write_shapes_dataset(scratch / name, {.train_images = 30, .val_images = 6, .size = {96, 64}, .seed = 5});
+  const Inspection plain = inspect_dataset(scratch / "a", {.threads = 1}, {});
+  const Dataset tight = load_dataset(scratch / "b", {.threads = 8, .memory_bytes = 1}, {});
+  ::unsetenv("LANNER_CACHE");
+
+  EXPECT_TRUE(plain.diagnostics.empty());
+  EXPECT_EQ(tight.classes, (std::vector<Class>{{"circle", 1}, {"square", 2}, {"triangle", 3}}));
+  EXPECT_TRUE(has_masks(tight));
+  ASSERT_EQ(hashes(tight.splits.at(0)).size(), 30);
+  EXPECT_EQ(hashes(tight.splits.at(0)), hashes(plain.dataset.splits.at(0)));
+  EXPECT_EQ(hashes(tight.splits.at(1)), hashes(plain.dataset.splits.at(1)));
+}
+
+TEST(Load, OptionsSurviveBeingText) {
+  const LoadOptions given{.format = "voc",
+                          .class_map = "1=a\\,b",
+                          .images = "x y",
+                          .box_format = "xywh",
+                          .exif = "ignore",
+                          .unlabelled = "skip",
+                          .bands = {4, 3, 2},
+                          .crowd_as_objects = true,
+                          .rescale_labels = true,
+                          .max_discard = 0.125};
+  LoadOptions copy;
+  for (const LoadSwitch& entry : load_switches()) {
+    EXPECT_EQ(entry.get(copy), "") << entry.name;
+    entry.set(copy, entry.get(given));
+    EXPECT_NE(entry.get(copy), "") << entry.name;
+    EXPECT_EQ(entry.get(copy), entry.get(given));
+    entry.set(copy, "");
+    EXPECT_EQ(entry.get(copy), "") << entry.name;
+  }
+}
+
+/// Pairs of identical images, each with one box of class 0.
+Dataset pairs_of_images(int pairs) {
+  Dataset dataset{.classes = {{"cat", 0}, {"dog", 1}}, .splits = {{.name = "train"}}};
+  for (int i = 0; i < 2 * pairs; ++i) {
+    dataset.splits[0].images.push_back({.file = {.path = fmt::format("{}.jpg", i)},
+                                        .objects = {{.box = {0, 0, 9, 9}}},
+                                        .content_hash = scramble(i / 2)});
+  }
+  return dataset;
+}
+
+TEST(Split, FollowsTheSeedAndKeepsCopiesTogether) {
+  std::set<std::set<uint64_t>> choices;
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Dataset dataset = pairs_of_images(25);
+    std::vector<LabelledImage>& images = dataset.splits[0].images;
+    images[0].objects[0].class_index = 1;
+    images[2].file.path = "x_jpg.rf.1.jpg";
+    images[4].file.path = "x_jpg.rf.2.jpg";
+    Dataset shuffled = dataset;
+    Random(seed, 0, "order").shuffle(shuffled.splits[0].images);
+    ensure_validation_split(dataset, seed, {});
+    ensure_validation_split(shuffled, seed, {});
+
+    const std::set<uint64_t> val = hashes(*dataset.find_split("val"));
+    EXPECT_EQ(val, hashes(*shuffled.find_split("val")));
+    EXPECT_EQ(val.size() + hashes(*dataset.find_split("train")).size(), 25);
+    EXPECT_TRUE(val.size() == 5 || val.size() == 6);
+    EXPECT_FALSE(val.contains(scramble(0))) << "the only dog must stay in train";
+    EXPECT_EQ(val.contains(scramble(1)), val.contains(scramble(2)));
+    choices.insert(val);
+  }
+  EXPECT_EQ(choices.size(), 20);
+}
+
+TEST(Split, SaysWhatItDidWithATinyDataset) {
+  for (const auto& [pairs, code] : {std::pair{1, "validating-on-train"}, {2, "made-validation-split"}}) {
+    Dataset dataset = pairs_of_images(pairs);
+    dataset.splits[0].name = "val";
+    std::vector<std::string> codes;
+    ensure_validation_split(dataset, 0, {.diagnostic = [&](const Diagnostic& said) { codes.push_back(said.code); }});
+    EXPECT_EQ(codes, (std::vector<std::string>{"no-train-split", code}));
+    EXPECT_EQ(dataset.find_split("train")->images.size(), 2);
+    EXPECT_EQ(dataset.find_split("val")->images.size(), 2);
+  }
+}
+
+TEST(Advice, SegmentationNeedsAMask) {
+  Dataset dataset = pairs_of_images(2);
+  EXPECT_EQ(support::thrown_by([&] { require_masks(dataset); }).code, "no-masks");
+  dataset.splits[0].images[1].objects[0].mask = Polygons{{0, 0, 9, 0, 0, 9}};
+  EXPECT_NO_THROW(require_masks(dataset));
+  EXPECT_FALSE(has_masks(dataset));
+}
+
+}  // namespace
+}  // namespace lanner
