@@ -1,8 +1,10 @@
+import json
 import math
 import random
 
 import numpy as np
 import pytest
+from blobs import QUICK, write_blobs
 from made_data import SIZE, check, coco_document, counts, expected, picture, put, read, scenes, write_coco
 from pycocotools import mask as coco_mask
 
@@ -44,21 +46,36 @@ def test_a_namesake_in_another_split_is_no_substitute(lanner, tmp_path):
     assert (counts(result)["val"], result.codes) == ((3, 6), ["missing-image"])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_shuffled_ids_and_order_change_nothing(lanner, tmp_path, seed):
-    def shuffle(split, document):
-        rng = random.Random(f"{seed} {split}")
-        ids = dict(zip((1, 2, 3), rng.sample([0, 1, 2, 17, 90], 3), strict=True))
-        for category in document["categories"]:
-            category["id"] = ids[category["id"]]
-        for annotation in document["annotations"]:
-            annotation["category_id"] = ids[annotation["category_id"]]
-        for key in rng.sample(sorted(document), 3):
-            document[key] = document.pop(key)
-            rng.shuffle(document[key])
+def shuffle(document, seed):
+    """Gives the categories other ids, and the lists and their records another order."""
+    rng = random.Random(seed)
+    ids = dict(zip((c["id"] for c in document["categories"]), rng.sample([0, 1, 2, 17, 90], 5), strict=False))
+    for category in document["categories"]:
+        category["id"] = ids[category["id"]]
+    for annotation in document["annotations"]:
+        annotation["category_id"] = ids[annotation["category_id"]]
+    for key in rng.sample(["images", "annotations", "categories"], 3):
+        document[key] = document.pop(key)
+        rng.shuffle(document[key])
+    return document
 
+
+@pytest.mark.parametrize("seed", range(3))
+def test_shuffled_ids_and_order_change_no_object(lanner, tmp_path, seed):
     made = scenes(names=["ant", "bee", "cow"])
-    assert read(lanner, write_coco(tmp_path / "data", made, shuffle)).objects == expected(made)
+    root = write_coco(tmp_path / "data", made, lambda split, document: shuffle(document, f"{seed} {split}"))
+    assert read(lanner, root).objects == expected(made)
+
+
+def test_shuffled_ids_and_order_change_no_metric(lanner, tmp_path):
+    root = read(lanner, write_blobs(tmp_path / "data", (("train", 8), ("val", 6)))).folder
+    lanner("train", root, "--out", "run", *QUICK, "--steps", 60)
+    metrics = lanner.json("eval", "run", root)["metrics"]["bbox"]
+    assert metrics["AP50"] > 0
+    for seed in range(3):
+        for file in (root / "annotations").iterdir():
+            put(file, shuffle(json.loads(file.read_text()), f"{seed} {file.name}"))
+        assert lanner.json("eval", "run", root)["metrics"]["bbox"] == pytest.approx(metrics, abs=1e-6)
 
 
 def test_ids_with_gaps_and_absent_classes_are_kept(lanner, coco):
