@@ -1,5 +1,6 @@
 #include "lanner/dataset/load.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <set>

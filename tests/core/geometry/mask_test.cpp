@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <opencv2/core.hpp>
 
 #include "lanner/base/random.h"
 #include "lanner/geometry/polygon.h"

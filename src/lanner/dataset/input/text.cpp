@@ -32,7 +32,7 @@ void require_utf8(std::string_view bytes, const fs::path& file, int64_t offset) 
   for (int64_t next = 0; next < std::ssize(bytes);) {
     const int64_t start = next;
     UChar32 character = 0;
-    U8_NEXT(data, next, std::ssize(bytes), character);
+    U8_NEXT(data, next, std::ssize(bytes), character);  // NOLINT(bugprone-inc-dec-in-conditions)
     if (character > 0) continue;
     const bool wide = character == 0 || data[start] >= 0xfe;
     fail(Failure::refused, "not-utf8", "a label file is not UTF-8 text",

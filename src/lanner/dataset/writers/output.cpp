@@ -33,8 +33,7 @@ void Output::write(const fs::path& file, std::string_view bytes) const {
   // Syncing each of a million small files would take hours, and the folder is not visible until it is whole.
   std::error_code ignored;
   fs::create_directories((folder / file).parent_path(), ignored);
-  if (!std::ofstream(folder / file, std::ios::binary).write(bytes.data(), std::ssize(bytes)).flush())
-    write_file(folder / file, bytes);
+  if (!(std::ofstream(folder / file, std::ios::binary) << bytes).flush()) write_file(folder / file, bytes);
 }
 
 fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolder) {
