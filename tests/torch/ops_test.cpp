@@ -10,6 +10,7 @@
 #include "lanner/kernels/pooling.h"
 #include "lanner/ops/conv.h"
 #include "lanner/ops/gradient.h"
+#include "lanner/ops/group_norm.h"
 #include "lanner/ops/host_image.h"
 #include "lanner/ops/nms.h"
 #include "lanner/ops/roi_align.h"
@@ -99,6 +100,18 @@ TEST(Conv, FusedLayersAgreeThroughAutograd) {
   }
   const Fused layer{leaf({21, 32, 14, 18}), {}, leaf({21}), {}, true};
   expect_twins({x, layer.weight, layer.bias}, [&](Kernels kernels) { return linear(x, layer, kernels); });
+}
+
+TEST(GroupNorm, AgreesWithAten) {
+  for (const std::vector<int64_t>& shape : {std::vector<int64_t>{3, 64, 17, 13}, {1, 512, 2, 1}}) {
+    const Tensor x = leaf(shape);
+    Fused layer{leaf({shape[1]}), {}, leaf({shape[1]})};
+    const auto norm = [&](Kernels kernels) { return group_norm(3 * x + 2, layer, kernels); };
+    expect_twins({x, layer.weight, layer.bias}, norm);
+    layer.residual = leaf(shape);
+    layer.relu = true;
+    expect_twins({x, layer.weight, layer.bias, layer.residual}, norm);
+  }
 }
 
 TEST(Conv, NanIsNotHiddenByReluOrPooling) {

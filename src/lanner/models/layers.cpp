@@ -1,15 +1,15 @@
 #include "lanner/models/layers.h"
 
-#include <ATen/ops/group_norm.h>
 #include <c10/util/accumulate.h>
 
 #include <cmath>
 
+#include "lanner/ops/group_norm.h"
+
 namespace lanner {
 namespace {
 
-constexpr double norm_epsilon = 1e-5;
-constexpr int64_t norm_groups = 32;
+constexpr double batch_norm_epsilon = 1e-5;
 
 }  // namespace
 
@@ -42,10 +42,9 @@ NormedConv::NormedConv(Parameters& store, const NormedConvOptions& options) : st
 Tensor NormedConv::operator()(const Tensor& input, bool relu, Kernels kernels, const Tensor& residual) const {
   if (mean_ == nullptr) {
     const Tensor product = conv2d(input, {.weight = weight_->value}, stride_, kernels);
-    return finish(at::group_norm(product, norm_groups, gain_->value, shift_->value, norm_epsilon),
-                  {.residual = residual, .relu = relu});
+    return group_norm(product, {gain_->value, {}, shift_->value, residual, relu}, kernels);
   }
-  const Tensor scale = gain_->value * (variance_->value + norm_epsilon).rsqrt();
+  const Tensor scale = gain_->value * (variance_->value + batch_norm_epsilon).rsqrt();
   return conv2d(input, {weight_->value, scale, shift_->value - mean_->value * scale, residual, relu}, stride_, kernels);
 }
 

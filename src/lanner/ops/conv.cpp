@@ -4,7 +4,6 @@
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/max_pool2d.h>
-#include <ATen/ops/threshold_backward.h>
 #include <ATen/ops/zeros_like.h>
 
 #include "lanner/kernels/conv.h"
@@ -34,8 +33,7 @@ Tensor host_product(kernels::Convolution conv, const Tensor& input, const Fused&
   if (total.defined() && total.strides() != weight.strides()) total.reset();
 
   const auto backward = [=, kept_scale = scale](const Tensor& output_gradient) {
-    const Tensor gradient =
-        dense(activated.defined() ? at::threshold_backward(output_gradient, activated, 0) : output_gradient);
+    const Tensor gradient = before_relu(output_gradient, activated);
     Tensor input_gradient;
     Tensor weight_gradient;
     if (for_weight) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ATen/ops/threshold_backward.h>
+
 #include "lanner/kernels/dispatch.h"
 #include "lanner/kernels/image.h"
 #include "lanner/ops/execution.h"
@@ -19,6 +21,11 @@ inline bool fills_vectors(const Tensor& image) { return image.size(1) % kernels:
 inline Tensor dense(const Tensor& tensor) {
   if (!tensor.defined()) return tensor;
   return tensor.detach().contiguous(tensor.dim() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous);
+}
+
+/// The dense gradient before a ReLU whose output was `activated`, or which was left out if that is undefined.
+inline Tensor before_relu(const Tensor& gradient, const Tensor& activated) {
+  return dense(activated.defined() ? at::threshold_backward(gradient, activated, 0) : gradient);
 }
 
 inline float* floats_of(const Tensor& tensor) { return tensor.defined() ? tensor.data_ptr<float>() : nullptr; }
