@@ -27,43 +27,48 @@ Optimizer::Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels)
 
 void Optimizer::update(double rate, double divisor, int64_t update) {
   const int64_t decayed = store_->end_of(Role::decayed);
-  if (!half_done_) {
-    update_part(0, decayed, rate, kind_ == OptimizerKind::sgd ? sgd_weight_decay : adamw_weight_decay, divisor, update);
-  }
-  half_done_ = true;
-  update_part(decayed, store_->end_of(Role::undecayed), rate, 0, divisor, update);
-  half_done_ = false;
+  const double decay = kind_ == OptimizerKind::sgd ? sgd_weight_decay : adamw_weight_decay;
+  Stages stages = stages_for(0, decayed, rate, decay, divisor, update);
+  std::ranges::move(stages_for(decayed, store_->end_of(Role::undecayed), rate, 0, divisor, update),
+                    std::back_inserter(stages));
+  for (; stages_done_ < stages.size(); ++stages_done_) stages[stages_done_]();
+  stages_done_ = 0;
 }
 
-void Optimizer::update_part(int64_t begin, int64_t end, double rate, double decay, double divisor,
-                            int64_t update) const {
-  const auto part = [&](const Tensor& buffer) { return buffer.slice(0, begin, end); };
+Optimizer::Stages Optimizer::stages_for(int64_t begin, int64_t end, double rate, double decay, double divisor,
+                                        int64_t update) const {
+  const auto part = [&](const Tensor& buffer) { return buffer.defined() ? buffer.slice(0, begin, end) : buffer; };
   const Tensor values = part(store_->values());
   const Tensor gradients = part(store_->gradients());
   const Tensor momentum = part(momentum_);
+  const Tensor variance = part(variance_);
   const auto steps = static_cast<double>(update);
+  const auto on_device = [=](double value) { return at::full({}, value, values.options()); };
 
+  if (kernels_ == Kernels::tuned && kind_ == OptimizerKind::sgd) {
+    return {[=] {
+      at::_fused_sgd_(values, gradients, momentum, decay, momentum_decay, rate, 0, false, false, false,
+                      on_device(divisor));
+    }};
+  }
   if (kernels_ == Kernels::tuned) {
-    const Tensor scale = at::full({}, divisor, values.options());
-    if (kind_ == OptimizerKind::sgd) {
-      at::_fused_sgd_(values, gradients, momentum, decay, momentum_decay, rate, 0, false, false, false, scale);
-    } else {
-      at::_fused_adamw_(values, gradients, momentum, part(variance_), {}, at::full({}, steps, values.options()), rate,
-                        momentum_decay, variance_decay, decay, epsilon, false, false, scale);
-    }
-    return;
+    return {[=] {
+      at::_fused_adamw_(values, gradients, momentum, variance, {}, on_device(steps), rate, momentum_decay,
+                        variance_decay, decay, epsilon, false, false, on_device(divisor));
+    }};
   }
-
-  // In place throughout, with the gradients as scratch, so that nothing large is allocated halfway.
-  gradients.div_(divisor);
   if (kind_ == OptimizerKind::sgd) {
-    values.sub_(momentum.mul_(momentum_decay).add_(gradients).add_(values, decay), rate);
-    return;
+    return {[=] { momentum.mul_(momentum_decay); }, [=] { momentum.add_(gradients, 1 / divisor); },
+            [=] { momentum.add_(values, decay); }, [=] { values.sub_(momentum, rate); }};
   }
-  momentum.lerp_(gradients, 1 - momentum_decay);
-  part(variance_).mul_(variance_decay).addcmul_(gradients, gradients, 1 - variance_decay);
-  gradients.copy_(part(variance_)).div_(1 - std::pow(variance_decay, steps)).sqrt_().add_(epsilon);
-  values.mul_(1 - rate * decay).addcdiv_(momentum, gradients, -rate / (1 - std::pow(momentum_decay, steps)));
+  // The gradients' buffer then holds the denominator, so that nothing large is allocated.
+  return {[=] { gradients.div_(divisor); },
+          [=] { momentum.lerp_(gradients, 1 - momentum_decay); },
+          [=] { variance.mul_(variance_decay); },
+          [=] { variance.addcmul_(gradients, gradients, 1 - variance_decay); },
+          [=] { gradients.copy_(variance).div_(1 - std::pow(variance_decay, steps)).sqrt_().add_(epsilon); },
+          [=] { values.mul_(1 - rate * decay); },
+          [=] { values.addcdiv_(momentum, gradients, -rate / (1 - std::pow(momentum_decay, steps))); }};
 }
 
 std::vector<StoredTensor> Optimizer::state() const {

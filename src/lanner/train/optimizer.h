@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "lanner/models/weights.h"
@@ -20,14 +21,16 @@ class Optimizer {
   std::vector<StoredTensor> state() const;
 
  private:
-  void update_part(int64_t begin, int64_t end, double rate, double decay, double divisor, int64_t update) const;
+  /// Calls that each change nothing unless they complete.
+  using Stages = std::vector<std::function<void()>>;
+  Stages stages_for(int64_t begin, int64_t end, double rate, double decay, double divisor, int64_t update) const;
 
   Parameters* store_;
   OptimizerKind kind_;
   Kernels kernels_;
   Tensor momentum_;
-  Tensor variance_;  ///< AdamW only
-  bool half_done_ = false;
+  Tensor variance_;         ///< AdamW only
+  size_t stages_done_ = 0;  ///< of an update that was interrupted
 };
 
 }  // namespace lanner
