@@ -12,9 +12,9 @@ PredictReport demo(const fs::path& folder, const Resources& resources, const Obs
                                         .weights = "none",
                                         .size = SizeRule{128, 128},
                                         .batch = 4,
-                                        .length = Span{450}},
+                                        .length = Span{300}},
                              .resources = resources,
-                             .eval_every = Span{150}};
+                             .eval_every = Span{100}};
   write_shapes_dataset(options.data, {.train_images = 400, .val_images = 40, .size = {256, 256}});
   train(options, observer, report);
 

@@ -18,8 +18,8 @@ namespace {
 constexpr std::array<std::pair<std::string_view, int>, 3> corners_of_shape{
     {{"circle", 40}, {"square", 4}, {"triangle", 3}}};
 
-cv::Scalar colour(Random& random, double saturation, double value) {
-  cv::Mat3f pixel(1, 1, cv::Vec3d(random.uniform(0, 360), saturation, value));
+cv::Scalar colour(double hue, double saturation, double value) {
+  cv::Mat3f pixel(1, 1, cv::Vec3d(hue, saturation, value));
   cv::cvtColor(pixel, pixel, cv::COLOR_HSV2RGB);
   return cv::Scalar(pixel(0)) * 255;
 }
@@ -28,9 +28,10 @@ cv::Scalar colour(Random& random, double saturation, double value) {
 cv::Mat paint_background(Random& random, Size size, bool dark) {
   cv::Mat knots(3, 3, CV_8UC3);
   for (int i = 0; i < 9; ++i) {
+    const double hue = random.uniform(0, 360);
     const double saturation = random.uniform(0.05, dark ? 0.45 : 0.2);
     knots(cv::Rect(i % 3, i / 3, 1, 1)) =
-        colour(random, saturation, dark ? random.uniform(0.12, 0.32) : random.uniform(0.85, 1));
+        colour(hue, saturation, dark ? random.uniform(0.12, 0.32) : random.uniform(0.85, 1));
   }
   cv::Mat picture;
   cv::resize(knots, picture, {size.width, size.height}, 0, 0, cv::INTER_CUBIC);
@@ -78,9 +79,10 @@ LabelledImage write_image(const fs::path& file, Random random, Size size) {
       return intersection_area(object.box, other.box) > 0.02F * std::min(object.box.area(), other.box.area());
     };
     if (std::ranges::any_of(image.objects, overlaps)) continue;
+    const double hue = 110 * object.class_index + random.uniform(0, 45);
     const double saturation = random.uniform(0.6, 0.9);
     paint_shape(picture, std::get<Polygons>(object.mask)[0],
-                colour(random, saturation, dark ? random.uniform(0.85, 1) : random.uniform(0.6, 0.85)));
+                colour(hue, saturation, dark ? random.uniform(0.85, 1) : random.uniform(0.6, 0.85)));
     image.objects.push_back(std::move(object));
   }
   write_picture(file, picture);

@@ -13,7 +13,7 @@ struct ShapesOptions {
 };
 
 /// Writes a COCO dataset with known answers: one to four circles, squares and triangles an image, with polygons, on
-/// varied backgrounds. The class is the shape, and colour says nothing. The same options give the same files.
+/// varied backgrounds. Each shape has its own range of hues. The same options give the same files.
 void write_shapes_dataset(const fs::path& folder, const ShapesOptions& options);
 
 }  // namespace lanner
