@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every compiled unit, or on those with a named file, and skips each that is unchanged since it passed."""
+"""Runs clang-tidy on every unit, or on those with a named file, but for those unchanged since they passed."""
 
 import argparse
 import hashlib
@@ -95,7 +95,9 @@ def main() -> int:
     arguments = parser.parse_args()
 
     paths = [path.resolve() for path in arguments.paths]
-    units = [unit for unit in read_units() if any(file.is_relative_to(p) for file in project_files(unit) for p in paths)]
+    units = [
+        unit for unit in read_units() if any(file.is_relative_to(p) for file in project_files(unit) for p in paths)
+    ]
     if not units:
         parser.error("no compiled file is among those paths")
     PASSED.mkdir(exist_ok=True)

@@ -23,5 +23,7 @@ def write_blobs(folder, splits=(("train", 8), ("val", 3)), size=(96, 72), class_
             image.save(folder / split / "images" / f"{index}.jpg")
             (folder / split / "labels" / f"{index}.txt").write_text(f"{class_id or kind} {x} {y} {w} {h}\n")
     names = "[helmet]" if class_id else "[red, green]"
-    (folder / "data.yaml").write_text("".join(f"{split}: {split}/images\n" for split, _ in splits) + f"names: {names}\n")
+    (folder / "data.yaml").write_text(
+        "".join(f"{split}: {split}/images\n" for split, _ in splits) + f"names: {names}\n"
+    )
     return folder

@@ -1,7 +1,8 @@
 """The budget is kept, or the run is refused with options that fit."""
 
-import os
 import re
+import subprocess
+import sys
 
 from blobs import write_blobs
 
@@ -9,11 +10,13 @@ MIB = 2**20
 
 
 def peak_of(lanner, *words):
-    """The kernel's own figure, over the supervisor and the trainer."""
-    with (lanner.folder / "log").open("w") as log, lanner.start(*words, stdout=log, stderr=log) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, (lanner.folder / "log").read_text()
-    return usage.ru_maxrss * 1024
+    """The kernel's own figure. A child's peak starts at its parent's, so a small process stands in between."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", script, lanner.path, *map(str, words)]
+    return int(subprocess.check_output(command, cwd=lanner.folder, env=lanner.env)) * 1024
 
 
 def test_sixteen_workers_on_large_photos_stay_within_the_budget(lanner):

@@ -41,7 +41,9 @@ def test_the_run_folder(demo):
     assert len(list((run / "checkpoints").iterdir())) == 2
     with (run / "metrics.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert max(float(row["AP"]) for row in rows if row["AP"]) == pytest.approx(report["metrics"]["bbox"]["AP"], abs=1e-5)
+    assert max(float(row["AP"]) for row in rows if row["AP"]) == pytest.approx(
+        report["metrics"]["bbox"]["AP"], abs=1e-5
+    )
     rates = [float(row["lr"]) for row in rows if row["lr"]]
     assert rates[0] < max(rates) / 10 > rates[-1]
     with safe_open(run / "best.safetensors", "pt") as weights:
@@ -53,7 +55,9 @@ def test_a_weights_file_alone_gives_the_runs_figures(lanner, demo):
     for options in (), ("--kernels", "reference", "--micro-batch", 3):
         metrics = lanner.json("eval", "best.safetensors", demo[0] / "data", *options)["metrics"]["bbox"]
         assert metrics == pytest.approx(demo[1]["metrics"]["bbox"], abs=2e-3)
-    assert lanner("eval", "best.safetensors", demo[0] / "data", "--split", "test", "--json", expect=1).codes == ["no-such-split"]
+    assert lanner("eval", "best.safetensors", demo[0] / "data", "--split", "test", "--json", expect=1).codes == [
+        "no-such-split"
+    ]
 
 
 def test_predictions_are_in_the_images_own_pixels(lanner, demo):
@@ -78,16 +82,33 @@ def test_predictions_are_in_the_images_own_pixels(lanner, demo):
 
 
 def test_a_recipe_reproduces_its_run(lanner, data):
-    options = ("--optimizer", "sgd", "--epochs", 1, "--lr-steps", "2,3", "--seed", 5, "--augment", "flip", "--class-map", "red=hot")
+    options = (
+        "--optimizer",
+        "sgd",
+        "--epochs",
+        1,
+        "--lr-steps",
+        "2,3",
+        "--seed",
+        5,
+        "--augment",
+        "flip",
+        "--class-map",
+        "red=hot",
+    )
     first = lanner.json("train", data, "--out", "a", *QUICK, *options)
     assert (first["steps"], first["recipe"]["classes"]) == (4, ["hot", "green"])
-    assert "learned-nothing" in [one["code"] for one in first["diagnostics"]] or first["metrics"]["bbox"]["AP50"] >= 0.01
+    assert (
+        "learned-nothing" in [one["code"] for one in first["diagnostics"]] or first["metrics"]["bbox"]["AP50"] >= 0.01
+    )
     assert lanner.json("train", data, "--out", "b", "--config", "a/recipe.yaml")["recipe"] == first["recipe"]
     assert (lanner.folder / "a/last.safetensors").read_bytes() == (lanner.folder / "b/last.safetensors").read_bytes()
 
 
 def test_the_rate_follows_the_batch_and_planning_writes_nothing(lanner, data):
-    plans = [lanner.json("plan", data, *QUICK, "--optimizer", "sgd", "--batch", batch, "--out", "run") for batch in (2, 16)]
+    plans = [
+        lanner.json("plan", data, *QUICK, "--optimizer", "sgd", "--batch", batch, "--out", "run") for batch in (2, 16)
+    ]
     assert [plan["recipe"]["lr"] for plan in plans] == [0.0025, 0.02]
     assert 0 < plans[0]["memory"]["planned_bytes"] <= plans[0]["memory"]["budget_bytes"]
     assert not (lanner.folder / "run").exists()
@@ -128,9 +149,15 @@ def test_an_imagenet_backbone_is_loaded_and_its_first_stage_frozen(lanner, data)
     report = lanner.json("train", data, "--out", "run", "--steps", 2, "--size", 64)
     assert (report["recipe"]["model"], report["recipe"]["weights"]) == ("faster-rcnn-lite", "imagenet")
     trained = load_file(lanner.folder / "run/last.safetensors")
-    change = {name: (trained[f"backbone.body.{name}"] - backbone[name]).abs().max() for name in ("layer1.0.conv1.weight", "layer2.0.conv1.weight")}
+    change = {
+        name: (trained[f"backbone.body.{name}"] - backbone[name]).abs().max()
+        for name in ("layer1.0.conv1.weight", "layer2.0.conv1.weight")
+    }
     assert change["layer1.0.conv1.weight"] == 0 < change["layer2.0.conv1.weight"] < 0.01
-    assert "weights-mismatch" in lanner("plan", data, "--model", "faster-rcnn-r50", "--weights", cached, "--json", expect=1).codes
+    assert (
+        "weights-mismatch"
+        in lanner("plan", data, "--model", "faster-rcnn-r50", "--weights", cached, "--json", expect=1).codes
+    )
 
 
 def test_a_run_is_a_start_for_other_classes(lanner, data, demo):
@@ -145,7 +172,10 @@ def test_class_15_is_refused_then_trains_with_the_remedy(lanner):
     refusal = lanner("train", data, "--out", "run", *QUICK, "--steps", 1, "--json", expect=1)
     assert "--class-map 15=helmet" in refusal.diagnostic("class-out-of-range")["help"]
     assert not (lanner.folder / "run").exists()
-    assert lanner.json("train", data, "--out", "run", *QUICK, "--steps", 1, "--class-map", "15=helmet")["status"] == "finished"
+    assert (
+        lanner.json("train", data, "--out", "run", *QUICK, "--steps", 1, "--class-map", "15=helmet")["status"]
+        == "finished"
+    )
 
 
 def test_a_made_validation_split_is_the_one_that_eval_uses(lanner):

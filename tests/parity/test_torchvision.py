@@ -13,7 +13,12 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 PROBE = Path(__file__).resolve().parents[2] / "build" / "bin" / "model_probe"
 CLASSES = 5
 EXTENTS = [(608, 430), (500, 448)]  # on a canvas of 608 x 448, which the coarsest stride does not divide
-LOSSES = {"objectness": "loss_objectness", "rpn_box": "loss_rpn_box_reg", "class": "loss_classifier", "box": "loss_box_reg"}
+LOSSES = {
+    "objectness": "loss_objectness",
+    "rpn_box": "loss_rpn_box_reg",
+    "class": "loss_classifier",
+    "box": "loss_box_reg",
+}
 
 
 def scramble(x):
@@ -45,7 +50,9 @@ class KeyedSampler:
             negatives = negatives[: self.total - len(positives)]
             assert len(positives) + len(negatives) == self.total
             for mask_list, chosen in zip(masks, (positives, negatives), strict=True):
-                mask_list.append(torch.zeros_like(labels, dtype=torch.uint8).index_fill(0, torch.tensor(chosen).long(), 1))
+                mask_list.append(
+                    torch.zeros_like(labels, dtype=torch.uint8).index_fill(0, torch.tensor(chosen).long(), 1)
+                )
         return masks
 
 
@@ -99,11 +106,15 @@ def oracle(tmp_path_factory):
     inputs = {"pixels": torch.randint(0, 256, (2, 448, 608, 3)).float(), "extents": torch.tensor(EXTENTS).float()}
     images, targets = [], []
     for image, (width, height) in enumerate(EXTENTS):
-        corners = torch.rand(8, 2, 2).sort(dim=1).values * torch.tensor([width - 9, height - 9]) + torch.tensor([[0], [8]])
+        corners = torch.rand(8, 2, 2).sort(dim=1).values * torch.tensor([width - 9, height - 9]) + torch.tensor(
+            [[0], [8]]
+        )
         boxes = torch.cat([corners.flatten(1), torch.tensor([[2.0, 1, width - 3, height - 1]])])
         classes = torch.randint(0, CLASSES, (len(boxes),))
         for x1, y1, x2, y2 in boxes.long().flip(0):
-            inputs["pixels"][image, y1:y2, x1:x2] = torch.randint(0, 200, (3,)) + torch.randint(0, 56, (y2 - y1, x2 - x1, 3))
+            inputs["pixels"][image, y1:y2, x1:x2] = torch.randint(0, 200, (3,)) + torch.randint(
+                0, 56, (y2 - y1, x2 - x1, 3)
+            )
         inputs |= {f"boxes.{image}": boxes, f"classes.{image}": classes.float()}
         images.append(inputs["pixels"][image, :height, :width].permute(2, 0, 1) / 255)
         targets.append({"boxes": boxes, "labels": classes + 1})
@@ -137,7 +148,9 @@ def test_losses(ours, oracle):
 def test_gradients(ours, oracle):
     gradients = oracle[3]
     assert {name for name in ours if name.startswith("gradient.")} == {f"gradient.{name}" for name in gradients}
-    errors = {name: ((ours[f"gradient.{name}"] - theirs).norm() / theirs.norm()).item() for name, theirs in gradients.items()}
+    errors = {
+        name: ((ours[f"gradient.{name}"] - theirs).norm() / theirs.norm()).item() for name, theirs in gradients.items()
+    }
     worst = max(errors, key=errors.get)
     print(worst, errors[worst])
     assert all(error < 1e-3 for error in errors.values())

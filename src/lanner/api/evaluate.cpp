@@ -22,7 +22,7 @@ Split choose_split(const Dataset& dataset, const std::string& wanted, const RunF
   }
   if (wanted.empty()) {
     observer.diagnostic(
-        {.code = "no-validation-split",
+        {.code = "evaluating-other-split",
          .severity = Severity::note,
          .message = fmt::format("the data has no val split, so {} is evaluated", dataset.splits.back().name)});
     return dataset.splits.back();

@@ -93,7 +93,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   Recipe& recipe = job.recipe;
   recipe.weights = chosen.weights.value_or("imagenet");
   if (recipe.weights == "coco") {
-    fail(Failure::usage, "bad-value", "Lanner has no source of COCO weights",
+    fail(Failure::usage, "not-supported", "Lanner has no source of COCO weights",
          "give --weights imagenet, none or a file");
   }
   std::optional<ModelDescription> source;

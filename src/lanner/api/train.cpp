@@ -44,6 +44,8 @@ void fill(TrainReport& report, const RunOutcome& outcome) {
   report.details = outcome.details;
 }
 
+const char* status_after(const Error& error) { return error.failure() == Failure::stopped ? "stopped" : "failed"; }
+
 void write_summary(const RunFiles& files, const TrainReport& report, const Diagnostics& diagnostics) {
   Json summary{{"format_version", summary_version}};
   summary.update(report_json(report));
@@ -51,11 +53,7 @@ void write_summary(const RunFiles& files, const TrainReport& report, const Diagn
   write_file(files.summary(), json_text(summary) + "\n");
 }
 
-}  // namespace
-
-Json report_json(const TrainReport& report) { return report; }
-
-void train(const TrainOptions& given, const Observer& listener, TrainReport& report) {
+void check_and_train(const TrainOptions& given, const Observer& listener, TrainReport& report) {
   Sitting sitting{{given.out}, Stopwatch(given.spent_seconds), given.deaths};
   const RunFiles& files = sitting.files;
   Diagnostics diagnostics;
@@ -96,7 +94,7 @@ void train(const TrainOptions& given, const Observer& listener, TrainReport& rep
   try {
     run_job(job, sitting, observer, outcome);
   } catch (const Error& error) {
-    if (error.failure() == Failure::stopped) report.status = "stopped";
+    report.status = status_after(error);
     if (!outcome.started) throw;
     fill(report, outcome);
     diagnostics.insert(diagnostics.end(), error.diagnostics().begin(), error.diagnostics().end());
@@ -108,6 +106,19 @@ void train(const TrainOptions& given, const Observer& listener, TrainReport& rep
   finished.status = "finished";
   write_summary(files, finished, diagnostics);
   report = std::move(finished);
+}
+
+}  // namespace
+
+Json report_json(const TrainReport& report) { return report; }
+
+void train(const TrainOptions& options, const Observer& observer, TrainReport& report) {
+  try {
+    check_and_train(options, observer, report);
+  } catch (const Error& error) {
+    report.status = status_after(error);
+    throw;
+  }
 }
 
 }  // namespace lanner

@@ -10,7 +10,7 @@ namespace lanner {
 namespace {
 
 constexpr size_t alignment = 64;
-constexpr size_t segment_bytes = size_t{1} << 30;
+constexpr size_t segment_bytes = size_t{256} << 20;
 constexpr auto page_size = static_cast<int64_t>(Pool::page_bytes);
 
 constexpr size_t round_up(size_t value, size_t multiple) { return (value + multiple - 1) / multiple * multiple; }

@@ -15,7 +15,7 @@ constexpr std::array catalog{
                "Apache-2.0",
                {512, 512},
                4,
-               8e-4,
+               1e-3,
                true,
                [](const ModelDescription& model) { return rcnn::make_faster_rcnn(rcnn::lite_options(), model); }},
     ModelEntry{"faster-rcnn-r50",

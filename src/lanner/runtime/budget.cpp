@@ -4,7 +4,6 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
@@ -15,9 +14,8 @@ namespace {
 
 /// For what grows outside the pool within one step.
 constexpr int64_t margin_bytes = 24 * mebibyte;
-/// Until one rehearsal has run, most of LibTorch's code has not been paged in.
+/// For LibTorch's code, which the first rehearsal pages in as it goes.
 constexpr int64_t unloaded_code_bytes = 48 * mebibyte;
-std::atomic<bool> code_is_loaded = false;
 
 int64_t outside_pool_now() { return resident_bytes() - host_pool().usage().resident_bytes; }
 
@@ -35,7 +33,10 @@ int64_t usable_bytes(c10::Device device) {
   return static_cast<int64_t>(allocator_of(device).getMemoryInfo(device.index()).first) + reserved_on(device).current;
 }
 
-Budget::Budget(c10::Device device, int64_t bytes) : device_(device), bytes_(bytes) { begin_rehearsal(0); }
+Budget::Budget(c10::Device device, int64_t bytes)
+    : device_(device), bytes_(bytes), outside_at_start_bytes_(outside_pool_now()) {
+  begin_rehearsal(0);
+}
 
 Budget::~Budget() { host_pool().set_cap(Pool::no_cap); }
 
@@ -48,7 +49,7 @@ void Budget::begin_rehearsal(int64_t loader_bytes) {
   if (device_.is_cpu()) {
     host_pool().reset_peak();
     ::malloc_trim(0);
-    outside_pool_bytes_ = outside_pool_now() + (code_is_loaded ? 0 : unloaded_code_bytes);
+    outside_pool_bytes_ = std::max(outside_pool_now(), outside_at_start_bytes_ + unloaded_code_bytes);
     enforce(loader_bytes);
   } else if (allocator_of(device_).initialized()) {
     peak_bytes();
@@ -59,7 +60,6 @@ void Budget::begin_rehearsal(int64_t loader_bytes) {
 
 int64_t Budget::end_rehearsal(int64_t loader_bytes) {
   if (!device_.is_cpu()) return rehearsed_bytes_ = reserved_on(device_).peak;
-  code_is_loaded = true;
   outside_pool_bytes_ = outside_pool_now();
   rehearsed_bytes_ = host_pool().usage().peak_used_bytes;
   enforce(loader_bytes);
@@ -69,7 +69,9 @@ int64_t Budget::end_rehearsal(int64_t loader_bytes) {
 }
 
 int64_t Budget::needed_bytes(int64_t loader_bytes) const {
-  return rehearsed_bytes_ + (device_.is_cpu() ? outside_pool_bytes_ + loader_bytes + margin_bytes : 0);
+  if (!device_.is_cpu()) return rehearsed_bytes_;
+  return rehearsed_bytes_ + std::max(outside_pool_bytes_, outside_at_start_bytes_ + unloaded_code_bytes) +
+         loader_bytes + margin_bytes;
 }
 
 int64_t Budget::peak_bytes() {

@@ -36,6 +36,7 @@ class Budget {
  private:
   c10::Device device_;
   int64_t bytes_;
+  int64_t outside_at_start_bytes_;
   int64_t outside_pool_bytes_ = 0;  ///< code, labels and small blocks, with no loader running
   int64_t rehearsed_bytes_ = 0;
   int64_t peak_bytes_ = 0;

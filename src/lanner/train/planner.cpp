@@ -156,15 +156,17 @@ std::optional<SizeRule> size_that_fits(Job job, const Allowance& allowance, std:
 
 }  // namespace
 
-Fit fit_plan(const Job& job, const Allowance& allowance, const std::optional<Plan>& earlier,
+Fit fit_plan(const Job& job, const Allowance& allowance, const PlanStart& start,
              const std::function<void(const Learner&)>& load, const Observer& observer) {
   const Stopwatch watch;
   observer.progress({"planning", 0, "rehearsing the worst case"});
   Plan plan = fastest_plan(allowance, job.resources, files_of(job), job.recipe.model.size, job.recipe.batch);
-  if (earlier && earlier->device == plan.device && job.resources.micro_batch == 0) {
+  if (const auto& earlier = start.earlier;
+      earlier && earlier->device == plan.device && job.resources.micro_batch == 0) {
     plan.micro_batch = earlier->micro_batch;
     plan.execution.recompute = earlier->execution.recompute;
   }
+  for (int64_t rung = 0; rung < start.rungs_down; ++rung) plan = smaller_plan(plan).value_or(plan);
   std::optional<Fit> fit = descend(job, allowance, plan, load);
   if (!fit) refuse(job, allowance);
   observer.progress({"planning", 1});

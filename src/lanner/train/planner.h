@@ -20,10 +20,16 @@ struct Fit {
   int64_t beside_bytes = 0;  ///< the host memory to keep for the loader and the samples in hand
 };
 
+/// Where the search begins, if not at the fastest plan.
+struct PlanStart {
+  std::optional<Plan> earlier;  ///< a resumed run keeps its plan while it fits
+  int64_t rungs_down = 0;
+};
+
 /// Finds the fastest plan that fits, by running the worst case under each plan from the top down: the largest canvas
 /// with the most crowded image's labels, in training and in evaluation. `load` fills the new learner's state.
-/// An `earlier` plan is kept while it fits. If nothing does, throws `not-enough-memory` with options that do.
-Fit fit_plan(const Job& job, const Allowance& allowance, const std::optional<Plan>& earlier,
+/// If nothing fits, throws `not-enough-memory` with options that do.
+Fit fit_plan(const Job& job, const Allowance& allowance, const PlanStart& start,
              const std::function<void(const Learner&)>& load, const Observer& observer);
 
 }  // namespace lanner

@@ -37,11 +37,15 @@ void require_room_to_extend(const RunState& state, Interval length) {
        "give a larger --epochs, --steps or --time");
 }
 
-/// After the kernel killed a process for memory, the next one keeps well below what that one held.
-void allow_for_deaths(const Deaths& deaths, Allowance& allowance, std::optional<Plan>& plan) {
-  if (deaths.empty() || deaths.back().cause != Death::Cause::memory) return;
+/// After the kernel killed a process for memory, the next one starts a rung lower, and with a smaller loader.
+/// A checkpoint's plan already has the rungs of the deaths before it.
+PlanStart start_after(const Deaths& deaths, const std::optional<Checkpoint>& checkpoint, Allowance& allowance) {
+  PlanStart start;
+  if (checkpoint) start.earlier = checkpoint->state.plan;
+  if (deaths.empty() || deaths.back().cause != Death::Cause::memory) return start;
   allowance.host_bytes = std::min(allowance.host_bytes, deaths.back().peak_resident_bytes / 2);
-  if (plan) plan = smaller_plan(*plan).value_or(*plan);
+  start.rungs_down = checkpoint ? 1 : 2 * std::ssize(deaths);
+  return start;
 }
 
 void plan_and_train(const Job& job, const Sitting& sitting, const Observer& observer, RunOutcome& outcome) {
@@ -57,8 +61,7 @@ void plan_and_train(const Job& job, const Sitting& sitting, const Observer& obse
   }
   RunState state = checkpoint ? checkpoint->state : RunState{.length = job.recipe.length};
   require_room_to_extend(state, job.recipe.length);
-  std::optional<Plan> earlier = checkpoint ? std::optional(state.plan) : std::nullopt;
-  allow_for_deaths(sitting.deaths, allowance, earlier);
+  const PlanStart start = start_after(sitting.deaths, checkpoint, allowance);
   // Earlier deaths are in the checkpoint already, unless their successors died before they wrote one.
   if (!sitting.deaths.empty()) {
     recoveries.push_back({state.now.step, "restarted",
@@ -70,7 +73,7 @@ void plan_and_train(const Job& job, const Sitting& sitting, const Observer& obse
     if (checkpoint) return load_tensors(SafetensorsReader(checkpoint->file), learner.state());
     load_start(job, learner, observer);
   };
-  Fit fit = fit_plan(job, allowance, earlier, load, observer);
+  Fit fit = fit_plan(job, allowance, start, load, observer);
   outcome.state.plan = fit.plan;
   outcome.forecast = fit.forecast;
   remove_partial_files(files.folder);
@@ -97,7 +100,7 @@ void plan_and_train(const Job& job, const Sitting& sitting, const Observer& obse
 
 std::pair<Plan, Forecast> plan_job(const Job& job, const Observer& observer) {
   const Fit fit = fit_plan(
-      job, allowance_for(job.resources, observer), std::nullopt,
+      job, allowance_for(job.resources, observer), {},
       [&](const Learner& learner) { load_start(job, learner, observer); }, observer);
   return {fit.plan, fit.forecast};
 }
