@@ -152,7 +152,8 @@ void direct_input_gradient(const Convolution& conv, const float* output_gradient
 }
 
 /// gradient[out, depth] += output_gradient^T x windows. A task sums one block of it over one slice of the pixels.
-void direct_weight_gradient(const Convolution& conv, const float* input, const float* output_gradient, float* gradient) {
+void direct_weight_gradient(const Convolution& conv, const float* input, const float* output_gradient,
+                            float* gradient) {
   constexpr int64_t block = 256;
   constexpr int64_t chunk = 192;  // pixels packed at once
   constexpr int64_t enough_tasks = 16;

@@ -121,7 +121,8 @@ void winograd_input_gradient(const Convolution& conv, const float* output_gradie
 
 /// For each chunk of tiles: transforms the input and the output's gradient; then each task multiplies them for one
 /// block of channel pairs, and transforms its 36 sums back into 9 taps.
-void winograd_weight_gradient(const Convolution& conv, const float* input, const float* output_gradient, float* gradient) {
+void winograd_weight_gradient(const Convolution& conv, const float* input, const float* output_gradient,
+                              float* gradient) {
   constexpr int64_t longest_chunk = 160;
   constexpr int64_t block_columns = 64;
   const Routines& routines = *conv.routines;
