@@ -62,7 +62,7 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& observer)
   for (const LabelledImage& image : split.images) files.push_back(&image.file);
   ResultsReport report{class_names(dataset.classes), std::ssize(files)};
   model.use(
-      files, [](const ImageFile&, const Error& error) { throw error; },
+      files, [](const ImageFile&, const Error& error) { throw Error(error.failure(), error.diagnostics()); },
       [&](const Inference& inference) { report.boxes = evaluate_split(inference, split, dataset.classes, observer); });
   std::ranges::for_each(metrics_warnings(report.boxes), observer.diagnostic);
   return report;
