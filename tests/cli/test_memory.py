@@ -30,6 +30,14 @@ def test_sixteen_workers_on_large_photos_stay_within_the_budget(lanner):
     assert abs(report["memory"]["peak_bytes"] / report["memory"]["planned_bytes"] - 1) < 0.15
 
 
+def test_planning_does_not_fill_a_budget_that_lies_between_two_plans(lanner):
+    data = write_blobs(lanner.folder / "data")
+    words = ("--weights", "none", "--size", 640, "--steps", 1, "--batch", 4, "--memory", "900MiB")
+    report = lanner.json("train", data, "--out", "run", *words)
+    assert report["plan"]["micro_batch"] == 2
+    assert report["memory"]["peak_bytes"] <= 1.15 * report["memory"]["planned_bytes"] < 900 * MIB
+
+
 def test_what_does_not_fit_is_refused_with_options_that_do(lanner):
     data = write_blobs(lanner.folder / "data")
     words = (data, "--weights", "none", "--size", 1024, "--steps", 1, "--batch", 1, "--memory", "600MiB", "--json")

@@ -48,6 +48,7 @@ void Budget::enforce(int64_t loader_bytes) {
 void Budget::begin_rehearsal(int64_t loader_bytes) {
   if (device_.is_cpu()) {
     host_pool().reset_peak();
+    held_bytes_ = host_pool().usage().used_bytes;
     ::malloc_trim(0);
     outside_pool_bytes_ = std::max(outside_pool_now(), outside_at_start_bytes_ + unloaded_code_bytes);
     enforce(loader_bytes);
@@ -55,6 +56,7 @@ void Budget::begin_rehearsal(int64_t loader_bytes) {
     peak_bytes();
     allocator_of(device_).emptyCache();
     allocator_of(device_).resetPeakStats(device_.index());
+    held_bytes_ = reserved_on(device_).current;
   }
 }
 
@@ -72,6 +74,11 @@ int64_t Budget::needed_bytes(int64_t loader_bytes) const {
   if (!device_.is_cpu()) return rehearsed_bytes_;
   return rehearsed_bytes_ + std::max(outside_pool_bytes_, outside_at_start_bytes_ + unloaded_code_bytes) +
          loader_bytes + margin_bytes;
+}
+
+int64_t Budget::room_in_rehearsals(int64_t loader_bytes) const {
+  return 1 + std::max<int64_t>(0, bytes_ - needed_bytes(loader_bytes)) /
+                 std::max<int64_t>(1, rehearsed_bytes_ - held_bytes_);
 }
 
 int64_t Budget::peak_bytes() {

@@ -29,6 +29,8 @@ class Budget {
   int64_t end_rehearsal(int64_t loader_bytes);
   /// The smallest budget under which that rehearsal would pass.
   int64_t needed_bytes(int64_t loader_bytes) const;
+  /// How many times over that rehearsal's work is sure to fit at once.
+  int64_t room_in_rehearsals(int64_t loader_bytes) const;
 
   /// The most that the process has used on the device.
   int64_t peak_bytes();
@@ -38,6 +40,7 @@ class Budget {
   int64_t bytes_;
   int64_t outside_at_start_bytes_;
   int64_t outside_pool_bytes_ = 0;  ///< code, labels and small blocks, with no loader running
+  int64_t held_bytes_ = 0;          ///< when the rehearsal began
   int64_t rehearsed_bytes_ = 0;
   int64_t peak_bytes_ = 0;
 };

@@ -56,13 +56,13 @@ Plan fastest_plan(const Allowance& allowance, const Resources& resources, std::s
   // Past this many pixels at a time, a larger micro-batch takes more memory and is no faster.
   const bool on_cpu = allowance.device.is_cpu();
   const int64_t enough_pixels = on_cpu ? 550'000 * int64_t{std::max(allowance.threads, 4)} : 20'000'000;
-  const int64_t pieces = (batch - 1) / std::max<int64_t>(1, enough_pixels / canvas_pixels) + 1;
+  const int64_t enough_images = std::max<int64_t>(1, enough_pixels / canvas_pixels);
 
   Plan plan{.device = allowance.device.str(),
             .threads = allowance.threads,
             .workers = resources.workers.value_or(std::min(allowance.threads, on_cpu ? 4 : 12)),
             .micro_batch = resources.micro_batch > 0 ? std::min(resources.micro_batch, batch)
-                                                     : static_cast<int>((batch - 1) / pieces + 1),
+                                                     : even_micro_batch(batch, enough_images),
             .execution = {resources.kernels}};
   const int64_t ample = plan.workers * one_sample + 2 * plan.micro_batch * 3 * canvas_pixels;
   plan.loader_bytes = std::max(one_sample, std::min(ample, allowance.host_bytes / (on_cpu ? 24 : 4)));

@@ -14,6 +14,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Recompute, {{Recompute::none, "none"},
                                          {Recompute::blocks, "blocks"},
                                          {Recompute::stages, "stages"}})
 
+int even_micro_batch(int batch, int64_t most) {
+  const int64_t pieces = (batch - 1) / most + 1;
+  return static_cast<int>((batch - 1) / pieces + 1);
+}
+
 std::optional<Plan> smaller_plan(Plan plan, bool keep_micro_batch) {
   Recompute& recompute = plan.execution.recompute;
   if (plan.micro_batch > 1 && !keep_micro_batch) {

@@ -30,6 +30,9 @@ struct Plan {
   Execution execution;
 };
 
+/// The micro-batch that splits a batch into the fewest pieces of at most `most` images, as evenly as it can.
+int even_micro_batch(int batch, int64_t most);
+
 /// The next plan on the way down: half the micro-batch, and from one image on, more recomputation.
 std::optional<Plan> smaller_plan(Plan plan, bool keep_micro_batch = false);
 

@@ -84,17 +84,32 @@ void rehearse(const Job& job, Fit& fit) {
   fit.forecast.planned_bytes = fit.budget->end_rehearsal(fit.beside_bytes);
 }
 
-/// The first plan from `plan` down that fits.
-std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::optional<Plan> plan,
+/// The first plan from `plan` down that fits. With `from_one_image`, one image is measured first, and the micro-batch
+/// is cut to what is then sure to fit, which spares rehearsals that would fill the budget and fail.
+std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::optional<Plan> plan, bool from_one_image,
                            const std::function<void(const Learner&)>& load) {
   Fit fit{.budget = std::make_unique<Budget>(allowance.device, allowance.device_bytes)};
   const bool built = has_memory_for([&] {
     fit.learner = std::make_unique<Learner>(job.recipe, allowance.device, job.resources.kernels);
     load(*fit.learner);
   });
-  for (; built && plan; plan = smaller_plan(*plan, job.resources.micro_batch > 0)) {
+  int64_t failed_peak_bytes = 0;
+  int64_t wanted = from_one_image ? std::exchange(plan->micro_batch, 1) : 1;
+  while (built && plan) {
     fit.plan = *plan;
-    if (has_memory_for([&] { rehearse(job, fit); }) && fit.forecast.planned_bytes <= allowance.device_bytes) return fit;
+    if (!has_memory_for([&] { rehearse(job, fit); }) || fit.forecast.planned_bytes > allowance.device_bytes) {
+      failed_peak_bytes = std::min(fit.budget->peak_bytes(), allowance.device_bytes);
+      wanted = 1;
+      plan = smaller_plan(*plan, job.resources.micro_batch > 0);
+    } else if (const int64_t most =
+                   std::min(std::exchange(wanted, 1), fit.budget->room_in_rehearsals(fit.beside_bytes));
+               most > 1) {
+      plan->micro_batch = even_micro_batch(job.recipe.batch, most);
+    } else {
+      // A rehearsal that failed is part of the run's peak too.
+      fit.forecast.planned_bytes = std::max(fit.forecast.planned_bytes, failed_peak_bytes);
+      return fit;
+    }
   }
   return std::nullopt;
 }
@@ -103,7 +118,7 @@ std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::opti
 std::optional<int64_t> least_bytes(const Job& job, const Allowance& allowance) {
   Plan plan = fastest_plan(allowance, job.resources, files_of(job), job.recipe.model.size, job.recipe.batch);
   while (const auto smaller = smaller_plan(plan, job.resources.micro_batch > 0)) plan = *smaller;
-  const auto fit = descend(job, allowance, plan, [](const Learner&) {});
+  const auto fit = descend(job, allowance, plan, false, [](const Learner&) {});
   if (!fit) return std::nullopt;
   return fit->budget->needed_bytes(fit->beside_bytes);
 }
@@ -161,13 +176,14 @@ Fit fit_plan(const Job& job, const Allowance& allowance, const PlanStart& start,
   const Stopwatch watch;
   observer.progress({"planning", 0, "rehearsing the worst case"});
   Plan plan = fastest_plan(allowance, job.resources, files_of(job), job.recipe.model.size, job.recipe.batch);
-  if (const auto& earlier = start.earlier;
-      earlier && earlier->device == plan.device && job.resources.micro_batch == 0) {
+  const auto& earlier = start.earlier;
+  const bool keeps_plan = earlier && earlier->device == plan.device && job.resources.micro_batch == 0;
+  if (keeps_plan) {
     plan.micro_batch = earlier->micro_batch;
     plan.execution.recompute = earlier->execution.recompute;
   }
   for (int64_t rung = 0; rung < start.rungs_down; ++rung) plan = smaller_plan(plan).value_or(plan);
-  std::optional<Fit> fit = descend(job, allowance, plan, load);
+  std::optional<Fit> fit = descend(job, allowance, plan, !keeps_plan && job.resources.micro_batch == 0, load);
   if (!fit) refuse(job, allowance);
   observer.progress({"planning", 1});
   fit->forecast.planning_seconds = watch.seconds();

@@ -26,7 +26,7 @@ struct PlanStart {
   int64_t rungs_down = 0;
 };
 
-/// Finds the fastest plan that fits, by running the worst case under each plan from the top down: the largest canvas
+/// Finds the fastest plan that fits, by running the worst case under it: the largest canvas
 /// with the most crowded image's labels, in training and in evaluation. `load` fills the new learner's state.
 /// If nothing fits, throws `not-enough-memory` with options that do.
 Fit fit_plan(const Job& job, const Allowance& allowance, const PlanStart& start,

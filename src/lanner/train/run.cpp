@@ -90,7 +90,7 @@ StepResult Run::compute_step() {
     learner.begin_step();
     const auto accumulate = [&](std::span<const Sample> samples) {
       stop_if_asked(observer_);
-      for (const Sample& sample : samples) step_files_.push_back(sample.file->path);
+      for (const Sample& sample : samples) step_files_.insert(sample.file->path);
       learner.accumulate(samples, state_.plan.execution);
     };
     for_each_micro_batch(*loader, recipe_.batch, state_.plan.micro_batch, accumulate,

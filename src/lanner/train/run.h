@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "lanner/train/best_weights.h"
 #include "lanner/train/checkpoints.h"
@@ -58,7 +59,7 @@ class Run {
   BestWeights best_;
   MissingImages missing_;
   std::unique_ptr<Loader> loader_;  ///< null, or at the start of the next step
-  std::vector<std::string> step_files_;
+  std::set<std::string> step_files_;
   Moment saved_;
   bool updating_ = false;
   double logged_progress_ = -1;

@@ -12,7 +12,7 @@ constexpr int most_rollbacks = 4;
 /// Recoveries past this many are still logged, but no longer carried in every checkpoint.
 constexpr size_t most_recorded = 1000;
 
-std::vector<Place> places_of(const std::vector<std::string>& files) {
+std::vector<Place> places_of(const auto& files) {
   std::vector<Place> places;
   places.reserve(files.size());
   for (const std::string& file : files) places.push_back({.file = file});
@@ -65,7 +65,10 @@ void Run::skip_step(const std::string& objection) {
                   .help = divergence_help(recipe_),
                   .examples = places_of(step_files_)}});
   }
-  note_recovery({number, "step-skipped", fmt::format("step {} was skipped: {}", number, objection), step_files_});
+  note_recovery({number,
+                 "step-skipped",
+                 fmt::format("step {} was skipped: {}", number, objection),
+                 {step_files_.begin(), step_files_.end()}});
 }
 
 bool Run::confirm_weights(bool by_loss) {
