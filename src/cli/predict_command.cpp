@@ -37,7 +37,7 @@ Command predict_command() {
               {{"MODEL", "", "a run folder or a weights file", true},
                {.name = "PATH", .help = "images, or folders of them", .required = true, .repeated = true},
                {"--out", "DIR", "the folder for predictions.json and the pictures", true},
-               {"--threshold", "X", "the least score to report; the default is 0.25"},
+               {"--threshold", "X", "the least score to report; the default is 0.5"},
                {"--no-pictures", "", "write only predictions.json"}}),
           .run = run_predict};
 }

@@ -19,7 +19,7 @@ PredictReport demo(const fs::path& folder, const Resources& resources, const Obs
   train(options, observer, report);
 
   const Dataset dataset = load_dataset(options.data, {}, {});
-  PredictOptions drawing{.model = options.out, .out = folder / "predictions", .threshold = 0.5, .resources = resources};
+  PredictOptions drawing{.model = options.out, .out = folder / "predictions", .resources = resources};
   for (const LabelledImage& image : dataset.find_split("val")->images) drawing.inputs.push_back(image.file.path);
   return predict(drawing, observer);
 }

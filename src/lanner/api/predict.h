@@ -12,7 +12,7 @@ struct PredictOptions {
   fs::path model;                ///< a run folder or a weights file
   std::vector<fs::path> inputs;  ///< images, and folders to search for them
   fs::path out;
-  double threshold = 0.25;  ///< the least score to report; models give nothing below 0.05
+  double threshold = 0.5;  ///< the least score to report; models give nothing below 0.05
   bool draw = true;
   Resources resources;
 };
