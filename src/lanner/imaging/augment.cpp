@@ -10,6 +10,18 @@ namespace {
 
 double larger_scale(const Affine& map) { return std::max(std::abs(map.scale_x), std::abs(map.scale_y)); }
 
+/// A JPEG is reduced by a whole factor, and its last stored row and column may stand for fewer pixels than the others.
+/// Its orientation can bring those to the top or the left.
+Affine decoded_from_image(const ImageFile& image, Size decoded) {
+  const double factor = std::round(static_cast<double>(std::max(image.size.width, image.size.height)) /
+                                   std::max(decoded.width, decoded.height));
+  const int turn = image.orientation;
+  const bool reversed_x = turn == 2 || turn == 3 || turn == 6 || turn == 7;
+  const bool reversed_y = turn == 3 || turn == 4 || turn == 7 || turn == 8;
+  return {1 / factor, 1 / factor, reversed_x ? decoded.width - image.size.width / factor : 0,
+          reversed_y ? decoded.height - image.size.height / factor : 0};
+}
+
 }  // namespace
 
 Placement place(Size image, SizeRule rule, const Augmentations& augmentations, Random random) {
@@ -32,6 +44,7 @@ Placement place(Size image, SizeRule rule, const Augmentations& augmentations, R
 cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement) {
   const double scale = larger_scale(placement.canvas_from_image);
   cv::Mat source = decode_image(image, range, std::min(1.0, scale));
+  const Size decoded{source.cols, source.rows};
   // Bilinear sampling skips pixels when it shrinks by two or more.
   if (const double rest = scale * image.size.width / source.cols; rest < 0.5) {
     const auto side = [&](int pixels) { return std::max(1, static_cast<int>(std::lround(pixels * rest))); };
@@ -39,7 +52,8 @@ cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placem
   }
   // OpenCV puts pixel centres at whole coordinates.
   const Affine map = Affine{1, 1, -0.5, -0.5} * placement.canvas_from_image *
-                     Affine::stretch(image.size, {source.cols, source.rows}) * Affine{1, 1, 0.5, 0.5};
+                     decoded_from_image(image, decoded).inverse() *
+                     Affine::stretch(decoded, {source.cols, source.rows}) * Affine{1, 1, 0.5, 0.5};
   cv::Mat canvas = cv::Mat::zeros(placement.canvas.height, placement.canvas.width, CV_8UC3);
   cv::Mat covered = canvas(cv::Rect(0, 0, placement.extent.width, placement.extent.height));
   cv::warpAffine(source, covered, cv::Matx23d(map.scale_x, 0, map.shift_x, 0, map.scale_y, map.shift_y), covered.size(),

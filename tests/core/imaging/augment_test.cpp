@@ -39,6 +39,27 @@ TEST(Augment, LabelsStayOnTheirObjectsAndTheCanvasNeverGrows) {
   }
 }
 
+TEST(Augment, AReducedJpegLiesWhereTheWholeOneDoesInEveryOrientation) {
+  const support::ScratchFolder folder;
+  cv::Mat picture = cv::Mat::zeros(1201, 1601, CV_8UC3);
+  picture(cv::Rect(1000, 800, 400, 304)).setTo(cv::Scalar::all(255));
+  write_picture(folder / "odd.jpg", picture);
+  const auto centre = [](const cv::Mat& pixels) {
+    cv::Mat grey;
+    cv::extractChannel(pixels, grey, 1);
+    const cv::Moments moments = cv::moments(grey);
+    return cv::Point2d(moments.m10 / moments.m00 + 0.5, moments.m01 / moments.m00 + 0.5);
+  };
+  for (uint8_t orientation = 1; orientation <= 8; ++orientation) {
+    const ImageFile image = with_orientation(inspect_image(folder / "odd.jpg"), orientation);
+    const Placement placement = place(image.size, {192, 192}, {}, Random(0, 0, "placement"));
+    const cv::Point2d whole = centre(decode_image(image, {}));
+    const cv::Point2d reduced = centre(render(image, {}, placement));
+    EXPECT_NEAR(reduced.x, whole.x * placement.canvas_from_image.scale_x, 0.1) << int{orientation};
+    EXPECT_NEAR(reduced.y, whole.y * placement.canvas_from_image.scale_y, 0.1) << int{orientation};
+  }
+}
+
 TEST(Augment, ColourJitterIsKeyedAndKeepsGreyGrey) {
   const auto jittered = [](int position) {
     cv::Mat pixels(1, 1, CV_8UC3, cv::Scalar::all(90));
