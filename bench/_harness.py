@@ -11,7 +11,8 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-LANNER = Path(__file__).resolve().parents[1] / "build" / "bin" / "lanner"
+CHECKOUT = Path(__file__).resolve().parents[1]
+LANNER = CHECKOUT / "build" / "bin" / "lanner"
 MIB = 2**20
 COLOURS = ("red", "lime", "blue")
 

@@ -11,13 +11,18 @@
 namespace lanner::cli {
 namespace {
 
-void show(const Metrics& boxes, const std::vector<std::string>& class_names, int64_t images, Context& context) {
-  context.document["images"] = images;
-  context.document["metrics"]["bbox"] = metrics_json(boxes);
-  context.document["details"]["bbox"] = details_json(boxes, class_names);
+void show(const ResultsReport& report, Context& context) {
+  const Evaluation& evaluation = report.evaluation;
+  context.document["images"] = report.images;
+  context.document["metrics"] = metrics_json(evaluation);
+  context.document["details"] = details_json(evaluation, report.class_names);
   context.text =
-      fmt::format("{}, {}, {}\n\n{}\n{}", count_of(images, "image"), count_of(boxes.objects, "object"),
-                  count_of(boxes.detections, "detection"), class_table(boxes, class_names), metrics_table(boxes));
+      fmt::format("{}, {}, {}\n", count_of(report.images, "image"), count_of(evaluation.main().objects, "object"),
+                  count_of(evaluation.main().detections, "detection"));
+  for (const auto& [kind, metrics] : evaluation.kinds()) {
+    if (evaluation.masks) context.text += kind == "segm" ? "\nMasks\n" : "\nBoxes\n";
+    context.text += fmt::format("\n{}\n{}", class_table(*metrics, report.class_names), metrics_table(*metrics));
+  }
 }
 
 void run_eval(const Arguments& arguments, Context& context) {
@@ -28,15 +33,15 @@ void run_eval(const Arguments& arguments, Context& context) {
          "give MODEL DATA, or --truth GT.json --results DT.json");
   }
   const IouType iou_type = arguments.text("--iou-type") == "segm" ? IouType::segm : IouType::bbox;
-  if (of_model && iou_type == IouType::segm) {
-    fail(Failure::usage, "bad-value", "this model gives no masks", "leave --iou-type out");
-  }
   const ResultsReport report =
       of_files ? evaluate_results({arguments.text("--truth"), arguments.text("--results"), iou_type}, context.observer)
                : evaluate({arguments.text("MODEL"), arguments.text("DATA"), arguments.text("--split"),
                            read_data_options(arguments), resources_of(arguments)},
                           context.observer);
-  show(report.boxes, report.class_names, report.images, context);
+  if (iou_type == IouType::segm && !report.evaluation.masks) {
+    fail(Failure::usage, "bad-value", "the model gives no masks, or the split has none", "leave --iou-type out");
+  }
+  show(report, context);
 }
 
 }  // namespace
@@ -44,13 +49,16 @@ void run_eval(const Arguments& arguments, Context& context) {
 Command eval_command() {
   return {.name = "eval",
           .summary = "give COCO metrics and a table of classes",
-          .options = with_data_options(with_resource_options(
-              {{"MODEL", "", "a run folder or a weights file"},
-               {"DATA", "", "a dataset's folder, data.yaml or COCO file"},
-               {"--split", "NAME", "train, val (the default) or test"},
-               {"--truth", "GT.json", "COCO ground truth, in place of MODEL and DATA"},
-               {"--results", "DT.json", "a COCO results file, with --truth"},
-               {.name = "--iou-type", .value_name = "TYPE", .help = "what to compare", .choices = {"bbox", "segm"}}})),
+          .options = with_data_options(
+              with_resource_options({{"MODEL", "", "a run folder or a weights file"},
+                                     {"DATA", "", "a dataset's folder, data.yaml or COCO file"},
+                                     {"--split", "NAME", "train, val (the default) or test"},
+                                     {"--truth", "GT.json", "COCO ground truth, in place of MODEL and DATA"},
+                                     {"--results", "DT.json", "a COCO results file, with --truth"},
+                                     {.name = "--iou-type",
+                                      .value_name = "TYPE",
+                                      .help = "what to compare in a results file",
+                                      .choices = {"bbox", "segm"}}})),
           .run = run_eval};
 }
 

@@ -16,9 +16,11 @@ void run_models(const Arguments& /*arguments*/, Context& context) {
                                           {"size", to_string(entry->size)},
                                           {"weights", entry->imagenet_repository},
                                           {"licence", entry->weights_licence},
-                                          {"cached", cached}});
+                                          {"cached", cached},
+                                          {"masks", entry->masks}});
     rows.push_back({std::string(entry->name), fmt::format("{:.1f} M", static_cast<double>(parameters) / 1e6),
-                    to_string(entry->size), fmt::format("ImageNet: {}", entry->imagenet_repository),
+                    to_string(entry->size),
+                    entry->has_imagenet_backbone() ? fmt::format("ImageNet: {}", entry->imagenet_repository) : "none",
                     std::string(entry->weights_licence), std::string(entry->summary)});
   }
   context.text = format_table(rows, "lrl");

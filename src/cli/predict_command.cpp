@@ -20,6 +20,13 @@ void run_predict(const Arguments& arguments, Context& context) {
     fail(Failure::usage, "bad-value", fmt::format("--threshold cannot be {}", options.threshold),
          "give a score from 0 to 1");
   }
+  if (const auto most = arguments.number("--max-detections")) {
+    if (!(*most >= 1 && *most <= 5000) || *most != static_cast<int>(*most)) {
+      fail(Failure::usage, "bad-value", fmt::format("--max-detections cannot be {}", *most),
+           "give a whole number from 1 to 5,000");
+    }
+    options.most_detections = static_cast<int>(*most);
+  }
   const PredictReport report = predict(options, context.observer);
   context.document = {
       {"images", report.images}, {"detections", report.detections}, {"predictions", report.predictions_file.string()}};
@@ -38,6 +45,7 @@ Command predict_command() {
                {.name = "PATH", .help = "images, or folders of them", .required = true, .repeated = true},
                {"--out", "DIR", "the folder for predictions.json and the pictures", true},
                {"--threshold", "X", "the least score to report; the default is 0.5"},
+               {"--max-detections", "N", "in an image; the default is the model's, 100 or 300"},
                {"--no-pictures", "", "write only predictions.json"}}),
           .run = run_predict};
 }

@@ -18,23 +18,28 @@ std::string name_of(const LabelledImage& image, const Dataset& dataset) {
   return Json::parse(json_text(fs::absolute(image.file.path).lexically_proximate(fs::absolute(dataset.root)).string()));
 }
 
-std::string digest_of(const LabelledImage& image) {
+std::string digest_of(const LabelledImage& image, bool with_masks) {
   std::string text = fmt::format("{} {}", image.content_hash, image.file.orientation);
   for (const Object& object : image.objects) {
     const Box& box = object.box;
     text += fmt::format(" {} {} {:.2f} {:.2f} {:.2f} {:.2f}", object.class_index, object.crowd, box.x1, box.y1, box.x2,
                         box.y2);
+    if (!with_masks) continue;
+    if (const auto* rle = std::get_if<Rle>(&object.mask)) text += fmt::format(" {}", fmt::join(rle->runs, ","));
+    if (const auto* parts = std::get_if<Polygons>(&object.mask)) {
+      for (const Polygon& part : *parts) text += fmt::format(" {:.2f}", fmt::join(part, ","));
+    }
   }
   return sha256(text).substr(0, 16);
 }
 
 }  // namespace
 
-DatasetRecord DatasetRecord::of(const Dataset& dataset) {
+DatasetRecord DatasetRecord::of(const Dataset& dataset, bool with_masks) {
   DatasetRecord record{class_names(dataset.classes)};
   for (const char* split : {"train", "val"}) {
     for (const LabelledImage& image : dataset.find_split(split)->images)
-      record.splits[split][name_of(image, dataset)] = digest_of(image);
+      record.splits[split][name_of(image, dataset)] = digest_of(image, with_masks);
   }
   return record;
 }

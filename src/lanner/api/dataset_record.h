@@ -15,7 +15,7 @@ struct DatasetRecord {
   /// For `train` and `val`: each image's path from the dataset's root -> a digest of its bytes and labels.
   std::map<std::string, std::map<std::string, std::string>> splits;
 
-  static DatasetRecord of(const Dataset& dataset);
+  static DatasetRecord of(const Dataset& dataset, bool with_masks = false);
   static DatasetRecord read(const fs::path& file);
   void write(const fs::path& file) const;
 

@@ -58,13 +58,15 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& observer)
   compare_classes(class_names(model.description().classes), dataset, observer);
   const Split split = choose_split(dataset, options.split, {weights.parent_path()}, observer);
 
-  std::vector<const ImageFile*> files;
-  for (const LabelledImage& image : split.images) files.push_back(&image.file);
+  const std::vector<const ImageFile*> files = files_of(split);
   ResultsReport report{class_names(dataset.classes), std::ssize(files)};
   model.use(
       files, [](const ImageFile&, const Error& error) { throw Error(error.failure(), error.diagnostics()); },
-      [&](const Inference& inference) { report.boxes = evaluate_split(inference, split, dataset.classes, observer); });
-  std::ranges::for_each(metrics_warnings(report.boxes), observer.diagnostic);
+      [&](const Inference& inference) {
+        report.evaluation = evaluate_model(inference, split, dataset.classes, observer);
+      });
+  report.boxes = report.evaluation.boxes.value();
+  std::ranges::for_each(metrics_warnings(report.evaluation.main()), observer.diagnostic);
   return report;
 }
 

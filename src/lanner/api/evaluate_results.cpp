@@ -6,14 +6,20 @@
 namespace lanner {
 
 ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Observer& observer) {
-  if (options.iou_type == IouType::segm) {
-    fail(Failure::usage, "not-supported", "evaluating masks is not supported yet", "use --iou-type bbox");
-  }
-  const CocoPair pair = read_coco_pair(options.truth, options.results);
+  const bool of_masks = options.iou_type == IouType::segm;
+  const CocoPair pair = read_coco_pair(options.truth, options.results, of_masks);
   for (const Diagnostic& warning : pair.warnings) observer.diagnostic(warning);
-  ResultsReport report{pair.class_names, pair.images,
-                       evaluate_boxes(pair.truth, pair.detections, static_cast<int>(pair.class_names.size()))};
-  for (const Diagnostic& warning : metrics_warnings(report.boxes)) observer.diagnostic(warning);
+  const auto classes = static_cast<int>(pair.class_names.size());
+  ResultsReport report{pair.class_names, pair.images};
+  if (of_masks) {
+    MaskEvaluation masks;
+    for (int64_t image = 0; image < pair.images; ++image)
+      masks.add_image(pair.truth_masks[image], pair.detected_masks[image]);
+    report.evaluation.masks = masks.metrics(classes);
+  } else {
+    report.evaluation.boxes = report.boxes = evaluate_boxes(pair.truth, pair.detections, classes);
+  }
+  for (const Diagnostic& warning : metrics_warnings(report.evaluation.main())) observer.diagnostic(warning);
   return report;
 }
 

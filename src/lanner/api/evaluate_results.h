@@ -6,7 +6,7 @@
 
 #include "lanner/base/files.h"
 #include "lanner/base/observer.h"
-#include "lanner/metrics/coco.h"
+#include "lanner/metrics/summary.h"
 
 namespace lanner {
 
@@ -21,7 +21,8 @@ struct EvaluateResultsOptions {
 struct ResultsReport {
   std::vector<std::string> class_names;
   int64_t images = 0;
-  Metrics boxes;
+  Metrics boxes;  ///< blank where masks alone were evaluated
+  Evaluation evaluation;
 };
 
 /// COCO's figures for detections that are already in a file.

@@ -8,8 +8,9 @@ namespace lanner {
 std::vector<ModelReport> list_models() {
   std::vector<ModelReport> reports;
   for (const ModelEntry& entry : model_catalog()) {
-    reports.push_back({&entry, parameter_count(entry, 80),
-                       fs::exists(hub_cache_file(entry.imagenet_repository, "model.safetensors"))});
+    reports.push_back(
+        {&entry, parameter_count(entry, 80),
+         entry.has_imagenet_backbone() && fs::exists(hub_cache_file(entry.imagenet_repository, "model.safetensors"))});
   }
   return reports;
 }

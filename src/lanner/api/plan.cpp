@@ -31,7 +31,7 @@ std::string describe(const PlanReport& report) {
                                                          : "from " + recipe.weights;
   return fmt::format(
       "model   {}, {}, {}, size {}\n"
-      "recipe  batch {}, {}, learning rate {:g}, {}, {}\n"
+      "recipe  batch {}, {}, learning rate {:g}, {}, {}{}{}\n"
       "plan    {}\n"
       "memory  {} at worst, of a budget of {}\n"
       "time    about {} a step, {} in all",
@@ -39,8 +39,10 @@ std::string describe(const PlanReport& report) {
       to_string(recipe.model.size), recipe.batch, recipe.optimizer == OptimizerKind::sgd ? "SGD" : "AdamW", recipe.lr,
       recipe.length.steps > 0 ? count_of(recipe.length.steps, "step") : format_seconds(recipe.length.seconds),
       augmentations.empty() ? "no augmentation" : fmt::format("augmented by {}", fmt::join(augmentations, ", ")),
-      describe(plan), format_bytes(forecast.planned_bytes), format_bytes(forecast.budget_bytes),
-      format_seconds(forecast.step_seconds), format_seconds(expected_seconds(report)));
+      recipe.model.norm_group > 0 ? fmt::format("; BatchNorm over {}", count_of(recipe.model.norm_group, "image")) : "",
+      recipe.average ? "; weights averaged" : "", describe(plan), format_bytes(forecast.planned_bytes),
+      format_bytes(forecast.budget_bytes), format_seconds(forecast.step_seconds),
+      format_seconds(expected_seconds(report)));
 }
 
 }  // namespace lanner

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "lanner/geometry/rle_json.h"
 #include "lanner/imaging/draw.h"
 #include "lanner/train/trained_model.h"
 
@@ -75,8 +76,9 @@ void draw(const Input& input, const std::vector<Found>& found, const ModelDescri
       decode_image(input.image, model.pixel_range, std::min(1.0, picture_side / std::max(size.width, size.height)));
   std::vector<Annotation> annotations;
   for (auto one = found.rbegin(); one != found.rend(); ++one) {  // the best on top
-    annotations.push_back(
-        {one->box, one->class_index, fmt::format("{} {:.2f}", model.classes[one->class_index].name, one->score)});
+    annotations.push_back({one->box, one->class_index,
+                           fmt::format("{} {:.2f}", model.classes[one->class_index].name, one->score),
+                           one->mask ? Mask(*one->mask) : Mask()});
   }
   draw_annotations(picture, size, annotations);
   write_picture(input.picture, picture);
@@ -87,11 +89,13 @@ Json prediction_json(const ImageFile& image, const Found& found, const Class& ow
   const Box& box = found.box;
   const double x = rounded(box.x1, 64);  // a power of two, so that x + width is exact
   const double y = rounded(box.y1, 64);
-  return {{"file", image.path.string()},
-          {"class", own_class.name},
-          {"class_id", own_class.id},
-          {"score", rounded(found.score, 1e6)},
-          {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}};
+  Json row{{"file", image.path.string()},
+           {"class", own_class.name},
+           {"class_id", own_class.id},
+           {"score", rounded(found.score, 1e6)},
+           {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}};
+  if (found.mask) row["segmentation"] = rle_json(*found.mask);
+  return row;
 }
 
 }  // namespace
@@ -121,14 +125,19 @@ PredictReport predict(const PredictOptions& options, const Observer& observer) {
     };
     model.use(
         files, [&](const ImageFile& image, const Error& error) { unreadable[&image] = error.diagnostics()[0]; },
-        [&](const Inference& inference) { found = detect_images(inference, files, overall); });
+        [&](Inference inference) {
+          inference.least_rows = options.most_detections;
+          inference.least_score = options.threshold;
+          found = detect_images(inference, files, overall);
+        });
 
     for (size_t i = 0; i < part.size(); ++i) {
       if (unreadable.contains(files[i])) {
         errors.push_back(unreadable[files[i]]);
         continue;
       }
-      std::erase_if(found[i], [&](const Found& one) { return one.score < options.threshold; });
+      if (options.most_detections > 0 && std::ssize(found[i]) > options.most_detections)
+        found[i].resize(options.most_detections);
       for (const Found& one : found[i]) {
         const Json row = prediction_json(*files[i], one, description.classes[one.class_index]);
         predictions.write((report.detections++ == 0 ? "\n" : ",\n") + json_text(row, -1));

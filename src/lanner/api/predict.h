@@ -12,9 +12,10 @@ struct PredictOptions {
   fs::path model;                ///< a run folder or a weights file
   std::vector<fs::path> inputs;  ///< images, and folders to search for them
   fs::path out;
-  double threshold = 0.5;  ///< the least score to report; models give nothing below 0.05
+  double threshold = 0.5;  ///< the least score to report; models give nothing below 0.03
   bool draw = true;
   Resources resources;
+  int most_detections = 0;  ///< in an image; 0 for the model's own limit
 };
 
 struct PredictReport {

@@ -21,13 +21,60 @@ bool names_a_file(const std::string& weights) {
   return weights != "imagenet" && weights != "none" && weights != "coco";
 }
 
-const ModelEntry& choose_model(const TrainOptions& options, const std::optional<ModelDescription>& source) {
+const ModelEntry& choose_model(const TrainOptions& options, const std::optional<ModelDescription>& source,
+                               const Dataset& dataset) {
   if (options.recipe.model || source) {
     const std::string name = options.recipe.model ? *options.recipe.model : source.value().name;
     if (const ModelEntry* entry = find_model(name)) return *entry;
     fail(Failure::usage, "bad-value", fmt::format("there is no model called {}", name), "see `lanner models`");
   }
-  return *std::ranges::find(model_catalog(), runs_on_cpu(options.resources), &ModelEntry::suits_a_cpu);
+  return default_model(runs_on_cpu(options.resources), has_masks(dataset));
+}
+
+std::vector<std::string> box_models() {
+  std::vector<std::string> names;
+  for (const ModelEntry& entry : model_catalog()) {
+    if (!entry.masks) names.emplace_back(entry.name);
+  }
+  return names;
+}
+
+/// What `auto` stands for.
+std::string best_start(const ModelEntry& entry, const Observer& observer) {
+  if (entry.has_imagenet_backbone()) return "imagenet";
+  observer.diagnostic({.code = "from-scratch",
+                       .severity = Severity::note,
+                       .message = fmt::format("{} has no ImageNet backbone, so it starts from scratch", entry.name)});
+  return "none";
+}
+
+/// Where the model allows it, the batch doubles for as long as the run keeps thousands of updates. A time counts as
+/// the images of a typical machine, since a recipe never follows from a timing.
+int default_batch(const ModelEntry& entry, Span length, const Split& training, bool on_cpu) {
+  constexpr double fewest_updates = 4000;
+  const double images =
+      length.amount * (length.unit == Span::Unit::steps    ? entry.batch
+                       : length.unit == Span::Unit::epochs ? static_cast<double>(training.images.size())
+                       : on_cpu                            ? 10
+                                                           : 200);
+  int batch = entry.batch;
+  while (batch < entry.largest_batch && images / (2 * batch) >= fewest_updates) batch *= 2;
+  return batch;
+}
+
+int choose_norm_group(const Recipe& recipe, const TrainOptions& options, const Observer& observer) {
+  if (recipe.entry->norm_group == 0) return 0;
+  const int group = std::min(options.recipe.norm_group.value_or(recipe.entry->norm_group), recipe.batch);
+  if (const int wanted = options.resources.micro_batch; wanted % group != 0 && wanted < recipe.batch) {
+    observer.diagnostic(
+        {.code = "micro-batch-raised",
+         .severity = Severity::warning,
+         .message = fmt::format(
+             "--micro-batch {} is rounded up: each {} images share BatchNorm statistics, and cannot be split", wanted,
+             group),
+         .help = "to take fewer at a time, lower --norm-group, which changes the result"});
+  }
+  return group;
 }
 
 /// The model's own size, except that a model made for CPUs does not enlarge images that are all smaller.
@@ -91,7 +138,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   const RecipeOptions& chosen = options.recipe;
   Job job{.dataset = &dataset, .resources = options.resources};
   Recipe& recipe = job.recipe;
-  recipe.weights = chosen.weights.value_or("imagenet");
+  recipe.weights = chosen.weights.value_or("none");
   if (recipe.weights == "coco") {
     fail(Failure::usage, "not-supported", "Lanner has no source of COCO weights",
          "give --weights imagenet, none or a file");
@@ -101,17 +148,26 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
     recipe.weights = fs::absolute(weights_file_of(recipe.weights)).lexically_normal();
     if (!chosen.model || !chosen.size) source = description_in(recipe.weights);
   }
-  recipe.entry = &choose_model(options, source);
-  const SizeRule size = chosen.size.value_or(source ? source->size : default_size(*recipe.entry, job.training()));
-  recipe.model = {.name = std::string(recipe.entry->name),
-                  .classes = dataset.classes,
-                  .size = size,
-                  .pixel_range = dataset.pixel_range};
+  recipe.entry = &choose_model(options, source, dataset);
+  const ModelEntry& entry = *recipe.entry;
+  if (entry.masks) require_masks(dataset, box_models());
+  if (!chosen.weights) recipe.weights = best_start(entry, observer);
+  if (recipe.weights == "imagenet" && !entry.has_imagenet_backbone()) {
+    fail(Failure::usage, "not-supported", fmt::format("{} has no ImageNet backbone", entry.name),
+         "give --weights none or a file");
+  }
+  const SizeRule size = chosen.size.value_or(source ? source->size : default_size(entry, job.training()));
+  recipe.model = {
+      .name = std::string(entry.name), .classes = dataset.classes, .size = size, .pixel_range = dataset.pixel_range};
   recipe.optimizer = chosen.optimizer.value_or(OptimizerKind::adamw);
-  recipe.batch = chosen.batch.value_or(recipe.entry->batch);
+  const Span usual_length{entry.epochs, Span::Unit::epochs};
+  recipe.batch = chosen.batch.value_or(
+      default_batch(entry, chosen.length.value_or(usual_length), job.training(), runs_on_cpu(options.resources)));
+  recipe.model.norm_group = choose_norm_group(recipe, options, observer);
+  recipe.average = chosen.average.value_or(entry.average);
   recipe.lr = chosen.lr.value_or(0);
   recipe.seed = chosen.seed.value_or(0);
-  recipe.augmentations = chosen.augmentations.value_or(Augmentations{.flip = true, .scale = true, .color = true});
+  recipe.augmentations = chosen.augmentations.value_or(entry.augmentations);
 
   const auto interval = [&](Span span) -> Interval {
     if (span.unit == Span::Unit::seconds) return {.seconds = span.amount};
@@ -119,10 +175,8 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
     return {
         std::llround(span.unit == Span::Unit::steps ? span.amount : std::ceil(span.amount * images / recipe.batch))};
   };
-  constexpr Span usual_length{24, Span::Unit::epochs};
-  constexpr int64_t fewest_usual_steps = 500;
   recipe.length =
-      chosen.length ? interval(*chosen.length) : Interval{std::max(interval(usual_length).steps, fewest_usual_steps)};
+      chosen.length ? interval(*chosen.length) : Interval{std::max(interval(usual_length).steps, entry.fewest_steps)};
   for (const Span at : chosen.lr_steps.value_or(std::vector<Span>())) {
     if (at.amount > 0) recipe.lr_steps.push_back(interval(at));
   }
@@ -147,6 +201,7 @@ void add_starting_weights(Job& job, const TrainOptions& options, const Observer&
     const auto source = description_in(job.weights_file);
     recipe.model.norm = source ? source->norm : Norm::frozen;
   }
+  if (!recipe.entry->has_imagenet_backbone()) recipe.model.norm = Norm::batch;
   if (recipe.lr == 0) recipe.lr = default_rate(recipe);
 }
 

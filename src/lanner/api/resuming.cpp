@@ -12,7 +12,7 @@ TrainOptions continued(TrainOptions options, const SettingValues& saved, const f
   };
   using Own = RecipeOptions;
   inherit(&Own::model, &Own::weights, &Own::size, &Own::optimizer, &Own::batch, &Own::lr, &Own::seed, &Own::length,
-          &Own::lr_steps, &Own::augmentations);
+          &Own::lr_steps, &Own::augmentations, &Own::average, &Own::norm_group);
   for (const LoadSwitch& one : load_switches()) {
     if (one.get(options.load).empty()) one.set(options.load, one.get(earlier.load));
   }

@@ -75,8 +75,9 @@ Span span(Text text) {
 
 Augmentations augmentations(Text text) {
   Augmentations chosen;
-  const std::array switches{&chosen.flip, &chosen.scale, &chosen.color};
-  for (Text name : items(text)) *switches.at(choice(name, {"flip", "scale", "color"})) = true;
+  std::vector<std::string> names;
+  for (const AugmentationName& one : augmentation_names) names.emplace_back(one.name);
+  for (Text name : items(text)) chosen.*augmentation_names.at(choice(name, names)).is_on = true;
   return chosen;
 }
 
@@ -89,7 +90,7 @@ std::string model_name(Text text) {
 std::vector<Setting<TrainOptions>> own_settings() {
   using Options = TrainOptions&;
   return {
-      {"model", "NAME", "one of `lanner models`; the default follows the device",
+      {"model", "NAME", "one of `lanner models`; the default follows the labels and the device",
        [](Options o, Text text) { o.recipe.model = model_name(text); }},
       {"weights", "SOURCE", "what to start from: auto, imagenet, none, a weights file or a run folder",
        [](Options o, Text text) { o.recipe.weights = text == "auto" ? std::nullopt : std::optional(text); }},
@@ -118,8 +119,12 @@ std::vector<Setting<TrainOptions>> own_settings() {
        [](Options o, Text text) {
          std::ranges::transform(items(text), std::back_inserter(o.recipe.lr_steps.emplace()), span);
        }},
-      {"augment", "LIST", "of flip, scale and color, or none",
+      {"augment", "LIST", "of flip, scale, color, crop, rotate, affine, hsv, mosaic and mixup, or none",
        [](Options o, Text text) { o.recipe.augmentations = augmentations(text); }},
+      {"average", "on|off", "evaluate and save a running average of the weights",
+       [](Options o, Text text) { o.recipe.average = choice(text, {"off", "on", "false", "true"}) % 2 == 1; }},
+      {"norm-group", "N", "the images that share a BatchNorm's statistics, in models that train one",
+       [](Options o, Text text) { o.recipe.norm_group = whole(text, 1, 65536); }},
       {"eval-every", "N", "steps, or 2epochs, or 5m; 0 never evaluates",
        [](Options o, Text text) { o.eval_every = span(text); }},
       {"checkpoint-every", "N", "steps, or 2epochs, or 5m (the default)",

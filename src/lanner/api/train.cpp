@@ -71,11 +71,11 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   const Dataset dataset = training_data(options, observer);
   if (!lock) lock.emplace(files.folder);
   Job job = draft_job(options, dataset, observer);
+  const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.entry->masks);
   if (fs::exists(files.recipe())) {
     const SettingValues settings = recipe_settings(job.recipe, options.load);
     require_same_recipe(read_config(files.recipe()), settings, options.extend, files.recipe());
-    if (fs::exists(files.dataset()))
-      DatasetRecord::read(files.dataset()).require_same(DatasetRecord::of(dataset), files.folder);
+    if (fs::exists(files.dataset())) DatasetRecord::read(files.dataset()).require_same(record, files.folder);
     if (auto finished = finished_report(files); finished && (settings == saved || !options.extend)) {
       report = std::move(*finished);
       return observer.log("this run has finished; to train it further, give a longer length and --extend");
@@ -87,7 +87,7 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   sitting.on_planned = [&](const Plan& plan, const Forecast& forecast) {
     observer.log(describe(PlanReport{job.recipe, plan, forecast}));
     fs::remove(files.summary());
-    DatasetRecord::of(dataset).write(files.dataset());
+    record.write(files.dataset());
     write_config(files.recipe(), recipe_settings(job.recipe, options.load));
   };
   RunOutcome outcome;

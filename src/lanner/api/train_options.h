@@ -32,6 +32,8 @@ struct RecipeOptions {
   std::optional<Span> length;
   std::optional<std::vector<Span>> lr_steps;
   std::optional<Augmentations> augmentations;
+  std::optional<bool> average;
+  std::optional<int> norm_group;
 };
 
 struct TrainOptions {

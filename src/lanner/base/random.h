@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -38,6 +39,13 @@ class Random {
   template <typename T>
   void shuffle(std::vector<T>& items) {
     for (auto i = static_cast<int64_t>(items.size()); i > 1; --i) std::swap(items[i - 1], items[below(i)]);
+  }
+
+  /// Keeps the `count` items whose ids have the smallest random numbers, in the order of those.
+  template <typename T, typename IdOf>
+  void keep_some(std::vector<T>& items, size_t count, IdOf id_of) const {
+    std::ranges::stable_sort(items, {}, [&](const T& item) { return at(id_of(item)); });
+    if (items.size() > count) items.resize(count);
   }
 
  private:

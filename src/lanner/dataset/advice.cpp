@@ -83,12 +83,14 @@ bool has_masks(const Dataset& dataset) {
   return lead > 0;
 }
 
-void require_masks(const Dataset& dataset) {
+void require_masks(const Dataset& dataset, const std::vector<std::string>& box_models) {
   bool any = false;
   for_training_objects(dataset, [&](const LabelledImage&, const Object& object) { any |= has_mask(object.mask); });
   if (any) return;
   fail(Failure::refused, "no-masks", "this model learns masks, but the labels are all boxes",
-       "choose a model that detects boxes, or label outlines", {.file = dataset.root});
+       fmt::format("label outlines, or choose a model that detects boxes{}{}", box_models.empty() ? "" : ": ",
+                   fmt::join(box_models, ", ")),
+       {.file = dataset.root});
 }
 
 }  // namespace lanner

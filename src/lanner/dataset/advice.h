@@ -15,7 +15,7 @@ void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer);
 /// Whether most objects have a mask.
 bool has_masks(const Dataset& dataset);
 
-/// Throws `no-masks` where no training object has a mask.
-void require_masks(const Dataset& dataset);
+/// Throws `no-masks` where no training object has a mask. Its remedy names `box_models`.
+void require_masks(const Dataset& dataset, const std::vector<std::string>& box_models = {});
 
 }  // namespace lanner

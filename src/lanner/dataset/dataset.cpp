@@ -14,6 +14,12 @@ int64_t count_crowds(const LabelledImage& image) {
   return count;
 }
 
+std::vector<const ImageFile*> files_of(const Split& split) {
+  std::vector<const ImageFile*> files;
+  for (const LabelledImage& image : split.images) files.push_back(&image.file);
+  return files;
+}
+
 const Split* Dataset::find_split(std::string_view name) const {
   const auto split = std::ranges::find(splits, name, &Split::name);
   return split != splits.end() ? &*split : nullptr;

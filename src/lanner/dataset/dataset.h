@@ -44,6 +44,8 @@ struct Split {
   std::vector<LabelledImage> images;
 };
 
+std::vector<const ImageFile*> files_of(const Split& split);
+
 /// A checked dataset: every image decodes, and every object is usable.
 struct Dataset {
   std::string format;

@@ -45,6 +45,11 @@ inline float greatest_gap(const Box& a, const Box& b) {
   return std::max({std::abs(a.x1 - b.x1), std::abs(a.y1 - b.y1), std::abs(a.x2 - b.x2), std::abs(a.y2 - b.y2)});
 }
 
+/// The first pixel whose centre is at or past `coordinate`, within 0..count.
+inline int64_t first_centre_from(double coordinate, int count) {
+  return static_cast<int64_t>(std::clamp(std::ceil(coordinate - 0.5), 0.0, static_cast<double>(count)));
+}
+
 inline Box clip(const Box& box, Size size) {
   const auto width = static_cast<float>(size.width);
   const auto height = static_cast<float>(size.height);

@@ -9,11 +9,6 @@
 namespace lanner {
 namespace {
 
-/// The first pixel whose centre is at or past `coordinate`, within 0..count.
-int64_t first_centre_from(double coordinate, int count) {
-  return static_cast<int64_t>(std::clamp(std::ceil(coordinate - 0.5), 0.0, static_cast<double>(count)));
-}
-
 /// One step of Sutherland-Hodgman: keeps the side where `sign * (coordinate - limit)` is not positive.
 Polygon clip_side(const Polygon& polygon, size_t axis, float limit, float sign) {
   Polygon kept;

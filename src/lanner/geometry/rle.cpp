@@ -58,6 +58,33 @@ int64_t rle_area(const Rle& rle) {
   return area;
 }
 
+int64_t rle_intersection(const Rle& a, const Rle& b) {
+  const std::vector<Span> first = rle_spans(a);
+  const std::vector<Span> second = rle_spans(b);
+  int64_t shared = 0;
+  for (auto i = first.begin(), j = second.begin(); i != first.end() && j != second.end(); ++(i->end < j->end ? i : j)) {
+    shared += std::max<int64_t>(0, std::min(i->end, j->end) - std::max(i->begin, j->begin));
+  }
+  return shared;
+}
+
+Point rle_centroid(const Rle& rle) {
+  const int64_t height = rle.size.height;
+  int64_t columns = 0;
+  int64_t rows = 0;
+  for (Span span : rle_spans(rle)) {
+    while (span.begin < span.end) {
+      const int64_t top = span.begin % height;
+      const int64_t count = std::min(span.end - span.begin, height - top);
+      columns += span.begin / height * count;
+      rows += (2 * top + count - 1) * count / 2;
+      span.begin += count;
+    }
+  }
+  const auto area = static_cast<double>(rle_area(rle));
+  return {static_cast<double>(columns) / area, static_cast<double>(rows) / area};
+}
+
 Box rle_bounds(const Rle& rle) {
   const std::vector<Span> spans = rle_spans(rle);
   if (spans.empty()) return {};

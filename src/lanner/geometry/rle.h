@@ -4,15 +4,21 @@
 #include <string>
 #include <string_view>
 
+#include "lanner/geometry/affine.h"
 #include "lanner/geometry/mask.h"
 
 namespace lanner {
+
+// The training options have a Span too, and the linker must not take one for the other.
+inline namespace pixel_runs {
 
 /// Foreground pixels [begin, end), numbered column by column.
 struct Span {
   int64_t begin = 0;
   int64_t end = 0;
 };
+
+}  // namespace pixel_runs
 
 /// The union of spans, which may overlap and come in any order.
 Rle rle_from_spans(std::vector<Span> spans, Size size);
@@ -21,6 +27,10 @@ std::vector<Span> rle_spans(const Rle& rle);
 /// Whether the runs add up to exactly width x height.
 bool rle_is_whole(const Rle& rle);
 int64_t rle_area(const Rle& rle);
+/// The pixels that two masks of one size share.
+int64_t rle_intersection(const Rle& a, const Rle& b);
+/// The mean column and row of the foreground, which must not be empty.
+Point rle_centroid(const Rle& rle);
 /// The smallest box around the foreground; an empty box where there is none.
 Box rle_bounds(const Rle& rle);
 

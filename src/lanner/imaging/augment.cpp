@@ -8,7 +8,11 @@
 namespace lanner {
 namespace {
 
-double larger_scale(const Affine& map) { return std::max(std::abs(map.scale_x), std::abs(map.scale_y)); }
+double larger_scale(const Affine& map) {
+  return std::max(std::hypot(map.scale_x, map.y_from_x), std::hypot(map.x_from_y, map.scale_y));
+}
+
+Box whole_of(Size size) { return {0, 0, static_cast<float>(size.width), static_cast<float>(size.height)}; }
 
 /// A JPEG is reduced by a whole factor, and its last stored row and column may stand for fewer pixels than the others.
 /// Its orientation can bring those to the top or the left.
@@ -22,27 +26,9 @@ Affine decoded_from_image(const ImageFile& image, Size decoded) {
           reversed_y ? decoded.height - image.size.height / factor : 0};
 }
 
-}  // namespace
-
-Placement place(Size image, SizeRule rule, const Augmentations& augmentations, Random random) {
-  // Every draw is made whatever is switched on, so that one augmentation does not change another.
-  const bool mirrored = random.chance(0.5) && augmentations.flip;
-  const double exponent = random.uniform(-1, 1);
-  const double zoom = augmentations.scale ? std::pow(Augmentations::largest_zoom, exponent) : 1;
-  const Size plain = resized(image, rule);
-  const auto zoomed = [&](int side) { return std::max(1, static_cast<int>(std::lround(side * zoom))); };
-  const Size size{zoomed(plain.width), zoomed(plain.height)};
-
-  const Size canvas = canvas_for(image, rule);
-  const Size extent{std::min(size.width, canvas.width), std::min(size.height, canvas.height)};
-  const auto left = static_cast<double>(random.below(size.width - extent.width + 1));
-  const auto top = static_cast<double>(random.below(size.height - extent.height + 1));
-  const Affine canvas_from_zoomed{mirrored ? -1.0 : 1.0, 1, (mirrored ? size.width : 0) - left, -top};
-  return {canvas, extent, canvas_from_zoomed * Affine::stretch(size, image)};
-}
-
-cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement) {
-  const double scale = larger_scale(placement.canvas_from_image);
+void warp_onto(cv::Mat picture, const ImageFile& image, PixelRange range, const Affine& picture_from_image,
+               cv::BorderTypes border) {
+  const double scale = larger_scale(picture_from_image);
   cv::Mat source = decode_image(image, range, std::min(1.0, scale));
   const Size decoded{source.cols, source.rows};
   // Bilinear sampling skips pixels when it shrinks by two or more.
@@ -51,22 +37,57 @@ cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placem
     cv::resize(cv::Mat(source), source, {side(source.cols), side(source.rows)}, 0, 0, cv::INTER_AREA);
   }
   // OpenCV puts pixel centres at whole coordinates.
-  const Affine map = Affine{1, 1, -0.5, -0.5} * placement.canvas_from_image *
-                     decoded_from_image(image, decoded).inverse() *
+  const Affine map = Affine{1, 1, -0.5, -0.5} * picture_from_image * decoded_from_image(image, decoded).inverse() *
                      Affine::stretch(decoded, {source.cols, source.rows}) * Affine{1, 1, 0.5, 0.5};
+  cv::warpAffine(source, picture,
+                 cv::Matx23d(map.scale_x, map.x_from_y, map.shift_x, map.y_from_x, map.scale_y, map.shift_y),
+                 picture.size(), cv::INTER_LINEAR, border);
+}
+
+}  // namespace
+
+cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement) {
   cv::Mat canvas = cv::Mat::zeros(placement.canvas.height, placement.canvas.width, CV_8UC3);
-  cv::Mat covered = canvas(cv::Rect(0, 0, placement.extent.width, placement.extent.height));
-  cv::warpAffine(source, covered, cv::Matx23d(map.scale_x, 0, map.shift_x, 0, map.scale_y, map.shift_y), covered.size(),
-                 cv::INTER_LINEAR, cv::BORDER_REPLICATE);
+  cv::Mat picture = canvas(cv::Rect(0, 0, placement.extent.width, placement.extent.height));
+  picture.setTo(cv::Scalar::all(gap_grey));
+  render_over(picture, image, range, placement.canvas_from_image);
   return canvas;
 }
 
-int64_t render_bytes(const ImageFile& image, SizeRule rule) {
-  constexpr double zoom = Augmentations::largest_zoom;
+void render_over(cv::Mat& picture, const ImageFile& image, PixelRange range, const Affine& picture_from_image) {
+  const Box reach = picture_from_image * whole_of(image.size);
+  const auto corner = [&](float x, float y) {
+    return cv::Point(static_cast<int>(first_centre_from(x, picture.cols)),
+                     static_cast<int>(first_centre_from(y, picture.rows)));
+  };
+  const cv::Rect area(corner(reach.x1, reach.y1), corner(reach.x2, reach.y2));
+  if (area.empty()) return;
+  const Affine area_from_picture{1, 1, -static_cast<double>(area.x), -static_cast<double>(area.y)};
+  warp_onto(picture(area), image, range, area_from_picture * picture_from_image,
+            picture_from_image.turns() ? cv::BORDER_TRANSPARENT : cv::BORDER_REPLICATE);
+}
+
+int64_t render_bytes(const ImageFile& image, SizeRule rule, double zoom) {
   const double scale = zoom * larger_scale(Affine::stretch(resized(image.size, rule), image.size));
   const int64_t canvas_bytes = 3 * pixel_count(canvas_for(image.size, rule));
   return decode_bytes(image, std::min(1.0, scale)) +
          std::llround((1 + zoom * zoom) * static_cast<double>(canvas_bytes));
+}
+
+void jitter_hsv(cv::Mat& pixels, Random random) {
+  constexpr int hues = 180;
+  const double hue = 1 + 0.015 * random.uniform(-1, 1);
+  const double saturation = 1 + 0.7 * random.uniform(-1, 1);
+  const double value = 1 + 0.4 * random.uniform(-1, 1);
+  cv::Mat_<cv::Vec3b> table(1, 256);
+  for (int i = 0; i < table.cols; ++i) {
+    table(i) = {static_cast<uint8_t>(std::lround(i * hue) % hues), cv::saturate_cast<uint8_t>(i * saturation),
+                cv::saturate_cast<uint8_t>(i * value)};
+  }
+  cv::Mat hsv;
+  cv::cvtColor(pixels, hsv, cv::COLOR_RGB2HSV);
+  cv::LUT(hsv, table, hsv);
+  cv::cvtColor(hsv, pixels, cv::COLOR_HSV2RGB);
 }
 
 void jitter_color(cv::Mat& pixels, Random random) {

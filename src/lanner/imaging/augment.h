@@ -2,38 +2,24 @@
 
 #include <opencv2/core/mat.hpp>
 
-#include "lanner/base/random.h"
-#include "lanner/geometry/affine.h"
-#include "lanner/geometry/canvas.h"
 #include "lanner/imaging/decode.h"
+#include "lanner/imaging/placement.h"
 
 namespace lanner {
 
-struct Augmentations {
-  bool flip = false;   ///< left to right, half of the time
-  bool scale = false;  ///< a zoom; what then overflows the canvas is cut off
-  bool color = false;  ///< brightness, contrast and saturation
-
-  static constexpr double largest_zoom = 1.25;
-
-  bool operator==(const Augmentations&) const = default;
-};
-
-/// Where an image lies on its canvas. No augmentation changes the canvas.
-struct Placement {
-  Size canvas;
-  Size extent;  ///< the part that the image covers, from the top left corner; the rest is padding
-  Affine canvas_from_image;
-};
-
-Placement place(Size image, SizeRule rule, const Augmentations& augmentations, Random random);
+/// The grey where an augmentation leaves no image.
+constexpr int gap_grey = 114;
 
 /// Decodes the image near the size that is needed, and warps it onto its canvas: 8-bit RGB, black in the padding.
 cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement);
 
-/// An upper bound on the memory that `render` holds for any placement of this image, its result included.
-int64_t render_bytes(const ImageFile& image, SizeRule rule);
+/// The same onto a picture, which stays as it is where the image does not lie. An image that misses it is not read.
+void render_over(cv::Mat& picture, const ImageFile& image, PixelRange range, const Affine& picture_from_image);
+
+/// An upper bound on the memory that `render` holds for any placement up to this zoom, its result included.
+int64_t render_bytes(const ImageFile& image, SizeRule rule, double zoom = Augmentations::largest_zoom);
 
 void jitter_color(cv::Mat& pixels, Random random);
+void jitter_hsv(cv::Mat& pixels, Random random);
 
 }  // namespace lanner

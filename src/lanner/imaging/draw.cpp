@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "lanner/geometry/polygon.h"
+#include "lanner/geometry/resample.h"
 #include "lanner/imaging/bitmap.h"
 
 namespace lanner {
@@ -23,12 +23,8 @@ cv::Scalar colour_of(int index) {
 }
 
 cv::Mat mask_bitmap(const Mask& mask, cv::Point2f scale, Size size) {
-  if (const auto* rle = std::get_if<Rle>(&mask)) return bitmap_from_rle(*rle, size);
-  Polygons parts = std::get<Polygons>(mask);
-  for (Polygon& part : parts) {
-    for (size_t i = 0; i < part.size(); ++i) part[i] *= i % 2 == 0 ? scale.x : scale.y;
-  }
-  return bitmap_from_rle(rasterise(parts, size), size);
+  const auto* rle = std::get_if<Rle>(&mask);
+  return bitmap_from_rle(rle != nullptr ? *rle : warp(mask, {scale.x, scale.y}, size), size);
 }
 
 void tint(cv::Mat& picture, const cv::Mat& bitmap, const cv::Scalar& colour) {

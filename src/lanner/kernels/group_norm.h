@@ -6,8 +6,8 @@
 
 namespace lanner::kernels {
 
-/// GroupNorm over channels-last floats. `forward` keeps each group's statistics for `backward`.
-/// Results do not depend on the number of threads.
+/// GroupNorm over channels-last floats, with a multiple of 16 channels. `forward` keeps each group's statistics for
+/// `backward`. Results do not depend on the number of threads.
 class GroupNorm {
  public:
   /// `gain` has one value per channel, and outlives this.

@@ -6,6 +6,8 @@
 #include <unordered_map>
 
 #include "lanner/base/units.h"
+#include "lanner/geometry/coco_fill.h"
+#include "lanner/geometry/rle.h"
 #include "lanner/metrics/coco_records.h"
 
 namespace lanner {
@@ -76,23 +78,33 @@ const T& required(const std::optional<T>& field, std::string_view key, const fs:
 
 class PairReader {
  public:
+  explicit PairReader(bool with_masks) : with_masks_(with_masks) {}
+
   void read_truth(const fs::path& file) {
     std::map<CocoId, std::string> images;
     std::map<CocoId, std::string> categories;
     std::vector<CocoRecord> annotations;
-    const bool annotated = read_coco_records(file, [&](const CocoRecord& record) {
-      if (record.list.empty()) fail_not_truth(file);
-      if (record.list == "annotations") {
-        annotations.push_back(record);
-      } else {
-        add_name(record.list == "images" ? images : categories, file, record);
-      }
-    });
+    std::map<CocoId, Size> sizes;
+    const bool annotated = read_coco_records(
+        file,
+        [&](const CocoRecord& record) {
+          if (record.list.empty()) fail_not_truth(file);
+          if (record.list == "annotations") {
+            annotations.push_back(record);
+          } else {
+            add_name(record.list == "images" ? images : categories, file, record);
+            if (record.list == "images") sizes[*record.id] = record.size;
+          }
+        },
+        with_masks_);
     if (!annotated || images.empty() || categories.empty()) fail_not_truth(file);
     images_ = IdTable(images);
     categories_ = IdTable(categories);
     pair.images = images_.size();
     for (const auto& [id, name] : categories) pair.class_names.push_back(name.empty() ? id_text(id) : name);
+    for (const auto& [id, size] : sizes) sizes_.push_back(size);
+    pair.truth_masks.resize(with_masks_ ? sizes_.size() : 0);
+    pair.detected_masks.resize(pair.truth_masks.size());
     add_annotations(file, annotations);
   }
 
@@ -100,18 +112,34 @@ class PairReader {
     Tally unknown_images;
     Tally unknown_categories;
     Tally inverted;
-    const bool listed = read_coco_records(file, [&](const CocoRecord& record) {
-      if (record.list == "images" || record.list == "categories") return;
-      const ScoredObject detection{
-          images_.find(required(record.image_id, "image_id", file, record)),
-          categories_.find(required(record.category_id, "category_id", file, record)),
-          required(record.box, "bbox", file, record, "give each detection a bbox: x, y, width and height"),
-          required(record.score, "score", file, record, "give the detections as --results and the labels as --truth")};
-      if (detection.image_index < 0) return unknown_images.add(file, record, "image_id", *record.image_id);
-      if (detection.class_index < 0) return unknown_categories.add(file, record, "category_id", *record.category_id);
-      if (detection.box.width < 0 || detection.box.height < 0) inverted.add(file, record, "image_id", *record.image_id);
-      pair.detections.push_back(detection);
-    });
+    bool none_left = true;
+    const bool listed = read_coco_records(
+        file,
+        [&](const CocoRecord& record) {
+          if (record.list == "images" || record.list == "categories") return;
+          const ScoredObject detection{
+              images_.find(required(record.image_id, "image_id", file, record)),
+              categories_.find(required(record.category_id, "category_id", file, record)),
+              with_masks_
+                  ? record.box.value_or(CocoBox())
+                  : required(record.box, "bbox", file, record,
+                             "give each detection a bbox: x, y, width and height; or for masks, add --iou-type segm"),
+              required(record.score, "score", file, record,
+                       "give the detections as --results and the labels as --truth")};
+          if (detection.image_index < 0) return unknown_images.add(file, record, "image_id", *record.image_id);
+          if (detection.class_index < 0)
+            return unknown_categories.add(file, record, "category_id", *record.category_id);
+          if (detection.box.width < 0 || detection.box.height < 0)
+            inverted.add(file, record, "image_id", *record.image_id);
+          none_left = false;
+          if (!with_masks_) return pair.detections.push_back(detection);
+          Rle mask = required(mask_of(file, record, detection.image_index), "segmentation", file, record,
+                              "give each detection one; or for boxes, leave --iou-type out");
+          // As in pycocotools, a detection that has a box takes its size band from that.
+          const double area = record.box ? record.box->width * record.box->height : static_cast<double>(rle_area(mask));
+          pair.detected_masks[detection.image_index].push_back({detection, std::move(mask), area});
+        },
+        with_masks_);
     if (!listed) {
       fail(Failure::refused, "not-coco", fmt::format("{} is not a COCO results file", file.string()),
            "give a list of records with image_id, category_id, bbox and score", {.file = file});
@@ -120,7 +148,6 @@ class PairReader {
     unknown_images.report(errors, Severity::error, "results-unknown-image", "detection",
                           "with an image_id that the ground truth does not list",
                           "check that both files are of the same split, and number their images alike");
-    const bool none_left = pair.detections.empty();
     unknown_categories.report(none_left ? errors : pair.warnings, none_left ? Severity::error : Severity::warning,
                               "results-unknown-category", "detection",
                               "left out, for a category_id that the ground truth does not list",
@@ -142,8 +169,28 @@ class PairReader {
          "give each its own id", place_of(file, record));
   }
 
+  /// An image that gives no size takes that of its first RLE.
+  std::optional<Rle> mask_of(const fs::path& file, const CocoRecord& record, int image) {
+    const auto* runs = std::get_if<Rle>(&record.mask);
+    if (runs != nullptr && pixel_count(sizes_[image]) == 0) sizes_[image] = runs->size;
+    const Size size = sizes_[image];
+    if (pixel_count(size) == 0) {
+      fail(Failure::refused, "bad-record",
+           fmt::format("image {:.100} has no width and height, which masks need", id_text(*record.image_id)),
+           "give them in the ground truth's list of images", place_of(file, record));
+    }
+    if (const auto* parts = std::get_if<1>(&record.mask)) return coco_fill(*parts, size);
+    if (runs == nullptr) return std::nullopt;
+    if (runs->size == size) return *runs;
+    fail(Failure::refused, "bad-record",
+         fmt::format("a mask in {} is {}x{}, but its image is {}x{}", file.string(), runs->size.width,
+                     runs->size.height, size.width, size.height),
+         "write masks at the image's own size, with size: [height, width]", place_of(file, record));
+  }
+
   void add_annotations(const fs::path& file, const std::vector<CocoRecord>& annotations) {
     Tally strays;
+    Tally maskless;
     for (const CocoRecord& record : annotations) {
       const int image = images_.find(required(record.image_id, "image_id", file, record));
       const int category = categories_.find(required(record.category_id, "category_id", file, record));
@@ -153,23 +200,36 @@ class PairReader {
       } else if (category < 0) {
         strays.add(file, record, "category_id", *record.category_id);
       } else {
-        const double area = record.area > 0.0 ? *record.area : box.width * box.height;
-        pair.truth.push_back({image, category, box, area, record.crowd});
+        const bool has_area = record.area > 0.0;
+        TruthObject object{image, category, box, has_area ? *record.area : box.width * box.height, record.crowd};
+        if (!with_masks_) {
+          pair.truth.push_back(object);
+        } else if (auto mask = mask_of(file, record, image)) {
+          if (!has_area) object.area = static_cast<double>(rle_area(*mask));
+          pair.truth_masks[image].push_back({object, std::move(*mask)});
+        } else {
+          maskless.add(file, record, "image_id", *record.image_id);
+          pair.truth_masks[image].push_back(box_as_region(object, sizes_[image]));
+        }
       }
     }
+    maskless.report(pair.warnings, Severity::warning, "truth-without-mask", "annotation",
+                    "with no segmentation, taken as a region to ignore", "label the outlines too");
     strays.report(pair.warnings, Severity::warning, "truth-unknown-id", "annotation",
                   "left out, for an image or category that the file does not list",
                   "list them, or remove the annotations");
   }
 
+  bool with_masks_;
+  std::vector<Size> sizes_;
   IdTable images_;
   IdTable categories_;
 };
 
 }  // namespace
 
-CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file) {
-  PairReader reader;
+CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file, bool with_masks) {
+  PairReader reader(with_masks);
   reader.read_truth(truth_file);
   reader.read_results(results_file);
   return std::move(reader.pair);

@@ -5,7 +5,7 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
-#include "lanner/metrics/coco.h"
+#include "lanner/metrics/masks.h"
 
 namespace lanner {
 
@@ -17,9 +17,12 @@ struct CocoPair {
   std::vector<TruthObject> truth;
   std::vector<ScoredObject> detections;
   Diagnostics warnings;
+  /// The same objects and detections by image, in place of the two lists above, where masks are read.
+  std::vector<std::vector<MaskedTruth>> truth_masks;
+  std::vector<std::vector<MaskedDetection>> detected_masks;
 };
 
 /// Takes boxes as they are written: unlike the dataset readers, it opens no image, and clips and drops no box.
-CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file);
+CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file, bool with_masks = false);
 
 }  // namespace lanner

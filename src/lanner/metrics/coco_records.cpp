@@ -7,6 +7,8 @@
 #include <array>
 #include <cmath>
 
+#include "lanner/geometry/rle.h"
+
 namespace lanner {
 namespace {
 
@@ -39,10 +41,59 @@ std::optional<CocoBox> read_box(json::value value) {
   return CocoBox{numbers[0], numbers[1], numbers[2], numbers[3]};
 }
 
+/// Within the limit, a run over a whole image fits in 32 bits.
+int read_side(json::value value) {
+  constexpr double longest = 65535;
+  const double side = value.get_double();
+  if (side < 0 || side > longest || side != std::floor(side)) wrong_type();
+  return static_cast<int>(side);
+}
+
+std::vector<uint32_t> read_counts(json::value value) {
+  if (value.type() == json::json_type::string) {
+    auto runs = parse_rle_counts(value.get_string().value());
+    if (!runs) wrong_type();
+    return std::move(*runs);
+  }
+  std::vector<uint32_t> runs;
+  for (auto item : value.get_array()) {
+    const double run = item.get_double();
+    if (run < 0 || run > UINT32_MAX) wrong_type();
+    runs.push_back(static_cast<uint32_t>(run));
+  }
+  return runs;
+}
+
+Rle read_runs(json::value value) {
+  Rle rle;
+  for (json::field field : value.get_object()) {
+    const std::string_view key = field.escaped_key();
+    if (key == "counts") rle.runs = read_counts(field.value());
+    if (key != "size") continue;
+    std::vector<int> sides;
+    for (auto side : field.value().get_array()) sides.push_back(read_side(side.value()));
+    if (sides.size() == 2) rle.size = {sides[1], sides[0]};
+  }
+  if (!rle_is_whole(rle)) wrong_type();
+  return rle;
+}
+
+CocoMask read_mask(json::value value) {
+  if (value.type() == json::json_type::object) return read_runs(value);
+  std::vector<std::vector<double>> parts;
+  for (auto list : value.get_array()) {
+    std::vector<double> part;
+    for (auto number : list.get_array()) part.push_back(number.get_double());
+    if (part.size() >= 6) parts.push_back(std::move(part));
+  }
+  return parts.empty() ? CocoMask() : CocoMask(std::move(parts));
+}
+
 /// Keeps track of where it is, so that a failure can be placed.
 class RecordReader {
  public:
-  RecordReader(const fs::path& file, const Take& take) : file_(file), take_(take), text_(read_file(file)) {}
+  RecordReader(const fs::path& file, const Take& take, bool with_masks)
+      : file_(file), take_(take), with_masks_(with_masks), text_(read_file(file)) {}
 
   bool read() {
     json::parser parser;
@@ -101,6 +152,9 @@ class RecordReader {
     };
     if (record_.list == "images" || record_.list == "categories") {
       if (is("id", "id must be a whole number or a string")) record_.id = read_id(value);
+      constexpr const char* side_rule = "width and height must be whole numbers up to 65,535";
+      if (with_masks_ && is("width", side_rule)) record_.size.width = read_side(value);
+      if (with_masks_ && is("height", side_rule)) record_.size.height = read_side(value);
       if ((key == "name" || key == "file_name") && value.type() == json::json_type::string) {
         record_.name = value.get_string(true).value();
       }
@@ -110,6 +164,9 @@ class RecordReader {
       record_.category_id = read_id(value);
     } else if (is("bbox", "bbox must be four finite numbers: x, y, width and height")) {
       record_.box = read_box(value);
+    } else if (with_masks_ &&
+               is("segmentation", "segmentation must be a list of polygons, or counts that add up to its size")) {
+      record_.mask = read_mask(value);
     } else if (is("score", "score must be a finite number")) {
       record_.score = value.get_double();
     } else if (is("area", "area must be a finite number")) {
@@ -151,6 +208,7 @@ class RecordReader {
 
   const fs::path& file_;
   const Take& take_;
+  bool with_masks_;
   std::string text_;
   CocoRecord record_;
   const char* expected_ = nullptr;  ///< the rule for the value being read
@@ -162,13 +220,13 @@ Place place_of(const fs::path& file, const CocoRecord& record, std::string excer
   return {.file = file, .record = fmt::format("{}[{}]", record.list, record.position), .excerpt = std::move(excerpt)};
 }
 
-bool read_coco_records(const fs::path& file, const Take& take) {
+bool read_coco_records(const fs::path& file, const Take& take, bool with_masks) {
   std::error_code error;
   if (const auto size = fs::file_size(file, error); !error && size > simdjson::SIMDJSON_MAXSIZE_BYTES) {
     fail(Failure::refused, "bad-json", fmt::format("{} is over the limit of 4 GiB", file.string()),
          "evaluate fewer images, or leave out the detections with the lowest scores", {.file = file});
   }
-  return RecordReader(file, take).read();
+  return RecordReader(file, take, with_masks).read();
 }
 
 }  // namespace lanner

@@ -6,14 +6,19 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
+#include "lanner/geometry/mask.h"
 #include "lanner/metrics/coco.h"
 
 namespace lanner {
 
 using CocoId = std::variant<int64_t, std::string>;
+
+/// Polygons keep the precision of the file, which decides pixels along their outline.
+using CocoMask = std::variant<std::monostate, std::vector<std::vector<double>>, Rle>;
 
 /// What evaluation needs of an image, a category, an annotation or a result. A null field is an absent one.
 struct CocoRecord {
@@ -27,12 +32,15 @@ struct CocoRecord {
   std::optional<double> area;
   std::optional<double> score;
   bool crowd = false;
+  Size size;      ///< of an image, where masks are read
+  CocoMask mask;  ///< an Rle here is whole
 };
 
 Place place_of(const fs::path& file, const CocoRecord& record, std::string excerpt = {});
 
 /// Hands over each record of a COCO file in turn. False if the file has neither annotations nor a bare list.
 /// Throws `bad-json` or `bad-record`, with the line.
-bool read_coco_records(const fs::path& file, const std::function<void(const CocoRecord&)>& take);
+bool read_coco_records(const fs::path& file, const std::function<void(const CocoRecord&)>& take,
+                       bool with_masks = false);
 
 }  // namespace lanner

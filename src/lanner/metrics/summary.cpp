@@ -11,6 +11,25 @@ Json or_null(const std::optional<double>& value) { return value ? Json(*value) :
 
 }  // namespace
 
+std::vector<std::pair<std::string, const Metrics*>> Evaluation::kinds() const {
+  std::vector<std::pair<std::string, const Metrics*>> found;
+  if (boxes) found.emplace_back("bbox", &*boxes);
+  if (masks) found.emplace_back("segm", &*masks);
+  return found;
+}
+
+Json metrics_json(const Evaluation& evaluation) {
+  Json json = Json::object();
+  for (const auto& [kind, metrics] : evaluation.kinds()) json[kind] = metrics_json(*metrics);
+  return json;
+}
+
+Json details_json(const Evaluation& evaluation, const std::vector<std::string>& class_names) {
+  Json json = Json::object();
+  for (const auto& [kind, metrics] : evaluation.kinds()) json[kind] = details_json(*metrics, class_names);
+  return json;
+}
+
 Json metrics_json(const Metrics& metrics) {
   Json json = Json::object();
   for (size_t i = 0; i < Metrics::names.size(); ++i) json[std::string(Metrics::names[i])] = or_null(metrics.values[i]);

@@ -9,6 +9,21 @@
 
 namespace lanner {
 
+/// The figures for boxes, for masks, or for both.
+struct Evaluation {
+  std::optional<Metrics> boxes;
+  std::optional<Metrics> masks;
+
+  /// What a model is judged by: its masks, if it has any.
+  const Metrics& main() const { return masks ? *masks : boxes.value(); }
+  /// Those that are there, under COCO's names: bbox and segm.
+  std::vector<std::pair<std::string, const Metrics*>> kinds() const;
+};
+
+/// What goes under `metrics` and `details` in a report.
+Json metrics_json(const Evaluation& evaluation);
+Json details_json(const Evaluation& evaluation, const std::vector<std::string>& class_names);
+
 /// The twelve figures by name, null where there are no objects: what goes under `metrics.bbox`.
 Json metrics_json(const Metrics& metrics);
 

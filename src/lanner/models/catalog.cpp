@@ -3,39 +3,107 @@
 #include <algorithm>
 #include <array>
 
+#include "lanner/models/condinst/condinst.h"
 #include "lanner/models/rcnn/faster_rcnn.h"
+#include "lanner/models/solov2/solov2.h"
+#include "lanner/models/yolov6/yolov6.h"
 
 namespace lanner {
 namespace {
 
+using Build = decltype(ModelEntry::build);
+using Model = const ModelDescription&;
+
+/// What a family changes of an entry.
+struct Family {
+  bool masks = false;
+  double sgd_rate = 0.02;
+};
+
+constexpr Family faster_family;
+constexpr Family mask_family{.masks = true};
+constexpr Family one_stage_family{.masks = true, .sgd_rate = 0.01};
+
+constexpr ModelEntry lite(std::string_view name, Family family, std::string_view summary, Build build) {
+  return {.name = name,
+          .summary = summary,
+          .imagenet_repository = "timm/resnet18.a1_in1k",
+          .weights_licence = "Apache-2.0",
+          .size = family.masks ? SizeRule{416, 416} : SizeRule{512, 512},
+          .batch = 4,
+          .adamw_rate = 1e-3,
+          .suits_a_cpu = true,
+          .build = build,
+          .masks = family.masks,
+          .sgd = {.rate = family.sgd_rate}};
+}
+
+constexpr ModelEntry full(std::string_view name, Family family, std::string_view summary, Build build,
+                          int norm_group = 0) {
+  return {.name = name,
+          .summary = summary,
+          .imagenet_repository = name.ends_with("r50") ? "timm/resnet50.a1_in1k" : "timm/resnet101.a1_in1k",
+          .weights_licence = "Apache-2.0",
+          .size = {800, 1333},
+          .batch = 8,
+          .adamw_rate = 2e-4,
+          .build = build,
+          .masks = family.masks,
+          .norm_group = norm_group,
+          .sgd = {.rate = family.sgd_rate}};
+}
+
+constexpr ModelEntry yolo(std::string_view name, double sgd_rate, std::string_view summary, Build build) {
+  return {.name = name,
+          .summary = summary,
+          .size = {640, 640},
+          .batch = 8,
+          .suits_a_cpu = true,
+          .build = build,
+          .norm_group = 8,
+          .sgd = {.rate = sgd_rate, .momentum = 0.937, .weight_decay = 5e-4, .nesterov = true},
+          .scratch_adamw_rate = 3e-3,
+          .statistics_momentum = 0.03,
+          .augmentations = {.flip = true, .affine = true, .hsv = true, .mosaic = true},
+          .average = true,
+          .epochs = 100,
+          .fewest_steps = 2000,
+          .largest_batch = 64};
+}
+
+constexpr std::string_view deeper = "the same on ResNet-101";
+
 constexpr std::array catalog{
-    ModelEntry{"faster-rcnn-lite",
-               "ResNet-18 and narrow heads, for CPUs and small cards",
-               "timm/resnet18.a1_in1k",
-               "Apache-2.0",
-               {512, 512},
-               4,
-               1e-3,
-               true,
-               [](const ModelDescription& model) { return rcnn::make_faster_rcnn(rcnn::lite_options(), model); }},
-    ModelEntry{"faster-rcnn-r50",
-               "torchvision's ResNet-50 FPN",
-               "timm/resnet50.a1_in1k",
-               "Apache-2.0",
-               {800, 1333},
-               8,
-               2e-4,
-               false,
-               [](const ModelDescription& model) { return rcnn::make_faster_rcnn({.depth = 50}, model); }},
-    ModelEntry{"faster-rcnn-r101",
-               "the same on ResNet-101",
-               "timm/resnet101.a1_in1k",
-               "Apache-2.0",
-               {800, 1333},
-               8,
-               2e-4,
-               false,
-               [](const ModelDescription& model) { return rcnn::make_faster_rcnn({.depth = 101}, model); }},
+    lite("faster-rcnn-lite", faster_family, "boxes: ResNet-18 and narrow heads, for CPUs and small cards",
+         [](Model model) { return rcnn::make_faster_rcnn(rcnn::lite_options(), model); }),
+    full("faster-rcnn-r50", faster_family, "boxes: torchvision's ResNet-50 FPN",
+         [](Model model) { return rcnn::make_faster_rcnn({.depth = 50}, model); }),
+    full("faster-rcnn-r101", faster_family, deeper,
+         [](Model model) { return rcnn::make_faster_rcnn({.depth = 101}, model); }),
+    lite("mask-rcnn-lite", mask_family, "masks within boxes: ResNet-18 and narrow heads",
+         [](Model model) { return rcnn::make_faster_rcnn(rcnn::lite_mask_options(), model); }),
+    full("mask-rcnn-r50", mask_family, "masks within boxes: torchvision's ResNet-50 FPN",
+         [](Model model) { return rcnn::make_faster_rcnn({.depth = 50, .mask_width = 256}, model); }),
+    full("mask-rcnn-r101", mask_family, deeper,
+         [](Model model) { return rcnn::make_faster_rcnn({.depth = 101, .mask_width = 256}, model); }),
+    lite("solov2-lite", one_stage_family, "masks with no boxes: ResNet-18 and narrow heads",
+         [](Model model) { return solov2::make_solov2(solov2::lite_options(), model); }),
+    full("solov2-r50", one_stage_family, "masks with no boxes: ResNet-50 FPN",
+         [](Model model) { return solov2::make_solov2({.depth = 50}, model); }),
+    full("solov2-r101", one_stage_family, deeper,
+         [](Model model) { return solov2::make_solov2({.depth = 101}, model); }),
+    lite("condinst-lite", one_stage_family, "boxes, and masks over the whole image: ResNet-18 and narrow heads",
+         [](Model model) { return condinst::make_condinst(condinst::lite_options(), model); }),
+    full(
+        "condinst-r50", one_stage_family, "boxes, and masks over the whole image: ResNet-50 FPN",
+        [](Model model) { return condinst::make_condinst({.depth = 50}, model); }, 2),
+    full(
+        "condinst-r101", one_stage_family, deeper,
+        [](Model model) { return condinst::make_condinst({.depth = 101}, model); }, 2),
+    yolo("yolov6-n", 0.01, "boxes: one stage, and the quickest to run",
+         [](Model model) { return yolov6::make_yolov6({}, model); }),
+    yolo("yolov6-s", 0.005, "the same at twice the width",
+         [](Model model) { return yolov6::make_yolov6({32, yolov6::BoxLoss::giou}, model); }),
 };
 
 }  // namespace
@@ -45,6 +113,11 @@ std::span<const ModelEntry> model_catalog() { return catalog; }
 const ModelEntry* find_model(std::string_view name) {
   const auto* found = std::ranges::find(catalog, name, &ModelEntry::name);
   return found == catalog.end() ? nullptr : found;
+}
+
+const ModelEntry& default_model(bool on_cpu, bool masks) {
+  return *std::ranges::find_if(
+      catalog, [&](const ModelEntry& entry) { return entry.suits_a_cpu == on_cpu && entry.masks == masks; });
 }
 
 }  // namespace lanner

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -18,26 +19,69 @@ struct Scene {
   std::vector<int> class_indices;
   std::vector<Box> crowds;  ///< regions that are neither object nor background
   uint64_t seed = 0;
-  uint64_t position = 0;  ///< in the run's stream of samples
+  uint64_t position = 0;   ///< in the run's stream of samples
+  std::vector<Rle> masks;  ///< of the boxes, from the canvas's top left corner; with no runs where there is only a box
 
+  /// Null for an object with only a box. A mask is never empty.
+  const Rle* mask_of(size_t object) const {
+    return object < masks.size() && !masks[object].runs.empty() ? &masks[object] : nullptr;
+  }
   Random random(std::string_view purpose) const { return {seed, position, purpose}; }
 };
 
 /// What a model works out from a Scene before the step. Each family has its own kind.
 struct Targets {
   virtual ~Targets() = default;
+
+  /// This image's part in each divisor that is a total over the batch, such as a number of positives.
+  std::vector<double> counts;
+  /// Those totals, and the batch's images. The loader fills them in before the batch is split.
+  std::vector<double> batch_counts;
+  int batch_images = 1;
 };
+
+/// Gives each of a batch's targets the totals of their counts.
+inline void total_counts(std::span<const std::unique_ptr<Targets>> batch) {
+  std::vector<double> totals(batch[0]->counts.size());
+  for (const auto& one : batch) std::ranges::transform(totals, one->counts, totals.begin(), std::plus());
+  for (const auto& one : batch) {
+    one->batch_counts = totals;
+    one->batch_images = static_cast<int>(batch.size());
+  }
+}
+
+template <typename Own>
+std::vector<const Own*> targets_as(std::span<const Targets* const> targets) {
+  std::vector<const Own*> own;
+  for (const Targets* one : targets) own.push_back(&dynamic_cast<const Own&>(*one));
+  return own;
+}
 
 /// Images on one canvas, on the model's device.
 struct ImageBatch {
-  Tensor pixels;   ///< uint8 RGB [N, H, W, 3]
-  Tensor extents;  ///< float [N, 2]: the width and height that each image covers; the rest is padding
+  Tensor pixels;           ///< uint8 RGB [N, H, W, 3]
+  Tensor extents;          ///< float [N, 2]: the width and height that each image covers; the rest is padding
+  int64_t least_rows = 0;  ///< for crowded scenes: `detect` gives this many rows an image, if that is more than usual
+
+  Size canvas() const { return {static_cast<int>(pixels.size(2)), static_cast<int>(pixels.size(1))}; }
 };
 
-/// A scalar: the sum over the batch's images of each image's own loss. No image's share depends on another image.
+/// A scalar: the sum over the batch's images of each image's own loss. No image's share depends on how the batch is
+/// split.
 struct LossTerm {
   std::string_view name;
   Tensor sum;
+  /// Not a loss, and without a gradient: summed over the batch, and at least 1, it divides the other terms in place of
+  /// the image count.
+  bool is_divisor = false;
+};
+
+/// The masks of detections, which are made a few at a time and only when asked for.
+struct MaskSource {
+  /// Probabilities [count, h, w] for rows of one image. Empty for a model without masks.
+  std::function<Tensor(int64_t image, int64_t first_row, int64_t count)> maps;
+  Tensor frames;             ///< [N, K, 4]: the part of the canvas that each map is stretched over
+  bool gives_boxes = false;  ///< the boxes are only the maps' outlines, so a pasted mask gives a finer one
 };
 
 /// A fixed number of rows for each image, best first.
@@ -46,6 +90,7 @@ struct Detections {
   Tensor scores;         ///< [N, K]
   Tensor class_indices;  ///< int64 [N, K]
   Tensor counts;         ///< int64 [N]: the rows that are in use; may be 0
+  MaskSource masks;
 };
 
 /// A model, as the trainer knows it.

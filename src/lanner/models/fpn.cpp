@@ -32,4 +32,10 @@ Pyramid Fpn::operator()(std::vector<Tensor> stages, Kernels kernels) const {
   return pyramid;
 }
 
+std::vector<Tensor> with_level_6(const Pyramid& pyramid) {
+  std::vector<Tensor> levels = pyramid.levels;
+  levels.push_back(levels.back().slice(2, 0, std::nullopt, 2).slice(3, 0, std::nullopt, 2));
+  return levels;
+}
+
 }  // namespace lanner

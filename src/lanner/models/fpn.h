@@ -21,4 +21,7 @@ class Fpn {
   std::vector<Layer> outputs_;
 };
 
+/// The pyramid's levels, and one more made of every second cell of the last.
+std::vector<Tensor> with_level_6(const Pyramid& pyramid);
+
 }  // namespace lanner

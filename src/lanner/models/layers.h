@@ -20,6 +20,9 @@ struct Layer {
 /// Adds NAME.weight and NAME.bias. A deviation of 0 stands for 1 / sqrt(3 fan-in), PyTorch's default.
 Layer add_layer(Parameters& store, const std::string& name, std::vector<int64_t> shape, double deviation = 0);
 
+/// The same for a layer with an output for each class, whose scores start at one in a hundred.
+Layer add_class_layer(Parameters& store, const std::string& name, std::vector<int64_t> shape, double deviation);
+
 struct NormedConvOptions {
   std::string conv_name;
   std::string norm_name;
@@ -29,24 +32,33 @@ struct NormedConvOptions {
   int64_t stride = 1;
   Norm norm = Norm::frozen;
   bool trained = true;
-  double gain = 1;  ///< the norm's starting scale
+  double gain = 1;       ///< the norm's starting scale
+  double deviation = 0;  ///< of the starting weights; 0 stands for sqrt(2 / fan-out)
+  bool bias = false;     ///< only before a GroupNorm
 };
 
-/// A convolution with no bias, then a norm.
+/// A convolution, then a frozen BatchNorm or a GroupNorm.
 class NormedConv {
  public:
   NormedConv(Parameters& store, const NormedConvOptions& options);
 
   /// `residual`, if defined, is added before the ReLU.
   Tensor operator()(const Tensor& input, bool relu, Kernels kernels, const Tensor& residual = {}) const;
+  /// With a GroupNorm and a ReLU, on an input whose last channels are `shared`: [1, C, H, W], the same for each image.
+  Tensor with_channels(const Tensor& input, const Tensor& shared, Kernels kernels) const;
 
  private:
   int64_t stride_;
   const Parameter* weight_;
+  const Parameter* bias_ = nullptr;
   const Parameter* gain_;
   const Parameter* shift_;
   const Parameter* mean_ = nullptr;  ///< null for GroupNorm
   const Parameter* variance_ = nullptr;
 };
+
+/// 3x3 convolutions with GroupNorm and ReLU, named NAME.0, NAME.3 ... with each norm one further.
+std::vector<NormedConv> add_tower(Parameters& store, const std::string& name, int64_t in, int64_t width, int depth,
+                                  bool bias);
 
 }  // namespace lanner

@@ -27,7 +27,7 @@ void Parameters::allocate(Device device, Kernels kernels) {
   channels_last_ = kernels == Kernels::tuned || !device.is_cpu();
   values_ = at::zeros({end_of(Role::constant)}, at::TensorOptions(device).dtype(at::kFloat));
   int64_t offset = 0;
-  for (const Role role : {Role::decayed, Role::undecayed, Role::frozen, Role::constant}) {
+  for (const Role role : {Role::decayed, Role::undecayed, Role::statistic, Role::frozen, Role::constant}) {
     for (Parameter& parameter : parameters_) {
       if (parameter.role != role) continue;
       parameter.offset = std::exchange(offset, offset + padded_elements_of(parameter));
@@ -37,9 +37,10 @@ void Parameters::allocate(Device device, Kernels kernels) {
 }
 
 void Parameters::allocate_gradients() {
-  gradients_ = at::zeros({end_of(Role::undecayed)}, values_.options());
+  gradients_ = at::zeros({end_of(Role::statistic)}, values_.options());
   for (Parameter& parameter : parameters_) {
-    if (parameter.trained()) parameter.value.requires_grad_().mutable_grad() = view_in(gradients_, parameter);
+    if (parameter.role > Role::statistic) continue;
+    parameter.value.requires_grad_(parameter.trained()).mutable_grad() = view_in(gradients_, parameter);
   }
 }
 
@@ -55,7 +56,9 @@ void Parameters::initialise(const Parameter& parameter, uint64_t seed) {
 
 int64_t Parameters::count() const {
   int64_t total = 0;
-  for (const Parameter& parameter : parameters_) total += parameter.role == Role::constant ? 0 : elements_of(parameter);
+  for (const Parameter& parameter : parameters_) {
+    if (parameter.trained() || parameter.role == Role::frozen) total += elements_of(parameter);
+  }
   return total;
 }
 

@@ -13,8 +13,9 @@ namespace lanner {
 enum class Role : uint8_t {
   decayed,    ///< trained, with weight decay
   undecayed,  ///< trained: biases and norms
+  statistic,  ///< a BatchNorm's running mean or variance; in place of a gradient it has the sum of its images' values
   frozen,     ///< a weight that is not trained
-  constant,   ///< a frozen norm's values, which are not counted as parameters
+  constant,   ///< a frozen norm's values
 };
 
 struct Parameter {
@@ -41,13 +42,13 @@ class Parameters {
 
   /// Gives every tensor zeros on the device, in the layout that suits the kernels.
   void allocate(Device device, Kernels kernels);
-  /// Gives every trained tensor a zero gradient.
+  /// Gives every trained tensor and statistic a zero gradient.
   void allocate_gradients();
   /// Draws the tensor's starting values, which depend on the seed and its name alone.
   static void initialise(const Parameter& parameter, uint64_t seed);
 
   const std::deque<Parameter>& all() const { return parameters_; }
-  /// Elements of all the tensors but the constants.
+  /// Elements of the weights: all but statistics and constants.
   int64_t count() const;
   /// Where the tensors of this role, and of those before it, end in the buffers.
   int64_t end_of(Role role) const;

@@ -1,30 +1,16 @@
 #include "lanner/models/resnet.h"
 
-#include <ATen/ops/arange.h>
 #include <fmt/format.h>
 
 #include <array>
 
+#include "lanner/models/pixels.h"
 #include "lanner/ops/gradient.h"
 
 namespace lanner {
 namespace {
 
-/// ImageNet's normalisation, with zeros in the padding: float [N, 3, H, W], channels-last.
-Tensor normalise(const ImageBatch& images) {
-  const Tensor& pixels = images.pixels;
-  const Tensor mean = upload<float>({0.485F, 0.456F, 0.406F}, pixels.device());
-  const Tensor deviation = upload<float>({0.229F, 0.224F, 0.225F}, pixels.device());
-  const auto covered = [&](int64_t axis, int64_t side) {
-    return at::arange(side, mean.options()).lt(images.extents.narrow(1, axis, 1)).to(at::kFloat).unsqueeze(2);
-  };
-  // Whole lines of W x 3 values at a time: a last dimension of 3 would not vectorise.
-  const Tensor columns = covered(0, pixels.size(2));
-  const auto along_line = [&](const Tensor& values) { return (columns * values).flatten(1).unsqueeze(1); };
-  const Tensor lines = pixels.flatten(2).to(at::kFloat);
-  lines.mul_(along_line(1 / (255 * deviation))).sub_(along_line(mean / deviation)).mul_(covered(1, pixels.size(1)));
-  return lines.view(pixels.sizes()).movedim(3, 1);
-}
+constexpr PixelScaling imagenet_scaling{{0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}};
 
 }  // namespace
 
@@ -76,20 +62,19 @@ Tensor ResNet::run_stage(size_t index, const Tensor& input, const Execution& exe
   const auto stage = [blocks = &stages_[index], by_block, kernels = execution.kernels](Tensor x) {
     for (const Block& block : *blocks) {
       const auto run = [&block, kernels](const Tensor& block_input) { return block(block_input, kernels); };
-      x = by_block ? recomputed(run, x) : run(x);
+      x = recomputed_if(by_block, run, x);
     }
     return x;
   };
-  return recompute == Recompute::stages ? recomputed(stage, input) : stage(input);
+  return recomputed_if(recompute == Recompute::stages, stage, input);
 }
 
 std::vector<Tensor> ResNet::operator()(const ImageBatch& images, const Execution& execution) const {
   const auto stem = [this, kernels = execution.kernels](const Tensor& pixels) {
-    const bool channels_first = kernels == Kernels::reference && pixels.is_cpu();
-    return max_pool(stem_(channels_first ? pixels.contiguous() : pixels, true, kernels), kernels);
+    return max_pool(stem_(pixels, true, kernels), kernels);
   };
   const bool keep_stem = frozen_stages_ > 0 || execution.recompute == Recompute::none;
-  Tensor x = keep_stem ? stem(normalise(images)) : recomputed(stem, normalise(images));
+  Tensor x = recomputed_if(!keep_stem, stem, scaled_pixels(images, imagenet_scaling, execution.kernels));
   std::vector<Tensor> outputs;
   for (size_t stage = 0; stage < stages_.size(); ++stage) outputs.push_back(x = run_stage(stage, x, execution));
   return outputs;

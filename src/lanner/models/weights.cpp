@@ -13,6 +13,13 @@ namespace lanner {
 namespace {
 
 constexpr int format_version = 1;
+const std::vector<std::string> norm_names{"frozen", "group", "batch"};
+
+Norm norm_called(const std::string& name) {
+  const auto found = std::ranges::find(norm_names, name);
+  if (found == norm_names.end()) throw std::invalid_argument("its norm is unknown");
+  return static_cast<Norm>(found - norm_names.begin());
+}
 
 [[noreturn]] void refuse_mismatch(const SafetensorsReader& reader, const std::string& cause) {
   fail(Failure::refused, "weights-mismatch",
@@ -43,7 +50,7 @@ void save_weights(const fs::path& file, const std::vector<StoredTensor>& tensors
   metadata["format_version"] = std::to_string(format_version);
   metadata["lanner_model"] = json_text({{"name", description.name},
                                         {"classes", classes},
-                                        {"norm", description.norm == Norm::frozen ? "frozen" : "group"},
+                                        {"norm", norm_names.at(static_cast<size_t>(description.norm))},
                                         {"size", to_string(description.size)},
                                         {"pixel_range", {description.pixel_range.low, description.pixel_range.high}}},
                                        -1);
@@ -76,7 +83,7 @@ ModelDescription read_description(const SafetensorsReader& reader) {
     }
     const Json json = Json::parse(reader.metadata().at("lanner_model"));
     ModelDescription description{.name = json.at("name"),
-                                 .norm = json.at("norm") == "frozen" ? Norm::frozen : Norm::group,
+                                 .norm = norm_called(json.at("norm")),
                                  .size = parse_size_rule(json.at("size").get<std::string>()).value(),
                                  .pixel_range = {json.at("pixel_range").at(0), json.at("pixel_range").at(1)}};
     for (const Json& one : json.at("classes")) description.classes.push_back({one.at("name"), one.at("id")});
@@ -120,7 +127,7 @@ void load_starting_weights(const Parameters& store, const ModelDescription& desc
   }
   const SafetensorsReader reader(file);
   reader.verify();
-  const bool backbone_only = reader.find("conv1.weight") != nullptr;
+  const bool backbone_only = description.norm != Norm::batch && reader.find("conv1.weight") != nullptr;
   const bool other_classes =
       is_lanner_file(reader) && class_names(read_description(reader).classes) != class_names(description.classes);
   std::vector<StoredTensor> wanted;

@@ -1,6 +1,7 @@
 #include "lanner/ops/conv.h"
 
 #include <ATen/ops/conv2d.h>
+#include <ATen/ops/conv_transpose2d.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/max_pool2d.h>
@@ -73,6 +74,16 @@ Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels k
   const Tensor output = empty_image(conv.output());
   TORCH_CHECK(!layer.residual.defined() || layer.residual.sizes() == output.sizes(), "conv2d: wrong residual shape");
   return host_product(conv, input, layer, output);
+}
+
+Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
+  if (!uses_host_kernels(input, kernels)) return finish(at::conv_transpose2d(input, layer.weight, {}, 2), layer);
+  // A 1x1 convolution gives each pixel's four outputs, which then move to their places.
+  const int64_t out = layer.weight.size(1);
+  const Tensor weight = layer.weight.movedim(1, -1).reshape({-1, 4 * out}).t().unsqueeze(2).unsqueeze(3);
+  const Tensor blocks = conv2d(input, {.weight = weight, .bias = layer.bias.repeat(4), .relu = layer.relu}, 1, kernels);
+  const Tensor lines = blocks.movedim(1, -1).reshape({-1, input.size(3), 2, 2 * out}).transpose(1, 2);
+  return lines.reshape({input.size(0), 2 * input.size(2), 2 * input.size(3), out}).movedim(-1, 1);
 }
 
 Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels) {

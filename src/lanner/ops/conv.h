@@ -18,6 +18,9 @@ struct Fused {
 /// The tuned form adds the weight's gradient straight to `weight.grad()` where that is already allocated.
 Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels kernels);
 
+/// A transposed convolution of kernel 2 and stride 2. weight: [in, out, 2, 2]. The layer has no scale or residual.
+Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels);
+
 /// input: [N, ...]; weight: [out, ...] with the same trailing shape, of one or three dimensions. Gives [N, out].
 Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels);
 

@@ -9,11 +9,11 @@ enum class Kernels : uint8_t {
   reference,  ///< plain ATen everywhere
 };
 
-/// Which of the backbone's activations are computed again in the backward pass instead of being kept.
+/// Which activations are computed again in the backward pass instead of being kept.
 enum class Recompute : uint8_t {
   none,
   early,   ///< inside the blocks of the first two stages, which hold the most for the least work
-  blocks,  ///< inside every block
+  blocks,  ///< inside every block, and the towers of a dense head
   stages,  ///< and between the blocks of a stage too
 };
 

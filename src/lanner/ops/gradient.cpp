@@ -55,19 +55,29 @@ Tensor with_backward(const Tensor& output, const std::vector<Tensor>& inputs, Ba
 }
 
 Tensor recomputed(const std::function<Tensor(const Tensor&)>& function, const Tensor& input) {
-  if (!at::GradMode::is_enabled()) return function(input);
+  return recomputed([function](const std::vector<Tensor>& inputs) { return function(inputs[0]); }, std::vector{input});
+}
+
+Tensor recomputed(const std::function<Tensor(const std::vector<Tensor>&)>& function,
+                  const std::vector<Tensor>& inputs) {
+  if (!at::GradMode::is_enabled()) return function(inputs);
   Tensor output;
   {
     const at::NoGradGuard no_gradient;
-    output = function(input);
+    output = function(inputs);
   }
-  // Stands for the function's parameters, so that the backward pass comes here even when `input` is frozen.
-  const Tensor parameters = at::empty({0}, input.options()).requires_grad_();
-  const Tensor kept = input.detach().requires_grad_(input.requires_grad());
-  return with_backward(output, {input, parameters}, [function, kept](const Tensor& gradient) {
+  std::vector<Tensor> kept;
+  for (const Tensor& input : inputs) kept.push_back(input.detach().requires_grad_(input.requires_grad()));
+  // The last stands for the function's parameters, so that the backward pass comes here even if the inputs are frozen.
+  std::vector<Tensor> tracked = inputs;
+  tracked.push_back(at::empty({0}, output.options()).requires_grad_());
+  return with_backward(output, tracked, [function, kept](const Tensor& gradient) {
     const at::AutoGradMode with_gradient(true);
     function(kept).backward(gradient);
-    return std::vector<Tensor>{kept.grad(), {}};
+    std::vector<Tensor> gradients;
+    for (const Tensor& input : kept) gradients.push_back(input.grad());
+    gradients.emplace_back();
+    return gradients;
   });
 }
 

@@ -20,5 +20,11 @@ Tensor with_backward(const Tensor& output, const std::vector<Tensor>& inputs, Ba
 /// function(input), keeping only `input` for the backward pass, which runs the function again.
 /// The function has trainable parameters, and gives the same result each time.
 Tensor recomputed(const std::function<Tensor(const Tensor&)>& function, const Tensor& input);
+/// The same for a function of several tensors.
+Tensor recomputed(const std::function<Tensor(const std::vector<Tensor>&)>& function, const std::vector<Tensor>& inputs);
+
+inline Tensor recomputed_if(bool wanted, const std::function<Tensor(const Tensor&)>& function, const Tensor& input) {
+  return wanted ? recomputed(function, input) : function(input);
+}
 
 }  // namespace lanner

@@ -1,7 +1,5 @@
 #include "lanner/train/best_weights.h"
 
-#include "lanner/metrics/summary.h"
-
 namespace lanner {
 namespace {
 
@@ -21,15 +19,13 @@ BestWeights::BestWeights(fs::path file) : file_(std::move(file)) {
   }
 }
 
-void BestWeights::offer(const Parameters& weights, const ModelDescription& description, const Metrics& metrics,
+void BestWeights::offer(const Parameters& weights, const ModelDescription& description, const Evaluation& evaluation,
                         Moment now) {
+  const Metrics& metrics = evaluation.main();
   const double ap = metrics.ap().value_or(0);
   if (record_ && ap < record_->ap) return;
-  const Record record{record_ && ap == record_->ap ? record_->at : now,
-                      ap,
-                      metrics.ap50().value_or(0),
-                      {{"bbox", metrics_json(metrics)}},
-                      {{"bbox", details_json(metrics, class_names(description.classes))}}};
+  const Record record{record_ && ap == record_->ap ? record_->at : now, ap, metrics.ap50().value_or(0),
+                      metrics_json(evaluation), details_json(evaluation, class_names(description.classes))};
   const Json json{{"step", record.at.step}, {"seconds", record.at.seconds}, {"ap", record.ap},
                   {"ap50", record.ap50},    {"metrics", record.metrics},    {"details", record.details}};
   save_weights(file_, stored_tensors(weights), description, {{record_key, json_text(json, -1)}});

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "lanner/metrics/coco.h"
+#include "lanner/metrics/summary.h"
 #include "lanner/models/weights.h"
 #include "lanner/train/recipe.h"
 
@@ -13,7 +13,7 @@ class BestWeights {
  public:
   struct Record {
     Moment at;
-    double ap = 0;
+    double ap = 0;  ///< of masks, where they were evaluated
     double ap50 = 0;
     Json metrics;  ///< as under `metrics` in a report
     Json details;
@@ -25,7 +25,10 @@ class BestWeights {
   const std::optional<Record>& record() const { return record_; }
 
   /// Writes the weights if they are no worse than the best so far. Only better ones move `Record::at`.
-  void offer(const Parameters& weights, const ModelDescription& description, const Metrics& metrics, Moment now);
+  void offer(const Parameters& weights, const ModelDescription& description, const Evaluation& evaluation, Moment now);
+  void offer(const Parameters& weights, const ModelDescription& description, const Metrics& boxes, Moment now) {
+    offer(weights, description, Evaluation{boxes}, now);
+  }
 
  private:
   fs::path file_;

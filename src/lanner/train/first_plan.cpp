@@ -46,12 +46,12 @@ Allowance allowance_for(const Resources& resources, const Observer& observer) {
 }
 
 Plan fastest_plan(const Allowance& allowance, const Resources& resources, std::span<const ImageFile* const> images,
-                  SizeRule size, int batch) {
+                  SizeRule size, int batch, int norm_group, const Augmentations& augmentations) {
   int64_t canvas_pixels = 1;
   int64_t one_sample = 0;
   for (const ImageFile* image : images) {
     canvas_pixels = std::max(canvas_pixels, pixel_count(canvas_for(image->size, size)));
-    one_sample = std::max(one_sample, sample_bytes(*image, size));
+    one_sample = std::max(one_sample, sample_bytes(*image, size, augmentations));
   }
   // Past this many pixels at a time, a larger micro-batch takes more memory and is no faster.
   const bool on_cpu = allowance.device.is_cpu();
@@ -61,9 +61,11 @@ Plan fastest_plan(const Allowance& allowance, const Resources& resources, std::s
   Plan plan{.device = allowance.device.str(),
             .threads = allowance.threads,
             .workers = resources.workers.value_or(std::min(allowance.threads, on_cpu ? 4 : 12)),
-            .micro_batch = resources.micro_batch > 0 ? std::min(resources.micro_batch, batch)
-                                                     : even_micro_batch(batch, enough_images),
-            .execution = {resources.kernels}};
+            .micro_batch = resources.micro_batch > 0
+                               ? std::min(((resources.micro_batch - 1) / norm_group + 1) * norm_group, batch)
+                               : even_micro_batch(batch, enough_images, norm_group),
+            .execution = {resources.kernels},
+            .norm_group = norm_group};
   const int64_t ample = plan.workers * one_sample + 2 * plan.micro_batch * 3 * canvas_pixels;
   plan.loader_bytes = std::max(one_sample, std::min(ample, allowance.host_bytes / (on_cpu ? 24 : 4)));
   return plan;

@@ -7,6 +7,7 @@
 #include "lanner/base/observer.h"
 #include "lanner/geometry/canvas.h"
 #include "lanner/imaging/decode.h"
+#include "lanner/imaging/placement.h"
 #include "lanner/train/plan.h"
 
 namespace lanner {
@@ -28,6 +29,6 @@ Allowance allowance_for(const Resources& resources, const Observer& observer);
 
 /// The fastest plan for these images, which may not fit. It follows from shapes and hardware, never from a timing.
 Plan fastest_plan(const Allowance& allowance, const Resources& resources, std::span<const ImageFile* const> images,
-                  SizeRule size, int batch);
+                  SizeRule size, int batch, int norm_group = 1, const Augmentations& augmentations = {});
 
 }  // namespace lanner

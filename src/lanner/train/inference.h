@@ -1,12 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "lanner/base/observer.h"
 #include "lanner/dataset/dataset.h"
-#include "lanner/metrics/coco.h"
+#include "lanner/metrics/summary.h"
 #include "lanner/models/description.h"
 #include "lanner/train/plan.h"
 
@@ -19,6 +20,7 @@ struct Found {
   int class_index = 0;  ///< into the model's classes
   float score = 0;
   Box box;
+  std::optional<Rle> mask;
 };
 
 /// A model ready to look at images.
@@ -28,13 +30,28 @@ struct Inference {
   Plan plan;
   /// Called for an image that cannot be read. It throws, or the image counts as having no detections.
   std::function<void(const ImageFile&, const Error&)> on_unreadable;
+  int64_t least_rows = 0;  ///< raises the model's limit on an image's detections to this
+  double least_score = 0;
 };
 
-/// Each image's detections, best first. Throws `stopped` when the observer asks.
+/// The maps of this many detections are made at once, and turned into runs before the next are.
+constexpr int64_t masks_at_once = 16;
+
+/// Hands over each image's index and detections, best first. Images come in any order. Throws `stopped` when the
+/// observer asks.
+void detect_each(const Inference& inference, std::span<const ImageFile* const> images, const Observer& observer,
+                 const std::function<void(size_t, std::vector<Found>)>& take);
+
+/// The same, all at once.
 std::vector<std::vector<Found>> detect_images(const Inference& inference, std::span<const ImageFile* const> images,
                                               const Observer& observer);
 
-/// COCO's box figures. The model's classes are joined to `classes`, which number the split's objects, by name.
+/// COCO's figures for boxes, and for masks where both model and split have them. The model's classes are joined to
+/// `classes`, which number the split's objects, by name.
+Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
+                          const Observer& observer);
+
+/// Its figures for boxes.
 Metrics evaluate_split(const Inference& inference, const Split& split, const std::vector<Class>& classes,
                        const Observer& observer);
 

@@ -20,11 +20,17 @@ Parameters& allocated(Parameters& store, Device device, Kernels kernels) {
 
 Learner::Learner(const Recipe& recipe, Device device, Kernels kernels)
     : model_(recipe.entry->build(recipe.model)),
-      optimizer_(allocated(model_->parameters(), device, kernels), recipe.optimizer, kernels) {}
+      optimizer_(allocated(model_->parameters(), device, kernels), recipe.optimizer, kernels, recipe.entry->sgd),
+      statistics_momentum_(recipe.entry->statistics_momentum) {
+  if (!recipe.average) return;
+  average_ = recipe.entry->build(recipe.model);
+  average_->parameters().allocate(device, kernels);
+}
 
 std::vector<StoredTensor> Learner::state() const {
   std::vector<StoredTensor> tensors = stored_tensors(parameters());
   std::ranges::move(optimizer_.state(), std::back_inserter(tensors));
+  if (average_) std::ranges::move(stored_tensors(average_->parameters(), {}, "average."), std::back_inserter(tensors));
   return tensors;
 }
 
@@ -41,7 +47,7 @@ void Learner::accumulate(std::span<const Sample> samples, const Execution& execu
   term_names_.clear();
   for (const LossTerm& term : model_->loss(upload_images(samples, parameters().device()), targets, execution)) {
     terms.push_back(term.sum);
-    term_names_.emplace_back(term.name);
+    term_names_.emplace_back(term.is_divisor ? "" : term.name);
   }
   const Tensor sums = at::stack(terms);
   if (sums.requires_grad()) sums.sum().backward();
@@ -53,20 +59,35 @@ StepResult Learner::end_step() const {
   StepResult result{.images = images_};
   if (images_ == 0) return result;
   // By rows first: one long running sum in floats would lose the small terms.
-  const Tensor norm = at::linalg_vector_norm(parameters().gradients().view({-1, 64}), 2, 1).square().sum().sqrt();
-  const Tensor host = download(at::cat({term_sums_, norm.unsqueeze(0)}) / images_);
+  const Tensor gradients = parameters().gradients().narrow(0, 0, parameters().end_of(Role::undecayed));
+  const Tensor norm = at::linalg_vector_norm(gradients.view({-1, 64}), 2, 1).square().sum().sqrt();
+  const Tensor host = download(at::cat({term_sums_, norm.unsqueeze(0)}));
   const auto values = values_of<float>(host);
+  const auto own = static_cast<size_t>(std::ranges::find(term_names_, "") - term_names_.begin());
+  result.divisor = own < term_names_.size() ? std::max(values[own], 1.0F) : static_cast<double>(images_);
   for (size_t i = 0; i < term_names_.size(); ++i) {
-    result.terms.emplace_back(term_names_[i], values[i]);
-    result.loss += values[i];
+    if (i != own) result.loss += result.terms.emplace_back(term_names_[i], values[i] / result.divisor).second;
   }
-  result.gradient_norm = values.back();
+  result.gradient_norm = values.back() / result.divisor;
   return result;
 }
 
 void Learner::update(const StepResult& step, double rate, int64_t update) {
+  const Parameters& store = parameters();
+  const auto statistics_in = [&](const Tensor& buffer) {
+    return buffer.slice(0, store.end_of(Role::undecayed), store.end_of(Role::statistic));
+  };
+  // The first steps are a plain mean, so that the starting statistics leave no trace.
+  const double momentum = std::max(statistics_momentum_, 1 / static_cast<double>(update));
+  Optimizer::Stages after;
+  if (statistics_in(store.values()).numel() > 0) {
+    after.emplace_back([&] { statistics_in(store.gradients()).div_(step.images); });
+    after.emplace_back([&] { statistics_in(store.values()).lerp_(statistics_in(store.gradients()), momentum); });
+  }
+  if (average_)
+    after.emplace_back([&] { average_->parameters().values().lerp_(store.values(), average_share(update)); });
   const double clipping = std::max(1.0, step.gradient_norm / largest_gradient_norm);
-  optimizer_.update(rate, static_cast<double>(step.images) * clipping, update);
+  optimizer_.update(rate, step.divisor * clipping, update, after);
 }
 
 bool Learner::is_finite() const {

@@ -10,12 +10,13 @@
 
 namespace lanner {
 
-/// What a step's gradients came from. Losses and the norm are per image.
+/// What a step's gradients came from. Losses and the norm are over `divisor`.
 struct StepResult {
   std::vector<std::pair<std::string, double>> terms;
   double loss = 0;
   double gradient_norm = 0;
   int64_t images = 0;
+  double divisor = 1;  ///< the images, unless the model has a divisor of its own
 };
 
 /// A model and its optimiser on a device. A step is begin_step, accumulate for each micro-batch, then end_step.
@@ -27,7 +28,9 @@ class Learner {
 
   const Detector& model() const { return *model_; }
   const Parameters& parameters() const { return model_->parameters(); }
-  /// The weights, then the optimiser's state.
+  /// What is evaluated and handed to users: the average of the weights if the recipe has one, else the model itself.
+  Detector& result() const { return average_ ? *average_ : *model_; }
+  /// The weights, then the optimiser's state, then the average.
   std::vector<StoredTensor> state() const;
 
   void begin_step();
@@ -35,7 +38,7 @@ class Learner {
   void accumulate(std::span<const Sample> samples, const Execution& execution);
   StepResult end_step() const;
 
-  /// Applies the step's gradients, clipped. See Optimizer::update.
+  /// Applies the step's gradients, clipped, and moves the running statistics and the average. See Optimizer::update.
   void update(const StepResult& step, double rate, int64_t update);
 
   /// Whether every weight, and all of the optimiser's state, is finite.
@@ -43,8 +46,10 @@ class Learner {
 
  private:
   std::unique_ptr<Detector> model_;
+  std::unique_ptr<Detector> average_;
   Optimizer optimizer_;
-  std::vector<std::string> term_names_;
+  double statistics_momentum_;
+  std::vector<std::string> term_names_;  ///< empty for the divisor
   Tensor term_sums_;
   int64_t images_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "lanner/train/loader.h"
 
+#include <mutex>
 #include <numeric>
 
 namespace lanner {
@@ -12,38 +13,61 @@ PrefetchLimits limits_of(const Plan& plan) {
   return {plan.workers, static_cast<size_t>(2 * plan.micro_batch + plan.workers), plan.loader_bytes};
 }
 
-Sample read_sample(const ImageFile& file, PixelRange range, const Placement& placement) {
+/// `read` is given the image being read, to change if it goes on to another.
+Sample read_sample(const ImageFile& file, const Placement& placement,
+                   const std::function<cv::Mat(const ImageFile*&)>& read) {
+  const ImageFile* reading = &file;
   try {
-    return {&file, placement, render(file, range, placement)};
+    return {&file, placement, read(reading)};
   } catch (const Error& error) {
-    return {.file = &file, .placement = placement, .unreadable = error};
+    return {.file = reading, .placement = placement, .unreadable = error};
   }
 }
 
-Loader::Job job_for(const ImageFile& file, SizeRule size, std::function<Sample()> make) {
-  return {sample_bytes(file, size), 3 * pixel_count(canvas_for(file.size, size)), std::move(make)};
+/// One step's samples, and the totals of their targets' counts, which the first sample to need them works out.
+struct Step {
+  std::vector<Composition> compositions;
+  std::once_flag counted;
+  std::vector<double> totals;
+
+  void count(const Detector& model) {
+    for (const Composition& composition : compositions) {
+      const std::vector<double> counts = model.make_targets(scene_of(composition))->counts;
+      totals.resize(counts.size());
+      std::ranges::transform(totals, counts, totals.begin(), std::plus());
+    }
+  }
+};
+
+Sample training_sample(Step& step, size_t index, PixelRange range, const Detector& model) {
+  const Composition& composition = step.compositions[index];
+  const Composition::Piece& own = composition.pieces[0];
+  Sample sample = read_sample(own.image->file, own.placement,
+                              [&](const ImageFile*& reading) { return paint(composition, range, reading); });
+  if (sample.unreadable) return sample;
+  sample.targets = model.make_targets(scene_of(composition));
+  if (!sample.targets->counts.empty()) std::call_once(step.counted, &Step::count, step, model);
+  sample.targets->batch_counts = step.totals;
+  sample.targets->batch_images = static_cast<int>(step.compositions.size());
+  return sample;
 }
 
-/// Which image each position of the stream shows.
+/// Which images each position of the stream shows.
 class Order {
  public:
-  struct Entry {
-    const LabelledImage* image;
-    int64_t position;
-  };
+  Order(std::span<const LabelledImage> images, const Recipe& recipe, const Augmentations& augmentations,
+        int64_t first_step)
+      : images_(images), recipe_(&recipe), augmentations_(augmentations), next_step_(first_step) {}
 
-  Order(std::span<const LabelledImage> images, const Recipe& recipe, int64_t first_step)
-      : images_(images), recipe_(&recipe), next_step_(first_step) {}
-
-  Entry next() {
-    if (waiting_.empty()) begin_step();
-    const Entry entry = waiting_.front();
-    waiting_.pop_front();
-    return entry;
+  std::pair<std::shared_ptr<Step>, size_t> next() {
+    if (!step_ || taken_ == step_->compositions.size()) begin_step();
+    return {step_, taken_++};
   }
 
  private:
   void begin_step() {
+    step_ = std::make_shared<Step>();
+    taken_ = 0;
     const int64_t first = next_step_++ * recipe_->batch;
     for (int64_t position = first; position < first + recipe_->batch; ++position) {
       if (const int64_t epoch = position / std::ssize(images_); std::exchange(epoch_, epoch) != epoch) {
@@ -51,58 +75,48 @@ class Order {
         std::iota(shuffled_.begin(), shuffled_.end(), 0);
         Random(recipe_->seed, epoch, "order").shuffle(shuffled_);
       }
-      waiting_.push_back({&images_[shuffled_[position % images_.size()]], position});
+      step_->compositions.push_back(compose(images_[shuffled_[position % images_.size()]], images_, recipe_->model.size,
+                                            augmentations_, recipe_->seed, position));
     }
-    std::ranges::stable_sort(
-        waiting_, {}, [&](const Entry& entry) { return canvas_for(entry.image->file.size, recipe_->model.size); });
+    std::ranges::stable_sort(step_->compositions, {},
+                             [](const Composition& one) { return one.pieces[0].placement.canvas; });
   }
 
   std::span<const LabelledImage> images_;
   const Recipe* recipe_;
+  Augmentations augmentations_;
   int64_t next_step_;
   int64_t epoch_ = -1;
   std::vector<int> shuffled_;
-  std::deque<Entry> waiting_;
+  std::shared_ptr<Step> step_;
+  size_t taken_ = 0;
 };
 
 }  // namespace
 
-Scene scene_of(const LabelledImage& image, const Placement& placement, uint64_t seed, uint64_t position) {
-  constexpr float smallest_side = 0.5F;
-  constexpr float least_visible_share = 0.25F;
-  Scene scene{.canvas = placement.canvas, .seed = seed, .position = position};
-  for (const Object& object : image.objects) {
-    const Box whole = placement.canvas_from_image * object.box;
-    const Box box = clip(whole, placement.extent);
-    if (box.width() < smallest_side || box.height() < smallest_side) continue;
-    if (object.crowd || box.area() < least_visible_share * whole.area()) {
-      scene.crowds.push_back(box);
-    } else {
-      scene.boxes.push_back(box);
-      scene.class_indices.push_back(object.class_index);
-    }
-  }
-  return scene;
-}
-
-int64_t sample_bytes(const ImageFile& image, SizeRule size) {
-  return std::max(render_bytes(image, size), (3 + target_bytes_per_pixel) * pixel_count(canvas_for(image.size, size)));
+int64_t sample_bytes(const ImageFile& image, SizeRule size, const Augmentations& augmentations) {
+  const int64_t pixels = pixel_count(canvas_for(image.size, size));
+  const int64_t second_picture = augmentations.mixup ? 3 * pixels : 0;
+  const double zoom = std::max(Augmentations::largest_zoom, largest_zoom(augmentations));
+  return second_picture + std::max(render_bytes(image, size, zoom), (3 + target_bytes_per_pixel) * pixels);
 }
 
 std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, const Recipe& recipe,
-                                        const Detector& model, int64_t first_step, const Plan& plan) {
-  auto source = [order = Order(images, recipe, first_step), &recipe, &model]() mutable {
-    const Order::Entry entry = order.next();
-    return job_for(entry.image->file, recipe.model.size, [entry, &recipe, &model] {
-      const auto [image, position] = entry;
-      const Placement placement =
-          place(image->file.size, recipe.model.size, recipe.augmentations, Random(recipe.seed, position, "placement"));
-      Sample sample = read_sample(image->file, recipe.model.pixel_range, placement);
-      if (sample.unreadable) return sample;
-      if (recipe.augmentations.color) jitter_color(sample.pixels, Random(recipe.seed, position, "color"));
-      sample.targets = model.make_targets(scene_of(*image, placement, recipe.seed, position));
-      return sample;
-    });
+                                        const Detector& model, int64_t first_step, const Plan& plan, bool closing) {
+  Augmentations augmentations = recipe.augmentations;
+  if (closing) augmentations.mosaic = augmentations.mixup = false;
+  auto source = [order = Order(images, recipe, augmentations, first_step), &recipe, &model]() mutable {
+    const auto [step, index] = order.next();
+    const Composition& composition = step->compositions[index];
+    Loader::Job job{.result_bytes = 3 * pixel_count(composition.pieces[0].placement.canvas),
+                    .make = [step, index, &recipe, &model] {
+                      return training_sample(*step, index, recipe.model.pixel_range, model);
+                    }};
+    for (const Composition::Piece& piece : composition.pieces) {
+      job.working_bytes =
+          std::max(job.working_bytes, sample_bytes(piece.image->file, recipe.model.size, composition.augmentations));
+    }
+    return job;
   };
   return std::make_unique<Loader>(std::move(source), limits_of(plan));
 }
@@ -113,9 +127,12 @@ std::unique_ptr<Loader> plain_loader(std::span<const ImageFile* const> images, c
     if (images.empty()) return std::nullopt;
     const ImageFile& file = *images.front();
     images = images.subspan(1);
-    return job_for(file, model.size, [&file, &model] {
-      return read_sample(file, model.pixel_range, place(file.size, model.size, {}, {0, 0, ""}));
-    });
+    const Placement placement = place(file.size, model.size, {}, {0, 0, ""});
+    return Loader::Job{sample_bytes(file, model.size), 3 * pixel_count(placement.canvas), [&file, &model, placement] {
+                         return read_sample(file, placement, [&](const ImageFile*&) {
+                           return render(file, model.pixel_range, placement);
+                         });
+                       }};
   };
   return std::make_unique<Loader>(std::move(source), limits_of(plan));
 }

@@ -6,8 +6,7 @@
 #include <span>
 
 #include "lanner/base/diagnostic.h"
-#include "lanner/imaging/augment.h"
-#include "lanner/models/detector.h"
+#include "lanner/train/composition.h"
 #include "lanner/train/plan.h"
 #include "lanner/train/prefetcher.h"
 #include "lanner/train/recipe.h"
@@ -16,7 +15,7 @@ namespace lanner {
 
 /// One image on its canvas.
 struct Sample {
-  const ImageFile* file = nullptr;
+  const ImageFile* file = nullptr;  ///< its own image, or the one that could not be read
   Placement placement;
   cv::Mat pixels;
   std::unique_ptr<Targets> targets;  ///< only for training
@@ -25,17 +24,15 @@ struct Sample {
 
 using Loader = Prefetcher<Sample>;
 
-/// The labels of an image as they fall on its canvas. An object that is mostly cut off counts as neither object
-/// nor background, and a sliver is dropped.
-Scene scene_of(const LabelledImage& image, const Placement& placement, uint64_t seed, uint64_t position);
-
 /// An upper bound on what the loader holds while it makes one sample of this image.
-int64_t sample_bytes(const ImageFile& image, SizeRule size);
+int64_t sample_bytes(const ImageFile& image, SizeRule size, const Augmentations& augmentations = {});
 
 /// The endless stream of training samples, from `first_step` on. Each is a pure function of the images, the recipe and
 /// its position. Each epoch is shuffled, and within a step the samples that share a canvas are neighbours.
+/// With `closing`, there is no mosaic or mixup.
 std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, const Recipe& recipe,
-                                        const Detector& model, int64_t first_step, const Plan& plan);
+                                        const Detector& model, int64_t first_step, const Plan& plan,
+                                        bool closing = false);
 
 /// The images in order, as they are.
 std::unique_ptr<Loader> plain_loader(std::span<const ImageFile* const> images, const ModelDescription& model,

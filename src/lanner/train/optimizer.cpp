@@ -13,24 +13,24 @@ namespace {
 constexpr double momentum_decay = 0.9;
 constexpr double variance_decay = 0.999;
 constexpr double epsilon = 1e-8;
-constexpr double sgd_weight_decay = 1e-4;
 constexpr double adamw_weight_decay = 0.05;
 
 }  // namespace
 
-Optimizer::Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels)
-    : store_(&store), kind_(kind), kernels_(kernels) {
+Optimizer::Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels, const SgdOptions& sgd)
+    : store_(&store), kind_(kind), kernels_(kernels), sgd_(sgd) {
   store.allocate_gradients();
   momentum_ = at::zeros_like(store.gradients());
   if (kind == OptimizerKind::adamw) variance_ = at::zeros_like(store.gradients());
 }
 
-void Optimizer::update(double rate, double divisor, int64_t update) {
+void Optimizer::update(double rate, double divisor, int64_t update, const Stages& after) {
   const int64_t decayed = store_->end_of(Role::decayed);
-  const double decay = kind_ == OptimizerKind::sgd ? sgd_weight_decay : adamw_weight_decay;
+  const double decay = kind_ == OptimizerKind::sgd ? sgd_.weight_decay : adamw_weight_decay;
   Stages stages = stages_for(0, decayed, rate, decay, divisor, update);
   std::ranges::move(stages_for(decayed, store_->end_of(Role::undecayed), rate, 0, divisor, update),
                     std::back_inserter(stages));
+  std::ranges::copy(after, std::back_inserter(stages));
   for (; stages_done_ < stages.size(); ++stages_done_) stages[stages_done_]();
   stages_done_ = 0;
 }
@@ -42,12 +42,13 @@ Optimizer::Stages Optimizer::stages_for(int64_t begin, int64_t end, double rate,
   const Tensor gradients = part(store_->gradients());
   const Tensor momentum = part(momentum_);
   const Tensor variance = part(variance_);
+  const SgdOptions sgd = sgd_;
   const auto steps = static_cast<double>(update);
   const auto on_device = [=](double value) { return at::full({}, value, values.options()); };
 
   if (kernels_ == Kernels::tuned && kind_ == OptimizerKind::sgd) {
     return {[=] {
-      at::_fused_sgd_(values, gradients, momentum, decay, momentum_decay, rate, 0, false, false, false,
+      at::_fused_sgd_(values, gradients, momentum, decay, sgd.momentum, rate, 0, sgd.nesterov, false, false,
                       on_device(divisor));
     }};
   }
@@ -58,8 +59,14 @@ Optimizer::Stages Optimizer::stages_for(int64_t begin, int64_t end, double rate,
     }};
   }
   if (kind_ == OptimizerKind::sgd) {
-    return {[=] { momentum.mul_(momentum_decay); }, [=] { momentum.add_(gradients, 1 / divisor); },
-            [=] { momentum.add_(values, decay); }, [=] { values.sub_(momentum, rate); }};
+    return {[=] { gradients.div_(divisor); },
+            [=] { gradients.add_(values, decay); },
+            [=] { momentum.mul_(sgd.momentum); },
+            [=] { momentum.add_(gradients); },
+            [=] {
+              if (sgd.nesterov) gradients.add_(momentum, sgd.momentum);
+            },
+            [=] { values.sub_(sgd.nesterov ? gradients : momentum, rate); }};
   }
   // The gradients' buffer then holds the denominator, so that nothing large is allocated.
   return {[=] { gradients.div_(divisor); },

@@ -11,23 +11,25 @@ namespace lanner {
 /// SGD with momentum, or AdamW, over a store's flat buffers. Biases and norms have no weight decay.
 class Optimizer {
  public:
-  /// Allocates the store's gradients, and the optimiser's own state.
-  Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels);
+  /// Calls that each change nothing unless they complete.
+  using Stages = std::vector<std::function<void()>>;
 
-  /// Applies gradients / divisor as update number `update`, counted from 1.
+  /// Allocates the store's gradients, and the optimiser's own state.
+  Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels, const SgdOptions& sgd = {});
+
+  /// Applies gradients / divisor as update number `update`, counted from 1, and then does `after`.
   /// If it fails to allocate, calling it again with the same arguments completes the update.
-  void update(double rate, double divisor, int64_t update);
+  void update(double rate, double divisor, int64_t update, const Stages& after = {});
 
   std::vector<StoredTensor> state() const;
 
  private:
-  /// Calls that each change nothing unless they complete.
-  using Stages = std::vector<std::function<void()>>;
   Stages stages_for(int64_t begin, int64_t end, double rate, double decay, double divisor, int64_t update) const;
 
   Parameters* store_;
   OptimizerKind kind_;
   Kernels kernels_;
+  SgdOptions sgd_;
   Tensor momentum_;
   Tensor variance_;         ///< AdamW only
   size_t stages_done_ = 0;  ///< of an update that was interrupted

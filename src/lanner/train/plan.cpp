@@ -14,15 +14,17 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Recompute, {{Recompute::none, "none"},
                                          {Recompute::blocks, "blocks"},
                                          {Recompute::stages, "stages"}})
 
-int even_micro_batch(int batch, int64_t most) {
-  const int64_t pieces = (batch - 1) / most + 1;
-  return static_cast<int>((batch - 1) / pieces + 1);
+int even_micro_batch(int batch, int64_t most, int norm_group) {
+  if (most >= batch) return batch;
+  const int64_t groups = (batch - 1) / norm_group + 1;
+  const int64_t pieces = (groups - 1) / std::max<int64_t>(1, most / norm_group) + 1;
+  return std::min(batch, norm_group * static_cast<int>((groups - 1) / pieces + 1));
 }
 
 std::optional<Plan> smaller_plan(Plan plan, bool keep_micro_batch) {
   Recompute& recompute = plan.execution.recompute;
-  if (plan.micro_batch > 1 && !keep_micro_batch) {
-    plan.micro_batch = (plan.micro_batch + 1) / 2;
+  if (plan.micro_batch > plan.norm_group && !keep_micro_batch) {
+    plan.micro_batch = ((plan.micro_batch - 1) / plan.norm_group / 2 + 1) * plan.norm_group;
   } else if (recompute != Recompute::stages) {
     recompute = static_cast<Recompute>(static_cast<int>(recompute) + 1);
   } else {

@@ -28,12 +28,14 @@ struct Plan {
   int64_t loader_bytes = 0;
   int micro_batch = 1;
   Execution execution;
+  int norm_group = 1;  ///< the recipe's; the micro-batch is a multiple of it, or the whole batch
 };
 
 /// The micro-batch that splits a batch into the fewest pieces of at most `most` images, as evenly as it can.
-int even_micro_batch(int batch, int64_t most);
+/// It splits no norm group, so it is at least one of those.
+int even_micro_batch(int batch, int64_t most, int norm_group = 1);
 
-/// The next plan on the way down: half the micro-batch, and from one image on, more recomputation.
+/// The next plan on the way down: half the micro-batch, and from one image or norm group on, more recomputation.
 std::optional<Plan> smaller_plan(Plan plan, bool keep_micro_batch = false);
 
 /// Such as "cpu, 2 threads, fp32, 1 image at a time, backbone recomputed by block".

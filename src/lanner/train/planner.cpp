@@ -6,17 +6,17 @@
 #include "lanner/base/stopwatch.h"
 #include "lanner/base/units.h"
 #include "lanner/runtime/device.h"
+#include "lanner/train/inference.h"
 
 namespace lanner {
 namespace {
 
-std::vector<const ImageFile*> files_of(const Job& job) {
-  std::vector<const ImageFile*> files;
-  for (const Split* split : {&job.training(), job.validation()}) {
-    if (split == nullptr) continue;
-    for (const LabelledImage& image : split->images) files.push_back(&image.file);
-  }
-  return files;
+Plan fastest_plan_for(const Job& job, const Allowance& allowance) {
+  const Recipe& recipe = job.recipe;
+  std::vector<const ImageFile*> files = files_of(job.training());
+  if (const Split* validation = job.validation()) std::ranges::copy(files_of(*validation), std::back_inserter(files));
+  return fastest_plan(allowance, job.resources, files, recipe.model.size, recipe.batch,
+                      std::max(1, recipe.model.norm_group), recipe.augmentations);
 }
 
 int64_t canvas_pixels(const LabelledImage& image, SizeRule size) {
@@ -39,11 +39,11 @@ std::vector<Sample> worst_samples(const Split& split, const Recipe& recipe, cons
   const cv::Mat picture = render(crowded.file, recipe.model.pixel_range, plain);
   cv::Mat pixels;
   cv::resize(picture(cv::Rect(0, 0, plain.extent.width, plain.extent.height)), pixels, {canvas.width, canvas.height});
+  std::vector<std::unique_ptr<Targets>> targets;
+  for (int i = 0; i < count; ++i) targets.push_back(model.make_targets(scene_of(crowded, placement, recipe.seed, i)));
+  total_counts(targets);
   std::vector<Sample> samples;
-  for (int i = 0; i < count; ++i) {
-    samples.push_back(
-        {&crowded.file, placement, pixels, model.make_targets(scene_of(crowded, placement, recipe.seed, i))});
-  }
+  for (auto& one : targets) samples.push_back({&crowded.file, placement, pixels, std::move(one)});
   return samples;
 }
 
@@ -77,15 +77,18 @@ void rehearse(const Job& job, Fit& fit) {
     const int count = static_cast<int>(std::min<size_t>(plan.micro_batch, validation->images.size()));
     const auto samples = worst_samples(*validation, recipe, learner.model(), count);
     const Stopwatch watch;
-    download(learner.model().detect(upload_images(samples, learner.parameters().device()), plan.execution).counts);
+    ImageBatch images = upload_images(samples, learner.parameters().device());
+    images.least_rows = detection_cap(truth_of(*validation));
+    const Detections found = learner.model().detect(images, plan.execution);
+    download(found.masks.maps ? found.masks.maps(0, 0, std::min(masks_at_once, found.scores.size(1))) : found.counts);
     fit.forecast.evaluation_seconds = watch.seconds() / count * in_largest_canvases(*validation, recipe.model.size);
   }
   fit.forecast.budget_bytes = fit.budget->bytes();
   fit.forecast.planned_bytes = fit.budget->end_rehearsal(fit.beside_bytes);
 }
 
-/// The first plan from `plan` down that fits. With `from_one_image`, one image is measured first, and the micro-batch
-/// is cut to what is then sure to fit, which spares rehearsals that would fill the budget and fail.
+/// The first plan from `plan` down that fits. With `from_one_image`, one image or norm group is measured first, and the
+/// micro-batch is cut to what is then sure to fit, which spares rehearsals that would fill the budget and fail.
 std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::optional<Plan> plan, bool from_one_image,
                            const std::function<void(const Learner&)>& load) {
   Fit fit{.budget = std::make_unique<Budget>(allowance.device, allowance.device_bytes)};
@@ -94,7 +97,8 @@ std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::opti
     load(*fit.learner);
   });
   int64_t failed_peak_bytes = 0;
-  int64_t wanted = from_one_image ? std::exchange(plan->micro_batch, 1) : 1;
+  const int least = std::min(plan->norm_group, job.recipe.batch);
+  int64_t wanted = from_one_image ? std::exchange(plan->micro_batch, least) : 1;
   while (built && plan) {
     fit.plan = *plan;
     if (!has_memory_for([&] { rehearse(job, fit); }) || fit.forecast.planned_bytes > allowance.device_bytes) {
@@ -102,9 +106,9 @@ std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::opti
       wanted = 1;
       plan = smaller_plan(*plan, job.resources.micro_batch > 0);
     } else if (const int64_t most =
-                   std::min(std::exchange(wanted, 1), fit.budget->room_in_rehearsals(fit.beside_bytes));
-               most > 1) {
-      plan->micro_batch = even_micro_batch(job.recipe.batch, most);
+                   std::min(std::exchange(wanted, 1), least * fit.budget->room_in_rehearsals(fit.beside_bytes));
+               even_micro_batch(job.recipe.batch, most, least) > plan->micro_batch) {
+      plan->micro_batch = even_micro_batch(job.recipe.batch, most, least);
     } else {
       // A rehearsal that failed is part of the run's peak too.
       fit.forecast.planned_bytes = std::max(fit.forecast.planned_bytes, failed_peak_bytes);
@@ -116,7 +120,7 @@ std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::opti
 
 /// The budget that the job's smallest plan needs, if that fits in the allowance.
 std::optional<int64_t> least_bytes(const Job& job, const Allowance& allowance) {
-  Plan plan = fastest_plan(allowance, job.resources, files_of(job), job.recipe.model.size, job.recipe.batch);
+  Plan plan = fastest_plan_for(job, allowance);
   while (const auto smaller = smaller_plan(plan, job.resources.micro_batch > 0)) plan = *smaller;
   const auto fit = descend(job, allowance, plan, false, [](const Learner&) {});
   if (!fit) return std::nullopt;
@@ -152,10 +156,18 @@ std::optional<SizeRule> size_that_fits(Job job, const Allowance& allowance, std:
     job.resources.micro_batch = 1;
     if (least_bytes(job, allowance)) options.emplace_back("--micro-batch 1");
   }
+  for (Job other = job; (other.recipe.model.norm_group /= 2) > 0;) {
+    if (!least_bytes(other, allowance)) continue;
+    options.push_back(fmt::format("--norm-group {}", other.recipe.model.norm_group));
+    break;
+  }
   if (const auto size = size_that_fits(job, allowance, {6, 4, 2})) options.push_back("--size " + to_string(*size));
-  if (const ModelEntry& smallest = model_catalog().front(); job.recipe.model.name != smallest.name) {
+  if (const ModelEntry& smallest = default_model(true, job.recipe.entry->masks);
+      job.recipe.model.name != smallest.name) {
     job.recipe.entry = &smallest;
     job.recipe.model.size = smallest.size;
+    job.recipe.model.norm_group = smallest.norm_group;
+    if (job.recipe.model.norm == Norm::batch) job.recipe.model.norm = Norm::group;
     if (const auto size = size_that_fits(job, allowance, {8, 4})) {
       options.push_back(fmt::format("--model {} --size {}", smallest.name, to_string(*size)));
     }
@@ -175,7 +187,7 @@ Fit fit_plan(const Job& job, const Allowance& allowance, const PlanStart& start,
              const std::function<void(const Learner&)>& load, const Observer& observer) {
   const Stopwatch watch;
   observer.progress({"planning", 0, "rehearsing the worst case"});
-  Plan plan = fastest_plan(allowance, job.resources, files_of(job), job.recipe.model.size, job.recipe.batch);
+  Plan plan = fastest_plan_for(job, allowance);
   const auto& earlier = start.earlier;
   const bool keeps_plan = earlier && earlier->device == plan.device && job.resources.micro_batch == 0;
   if (keeps_plan) {

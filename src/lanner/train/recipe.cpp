@@ -15,8 +15,8 @@ std::string duration_text(double seconds) { return fmt::format("{:.10g}s", secon
 
 double default_rate(const Recipe& recipe) {
   const double relative_batch = recipe.batch / 16.0;
-  if (recipe.optimizer == OptimizerKind::sgd) return 0.02 * relative_batch;
-  const double rate = recipe.model.norm == Norm::frozen ? recipe.entry->adamw_rate : 1e-3;
+  if (recipe.optimizer == OptimizerKind::sgd) return recipe.entry->sgd.rate * relative_batch;
+  const double rate = recipe.model.norm == Norm::frozen ? recipe.entry->adamw_rate : recipe.entry->scratch_adamw_rate;
   return std::round(rate * std::sqrt(relative_batch) * 1e6) / 1e6;
 }
 
@@ -32,6 +32,12 @@ double rate_factor(const Recipe& recipe, Moment origin, Moment now, double progr
   const auto drops = std::ranges::count_if(recipe.lr_steps, [&](Interval at) { return at.has_passed({}, now); });
   return warmed * std::pow(0.1, drops);
 }
+
+bool is_closing(const Recipe& recipe, double progress) {
+  return (recipe.augmentations.mosaic || recipe.augmentations.mixup) && progress >= 0.85;
+}
+
+double average_share(int64_t update) { return std::max(1e-4, 10 / (9 + static_cast<double>(update))); }
 
 Json recipe_json(const Recipe& recipe) {
   Json json{{"model", recipe.model.name},
@@ -50,9 +56,11 @@ Json recipe_json(const Recipe& recipe) {
     json["lr_steps"].push_back(at.steps > 0 ? Json(at.steps) : Json(duration_text(at.seconds)));
   }
   Json& augment = json["augment"] = Json::array();
-  if (recipe.augmentations.flip) augment.push_back("flip");
-  if (recipe.augmentations.scale) augment.push_back("scale");
-  if (recipe.augmentations.color) augment.push_back("color");
+  for (const auto& [name, is_on] : augmentation_names) {
+    if (recipe.augmentations.*is_on) augment.push_back(name);
+  }
+  if (recipe.average || recipe.entry->average) json["average"] = recipe.average ? "on" : "off";
+  if (recipe.model.norm_group > 0) json["norm_group"] = recipe.model.norm_group;
   for (const Class& one : recipe.model.classes) json["classes"].push_back(one.name);
   return json;
 }

@@ -42,6 +42,7 @@ struct Recipe {
   Interval length;
   std::vector<Interval> lr_steps;  ///< where the rate falls tenfold; with none it follows a cosine
   Augmentations augmentations;
+  bool average = false;  ///< the result is a running average of the weights
 };
 
 /// The rate that suits the recipe's model, norm, optimiser and batch.
@@ -49,6 +50,12 @@ double default_rate(const Recipe& recipe);
 
 /// The share of the recipe's rate to use at `now`, in a schedule that began at `origin` and is `progress` (0..1) done.
 double rate_factor(const Recipe& recipe, Moment origin, Moment now, double progress);
+
+/// Whether mosaic and mixup have stopped, so that the run ends on images like those that the model will meet.
+bool is_closing(const Recipe& recipe, double progress);
+
+/// The share of update number `update` in the weights' average, which spans about the last tenth of the updates.
+double average_share(int64_t update);
 
 /// Keys and values as the training options spell them, and `classes`.
 Json recipe_json(const Recipe& recipe);

@@ -85,7 +85,8 @@ StepResult Run::compute_step() {
     // Held here while in use, so that a step that is abandoned takes its half-read loader with it.
     auto loader = std::move(loader_);
     if (!loader)
-      loader = training_loader(job_.training().images, recipe_, learner.model(), state_.now.step, state_.plan);
+      loader = training_loader(job_.training().images, recipe_, learner.model(), state_.now.step, state_.plan,
+                               is_closing(recipe_, state_.progress));
     step_files_.clear();
     learner.begin_step();
     const auto accumulate = [&](std::span<const Sample> samples) {
@@ -116,7 +117,9 @@ void Run::step() {
     ++state_.updates;
     state_.guard.record_healthy(result.loss);
   }
+  const bool was_closing = is_closing(recipe_, state_.progress);
   advance(watch.seconds());
+  if (is_closing(recipe_, state_.progress) != was_closing) loader_.reset();
   if (!objection) report(result, rate);
 }
 
@@ -169,27 +172,34 @@ void Run::report(const StepResult& result, double rate) {
 void Run::evaluate() {
   const Stopwatch watch;
   loader_.reset();  // evaluation's own loader takes its memory
-  std::optional<Metrics> metrics;
+  std::optional<Evaluation> evaluation;
   try {
     within_memory("evaluation", [&] {
-      const Inference inference{fit_.learner->model(), recipe_.model, state_.plan,
+      const Inference inference{fit_.learner->result(), recipe_.model, state_.plan,
                                 [&](const ImageFile& image, const Error& error) { leave_out(image, error); }};
-      metrics = evaluate_split(inference, *job_.validation(), recipe_.model.classes, observer_);
+      evaluation = evaluate_model(inference, *job_.validation(), recipe_.model.classes, observer_);
     });
   } catch (const Error& error) {
     if (error.failure() != Failure::machine) throw;
     note_recovery({state_.now.step, "evaluation-skipped", error.what()});
   }
   evaluation_seconds_ = watch.seconds();
-  if (metrics) {
-    within_memory("saving", [&] { best_.offer(fit_.learner->parameters(), recipe_.model, *metrics, now()); });
-    for (size_t i = 0; i < 3; ++i) {
-      if (const Metric value = metrics->values[i]) log_row()[std::string(Metrics::names[i])] = *value;
+  if (evaluation) {
+    within_memory("saving",
+                  [&] { best_.offer(fit_.learner->result().parameters(), recipe_.model, *evaluation, now()); });
+    std::string line = fmt::format("step {}: val", state_.now.step);
+    for (const auto& [kind, metrics] : evaluation->kinds()) {
+      const bool of_masks = kind == "segm";
+      for (size_t i = 0; i < 3; ++i) {
+        if (const Metric value = metrics->values[i])
+          log_row()[fmt::format("{}{}", of_masks ? "mask_" : "", Metrics::names[i])] = *value;
+      }
+      line += fmt::format("{} AP {:.3f}, AP50 {:.3f}", of_masks ? "; mask" : "", metrics->ap().value_or(0),
+                          metrics->ap50().value_or(0));
     }
     write_file(files_.metrics(), log_csv(state_.log));
-    observer_.log(fmt::format("step {}: val AP {:.3f}, AP50 {:.3f}", state_.now.step, metrics->ap().value_or(0),
-                              metrics->ap50().value_or(0)));
-    if (state_.progress >= 1) std::ranges::for_each(metrics_warnings(*metrics), observer_.diagnostic);
+    observer_.log(line);
+    if (state_.progress >= 1) std::ranges::for_each(metrics_warnings(evaluation->main()), observer_.diagnostic);
   }
   state_.evaluated = now();
   state_.evaluated_progress = state_.progress;
@@ -200,7 +210,8 @@ void Run::save() {
   within_memory("saving", [&] {
     state_.now = now();
     checkpoints_.save(fit_.learner->state(), recipe_.model, state_);
-    if (state_.updates > 0) save_weights(files_.last(), stored_tensors(fit_.learner->parameters()), recipe_.model);
+    if (state_.updates > 0)
+      save_weights(files_.last(), stored_tensors(fit_.learner->result().parameters()), recipe_.model);
   });
   write_file(files_.metrics(), log_csv(state_.log));
   saved_ = now();
@@ -215,8 +226,9 @@ void Run::finish() {
   judge_run(job_, state_, judged_by_ap ? std::optional(best->ap50) : std::nullopt, observer_);
   if (job_.validation() != nullptr) save();
   if (!best)
-    within_memory("saving",
-                  [&] { save_weights(files_.best(), stored_tensors(fit_.learner->parameters()), recipe_.model); });
+    within_memory("saving", [&] {
+      save_weights(files_.best(), stored_tensors(fit_.learner->result().parameters()), recipe_.model);
+    });
   for (const fs::path& file : {files_.best(), files_.last()}) SafetensorsReader(file).verify();
   checkpoints_.prune(2, false);
   if (recipe_.length.seconds > 0 && clock_.seconds() > recipe_.length.seconds + 1) {

@@ -32,7 +32,7 @@ void judge_run(const Job& job, const RunState& state, std::optional<double> ap50
   std::vector<std::string> reasons;
   if (state.updates < 200)
     reasons.push_back(fmt::format("it had only {}, and a detector needs hundreds", count_of(state.updates, "step")));
-  if (recipe.weights == "none")
+  if (recipe.weights == "none" && recipe.entry->has_imagenet_backbone())
     reasons.emplace_back("it started from scratch, which takes far longer than from --weights imagenet");
   if (times_default > 3 || times_default < 0.1)
     reasons.push_back(fmt::format("its learning rate is {:.2g} times the default", times_default));

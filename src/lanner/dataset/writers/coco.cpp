@@ -3,7 +3,7 @@
 #include "lanner/base/json.h"
 #include "lanner/dataset/writers/output.h"
 #include "lanner/dataset/writers/writers.h"
-#include "lanner/geometry/rle.h"
+#include "lanner/geometry/rle_json.h"
 
 namespace lanner {
 namespace {
@@ -15,7 +15,7 @@ Record segmentation_of(const Mask& mask) {
   if (const auto* parts = std::get_if<Polygons>(&mask)) return *parts;
   const auto* rle = std::get_if<Rle>(&mask);
   if (rle == nullptr) return Record::array();
-  return {{"size", {rle->size.height, rle->size.width}}, {"counts", format_rle_counts(rle->runs)}};
+  return Record(rle_json(*rle));
 }
 
 /// Writes a file's lists one record at a time.

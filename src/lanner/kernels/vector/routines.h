@@ -58,6 +58,22 @@ struct Tap {
   float weight;
 };
 
+/// Up to three dense images, read together. The first counts only where `gate`, if there is one, is above zero.
+struct Operands {
+  const float* images[3];
+  int count;
+  const float* gate;
+};
+
+/// output = the sum of each operand times its scale, plus the shift. Scales and shift have one value per channel.
+struct Mix {
+  Operands operands;
+  const float* scales[3];
+  const float* shift;
+  bool relu;
+  float* output;
+};
+
 struct Routines {
   const char* name;
   int64_t panel;  ///< two vectors
@@ -85,6 +101,12 @@ struct Routines {
   void (*scatter_taps)(const float* row, const Tap* taps, int64_t count, int64_t channels, float* image);
   /// row = the largest value of each channel over the tile. A NaN wins.
   void (*tile_maximum)(const float* image, const Tile&, int64_t channels, float* row);
+
+  // Over `count` values from `first` on, which are whole pixels. Channel counts are multiples of 16.
+  void (*mix)(const Mix&, int64_t first, int64_t count, int64_t channels);
+  /// sums: [1 + others.count, channels]. Adds each channel's sum of `a`, and of a times each of the others.
+  void (*add_products)(const Operands& a, const Operands& others, int64_t first, int64_t count, int64_t channels,
+                       float* sums);
 };
 
 extern const Routines sse2_routines;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lanner/kernels/vector/channelwise.h"
 #include "lanner/kernels/vector/multiply.h"
 #include "lanner/kernels/vector/pooling.h"
 #include "lanner/kernels/vector/transforms.h"
@@ -18,7 +19,9 @@ constexpr Routines table(const char* name) {
           .add_weight_gradient = add_weight_gradient,
           .gather_taps = gather_taps,
           .scatter_taps = scatter_taps,
-          .tile_maximum = tile_maximum};
+          .tile_maximum = tile_maximum,
+          .mix = mix,
+          .add_products = add_products};
 }
 
 }  // namespace lanner::kernels::LANNER_VECTOR_SET

@@ -1,10 +1,11 @@
 #include "lanner/models/rcnn/box_coder.h"
 
 #include <ATen/ops/cat.h>
-#include <ATen/ops/minimum.h>
 #include <ATen/ops/smooth_l1_loss.h>
 
 #include <cmath>
+
+#include "lanner/models/dense.h"
 
 namespace lanner::rcnn {
 
@@ -22,8 +23,7 @@ Tensor BoxCoder::decode(const Tensor& deltas, const Tensor& references, const Te
   const Tensor sides = references.narrow(2, 2, 2) - corner;
   const Tensor centre = deltas.narrow(2, 0, 2) / centre_weight * sides + (corner + 0.5 * sides);
   const Tensor reach = (deltas.narrow(2, 2, 2) / size_weight).clamp_max(largest_growth).exp() * sides * 0.5;
-  return at::minimum(at::cat({centre - reach, centre + reach}, 2).clamp_min(0),
-                     at::cat({extents, extents}, 1).unsqueeze(1));
+  return clip_boxes(at::cat({centre - reach, centre + reach}, 2), extents);
 }
 
 Tensor regression_loss(const Tensor& deltas, const std::vector<Deltas>& targets, const std::vector<float>& weights) {

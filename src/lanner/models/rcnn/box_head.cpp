@@ -7,8 +7,7 @@
 namespace lanner::rcnn {
 namespace {
 
-constexpr int64_t bins = 7;
-constexpr NmsOptions final_nms{.iou = 0.5, .min_score = 0.05, .min_side = 1e-2, .limit = 100};
+constexpr int64_t box_bins = 7;
 /// An RoI's scores sum to 1, so no more of its classes than this can pass the threshold.
 constexpr int64_t most_classes_per_roi = 19;
 
@@ -30,10 +29,16 @@ std::vector<std::vector<Example>> on_host(const Proposals& proposals) {
 
 }  // namespace
 
+Tensor pool_rois(const Pyramid& pyramid, const Tensor& boxes, int64_t bins, const Options& options, Kernels kernels) {
+  const Tensor sizes = ((boxes.select(2, 2) - boxes.select(2, 0)) * (boxes.select(2, 3) - boxes.select(2, 1))).sqrt();
+  const Tensor levels = (4 + (sizes / options.level_4_size).log2() + 1e-6).floor().clamp(pyramid.first_level, 5);
+  return roi_align(pyramid, boxes, levels.to(at::kLong) - pyramid.first_level, bins, kernels);
+}
+
 BoxHead::BoxHead(Parameters& store, const Options& options, int64_t classes)
     : options_(options),
       classes_(classes),
-      first_(add_layer(store, "roi_heads.box_head.fc6", {options.head_width, options.channels, bins, bins})),
+      first_(add_layer(store, "roi_heads.box_head.fc6", {options.head_width, options.channels, box_bins, box_bins})),
       second_(add_layer(store, "roi_heads.box_head.fc7", {options.head_width, options.head_width})),
       logits_(add_layer(store, "roi_heads.box_predictor.cls_score", {1 + classes, options.head_width}, 0.01)),
       deltas_(add_layer(store, "roi_heads.box_predictor.bbox_pred", {4 * (1 + classes), options.head_width}, 0.001)) {
@@ -42,23 +47,24 @@ BoxHead::BoxHead(Parameters& store, const Options& options, int64_t classes)
 }
 
 std::pair<Tensor, Tensor> BoxHead::run(const Pyramid& pyramid, const Tensor& boxes, Kernels kernels) const {
-  const Tensor sizes = ((boxes.select(2, 2) - boxes.select(2, 0)) * (boxes.select(2, 3) - boxes.select(2, 1))).sqrt();
-  const Tensor levels = (4 + (sizes / options_.level_4_size).log2() + 1e-6).floor().clamp(pyramid.first_level, 5);
-  Tensor x = roi_align(pyramid, boxes, levels.to(at::kLong) - pyramid.first_level, bins, kernels);
+  Tensor x = pool_rois(pyramid, boxes, box_bins, options_, kernels);
   x = linear(x, first_.with_relu(), kernels);
   x = linear(x, second_.with_relu(), kernels);
   return {linear(x, logits_.plain(), kernels), linear(x, deltas_.plain(), kernels)};
 }
 
-void BoxHead::train(const Pyramid& pyramid, const Proposals& proposals, std::span<const RcnnTargets* const> targets,
-                    Kernels kernels, std::vector<LossTerm>& losses) const {
+std::vector<std::vector<Example>> BoxHead::train(const Pyramid& pyramid, const Proposals& proposals,
+                                                 std::span<const RcnnTargets* const> targets, Kernels kernels,
+                                                 std::vector<LossTerm>& losses) const {
   const int64_t quota = options_.rois.total;
   std::vector<float> corners, is_sampled, is_object;
   std::vector<int64_t> outputs;  // each RoI's own class, numbered across the RoIs
   std::vector<Deltas> wanted_deltas;
+  std::vector<std::vector<Example>> sampled;
   auto target = targets.begin();
   for (std::vector<Example>& candidates : on_host(proposals)) {
     std::vector<Example> rois = sample_rois(std::move(candidates), (*target++)->scene, options_.rois);
+    sampled.push_back(rois);
     is_sampled.insert(is_sampled.end(), rois.size(), 1);
     is_sampled.insert(is_sampled.end(), quota - rois.size(), 0);
     rois.resize(quota);  // padding, so that every step needs the same memory
@@ -77,6 +83,7 @@ void BoxHead::train(const Pyramid& pyramid, const Proposals& proposals, std::spa
   const Tensor regression = regression_loss(deltas.view({-1, 4}).index_select(0, own), wanted_deltas, is_object);
   losses.push_back({"class", likelihood / -quota});
   losses.push_back({"box", regression * options_.box_loss_weight / quota});
+  return sampled;
 }
 
 Detections BoxHead::detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images,
@@ -92,7 +99,9 @@ Detections BoxHead::detect(const Pyramid& pyramid, const Proposals& proposals, c
   const Tensor boxes = roi_coder.decode(own_deltas, rois, images.extents);
   const Tensor scores = best.view({batch, -1});
   const Tensor class_indices = classes.view({batch, -1});
-  const Kept kept = nms(boxes, scores, class_indices, final_nms);
+  const Kept kept =
+      nms(boxes, scores, class_indices,
+          {.iou = 0.5, .min_score = 0.05, .min_side = 1e-2, .limit = std::max<int64_t>(100, images.least_rows)});
   return {select(boxes, kept), select(scores, kept), select(class_indices, kept), kept.valid.sum(1)};
 }
 

@@ -4,14 +4,18 @@
 
 namespace lanner::rcnn {
 
+/// RoIAlign, each box from the level that suits its size. boxes: [N, R, 4] -> [N * R, C, bins, bins].
+Tensor pool_rois(const Pyramid& pyramid, const Tensor& boxes, int64_t bins, const Options& options, Kernels kernels);
+
 /// The second stage: classifies RoIs and refines their boxes. Output 0 is the background.
 class BoxHead {
  public:
   BoxHead(Parameters& store, const Options& options, int64_t classes);
 
-  /// Samples RoIs from the proposals, and appends the two losses.
-  void train(const Pyramid& pyramid, const Proposals& proposals, std::span<const RcnnTargets* const> targets,
-             Kernels kernels, std::vector<LossTerm>& losses) const;
+  /// Samples RoIs from the proposals, and appends the two losses. Gives each image's RoIs.
+  std::vector<std::vector<Example>> train(const Pyramid& pyramid, const Proposals& proposals,
+                                          std::span<const RcnnTargets* const> targets, Kernels kernels,
+                                          std::vector<LossTerm>& losses) const;
   Detections detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images,
                     Kernels kernels) const;
 

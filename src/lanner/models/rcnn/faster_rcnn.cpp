@@ -2,6 +2,7 @@
 
 #include "lanner/models/fpn.h"
 #include "lanner/models/rcnn/box_head.h"
+#include "lanner/models/rcnn/mask_head.h"
 #include "lanner/models/rcnn/rpn.h"
 #include "lanner/models/resnet.h"
 
@@ -15,7 +16,9 @@ class FasterRcnn final : public Detector {
         backbone_(store_, options.depth, description.norm),
         fpn_(store_, backbone_.channels(), options.first_level, options.channels),
         rpn_(store_, options),
-        box_head_(store_, options, std::ssize(description.classes)) {}
+        box_head_(store_, options, std::ssize(description.classes)) {
+    if (options.mask_width > 0) mask_head_.emplace(store_, options, std::ssize(description.classes));
+  }
 
   Parameters& parameters() override { return store_; }
 
@@ -28,19 +31,22 @@ class FasterRcnn final : public Detector {
 
   std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> any_targets,
                              const Execution& execution) const override {
-    std::vector<const RcnnTargets*> targets;
-    for (const Targets* one : any_targets) targets.push_back(&dynamic_cast<const RcnnTargets&>(*one));
+    const auto targets = targets_as<RcnnTargets>(any_targets);
     std::vector<LossTerm> losses;
     const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
     const Proposals proposals = rpn_.train(pyramid, images, targets, execution.kernels, losses);
-    box_head_.train(pyramid, proposals, targets, execution.kernels, losses);
+    const auto rois = box_head_.train(pyramid, proposals, targets, execution.kernels, losses);
+    if (mask_head_) losses.push_back({"mask", mask_head_->loss(pyramid, rois, targets, execution.kernels)});
     return losses;
   }
 
   Detections detect(const ImageBatch& images, const Execution& execution) const override {
     const at::NoGradGuard no_gradient;
     const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
-    return box_head_.detect(pyramid, rpn_.propose(pyramid, images, execution.kernels), images, execution.kernels);
+    Detections found =
+        box_head_.detect(pyramid, rpn_.propose(pyramid, images, execution.kernels), images, execution.kernels);
+    if (mask_head_) found.masks = mask_head_->masks(pyramid, found, execution.kernels);
+    return found;
   }
 
  private:
@@ -50,6 +56,7 @@ class FasterRcnn final : public Detector {
   Fpn fpn_;
   Rpn rpn_;
   BoxHead box_head_;
+  std::optional<MaskHead> mask_head_;
 };
 
 }  // namespace
@@ -70,6 +77,13 @@ Options lite_options() {
           .level_4_size = 128,
           .head_width = 384,
           .box_loss_weight = 1};
+}
+
+Options lite_mask_options() {
+  Options options = lite_options();
+  options.mask_width = 64;
+  options.mask_rois = 16;
+  return options;
 }
 
 }  // namespace lanner::rcnn

@@ -8,9 +8,11 @@
 
 namespace lanner::rcnn {
 
+/// With a mask head among the options, it is a Mask R-CNN.
 std::unique_ptr<Detector> make_faster_rcnn(const Options& options, const ModelDescription& description);
 
 /// ResNet-18 under a narrow pyramid that starts at stride 8, for images of about 500 pixels.
 Options lite_options();
+Options lite_mask_options();
 
 }  // namespace lanner::rcnn

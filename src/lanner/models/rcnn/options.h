@@ -11,7 +11,7 @@ struct Quota {
   int64_t positives = 0;  ///< at most
 };
 
-/// The sizes of a Faster R-CNN. The defaults are torchvision's v1.
+/// The sizes of a Faster or Mask R-CNN. The defaults are torchvision's v1.
 struct Options {
   int depth = 50;
   int first_level = 2;
@@ -25,6 +25,8 @@ struct Options {
   double level_4_size = 224;  ///< RoIs from this size to double it read level 4
   int64_t head_width = 1024;
   double box_loss_weight = 1;
+  int64_t mask_width = 0;   ///< of the mask head; 0 for none
+  int64_t mask_rois = 128;  ///< the positive RoIs of an image that train it, at most
 };
 
 }  // namespace lanner::rcnn

@@ -8,20 +8,12 @@
 
 #include <limits>
 
+#include "lanner/models/fpn.h"
 #include "lanner/ops/nms.h"
+#include "lanner/ops/patches.h"
 
 namespace lanner::rcnn {
 namespace {
-
-std::vector<Tensor> with_level_6(const Pyramid& pyramid) {
-  std::vector<Tensor> levels = pyramid.levels;
-  levels.push_back(levels.back().slice(2, 0, std::nullopt, 2).slice(3, 0, std::nullopt, 2));
-  return levels;
-}
-
-Size canvas_of(const ImageBatch& images) {
-  return {static_cast<int>(images.pixels.size(2)), static_cast<int>(images.pixels.size(1))};
-}
 
 /// indices: int64 [N, K] into the grid -> [N, K, 4].
 Tensor anchors_at(const AnchorGrid& grid, const Tensor& indices) {
@@ -34,28 +26,6 @@ Tensor anchors_at(const AnchorGrid& grid, const Tensor& indices) {
   const Tensor centred =
       upload(corners, indices.device(), {-1, 4}).index_select(0, indices.remainder(shapes).flatten());
   return at::stack({x, y, x, y}, 2).to(at::kFloat) + centred.view({indices.size(0), -1, 4});
-}
-
-/// The 3x3 neighbourhoods of some anchors' cells, zero past the border: [S, 3, 3, C].
-Tensor patches_at(const Tensor& level, const std::vector<int64_t>& anchors, int64_t per_cell) {
-  const int64_t height = level.size(2);
-  const int64_t width = level.size(3);
-  std::vector<int64_t> rows;
-  std::vector<float> inside;
-  for (const int64_t anchor : anchors) {
-    const int64_t cell = anchor / per_cell;
-    for (int64_t dy = -1; dy <= 1; ++dy) {
-      for (int64_t dx = -1; dx <= 1; ++dx) {
-        const int64_t y = cell / width % height + dy;
-        const int64_t x = cell % width + dx;
-        const bool exists = y >= 0 && y < height && x >= 0 && x < width;
-        rows.push_back(exists ? cell + dy * width + dx : cell);
-        inside.push_back(exists ? 1 : 0);
-      }
-    }
-  }
-  const Tensor picked = level.movedim(1, -1).flatten(0, 2).index_select(0, upload(rows, level.device()));
-  return (picked * upload(inside, level.device()).unsqueeze(1)).view({std::ssize(anchors), 3, 3, level.size(1)});
 }
 
 }  // namespace
@@ -82,8 +52,12 @@ Rpn::Outputs Rpn::run_at(const std::vector<Tensor>& levels, const std::vector<st
   std::vector<Tensor> patches;
   std::vector<int64_t> rows;
   for (size_t level = 0; level < levels.size(); ++level) {
-    patches.push_back(patches_at(levels[level], anchors[level], per_cell));
-    for (const int64_t anchor : anchors[level]) rows.push_back(std::ssize(rows) * per_cell + anchor % per_cell);
+    std::vector<int64_t> cells;
+    for (const int64_t anchor : anchors[level]) {
+      cells.push_back(anchor / per_cell);
+      rows.push_back(std::ssize(rows) * per_cell + anchor % per_cell);
+    }
+    patches.push_back(patches_at(levels[level], cells));
   }
   const Tensor hidden = linear(at::cat(patches).movedim(3, 1), hidden_.with_relu(), kernels).unsqueeze(2).unsqueeze(3);
   const Tensor wanted = upload(rows, hidden.device());
@@ -93,7 +67,7 @@ Rpn::Outputs Rpn::run_at(const std::vector<Tensor>& levels, const std::vector<st
 
 Proposals Rpn::best_boxes(const std::vector<Outputs>& outputs, const ImageBatch& images, int64_t count) const {
   const at::NoGradGuard no_gradient;
-  const std::vector<AnchorGrid> grids = anchor_grids(options_, canvas_of(images));
+  const std::vector<AnchorGrid> grids = anchor_grids(options_, images.canvas());
   std::vector<Tensor> scores, deltas, anchors, ids, groups;
   for (size_t level = 0; level < grids.size(); ++level) {
     const auto [logits, indices] = outputs[level].logits.topk(std::min(count, grids[level].count()), 1);
@@ -111,7 +85,8 @@ Proposals Rpn::best_boxes(const std::vector<Outputs>& outputs, const ImageBatch&
 }
 
 Proposals Rpn::propose(const Pyramid& pyramid, const ImageBatch& images, Kernels kernels) const {
-  return best_boxes(run_everywhere(with_level_6(pyramid), kernels), images, options_.test_proposals);
+  return best_boxes(run_everywhere(with_level_6(pyramid), kernels), images,
+                    std::max(options_.test_proposals, 2 * images.least_rows));
 }
 
 Proposals Rpn::train(const Pyramid& pyramid, const ImageBatch& images, std::span<const RcnnTargets* const> targets,
@@ -119,7 +94,7 @@ Proposals Rpn::train(const Pyramid& pyramid, const ImageBatch& images, std::span
   std::vector<std::vector<int64_t>> anchors;
   std::vector<float> is_object;
   std::vector<Deltas> wanted_deltas;
-  for (const AnchorGrid& grid : anchor_grids(options_, canvas_of(images))) {
+  for (const AnchorGrid& grid : anchor_grids(options_, images.canvas())) {
     auto& on_level = anchors.emplace_back();
     for (int64_t image = 0; image < std::ssize(targets); ++image) {
       for (const Example& example : targets[image]->anchors) {

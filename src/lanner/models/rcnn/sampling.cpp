@@ -65,7 +65,7 @@ std::vector<int64_t> draw(const std::vector<int>& assigned, IdOf id_of, Quota qu
 
 Example example_of(int64_t id, const Box& box, int object, const Scene& scene, const BoxCoder& coder) {
   if (object < 0) return {id, box};
-  return {id, box, 1 + scene.class_indices[object], coder.encode(scene.boxes[object], box)};
+  return {id, box, 1 + scene.class_indices[object], coder.encode(scene.boxes[object], box), object};
 }
 
 }  // namespace

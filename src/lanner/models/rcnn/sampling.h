@@ -18,6 +18,7 @@ struct Example {
   Box box;
   int label = 0;  ///< 0 for background, else 1 + the class index
   Deltas target{};
+  int object = -1;  ///< into the scene, for a positive
 };
 
 struct RcnnTargets : Targets {

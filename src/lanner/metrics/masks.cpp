@@ -1,0 +1,44 @@
+#include "lanner/metrics/masks.h"
+
+#include "lanner/geometry/coco_fill.h"
+#include "lanner/geometry/rle.h"
+
+namespace lanner {
+
+void MaskEvaluation::add_image(std::span<const MaskedTruth> truth, std::span<const MaskedDetection> detections) {
+  constexpr double lowest_threshold = 0.5;
+  std::vector<Box> bounds;
+  for (const MaskedTruth& one : truth) bounds.push_back(rle_bounds(one.mask));
+  for (const MaskedDetection& found : detections) {
+    const Box reach = rle_bounds(found.mask);
+    const int64_t own = rle_area(found.mask);
+    for (size_t i = 0; i < truth.size(); ++i) {
+      const auto& [object, mask] = truth[i];
+      if (object.class_index != found.object.class_index || intersection_area(reach, bounds[i]) == 0) continue;
+      const int64_t shared = rle_intersection(found.mask, mask);
+      const int64_t whole = object.crowd ? own : own + rle_area(mask) - shared;
+      const double overlap = static_cast<double>(shared) / static_cast<double>(whole);
+      if (overlap >= lowest_threshold) ious_[{detections_.size(), truth_.size() + i}] = overlap;
+    }
+    detections_.push_back(found.object);
+    areas_.push_back(found.area);
+  }
+  for (const MaskedTruth& one : truth) truth_.push_back(one.object);
+}
+
+Metrics MaskEvaluation::metrics(int class_count) const {
+  const auto overlap = [&](size_t detection, size_t object) {
+    const auto found = ious_.find({detection, object});
+    return found == ious_.end() ? 0 : found->second;
+  };
+  return evaluate_overlaps(truth_, detections_, class_count, {[&](size_t i) { return areas_[i]; }, overlap});
+}
+
+MaskedTruth box_as_region(TruthObject object, Size image) {
+  const auto [x, y, width, height] = object.box;
+  const std::vector<std::vector<double>> outline{{x, y, x + width, y, x + width, y + height, x, y + height}};
+  object.crowd = true;
+  return {object, coco_fill(outline, image)};
+}
+
+}  // namespace lanner

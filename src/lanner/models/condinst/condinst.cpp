@@ -1,0 +1,142 @@
+#include "lanner/models/condinst/condinst.h"
+
+#include <ATen/ops/cat.h>
+
+#include "lanner/models/condinst/box_head.h"
+#include "lanner/models/condinst/mask_branch.h"
+#include "lanner/models/fpn.h"
+#include "lanner/models/resnet.h"
+#include "lanner/ops/nms.h"
+#include "lanner/ops/patches.h"
+
+namespace lanner::condinst {
+namespace {
+
+/// The best 1,000 of each level, or twice the limit if that is more.
+Candidates best_by_level(const Tensor& scores, const std::vector<CellGrid>& grids, int64_t limit) {
+  std::vector<Tensor> values, cells, classes;
+  for (const CellGrid& grid : grids) {
+    const Candidates best =
+        best_candidates(scores.slice(1, grid.first, grid.end()), std::max<int64_t>(1000, 2 * limit));
+    values.push_back(best.scores);
+    cells.push_back(best.cells + grid.first);
+    classes.push_back(best.class_indices);
+  }
+  return {at::cat(values, 1), at::cat(cells, 1), at::cat(classes, 1)};
+}
+
+class CondInst final : public Detector {
+ public:
+  CondInst(const Options& options, const ModelDescription& description)
+      : options_(options),
+        norm_group_(std::max(description.norm_group, 1)),
+        backbone_(store_, options.depth, description.norm),
+        fpn_(store_, backbone_.channels(), 3, options.channels),
+        box_head_(store_, options, std::ssize(description.classes)),
+        controller_(add_layer(store_, "controller", {controller_values, options.channels, 3, 3}, 0.01)),
+        mask_branch_(store_, options) {}
+
+  Parameters& parameters() override { return store_; }
+
+  std::unique_ptr<Targets> make_targets(const Scene& scene) const override { return assign_cells(options_, scene); }
+
+  std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> any_targets,
+                             const Execution& execution) const override {
+    const auto targets = targets_as<CondInstTargets>(any_targets);
+    const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
+    const BoxHead::Outputs outputs = box_head_(pyramid, execution);
+    std::vector<LossTerm> losses = box_losses(outputs, targets);
+
+    std::vector<std::vector<const Rle*>> masks;
+    for (const CondInstTargets* own : targets) {
+      masks.emplace_back();
+      for (const Positive& instance : own->instances) masks.back().push_back(own->scene.mask_of(instance.object));
+    }
+    const Tensor rows = instance_rows(outputs.features, targets, execution.kernels);
+    const Tensor dice =
+        dice_loss(three_layer_head(), mask_branch_(pyramid, {execution.kernels, norm_group_}), rows, masks);
+    losses.push_back({"mask", dice * (targets[0]->batch_images / std::max(targets[0]->batch_counts.at(2), 1.0))});
+    return losses;
+  }
+
+  Detections detect(const ImageBatch& images, const Execution& execution) const override {
+    const at::NoGradGuard no_gradient;
+    const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
+    const BoxHead::Outputs outputs = box_head_(pyramid, execution);
+    const std::vector<CellGrid> grids = pyramid_grids(images.canvas(), level_count);
+    const Tensor table = cell_table(grids, store_.device()).expand({images.pixels.size(0), -1, -1});
+
+    const int64_t limit = std::max<int64_t>(100, images.least_rows);
+    const Candidates best =
+        best_by_level(outputs.logits.sigmoid() * outputs.centreness.sigmoid().unsqueeze(2), grids, limit);
+    const Tensor boxes = boxes_around(gather_rows(table, best.cells), gather_rows(outputs.distances, best.cells));
+    const Kept kept = nms(boxes, best.scores, best.class_indices, {.iou = 0.6, .min_score = 0.05, .limit = limit});
+
+    std::vector<Tensor> values;
+    for (const Tensor& level : outputs.features)
+      values.push_back(conv2d(level, controller_.plain(), 1, execution.kernels));
+    const Tensor cells = select(best.cells, kept);
+    const Tensor rows = at::cat({gather_rows(by_cell(values), cells), gather_rows(table, cells)}, 2);
+    return {clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept).sqrt(),
+            select(best.class_indices, kept), kept.valid.sum(1),
+            dynamic_masks(three_layer_head(), mask_branch_(pyramid, {execution.kernels}), rows, images.canvas())};
+  }
+
+ private:
+  /// The controller runs only at the instances' cells, since no other has a gradient.
+  Tensor instance_rows(const std::vector<Tensor>& features, std::span<const CondInstTargets* const> targets,
+                       Kernels kernels) const {
+    const std::vector<CellGrid> grids = pyramid_grids(targets[0]->scene.canvas, level_count);
+    std::vector<std::vector<int64_t>> on_level(level_count);
+    std::vector<std::pair<size_t, int64_t>> places;  // each instance's level, and its place on that
+    std::vector<int64_t> cells;
+    for (int64_t image = 0; image < std::ssize(targets); ++image) {
+      for (const Positive& instance : targets[image]->instances) {
+        const CellGrid& grid = grids[instance.level];
+        places.emplace_back(instance.level, on_level[instance.level].size());
+        on_level[instance.level].push_back(image * pixel_count(grid.cells) + instance.cell - grid.first);
+        cells.push_back(instance.cell);
+      }
+    }
+    std::vector<Tensor> patches;
+    std::vector<int64_t> firsts{0};
+    for (size_t level = 0; level < on_level.size(); ++level) {
+      patches.push_back(patches_at(features[level], on_level[level]));
+      firsts.push_back(firsts.back() + patches.back().size(0));
+    }
+    std::vector<int64_t> order;
+    for (const auto& [level, place] : places) order.push_back(firsts[level] + place);
+    const Device device = store_.device();
+    const Tensor values = linear(at::cat(patches).movedim(3, 1), controller_.plain(), kernels);
+    return at::cat({values.index_select(0, upload(order, device)),
+                    cell_table(grids, device).index_select(0, upload(cells, device))},
+                   1);
+  }
+
+  Options options_;
+  int norm_group_;
+  Parameters store_;
+  ResNet backbone_;
+  Fpn fpn_;
+  BoxHead box_head_;
+  Layer controller_;
+  MaskBranch mask_branch_;
+};
+
+}  // namespace
+
+Options lite_options() {
+  return {.depth = 18,
+          .channels = 96,
+          .tower_depth = 2,
+          .mask_width = 64,
+          .mask_depth = 2,
+          .mask_norm = Norm::group,
+          .instances = 16};
+}
+
+std::unique_ptr<Detector> make_condinst(const Options& options, const ModelDescription& description) {
+  return std::make_unique<CondInst>(options, description);
+}
+
+}  // namespace lanner::condinst

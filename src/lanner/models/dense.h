@@ -1,0 +1,65 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "lanner/geometry/affine.h"
+#include "lanner/models/detector.h"
+
+// What the one-stage families share: heads that predict at every cell of a few grids.
+
+namespace lanner {
+
+/// A cell's label is a class index, or one of these.
+constexpr int64_t background_label = -1;
+constexpr int64_t ignored_label = -2;
+
+/// Cells are numbered by (grid, y, x).
+struct CellGrid {
+  Size cells;
+  Point stride;
+  int64_t first = 0;
+
+  int64_t end() const { return first + pixel_count(cells); }
+  int64_t number(int64_t x, int64_t y) const { return first + y * cells.width + x; }
+  Point centre(int64_t x, int64_t y) const {
+    return {(static_cast<double>(x) + 0.5) * stride.x, (static_cast<double>(y) + 0.5) * stride.y};
+  }
+};
+
+/// The grids of strides 8, 16 and so on.
+std::vector<CellGrid> pyramid_grids(Size canvas, int count);
+
+/// Each cell's centre and stride: [cells, 3].
+Tensor cell_table(std::span<const CellGrid> grids, Device device);
+
+/// Background for every cell, except that those with their centre in a crowd region are ignored.
+std::vector<int64_t> background_labels(std::span<const CellGrid> grids, const Scene& scene);
+
+/// An object's middle: its mask's centroid, or without a mask, its box's centre.
+Point middle_of(const Scene& scene, size_t object);
+
+/// Each grid's [N, C, H, W] -> [N, cells, C].
+Tensor by_cell(const std::vector<Tensor>& maps);
+
+/// labels: int64 [N, cells] -> float [N, cells, classes].
+Tensor one_hot(const Tensor& labels, int64_t classes);
+
+/// The summed focal loss, with alpha 0.25 and gamma 2. logits: [N, cells, classes]; labels: int64 [N, cells].
+Tensor focal_loss(const Tensor& logits, const Tensor& labels);
+
+/// The best `count` pairs of a cell and a class in each image, or all if there are fewer. Each is [N, count].
+struct Candidates {
+  Tensor scores;
+  Tensor cells;
+  Tensor class_indices;
+};
+Candidates best_candidates(const Tensor& scores, int64_t count);
+
+/// Boxes from rows of a cell_table, [..., 3], and distances to the four sides in strides, [..., 4].
+Tensor boxes_around(const Tensor& cells, const Tensor& distances);
+
+/// boxes: [N, M, 4], cut to each image's extent.
+Tensor clip_boxes(const Tensor& boxes, const Tensor& extents);
+
+}  // namespace lanner

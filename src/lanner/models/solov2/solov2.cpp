@@ -1,0 +1,147 @@
+#include "lanner/models/solov2/solov2.h"
+
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/max_pool2d.h>
+#include <ATen/ops/stack.h>
+
+#include "lanner/models/dynamic_masks.h"
+#include "lanner/models/fpn.h"
+#include "lanner/models/resnet.h"
+#include "lanner/models/solov2/heads.h"
+#include "lanner/models/solov2/matrix_nms.h"
+#include "lanner/models/solov2/targets.h"
+#include "lanner/ops/nms.h"
+
+namespace lanner::solov2 {
+namespace {
+
+const DynamicHead dot_product{
+    .logits =
+        [](const Tensor& features, const Tensor& rows) {
+          return rows.mm(features.flatten(0, 1).t()).view({-1, features.size(0), features.size(1)});
+        },
+    .first_pixel = 1,
+    .pixels = 2,
+    .epsilon = 0.002};
+
+/// Scores by cell, with 0 for any that is below its upper, left or upper left neighbour.
+Tensor peak_scores(const std::vector<Tensor>& logits) {
+  std::vector<Tensor> peaks;
+  for (const Tensor& map : logits) {
+    const Tensor scores = map.sigmoid();
+    const Tensor best = at::max_pool2d(at::constant_pad_nd(scores, {1, 0, 1, 0}), 2, 1);
+    peaks.push_back(scores * scores.eq(best).to(at::kFloat));
+  }
+  return by_cell(peaks);
+}
+
+/// For each cell, the area in mask cells that its mask must exceed: [cells].
+Tensor area_floors(const Options& options, Device device) {
+  constexpr std::array<float, 5> floors{8, 8, 16, 32, 32};
+  std::vector<float> values;
+  for (size_t level = 0; level < floors.size(); ++level) {
+    values.insert(values.end(), options.grids[level] * options.grids[level], floors[level]);
+  }
+  return upload(values, device);
+}
+
+class Solov2 final : public Detector {
+ public:
+  Solov2(const Options& options, const ModelDescription& description)
+      : options_(options),
+        backbone_(store_, options.depth, description.norm),
+        fpn_(store_, backbone_.channels(), 2, options.channels),
+        instances_(store_, options, std::ssize(description.classes)),
+        features_(store_, options) {}
+
+  Parameters& parameters() override { return store_; }
+
+  std::unique_ptr<Targets> make_targets(const Scene& scene) const override { return assign_cells(options_, scene); }
+
+  std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> targets,
+                             const Execution& execution) const override {
+    constexpr double mask_weight = 3;
+    std::vector<int64_t> labels, rows;
+    std::vector<std::vector<const Rle*>> masks;
+    for (const SoloTargets* own : targets_as<SoloTargets>(targets)) {
+      masks.emplace_back();
+      for (const auto& [cell, object] : own->entries) {
+        rows.push_back(std::ssize(labels) + cell);
+        masks.back().push_back(own->scene.mask_of(object));
+      }
+      labels.insert(labels.end(), own->labels.begin(), own->labels.end());
+    }
+    const Device device = store_.device();
+    const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
+    const auto [logits, kernels] = instances_(pyramid, execution.kernels);
+    const Tensor focal = focal_loss(by_cell(logits), upload(labels, device, {std::ssize(targets), -1}));
+    const Tensor dice = dice_loss(dot_product, features_(pyramid, execution.kernels),
+                                  kernels.flatten(0, 1).index_select(0, upload(rows, device)), masks);
+    const Targets& batch = *targets[0];
+    return {{"class", focal * (batch.batch_images / (batch.batch_counts.at(0) + 1))},
+            {"mask", dice * (mask_weight * batch.batch_images / std::max(batch.batch_counts.at(1), 1.0))}};
+  }
+
+  Detections detect(const ImageBatch& images, const Execution& execution) const override {
+    constexpr double least_class_score = 0.1;
+    constexpr double least_score = 0.05;
+    const at::NoGradGuard no_gradient;
+    const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
+    const auto [logits, kernels] = instances_(pyramid, execution.kernels);
+    const Tensor features = features_(pyramid, execution.kernels);
+
+    const int64_t limit = std::max<int64_t>(100, images.least_rows);
+    const Candidates best = best_candidates(peak_scores(logits), std::max<int64_t>(500, 2 * limit));
+    const Tensor rows = gather_rows(kernels, best.cells);
+    const Tensor passing = best.scores.gt(least_class_score);
+    const Tensor counts = download(passing.sum(1).clamp_min(1));
+    const Tensor floors = area_floors(options_, rows.device());
+    std::vector<Tensor> scores, boxes;
+    for (int64_t image = 0; image < rows.size(0); ++image) {
+      const int64_t count = values_of<int64_t>(counts)[image];
+      const auto own = [&](const Tensor& values) { return values[image].narrow(0, 0, count); };
+      const MaskSummary masks = summarise_masks(features[image].movedim(0, -1), own(rows));
+      const Tensor usable =
+          own(passing).logical_and(masks.intersections.diagonal().gt(floors.index_select(0, own(best.cells))));
+      const Tensor rescored = own(best.scores) * masks.confidence * usable.to(at::kFloat);
+      const int64_t unused = rows.size(1) - count;
+      scores.push_back(
+          at::constant_pad_nd(matrix_nms(masks.intersections, rescored, own(best.class_indices)), {0, unused}));
+      boxes.push_back(at::constant_pad_nd(masks.boxes * DynamicHead::stride, {0, 0, 0, unused}));
+    }
+    const Tensor all_scores = at::stack(scores);
+    const auto [top, indices] = all_scores.topk(std::min(limit, rows.size(1)), 1);
+    const Kept kept{indices, top.ge(least_score)};
+    MaskSource masks = dynamic_masks(dot_product, features, select(rows, kept), images.canvas());
+    masks.gives_boxes = true;
+    return {clip_boxes(select(at::stack(boxes), kept), images.extents), select(all_scores, kept),
+            select(best.class_indices, kept), kept.valid.sum(1), masks};
+  }
+
+ private:
+  Options options_;
+  Parameters store_;
+  ResNet backbone_;
+  Fpn fpn_;
+  InstanceHead instances_;
+  MaskFeatures features_;
+};
+
+}  // namespace
+
+Options lite_options() {
+  return {.depth = 18,
+          .channels = 64,
+          .grids = {36, 28, 20, 16, 12},
+          .first_size = 56,
+          .tower_width = 96,
+          .tower_depth = 3,
+          .mask_width = 64,
+          .kernel_size = 64};
+}
+
+std::unique_ptr<Detector> make_solov2(const Options& options, const ModelDescription& description) {
+  return std::make_unique<Solov2>(options, description);
+}
+
+}  // namespace lanner::solov2

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+
+#include "lanner/models/description.h"
+#include "lanner/models/detector.h"
+
+namespace lanner::yolov6 {
+
+enum class BoxLoss : uint8_t { siou, giou };
+
+/// The sizes of a YOLOv6 of version 3.0. The defaults are N's.
+struct Options {
+  int64_t width = 16;  ///< of the stem; each stage doubles it
+  BoxLoss box_loss = BoxLoss::siou;
+};
+
+std::unique_ptr<Detector> make_yolov6(const Options& options, const ModelDescription& description);
+
+}  // namespace lanner::yolov6

@@ -1,0 +1,49 @@
+#include "lanner/ops/resize.h"
+
+namespace lanner {
+namespace {
+
+/// Output i reads the input at slope x i + offset.
+Tensor interpolation_matrix(int64_t from, int64_t to, double slope, double offset) {
+  std::vector<float> weights(to * from);
+  for (int64_t i = 0; i < to; ++i) {
+    const double position = std::clamp(slope * static_cast<double>(i) + offset, 0.0, static_cast<double>(from - 1));
+    const auto before = static_cast<int64_t>(position);
+    const auto fraction = static_cast<float>(position - static_cast<double>(before));
+    weights[i * from + before] += 1 - fraction;
+    weights[i * from + std::min(before + 1, from - 1)] += fraction;
+  }
+  return upload(weights, at::kCPU, {to, from});
+}
+
+/// matrix: [to, from]; lines: [B, from, D] -> [B, to, D].
+Tensor along_lines(const Tensor& matrix, const Tensor& lines) {
+  return matrix.to(lines.options()).expand({lines.size(0), -1, -1}).bmm(lines);
+}
+
+}  // namespace
+
+Tensor bilinear_matrix(int64_t from, int64_t to) {
+  const double slope = static_cast<double>(from) / static_cast<double>(to);
+  return interpolation_matrix(from, to, slope, slope / 2 - 0.5);
+}
+
+Tensor aligned_matrix(int64_t from, int64_t factor) {
+  const int64_t half = factor / 2;
+  const double slope = 1 / static_cast<double>(factor);
+  return interpolation_matrix(from, from * factor, slope, -slope * static_cast<double>(half));
+}
+
+Tensor resize(const Tensor& maps, const Tensor& down, const Tensor& across) {
+  if (maps.dim() == 3) return along_lines(down, maps.matmul(across.t().to(maps.options())));
+  const int64_t channels = maps.size(1);
+  const Tensor rows = along_lines(down, maps.movedim(1, -1).flatten(2));
+  const Tensor cells = along_lines(across, rows.view({-1, maps.size(3), channels}));
+  return cells.view({maps.size(0), down.size(0), across.size(0), channels}).movedim(-1, 1);
+}
+
+Tensor upsample_aligned(const Tensor& maps, int64_t factor) {
+  return resize(maps, aligned_matrix(maps.size(-2), factor), aligned_matrix(maps.size(-1), factor));
+}
+
+}  // namespace lanner
