@@ -8,7 +8,7 @@ IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
 CXX_FILES = $(shell find src tests bench -name '*.h' -o -name '*.cpp')
 
-.PHONY: all demo test lint format strict bench install clean build-tools dev-tools
+.PHONY: all demo test lint format strict bench peer-check install clean build-tools dev-tools
 .NOTPARALLEL:
 
 all: build/.configured
@@ -41,6 +41,11 @@ strict: build/.configured
 bench: build/.configured dev-tools
 	@$(COMPILE) lanner lanner_benches
 	@set -e; for script in bench/$(BENCH).py; do echo "$$script"; $(IN_DEV) python "$$script"; done
+
+# The comparisons with MMDetection, which the dev environment does not have.
+peer-check: build/.configured dev-tools
+	@$(COMPILE) model_probe
+	$(IN_DEV) "$$(toolchain/peers)" -m pytest tests/parity/test_mmdetection.py
 
 install: all
 	@$(IN_BUILD) cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"

@@ -17,8 +17,11 @@ MIB = 2**20
 COLOURS = ("red", "lime", "blue")
 
 
-def write_dataset(folder: Path, images: Sequence[tuple[int, int, int]]) -> Path:
-    """A YOLO dataset of rectangles on noise, from (width, height, objects). Both splits have every kind of image."""
+def write_dataset(folder: Path, images: Sequence[tuple[int, int, int]], outlines: bool = False) -> Path:
+    """A YOLO dataset of rectangles on noise, from (width, height, objects). Both splits have every kind of image.
+
+    With `outlines`, the labels are polygons.
+    """
     rng = random.Random(0)
     for split in "train", "val":
         (folder / split / "images").mkdir(parents=True)
@@ -32,7 +35,8 @@ def write_dataset(folder: Path, images: Sequence[tuple[int, int, int]]) -> Path:
                 kind = rng.randrange(len(COLOURS))
                 corners = (x * width, y * height, (x + w) * width, (y + h) * height)
                 ImageDraw.Draw(picture).rectangle(corners, fill=COLOURS[kind])
-                rows.append(f"{kind} {x + w / 2} {y + h / 2} {w} {h}\n")
+                numbers = (x, y, x + w, y, x + w, y + h, x, y + h) if outlines else (x + w / 2, y + h / 2, w, h)
+                rows.append(f"{kind} {' '.join(map(str, numbers))}\n")
             picture.save(folder / split / "images" / f"{index}.jpg")
             (folder / split / "labels" / f"{index}.txt").write_text("".join(rows))
     (folder / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: {list(COLOURS)}\n")

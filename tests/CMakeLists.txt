@@ -8,11 +8,11 @@ target_compile_options(core_tests PRIVATE -O0)
 target_link_libraries(core_tests PRIVATE lanner_metrics lanner_memory lanner_archive lanner_machine opencv_imgproc opencv_imgcodecs
                                          GTest::gtest_main)
 
-# Small programs through which pytest reaches the command-line frame and the archive layer.
-foreach(fixture frame_fixture archive_fixture)
+# Small programs through which pytest reaches the command-line frame, the archive layer and polygon filling.
+foreach(fixture frame_fixture archive_fixture mask_fixture)
   add_executable(${fixture} cli/${fixture}.cpp)
   target_compile_options(${fixture} PRIVATE -O0)
-  target_link_libraries(${fixture} PRIVATE lanner_cli lanner_archive)
+  target_link_libraries(${fixture} PRIVATE lanner_cli lanner_archive lanner_geometry)
 endforeach()
 
 # Tests of the layers that use LibTorch.
@@ -21,7 +21,7 @@ add_executable(torch_tests ${torch_sources})
 target_include_directories(torch_tests PRIVATE .)
 target_compile_options(torch_tests PRIVATE -O0)
 set_target_properties(torch_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 3)
-target_link_libraries(torch_tests PRIVATE lanner_train GTest::gtest)
+target_link_libraries(torch_tests PRIVATE lanner_train opencv_imgproc GTest::gtest)
 
 # One model on given tensors, for the comparisons in parity/.
 add_executable(model_probe parity/model_probe.cpp)
@@ -29,7 +29,7 @@ target_compile_options(model_probe PRIVATE -O0)
 target_link_libraries(model_probe PRIVATE lanner_models)
 
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
-add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture)
+add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture mask_fixture)
 
 if(LANNER_FUZZ)
   add_subdirectory(fuzz)

@@ -75,6 +75,18 @@ def lanner(program_in, tmp_path):
     return program_in(tmp_path)
 
 
+@pytest.fixture
+def evaluate(lanner, tmp_path):
+    """Runs `lanner eval` on a ground truth and results, each given as JSON values or as bytes."""
+
+    def run(truth, results, *words, expect=0):
+        for name, content in (("truth.json", truth), ("results.json", results)):
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+        return lanner("eval", "--truth", "truth.json", "--results", "results.json", *words, "--json", expect=expect)
+
+    return run
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = CHECKOUT.parent / "shared" / "data"

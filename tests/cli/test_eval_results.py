@@ -13,11 +13,11 @@ NAMES = ["AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs
 BOX = [10, 20, 40, 50]
 
 
-def oracle(truth, results, cap=100):
+def oracle(truth, results, cap=100, kind="bbox"):
     coco = COCO()
     coco.dataset = copy.deepcopy(truth) | {"info": {}}
     coco.createIndex()
-    evaluation = COCOeval(coco, coco.loadRes(copy.deepcopy(results)), "bbox")
+    evaluation = COCOeval(coco, coco.loadRes(copy.deepcopy(results)), kind)
     evaluation.params.maxDets = [1, 10, cap]
     evaluation.evaluate()
     evaluation.accumulate()
@@ -31,21 +31,12 @@ def mean_precision(precisions):
 
 def assert_agrees(document, evaluation):
     expected = {name: None if value < 0 else value for name, value in zip(NAMES, evaluation.stats, strict=True)}
-    assert document["metrics"] == {"bbox": pytest.approx(expected, abs=1e-9)}
+    kind = evaluation.params.iouType
+    assert document["metrics"][kind] == pytest.approx(expected, abs=1e-9)
     precision = evaluation.eval["precision"][..., 0, -1]
-    for index, row in enumerate(document["details"]["bbox"]["classes"]):
+    for index, row in enumerate(document["details"][kind]["classes"]):
         figures = [mean_precision(precision[thresholds, :, index]) for thresholds in (slice(None), 0, 5)]
         assert [row["AP"], row["AP50"], row["AP75"]] == pytest.approx(figures, abs=1e-9)
-
-
-@pytest.fixture
-def evaluate(lanner, tmp_path):
-    def run(truth, results, *words, expect=0):
-        for name, content in (("truth.json", truth), ("results.json", results)):
-            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-        return lanner("eval", "--truth", "truth.json", "--results", "results.json", *words, "--json", expect=expect)
-
-    return run
 
 
 def random_case(seed, most_objects=12):
@@ -179,7 +170,3 @@ def test_damage_anywhere_is_read_or_refused(evaluate):
         damaged = bytearray(sound)
         damaged[rng.randrange(len(sound))] = rng.choice(b'[]{}",:-e0n \\\xff')
         assert evaluate(bytes(damaged), [hit()], expect=None).code in (0, 1), damaged
-
-
-def test_masks_are_not_supported(evaluate):
-    assert evaluate(one_object(), [hit()], "--iou-type", "segm", expect=2).codes == ["not-supported"]

@@ -190,5 +190,8 @@ def test_a_made_validation_split_is_the_one_that_eval_uses(lanner):
 
 def test_models_are_listed(lanner):
     models = lanner.json("models")["models"]
-    assert [model["name"] for model in models] == [f"faster-rcnn-{size}" for size in ("lite", "r50", "r101")]
-    assert all(model["licence"] and model["parameters"] > 1e7 for model in models)
+    families = "faster-rcnn", "mask-rcnn", "solov2", "condinst"
+    names = [f"{family}-{size}" for family in families for size in ("lite", "r50", "r101")]
+    assert [model["name"] for model in models] == [*names, "yolov6-n", "yolov6-s"]
+    assert all(model["licence"] and model["parameters"] > 1e7 for model in models[: len(names)])
+    assert sum(model["masks"] for model in models) == 9

@@ -1,66 +1,143 @@
 // usage: model_probe MODEL CLASSES tuned|reference WEIGHTS INPUTS OUTPUTS
-// Runs one model on given tensors, and writes its losses, gradients and detections for comparison with another library.
-// INPUTS holds `pixels` [N, H, W, 3], `extents` [N, 2], and for each image `boxes.I` [B, 4] and `classes.I` [B].
+//        model_probe MODEL CLASSES WEIGHTS
+// Runs one model on given tensors, and writes its targets, losses, gradients and detections for comparison with another
+// library. INPUTS holds `pixels` [N, H, W, 3], `extents` [N, 2], and for each image `boxes.I` [B, 4], `classes.I` [B]
+// and perhaps `masks.I` [B, height, width]. The short form writes the model's starting weights.
 
+#include <ATen/ops/stack.h>
 #include <fmt/format.h>
 
+#include "lanner/geometry/resample.h"
+#include "lanner/imaging/bitmap.h"
 #include "lanner/models/catalog.h"
-#include "lanner/models/detector.h"
+#include "lanner/models/condinst/targets.h"
+#include "lanner/models/solov2/targets.h"
 #include "lanner/models/weights.h"
+#include "lanner/models/yolov6/assignment.h"
 #include "lanner/runtime/host.h"
 
 using namespace lanner;
+
+namespace {
+
+struct Exchange {
+  SafetensorsReader inputs;
+  std::vector<StoredTensor> outputs;
+
+  Tensor get(const std::string& name) const {
+    const TensorEntry& entry = *inputs.find(name);
+    Tensor value = at::empty(entry.shape, at::kFloat);
+    load_tensors(inputs, {{entry, value}});
+    return value;
+  }
+  void put(const std::string& name, const Tensor& value) {
+    outputs.push_back({{name, "F32", value.sizes().vec()}, value.detach().to(at::kFloat)});
+  }
+};
+
+Box box_in(const Tensor& row) {
+  return {row[0].item<float>(), row[1].item<float>(), row[2].item<float>(), row[3].item<float>()};
+}
+
+Scene read_scene(const Exchange& files, int64_t image, Size canvas) {
+  Scene scene{.canvas = canvas, .position = static_cast<uint64_t>(image)};
+  for (const Tensor& row : files.get(fmt::format("boxes.{}", image)).unbind()) scene.boxes.push_back(box_in(row));
+  for (const Tensor& one : files.get(fmt::format("classes.{}", image)).unbind())
+    scene.class_indices.push_back(one.item<int>());
+  if (const std::string name = fmt::format("masks.{}", image); files.inputs.find(name) != nullptr) {
+    for (const Tensor& mask : files.get(name).to(at::kByte).unbind()) {
+      const Size size{static_cast<int>(mask.size(1)), static_cast<int>(mask.size(0))};
+      scene.masks.push_back(rle_from_bitmap(cv::Mat(size.height, size.width, CV_8U, mask.data_ptr()), {}, size));
+    }
+  }
+  return scene;
+}
+
+void put_labels(Exchange& files, int64_t image, const Targets& targets) {
+  const auto put = [&](const auto* own) {
+    if (own != nullptr) files.put(fmt::format("labels.{}", image), upload(own->labels, at::kCPU));
+  };
+  put(dynamic_cast<const solov2::SoloTargets*>(&targets));
+  put(dynamic_cast<const condinst::CondInstTargets*>(&targets));
+}
+
+/// YOLOv6's assignment depends on predictions, so it is given some.
+void put_assignment(Exchange& files, const std::vector<Scene>& scenes) {
+  std::vector<const Scene*> pointers;
+  for (const Scene& scene : scenes) pointers.push_back(&scene);
+  const auto assignment = yolov6::assign_aligned(files.get("predicted_scores"), files.get("predicted_boxes"),
+                                                 cell_table(pyramid_grids(scenes[0].canvas, 3), at::kCPU), pointers);
+  files.put("assigned_labels", assignment.labels);
+  files.put("assigned_boxes", assignment.boxes);
+  files.put("assigned_qualities", assignment.qualities);
+}
+
+void put_losses(Exchange& files, const std::vector<LossTerm>& terms, int64_t images) {
+  const auto own = std::ranges::find(terms, true, &LossTerm::is_divisor);
+  const double divisor = own == terms.end() ? static_cast<double>(images) : std::max(1.0, own->sum.item<double>());
+  std::vector<Tensor> losses;
+  for (const LossTerm& term : terms) {
+    if (!term.is_divisor) files.put(fmt::format("loss.{}", term.name), losses.emplace_back(term.sum / divisor));
+  }
+  at::stack(losses).sum().backward();
+}
+
+void put_masks(Exchange& files, const Detections& found, int64_t image, Size size) {
+  const Tensor maps = download(found.masks.maps(image, 0, found.counts[image].item<int64_t>()));
+  const Size cells{static_cast<int>(maps.size(2)), static_cast<int>(maps.size(1))};
+  const Tensor pasted = at::empty({maps.size(0), size.height, size.width}, at::kByte);
+  for (int64_t row = 0; row < maps.size(0); ++row) {
+    const Rle mask = paste(values_of<float>(maps[row]), cells, box_in(found.masks.frames[image][row]), size);
+    bitmap_from_rle(mask, size).copyTo(cv::Mat(size.height, size.width, CV_8U, pasted[row].data_ptr()));
+  }
+  files.put(fmt::format("maps.{}", image), maps);
+  files.put(fmt::format("pasted.{}", image), pasted.narrow(0, 0, std::min<int64_t>(20, maps.size(0))).gt(0));
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   prepare_host(2);
   const ModelDescription description{
-      words.at(0), std::vector<Class>(std::stoi(words.at(1))), Norm::frozen, {800, 1333}};
+      words.at(0), std::vector<Class>(std::stoi(words.at(1))), Norm::frozen, {800, 1333}, {}, 2};
   const Execution execution{words.at(2) == "tuned" ? Kernels::tuned : Kernels::reference};
   const auto model = find_model(description.name)->build(description);
   Parameters& store = model->parameters();
   store.allocate(at::kCPU, execution.kernels);
+  if (words.size() == 3) {
+    load_starting_weights(store, description, {}, 0, {});
+    save_weights(words[2], stored_tensors(store), description);
+    return 0;
+  }
   store.allocate_gradients();
   load_tensors(SafetensorsReader(words.at(3)), stored_tensors(store));
 
-  const SafetensorsReader inputs(words.at(4));
-  const auto input = [&](const std::string& name) {
-    const TensorEntry& entry = *inputs.find(name);
-    Tensor value = at::empty(entry.shape, at::kFloat);
-    load_tensors(inputs, {{entry, value}});
-    return value;
-  };
-  const ImageBatch images{input("pixels").to(at::kByte), input("extents")};
+  Exchange files{SafetensorsReader(words.at(4)), stored_tensors(store, store.gradients(), "gradient.")};
+  const ImageBatch images{files.get("pixels").to(at::kByte), files.get("extents")};
+  const int64_t count = images.pixels.size(0);
+  std::vector<Scene> scenes;
   std::vector<std::unique_ptr<Targets>> owned;
   std::vector<const Targets*> targets;
-  for (int64_t image = 0; image < images.pixels.size(0); ++image) {
-    Scene scene{.canvas = {static_cast<int>(images.pixels.size(2)), static_cast<int>(images.pixels.size(1))},
-                .position = static_cast<uint64_t>(image)};
-    const Tensor boxes = input(fmt::format("boxes.{}", image));
-    const Tensor classes = input(fmt::format("classes.{}", image));
-    for (int64_t i = 0; i < boxes.size(0); ++i) {
-      const auto corners = values_of<float>(boxes).subspan(4 * i, 4);
-      scene.boxes.push_back({corners[0], corners[1], corners[2], corners[3]});
-      scene.class_indices.push_back(classes[i].item<int>());
-    }
-    targets.push_back(owned.emplace_back(model->make_targets(scene)).get());
+  for (int64_t image = 0; image < count; ++image) {
+    scenes.push_back(read_scene(files, image, images.canvas()));
+    targets.push_back(owned.emplace_back(model->make_targets(scenes.back())).get());
+    put_labels(files, image, *targets.back());
+  }
+  total_counts(owned);
+  if (files.inputs.find("predicted_scores") != nullptr) put_assignment(files, scenes);
+  put_losses(files, model->loss(images, targets, execution), count);
+  for (const Parameter& parameter : store.all()) {
+    if (parameter.role == Role::statistic) files.put("statistic." + parameter.name, parameter.value.grad() / count);
   }
 
-  std::vector<StoredTensor> outputs = stored_tensors(store, store.gradients(), "gradient.");
-  const auto output = [&](const std::string& name, const Tensor& value) {
-    outputs.push_back({{name, "F32", value.sizes().vec()}, value.detach().to(at::kFloat)});
-  };
-  Tensor total;
-  for (const auto& [name, sum] : model->loss(images, targets, execution)) {
-    const Tensor mean = sum / images.pixels.size(0);
-    output(fmt::format("loss.{}", name), mean);
-    total = total.defined() ? total + mean : mean;
-  }
-  total.backward();
   const Detections found = model->detect(images, execution);
-  output("boxes", found.boxes);
-  output("scores", found.scores);
-  output("classes", found.class_indices);
-  output("counts", found.counts);
-  save_weights(words.at(5), outputs, description);
+  files.put("boxes", found.boxes);
+  files.put("scores", found.scores);
+  files.put("classes", found.class_indices);
+  files.put("counts", found.counts);
+  for (int64_t image = 0; image < count && found.masks.maps; ++image) {
+    put_masks(files, found, image, {images.extents[image][0].item<int>(), images.extents[image][1].item<int>()});
+  }
+  save_weights(words.at(5), files.outputs, description);
 }

@@ -1,23 +1,23 @@
-"""faster-rcnn-r50 against torchvision, with the same weights, inputs and sampled examples."""
+"""faster-rcnn-r50 and mask-rcnn-r50 against torchvision, with the same weights, inputs and sampled examples."""
 
-import subprocess
-from pathlib import Path
+from types import SimpleNamespace
 
+import probe
 import pytest
 import torch
 import torchvision
-from safetensors.torch import load_file, save_file
-from torchvision.models.detection import FasterRCNN
+from torchvision.models.detection import FasterRCNN, MaskRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 
-PROBE = Path(__file__).resolve().parents[2] / "build" / "bin" / "model_probe"
-CLASSES = 5
-EXTENTS = [(608, 430), (500, 448)]  # on a canvas of 608 x 448, which the coarsest stride does not divide
+# The coarsest stride does not divide the canvas. Lanner's mask loss is a mean for each image, and torchvision's one for
+# the batch, so they are the same on one image.
+CASES = {"faster-rcnn-r50": (FasterRCNN, [(608, 430), (500, 448)]), "mask-rcnn-r50": (MaskRCNN, [(590, 430)])}
 LOSSES = {
     "objectness": "loss_objectness",
     "rpn_box": "loss_rpn_box_reg",
     "class": "loss_classifier",
     "box": "loss_box_reg",
+    "mask": "loss_mask",
 }
 
 
@@ -81,9 +81,9 @@ def share_sampling(model):
     model.roi_heads.fg_bg_sampler = KeyedSampler(model.roi_heads.fg_bg_sampler, "rois", roi_ids)
 
 
-def seeded_model():
+def seeded_model(kind):
     """Random weights that behave like trained ones: bounded activations, and scores and boxes that vary."""
-    model = FasterRCNN(resnet_fpn_backbone(backbone_name="resnet50", weights=None, trainable_layers=3), 1 + CLASSES)
+    model = kind(resnet_fpn_backbone(backbone_name="resnet50", weights=None, trainable_layers=3), 1 + probe.CLASSES)
     model.transform.resize = lambda image, target: (image, target)
     for name, norm in model.named_modules():
         if isinstance(norm, torchvision.ops.FrozenBatchNorm2d):
@@ -99,70 +99,49 @@ def seeded_model():
     return model
 
 
-@pytest.fixture(scope="module")
-def oracle(tmp_path_factory):
+@pytest.fixture(scope="module", params=CASES)
+def oracle(request, tmp_path_factory):
     torch.manual_seed(0)
-    model = seeded_model()
-    inputs = {"pixels": torch.randint(0, 256, (2, 448, 608, 3)).float(), "extents": torch.tensor(EXTENTS).float()}
-    images, targets = [], []
-    for image, (width, height) in enumerate(EXTENTS):
-        corners = torch.rand(8, 2, 2).sort(dim=1).values * torch.tensor([width - 9, height - 9]) + torch.tensor(
-            [[0], [8]]
-        )
-        boxes = torch.cat([corners.flatten(1), torch.tensor([[2.0, 1, width - 3, height - 1]])])
-        classes = torch.randint(0, CLASSES, (len(boxes),))
-        for x1, y1, x2, y2 in boxes.long().flip(0):
-            inputs["pixels"][image, y1:y2, x1:x2] = torch.randint(0, 200, (3,)) + torch.randint(
-                0, 56, (y2 - y1, x2 - x1, 3)
-            )
-        inputs |= {f"boxes.{image}": boxes, f"classes.{image}": classes.float()}
-        images.append(inputs["pixels"][image, :height, :width].permute(2, 0, 1) / 255)
-        targets.append({"boxes": boxes, "labels": classes + 1})
+    kind, extents = CASES[request.param]
+    model = seeded_model(kind)
+    pictures = [probe.draw_picture(*extent) for extent in extents]
     folder = tmp_path_factory.mktemp("parity")
-    save_file(model.state_dict(), folder / "weights")
-    save_file(inputs, folder / "inputs")
+    probe.write_inputs(folder, model.state_dict(), pictures)
 
+    images = [picture.pixels for picture in pictures]
+    maps = []
+    model.roi_heads.register_forward_hook(lambda _, __, output: maps.extend(one.get("masks") for one in output[0]))
     with torch.no_grad():
         detections = model.eval()(images)
     share_sampling(model)
+    targets = [{"boxes": one.boxes, "labels": one.classes + 1, "masks": one.masks.byte()} for one in pictures]
     losses = model.train()(images, targets)
-    sum(losses.values()).backward()
-    gradients = {name: value.grad for name, value in model.named_parameters() if value.requires_grad}
-    return folder, detections, losses, gradients
+    return SimpleNamespace(
+        model=request.param,
+        folder=folder,
+        detections=detections,
+        maps=maps,
+        losses={own: losses[theirs] for own, theirs in LOSSES.items() if theirs in losses},
+        gradients=probe.gradients_of(losses, dict(model.named_parameters())),
+    )
 
 
-@pytest.fixture(scope="module", params=["tuned", "reference"])
+@pytest.fixture(params=probe.KERNELS)
 def ours(request, oracle):
-    folder = oracle[0]
-    files = [folder / name for name in ("weights", "inputs", request.param)]
-    subprocess.run([PROBE, "faster-rcnn-r50", str(CLASSES), request.param, *files], check=True)
-    return load_file(files[-1])
+    return probe.run_probe(oracle.folder, oracle.model, request.param)
 
 
 def test_losses(ours, oracle):
-    errors = {own: abs(ours[f"loss.{own}"].item() / oracle[2][theirs].item() - 1) for own, theirs in LOSSES.items()}
-    print(errors)
-    assert max(errors.values()) < 1e-4
+    probe.assert_same_losses(ours, oracle.losses)
 
 
 def test_gradients(ours, oracle):
-    gradients = oracle[3]
-    assert {name for name in ours if name.startswith("gradient.")} == {f"gradient.{name}" for name in gradients}
-    errors = {
-        name: ((ours[f"gradient.{name}"] - theirs).norm() / theirs.norm()).item() for name, theirs in gradients.items()
-    }
-    worst = max(errors, key=errors.get)
-    print(worst, errors[worst])
-    assert all(error < 1e-3 for error in errors.values())
+    probe.assert_same_tensors(ours, oracle.gradients, "gradient", 1e-3)
 
 
-def test_detections(ours, oracle):
-    for image, theirs in enumerate(oracle[1]):
-        count = int(ours["counts"][image])
-        assert count == len(theirs["boxes"]) > 20
-        # Two detections whose scores differ by rounding may change places.
-        nearest = torch.cdist(theirs["boxes"].double(), ours["boxes"][image, :count].double()).argmin(dim=1)
-        assert sorted(nearest.tolist()) == list(range(count))
-        torch.testing.assert_close(ours["boxes"][image, nearest], theirs["boxes"], rtol=0, atol=0.01)
-        torch.testing.assert_close(ours["scores"][image, nearest], theirs["scores"], rtol=0, atol=1e-4)
-        assert (ours["classes"][image, nearest] + 1).tolist() == theirs["labels"].tolist()
+def test_detections_and_masks(ours, oracle):
+    for image, theirs in enumerate(oracle.detections):
+        rows = probe.match_detections(ours, image, theirs["boxes"], theirs["scores"], theirs["labels"] - 1)
+        if "masks" in theirs:
+            # torchvision rounds a box outwards to whole pixels before it pastes, and Lanner does not.
+            probe.assert_same_masks(ours, image, rows, oracle.maps[image][:, 0], theirs["masks"][:, 0] > 0.5, 0.8)

@@ -59,7 +59,8 @@ TEST(Learner, ImagesWithNoObjectsTrain) {
 }
 
 TEST(Optimizer, FusedEqualsPlainAndBiasesDoNotDecay) {
-  for (const OptimizerKind kind : {OptimizerKind::sgd, OptimizerKind::adamw}) {
+  for (const auto& [kind, nesterov] :
+       {std::pair{OptimizerKind::sgd, false}, {OptimizerKind::sgd, true}, {OptimizerKind::adamw, false}}) {
     const Tensor gradients = at::randn({5, 4, 8, 3, 3});
     const auto after = [&](Kernels kernels) {
       Parameters store;
@@ -67,7 +68,7 @@ TEST(Optimizer, FusedEqualsPlainAndBiasesDoNotDecay) {
       const Parameter* bias = store.add({.name = "bias", .shape = {4}, .role = Role::undecayed});
       store.allocate(at::kCPU, kernels);
       store.values().fill_(1);
-      Optimizer optimizer(store, kind, kernels);
+      Optimizer optimizer(store, kind, kernels, {.nesterov = nesterov});
       for (int step = 0; step < 5; ++step) {
         store.gradients().zero_();
         weight->value.grad().copy_(gradients[step]);

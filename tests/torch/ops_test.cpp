@@ -2,17 +2,21 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/rand.h>
 #include <ATen/ops/randint.h>
+#include <ATen/ops/upsample_bilinear2d.h>
 #include <ATen/ops/zeros.h>
 #include <fmt/format.h>
 
 #include "lanner/base/random.h"
+#include "lanner/kernels/channelwise.h"
 #include "lanner/kernels/conv.h"
 #include "lanner/kernels/pooling.h"
+#include "lanner/ops/batch_norm.h"
 #include "lanner/ops/conv.h"
 #include "lanner/ops/gradient.h"
 #include "lanner/ops/group_norm.h"
 #include "lanner/ops/host_image.h"
 #include "lanner/ops/nms.h"
+#include "lanner/ops/resize.h"
 #include "lanner/ops/roi_align.h"
 #include "support.h"
 
@@ -189,6 +193,69 @@ TEST(Recompute, GivesTheSameGradientsEvenForAFrozenInput) {
   const auto again = differentiate(
       {layer.weight}, [&] { return recomputed([&](const Tensor& x) { return block(recomputed(block, x)); }, frozen); });
   EXPECT_LT(relative_error(again[1], kept[1]), 1e-6);
+}
+
+TEST(Ops, BatchNormSumAgreesWithItsTwin) {
+  for (int trial = 0; trial < 24; ++trial) {
+    Random random(0, trial, "batch norm");
+    const std::vector<int64_t> shape{1 + random.below(6), 16 * (1 + random.below(3)), 2 + random.below(20),
+                                     2 + random.below(20)};
+    const BatchNormOptions options{1 + random.below(4), 1e-3, trial % 2 == 0};
+    std::vector<Tensor> inputs;
+    for (int i = 0; i <= trial % 3; ++i) inputs.insert(inputs.end(), {leaf(shape), leaf({shape[1]}), leaf({shape[1]})});
+    std::map<Kernels, Tensor> sums;
+    const Tensor uneven = at::randn(shape);
+    expect_twins(inputs, [&](Kernels kernels) {
+      const Tensor own = sums[kernels] = at::zeros({std::ssize(inputs), shape[1]});
+      std::vector<NormBranch> branches;
+      for (int64_t i = 0; i < std::ssize(inputs); i += 3)
+        branches.push_back({inputs[i], inputs[i + 1], inputs[i + 2], own[i], own[i + 1]});
+      return batch_norm_sum(branches, options, kernels) * uneven;
+    });
+    EXPECT_LT(relative_error(sums[Kernels::tuned], sums[Kernels::reference]), 1e-5);
+  }
+}
+
+TEST(Ops, BatchNormTakesOneValueForEachChannel) {
+  for (const Kernels kernels : {Kernels::tuned, Kernels::reference}) {
+    const NormBranch branch{leaf({1, 16, 1, 1}), leaf({16}), leaf({16}), at::zeros({16}), at::zeros({16})};
+    const Tensor output = batch_norm_sum({branch}, {}, kernels);
+    output.sum().backward();
+    EXPECT_LT(relative_error(output.flatten(), branch.shift), 1e-3);
+    EXPECT_LT(branch.variance_sum.abs().max().item<double>(), 1e-6);
+  }
+}
+
+TEST(Ops, ChannelwiseRoutinesAgreeWithAtenInEveryInstructionSet) {
+  const Tensor x = dense(at::randn({2, 32, 19, 17}));
+  const Tensor gate = dense(at::randn(x.sizes()));
+  const Tensor scale = at::randn({2, 32, 1, 1});
+  const Tensor gated = x * gate.gt(0);
+  for (const kernels::Routines* routines : kernels::supported_routines()) {
+    const kernels::Operands both{{floats_of(x), floats_of(gate)}, 2, floats_of(gate)};
+    const auto sums = kernels::channel_sums(shape_of(x), both, both, *routines);
+    EXPECT_LT(relative_error(upload(sums.plain, at::kCPU, {2, 32}), gated.sum({2, 3})), 1e-5);
+    EXPECT_LT(relative_error(upload(sums.products[1], at::kCPU, {2, 32}), (gated * gate).sum({2, 3})), 1e-5);
+    const Tensor output = empty_image(shape_of(x));
+    kernels::mix_channels(shape_of(x),
+                          {{both, {floats_of(scale), floats_of(scale)}, floats_of(scale), true, floats_of(output)}},
+                          *routines);
+    EXPECT_LT(relative_error(output, (scale * (gated + gate + 1)).relu()), 1e-6);
+  }
+}
+
+TEST(Ops, TransposedConvolutionAgreesWithItsTwin) {
+  const std::vector inputs{leaf({3, 24, 5, 7}), leaf({24, 10, 2, 2}), leaf({10})};
+  expect_twins(inputs, [&](Kernels kernels) {
+    return transposed_conv2d(inputs[0], {.weight = inputs[1], .bias = inputs[2], .relu = true}, kernels);
+  });
+}
+
+TEST(Ops, ResizingByMatricesIsBilinear) {
+  const Tensor x = leaf({2, 3, 9, 14});
+  const Tensor expected = at::upsample_bilinear2d(x, {20, 5}, false);
+  EXPECT_LT(relative_error(resize(x, bilinear_matrix(9, 20), bilinear_matrix(14, 5)), expected), 1e-6);
+  EXPECT_LT(relative_error(resize(x[1], bilinear_matrix(9, 20), bilinear_matrix(14, 5)), expected[1]), 1e-6);
 }
 
 }  // namespace

@@ -148,8 +148,10 @@ std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, 
                                                         c10::IntArrayRef padding, c10::IntArrayRef dilation,
                                                         bool transposed, c10::IntArrayRef output_padding,
                                                         int64_t groups, std::array<bool, 3> wanted) {
+  // In channels-last, oneDNN hangs or crashes on a strided 1x1 convolution of three channels.
+  const auto plain = [](const Tensor& tensor) { return alias(tensor).clone(at::MemoryFormat::Contiguous); };
   const auto [x, w, b] =
-      at::convolution_backward(alias(gradient), alias(input), alias(weight), at::IntArrayRef(weight.size(0)), stride,
+      at::convolution_backward(plain(gradient), plain(input), plain(weight), at::IntArrayRef(weight.size(0)), stride,
                                padding, dilation, transposed, output_padding, groups, wanted);
   const auto moved = [](const Tensor& tensor) { return tensor.defined() ? tensor.to(device) : tensor; };
   return {moved(x), moved(w), moved(b)};

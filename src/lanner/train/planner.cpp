@@ -80,8 +80,16 @@ void rehearse(const Job& job, Fit& fit) {
     ImageBatch images = upload_images(samples, learner.parameters().device());
     images.least_rows = detection_cap(truth_of(*validation));
     const Detections found = learner.model().detect(images, plan.execution);
-    download(found.masks.maps ? found.masks.maps(0, 0, std::min(masks_at_once, found.scores.size(1))) : found.counts);
-    fit.forecast.evaluation_seconds = watch.seconds() / count * in_largest_canvases(*validation, recipe.model.size);
+    download(found.counts);
+    double image_seconds = watch.seconds() / count;
+    if (found.masks.maps) {
+      // A model that has learned little fills all its rows.
+      const int64_t rows = found.scores.size(1);
+      const Stopwatch chunk;
+      download(found.masks.maps(0, 0, std::min(masks_at_once, rows)));
+      image_seconds += chunk.seconds() * static_cast<double>(rows) / masks_at_once;
+    }
+    fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(*validation, recipe.model.size);
   }
   fit.forecast.budget_bytes = fit.budget->bytes();
   fit.forecast.planned_bytes = fit.budget->end_rehearsal(fit.beside_bytes);

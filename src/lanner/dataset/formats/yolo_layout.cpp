@@ -39,7 +39,7 @@ class Lister {
       : settings_(settings), source_(source), findings_(findings) {
     const fs::path folder = settings.file.empty() ? source.root : settings.file.parent_path();
     if (!settings.base.empty()) {
-      if (const auto base = resolve_yolo_path(settings.base, {folder}, source.folders)) bases_.push_back(*base);
+      if (const auto base = locate(settings.base, {folder})) bases_.push_back(*base);
     }
     bases_.push_back(folder);
     if (folder != source.root) bases_.push_back(source.root);
@@ -53,6 +53,14 @@ class Lister {
   }
 
  private:
+  /// YOLOv6 and darknet write paths from the working directory. That comes last, and only for the path as written,
+  /// since it may hold some other dataset.
+  std::optional<fs::path> locate(std::string_view written, const std::vector<fs::path>& bases) const {
+    if (auto path = resolve_yolo_path(written, bases, source_.folders)) return path;
+    std::error_code deleted;
+    return source_.folders.resolve(fs::current_path(deleted), written);
+  }
+
   Sheet sheet_for(const fs::path& image, std::string_view split) {
     Sheet sheet{.split = split, .image = {.path = image}};
     for (const fs::path& path : label_paths_for(image)) {
@@ -70,7 +78,7 @@ class Lister {
   void add_entry(const YoloSettings::Entry& entry) {
     const size_t before = sheets_.size();
     Place place{.file = settings_.file, .line = entry.line, .excerpt = excerpt_of(entry.path)};
-    const auto path = resolve_yolo_path(entry.path, bases_, source_.folders);
+    const auto path = locate(entry.path, bases_);
     if (path && fs::is_directory(*path)) {
       for (const fs::path& image : ImageFinder(source_.folders, *path).all())
         sheets_.push_back(sheet_for(image, entry.split));
@@ -78,7 +86,8 @@ class Lister {
       add_list(*path, entry.split);
     }
     if (sheets_.size() == before) {
-      place.excerpt += path ? " holds no images" : fmt::format(" is not in {}", bases_[0].string());
+      place.excerpt +=
+          path ? " holds no images" : fmt::format(" is not in {}, or in the working directory", bases_[0].string());
       findings_.add(entry.split == "test" ? problems::missing_test_split : problems::split_not_found, place);
     } else if (path && path != source_.folders.resolve(bases_[0], entry.path)) {
       place.excerpt += fmt::format(" is {}", path->string());
@@ -92,7 +101,7 @@ class Lister {
     const std::string text = read_text(list, limits::list_file_bytes);
     for (const Line& line : split_lines(text)) {
       if (line.text.starts_with('#')) continue;
-      if (const auto image = resolve_yolo_path(line.text, bases, source_.folders)) {
+      if (const auto image = locate(line.text, bases)) {
         sheets_.push_back(sheet_for(*image, split));
       } else {
         sheets_.push_back({.split = split,

@@ -1,0 +1,225 @@
+// What the trainer needs of every family.
+
+#include <ATen/ops/cat.h>
+#include <ATen/record_function.h>
+
+#include "jobs.h"
+#include "lanner/geometry/rle.h"
+#include "lanner/train/learner.h"
+#include "lanner/train/trained_model.h"
+#include "simulated_device.h"
+
+namespace lanner {
+namespace {
+
+class Family : public testing::TestWithParam<const char*> {
+ protected:
+  Family() {
+    job.dataset = &dataset;
+    job.recipe.model.norm_group = job.recipe.entry->norm_group > 0 ? 2 : 0;
+    job.recipe.augmentations.crop = job.recipe.augmentations.rotate = true;
+  }
+
+  /// The first step, up to its update.
+  StepResult step_of(Learner& learner, const Plan& plan) const {
+    load_starting_weights(learner.parameters(), job.recipe.model, {}, 0, {});
+    for (Parameter parameter : learner.parameters().all()) {
+      const std::string& name = parameter.name;
+      if (parameter.role == Role::decayed && parameter.deviation == 0) {
+        parameter.deviation = 0.05;  // or it would pass no gradient on
+      } else if (name.ends_with("bn.bias") && !name.starts_with("detect")) {
+        parameter.mean = 2.5;  // under BatchNorm, one ReLU that rounding flips changes all gradients by a percent
+      } else {
+        continue;
+      }
+      Parameters::initialise(parameter, 0);
+    }
+    const auto loader = training_loader(job.training().images, job.recipe, learner.model(), 0, plan);
+    simulated::synchronisations = 0;
+    learner.begin_step();
+    for_each_micro_batch(*loader, job.recipe.batch, plan.micro_batch,
+                         [&](auto samples) { learner.accumulate(samples, plan.execution); }, {});
+    return learner.end_step();
+  }
+
+  /// The losses, the gradients, and the sums for the running statistics.
+  std::array<Tensor, 3> results_under(const Plan& plan) const {
+    Learner learner(job.recipe, Device(plan.device), plan.execution.kernels);
+    std::vector<double> losses;
+    for (const auto& [name, value] : step_of(learner, plan).terms) losses.push_back(value);
+    EXPECT_LE(simulated::synchronisations, 1 + 2 * ((job.recipe.batch - 1) / plan.micro_batch + 1));
+    std::vector<Tensor> gradients;
+    std::vector statistics{at::empty({0}, at::kFloat)};
+    for (const Parameter& parameter : learner.parameters().all()) {
+      if (parameter.role > Role::statistic) continue;
+      (parameter.trained() ? gradients : statistics).push_back(download(parameter.value.grad()).flatten());
+    }
+    return {upload(losses, at::kCPU), at::cat(gradients), at::cat(statistics)};
+  }
+
+  std::map<std::string, double> losses() const {
+    Learner learner(job.recipe, at::kCPU, Kernels::tuned);
+    const StepResult result = step_of(learner, {.micro_batch = 4});
+    EXPECT_TRUE(std::isfinite(result.gradient_norm));
+    return {result.terms.begin(), result.terms.end()};
+  }
+
+  void change_objects(const std::function<void(std::vector<Object>&, Size)>& change) {
+    for (LabelledImage& image : dataset.splits[0].images) change(image.objects, image.file.size);
+  }
+
+  Dataset dataset = tiny_dataset();
+  Job job = tiny_job(*find_model(GetParam()), 2);
+};
+
+TEST_P(Family, EveryPlanAndDeviceGivesTheSameStep) {
+  job.recipe.batch = 5;  // so that the last norm group is short
+  job.recipe.model.size = {128, 128};
+  job.recipe.augmentations.mosaic = job.recipe.augmentations.mixup = true;
+  const auto whole = results_under({.micro_batch = 5});
+  const int least = std::max(1, job.recipe.model.norm_group);
+  for (const Plan& plan :
+       std::vector<Plan>{{.workers = 0, .micro_batch = least, .execution = {Kernels::tuned, Recompute::stages}},
+                         {.workers = 3, .micro_batch = 4, .execution = {Kernels::reference, Recompute::early}},
+                         {.device = "sim:0", .micro_batch = 2, .execution = {Kernels::tuned, Recompute::blocks}}}) {
+    const auto split = results_under(plan);
+    EXPECT_LT(relative_error(split[0], whole[0]), 1e-4) << describe(plan);
+    EXPECT_LT(relative_error(split[1], whole[1]), 5e-3) << describe(plan);
+    EXPECT_LT(relative_error(split[2], whole[2]), 1e-4) << describe(plan);
+  }
+}
+
+TEST_P(Family, BackgroundTrainsAndCrowdsAreIgnored) {
+  change_objects([](std::vector<Object>& objects, Size) { objects.clear(); });
+  for (const auto& [name, value] : losses()) EXPECT_EQ(value > 0, name == "class" || name == "objectness") << name;
+  job.recipe.augmentations = {};
+  change_objects([](std::vector<Object>& objects, Size size) {
+    objects = {{.box = {0, 0, static_cast<float>(size.width), static_cast<float>(size.height)}, .crowd = true}};
+  });
+  if (job.recipe.model.name.starts_with("condinst")) job.recipe.model.size = {128, 128};  // to hold its coarsest cell
+  EXPECT_EQ(losses().at("class"), 0);
+}
+
+TEST_P(Family, AnObjectWithOnlyABoxTrainsOnlyTheBoxParts) {
+  if (!job.recipe.entry->masks) GTEST_SKIP() << "it has only box parts";
+  EXPECT_GT(losses().at("mask"), 0);
+  change_objects([](std::vector<Object>& objects, Size) {
+    for (Object& object : objects) object.mask = {};
+  });
+  for (const auto& [name, value] : losses()) EXPECT_EQ(value > 0, name != "mask") << name;
+}
+
+TEST_P(Family, StoppingChangesNoBit) {
+  job.recipe.length = {7};  // the last step has no mosaic
+  job.recipe.batch = 2;
+  job.recipe.average = job.recipe.augmentations.mosaic = true;
+  job.routine.eval_every = Interval();
+  const Finished clean = finish(job);
+  ASSERT_EQ(clean.error_code(), "");
+  Observer observer;
+  int polls = 0;
+  observer.stop_requested = [&] { return ++polls % 4 == 0; };
+  Finished resumed;
+  while (resumed.run(job, observer).error_code() == "stopped") ASSERT_LT(polls, 50);
+  EXPECT_GT(polls, 8);
+  EXPECT_TRUE(read_file(resumed.files.last()) == read_file(clean.files.last()));
+}
+
+TEST_P(Family, ASecondDeviceFindsWhatTheHostFinds) {
+  const auto found_on = [&](const std::string& device) {
+    const Plan plan{.device = device, .micro_batch = 3};
+    Learner learner(job.recipe, Device(device), Kernels::tuned);
+    step_of(learner, plan);
+    for (const Parameter& parameter : learner.parameters().all()) {
+      if (parameter.per_class && parameter.mean < 0) parameter.value.detach().zero_();  // so that scores pass
+    }
+    return detect_images({learner.model(), job.recipe.model, plan}, files_of(*job.validation()), {});
+  };
+  const auto host = found_on("cpu");
+  const auto other = found_on("sim:0");
+  for (size_t image = 0; image < host.size(); ++image) {
+    const Found& expected = host[image].at(0);
+    const Found& found = other[image].at(0);
+    EXPECT_NEAR(found.score, expected.score, 1e-4);
+    ASSERT_EQ(found.mask.has_value(), job.recipe.entry->masks);
+    if (found.mask) EXPECT_NEAR(rle_intersection(*found.mask, *expected.mask), rle_area(*expected.mask), 3);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Small, Family, testing::Values("mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n"));
+
+TEST(Catalog, ParameterCountsAreThePublishedOnes) {
+  EXPECT_EQ(parameter_count(*find_model("mask-rcnn-r50"), 90), 44'401'393);
+  EXPECT_EQ(parameter_count(*find_model("solov2-r50"), 80), 46'539'792);
+  EXPECT_EQ(parameter_count(*find_model("condinst-r50"), 80), 34'111'179);
+  EXPECT_EQ(parameter_count(*find_model("yolov6-n"), 80), 5'058'236);
+  EXPECT_EQ(parameter_count(*find_model("yolov6-s"), 80), 20'147'324);
+}
+
+/// The weights of the convolutions that `detect` really runs, each with a bias.
+int64_t deployed_parameters(const char* name) {
+  static int64_t count = 0;
+  const auto add = [](const at::RecordFunction& call) -> std::unique_ptr<at::ObserverContext> {
+    const std::string_view operation = call.name();
+    EXPECT_EQ(operation.find("batch_norm"), std::string_view::npos);
+    if (operation == "aten::convolution")
+      count += call.inputs()[1].toTensor().numel() + call.inputs()[1].toTensor().size(0);
+    return nullptr;
+  };
+  const auto model = find_model(name)->build({.classes = std::vector<Class>(80)});
+  model->parameters().allocate(at::kCPU, Kernels::reference);
+  const auto handle = at::addThreadLocalCallback(at::RecordFunctionCallback(add).needsInputs(true));
+  model->detect({at::empty({1, 32, 32, 3}, at::kByte).zero_(), upload<float>({32, 32}, at::kCPU, {1, 2})},
+                {Kernels::reference});
+  at::removeCallback(handle);
+  return std::exchange(count, 0);
+}
+
+TEST(Catalog, Yolov6RunsWithItsDeployedParameters) {
+  EXPECT_EQ(deployed_parameters("yolov6-n"), 4'646'940);
+  EXPECT_EQ(deployed_parameters("yolov6-s"), 18'537'276);
+}
+
+TEST(Statistics, MoveOnlyInTheUpdateAndTheAverageFollowsThem) {
+  Job job = tiny_job(*find_model("yolov6-n"), 1);
+  job.recipe.model.norm_group = 2;
+  job.recipe.average = true;
+  const Plan plan{.micro_batch = 2};
+  Learner learner(job.recipe, at::kCPU, Kernels::tuned);
+  const Parameters& store = learner.parameters();
+  load_starting_weights(store, job.recipe.model, {}, 0, {});
+  const Tensor mean = std::ranges::find(store.all(), Role::statistic, &Parameter::role)->value;
+  const auto loader = training_loader(job.training().images, job.recipe, learner.model(), 0, plan);
+  for (const auto& [update, momentum, share] : {std::tuple{1, 1.0, 1.0}, {91, 0.03, 0.1}}) {
+    const Tensor before = store.values().clone();
+    const Tensor earlier_mean = mean.clone();
+    learner.begin_step();
+    for_each_micro_batch(*loader, 4, 2, [&](auto samples) { learner.accumulate(samples, plan.execution); }, {});
+    const StepResult step = learner.end_step();
+    ASSERT_TRUE(store.values().equal(before));
+    const Tensor of_batch = mean.grad() / 4;
+    learner.update(step, 0.01, update);
+    EXPECT_LT(relative_error(mean, earlier_mean.lerp(of_batch, momentum)), 1e-6);
+    EXPECT_LT(relative_error(learner.result().parameters().values() - before, share * (store.values() - before)), 1e-2);
+  }
+}
+
+TEST(Plans, NeverSplitANormGroup) {
+  for (int batch = 1; batch <= 24; ++batch) {
+    for (int group = 1; group <= batch; ++group) {
+      for (int most = 1; most <= batch; ++most) {
+        std::optional<Plan> plan = Plan{.micro_batch = even_micro_batch(batch, most, group), .norm_group = group};
+        ASSERT_LE(plan->micro_batch, std::max(most, group));
+        int last = 0;
+        for (; plan; plan = smaller_plan(*plan)) {
+          last = plan->micro_batch;
+          ASSERT_TRUE(last == batch || last % group == 0);
+        }
+        ASSERT_EQ(last, group);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lanner
