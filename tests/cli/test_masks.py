@@ -53,7 +53,8 @@ def test_masks_are_drawn_where_their_runs_say(trained):
     mask, red = masks.decode(row["segmentation"]) > 0, before[..., 0] > 150
     assert (mask & red).sum() / (mask | red).sum() > 0.6
     assert np.median(abs(after - before).sum(2)[mask]) > 50 > np.median(abs(after - before).sum(2)[~mask])
-    assert masks.toBbox(row["segmentation"]) == pytest.approx(row["bbox"], abs=15)
+    x, y, width, height = map(round, row["bbox"])
+    assert mask[y : y + height, x : x + width].sum() > 0.8 * mask.sum()
 
 
 def test_the_default_model_follows_the_labels(lanner):

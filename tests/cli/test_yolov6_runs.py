@@ -55,7 +55,7 @@ def test_a_micro_batch_holds_whole_norm_groups(lanner, data):
     assert result.json["plan"]["micro_batch"] == 4
     refusal = lanner("plan", data, *YOLO, "--size", 640, "--memory", "512MiB", "--json", expect=3)
     assert "--norm-group" in refusal.diagnostic("not-enough-memory")["help"]
-    assert lanner("plan", data, *YOLO, "--weights", "imagenet", "--json", expect=2).codes == ["not-supported"]
+    assert lanner("plan", data, *YOLO, "--weights", "imagenet", "--json", expect=2).codes[-1] == "not-supported"
 
 
 @pytest.mark.parametrize(

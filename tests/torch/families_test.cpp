@@ -190,7 +190,7 @@ TEST(Statistics, MoveOnlyInTheUpdateAndTheAverageFollowsThem) {
   load_starting_weights(store, job.recipe.model, {}, 0, {});
   const Tensor mean = std::ranges::find(store.all(), Role::statistic, &Parameter::role)->value;
   const auto loader = training_loader(job.training().images, job.recipe, learner.model(), 0, plan);
-  for (const auto& [update, momentum, share] : {std::tuple{1, 1.0, 1.0}, {91, 0.03, 0.1}}) {
+  for (const auto& [update, momentum, share] : {std::tuple{1, 1.0, 1.0}, {991, 0.03, 0.01}}) {
     const Tensor before = store.values().clone();
     const Tensor earlier_mean = mean.clone();
     learner.begin_step();

@@ -18,7 +18,7 @@ namespace lanner {
 namespace {
 
 bool names_a_file(const std::string& weights) {
-  return weights != "imagenet" && weights != "none" && weights != "coco";
+  return weights != "auto" && weights != "imagenet" && weights != "none" && weights != "coco";
 }
 
 const ModelEntry& choose_model(const TrainOptions& options, const std::optional<ModelDescription>& source,
@@ -138,7 +138,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   const RecipeOptions& chosen = options.recipe;
   Job job{.dataset = &dataset, .resources = options.resources};
   Recipe& recipe = job.recipe;
-  recipe.weights = chosen.weights.value_or("none");
+  recipe.weights = chosen.weights.value_or("auto");
   if (recipe.weights == "coco") {
     fail(Failure::usage, "not-supported", "Lanner has no source of COCO weights",
          "give --weights imagenet, none or a file");
@@ -151,7 +151,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   recipe.entry = &choose_model(options, source, dataset);
   const ModelEntry& entry = *recipe.entry;
   if (entry.masks) require_masks(dataset, box_models());
-  if (!chosen.weights) recipe.weights = best_start(entry, observer);
+  if (recipe.weights == "auto") recipe.weights = best_start(entry, observer);
   if (recipe.weights == "imagenet" && !entry.has_imagenet_backbone()) {
     fail(Failure::usage, "not-supported", fmt::format("{} has no ImageNet backbone", entry.name),
          "give --weights none or a file");

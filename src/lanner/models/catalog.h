@@ -34,7 +34,7 @@ struct ModelEntry {
   int norm_group = 0;  ///< see ModelDescription
   SgdOptions sgd;
   double scratch_adamw_rate = 1e-3;  ///< at batch 16
-  double statistics_momentum = 0.1;  ///< a step's share in a BatchNorm's running statistics
+  double statistics_momentum = 0.1;  ///< a step's least share in a BatchNorm's running statistics
   Augmentations augmentations{.flip = true, .scale = true, .color = true};
   bool average = false;  ///< whether the result is a running average of the weights
   double epochs = 24;

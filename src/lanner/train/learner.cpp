@@ -77,8 +77,8 @@ void Learner::update(const StepResult& step, double rate, int64_t update) {
   const auto statistics_in = [&](const Tensor& buffer) {
     return buffer.slice(0, store.end_of(Role::undecayed), store.end_of(Role::statistic));
   };
-  // The first steps are a plain mean, so that the starting statistics leave no trace.
-  const double momentum = std::max(statistics_momentum_, 1 / static_cast<double>(update));
+  // Early in a run the weights change quickly, and statistics that lagged behind them would ruin an evaluation.
+  const double momentum = std::max(statistics_momentum_, average_share(update));
   Optimizer::Stages after;
   if (statistics_in(store.values()).numel() > 0) {
     after.emplace_back([&] { statistics_in(store.gradients()).div_(step.images); });

@@ -90,7 +90,15 @@ Detections BoxHead::detect(const Pyramid& pyramid, const Proposals& proposals, c
                            Kernels kernels) const {
   const int64_t batch = proposals.boxes.size(0);
   const int64_t per_roi = std::min(classes_, most_classes_per_roi);
-  const auto [logits, deltas] = run(pyramid, proposals.boxes, kernels);
+  // Crowded scenes have more proposals than usual, and must not need more memory for pooling them.
+  std::vector<Tensor> logit_parts, delta_parts;
+  for (const Tensor& part : proposals.boxes.split(options_.test_proposals, 1)) {
+    const auto [own_logits, own_deltas] = run(pyramid, part, kernels);
+    logit_parts.push_back(own_logits.view({batch, part.size(1), -1}));
+    delta_parts.push_back(own_deltas.view({batch, part.size(1), -1}));
+  }
+  const Tensor logits = at::cat(logit_parts, 1).flatten(0, 1);
+  const Tensor deltas = at::cat(delta_parts, 1);
   const Tensor probabilities = logits.softmax(1).narrow(1, 1, classes_) * proposals.valid.view({-1, 1}).to(at::kFloat);
   const auto [best, classes] = probabilities.topk(per_roi, 1);
 

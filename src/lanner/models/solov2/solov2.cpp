@@ -91,7 +91,7 @@ class Solov2 final : public Detector {
     const Tensor features = features_(pyramid, execution.kernels);
 
     const int64_t limit = std::max<int64_t>(100, images.least_rows);
-    const Candidates best = best_candidates(peak_scores(logits), std::max<int64_t>(500, 2 * limit));
+    const Candidates best = best_candidates(peak_scores(logits), std::clamp<int64_t>(2 * limit, 500, 2000));
     const Tensor rows = gather_rows(kernels, best.cells);
     const Tensor passing = best.scores.gt(least_class_score);
     const Tensor counts = download(passing.sum(1).clamp_min(1));
