@@ -5,6 +5,7 @@
 
 #include "jobs.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/models/solov2/locality.h"
 #include "lanner/train/learner.h"
 #include "lanner/train/trained_model.h"
 #include "simulated_device.h"
@@ -147,6 +148,18 @@ TEST_P(Family, ASecondDeviceFindsWhatTheHostFinds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Small, Family, testing::Values("mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n"));
+
+TEST(Solov2, LocalityAddsAParaboloidAroundEachCell) {
+  const solov2::Options options{.grids = {4, 1, 1, 1, 1}, .first_size = 40, .kernel_size = 2};
+  const solov2::MaskBasis plain{at::randn({1, 2, 8, 16}), at::randn({1, 20, 2 + solov2::locality_values})};
+  const auto [features, kernels] = solov2::with_locality(plain, options, {64, 32});
+  // Cell 6 is centred on (40, 12), and the mask's row 5, column 3 on (14, 22).
+  const auto own = [&](int64_t index) { return plain.kernels[0][6][index].item<double>(); };
+  const double product =
+      plain.kernels[0][6].narrow(0, 0, 2).dot(plain.features[0].select(1, 5).select(1, 3)).item<double>();
+  const double expected = product + 1 + own(4) - std::exp(own(2)) * 2.6 * 2.6 - std::exp(own(3)) * 1 * 1;
+  EXPECT_NEAR(kernels[0][6].dot(features[0].select(1, 5).select(1, 3)).item<double>(), expected, 1e-3);
+}
 
 TEST(Catalog, ParameterCountsAreThePublishedOnes) {
   EXPECT_EQ(parameter_count(*find_model("mask-rcnn-r50"), 90), 44'401'393);

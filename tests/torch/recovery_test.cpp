@@ -141,6 +141,14 @@ TEST_F(Recover, FromAFailedAllocationInARealModel) {
   EXPECT_TRUE(phases.contains("a step"));
 }
 
+TEST_F(Recover, FromAFailedAllocationWithRunningStatisticsAndAnAverage) {
+  job = tiny_job(*find_model("yolov6-n"), 2);
+  job.recipe.model.norm_group = job.recipe.batch;
+  job.recipe.average = true;
+  expect_any_failed_allocation_to_be_harmless(7, 1e-6);
+  EXPECT_TRUE(phases.contains("a step"));
+}
+
 TEST_F(Recover, WhenADeviceLosesMemoryToAnotherProgram) {
   job.resources.device = "sim";
   const Finished clean = finish(job);

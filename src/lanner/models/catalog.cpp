@@ -18,11 +18,13 @@ using Model = const ModelDescription&;
 struct Family {
   bool masks = false;
   double sgd_rate = 0.02;
+  int full_size_norm_group = 0;
 };
 
 constexpr Family faster_family;
 constexpr Family mask_family{.masks = true};
-constexpr Family one_stage_family{.masks = true, .sgd_rate = 0.01};
+constexpr Family solov2_family{.masks = true, .sgd_rate = 0.01};
+constexpr Family condinst_family{.masks = true, .sgd_rate = 0.01, .full_size_norm_group = 2};
 
 constexpr ModelEntry lite(std::string_view name, Family family, std::string_view summary, Build build) {
   return {.name = name,
@@ -38,8 +40,7 @@ constexpr ModelEntry lite(std::string_view name, Family family, std::string_view
           .sgd = {.rate = family.sgd_rate}};
 }
 
-constexpr ModelEntry full(std::string_view name, Family family, std::string_view summary, Build build,
-                          int norm_group = 0) {
+constexpr ModelEntry full(std::string_view name, Family family, std::string_view summary, Build build) {
   return {.name = name,
           .summary = summary,
           .imagenet_repository = name.ends_with("r50") ? "timm/resnet50.a1_in1k" : "timm/resnet101.a1_in1k",
@@ -49,7 +50,7 @@ constexpr ModelEntry full(std::string_view name, Family family, std::string_view
           .adamw_rate = 2e-4,
           .build = build,
           .masks = family.masks,
-          .norm_group = norm_group,
+          .norm_group = family.full_size_norm_group,
           .sgd = {.rate = family.sgd_rate}};
 }
 
@@ -86,20 +87,17 @@ constexpr std::array catalog{
          [](Model model) { return rcnn::make_faster_rcnn({.depth = 50, .mask_width = 256}, model); }),
     full("mask-rcnn-r101", mask_family, deeper,
          [](Model model) { return rcnn::make_faster_rcnn({.depth = 101, .mask_width = 256}, model); }),
-    lite("solov2-lite", one_stage_family, "masks with no boxes: ResNet-18 and narrow heads",
+    lite("solov2-lite", solov2_family, "masks with no boxes: ResNet-18 and narrow heads",
          [](Model model) { return solov2::make_solov2(solov2::lite_options(), model); }),
-    full("solov2-r50", one_stage_family, "masks with no boxes: ResNet-50 FPN",
+    full("solov2-r50", solov2_family, "masks with no boxes: ResNet-50 FPN",
          [](Model model) { return solov2::make_solov2({.depth = 50}, model); }),
-    full("solov2-r101", one_stage_family, deeper,
-         [](Model model) { return solov2::make_solov2({.depth = 101}, model); }),
-    lite("condinst-lite", one_stage_family, "boxes, and masks over the whole image: ResNet-18 and narrow heads",
+    full("solov2-r101", solov2_family, deeper, [](Model model) { return solov2::make_solov2({.depth = 101}, model); }),
+    lite("condinst-lite", condinst_family, "boxes, and masks over the whole image: ResNet-18 and narrow heads",
          [](Model model) { return condinst::make_condinst(condinst::lite_options(), model); }),
-    full(
-        "condinst-r50", one_stage_family, "boxes, and masks over the whole image: ResNet-50 FPN",
-        [](Model model) { return condinst::make_condinst({.depth = 50}, model); }, 2),
-    full(
-        "condinst-r101", one_stage_family, deeper,
-        [](Model model) { return condinst::make_condinst({.depth = 101}, model); }, 2),
+    full("condinst-r50", condinst_family, "boxes, and masks over the whole image: ResNet-50 FPN",
+         [](Model model) { return condinst::make_condinst({.depth = 50}, model); }),
+    full("condinst-r101", condinst_family, deeper,
+         [](Model model) { return condinst::make_condinst({.depth = 101}, model); }),
     yolo("yolov6-n", 0.01, "boxes: one stage, and the quickest to run",
          [](Model model) { return yolov6::make_yolov6({}, model); }),
     yolo("yolov6-s", 0.005, "the same at twice the width",

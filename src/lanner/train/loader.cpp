@@ -128,11 +128,11 @@ std::unique_ptr<Loader> plain_loader(std::span<const ImageFile* const> images, c
     const ImageFile& file = *images.front();
     images = images.subspan(1);
     const Placement placement = place(file.size, model.size, {}, {0, 0, ""});
-    return Loader::Job{sample_bytes(file, model.size), 3 * pixel_count(placement.canvas), [&file, &model, placement] {
-                         return read_sample(file, placement, [&](const ImageFile*&) {
-                           return render(file, model.pixel_range, placement);
-                         });
-                       }};
+    const auto make = [&file, &model, placement] {
+      return read_sample(file, placement,
+                         [&](const ImageFile*&) { return render(file, model.pixel_range, placement); });
+    };
+    return Loader::Job{sample_bytes(file, model.size), 3 * pixel_count(placement.canvas), make};
   };
   return std::make_unique<Loader>(std::move(source), limits_of(plan));
 }

@@ -6,6 +6,7 @@
 
 #include "lanner/models/dense.h"
 #include "lanner/models/fpn.h"
+#include "lanner/models/solov2/locality.h"
 #include "lanner/ops/resize.h"
 
 namespace lanner::solov2 {
@@ -41,7 +42,9 @@ InstanceHead::InstanceHead(Parameters& store, const Options& options, int64_t cl
       kernel_tower_(add_tower(store, "ins_head.kernel_tower", options.channels + 2, options.tower_width,
                               options.tower_depth, false)),
       logits_(add_class_layer(store, "ins_head.cate_pred", {classes, options.tower_width, 3, 3}, 0.01)),
-      kernels_(add_layer(store, "ins_head.kernel_pred", {options.kernel_size, options.tower_width, 3, 3}, 0.01)) {}
+      kernels_(add_layer(store, "ins_head.kernel_pred",
+                         {options.kernel_size + (options.locality ? locality_values : 0), options.tower_width, 3, 3},
+                         0.01)) {}
 
 InstanceHead::Outputs InstanceHead::operator()(const Pyramid& pyramid, Kernels kernels) const {
   const std::vector<Tensor> levels = with_level_6(pyramid);

@@ -9,7 +9,8 @@ namespace lanner::solov2 {
 /// For each cell of each grid, the class of the object whose middle is there, and the kernel that draws its mask.
 class InstanceHead {
  public:
-  /// Each grid's [N, classes, S, S], and all the cells' kernels: [N, cells, kernel_size].
+  /// Each grid's [N, classes, S, S], and all the cells' kernels: [N, cells, kernel_size], with any
+  /// locality_values after each.
   struct Outputs {
     std::vector<Tensor> logits;
     Tensor kernels;

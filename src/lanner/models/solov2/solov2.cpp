@@ -8,6 +8,7 @@
 #include "lanner/models/fpn.h"
 #include "lanner/models/resnet.h"
 #include "lanner/models/solov2/heads.h"
+#include "lanner/models/solov2/locality.h"
 #include "lanner/models/solov2/matrix_nms.h"
 #include "lanner/models/solov2/targets.h"
 #include "lanner/ops/nms.h"
@@ -35,15 +36,8 @@ Tensor peak_scores(const std::vector<Tensor>& logits) {
   return by_cell(peaks);
 }
 
-/// For each cell, the area in mask cells that its mask must exceed: [cells].
-Tensor area_floors(const Options& options, Device device) {
-  constexpr std::array<float, 5> floors{8, 8, 16, 32, 32};
-  std::vector<float> values;
-  for (size_t level = 0; level < floors.size(); ++level) {
-    values.insert(values.end(), options.grids[level] * options.grids[level], floors[level]);
-  }
-  return upload(values, device);
-}
+/// On each grid, the area in mask cells that a mask must exceed.
+constexpr std::array<float, 5> area_floors{8, 8, 16, 32, 32};
 
 class Solov2 final : public Detector {
  public:
@@ -72,11 +66,11 @@ class Solov2 final : public Detector {
       labels.insert(labels.end(), own->labels.begin(), own->labels.end());
     }
     const Device device = store_.device();
-    const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
-    const auto [logits, kernels] = instances_(pyramid, execution.kernels);
+    const auto [logits, basis] = run(images, execution);
+    const auto& [features, kernels] = basis;
     const Tensor focal = focal_loss(by_cell(logits), upload(labels, device, {std::ssize(targets), -1}));
-    const Tensor dice = dice_loss(dot_product, features_(pyramid, execution.kernels),
-                                  kernels.flatten(0, 1).index_select(0, upload(rows, device)), masks);
+    const Tensor dice =
+        dice_loss(dot_product, features, kernels.flatten(0, 1).index_select(0, upload(rows, device)), masks);
     const Targets& batch = *targets[0];
     return {{"class", focal * (batch.batch_images / (batch.batch_counts.at(0) + 1))},
             {"mask", dice * (mask_weight * batch.batch_images / std::max(batch.batch_counts.at(1), 1.0))}};
@@ -86,16 +80,15 @@ class Solov2 final : public Detector {
     constexpr double least_class_score = 0.1;
     constexpr double least_score = 0.05;
     const at::NoGradGuard no_gradient;
-    const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
-    const auto [logits, kernels] = instances_(pyramid, execution.kernels);
-    const Tensor features = features_(pyramid, execution.kernels);
+    const auto [logits, basis] = run(images, execution);
+    const auto& [features, kernels] = basis;
 
     const int64_t limit = std::max<int64_t>(100, images.least_rows);
     const Candidates best = best_candidates(peak_scores(logits), std::clamp<int64_t>(2 * limit, 500, 2000));
     const Tensor rows = gather_rows(kernels, best.cells);
     const Tensor passing = best.scores.gt(least_class_score);
     const Tensor counts = download(passing.sum(1).clamp_min(1));
-    const Tensor floors = area_floors(options_, rows.device());
+    const Tensor floors = by_grid(options_, area_floors, rows.device());
     std::vector<Tensor> scores, boxes;
     for (int64_t image = 0; image < rows.size(0); ++image) {
       const int64_t count = values_of<int64_t>(counts)[image];
@@ -119,6 +112,14 @@ class Solov2 final : public Detector {
   }
 
  private:
+  /// Each grid's class logits, and what masks are made of.
+  std::pair<std::vector<Tensor>, MaskBasis> run(const ImageBatch& images, const Execution& execution) const {
+    const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
+    const auto [logits, kernels] = instances_(pyramid, execution.kernels);
+    const MaskBasis basis{features_(pyramid, execution.kernels), kernels};
+    return {logits, options_.locality ? with_locality(basis, options_, images.canvas()) : basis};
+  }
+
   Options options_;
   Parameters store_;
   ResNet backbone_;
@@ -137,7 +138,8 @@ Options lite_options() {
           .tower_width = 96,
           .tower_depth = 3,
           .mask_width = 64,
-          .kernel_size = 64};
+          .kernel_size = 64,
+          .locality = true};
 }
 
 std::unique_ptr<Detector> make_solov2(const Options& options, const ModelDescription& description) {

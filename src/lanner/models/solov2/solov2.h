@@ -19,6 +19,7 @@ struct Options {
   int tower_depth = 4;
   int64_t mask_width = 128;
   int64_t kernel_size = 256;
+  bool locality = false;  ///< see with_locality
 };
 
 Options lite_options();

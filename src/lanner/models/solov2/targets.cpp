@@ -23,6 +23,18 @@ std::vector<CellGrid> cell_grids(const Options& options, Size canvas) {
   return grids;
 }
 
+float largest_size(const Options& options, size_t level) {
+  return std::ldexp(options.first_size, static_cast<int>(level));
+}
+
+Tensor by_grid(const Options& options, const std::array<float, 5>& values, Device device) {
+  std::vector<float> cells;
+  for (size_t level = 0; level < values.size(); ++level) {
+    cells.insert(cells.end(), options.grids[level] * options.grids[level], values[level]);
+  }
+  return upload(cells, device);
+}
+
 std::unique_ptr<SoloTargets> assign_cells(const Options& options, const Scene& scene) {
   const std::vector<CellGrid> grids = cell_grids(options, scene.canvas);
   auto targets = std::make_unique<SoloTargets>();
@@ -33,7 +45,7 @@ std::unique_ptr<SoloTargets> assign_cells(const Options& options, const Scene& s
     const Point middle = middle_of(scene, object);
     const float size = std::sqrt(box.area());
     for (size_t level = 0; level < grids.size(); ++level) {
-      const float largest = std::ldexp(options.first_size, static_cast<int>(level));
+      const float largest = largest_size(options, level);
       if ((level > 0 && size < largest / 4) || (level + 1 < grids.size() && size > largest)) continue;
       const CellGrid& grid = grids[level];
       const auto [left, right] = cells_near(middle.x, box.width(), grid.stride.x, grid.cells.width);

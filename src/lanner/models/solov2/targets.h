@@ -20,6 +20,12 @@ struct SoloTargets : Targets {
 
 std::vector<CellGrid> cell_grids(const Options& options, Size canvas);
 
+/// The root of the box area of the largest objects that a grid takes. The last takes all larger ones too.
+float largest_size(const Options& options, size_t level);
+
+/// Each grid's value, at each of its cells: [cells].
+Tensor by_grid(const Options& options, const std::array<float, 5>& values, Device device);
+
 /// An object with only a box teaches its cells their class, and has no entries.
 std::unique_ptr<SoloTargets> assign_cells(const Options& options, const Scene& scene);
 
