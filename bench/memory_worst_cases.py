@@ -65,8 +65,8 @@ def main() -> None:
         shutil.rmtree(folder, ignore_errors=True)
         write_dataset(folder, [(1333, 800, 500)], outlines=True)
         for model, weights in (MASK_MODELS | {"mask-rcnn-r50": "imagenet"}).items():
-            options = ("--model", model, "--weights", weights, *MASK_OPTIONS, "--steps", 1, "--augment", WARPED)
-            peak_of(f"{model}, 500 masks in each image", folder, 2560, *options)
+            recipe = ("--model", model, "--weights", weights, *MASK_OPTIONS, "--steps", 1, "--augment", WARPED)
+            peak_of(f"{model}, 500 masks in each image", folder, 2560, *recipe)
 
         shutil.rmtree(folder)
         write_dataset(folder, [(640, 640, 1000), *[(640, 640, 10)] * 3])

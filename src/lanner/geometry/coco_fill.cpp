@@ -20,7 +20,8 @@ struct GridPoint {
   int64_t y;
 };
 
-int64_t snapped(double value) { return static_cast<int64_t>(std::clamp(value, -1e12, 1e12) + 0.5); }
+/// Not lround, which differs from pycocotools below zero.
+int64_t snapped(double value) { return static_cast<int64_t>(std::trunc(std::clamp(value, -1e12, 1e12) + 0.5)); }
 
 /// The lesser y of the two points between which the line steps from x to x + 1.
 int64_t step_height(GridPoint a, GridPoint b, int64_t x) {
