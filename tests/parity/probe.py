@@ -119,8 +119,11 @@ def assert_same_tensors(ours, theirs, kind, tolerance):
     assert all(error < tolerance for error in errors.values())
 
 
-def match_detections(ours, image, boxes, scores, classes, box_tolerance=0.01):
-    """Our row for each of theirs. Two detections whose scores differ by rounding may change places."""
+def match_detections(ours, image, boxes, scores, classes, maps=None):
+    """Our row for each of theirs. Two detections whose scores differ by rounding may change places.
+
+    `maps` tell apart masks with the same box and nearly the same score.
+    """
     count = int(ours["counts"][image])
     assert count == len(scores) > 20
 
@@ -129,10 +132,12 @@ def match_detections(ours, image, boxes, scores, classes, box_tolerance=0.01):
 
     own = [ours[name][image, :count] for name in ("boxes", "scores", "classes")]
     distances = torch.cdist(places(boxes, scores, classes), places(*own), p=1)
-    rows = (distances + 1e-4 * (torch.arange(count) - torch.arange(count)[:, None]).abs()).argmin(dim=1)
+    if maps is not None:
+        distances += 1000 * torch.cdist(maps.mean(2), ours[f"maps.{image}"].mean(2), p=1)
+    rows = distances.argmin(dim=1)
     assert sorted(rows.tolist()) == list(range(count))
     print("boxes", (own[0][rows] - boxes).abs().max().item(), "scores", (own[1][rows] - scores).abs().max().item())
-    torch.testing.assert_close(own[0][rows], boxes, rtol=0, atol=box_tolerance)
+    torch.testing.assert_close(own[0][rows], boxes, rtol=0, atol=0.01)
     torch.testing.assert_close(own[1][rows], scores, rtol=0, atol=1e-4)
     assert own[2][rows].tolist() == classes.tolist()
     return rows

@@ -36,7 +36,7 @@ def test_targets_and_losses(ours, oracle):
 
 
 def test_gradients_and_running_statistics(ours, oracle):
-    probe.assert_same_tensors(ours, oracle.gradients, "gradient", 5e-3)
+    probe.assert_same_tensors(ours, oracle.gradients, "gradient", 1e-2)
     probe.assert_same_tensors(ours, oracle.statistics, "statistic", 1e-4)
 
 

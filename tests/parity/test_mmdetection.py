@@ -15,6 +15,7 @@ pytest.importorskip("mmdet", reason="MMDetection is not installed; `make peer-ch
 sys.modules["mmcv._ext"] = mock.MagicMock()
 
 from mmdet.registry import MODELS
+from mmdet.structures.mask import BitmapMasks
 from mmdet.utils import register_all_modules
 from mmengine import ConfigDict
 from mmengine.structures import InstanceData
@@ -42,7 +43,7 @@ def unit_names(theirs, ours, index=0, norm="gn"):
 
 def instances_of(case):
     return [
-        InstanceData(bboxes=one.boxes, labels=one.classes, masks=masks.bool())
+        InstanceData(bboxes=one.boxes, labels=one.classes, masks=BitmapMasks(masks.byte().numpy(), *case.canvas))
         for one, masks in zip(case.pictures, case.masks, strict=True)
     ]
 

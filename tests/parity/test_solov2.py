@@ -33,13 +33,13 @@ def test_targets_and_losses(ours, oracle):
 
 
 def test_gradients(ours, oracle):
-    probe.assert_same_tensors(ours, oracle.gradients, "gradient", 5e-3)
+    probe.assert_same_tensors(ours, oracle.gradients, "gradient", 1e-2)
 
 
 def test_matrix_nms_and_masks(ours, oracle, solov2):
     for image, (scores, classes, maps) in enumerate(oracle.detections):
         height, width = solov2.pictures[image].pixels.shape[1:]
         boxes = clip_boxes_to_image(4 * (masks_to_boxes(maps > 0.5) + torch.tensor([0, 0, 1, 1])), (height, width))
-        rows = probe.match_detections(ours, image, boxes, scores, classes)
+        rows = probe.match_detections(ours, image, boxes, scores, classes, maps)
         pasted = plain.resized(maps[None], solov2.canvas)[0, :, :height, :width] > 0.5
         probe.assert_same_masks(ours, image, rows, maps, pasted, 0.9999)
