@@ -5,6 +5,7 @@ import sys
 from unittest import mock
 
 import plain_condinst
+import plain_solov2
 import probe
 import pytest
 import torch
@@ -87,7 +88,10 @@ def test_solov2_losses_and_matrix_nms(solov2):
     )
     ours, outputs = probe.run_probe(solov2.folder, solov2.model, "tuned"), head(solov2.levels)
     losses = head.loss_by_feat(*outputs, instances_of(solov2), [{}, {}])
-    probe.assert_same_losses(ours, {"class": losses["loss_cls"], "mask": losses["loss_mask"]})
+    # It divides the mask loss by the positive cells, and the definition by the pairs of a cell and an object.
+    targets = [plain_solov2.targets(picture, solov2.canvas) for picture in solov2.pictures]
+    cells_per_pair = sum((labels >= 0).sum() for labels, _ in targets) / sum(len(pairs) for _, pairs in targets)
+    probe.assert_same_losses(ours, {"class": losses["loss_cls"], "mask": losses["loss_mask"] * cells_per_pair})
 
     shapes = [{"img_shape": one.pixels.shape[1:], "ori_shape": one.pixels.shape[1:]} for one in solov2.pictures]
     for image, theirs in enumerate(head.predict_by_feat(*outputs, shapes)):
