@@ -6,7 +6,7 @@ BENCH ?= [!_]*
 IN_BUILD := toolchain/run build
 IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
-CXX_FILES = $(shell find src tests bench -name '*.h' -o -name '*.cpp')
+CXX_FILES = $(shell find src tests bench examples -name '*.h' -o -name '*.cpp')
 
 .PHONY: all demo test lint format strict bench peer-check install clean build-tools dev-tools
 .NOTPARALLEL:
@@ -42,10 +42,12 @@ bench: build/.configured dev-tools
 	@$(COMPILE) lanner lanner_benches
 	@set -e; for script in bench/$(BENCH).py; do echo "$$script"; $(IN_DEV) python "$$script"; done
 
-# The comparisons with MMDetection, which the dev environment does not have.
+# The comparisons with MMDetection and detectron2, which the dev environment does not have.
 peer-check: build/.configured dev-tools
-	@$(COMPILE) model_probe
+	@$(COMPILE) lanner model_probe
 	$(IN_DEV) "$$(toolchain/peers)" -m pytest tests/parity/test_mmdetection.py
+	@toolchain/setup detectron2
+	toolchain/run detectron2 python -m pytest tests/parity/test_detectron2.py
 
 install: all
 	@$(IN_BUILD) cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"

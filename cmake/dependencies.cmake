@@ -9,9 +9,12 @@ find_package(indicators REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(JPEG REQUIRED)
-# Not find_package: it would ask for the headers of every library behind these two.
+# Not find_package: it would ask for the headers of every library behind these.
 find_library(PNG_LIBRARY png REQUIRED)
 find_library(TIFF_LIBRARY tiff REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(onnxruntime REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(OpenCV REQUIRED COMPONENTS core imgproc imgcodecs)
 find_package(OpenMP REQUIRED)

@@ -10,7 +10,7 @@ lanner_layer(dataset USES imaging PRIVATE simdjson::simdjson yaml-cpp::yaml-cpp 
 
 lanner_layer(metrics USES dataset PRIVATE simdjson::simdjson)
 
-lanner_layer(archive USES base PRIVATE CURL::libcurl)
+lanner_layer(archive USES base PRIVATE CURL::libcurl ${ZIP_LIBRARY})
 
 lanner_layer(machine USES base)
 
@@ -30,13 +30,15 @@ lanner_layer(ops USES runtime geometry)
 
 lanner_layer(models USES ops dataset archive)
 
+lanner_layer(export USES models PRIVATE ONNX::onnx_proto protobuf::libprotobuf onnxruntime::onnxruntime opencv_imgproc)
+
 lanner_layer(train USES models metrics PRIVATE opencv_imgproc)
 
 # The public face: options in, report out, and no LibTorch type in its headers.
-lanner_layer(api USES train PRIVATE yaml-cpp::yaml-cpp)
+lanner_layer(api USES train export PRIVATE yaml-cpp::yaml-cpp)
 
 # Their time is spent inside the kernels and LibTorch, so more optimisation would only lengthen the build.
-foreach(layer runtime ops models train api)
+foreach(layer runtime ops models export train api)
   target_compile_options(lanner_${layer} PRIVATE -O1)
 endforeach()
 

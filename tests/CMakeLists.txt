@@ -21,15 +21,22 @@ add_executable(torch_tests ${torch_sources})
 target_include_directories(torch_tests PRIVATE .)
 target_compile_options(torch_tests PRIVATE -O0)
 set_target_properties(torch_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 3)
-target_link_libraries(torch_tests PRIVATE lanner_train opencv_imgproc GTest::gtest)
+target_link_libraries(torch_tests PRIVATE lanner_train lanner_export opencv_imgproc GTest::gtest)
 
 # One model on given tensors, for the comparisons in parity/.
 add_executable(model_probe parity/model_probe.cpp)
 target_compile_options(model_probe PRIVATE -O0)
 target_link_libraries(model_probe PRIVATE lanner_models)
 
+add_executable(detect_example ../examples/detect.cpp)
+target_compile_options(detect_example PRIVATE -O0)
+target_link_libraries(detect_example PRIVATE onnxruntime::onnxruntime)
+target_include_directories(detect_example SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:onnxruntime::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>/core/session)
+
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
-add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture mask_fixture)
+add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture mask_fixture
+                                       detect_example)
 
 if(LANNER_FUZZ)
   add_subdirectory(fuzz)

@@ -6,6 +6,7 @@
 #include "lanner/base/units.h"
 #include "lanner/metrics/summary.h"
 #include "metrics_text.h"
+#include "model_options.h"
 #include "training_arguments.h"
 
 namespace lanner::cli {
@@ -36,7 +37,7 @@ void run_eval(const Arguments& arguments, Context& context) {
   const ResultsReport report =
       of_files ? evaluate_results({arguments.text("--truth"), arguments.text("--results"), iou_type}, context.observer)
                : evaluate({arguments.text("MODEL"), arguments.text("DATA"), arguments.text("--split"),
-                           read_data_options(arguments), resources_of(arguments)},
+                           read_data_options(arguments), resources_of(arguments), model_choices_of(arguments)},
                           context.observer);
   if (iou_type == IouType::segm && !report.evaluation.masks) {
     fail(Failure::usage, "bad-value", "the model gives no masks, or the split has none", "leave --iou-type out");
@@ -50,7 +51,7 @@ Command eval_command() {
   return {.name = "eval",
           .summary = "give COCO metrics and a table of classes",
           .options = with_data_options(
-              with_resource_options({{"MODEL", "", "a run folder or a weights file"},
+              with_resource_options(with_model_options({{"MODEL", "", "a run folder, a weights file or an ONNX file"},
                                      {"DATA", "", "a dataset's folder, data.yaml or COCO file"},
                                      {"--split", "NAME", "train, val (the default) or test"},
                                      {"--truth", "GT.json", "COCO ground truth, in place of MODEL and DATA"},
@@ -58,7 +59,7 @@ Command eval_command() {
                                      {.name = "--iou-type",
                                       .value_name = "TYPE",
                                       .help = "what to compare in a results file",
-                                      .choices = {"bbox", "segm"}}})),
+                                      .choices = {"bbox", "segm"}}}))),
           .run = run_eval};
 }
 

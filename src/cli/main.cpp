@@ -8,6 +8,7 @@ Command plan_command();
 Command train_command();
 Command eval_command();
 Command predict_command();
+Command export_command();
 Command convert_command();
 Command models_command();
 
@@ -17,6 +18,6 @@ int main(int argc, char** argv) {
   using namespace lanner::cli;
   // In the order of `lanner --help`.
   const std::vector<Command> commands = {demo_command(), check_command(),   plan_command(),    train_command(),
-                                         eval_command(), predict_command(), convert_command(), models_command()};
+                                         eval_command(), predict_command(), export_command(), convert_command(), models_command()};
   return run_program(commands, {argv + 1, argv + argc});
 }

@@ -16,6 +16,10 @@ void fetch(const Arguments& arguments, Context& context) {
   context.document["file"] = fetch_from_hub(arguments.text("REPOSITORY"), "model.safetensors", context.observer);
 }
 
+void fetch_published(const Arguments& arguments, Context& context) {
+  context.document["file"] = fetch_from_torchvision({"net.pth", arguments.text("SHA256")}, context.observer);
+}
+
 void get_strictly(const Arguments& arguments, Context& context) {
   try {
     http_get(
@@ -26,15 +30,23 @@ void get_strictly(const Arguments& arguments, Context& context) {
   }
 }
 
-void copy(const Arguments& arguments, Context& context) {
-  const SafetensorsReader reader(arguments.text("FROM"));
-  context.document["verified"] = reader.verify();
+void write_copy(const TensorFile& reader, const Arguments& arguments) {
   std::string buffer;
   write_safetensors(arguments.text("TO"), reader.entries(), reader.metadata(), [&](size_t index) {
     buffer.resize(byte_size(reader.entries()[index]));
     reader.read(reader.entries()[index], buffer);
     return std::string_view(buffer);
   });
+}
+
+void copy(const Arguments& arguments, Context& context) {
+  const SafetensorsReader reader(arguments.text("FROM"));
+  context.document["verified"] = reader.verify();
+  write_copy(reader, arguments);
+}
+
+void copy_any(const Arguments& arguments, Context& /*context*/) {
+  write_copy(*open_tensor_file(arguments.text("FROM")), arguments);
 }
 
 }  // namespace
@@ -44,6 +56,8 @@ int main(int argc, char** argv) {
   using namespace lanner::cli;
   return run_program({{.name = "fetch", .options = {{"REPOSITORY"}, {"--stop"}}, .run = fetch},
                       {.name = "get-strictly", .options = {{"URL"}}, .run = get_strictly},
-                      {.name = "copy", .options = {{"FROM"}, {"TO"}}, .run = copy}},
+{.name = "fetch-published", .options = {{"SHA256"}}, .run = fetch_published},
+{.name = "copy-any", .options = {{"FROM"}, {"TO"}}, .run = copy_any},
+{.name = "copy", .options = {{"FROM"}, {"TO"}}, .run = copy}},
                      {argv + 1, argv + argc});
 }

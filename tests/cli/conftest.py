@@ -4,10 +4,11 @@ import json
 import os
 import subprocess
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import pytest
+from blobs import QUICK, write_blobs
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BIN = CHECKOUT / "build" / "bin"
@@ -68,6 +69,21 @@ def program_in(tmp_path_factory):
         return Program(BIN / name, folder or tmp_path_factory.mktemp(name))
 
     return make
+
+
+@pytest.fixture(scope="session")
+def run_of(program_in):
+    """Trains each model once, on diamonds. Gives a Program whose folder has `data` and `run`, and the run's report."""
+
+    @cache
+    def train(model):
+        lanner = program_in()
+        write_blobs(lanner.folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
+        own = ("--steps", 200, "--batch", 8, "--augment", "flip") if "yolo" in model else ()
+        options = ("--model", model, *QUICK, "--size", 96, "--steps", 120, "--augment", "flip,crop,rotate", *own)
+        return lanner, lanner.json("train", "data", "--out", "run", *options)
+
+    return train
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Safetensors against Python's own library, and downloads against a server on the loopback interface."""
 
+import hashlib
 import ssl
 import subprocess
 import threading
@@ -9,6 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+import safetensors.torch
+import torchvision
+from blobs import write_blobs
 
 WEIGHTS = safetensors.numpy.save({"weight": np.arange(100_000, dtype=np.float32)})
 PATH = "/maker/net/resolve/main/model.safetensors"
@@ -174,3 +178,41 @@ def test_a_certificate_is_trusted_only_when_the_system_says_so(archive, serve, t
     assert "certificate" in fetch(archive, server, expect=3).diagnostic("download-failed")["message"]
     fetch(archive, server, SSL_CERT_FILE=str(tmp_path / "cert"), REQUESTS_CA_BUNDLE="", CURL_CA_BUNDLE="")
     assert len(cached_files(archive)) == 1
+
+
+def fetch_published(archive, server, expect=0):
+    env = {"LANNER_TORCHVISION_URL": server.url, "HF_HUB_OFFLINE": "0"}
+    return archive("fetch-published", hashlib.sha256(WEIGHTS).hexdigest(), "--json", env=env, expect=expect)
+
+
+def test_a_published_file_is_checked_and_kept(archive, serve):
+    server = serve("cut", "redirect", "whole")
+    file = Path(fetch_published(archive, server).json["file"])
+    fetch_published(archive, server)
+    assert server.requests == ["/net.pth", "/net.pth", "/blob"]
+    file.write_bytes(WEIGHTS[:-1] + b"?")
+    fetch_published(archive, server)
+    assert file.read_bytes() == WEIGHTS
+
+
+@pytest.mark.parametrize(("answer", "cause"), [(404, "404"), ("cut", "missing"), ("cut-unsized", "SHA-256"), ("page", "SHA-256")])
+def test_a_wrong_published_file_is_never_cached(archive, serve, answer, cause):
+    assert cause in fetch_published(archive, serve(answer), expect=3).diagnostic("download-failed")["message"]
+    assert cached_files(archive) == []
+
+
+@pytest.mark.parametrize("answer", ["whole", "stall"])
+def test_auto_moves_on_from_coco_to_imagenet(archive, lanner, serve, answer):
+    cached = lanner.folder / "cache/weights/timm/resnet50.a1_in1k/model.safetensors"
+    cached.parent.mkdir(parents=True)
+    safetensors.torch.save_file(torchvision.models.resnet50().state_dict(), cached)
+    server = serve(answer)
+    lanner.env = archive.env | {"LANNER_TORCHVISION_URL": server.url, "HF_ENDPOINT": server.url, "HF_HUB_OFFLINE": "0"}
+    words = ("plan", write_blobs(lanner.folder / "data"), "--model", "faster-rcnn-r50", "--size", 64, "--batch", 1, "--json")
+    result = lanner(*words)
+    assert "no-coco-weights" in result.codes
+    assert (result.json["recipe"]["weights"], result.json["recipe"]["optimizer"]) == ("imagenet", "adamw")
+    assert server.requests == ["/fasterrcnn_resnet50_fpn_coco-258fb6c6.pth"]
+    server.answers = [404]
+    assert lanner(*words, "--weights", "coco", expect=3).codes[-1] == "download-failed"
+    assert lanner(*words, "--weights", "coco", "--model", "yolov6-n", expect=2).codes[-1] == "not-supported"

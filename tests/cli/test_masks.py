@@ -12,11 +12,8 @@ from test_eval_results import assert_agrees, oracle
 
 
 @pytest.fixture(scope="module", params=["mask-rcnn-lite", "solov2-lite", "condinst-lite"])
-def trained(request, program_in):
-    lanner = program_in()
-    write_blobs(lanner.folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
-    options = ("--model", request.param, *QUICK, "--size", 96, "--steps", 120, "--augment", "flip,crop,rotate")
-    return lanner, lanner.json("train", "data", "--out", "run", *options)
+def trained(request, run_of):
+    return run_of(request.param)
 
 
 def test_it_learns_masks(trained):

@@ -3,9 +3,11 @@
 import base64
 import io
 import json
+import pickle
 import sys
 from pathlib import Path
 
+import torch
 from PIL import Image
 
 
@@ -50,12 +52,24 @@ def label_files():
     ]
 
 
+def pickles():
+    module = torch.nn.BatchNorm1d(2)
+    module.names = ["a", "b"]
+    for content in ({"model": {"a": torch.ones(2, 3).t()[1:], "b": torch.ones(1).half()}}, {"ema": module}):
+        for zipped in (True, False):
+            file = io.BytesIO()
+            torch.save(content, file, _use_new_zipfile_serialization=zipped)
+            yield file.getvalue()
+    for protocol in (2, 4, 5):
+        yield pickle.dumps({"model": {"a": torch.ones(2, 3).numpy().T}}, protocol)
+
+
 def main():
     images = [picture(kind) for kind in ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")]
     images += [picture("JPEG", "CMYK", progressive=True), picture("PNG", "P"), picture("TIFF", "RGBX")]
     images += [b"\0\0\0\x10ftypavif\0\0\0\0ispe\0\0\0\0\0\0\0\x0c\0\0\0\x08irot\x01"]
     labels = [bytes([index]) + text.encode() for index, text in enumerate(label_files())]
-    for target, seeds in (("fuzz_labels", labels), ("fuzz_images", images)):
+    for target, seeds in (("fuzz_labels", labels), ("fuzz_images", images), ("fuzz_pickles", pickles())):
         folder = Path(sys.argv[1]) / target
         folder.mkdir(parents=True, exist_ok=True)
         for index, seed in enumerate(seeds):

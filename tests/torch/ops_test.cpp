@@ -155,7 +155,9 @@ TEST(Pooling, RoiAlignAgreesAcrossAPyramid) {
     const Tensor boxes = at::rand({images, 25, 2, 2}).mul(90).cumsum(2).flatten(2);
     boxes.select(1, 0).zero_();
     const Tensor levels = at::randint(3, {images, 25}, at::kLong);
-    expect_twins(pyramid.levels, [&](Kernels kernels) { return roi_align(pyramid, boxes, levels, 7, kernels); });
+    for (const bool aligned : {false, true}) {
+ expect_twins(pyramid.levels, [&](Kernels kernels) { return roi_align(pyramid, boxes, levels, aligned ? 3 : 7, kernels, aligned); });
+}
   }
 }
 

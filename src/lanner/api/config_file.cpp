@@ -11,7 +11,7 @@ namespace lanner {
 namespace {
 
 constexpr std::string_view version_key = "format-version";
-constexpr std::string_view format_version = "1";
+constexpr int format_version = 1;
 constexpr int64_t largest_file_bytes = mebibyte;
 
 std::string with_dashes(std::string key) {
@@ -61,11 +61,8 @@ SettingValues read_config(const fs::path& file) {
   } catch (const YAML::Exception& error) {
     refuse(error.msg, error.mark.line + 1);
   }
-  if (const auto version = values.extract(std::string(version_key)); version && version.mapped() != format_version) {
-    fail(Failure::refused, "newer-format",
-         fmt::format("{} has format version {}, and this Lanner reads version {}", file.string(), version.mapped(),
-                     format_version),
-         "update Lanner", {.file = file});
+  if (const auto version = values.extract(std::string(version_key))) {
+    require_known_format(file, version.mapped(), format_version);
   }
   return values;
 }
@@ -84,7 +81,7 @@ SettingValues recipe_settings(const Recipe& recipe, const LoadOptions& load) {
 
 void write_config(const fs::path& file, const SettingValues& values) {
   YAML::Emitter yaml;
-  yaml << YAML::BeginMap << std::string(version_key) << std::string(format_version);
+  yaml << YAML::BeginMap << std::string(version_key) << format_version;
   for (const Setting<TrainOptions>& setting : training_settings()) {
     if (const auto found = values.find(setting.name); found != values.end()) yaml << found->first << found->second;
   }

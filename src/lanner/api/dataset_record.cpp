@@ -36,7 +36,7 @@ std::string digest_of(const LabelledImage& image, bool with_masks) {
 }  // namespace
 
 DatasetRecord DatasetRecord::of(const Dataset& dataset, bool with_masks) {
-  DatasetRecord record{class_names(dataset.classes)};
+  DatasetRecord record{.classes = class_names(dataset.classes), .root = fs::absolute(dataset.root)};
   for (const char* split : {"train", "val"}) {
     for (const LabelledImage& image : dataset.find_split(split)->images)
       record.splits[split][name_of(image, dataset)] = digest_of(image, with_masks);
@@ -48,11 +48,8 @@ DatasetRecord DatasetRecord::of(const Dataset& dataset, bool with_masks) {
 DatasetRecord DatasetRecord::read(const fs::path& file) {
   try {
     const auto json = nlohmann::json::parse(read_file(file));
-    if (json.at("format_version") != record_version) {
-      fail(Failure::refused, "newer-format", fmt::format("{} was written by a later Lanner", file.string()),
-           "update Lanner", {.file = file});
-    }
-    DatasetRecord record;
+    require_known_format(file, json.at("format_version").dump(), record_version);
+    DatasetRecord record{.root = json.value("root", "")};
     json.at("classes").get_to(record.classes);
     for (const char* split : {"train", "val"}) json.at("splits").at(split).get_to(record.splits[split]);
     return record;
@@ -63,7 +60,7 @@ DatasetRecord DatasetRecord::read(const fs::path& file) {
 }
 
 void DatasetRecord::write(const fs::path& file) const {
-  const nlohmann::json json{{"format_version", record_version}, {"classes", classes}, {"splits", splits}};
+  const nlohmann::json json{{"format_version", record_version}, {"classes", classes}, {"root", root.string()}, {"splits", splits}};
   write_file(file, json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
 }
 

@@ -14,6 +14,7 @@ struct DatasetRecord {
   std::vector<std::string> classes;
   /// For `train` and `val`: each image's path from the dataset's root -> a digest of its bytes and labels.
   std::map<std::string, std::map<std::string, std::string>> splits;
+  fs::path root;  ///< where the data was; it may move
 
   static DatasetRecord of(const Dataset& dataset, bool with_masks = false);
   static DatasetRecord read(const fs::path& file);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lanner/api/dataset_record.h"
+#include "lanner/api/open_model.h"
 #include "lanner/api/preparation.h"
 #include "lanner/dataset/load.h"
 #include "lanner/metrics/summary.h"
@@ -33,6 +34,19 @@ Split choose_split(const Dataset& dataset, const std::string& wanted, const RunF
        fmt::format("give --split with one of {}", fmt::join(names, ", ")), {.file = dataset.root});
 }
 
+/// A file that does not name its classes is taken to have the data's, if they are as many and no name fits.
+std::vector<Class> classes_against(const ModelDescription& model, const Dataset& dataset, const Observer& observer) {
+  const bool some_name_fits =
+      std::ranges::find_first_of(model.classes, dataset.classes, {}, &Class::name, &Class::name) != model.classes.end();
+  if (!model.classes_are_guessed || some_name_fits || model.classes.size() != dataset.classes.size()) return model.classes;
+  observer.diagnostic({.code = "classes-assumed",
+                       .severity = Severity::warning,
+                       .message = fmt::format("the weights do not name their classes, so they are taken to be {}",
+                                              fmt::join(class_names(dataset.classes), ", ")),
+                       .help = "if they were trained in another order, give it with --classes"});
+  return dataset.classes;
+}
+
 void compare_classes(const std::vector<std::string>& known, const Dataset& dataset, const Observer& observer) {
   std::vector<std::string> unknown = class_names(dataset.classes);
   std::erase_if(unknown, [&](const std::string& name) { return std::ranges::find(known, name) != known.end(); });
@@ -53,18 +67,14 @@ void compare_classes(const std::vector<std::string>& known, const Dataset& datas
 
 ResultsReport evaluate(const EvaluateOptions& options, const Observer& observer) {
   const fs::path weights = weights_file_of(options.model);
-  const TrainedModel model(weights, options.resources, observer);
+  const auto model = open_model(weights, options.choices, options.resources, observer);
   const Dataset dataset = load_dataset(options.data, within(options.load, options.resources), observer);
-  compare_classes(class_names(model.description().classes), dataset, observer);
+  const std::vector<Class> own_classes = classes_against(model->description(), dataset, observer);
+  compare_classes(class_names(own_classes), dataset, observer);
   const Split split = choose_split(dataset, options.split, {weights.parent_path()}, observer);
 
-  const std::vector<const ImageFile*> files = files_of(split);
-  ResultsReport report{class_names(dataset.classes), std::ssize(files)};
-  model.use(
-      files, [](const ImageFile&, const Error& error) { throw Error(error.failure(), error.diagnostics()); },
-      [&](const Inference& inference) {
-        report.evaluation = evaluate_model(inference, split, dataset.classes, observer);
-      });
+  ResultsReport report{class_names(dataset.classes), std::ssize(split.images)};
+  report.evaluation = evaluate_finder(*model, own_classes, split, dataset.classes, observer);
   report.boxes = report.evaluation.boxes.value();
   std::ranges::for_each(metrics_warnings(report.evaluation.main()), observer.diagnostic);
   return report;

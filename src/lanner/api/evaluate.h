@@ -4,16 +4,17 @@
 
 #include "lanner/api/evaluate_results.h"
 #include "lanner/dataset/load_options.h"
-#include "lanner/train/plan.h"
+#include "lanner/train/trained_model.h"
 
 namespace lanner {
 
 struct EvaluateOptions {
-  fs::path model;  ///< a run folder or a weights file
+  fs::path model;  ///< a run folder, a weights file or an ONNX file
   fs::path data;
   std::string split;  ///< by default `val`, or where the data has none, the one that the run made
   LoadOptions load;
   Resources resources;
+  ModelChoices choices;
 };
 
 /// COCO's figures for a trained model. Its classes are joined to the data's by name.

@@ -26,7 +26,7 @@ std::string describe(const PlanReport& report) {
   const auto& [recipe, plan, forecast] = report;
   const Json json = recipe_json(recipe);
   const auto augmentations = json["augment"].get<std::vector<std::string>>();
-  const std::string start = recipe.weights == "imagenet" ? "ImageNet weights"
+  const std::string start = recipe.weights == "coco" ? "COCO weights" : recipe.weights == "imagenet" ? "ImageNet weights"
                             : recipe.weights == "none"   ? "from scratch"
                                                          : "from " + recipe.weights;
   return fmt::format(

@@ -6,9 +6,10 @@
 #include <cmath>
 #include <set>
 
+#include "lanner/api/image_inputs.h"
+#include "lanner/api/open_model.h"
 #include "lanner/geometry/rle_json.h"
 #include "lanner/imaging/draw.h"
-#include "lanner/train/trained_model.h"
 
 namespace lanner {
 namespace {
@@ -21,37 +22,9 @@ struct Input {
   fs::path picture;
 };
 
-/// The images below a folder, in order, without hidden folders and the output folder.
-std::vector<fs::path> images_below(const fs::path& folder, const fs::path& out) {
-  std::vector<fs::path> files;
-  std::error_code absent;
-  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied);
-       entry != fs::end(entry); ++entry) {
-    if (!entry->is_directory(absent)) {
-      if (is_image_name(entry->path())) files.push_back(entry->path());
-    } else if (entry->path().filename().string().starts_with('.') || fs::equivalent(entry->path(), out, absent)) {
-      entry.disable_recursion_pending();
-    }
-  }
-  std::ranges::sort(files);
-  return files;
-}
-
 /// Each picture is named after its image, with a number where two would share a name. None replaces an input.
 std::vector<Input> find_inputs(const PredictOptions& options, Diagnostics& errors) {
-  std::vector<std::pair<fs::path, fs::path>> files;  // with their names under the output folder
-  for (const fs::path& input : options.inputs) {
-    if (!fs::is_directory(input)) {
-      files.emplace_back(input, input.filename());
-      continue;
-    }
-    const std::vector<fs::path> below = images_below(input, options.out);
-    if (below.empty()) {
-      fail(Failure::refused, "no-images", fmt::format("there are no images in {}", input.string()),
-           "give images, or folders of them", {.file = input});
-    }
-    for (const fs::path& file : below) files.emplace_back(file, file.lexically_relative(input));
-  }
+  auto files = images_among(options.inputs, options.out);
   std::set<fs::path> taken;
   std::erase_if(files,
                 [&](const auto& file) { return !taken.insert(fs::weakly_canonical(fs::absolute(file.first))).second; });
@@ -102,8 +75,8 @@ Json prediction_json(const ImageFile& image, const Found& found, const Class& ow
 
 PredictReport predict(const PredictOptions& options, const Observer& observer) {
   constexpr size_t images_at_once = 64;
-  const TrainedModel model(weights_file_of(options.model), options.resources, observer);
-  const ModelDescription& description = model.description();
+  const auto model = open_model(weights_file_of(options.model), options.choices, options.resources, observer);
+  const ModelDescription& description = model->description();
   Diagnostics errors;
   const std::vector<Input> inputs = find_inputs(options, errors);
   if (inputs.empty() && !errors.empty()) throw Error(Failure::refused, errors);
@@ -116,20 +89,16 @@ PredictReport predict(const PredictOptions& options, const Observer& observer) {
     std::vector<const ImageFile*> files;
     for (const Input& input : part) files.push_back(&input.image);
     std::map<const ImageFile*, Diagnostic> unreadable;
-    std::vector<std::vector<Found>> found;
+    std::vector<std::vector<Found>> found(files.size());
     Observer overall = observer;
     overall.progress = [&](const Progress& progress) {
       const auto done = first + static_cast<size_t>(std::lround(progress.fraction * static_cast<double>(part.size())));
       observer.progress({"predicting", static_cast<double>(done) / static_cast<double>(inputs.size()),
                          fmt::format("{}/{}", done, inputs.size())});
     };
-    model.use(
-        files, [&](const ImageFile& image, const Error& error) { unreadable[&image] = error.diagnostics()[0]; },
-        [&](Inference inference) {
-          inference.least_rows = options.most_detections;
-          inference.least_score = options.threshold;
-          found = detect_images(inference, files, overall);
-        });
+    const auto note = [&](const ImageFile& image, const Error& error) { unreadable[&image] = error.diagnostics()[0]; };
+    model->find_each(files, {note, options.most_detections, options.threshold}, overall,
+                     [&](size_t image, std::vector<Found> own) { found[image] = std::move(own); });
 
     for (size_t i = 0; i < part.size(); ++i) {
       if (unreadable.contains(files[i])) {

@@ -39,8 +39,9 @@ std::vector<std::string> box_models() {
   return names;
 }
 
-/// What `auto` stands for.
+/// What `auto` tries first.
 std::string best_start(const ModelEntry& entry, const Observer& observer) {
+  if (entry.has_coco_weights()) return "coco";
   if (entry.has_imagenet_backbone()) return "imagenet";
   observer.diagnostic({.code = "from-scratch",
                        .severity = Severity::note,
@@ -96,13 +97,26 @@ int mean_long_side(const Split& split, SizeRule rule) {
   return static_cast<int>(total / std::ssize(split.images));
 }
 
-fs::path imagenet_file(const Recipe& recipe, const Observer& observer) {
+/// With `auto`, ImageNet weights take the place of COCO's that cannot be had.
+fs::path downloaded_file(Recipe& recipe, const RecipeOptions& chosen, const Observer& observer) {
+  const bool is_auto = chosen.weights.value_or("auto") == "auto";
   try {
+    if (recipe.weights == "coco") return fetch_from_torchvision(recipe.entry->coco_weights, observer, is_auto);
     return fetch_from_hub(recipe.entry->imagenet_repository, "model.safetensors", observer);
   } catch (const Error& error) {
     Diagnostics diagnostics = error.diagnostics();
     if (diagnostics[0].code != "download-failed") throw;
-    diagnostics[0].help += "; or give --weights FILE, or --weights none to train from scratch";
+    if (recipe.weights == "coco" && is_auto) {
+      observer.diagnostic({.code = "no-coco-weights",
+                           .severity = Severity::warning,
+                           .message = diagnostics[0].message + "; starting from ImageNet weights instead",
+                           .help = diagnostics[0].help});
+      recipe.weights = "imagenet";
+      recipe.optimizer = chosen.optimizer.value_or(OptimizerKind::adamw);
+      return downloaded_file(recipe, chosen, observer);
+    }
+    diagnostics[0].help += recipe.weights == "coco" ? "; or give --weights imagenet, none or a file"
+                                                    : "; or give --weights FILE, or --weights none to train from scratch";
     throw Error(error.failure(), diagnostics);
   }
 }
@@ -139,14 +153,10 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   Job job{.dataset = &dataset, .resources = options.resources};
   Recipe& recipe = job.recipe;
   recipe.weights = chosen.weights.value_or("auto");
-  if (recipe.weights == "coco") {
-    fail(Failure::usage, "not-supported", "Lanner has no source of COCO weights",
-         "give --weights imagenet, none or a file");
-  }
   std::optional<ModelDescription> source;
   if (names_a_file(recipe.weights)) {
     recipe.weights = fs::absolute(weights_file_of(recipe.weights)).lexically_normal();
-    if (!chosen.model || !chosen.size) source = description_in(recipe.weights);
+    if (!chosen.model || !chosen.size || !chosen.optimizer) source = description_in(recipe.weights);
   }
   recipe.entry = &choose_model(options, source, dataset);
   const ModelEntry& entry = *recipe.entry;
@@ -156,10 +166,17 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
     fail(Failure::usage, "not-supported", fmt::format("{} has no ImageNet backbone", entry.name),
          "give --weights none or a file");
   }
-  const SizeRule size = chosen.size.value_or(source ? source->size : default_size(entry, job.training()));
+  if (recipe.weights == "coco" && !entry.has_coco_weights()) {
+    fail(Failure::usage, "not-supported", fmt::format("there are no COCO weights to download for {}", entry.name),
+         "give --model faster-rcnn-r50 or mask-rcnn-r50, or --weights auto or a file");
+  }
+  SizeRule size = chosen.size.value_or(source ? source->size : default_size(entry, job.training()));
+  size.sizing = Sizing::shared;
   recipe.model = {
       .name = std::string(entry.name), .classes = dataset.classes, .size = size, .pixel_range = dataset.pixel_range};
-  recipe.optimizer = chosen.optimizer.value_or(OptimizerKind::adamw);
+  // Detectors from other trainers were trained with SGD, and the ImageNet backbones with an Adam-like recipe.
+  const bool from_sgd = recipe.weights == "coco" || (source && source->is_foreign);
+  recipe.optimizer = chosen.optimizer.value_or(from_sgd ? OptimizerKind::sgd : OptimizerKind::adamw);
   const Span usual_length{entry.epochs, Span::Unit::epochs};
   recipe.batch = chosen.batch.value_or(
       default_batch(entry, chosen.length.value_or(usual_length), job.training(), runs_on_cpu(options.resources)));
@@ -194,12 +211,14 @@ void add_starting_weights(Job& job, const TrainOptions& options, const Observer&
   Recipe& recipe = job.recipe;
   if (const auto own = own_description(options.out)) {
     recipe.model.norm = own->norm;
+    recipe.model.conventions = own->conventions;
   } else if (recipe.weights == "none") {
     recipe.model.norm = Norm::group;
   } else {
-    job.weights_file = names_a_file(recipe.weights) ? fs::path(recipe.weights) : imagenet_file(recipe, observer);
+    job.weights_file = names_a_file(recipe.weights) ? fs::path(recipe.weights) : downloaded_file(recipe, options.recipe, observer);
     const auto source = description_in(job.weights_file);
     recipe.model.norm = source ? source->norm : Norm::frozen;
+    if (source) recipe.model.conventions = source->conventions;
   }
   if (!recipe.entry->has_imagenet_backbone()) recipe.model.norm = Norm::batch;
   if (recipe.lr == 0) recipe.lr = default_rate(recipe);

@@ -92,7 +92,7 @@ std::vector<Setting<TrainOptions>> own_settings() {
   return {
       {"model", "NAME", "one of `lanner models`; the default follows the labels and the device",
        [](Options o, Text text) { o.recipe.model = model_name(text); }},
-      {"weights", "SOURCE", "what to start from: auto, imagenet, none, a weights file or a run folder",
+      {"weights", "SOURCE", "what to start from: auto, coco, imagenet, none, a weights file or a run folder",
        [](Options o, Text text) { o.recipe.weights = text == "auto" ? std::nullopt : std::optional(text); }},
       {"size", "SIZE", "the long side, as in 640; or the short side and a cap on the long one, as in 800x1333",
        [](Options o, Text text) {

@@ -25,7 +25,9 @@ constexpr int summary_version = 1;
 std::optional<TrainReport> finished_report(const RunFiles& files) {
   if (!fs::exists(files.summary()) || !fs::exists(files.best())) return std::nullopt;
   try {
-    auto report = Json::parse(read_file(files.summary())).get<TrainReport>();
+    const Json json = Json::parse(read_file(files.summary()));
+    require_known_format(files.summary(), json.at("format_version").dump(), summary_version);
+    auto report = json.get<TrainReport>();
     return report.status == "finished" ? std::optional(std::move(report)) : std::nullopt;
   } catch (const Json::exception&) {
     return std::nullopt;

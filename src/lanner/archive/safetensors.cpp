@@ -31,14 +31,9 @@ size_t checksum_position(std::string_view header, std::string_view digits) {
   return position == std::string_view::npos ? position : position + key.size();
 }
 
-[[noreturn]] void fail_damaged(const fs::path& file, std::string_view cause) {
-  fail(Failure::refused, "damaged-weights", fmt::format("{} is damaged: {}", file.string(), cause),
-       "copy or download it again", {.file = file});
-}
-
 [[noreturn]] void fail_foreign(const fs::path& file, std::string_view cause) {
   fail(Failure::refused, "not-safetensors", fmt::format("{} is not a safetensors file: {}", file.string(), cause),
-       "give a .safetensors file, such as best.safetensors from a run folder", {.file = file});
+       "give a .safetensors, .pth, .pt or .pkl file, such as best.safetensors from a run folder", {.file = file});
 }
 
 std::string_view describe_foreign(std::string_view start) {
@@ -86,53 +81,47 @@ SafetensorsReader::Descriptor::~Descriptor() {
   if (number >= 0) ::close(number);
 }
 
-SafetensorsReader::SafetensorsReader(fs::path file) : file_(std::move(file)), descriptor_(file_) {
+SafetensorsReader::SafetensorsReader(fs::path path) : TensorFile(std::move(path)), descriptor_(file()) {
   struct stat status{};
-  if (::fstat(descriptor_.number, &status) != 0) fail_to_read(file_, errno);
+  if (::fstat(descriptor_.number, &status) != 0) fail_to_read(file(), errno);
   const int64_t file_bytes = status.st_size;
-  if (file_bytes <= length_bytes) fail_damaged(file_, fmt::format("it holds only {}", count_of(file_bytes, "byte")));
+  if (file_bytes <= length_bytes) fail_damaged(fmt::format("it holds only {}", count_of(file_bytes, "byte")));
 
   std::array<char, length_bytes> length{};
   char first = 0;
   read_at(0, length);
   read_at(length_bytes, {&first, 1});
-  if (first != '{') fail_foreign(file_, describe_foreign(std::string(length.begin(), length.end()) + first));
+  if (first != '{') fail_foreign(file(), describe_foreign(std::string(length.begin(), length.end()) + first));
   const auto json_bytes = std::bit_cast<uint64_t>(length);
   if (json_bytes > largest_header_bytes) {
-    fail_foreign(file_, fmt::format("its header would be over the limit of {}", format_bytes(largest_header_bytes)));
+    fail_foreign(file(), fmt::format("its header would be over the limit of {}", format_bytes(largest_header_bytes)));
   }
   std::string json(json_bytes, '\0');
   read_at(length_bytes, json);
 
   try {
     auto header = decode_header(json);
-    entries_ = std::move(header.entries);
+    for (TensorEntry& entry : header.entries) add(std::move(entry));
     metadata_ = std::move(header.metadata);
   } catch (const std::invalid_argument& error) {
-    fail_damaged(file_, error.what());
+    fail_damaged(error.what());
   }
   if (auto checksum = metadata_.extract(checksum_key)) checksum_ = std::move(checksum.mapped());
 
   offsets_.push_back(length_bytes + std::ssize(json));
-  for (const TensorEntry& entry : entries_) {
+  for (const TensorEntry& entry : entries()) {
     if (byte_size(entry) > file_bytes - offsets_.back()) {
-      fail_damaged(file_, fmt::format("it is cut short, in the tensor {:.100}", entry.name));
+      fail_damaged(fmt::format("it is cut short, in the tensor {:.100}", entry.name));
     }
-    index_of_[entry.name] = offsets_.size() - 1;
     offsets_.push_back(offsets_.back() + byte_size(entry));
   }
   if (offsets_.back() < file_bytes) {
-    fail_damaged(file_, fmt::format("it has {} after the last tensor", format_bytes(file_bytes - offsets_.back())));
+    fail_damaged(fmt::format("it has {} after the last tensor", format_bytes(file_bytes - offsets_.back())));
   }
 }
 
-const TensorEntry* SafetensorsReader::find(std::string_view name) const {
-  const auto found = index_of_.find(name);
-  return found == index_of_.end() ? nullptr : &entries_[found->second];
-}
-
 void SafetensorsReader::read(const TensorEntry& entry, std::span<char> buffer) const {
-  const size_t index = index_of_.at(entry.name);
+  const size_t index = index_of(entry);
   if (std::ssize(buffer) != offsets_[index + 1] - offsets_[index]) {
     throw std::invalid_argument("wrong buffer size for " + entry.name);
   }
@@ -154,9 +143,9 @@ bool SafetensorsReader::verify() const {
   }
   if (hash.finish() != checksum_) {
     fail(Failure::refused, "damaged-weights",
-         fmt::format("{} is damaged: it does not match its checksum", file_.string()),
+         fmt::format("{} is damaged: it does not match its checksum", file().string()),
          fmt::format("copy it again; if you edited it on purpose, remove {} from its metadata", checksum_key),
-         {.file = file_});
+         {.file = file()});
   }
   return true;
 }
@@ -164,9 +153,9 @@ bool SafetensorsReader::verify() const {
 void SafetensorsReader::read_at(int64_t offset, std::span<char> buffer) const {
   while (!buffer.empty()) {
     const ssize_t count = ::pread(descriptor_.number, buffer.data(), buffer.size(), offset);
-    if (count == 0) fail_damaged(file_, "it is cut short");
+    if (count == 0) fail_damaged("it is cut short");
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_to_read(file_, errno);
+    if (count < 0) fail_to_read(file(), errno);
     buffer = buffer.subspan(count);
     offset += count;
   }

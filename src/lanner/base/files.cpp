@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/syscall.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -81,6 +82,25 @@ void AtomicFile::commit() {
   ::close(std::exchange(descriptor_, -1));
 }
 
+MappedFile::MappedFile(const fs::path& file) {
+  // O_NONBLOCK keeps a named pipe from hanging the call.
+  const int descriptor = ::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) fail_to_read(file, errno);
+  std::error_code error;
+  const size_t size = fs::file_size(file, error);
+  void* start = error || size == 0 ? nullptr : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  const int cause = start == MAP_FAILED ? errno : error.value();
+  ::close(descriptor);
+  if (cause != 0) fail_to_read(file, cause);
+  bytes_ = {static_cast<const char*>(start), size};
+}
+
+MappedFile::~MappedFile() {
+  if (!bytes_.empty()) ::munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+}
+
+void MappedFile::release_pages() const { ::madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_DONTNEED); }
+
 void fail_to_write(const fs::path& file, int error) {
   const std::string message = fmt::format("cannot write {}: {}", file.string(), reason(error));
   if (error == ENOSPC || error == EDQUOT || error == EFBIG) {
@@ -94,6 +114,15 @@ void write_file(const fs::path& file, std::string_view bytes) {
   AtomicFile output(file);
   output.write(bytes);
   output.commit();
+}
+
+void require_known_format(const fs::path& file, std::string_view version, int newest) {
+  for (int known = 1; known <= newest; ++known) {
+    if (version == std::to_string(known)) return;
+  }
+  fail(Failure::refused, "newer-format",
+       fmt::format("{} has format version {:.20}, and this Lanner reads up to version {}", file.string(), version, newest),
+       "update Lanner", {.file = file});
 }
 
 void remove_partial_files(const fs::path& folder) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace lanner {
 
@@ -14,6 +15,21 @@ namespace fs = std::filesystem;
 
 /// The whole file. Throws `unreadable-file`, with the system's reason.
 std::string read_file(const fs::path& file);
+
+/// A file's bytes, which take memory only as they are looked at. Throws `unreadable-file`.
+class MappedFile {
+ public:
+  explicit MappedFile(const fs::path& file);
+  MappedFile(MappedFile&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  ~MappedFile();
+
+  std::string_view bytes() const { return bytes_; }
+  /// Gives that memory back. The bytes stay valid.
+  void release_pages() const;
+
+ private:
+  std::string_view bytes_;
+};
 
 /// Throws `disk-full` or `cannot-write`, whichever the errno value `error` means.
 [[noreturn]] void fail_to_write(const fs::path& file, int error);
@@ -42,6 +58,9 @@ class AtomicFile {
 
 /// Writes an AtomicFile in one go.
 void write_file(const fs::path& file, std::string_view bytes);
+
+/// Throws `newer-format` unless `version` is a number from 1 to `newest`.
+void require_known_format(const fs::path& file, std::string_view version, int newest);
 
 /// Deletes what killed processes left of their AtomicFiles under `folder`. Nobody else may be writing there.
 void remove_partial_files(const fs::path& folder);

@@ -28,4 +28,10 @@ struct Observer {
   std::function<bool()> stop_requested = [] { return false; };
 };
 
+/// Throws `stopped` if the observer asks for it.
+inline void stop_if_asked(const Observer& observer) {
+  if (!observer.stop_requested()) return;
+  fail(Failure::stopped, "stopped", "stopped on request", "run the same command again to go on from here");
+}
+
 }  // namespace lanner

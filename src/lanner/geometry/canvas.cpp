@@ -35,22 +35,30 @@ std::string to_string(SizeRule rule) {
 Size resized(Size image, SizeRule rule) {
   const double scale = std::min(static_cast<double>(rule.short_side) / std::min(image.width, image.height),
                                 static_cast<double>(rule.long_side) / std::max(image.width, image.height));
-  const auto side = [&](int pixels) { return std::max(1, static_cast<int>(std::lround(pixels * scale))); };
+  const double rounding = rule.sizing == Sizing::truncated ? 0 : 0.5;
+  const auto side = [&](int pixels) { return std::max(1, static_cast<int>(pixels * scale + rounding)); };
   return {side(image.width), side(image.height)};
 }
 
-Size canvas_for(Size image, SizeRule rule) {
-  const bool portrait = image.height > image.width;
-  const auto turned = [&](Size size) { return portrait ? Size{size.height, size.width} : size; };
-  const Size needed = turned(resized(image, rule));
-  Size best = padded({rule.long_side, rule.short_side});
-  for (const Size aspect : {Size{1, 1}, Size{4, 3}, Size{3, 2}, Size{16, 9}, Size{3, 1}}) {
+std::vector<Size> shared_canvases(SizeRule rule) {
+  rule.sizing = Sizing::shared;
+  std::vector<Size> canvases;
+  for (const Size aspect : {Size{rule.long_side, rule.short_side}, Size{1, 1}, Size{4, 3}, Size{3, 2}, Size{16, 9}, Size{3, 1}}) {
     const Size canvas = padded(resized(aspect, rule));
-    if (canvas.width >= needed.width && canvas.height >= needed.height && pixel_count(canvas) < pixel_count(best)) {
-      best = canvas;
+    for (const Size turned : {canvas, Size{canvas.height, canvas.width}}) {
+      if (std::ranges::find(canvases, turned) == canvases.end()) canvases.push_back(turned);
     }
   }
-  return turned(best);
+  std::ranges::stable_sort(canvases, {}, pixel_count);
+  return canvases;
+}
+
+Size canvas_for(Size image, SizeRule rule) {
+  const Size needed = resized(image, rule);
+  if (rule.sizing != Sizing::shared) return padded(needed);
+  const std::vector<Size> canvases = shared_canvases(rule);
+  return *std::ranges::find_if(
+      canvases, [&](Size canvas) { return canvas.width >= needed.width && canvas.height >= needed.height; });
 }
 
 }  // namespace lanner

@@ -3,15 +3,23 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lanner/geometry/box.h"
 
 namespace lanner {
 
+enum class Sizing : uint8_t {
+  shared,     ///< sides are rounded, and images share a few canvases
+  rounded,    ///< as other trainers do it: each image is padded only to the next multiple of 32
+  truncated,  ///< the same, with sides rounded down
+};
+
 /// How large the network sees an image: the largest scale that keeps each side within its limit.
 struct SizeRule {
   int short_side = 0;
   int long_side = 0;
+  Sizing sizing = Sizing::shared;  ///< never stored
 
   static constexpr int smallest_side = 32;
   static constexpr int largest_side = 8192;
@@ -28,5 +36,8 @@ Size resized(Size image, SizeRule rule);
 /// The padded size on which the network sees this image: the smallest of a few shapes that holds it, each side a
 /// multiple of 32. It depends on no other image, so a batch can be split in any way.
 Size canvas_for(Size image, SizeRule rule);
+
+/// Those few shapes, smallest first. An image takes the first that holds it.
+std::vector<Size> shared_canvases(SizeRule rule);
 
 }  // namespace lanner

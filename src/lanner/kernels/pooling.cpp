@@ -1,41 +1,49 @@
 #include "lanner/kernels/pooling.h"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
+#include <vector>
 
 #include "lanner/kernels/parallel.h"
 
 namespace lanner::kernels {
 namespace {
 
-/// Along one axis, the cells that a bin's two samples read, with equal cells merged.
+/// Along one axis, the cells that each bin's samples read, with equal cells merged.
 struct AxisTaps {
-  std::array<Tap, 4> taps{};
-  int count = 0;
+  std::vector<Tap> taps;
+  std::vector<size_t> starts{0};  ///< of each bin's taps, and of their end
+
+  std::span<const Tap> of(int64_t bin) const { return {taps.data() + starts[bin], taps.data() + starts[bin + 1]}; }
 
   void add(int64_t offset, float weight) {
-    for (int i = 0; i < count; ++i) {
+    for (size_t i = starts.back(); i < taps.size(); ++i) {
       if (taps[i].offset != offset) continue;
       taps[i].weight += weight;
       return;
     }
-    taps[count++] = {offset, weight};
+    taps.push_back({offset, weight});
   }
 };
 
-AxisTaps axis_taps(const RoiSampling& sampling, float low, float high, float scale, int64_t bin, int64_t cells,
-                   int64_t cell_stride) {
-  const float start = low * scale;
-  const float bin_size = std::max(high * scale - start, 1.0F) / static_cast<float>(sampling.bins);
+AxisTaps axis_taps(const RoiSampling& sampling, float low, float high, float scale, int64_t cells, int64_t cell_stride) {
+  const float length = high * scale - low * scale;
+  const float start = low * scale - (sampling.aligned ? 0.5F : 0);
+  const float bin_size = std::max(length, sampling.aligned ? 0.0F : 1.0F) / static_cast<float>(sampling.bins);
+  const float samples = sampling.aligned ? std::min(static_cast<float>(cells), std::ceil(bin_size)) : 2;
   AxisTaps result;
-  for (const float within : {0.25F, 0.75F}) {
-    const float position = start + (static_cast<float>(bin) + within) * bin_size;
-    if (!(position >= -1 && position <= static_cast<float>(cells))) continue;
-    const float inside = std::clamp(position, 0.0F, static_cast<float>(cells - 1));
-    const auto before = static_cast<int64_t>(inside);
-    const float fraction = inside - static_cast<float>(before);
-    result.add(before * cell_stride, 0.5F * (1 - fraction));
-    result.add(std::min(before + 1, cells - 1) * cell_stride, 0.5F * fraction);
+  result.taps.reserve(4 * sampling.bins);
+  for (int64_t bin = 0; bin < sampling.bins; ++bin) {
+    for (int i = 0; i < static_cast<int>(samples); ++i) {
+      const float position = start + (static_cast<float>(bin) + (static_cast<float>(i) + 0.5F) / samples) * bin_size;
+      if (!(position >= -1 && position <= static_cast<float>(cells))) continue;
+      const float inside = std::clamp(position, 0.0F, static_cast<float>(cells - 1));
+      const auto before = static_cast<int64_t>(inside);
+      const float fraction = inside - static_cast<float>(before);
+      result.add(before * cell_stride, (1 - fraction) / samples);
+      result.add(std::min(before + 1, cells - 1) * cell_stride, fraction / samples);
+    }
+    result.starts.push_back(result.taps.size());
   }
   return result;
 }
@@ -47,18 +55,16 @@ void for_each_bin(const RoiSampling& sampling, int64_t roi, Visit visit) {
   const ImageShape& shape = level.shape;
   const float* box = &sampling.boxes[4 * roi];
   float* features = level.data + shape.offset(roi / (std::ssize(sampling.level_indices) / shape.batch), 0, 0);
+  const AxisTaps down = axis_taps(sampling, box[1], box[3], level.scale, shape.height, shape.offset(0, 1, 0));
+  const AxisTaps across = axis_taps(sampling, box[0], box[2], level.scale, shape.width, shape.channels);
+  std::vector<Tap> taps;
   for (int64_t y = 0; y < sampling.bins; ++y) {
-    const AxisTaps down = axis_taps(sampling, box[1], box[3], level.scale, y, shape.height, shape.offset(0, 1, 0));
     for (int64_t x = 0; x < sampling.bins; ++x) {
-      const AxisTaps across = axis_taps(sampling, box[0], box[2], level.scale, x, shape.width, shape.channels);
-      std::array<Tap, 16> taps;
-      int64_t count = 0;
-      for (const Tap& row : std::span(down.taps).first(down.count)) {
-        for (const Tap& column : std::span(across.taps).first(across.count)) {
-          taps[count++] = {row.offset + column.offset, row.weight * column.weight};
-        }
+      taps.clear();
+      for (const Tap& row : down.of(y)) {
+        for (const Tap& column : across.of(x)) taps.push_back({row.offset + column.offset, row.weight * column.weight});
       }
-      visit(features, taps.data(), count, ((roi * sampling.bins + y) * sampling.bins + x) * shape.channels);
+      visit(features, taps.data(), std::ssize(taps), ((roi * sampling.bins + y) * sampling.bins + x) * shape.channels);
     }
   }
 }

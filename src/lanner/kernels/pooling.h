@@ -19,13 +19,14 @@ struct Level {
   float scale = 1;  ///< cells per canvas pixel
 };
 
-/// RoIAlign with 2x2 samples a bin. Cell centres are at whole coordinates, and an RoI spans at least one cell.
+/// RoIAlign, in either form of lanner::roi_align.
 struct RoiSampling {
   std::span<const Level> levels;
   std::span<const float> boxes;            ///< [images, rois, 4]: x1 y1 x2 y2 in canvas pixels
   std::span<const int64_t> level_indices;  ///< [images, rois]
   int64_t bins = 7;
   const Routines* routines = &best_routines();
+  bool aligned = false;
 };
 
 /// output: [images * rois, bins, bins, channels].

@@ -1,5 +1,7 @@
 #include "lanner/models/catalog.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -72,19 +74,29 @@ constexpr ModelEntry yolo(std::string_view name, double sgd_rate, std::string_vi
           .largest_batch = 64};
 }
 
+constexpr ModelEntry from_coco(ModelEntry entry, PublishedFile weights) {
+  entry.coco_weights = weights;
+  return entry;
+}
+
+constexpr PublishedFile faster_coco{"fasterrcnn_resnet50_fpn_coco-258fb6c6.pth",
+                                    "258fb6c638b15964ddcdd1ae0748c5eef1be9e732750120cc857feed3faac384"};
+constexpr PublishedFile mask_coco{"maskrcnn_resnet50_fpn_coco-bf2d0c1e.pth",
+                                  "bf2d0c1efbc936eeee2bc95a48e80ebc86b891f61b0106485937fc29f9315fc0"};
+
 constexpr std::string_view deeper = "the same on ResNet-101";
 
 constexpr std::array catalog{
     lite("faster-rcnn-lite", faster_family, "boxes: ResNet-18 and narrow heads, for CPUs and small cards",
          [](Model model) { return rcnn::make_faster_rcnn(rcnn::lite_options(), model); }),
-    full("faster-rcnn-r50", faster_family, "boxes: torchvision's ResNet-50 FPN",
-         [](Model model) { return rcnn::make_faster_rcnn({.depth = 50}, model); }),
+    from_coco(full("faster-rcnn-r50", faster_family, "boxes: torchvision's ResNet-50 FPN",
+         [](Model model) { return rcnn::make_faster_rcnn({.depth = 50}, model); }), faster_coco),
     full("faster-rcnn-r101", faster_family, deeper,
          [](Model model) { return rcnn::make_faster_rcnn({.depth = 101}, model); }),
     lite("mask-rcnn-lite", mask_family, "masks within boxes: ResNet-18 and narrow heads",
          [](Model model) { return rcnn::make_faster_rcnn(rcnn::lite_mask_options(), model); }),
-    full("mask-rcnn-r50", mask_family, "masks within boxes: torchvision's ResNet-50 FPN",
-         [](Model model) { return rcnn::make_faster_rcnn({.depth = 50, .mask_width = 256}, model); }),
+    from_coco(full("mask-rcnn-r50", mask_family, "masks within boxes: torchvision's ResNet-50 FPN",
+         [](Model model) { return rcnn::make_faster_rcnn({.depth = 50, .mask_width = 256}, model); }), mask_coco),
     full("mask-rcnn-r101", mask_family, deeper,
          [](Model model) { return rcnn::make_faster_rcnn({.depth = 101, .mask_width = 256}, model); }),
     lite("solov2-lite", solov2_family, "masks with no boxes: ResNet-18 and narrow heads",
@@ -111,6 +123,12 @@ std::span<const ModelEntry> model_catalog() { return catalog; }
 const ModelEntry* find_model(std::string_view name) {
   const auto* found = std::ranges::find(catalog, name, &ModelEntry::name);
   return found == catalog.end() ? nullptr : found;
+}
+
+const ModelEntry& model_called(std::string_view name, const fs::path& file) {
+  if (const ModelEntry* entry = find_model(name)) return *entry;
+  fail(Failure::refused, "newer-format", fmt::format("{} is a {}, which this Lanner does not know", file.string(), name),
+       "update Lanner", {.file = file});
 }
 
 const ModelEntry& default_model(bool on_cpu, bool masks) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "lanner/archive/download.h"
 #include "lanner/imaging/placement.h"
 #include "lanner/models/description.h"
 
@@ -40,7 +41,9 @@ struct ModelEntry {
   double epochs = 24;
   int64_t fewest_steps = 500;
   int largest_batch = 0;  ///< if above `batch`, a long run's batch grows towards this
+  PublishedFile coco_weights;  ///< with no name where there are none
 
+  bool has_coco_weights() const { return !coco_weights.name.empty(); }
   bool has_imagenet_backbone() const { return !imagenet_repository.empty(); }
 };
 
@@ -49,6 +52,9 @@ std::span<const ModelEntry> model_catalog();
 
 /// Null for an unknown name.
 const ModelEntry* find_model(std::string_view name);
+
+/// The model that `file` names. Throws `newer-format` for an unknown one.
+const ModelEntry& model_called(std::string_view name, const fs::path& file);
 
 /// On a CPU, this is also the model that needs the least memory.
 const ModelEntry& default_model(bool on_cpu, bool masks);

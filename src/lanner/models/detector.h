@@ -59,7 +59,7 @@ std::vector<const Own*> targets_as(std::span<const Targets* const> targets) {
 
 /// Images on one canvas, on the model's device.
 struct ImageBatch {
-  Tensor pixels;           ///< uint8 RGB [N, H, W, 3]
+  Tensor pixels;           ///< RGB in 0..255, [N, H, W, 3]: uint8, or for export float
   Tensor extents;          ///< float [N, 2]: the width and height that each image covers; the rest is padding
   int64_t least_rows = 0;  ///< for crowded scenes: `detect` gives this many rows an image, if that is more than usual
 
@@ -92,6 +92,12 @@ struct Detections {
   Tensor counts;         ///< int64 [N]: the rows that are in use; may be 0
   MaskSource masks;
 };
+
+/// Row `row` of a dense host tensor of boxes.
+inline Box box_at(const Tensor& boxes, int64_t row) {
+  const auto corners = values_of<float>(boxes).subspan(4 * row, 4);
+  return {corners[0], corners[1], corners[2], corners[3]};
+}
 
 /// A model, as the trainer knows it.
 class Detector {

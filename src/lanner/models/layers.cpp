@@ -8,11 +8,6 @@
 #include "lanner/ops/group_norm.h"
 
 namespace lanner {
-namespace {
-
-constexpr double batch_norm_epsilon = 1e-5;
-
-}  // namespace
 
 Layer add_layer(Parameters& store, const std::string& name, std::vector<int64_t> shape, double deviation) {
   const int64_t out = shape[0];
@@ -30,7 +25,7 @@ Layer add_class_layer(Parameters& store, const std::string& name, std::vector<in
   return layer;
 }
 
-NormedConv::NormedConv(Parameters& store, const NormedConvOptions& options) : stride_(options.stride) {
+NormedConv::NormedConv(Parameters& store, const NormedConvOptions& options) : stride_(options.stride), epsilon_(options.epsilon) {
   const int64_t fan_out = options.out * options.kernel * options.kernel;
   weight_ = store.add(
       {.name = options.conv_name + ".weight",
@@ -57,7 +52,7 @@ Tensor NormedConv::operator()(const Tensor& input, bool relu, Kernels kernels, c
         conv2d(input, {.weight = weight_->value, .bias = bias_ != nullptr ? bias_->value : Tensor()}, stride_, kernels);
     return group_norm(product, {gain_->value, {}, shift_->value, residual, relu}, kernels);
   }
-  const Tensor scale = gain_->value * (variance_->value + batch_norm_epsilon).rsqrt();
+  const Tensor scale = gain_->value * (variance_->value + epsilon_).rsqrt();
   return conv2d(input, {weight_->value, scale, shift_->value - mean_->value * scale, residual, relu}, stride_, kernels);
 }
 

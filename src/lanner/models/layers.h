@@ -35,6 +35,7 @@ struct NormedConvOptions {
   double gain = 1;       ///< the norm's starting scale
   double deviation = 0;  ///< of the starting weights; 0 stands for sqrt(2 / fan-out)
   bool bias = false;     ///< only before a GroupNorm
+  double epsilon = 1e-5;  ///< of a frozen BatchNorm
 };
 
 /// A convolution, then a frozen BatchNorm or a GroupNorm.
@@ -49,6 +50,7 @@ class NormedConv {
 
  private:
   int64_t stride_;
+  double epsilon_;
   const Parameter* weight_;
   const Parameter* bias_ = nullptr;
   const Parameter* gain_;

@@ -28,6 +28,8 @@ struct Parameter {
   bool per_class = false;    ///< its shape depends on the classes
   int64_t offset = 0;        ///< in the store's buffers
   Tensor value;
+  int64_t rows_per_class = 1;
+  int64_t background_rows = 0;  ///< before those of the classes
 
   std::vector<int64_t> stored_shape() const;
   bool trained() const { return role <= Role::undecayed; }

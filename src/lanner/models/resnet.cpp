@@ -4,19 +4,13 @@
 
 #include <array>
 
-#include "lanner/models/pixels.h"
 #include "lanner/ops/gradient.h"
 
 namespace lanner {
-namespace {
 
-constexpr PixelScaling imagenet_scaling{{0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}};
-
-}  // namespace
-
-ResNet::ResNet(Parameters& store, int depth, Norm norm)
-    : stem_(store,
-            {fmt::format("{}conv1", prefix), fmt::format("{}bn1", prefix), 3, 64, 7, 2, norm, norm != Norm::frozen}),
+ResNet::ResNet(Parameters& store, int depth, Norm norm, const Conventions& conventions)
+    : scaling_{.mean = conventions.mean, .deviation = conventions.deviation, .bgr = conventions.bgr},
+      stem_(store, {.conv_name = fmt::format("{}conv1", prefix), .norm_name = fmt::format("{}bn1", prefix), .in = 3, .out = 64, .kernel = 7, .stride = 2, .norm = norm, .trained = norm != Norm::frozen, .epsilon = conventions.norm_epsilon}),
       frozen_stages_(norm == Norm::frozen ? 1 : 0) {
   const bool bottleneck = depth > 18;
   const auto lengths = bottleneck ? std::array{3, 4, depth == 50 ? 6 : 23, 3} : std::array{2, 2, 2, 2};
@@ -30,21 +24,23 @@ ResNet::ResNet(Parameters& store, int depth, Norm norm)
       const std::string name = fmt::format("{}layer{}.{}.", prefix, stage + 1, index);
       const int64_t stride = stage > 0 && index == 0 ? 2 : 1;
       Block& block = blocks.emplace_back();
+      const auto unit = [&](const std::string& conv, const std::string& own_norm, int64_t from, int64_t to,
+                            int64_t kernel, int64_t step, double gain) {
+        NormedConvOptions options{name + conv, name + own_norm, from, to, kernel, step, norm, trained, gain};
+        options.epsilon = conventions.norm_epsilon;
+        return NormedConv(store, options);
+      };
       const auto append = [&](int64_t from, int64_t to, int64_t kernel, int64_t step, double gain) {
-        const size_t number = block.path.size() + 1;
-        block.path.emplace_back(
-            store, NormedConvOptions{fmt::format("{}conv{}", name, number), fmt::format("{}bn{}", name, number), from,
-                                     to, kernel, step, norm, trained, gain});
+        const std::string number = std::to_string(block.path.size() + 1);
+        block.path.push_back(unit("conv" + number, "bn" + number, from, to, kernel, step, gain));
       };
       // From scratch, a block starts close to the identity.
       constexpr double last_gain = 0.2;
-      if (bottleneck) append(in, width, 1, 1, 1);
-      append(bottleneck ? width : in, width, 3, stride, 1);
+      const bool halves_first = bottleneck && conventions.stride_in_1x1;
+      if (bottleneck) append(in, width, 1, halves_first ? stride : 1, 1);
+      append(bottleneck ? width : in, width, 3, halves_first ? 1 : stride, 1);
       append(width, out, bottleneck ? 1 : 3, 1, last_gain);
-      if (stride != 1 || in != out) {
-        block.shortcut.emplace(
-            store, NormedConvOptions{name + "downsample.0", name + "downsample.1", in, out, 1, stride, norm, trained});
-      }
+      if (stride != 1 || in != out) block.shortcut = unit("downsample.0", "downsample.1", in, out, 1, stride, 1);
     }
     channels_.push_back(out);
   }
@@ -74,7 +70,7 @@ std::vector<Tensor> ResNet::operator()(const ImageBatch& images, const Execution
     return max_pool(stem_(pixels, true, kernels), kernels);
   };
   const bool keep_stem = frozen_stages_ > 0 || execution.recompute == Recompute::none;
-  Tensor x = recomputed_if(!keep_stem, stem, scaled_pixels(images, imagenet_scaling, execution.kernels));
+  Tensor x = recomputed_if(!keep_stem, stem, scaled_pixels(images, scaling_, execution.kernels));
   std::vector<Tensor> outputs;
   for (size_t stage = 0; stage < stages_.size(); ++stage) outputs.push_back(x = run_stage(stage, x, execution));
   return outputs;

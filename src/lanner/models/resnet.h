@@ -6,19 +6,21 @@
 
 #include "lanner/models/detector.h"
 #include "lanner/models/layers.h"
+#include "lanner/models/pixels.h"
 
 namespace lanner {
 
-/// ResNet-18, -50 or -101 without its classifier, with the stride on each block's 3x3 convolution.
+/// ResNet-18, -50 or -101 without its classifier.
 class ResNet {
  public:
   /// Tensors are named as in an ImageNet checkpoint, after this prefix.
   static constexpr std::string_view prefix = "backbone.body.";
 
-  ResNet(Parameters& store, int depth, Norm norm);
+  ResNet(Parameters& store, int depth, Norm norm, const Conventions& conventions = {});
 
   /// The four stages' outputs, at strides 4, 8, 16 and 32.
   std::vector<Tensor> operator()(const ImageBatch& images, const Execution& execution) const;
+  const PixelScaling& scaling() const { return scaling_; }
   const std::vector<int64_t>& channels() const { return channels_; }
 
  private:
@@ -31,6 +33,7 @@ class ResNet {
 
   Tensor run_stage(size_t index, const Tensor& input, const Execution& execution) const;
 
+  PixelScaling scaling_;
   NormedConv stem_;
   std::vector<std::vector<Block>> stages_;
   std::vector<int64_t> channels_;

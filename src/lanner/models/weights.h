@@ -29,11 +29,15 @@ bool is_lanner_file(const SafetensorsReader& reader);
 /// Refuses a file that Lanner did not write, or that a later Lanner wrote.
 ModelDescription read_description(const SafetensorsReader& reader);
 
-/// Fills every tensor from the file. Refuses one that is missing, has another shape or is not finite.
-void load_tensors(const SafetensorsReader& reader, const std::vector<StoredTensor>& tensors);
+[[noreturn]] void refuse_mismatch(const fs::path& file, const std::string& cause);
+
+/// A tensor on the host, in the file's kind of float. Refuses one that is missing, has another shape or is not finite.
+Tensor read_floats(const TensorFile& file, const std::string& name, const std::vector<int64_t>& shape);
+/// Fills every tensor in that way.
+void load_tensors(const TensorFile& file, const std::vector<StoredTensor>& tensors);
 
 /// Starts a model from an ImageNet backbone or a whole detector, and draws what the file does not supply: the heads,
-/// or the layers that depend on the classes. With no file, everything is drawn.
+/// or the rows of classes that it does not have. With no file, everything is drawn.
 void load_starting_weights(const Parameters& store, const ModelDescription& description, const fs::path& file,
                            uint64_t seed, const Observer& observer);
 

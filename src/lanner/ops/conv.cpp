@@ -11,6 +11,7 @@
 #include "lanner/kernels/pooling.h"
 #include "lanner/ops/gradient.h"
 #include "lanner/ops/host_image.h"
+#include "lanner/ops/one_op.h"
 
 namespace lanner {
 namespace {
@@ -57,16 +58,7 @@ Tensor per_channel(const Tensor& values, const Tensor& product) {
   return product.dim() == 4 ? values.view({-1, 1, 1}) : values;
 }
 
-}  // namespace
-
-Tensor finish(Tensor product, const Fused& layer) {
-  if (layer.scale.defined()) product = product * per_channel(layer.scale, product);
-  if (layer.bias.defined()) product = product + per_channel(layer.bias, product);
-  if (layer.residual.defined()) product = product + layer.residual;
-  return layer.relu ? product.relu_() : product;
-}
-
-Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels kernels) {
+Tensor run_conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels kernels) {
   const int64_t kernel = layer.weight.size(2);
   TORCH_CHECK(input.size(1) == layer.weight.size(1), "conv2d: ", input.sizes(), " does not fit ", layer.weight.sizes());
   if (!uses_host_kernels(input, kernels)) return finish(at::conv2d(input, layer.weight, {}, stride, kernel / 2), layer);
@@ -76,7 +68,7 @@ Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels k
   return host_product(conv, input, layer, output);
 }
 
-Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
+Tensor run_transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
   if (!uses_host_kernels(input, kernels)) return finish(at::conv_transpose2d(input, layer.weight, {}, 2), layer);
   // A 1x1 convolution gives each pixel's four outputs, which then move to their places.
   const int64_t out = layer.weight.size(1);
@@ -86,7 +78,7 @@ Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernel
   return lines.reshape({input.size(0), 2 * input.size(2), 2 * input.size(3), out}).movedim(-1, 1);
 }
 
-Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels) {
+Tensor run_linear(const Tensor& input, const Fused& layer, Kernels kernels) {
   TORCH_CHECK(input.sizes().slice(1) == layer.weight.sizes().slice(1), "linear: ", input.sizes(), " does not fit ",
               layer.weight.sizes());
   if (uses_host_kernels(input, kernels)) {
@@ -100,7 +92,7 @@ Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels) {
   return finish(at::linear(rows(input), rows(layer.weight)), layer);
 }
 
-Tensor max_pool(const Tensor& input, Kernels kernels) {
+Tensor run_max_pool(const Tensor& input, Kernels kernels) {
   if (!uses_host_kernels(input, kernels) || !fills_vectors(input) || wants_gradient(input)) {
     return at::max_pool2d(input, 3, 2, 1);
   }
@@ -108,6 +100,32 @@ Tensor max_pool(const Tensor& input, Kernels kernels) {
   Tensor output = empty_image({shape.batch, (shape.height + 1) / 2, (shape.width + 1) / 2, shape.channels});
   kernels::max_pool(shape, floats_of(dense(input)), floats_of(output));
   return output;
+}
+
+}  // namespace
+
+Tensor finish(Tensor product, const Fused& layer) {
+  if (layer.scale.defined()) product = product * per_channel(layer.scale, product);
+  if (layer.bias.defined()) product = product + per_channel(layer.bias, product);
+  if (layer.residual.defined()) product = product + layer.residual;
+  return layer.relu ? product.relu_() : product;
+}
+
+Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels kernels) {
+  return as_one_layer("lanner::conv2d", input, layer, stride, [&] { return run_conv2d(input, layer, stride, kernels); });
+}
+
+Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
+  return as_one_layer("lanner::transposed_conv2d", input, layer, 2,
+                      [&] { return run_transposed_conv2d(input, layer, kernels); });
+}
+
+Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels) {
+  return as_one_layer("lanner::linear", input, layer, 0, [&] { return run_linear(input, layer, kernels); });
+}
+
+Tensor max_pool(const Tensor& input, Kernels kernels) {
+  return as_one_op("lanner::max_pool", {input}, [&] { return run_max_pool(input, kernels); });
 }
 
 }  // namespace lanner

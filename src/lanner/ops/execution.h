@@ -21,6 +21,7 @@ enum class Recompute : uint8_t {
 struct Execution {
   Kernels kernels = Kernels::tuned;
   Recompute recompute = Recompute::none;
+  bool fixed_calls = false;  ///< for export: the same calls for every image and canvas, with no look at any value
 };
 
 }  // namespace lanner

@@ -6,20 +6,20 @@
 #include "lanner/kernels/group_norm.h"
 #include "lanner/ops/gradient.h"
 #include "lanner/ops/host_image.h"
+#include "lanner/ops/one_op.h"
 
 namespace lanner {
+namespace {
 
-Tensor group_norm(const Tensor& input, const Fused& layer, Kernels kernels) {
-  constexpr int64_t groups = 32;
-  constexpr double epsilon = 1e-5;
-  if (!uses_host_kernels(input, kernels) || input.size(1) % groups != 0) {
-    return finish(at::group_norm(input, groups, layer.weight, layer.bias, epsilon),
+Tensor run_group_norm(const Tensor& input, const Fused& layer, Kernels kernels) {
+  if (!uses_host_kernels(input, kernels) || input.size(1) % norm_groups != 0) {
+    return finish(at::group_norm(input, norm_groups, layer.weight, layer.bias, group_norm_epsilon),
                   {.residual = layer.residual, .relu = layer.relu});
   }
   const Tensor x = dense(input);
   const Tensor gain = dense(layer.weight);
   const Tensor output = at::empty_like(x);
-  kernels::GroupNorm norm(shape_of(x), groups, epsilon, floats_of(gain));
+  kernels::GroupNorm norm(shape_of(x), norm_groups, group_norm_epsilon, floats_of(gain));
   norm.forward(floats_of(x), {floats_of(dense(layer.bias)), floats_of(dense(layer.residual)), layer.relu},
                floats_of(output));
 
@@ -31,6 +31,12 @@ Tensor group_norm(const Tensor& input, const Fused& layer, Kernels kernels) {
                   floats_of(gradients[2]));
     return gradients;
   });
+}
+
+}  // namespace
+
+Tensor group_norm(const Tensor& input, const Fused& layer, Kernels kernels) {
+  return as_one_layer("lanner::group_norm", input, layer, 0, [&] { return run_group_norm(input, layer, kernels); });
 }
 
 }  // namespace lanner

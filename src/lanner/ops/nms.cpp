@@ -6,6 +6,7 @@
 
 #include "lanner/geometry/box.h"
 #include "lanner/kernels/parallel.h"
+#include "lanner/ops/one_op.h"
 
 namespace lanner {
 namespace {
@@ -63,9 +64,8 @@ void keep_best(std::span<const Candidate> candidates, const NmsOptions& options,
   }
 }
 
-}  // namespace
-
-Kept nms(const Tensor& boxes, const Tensor& scores, const Tensor& groups, const NmsOptions& options) {
+/// int64 [N, limit], with -1 in the rows that are not used.
+Tensor kept_indices(const Tensor& boxes, const Tensor& scores, const Tensor& groups, const NmsOptions& options) {
   const int64_t count = boxes.size(1);
   const Tensor packed = download(at::cat({boxes, scores.unsqueeze(2), groups.unsqueeze(2).to(at::kFloat)}, 2));
   const auto* candidates = static_cast<const Candidate*>(packed.const_data_ptr());
@@ -74,7 +74,14 @@ Kept nms(const Tensor& boxes, const Tensor& scores, const Tensor& groups, const 
     keep_best({candidates + image * count, static_cast<size_t>(count)}, options,
               std::span(kept).subspan(image * options.limit, options.limit));
   });
-  const Tensor indices = upload(kept, boxes.device(), {-1, options.limit});
+  return upload(kept, boxes.device(), {-1, options.limit});
+}
+
+}  // namespace
+
+Kept nms(const Tensor& boxes, const Tensor& scores, const Tensor& groups, const NmsOptions& options) {
+  const Tensor indices = as_one_op("lanner::nms", {boxes, scores, groups, options.iou, options.min_score, options.min_side},
+                                   [&] { return kept_indices(boxes, scores, groups, options); });
   return {indices.clamp_min(0), indices.ge(0)};
 }
 

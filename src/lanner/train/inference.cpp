@@ -12,12 +12,6 @@
 namespace lanner {
 namespace {
 
-/// Row `row` of a host tensor of boxes.
-Box box_at(const Tensor& boxes, int64_t row) {
-  const auto corners = values_of<float>(boxes).subspan(4 * row, 4);
-  return {corners[0], corners[1], corners[2], corners[3]};
-}
-
 void add_masks(const MaskSource& masks, int64_t image, const Sample& sample, std::span<Found> found) {
   const Affine image_from_canvas = sample.placement.canvas_from_image.inverse();
   const Tensor frames = download(masks.frames[image]);
@@ -53,7 +47,7 @@ void detect_batch(const Inference& inference, std::span<const Sample> samples,
       found.push_back({static_cast<int>(values_of<int64_t>(classes)[row]), score,
                        clip(image_from_canvas * box_at(boxes, row), sample.file->size)});
     }
-    if (detections.masks.maps) add_masks(detections.masks, image, sample, found);
+    if (inference.with_masks && detections.masks.maps) add_masks(detections.masks, image, sample, found);
     take(sample.file, std::move(found));
   }
 }
@@ -64,15 +58,40 @@ bool has_any_mask(const Split& split) {
   });
 }
 
-}  // namespace
+Evaluation evaluate_with(const std::string& model, const std::vector<Class>& own_classes, const Split& split,
+                         const std::vector<Class>& classes,
+                         const std::function<void(int64_t least_rows, bool with_masks, const TakeFound&)>& find_each) {
+  std::vector<int> index_in_data;
+  for (const Class& own : own_classes) {
+    index_in_data.push_back(static_cast<int>(std::ranges::find(classes, own.name, &Class::name) - classes.begin()));
+  }
+  const std::vector<TruthObject> truth = truth_of(split);
+  const ModelEntry* entry = find_model(model);
+  const bool with_masks = entry != nullptr && entry->masks && has_any_mask(split);
 
-void stop_if_asked(const Observer& observer) {
-  if (!observer.stop_requested()) return;
-  fail(Failure::stopped, "stopped", "stopped on request", "run the same command again to go on from here");
+  std::vector<ScoredObject> detections;
+  MaskEvaluation masks;
+  find_each(detection_cap(truth), with_masks, [&](size_t index, std::vector<Found> found) {
+    const auto image = static_cast<int>(index);
+    std::vector<MaskedDetection> masked;
+    for (auto& [class_index, score, box, mask] : found) {
+      if (index_in_data[class_index] == std::ssize(classes)) continue;
+      detections.push_back({image, index_in_data[class_index], coco_box(box), score});
+      if (!mask) continue;
+      const auto area = static_cast<double>(rle_area(*mask));
+      masked.push_back({detections.back(), std::move(*mask), area});
+    }
+    if (with_masks) masks.add_image(masked_truth_of(split.images[index], image), masked);
+  });
+  const auto class_count = static_cast<int>(classes.size());
+  return {evaluate_boxes(truth, detections, class_count),
+          with_masks ? std::optional(masks.metrics(class_count)) : std::nullopt};
 }
 
+}  // namespace
+
 void detect_each(const Inference& inference, std::span<const ImageFile* const> images, const Observer& observer,
-                 const std::function<void(size_t, std::vector<Found>)>& take) {
+                 const TakeFound& take) {
   std::map<const ImageFile*, size_t> index_of;
   for (const ImageFile* image : images) index_of.emplace(image, index_of.size());
   std::vector<const ImageFile*> by_canvas(images.begin(), images.end());
@@ -109,32 +128,22 @@ std::vector<std::vector<Found>> detect_images(const Inference& inference, std::s
 
 Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
                           const Observer& observer) {
-  std::vector<int> index_in_data;
-  for (const Class& own : inference.description.classes) {
-    index_in_data.push_back(static_cast<int>(std::ranges::find(classes, own.name, &Class::name) - classes.begin()));
-  }
-  const std::vector<TruthObject> truth = truth_of(split);
-  inference.least_rows = detection_cap(truth);
-  const ModelEntry* entry = find_model(inference.description.name);
-  const bool with_masks = entry != nullptr && entry->masks && has_any_mask(split);
+  const ModelDescription& description = inference.description;
+  return evaluate_with(description.name, description.classes, split, classes,
+                       [&](int64_t least_rows, bool with_masks, const TakeFound& take) {
+                         inference.least_rows = least_rows;
+                         inference.with_masks = with_masks;
+                         detect_each(inference, files_of(split), observer, take);
+                       });
+}
 
-  std::vector<ScoredObject> detections;
-  MaskEvaluation masks;
-  detect_each(inference, files_of(split), observer, [&](size_t index, std::vector<Found> found) {
-    const auto image = static_cast<int>(index);
-    std::vector<MaskedDetection> masked;
-    for (auto& [class_index, score, box, mask] : found) {
-      if (index_in_data[class_index] == std::ssize(classes)) continue;
-      detections.push_back({image, index_in_data[class_index], coco_box(box), score});
-      if (!mask) continue;
-      const auto area = static_cast<double>(rle_area(*mask));
-      masked.push_back({detections.back(), std::move(*mask), area});
-    }
-    if (with_masks) masks.add_image(masked_truth_of(split.images[index], image), masked);
-  });
-  const auto class_count = static_cast<int>(classes.size());
-  return {evaluate_boxes(truth, detections, class_count),
-          with_masks ? std::optional(masks.metrics(class_count)) : std::nullopt};
+Evaluation evaluate_finder(const Finder& finder, const std::vector<Class>& own_classes, const Split& split,
+                           const std::vector<Class>& classes, const Observer& observer) {
+  const auto refuse = [](const ImageFile&, const Error& error) { throw Error(error.failure(), error.diagnostics()); };
+  return evaluate_with(finder.description().name, own_classes, split, classes,
+                       [&](int64_t least_rows, bool /*with_masks*/, const TakeFound& take) {
+                         finder.find_each(files_of(split), {refuse, least_rows}, observer, take);
+                       });
 }
 
 Metrics evaluate_split(const Inference& inference, const Split& split, const std::vector<Class>& classes,

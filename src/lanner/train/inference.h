@@ -8,20 +8,12 @@
 #include "lanner/base/observer.h"
 #include "lanner/dataset/dataset.h"
 #include "lanner/metrics/summary.h"
-#include "lanner/models/description.h"
+#include "lanner/models/finder.h"
 #include "lanner/train/plan.h"
 
 namespace lanner {
 
 class Detector;
-
-/// An object that a model found, in its image's own pixels.
-struct Found {
-  int class_index = 0;  ///< into the model's classes
-  float score = 0;
-  Box box;
-  std::optional<Rle> mask;
-};
 
 /// A model ready to look at images.
 struct Inference {
@@ -32,6 +24,7 @@ struct Inference {
   std::function<void(const ImageFile&, const Error&)> on_unreadable;
   int64_t least_rows = 0;  ///< raises the model's limit on an image's detections to this
   double least_score = 0;
+  bool with_masks = true;
 };
 
 /// The maps of this many detections are made at once, and turned into runs before the next are.
@@ -40,7 +33,7 @@ constexpr int64_t masks_at_once = 16;
 /// Hands over each image's index and detections, best first. Images come in any order. Throws `stopped` when the
 /// observer asks.
 void detect_each(const Inference& inference, std::span<const ImageFile* const> images, const Observer& observer,
-                 const std::function<void(size_t, std::vector<Found>)>& take);
+                 const TakeFound& take);
 
 /// The same, all at once.
 std::vector<std::vector<Found>> detect_images(const Inference& inference, std::span<const ImageFile* const> images,
@@ -51,11 +44,12 @@ std::vector<std::vector<Found>> detect_images(const Inference& inference, std::s
 Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
                           const Observer& observer);
 
+/// The same for any Finder. `own_classes` stand for its classes.
+Evaluation evaluate_finder(const Finder& finder, const std::vector<Class>& own_classes, const Split& split,
+                           const std::vector<Class>& classes, const Observer& observer);
+
 /// Its figures for boxes.
 Metrics evaluate_split(const Inference& inference, const Split& split, const std::vector<Class>& classes,
                        const Observer& observer);
-
-/// Throws `stopped` if the observer asks for it.
-void stop_if_asked(const Observer& observer);
 
 }  // namespace lanner

@@ -34,7 +34,7 @@ enum class OptimizerKind : uint8_t { sgd, adamw };
 struct Recipe {
   const ModelEntry* entry = nullptr;
   ModelDescription model;
-  std::string weights;  ///< "imagenet", "none", or a file's absolute path
+  std::string weights;  ///< "coco", "imagenet", "none", or a file's absolute path
   OptimizerKind optimizer = OptimizerKind::adamw;
   int batch = 1;
   double lr = 0;

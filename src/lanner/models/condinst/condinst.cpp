@@ -5,6 +5,7 @@
 #include "lanner/models/condinst/box_head.h"
 #include "lanner/models/condinst/mask_branch.h"
 #include "lanner/models/fpn.h"
+#include "lanner/models/one_stage.h"
 #include "lanner/models/resnet.h"
 #include "lanner/ops/nms.h"
 #include "lanner/ops/patches.h"
@@ -25,18 +26,19 @@ Candidates best_by_level(const Tensor& scores, const std::vector<CellGrid>& grid
   return {at::cat(values, 1), at::cat(cells, 1), at::cat(classes, 1)};
 }
 
-class CondInst final : public Detector {
+class CondInst final : public OneStage {
  public:
   CondInst(const Options& options, const ModelDescription& description)
       : options_(options),
         norm_group_(std::max(description.norm_group, 1)),
-        backbone_(store_, options.depth, description.norm),
+        backbone_(store_, options.depth, description.norm, description.conventions),
         fpn_(store_, backbone_.channels(), 3, options.channels),
         box_head_(store_, options, std::ssize(description.classes)),
         controller_(add_layer(store_, "controller", {controller_values, options.channels, 3, 3}, 0.01)),
         mask_branch_(store_, options) {}
 
   Parameters& parameters() override { return store_; }
+  PixelScaling pixel_scaling() const override { return backbone_.scaling(); }
 
   std::unique_ptr<Targets> make_targets(const Scene& scene) const override { return assign_cells(options_, scene); }
 
@@ -59,27 +61,27 @@ class CondInst final : public Detector {
     return losses;
   }
 
-  Detections detect(const ImageBatch& images, const Execution& execution) const override {
-    const at::NoGradGuard no_gradient;
+  CellPredictions predict(const ImageBatch& images, const Execution& execution) const override {
     const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
     const BoxHead::Outputs outputs = box_head_(pyramid, execution);
-    const std::vector<CellGrid> grids = pyramid_grids(images.canvas(), level_count);
-    const Tensor table = cell_table(grids, store_.device()).expand({images.pixels.size(0), -1, -1});
-
-    const int64_t limit = std::max<int64_t>(100, images.least_rows);
-    const Candidates best =
-        best_by_level(outputs.logits.sigmoid() * outputs.centreness.sigmoid().unsqueeze(2), grids, limit);
-    const Tensor boxes = boxes_around(gather_rows(table, best.cells), gather_rows(outputs.distances, best.cells));
-    const Kept kept = nms(boxes, best.scores, best.class_indices, {.iou = 0.6, .min_score = 0.05, .limit = limit});
-
+    const Tensor table =
+        cell_table(pyramid_grids(images.canvas(), level_count), store_.device()).expand({images.pixels.size(0), -1, -1});
     std::vector<Tensor> values;
     for (const Tensor& level : outputs.features)
       values.push_back(conv2d(level, controller_.plain(), 1, execution.kernels));
-    const Tensor cells = select(best.cells, kept);
-    const Tensor rows = at::cat({gather_rows(by_cell(values), cells), gather_rows(table, cells)}, 2);
+    return {outputs.logits.sigmoid() * outputs.centreness.sigmoid().unsqueeze(2), boxes_around(table, outputs.distances),
+            at::cat({by_cell(values), table}, 2), mask_branch_(pyramid, {execution.kernels})};
+  }
+
+  Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& /*execution*/) const override {
+    const int64_t limit = std::max<int64_t>(100, images.least_rows);
+    const Candidates best = best_by_level(cells.scores, pyramid_grids(images.canvas(), level_count), limit);
+    const Tensor boxes = gather_rows(cells.boxes, best.cells);
+    const Kept kept = nms(boxes, best.scores, best.class_indices, {.iou = 0.6, .min_score = 0.05, .limit = limit});
+    const Tensor rows = gather_rows(cells.mask_rows, select(best.cells, kept));
     return {clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept).sqrt(),
             select(best.class_indices, kept), kept.valid.sum(1),
-            dynamic_masks(three_layer_head(), mask_branch_(pyramid, {execution.kernels}), rows, images.canvas())};
+            dynamic_masks(three_layer_head(), cells.mask_features, rows, images.canvas())};
   }
 
  private:

@@ -11,7 +11,7 @@ namespace lanner::rcnn {
 struct AnchorGrid {
   Size cells;
   Size stride;
-  std::vector<Box> shapes;  ///< centred on the origin
+  std::vector<Box> shapes;  ///< of the first cell
   int64_t first = 0;        ///< the number of its first anchor among those of all levels
 
   int64_t count() const { return int64_t{cells.width} * cells.height * std::ssize(shapes); }

@@ -29,10 +29,19 @@ std::vector<std::vector<Example>> on_host(const Proposals& proposals) {
 
 }  // namespace
 
+void mark_by_class(const Layer& layer, int64_t rows) {
+  for (Parameter* parameter : {layer.weight, layer.bias}) {
+    parameter->per_class = true;
+    parameter->rows_per_class = parameter->background_rows = rows;
+  }
+}
+
 Tensor pool_rois(const Pyramid& pyramid, const Tensor& boxes, int64_t bins, const Options& options, Kernels kernels) {
   const Tensor sizes = ((boxes.select(2, 2) - boxes.select(2, 0)) * (boxes.select(2, 3) - boxes.select(2, 1))).sqrt();
   const Tensor levels = (4 + (sizes / options.level_4_size).log2() + 1e-6).floor().clamp(pyramid.first_level, 5);
-  return roi_align(pyramid, boxes, levels.to(at::kLong) - pyramid.first_level, bins, kernels);
+  const Conventions& conventions = options.conventions;
+  const Tensor regions = conventions.inclusive_boxes ? boxes - upload<float>({0, 0, 1, 1}, boxes.device()) : boxes;
+  return roi_align(pyramid, regions, levels.to(at::kLong) - pyramid.first_level, bins, kernels, conventions.aligned_rois);
 }
 
 BoxHead::BoxHead(Parameters& store, const Options& options, int64_t classes)
@@ -43,7 +52,8 @@ BoxHead::BoxHead(Parameters& store, const Options& options, int64_t classes)
       logits_(add_layer(store, "roi_heads.box_predictor.cls_score", {1 + classes, options.head_width}, 0.01)),
       deltas_(add_layer(store, "roi_heads.box_predictor.bbox_pred", {4 * (1 + classes), options.head_width}, 0.001)) {
   first_.weight->stored_flat = true;
-  for (Parameter* parameter : {logits_.weight, logits_.bias, deltas_.weight, deltas_.bias}) parameter->per_class = true;
+  mark_by_class(logits_, 1);
+  mark_by_class(deltas_, 4);
 }
 
 std::pair<Tensor, Tensor> BoxHead::run(const Pyramid& pyramid, const Tensor& boxes, Kernels kernels) const {

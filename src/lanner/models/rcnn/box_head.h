@@ -4,6 +4,9 @@
 
 namespace lanner::rcnn {
 
+/// Notes that the layer has `rows` for the background, and then as many for each class.
+void mark_by_class(const Layer& layer, int64_t rows);
+
 /// RoIAlign, each box from the level that suits its size. boxes: [N, R, 4] -> [N * R, C, bins, bins].
 Tensor pool_rois(const Pyramid& pyramid, const Tensor& boxes, int64_t bins, const Options& options, Kernels kernels);
 

@@ -13,7 +13,7 @@ class FasterRcnn final : public Detector {
  public:
   FasterRcnn(const Options& options, const ModelDescription& description)
       : options_(options),
-        backbone_(store_, options.depth, description.norm),
+        backbone_(store_, options.depth, description.norm, description.conventions),
         fpn_(store_, backbone_.channels(), options.first_level, options.channels),
         rpn_(store_, options),
         box_head_(store_, options, std::ssize(description.classes)) {
@@ -62,7 +62,9 @@ class FasterRcnn final : public Detector {
 }  // namespace
 
 std::unique_ptr<Detector> make_faster_rcnn(const Options& options, const ModelDescription& description) {
-  return std::make_unique<FasterRcnn>(options, description);
+  Options own = options;
+  own.conventions = description.conventions;
+  return std::make_unique<FasterRcnn>(own, description);
 }
 
 Options lite_options() {

@@ -21,14 +21,17 @@ struct MaskRoi {
   float weight = 0;
 };
 
-Tensor wanted_maps(std::span<const MaskRoi> rois, Device device) {
+Tensor wanted_maps(std::span<const MaskRoi> rois, bool aligned, Device device) {
+  const auto along = [shift = aligned ? 0.5F : 0](float low, float high, int pixels) {
+    return roi_weights(map_side, low - shift, high - shift, pixels);
+  };
   constexpr size_t cells = size_t{map_side} * map_side;
   std::vector<float> maps(rois.size() * cells);
   for (size_t i = 0; i < rois.size(); ++i) {
     const auto& [row, box, label, mask, weight] = rois[i];
     if (mask == nullptr) continue;
-    add_resampled(*mask, roi_weights(map_side, box.x1, box.x2, mask->size.width),
-                  roi_weights(map_side, box.y1, box.y2, mask->size.height), std::span(maps).subspan(i * cells, cells));
+    add_resampled(*mask, along(box.x1, box.x2, mask->size.width),
+                  along(box.y1, box.y2, mask->size.height), std::span(maps).subspan(i * cells, cells));
   }
   return upload(maps, device, {-1, map_side, map_side});
 }
@@ -44,7 +47,7 @@ MaskHead::MaskHead(Parameters& store, const Options& options, int64_t classes) :
   }
   upsampler_ = add_layer(store, "roi_heads.mask_predictor.conv5_mask", {width, width, 2, 2}, deviation(4));
   logits_ = add_layer(store, "roi_heads.mask_predictor.mask_fcn_logits", {1 + classes, width, 1, 1}, 0.01);
-  logits_.weight->per_class = logits_.bias->per_class = true;
+  mark_by_class(logits_, 1);
 }
 
 Tensor MaskHead::run(Tensor pooled, const Tensor& labels, Kernels kernels) const {
@@ -95,7 +98,7 @@ Tensor MaskHead::loss(const Pyramid& pyramid, const std::vector<std::vector<Exam
       }
       const Tensor logits = run(part.movedim(-1, 1), upload(labels, device), kernels);
       const Tensor losses =
-          at::binary_cross_entropy_with_logits(logits, wanted_maps(own, device), {}, {}, at::Reduction::None);
+          at::binary_cross_entropy_with_logits(logits, wanted_maps(own, options_.conventions.aligned_rois, device), {}, {}, at::Reduction::None);
       return (losses.mean({1, 2}) * upload(weights, device)).sum();
     };
     // The backward pass begins with the last chunk, so that one need not be recomputed.

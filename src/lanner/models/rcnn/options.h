@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "lanner/models/conventions.h"
+
 namespace lanner::rcnn {
 
 /// How many examples an image gives a loss.
@@ -27,6 +29,7 @@ struct Options {
   double box_loss_weight = 1;
   int64_t mask_width = 0;   ///< of the mask head; 0 for none
   int64_t mask_rois = 128;  ///< the positive RoIs of an image that train it, at most
+  Conventions conventions;
 };
 
 }  // namespace lanner::rcnn

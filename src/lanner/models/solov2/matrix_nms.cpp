@@ -17,7 +17,7 @@ std::pair<Tensor, Tensor> covered_range(const Tensor& covered) {
 
 }  // namespace
 
-MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels) {
+MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels, bool in_bands) {
   constexpr int64_t values_at_once = 1 << 20;
   const int64_t count = kernels.size(0);
   const int64_t width = features.size(1);
@@ -25,7 +25,8 @@ MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels) {
   const Tensor probability_sums = kernels.new_zeros({count});
   Tensor columns = kernels.new_zeros({count, width});
   std::vector<Tensor> rows;
-  for (const Tensor& band : features.split(std::max<int64_t>(1, values_at_once / (count * width)))) {
+  const int64_t band_rows = in_bands ? std::max<int64_t>(1, values_at_once / (count * width)) : features.size(0);
+  for (const Tensor& band : features.split(band_rows)) {
     const Tensor probabilities = kernels.mm(band.flatten(0, 1).t()).sigmoid();
     const Tensor inside = probabilities.gt(0.5).to(at::kFloat);
     intersections.addmm_(inside, inside.t());
@@ -42,8 +43,9 @@ MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels) {
 Tensor matrix_nms(const Tensor& intersections, const Tensor& scores, const Tensor& class_indices) {
   constexpr double sigma = 2;
   const Tensor areas = intersections.diagonal();
-  const Tensor ranks = scores.argsort(true, 0, true).argsort();
-  const Tensor suppresses = ranks.unsqueeze(1).lt(ranks).logical_and(class_indices.unsqueeze(1).eq(class_indices));
+  const Tensor places = at::arange(scores.size(0), scores.options());
+  const Tensor tied_and_earlier = scores.unsqueeze(1).eq(scores).logical_and(places.unsqueeze(1).lt(places));
+  const Tensor suppresses = scores.unsqueeze(1).gt(scores).logical_or(tied_and_earlier).logical_and(class_indices.unsqueeze(1).eq(class_indices));
   const Tensor unions = (areas.unsqueeze(1) + areas - intersections).clamp_min(1);
   const Tensor squares = (intersections / unions * suppresses.to(at::kFloat)).square();
   // A mask that is itself overlapped by a better one suppresses the less.

@@ -11,8 +11,8 @@ struct MaskSummary {
   Tensor boxes;          ///< [n, 4]
 };
 
-/// features: [h, w, C]; kernels: [n, C]. It draws a band of rows at a time, and never holds a whole mask.
-MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels);
+/// features: [h, w, C]; kernels: [n, C]. `in_bands`, it draws some rows at a time, and never holds a whole mask.
+MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels, bool in_bands = true);
 
 /// Each score, lowered by its overlap with better masks of its class. The order does not matter, and a mask with a
 /// score of 0 lowers no other. scores, class_indices: [n].

@@ -6,6 +6,7 @@
 
 #include "lanner/models/dynamic_masks.h"
 #include "lanner/models/fpn.h"
+#include "lanner/models/one_stage.h"
 #include "lanner/models/resnet.h"
 #include "lanner/models/solov2/heads.h"
 #include "lanner/models/solov2/locality.h"
@@ -39,16 +40,17 @@ Tensor peak_scores(const std::vector<Tensor>& logits) {
 /// On each grid, the area in mask cells that a mask must exceed.
 constexpr std::array<float, 5> area_floors{8, 8, 16, 32, 32};
 
-class Solov2 final : public Detector {
+class Solov2 final : public OneStage {
  public:
   Solov2(const Options& options, const ModelDescription& description)
       : options_(options),
-        backbone_(store_, options.depth, description.norm),
+        backbone_(store_, options.depth, description.norm, description.conventions),
         fpn_(store_, backbone_.channels(), 2, options.channels),
         instances_(store_, options, std::ssize(description.classes)),
         features_(store_, options) {}
 
   Parameters& parameters() override { return store_; }
+  PixelScaling pixel_scaling() const override { return backbone_.scaling(); }
 
   std::unique_ptr<Targets> make_targets(const Scene& scene) const override { return assign_cells(options_, scene); }
 
@@ -76,24 +78,26 @@ class Solov2 final : public Detector {
             {"mask", dice * (mask_weight * batch.batch_images / std::max(batch.batch_counts.at(1), 1.0))}};
   }
 
-  Detections detect(const ImageBatch& images, const Execution& execution) const override {
+  CellPredictions predict(const ImageBatch& images, const Execution& execution) const override {
+    const auto [logits, basis] = run(images, execution);
+    return {.scores = peak_scores(logits), .mask_rows = basis.kernels, .mask_features = basis.features};
+  }
+
+  Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const override {
     constexpr double least_class_score = 0.1;
     constexpr double least_score = 0.05;
-    const at::NoGradGuard no_gradient;
-    const auto [logits, basis] = run(images, execution);
-    const auto& [features, kernels] = basis;
-
+    const Tensor& features = cells.mask_features;
     const int64_t limit = std::max<int64_t>(100, images.least_rows);
-    const Candidates best = best_candidates(peak_scores(logits), std::clamp<int64_t>(2 * limit, 500, 2000));
-    const Tensor rows = gather_rows(kernels, best.cells);
+    const Candidates best = best_candidates(cells.scores, std::clamp<int64_t>(2 * limit, 500, 2000));
+    const Tensor rows = gather_rows(cells.mask_rows, best.cells);
     const Tensor passing = best.scores.gt(least_class_score);
-    const Tensor counts = download(passing.sum(1).clamp_min(1));
+    const Tensor counts = execution.fixed_calls ? Tensor() : download(passing.sum(1).clamp_min(1));
     const Tensor floors = by_grid(options_, area_floors, rows.device());
     std::vector<Tensor> scores, boxes;
     for (int64_t image = 0; image < rows.size(0); ++image) {
-      const int64_t count = values_of<int64_t>(counts)[image];
+      const int64_t count = counts.defined() ? values_of<int64_t>(counts)[image] : rows.size(1);
       const auto own = [&](const Tensor& values) { return values[image].narrow(0, 0, count); };
-      const MaskSummary masks = summarise_masks(features[image].movedim(0, -1), own(rows));
+      const MaskSummary masks = summarise_masks(features[image].movedim(0, -1), own(rows), !execution.fixed_calls);
       const Tensor usable =
           own(passing).logical_and(masks.intersections.diagonal().gt(floors.index_select(0, own(best.cells))));
       const Tensor rescored = own(best.scores) * masks.confidence * usable.to(at::kFloat);

@@ -6,15 +6,9 @@
 
 #include <array>
 
-#include "lanner/models/pixels.h"
 #include "lanner/ops/gradient.h"
 
 namespace lanner::yolov6 {
-namespace {
-
-constexpr PixelScaling unit_range{.mean = {0, 0, 0}, .deviation = {1, 1, 1}, .padding = 114.0F / 255};
-
-}  // namespace
 
 Backbone::Backbone(Parameters& store, int64_t width) : stem_(store, "backbone.stem", 3, width, 2) {
   for (const int length : {2, 4, 6, 2}) {
@@ -45,7 +39,7 @@ Tensor Backbone::pool(const Tensor& input, Pass pass) const {
 
 std::vector<Tensor> Backbone::operator()(const ImageBatch& images, Pass pass, Recompute recompute) const {
   const auto block = [pass](const Rep& rep) { return [&rep, pass](const Tensor& x) { return rep(x, pass); }; };
-  Tensor x = recomputed_if(recompute != Recompute::none, block(stem_), scaled_pixels(images, unit_range, pass.kernels));
+  Tensor x = recomputed_if(recompute != Recompute::none, block(stem_), scaled_pixels(images, scaling, pass.kernels));
   std::vector<Tensor> outputs;
   for (const Stage& stage : stages_) {
     const bool by_block = recompute >= (outputs.size() < 2 ? Recompute::early : Recompute::blocks);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lanner/models/detector.h"
+#include "lanner/models/pixels.h"
 #include "lanner/models/yolov6/blocks.h"
 
 namespace lanner::yolov6 {
@@ -8,6 +8,8 @@ namespace lanner::yolov6 {
 /// EfficientRep: a stem and four stages of RepVGG blocks, then spatial pyramid pooling.
 class Backbone {
  public:
+  static constexpr PixelScaling scaling{.mean = {0, 0, 0}, .deviation = {1, 1, 1}, .padding = 114.0F / 255};
+
   Backbone(Parameters& store, int64_t width);
 
   /// The four stages' outputs, at strides 4 to 32, with 2 to 16 times the width in channels.

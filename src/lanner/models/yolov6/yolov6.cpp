@@ -1,6 +1,7 @@
 #include "lanner/models/yolov6/yolov6.h"
 
 #include "lanner/models/dense.h"
+#include "lanner/models/one_stage.h"
 #include "lanner/models/yolov6/backbone.h"
 #include "lanner/models/yolov6/head.h"
 #include "lanner/models/yolov6/losses.h"
@@ -17,7 +18,7 @@ struct YoloTargets : Targets {
   std::vector<int64_t> background;
 };
 
-class Yolov6 final : public Detector {
+class Yolov6 final : public OneStage {
  public:
   Yolov6(const Options& options, const ModelDescription& description)
       : options_(options),
@@ -27,6 +28,7 @@ class Yolov6 final : public Detector {
         head_(store_, options.width, std::ssize(description.classes)) {}
 
   Parameters& parameters() override { return store_; }
+  PixelScaling pixel_scaling() const override { return Backbone::scaling; }
 
   std::unique_ptr<Targets> make_targets(const Scene& scene) const override {
     auto targets = std::make_unique<YoloTargets>();
@@ -54,13 +56,16 @@ class Yolov6 final : public Detector {
             {.name = "quality", .sum = assignment.qualities.sum(), .is_divisor = true}};
   }
 
-  Detections detect(const ImageBatch& images, const Execution& execution) const override {
-    constexpr int64_t most_candidates = 10'000;
-    const at::NoGradGuard no_gradient;
+  CellPredictions predict(const ImageBatch& images, const Execution& execution) const override {
     const auto [logits, distances] = run(images, {execution.kernels}, Recompute::none);
+    return {logits.sigmoid(), boxes_around(cells_of(images), distances)};
+  }
+
+  Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& /*execution*/) const override {
+    constexpr int64_t most_candidates = 10'000;
     const int64_t limit = std::max<int64_t>(300, images.least_rows);
-    const Candidates best = best_candidates(logits.sigmoid(), std::max(most_candidates, 10 * limit));
-    const Tensor boxes = gather_rows(boxes_around(cells_of(images), distances), best.cells);
+    const Candidates best = best_candidates(cells.scores, std::max(most_candidates, 10 * limit));
+    const Tensor boxes = gather_rows(cells.boxes, best.cells);
     const Kept kept = nms(boxes, best.scores, best.class_indices, {.iou = 0.65, .min_score = 0.03, .limit = limit});
     return {clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept),
             select(best.class_indices, kept), kept.valid.sum(1)};

@@ -1,0 +1,104 @@
+#include "lanner/api/export.h"
+
+#include <fmt/ranges.h>
+
+#include "lanner/api/dataset_record.h"
+#include "lanner/api/image_inputs.h"
+#include "lanner/api/open_model.h"
+#include "lanner/export/exporter.h"
+#include "lanner/train/run_files.h"
+
+namespace lanner {
+namespace {
+
+/// Those of the run's validation images that are still where they were.
+std::vector<fs::path> validation_files(const RunFiles& run) {
+  if (!fs::exists(run.dataset())) return {};
+  const DatasetRecord record = DatasetRecord::read(run.dataset());
+  std::vector<fs::path> files;
+  for (const auto& [name, digest] : record.splits.at("val")) {
+    if (fs::exists(record.root / name)) files.push_back(record.root / name);
+  }
+  return files;
+}
+
+/// A few, spread over all that there are.
+std::vector<ImageFile> sample_images(const ExportOptions& options, const fs::path& weights, const Observer& observer) {
+  constexpr size_t most = 4;
+  std::vector<fs::path> files;
+  for (const auto& [file, name] : images_among(options.images, {})) files.push_back(file);
+  if (files.empty()) files = validation_files({weights.parent_path()});
+  if (files.empty()) {
+    observer.diagnostic({.code = "no-sample-images",
+                         .severity = Severity::note,
+                         .message = "there are no real images to verify the file on, so a drawing is used",
+                         .help = "give some with --images"});
+  }
+  std::vector<ImageFile> images;
+  const size_t count = std::min(most, files.size());
+  for (size_t i = 0; i < count; ++i) images.push_back(inspect_image(files[i * files.size() / count]));
+  return images;
+}
+
+ExportForm settled_form(ExportForm form, const TrainedModel& model, const std::vector<ImageFile>& images) {
+  const ModelDescription& description = model.description();
+  if (form.profile != Profile::raw) return form;
+  if (!is_one_stage(model.detector())) {
+    fail(Failure::usage, "not-supported", fmt::format("{} has two stages with NMS between them, so it has no raw form", description.name),
+         "leave --raw out, or train a yolov6, solov2 or condinst model");
+  }
+  const SizeRule rule{description.size.short_side, description.size.long_side};
+  if (form.canvas == Size()) form.canvas = canvas_for(images.empty() ? Size{rule.long_side, rule.short_side} : images[0].size, rule);
+  form.most_detections = 0;
+  return form;
+}
+
+std::string label_list(const std::vector<std::string>& classes) {
+  std::string text = fmt::format("{}\n", fmt::join(epd::first_labels, "\n"));
+  for (std::string name : classes) {
+    std::ranges::replace_if(name, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
+    text += name + "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+ExportReport export_model(const ExportOptions& options, const Observer& observer) {
+  if (!is_onnx_name(options.out) || is_onnx_name(options.model)) {
+    fail(Failure::usage, "bad-value", "export reads a run folder or a weights file, and writes a file whose name ends in .onnx",
+         "give such names, as in `lanner export run --out model.onnx`");
+  }
+  const fs::path weights = weights_file_of(options.model);
+  const TrainedModel model(weights, {.device = "cpu", .threads = options.threads}, observer, options.choices);
+  const std::vector<ImageFile> images = sample_images(options, weights, observer);
+  ExportReport report{.file = options.out,
+                      .form = settled_form(options.form, model, images),
+                      .classes = class_names(model.description().classes)};
+  AtomicFile output(options.out);
+  const std::string bytes = export_onnx(model.detector(), model.description(), report.form, observer);
+  report.bytes = std::ssize(bytes);
+  report.agreement =
+      verify_export(ExportedModel(bytes, options.out, options.threads), model.detector(), report.form, images, observer);
+  if (!report.agreement.holds()) {
+    fail(Failure::bug, "export-differs",
+         fmt::format("in ONNX Runtime, {} of {} detections differ from the model's, so {} was not written",
+                     report.agreement.unmatched, report.agreement.detections, options.out.string()),
+         "please report this, with the model's name and size");
+  }
+  if (report.agreement.detections == 0) {
+    observer.diagnostic({.code = "nothing-to-compare",
+                         .severity = Severity::warning,
+                         .message = "neither the model nor the file finds anything in these images, so no box or mask was compared",
+                         .help = "give --images with pictures in which the model finds objects"});
+  }
+  output.write(bytes);
+  if (report.form.profile == Profile::epd) {
+    report.labels_file = fs::path(options.out).replace_extension().concat("_labels.txt");
+    write_file(report.labels_file, label_list(report.classes));
+  }
+  output.commit();
+  return report;
+}
+
+}  // namespace lanner

@@ -1,0 +1,162 @@
+#include "lanner/archive/pickled_tensors.h"
+
+#include <stdexcept>
+
+namespace lanner {
+namespace {
+
+constexpr size_t most_dimensions = 8;
+constexpr size_t longest_tensor_name = 300;
+constexpr int64_t most_visits = 1'000'000;
+
+std::string dtype_called(std::string_view name) {
+  static const std::map<std::string_view, std::string> dtypes{
+      {"FloatStorage", "F32"}, {"HalfStorage", "F16"},  {"BFloat16Storage", "BF16"}, {"DoubleStorage", "F64"},
+      {"LongStorage", "I64"},  {"IntStorage", "I32"},   {"ShortStorage", "I16"},     {"CharStorage", "I8"},
+      {"ByteStorage", "U8"},   {"BoolStorage", "BOOL"}, {"f4", "F32"},               {"f2", "F16"},
+      {"f8", "F64"},           {"i8", "I64"},           {"i4", "I32"},               {"u1", "U8"}};
+  const auto found = dtypes.find(name);
+  return found == dtypes.end() ? "" : found->second;
+}
+
+std::vector<int64_t> extents_in(const Pickled& sequence) {
+  if (sequence.items.size() > most_dimensions) throw std::invalid_argument("a tensor has too many dimensions");
+  std::vector<int64_t> values;
+  for (const Pickled* item : sequence.items) values.push_back(item->as_integer());
+  return values;
+}
+
+void require_inside_storage(const PickledTensor& tensor) {
+  const auto& [entry, storage, offset, strides] = tensor;
+  const int64_t bytes = byte_size(entry);
+  bool sound = bytes >= 0 && offset >= 0 && strides.size() == entry.shape.size();
+  int64_t last = offset;
+  for (size_t i = 0; sound && bytes > 0 && i < strides.size(); ++i) {
+    int64_t reach = 0;
+    sound = strides[i] >= 0 && !__builtin_mul_overflow(entry.shape[i] - 1, strides[i], &reach) &&
+            !__builtin_add_overflow(last, reach, &last);
+  }
+  if (!sound || (bytes > 0 && last >= storage.bytes / byte_size({"", entry.dtype, {}}))) {
+    throw std::invalid_argument("a tensor does not fit its data");
+  }
+}
+
+std::optional<PickledTensor> torch_tensor(const Pickled& arguments) {
+  const auto storage = storage_in(arguments.at(0));
+  if (!storage) return std::nullopt;
+  return PickledTensor{{"", storage->dtype, extents_in(arguments.at(2))},
+                       *storage,
+                       arguments.at(1).as_integer(),
+                       extents_in(arguments.at(3))};
+}
+
+std::optional<PickledTensor> numpy_array(const Pickled& shape, const Pickled& type, bool by_column, const Pickled& data) {
+  if (!type.calls("dtype") || type.state == nullptr || type.state->at(1).text == ">") return std::nullopt;
+  const TensorEntry entry{"", dtype_called(type.arguments->at(0).text), extents_in(shape)};
+  if (byte_size(entry) <= 0) return std::nullopt;
+  const bool as_text = data.calls("encode");
+  PickledTensor tensor{entry, {entry.dtype, byte_size(entry), {}, (as_text ? data.arguments->at(0) : data).text, as_text}};
+  if (std::ssize(tensor.storage.data) < tensor.storage.bytes) throw std::invalid_argument("an array lacks its data");
+  tensor.strides.resize(entry.shape.size());
+  int64_t stride = 1;
+  for (size_t i = 0; i < entry.shape.size(); ++i) {
+    const size_t axis = by_column ? i : entry.shape.size() - 1 - i;
+    tensor.strides[axis] = std::exchange(stride, stride * entry.shape[axis]);
+  }
+  return tensor;
+}
+
+std::optional<PickledTensor> tensor_in(const Pickled& wrapped) {
+  const bool is_parameter = wrapped.calls("_rebuild_parameter") || wrapped.calls("_rebuild_parameter_with_state");
+  const Pickled& value = is_parameter ? wrapped.arguments->at(0) : wrapped;
+  if (value.calls("_rebuild_tensor_v2") || value.calls("_rebuild_tensor")) return torch_tensor(*value.arguments);
+  if (value.calls("_rebuild_from_type_v2")) return torch_tensor(value.arguments->at(2));
+  if (value.calls("_reconstruct") && value.state != nullptr) {
+    const Pickled& state = *value.state;
+    return numpy_array(state.at(1), state.at(2), state.at(3).integer != 0, state.at(4));
+  }
+  if (value.calls("_frombuffer")) {
+    const Pickled& arguments = *value.arguments;
+    return numpy_array(arguments.at(2), arguments.at(1), arguments.at(3).text == "F", arguments.at(0));
+  }
+  return std::nullopt;
+}
+
+/// Gathers tensors from nested dicts and modules. Its limits end cycles, and values that are shared many times over.
+class TensorWalk {
+ public:
+  void visit(const Pickled& value, const std::string& name) {
+    if (auto tensor = tensor_in(value)) {
+      require_inside_storage(*tensor);
+      tensor->entry.name = name.substr(0, name.size() - 1);
+      // An expanded tensor could claim any size.
+      if (byte_size(tensor->entry) <= tensor->storage.bytes) tensors.push_back(std::move(*tensor));
+      return;
+    }
+    visit_pairs(value, name);
+    if (value.state == nullptr) return;
+    for (const auto& [key, member] : pairs_of(*value.state)) {
+      if (key->text == "_parameters" || key->text == "_buffers" || key->text == "_modules") visit_pairs(*member, name);
+    }
+  }
+
+  std::vector<PickledTensor> tensors;
+
+ private:
+  std::vector<std::pair<const Pickled*, const Pickled*>> pairs_of(const Pickled& value) {
+    auto pairs = value.pairs();
+    if ((visits_ += std::ssize(pairs)) > most_visits) throw std::invalid_argument("it holds too many values");
+    return pairs;
+  }
+
+  void visit_pairs(const Pickled& mapping, const std::string& name) {
+    for (const auto& [key, value] : pairs_of(mapping)) {
+      if (key->kind == Pickled::Kind::text && key->text.size() + name.size() < longest_tensor_name) {
+        visit(*value, name + std::string(key->text) + ".");
+      }
+    }
+  }
+
+  int64_t visits_ = 0;
+};
+
+std::vector<std::string> class_names_in(const Pickled& module) {
+  const Pickled* names = module.state != nullptr ? module.state->find("names") : nullptr;
+  if (names == nullptr) return {};
+  std::vector<std::string> list;
+  const size_t step = names->kind == Pickled::Kind::mapping ? 2 : 1;
+  for (size_t i = step - 1; i < names->items.size(); i += step) {
+    if (names->items[i]->text.empty() || names->items[i]->text.size() > longest_tensor_name) return {};
+    list.emplace_back(names->items[i]->text);
+  }
+  return list;
+}
+
+}  // namespace
+
+std::optional<PickledStorage> storage_in(const Pickled& persistent) {
+  if (persistent.kind != Pickled::Kind::persistent) return std::nullopt;
+  const Pickled& fields = *persistent.arguments;
+  if (fields.at(0).text != "storage") return std::nullopt;
+  const std::string dtype = dtype_called(fields.at(1).text);
+  const int64_t bytes = byte_size({"", dtype, {fields.at(4).as_integer()}});
+  if (bytes < 0 || fields.at(2).text.empty()) throw std::invalid_argument("a tensor has an unknown type or size");
+  return PickledStorage{dtype, bytes, fields.at(2).text};
+}
+
+PickledModel model_in(const Pickled& root) {
+  // A trainer's average of the weights is the better model.
+  std::vector<const Pickled*> places;
+  for (const char* key : {"ema", "state_dict_ema", "model", "state_dict", "model_state_dict"}) {
+    if (const Pickled* value = root.find(key)) places.push_back(value);
+  }
+  places.push_back(&root);
+  for (const Pickled* place : places) {
+    TensorWalk walk;
+    walk.visit(*place, "");
+    if (!walk.tensors.empty()) return {std::move(walk.tensors), class_names_in(*place)};
+  }
+  return {};
+}
+
+}  // namespace lanner

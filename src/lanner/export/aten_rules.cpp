@@ -1,0 +1,262 @@
+#include <ATen/ops/arange.h>
+#include <ATen/ops/scalar_tensor.h>
+
+#include <numbers>
+#include <numeric>
+
+#include "lanner/export/rules.h"
+
+// Old runtimes compare, clamp and reduce only floats, so those go through floats. They hold whole numbers up to 2^24.
+
+namespace lanner::exporting {
+namespace {
+
+using Values = std::vector<Value>;
+
+/// Cuts each dimension along which a constant does not vary to one, for the runtime to broadcast.
+Tensor without_repeats(Tensor constant, int64_t dimensions) {
+  for (int64_t axis = 0; axis < dimensions; ++axis) {
+    if (const Tensor first = constant.narrow(axis, 0, 1); first.expand_as(constant).equal(constant)) constant = first;
+  }
+  return constant;
+}
+
+/// A tensor or a number, in this type.
+Value operand(const Call& call, size_t index, at::ScalarType type) {
+  if (!call.arguments.at(index).isTensor()) {
+    return call.graph.constant(at::scalar_tensor(call.arguments[index].toScalar(), type));
+  }
+  const Tensor tensor = call.tensor(index);
+  if (const auto value = call.value_of(tensor)) return tensor.scalar_type() == type ? *value : call.graph.cast(*value, type);
+  const bool other_gives_shape = index < 2 && call.arguments[1 - index].isTensor() && call.tensor(1 - index).sizes() == call.results[0].sizes();
+  return call.graph.constant(without_repeats(tensor, other_gives_shape ? tensor.dim() : 0).to(type));
+}
+
+Value from_floats(const Call& call, Value floats) {
+  const at::ScalarType type = call.results[0].scalar_type();
+  return type == at::kFloat ? floats : call.graph.cast(floats, type);
+}
+
+Rule unary(const char* type) {
+  return [type](const Call& call) { return Values{call.graph.add(type, {call.input()})}; };
+}
+
+/// Whole numbers that are divided are never negative, so ONNX's division rounds them down.
+Rule binary(const char* type) {
+  return [type](const Call& call) {
+    const at::ScalarType result = call.results[0].scalar_type();
+    const c10::IValue last = call.arguments.size() > 2 ? call.arguments[2] : c10::IValue(1);
+    TORCH_CHECK(last.isString() ? result == at::kLong : last.toScalar().equal(1), "no rule for this form of ", type);
+    return Values{call.graph.add(type, {operand(call, 0, result), operand(call, 1, result)})};
+  };
+}
+
+Rule comparison(const char* type, bool negated = false) {
+  return [=](const Call& call) {
+    const Value result = call.graph.add(type, {operand(call, 0, at::kFloat), operand(call, 1, at::kFloat)});
+    return Values{negated ? call.graph.add("Not", {result}) : result};
+  };
+}
+
+/// Applies each of `types` with the next argument.
+Rule bounds(const std::vector<std::string>& types) {
+  return [types](const Call& call) {
+    Value value = operand(call, 0, at::kFloat);
+    for (size_t i = 0; i < types.size(); ++i) value = call.graph.add(types[i], {value, operand(call, i + 1, at::kFloat)});
+    return Values{from_floats(call, value)};
+  };
+}
+
+Rule reduction(const char* type) {
+  return [type](const Call& call) {
+    Ints axes = call.arguments.at(1).toIntVector();
+    for (int64_t& axis : axes) axis = c10::maybe_wrap_dim(axis, call.tensor(0).dim());
+    const Attributes attributes{{"axes", axes}, {"keepdims", call.arguments.at(2).toBool() ? 1 : 0}};
+    return Values{from_floats(call, call.graph.add(type, {operand(call, 0, at::kFloat)}, attributes))};
+  };
+}
+
+/// Of the arguments from `first` on. Any before is added.
+Rule product(size_t first) {
+  return [first](const Call& call) {
+    const auto factor = [&](size_t index) {
+      const Tensor tensor = call.tensor(index);
+      return call.value_of(tensor) ? call.input(index) : call.graph.constant(without_repeats(tensor, tensor.dim() - 2));
+    };
+    const Value result = call.graph.add("MatMul", {factor(first), factor(first + 1)});
+    return Values{first == 0 ? result : call.graph.add("Add", {result, call.input()})};
+  };
+}
+
+Rule joining(bool on_new_axis) {
+  return [on_new_axis](const Call& call) {
+    const int64_t axis = c10::maybe_wrap_dim(call.integer(1), call.results[0].dim());
+    Values parts;
+    for (const Tensor& part : call.arguments[0].toTensorVector()) {
+      parts.push_back(on_new_axis ? call.graph.unsqueeze(call.value(part), axis) : call.value(part));
+    }
+    return Values{call.graph.concat(parts, axis)};
+  };
+}
+
+Values lower_reshape(const Call& call) { return {call.graph.reshape(call.input(), call.shape())}; }
+
+Values lower_conversion(const Call& call) { return {operand(call, 0, call.results[0].scalar_type())}; }
+
+Values lower_split(const Call& call) {
+  const int64_t axis = call.axis(2);
+  Values parts;
+  int64_t start = 0;
+  for (const Tensor& part : call.results) {
+    parts.push_back(call.graph.slice(call.input(), axis, start, start + part.size(axis)));
+    start += part.size(axis);
+  }
+  return parts;
+}
+
+/// For narrow and slice, whose start follows their axis.
+Values lower_range(const Call& call, int64_t step) {
+  const int64_t axis = call.axis(1);
+  const int64_t start = c10::maybe_wrap_dim(call.integer(2), call.tensor(0).size(axis));
+  return {call.graph.slice(call.input(), axis, start, start + (call.shape()[axis] - 1) * step + 1, step)};
+}
+
+Values lower_movedim(const Call& call) {
+  Ints order(call.tensor(0).dim());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + call.axis(1));
+  order.insert(order.begin() + call.axis(2), call.axis(1));
+  return {call.graph.transpose(call.input(), order)};
+}
+
+Values lower_padding(const Call& call) {
+  const Ints from_last = call.arguments[1].toIntVector();
+  const int64_t rank = call.tensor(0).dim();
+  Ints pads(2 * rank);
+  for (int64_t i = 0; i < std::ssize(from_last); ++i) pads[i % 2 * rank + rank - 1 - i / 2] = from_last[i];
+  return {call.graph.add("Pad", {call.input(), call.graph.ints(pads), operand(call, 2, at::kFloat)})};
+}
+
+Values lower_max_pool(const Call& call) {
+  const auto repeated = [&](size_t index, size_t count) { return Ints(count, call.arguments[index].toIntVector().at(0)); };
+  return {call.graph.add("MaxPool", {call.input()},
+                         {{"kernel_shape", repeated(1, 2)}, {"strides", repeated(2, 2)}, {"pads", repeated(3, 4)}})};
+}
+
+Values lower_upsampling(const Call& call) {
+  const auto scale = [&](int64_t axis) {
+    return static_cast<float>(call.shape()[axis]) / static_cast<float>(call.tensor(0).size(axis));
+  };
+  return {call.graph.add("Resize", {call.input(), call.graph.floats({}), call.graph.floats({1, 1, scale(2), scale(3)})},
+                         {{"mode", "nearest"}, {"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}})};
+}
+
+Values lower_remainder(const Call& call) {
+  const Value divisor = operand(call, 1, at::kLong);
+  const Value whole = call.graph.add("Mul", {call.graph.add("Div", {call.input(), divisor}), divisor});
+  return {call.graph.add("Sub", {call.input(), whole})};
+}
+
+Values lower_masked_fill(const Call& call) {
+  return {call.graph.add("Where", {call.input(1), operand(call, 2, call.results[0].scalar_type()), call.input()})};
+}
+
+Values lower_topk(const Call& call) {
+  const Value best = call.graph.add("TopK", {call.input(), call.graph.ints({call.integer(1)})}, {{"axis", call.axis(2)}});
+  return {best, {best.node, 1}};
+}
+
+Values lower_softmax(const Call& call) {
+  TORCH_CHECK(call.axis(1) == call.tensor(0).dim() - 1, "opset 11 has a softmax only over the last axis");
+  return {call.graph.add("Softmax", {call.input()}, {{"axis", call.axis(1)}})};
+}
+
+Values lower_diagonal(const Call& call) {
+  const int64_t side = call.shape()[0];
+  return {call.graph.slice(call.graph.reshape(call.input(), {-1}), 0, 0, side * side, side + 1)};
+}
+
+Values lower_flip(const Call& call) {
+  const int64_t axis = call.arguments[1].toIntVector().at(0);
+  return {call.graph.gather(call.input(), axis, call.graph.constant(at::arange(call.shape()[axis], at::kLong).flip(0)))};
+}
+
+Values lower_unsqueeze(const Call& call) {
+  return {call.graph.unsqueeze(call.input(), c10::maybe_wrap_dim(call.integer(1), call.results[0].dim()))};
+}
+
+Values lower_log2(const Call& call) {
+  return {call.graph.add("Mul", {call.graph.add("Log", {call.input()}), call.graph.number(std::numbers::log2e)})};
+}
+
+}  // namespace
+
+const Rules& aten_rules() {
+  using C = const Call&;
+  static const Rules rules{
+      {"abs", unary("Abs")},
+      {"add", binary("Add")},
+      {"addmm", product(1)},
+      {"amax", reduction("ReduceMax")},
+      {"baddbmm", product(1)},
+      {"bmm", product(0)},
+      {"cat", joining(false)},
+      {"clamp", bounds({"Max", "Min"})},
+      {"clamp_max", bounds({"Min"})},
+      {"clamp_min", bounds({"Max"})},
+      {"constant_pad_nd", lower_padding},
+      {"contiguous", lower_conversion},
+      {"diagonal", lower_diagonal},
+      {"div", binary("Div")},
+      {"eq", comparison("Equal")},
+      {"exp", unary("Exp")},
+      {"expand", [](C call) { return Values{call.graph.add("Expand", {call.input(), call.graph.ints(call.shape())})}; }},
+      {"flatten", lower_reshape},
+      {"flip", lower_flip},
+      {"floor", unary("Floor")},
+      {"gather", [](C call) { return Values{call.graph.add("GatherElements", {call.input(), call.input(2)}, {{"axis", call.axis(1)}})}; }},
+      {"ge", comparison("Less", true)},
+      {"gt", comparison("Greater")},
+      {"index_select", [](C call) { return Values{call.graph.gather(call.input(), call.axis(1), call.input(2))}; }},
+      {"log2", lower_log2},
+      {"logical_and", binary("And")},
+      {"logical_not", unary("Not")},
+      {"logical_or", binary("Or")},
+      {"lt", comparison("Less")},
+      {"masked_fill", lower_masked_fill},
+      {"matmul", product(0)},
+      {"max_pool2d", lower_max_pool},
+      {"maximum", bounds({"Max"})},
+      {"minimum", bounds({"Min"})},
+      {"mm", product(0)},
+      {"movedim", lower_movedim},
+      {"mul", binary("Mul")},
+      {"narrow", [](C call) { return lower_range(call, 1); }},
+      {"neg", unary("Neg")},
+      {"relu", unary("Relu")},
+      {"remainder", lower_remainder},
+      {"reshape", lower_reshape},
+      {"select", [](C call) { return Values{call.graph.gather(call.input(), call.axis(1), call.graph.integer(call.integer(2)))}; }},
+      {"sigmoid", unary("Sigmoid")},
+      {"silu", [](C call) { return Values{call.graph.add("Mul", {call.input(), call.graph.add("Sigmoid", {call.input()})})}; }},
+      {"slice", [](C call) { return lower_range(call, call.integer(4)); }},
+      {"softmax", lower_softmax},
+      {"split", lower_split},
+      {"split_with_sizes", lower_split},
+      {"sqrt", unary("Sqrt")},
+      {"square", [](C call) { return Values{call.graph.add("Mul", {call.input(), call.input()})}; }},
+      {"squeeze", lower_reshape},
+      {"stack", joining(true)},
+      {"sub", binary("Sub")},
+      {"sum", reduction("ReduceSum")},
+      {"t", [](C call) { return Values{call.graph.transpose(call.input(), {1, 0})}; }},
+      {"to", lower_conversion},
+      {"topk", lower_topk},
+      {"unsqueeze", lower_unsqueeze},
+      {"upsample_nearest2d", lower_upsampling},
+      {"view", lower_reshape},
+  };
+  return rules;
+}
+
+}  // namespace lanner::exporting

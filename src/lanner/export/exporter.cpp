@@ -1,0 +1,106 @@
+#include "lanner/export/exporter.h"
+
+#include <fmt/format.h>
+
+#include "lanner/base/json.h"
+#include "lanner/export/onnx_file.h"
+#include "lanner/export/prologue.h"
+#include "lanner/export/recorder.h"
+#include "lanner/export/rows.h"
+#include "lanner/export/variants.h"
+#include "lanner/models/one_stage.h"
+
+namespace lanner {
+namespace exporting {
+namespace {
+
+constexpr Execution for_recording{.fixed_calls = true};
+
+ImageBatch stand_in(Size canvas) {
+  ImageBatch images = batch_of(cv::Mat(canvas.height, canvas.width, CV_8UC3, cv::Scalar::all(128)), canvas);
+  images.pixels = images.pixels.to(at::kFloat);
+  return images;
+}
+
+/// Records the model on one canvas, after the prologue, and keeps the rows that are in use.
+void add_detection(Graph& graph, const Prologue& prologue, const Detector& model, Size canvas, const ExportForm& form) {
+  ImageBatch images = stand_in(canvas);
+  images.least_rows = form.most_detections;
+  int64_t mask_side = 0;
+  const std::vector<Value> values = record(graph, {{images.pixels, prologue.pixels}, {images.extents, prologue.extents}}, [&] {
+    const Detections detections = model.detect(images, for_recording);
+    const Rows rows = padded_rows(detections, images, row_options(form));
+    std::vector results{detections.counts, rows.boxes, rows.labels, rows.scores};
+    if (rows.masks.defined()) mask_side = results.emplace_back(rows.masks).size(1);
+    return results;
+  });
+
+  const bool for_epd = form.profile == Profile::epd;
+  const auto used = [&](Value rows) { return graph.add("Slice", {rows, graph.ints({0}), values[0], graph.ints({0})}); };
+  const Value boxes = graph.add("Min", {graph.add("Mul", {values[1], prologue.image_from_canvas}), prologue.image_sides});
+  const Value labels = for_epd ? graph.add("Add", {values[2], graph.integer(epd::first_labels.size())}) : values[2];
+  graph.outputs = {{"boxes", used(boxes), at::kFloat, {"detections", 4}},
+                   {"labels", used(labels), at::kLong, {"detections"}},
+                   {"scores", used(values[3]), at::kFloat, {"detections"}}};
+  if (mask_side == 0) return;
+  Port& masks = graph.outputs.emplace_back(Port{"masks", used(for_epd ? graph.unsqueeze(values[4], 1) : values[4]),
+                                                at::kFloat, {"detections", mask_side, mask_side}});
+  if (for_epd) masks.shape.insert(masks.shape.begin() + 1, 1);
+}
+
+Graph whole_graph(const Detector& model, SizeRule rule, const ExportForm& form, const Observer& observer) {
+  Graph start;
+  const Prologue prologue = add_prologue(start, form.profile, rule);
+  const std::vector<Size> canvases = shared_canvases(rule);
+  Variants variants;
+  for (size_t i = 0; i < canvases.size(); ++i) {
+    stop_if_asked(observer);
+    observer.progress({"exporting", static_cast<double>(i) / static_cast<double>(canvases.size()),
+                       fmt::format("canvas {}x{}", canvases[i].width, canvases[i].height)});
+    Graph graph = start;
+    add_detection(graph, prologue, model, canvases[i], form);
+    variants.add(graph);
+  }
+  observer.progress({"exporting", 1});
+  return variants.merged(prologue.canvas_number);
+}
+
+Graph raw_graph(const OneStage& model, Size canvas) {
+  Graph graph;
+  graph.input = {"image", graph.add("", {}), at::kFloat, {1, 3, canvas.height, canvas.width}};
+  const ImageBatch images = stand_in(canvas);
+  const Value pixels = graph.transpose(graph.add("Mul", {graph.input.value, graph.floats({255})}), {0, 2, 3, 1});
+  const std::vector<Value> values = record(graph, {{images.pixels, pixels}}, [&] {
+    const CellPredictions cells = model.predict(images, for_recording);
+    std::vector<Tensor> results;
+    for (const auto& [name, field] : cell_fields) {
+      const Tensor& tensor = cells.*field;
+      if (!tensor.defined()) continue;
+      results.push_back(tensor);
+      graph.outputs.push_back({.name = name, .shape = {tensor.sizes().begin(), tensor.sizes().end()}});
+    }
+    return results;
+  });
+  for (size_t i = 0; i < values.size(); ++i) graph.outputs[i].value = values[i];
+  return graph;
+}
+
+}  // namespace
+}  // namespace exporting
+
+bool is_one_stage(const Detector& model) { return dynamic_cast<const OneStage*>(&model) != nullptr; }
+
+std::string export_onnx(const Detector& model, const ModelDescription& description, const ExportForm& form,
+                        const Observer& observer) {
+  Metadata metadata = metadata_of(description);
+  metadata["profile"] = profile_names.at(static_cast<size_t>(form.profile));
+  metadata["classes"] = json_text(class_names(description.classes), -1);
+  if (form.profile != Profile::raw) {
+    return exporting::onnx_bytes(exporting::whole_graph(model, description.size, form, observer), metadata);
+  }
+  const auto& network = dynamic_cast<const OneStage&>(model);
+  metadata["padding"] = json_text(padding_rgb(network.pixel_scaling()), -1);
+  return exporting::onnx_bytes(exporting::raw_graph(network, form.canvas), metadata);
+}
+
+}  // namespace lanner

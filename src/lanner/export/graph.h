@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lanner/runtime/tensor.h"
+
+namespace lanner::exporting {
+
+/// One output of a node.
+struct Value {
+  int node = 0;
+  int output = 0;
+
+  bool operator==(const Value&) const = default;
+};
+
+using Ints = std::vector<int64_t>;
+using Attributes = std::map<std::string, std::variant<int64_t, float, std::string, Ints>>;
+
+/// An operator of ONNX's opset 11. With no type it is a constant, or with no constant either, the graph's input.
+struct Node {
+  std::string type;
+  std::vector<Value> inputs;
+  Attributes attributes;
+  Tensor constant;
+};
+
+/// The graph's input, or one of its outputs. An extent is a number, or the name of one that varies.
+struct Port {
+  std::string name;
+  Value value;
+  at::ScalarType type = at::kFloat;
+  std::vector<std::variant<int64_t, std::string>> shape;
+};
+
+/// Nodes in the order in which they can run.
+struct Graph {
+  std::vector<Node> nodes;
+  Port input;
+  std::vector<Port> outputs;
+
+  Value add(std::string type, std::vector<Value> inputs, Attributes attributes = {});
+  Value constant(const Tensor& tensor);
+  Value ints(const Ints& values);
+  Value floats(const std::vector<float>& values);
+  /// These two have no dimensions.
+  Value integer(int64_t value);
+  Value number(double value);
+
+  Value cast(Value value, at::ScalarType type);
+  Value slice(Value value, int64_t axis, int64_t start, int64_t end, int64_t step = 1);
+  Value gather(Value value, int64_t axis, Value indices);
+  Value concat(std::vector<Value> values, int64_t axis = 0);
+  Value reshape(Value value, const Ints& shape);
+  Value unsqueeze(Value value, int64_t axis);
+  /// `type` is such as "ReduceMax". The axes go away.
+  Value reduce(std::string type, Value value, Ints axes);
+  /// Two in a row become one, or none.
+  Value transpose(Value value, Ints order);
+};
+
+/// ONNX's number for the type.
+int onnx_type(at::ScalarType type);
+
+}  // namespace lanner::exporting

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "lanner/geometry/box.h"
+
+namespace lanner {
+
+/// What an exported file takes and gives. docs/deployment.md has each contract.
+enum class Profile : uint8_t { standard, epd, raw };
+
+constexpr std::array<std::string_view, 3> profile_names{"standard", "epd", "raw"};
+
+struct ExportForm {
+  Profile profile = Profile::standard;
+  Size canvas;              ///< of a raw file
+  int most_detections = 0;  ///< 0 for the model's own limit
+};
+
+/// What easy_perception_deployment does, and expects.
+namespace epd {
+
+constexpr std::array<float, 3> bgr_mean{102.9801F, 115.9465F, 122.7717F};
+constexpr int short_side = 800;
+constexpr int side_multiple = 32;
+constexpr int mask_side = 28;
+/// The lines of a label list that come before the classes.
+constexpr std::array<std::string_view, 2> first_labels{"__ignore__", "_background_"};
+
+}  // namespace epd
+}  // namespace lanner

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "lanner/export/graph.h"
+#include "lanner/export/profile.h"
+#include "lanner/geometry/canvas.h"
+
+namespace lanner::exporting {
+
+/// An image of any size, brought onto its canvas as the loader would.
+struct Prologue {
+  Value pixels;  ///< these two are an ImageBatch's
+  Value extents;
+  Value canvas_number;  ///< into shared_canvases
+  Value image_sides;    ///< [4]: its width and height, twice
+  Value image_from_canvas;  ///< [4]: the scales for a box
+};
+
+/// Also sets the graph's input. The profile is not raw.
+Prologue add_prologue(Graph& graph, Profile profile, SizeRule rule);
+
+}  // namespace lanner::exporting

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <opencv2/core/mat.hpp>
+
+#include "lanner/export/profile.h"
+#include "lanner/models/detector.h"
+
+namespace lanner::exporting {
+
+/// One image's detections as an exported file gives them, best first.
+struct Rows {
+  Tensor boxes;   ///< [K, 4]
+  Tensor labels;  ///< int64 [K]
+  Tensor scores;  ///< [K]
+  Tensor masks;   ///< probabilities [K, M, M], relative to the box; undefined for a box model
+};
+
+struct RowOptions {
+  int64_t most = 0;        ///< 0 for the model's own limit
+  int64_t mask_side = 112;  ///< for masks that the model draws over the whole image
+};
+
+inline RowOptions row_options(const ExportForm& form) {
+  return {form.most_detections, form.profile == Profile::epd ? epd::mask_side : RowOptions().mask_side};
+}
+
+/// All the rows of the first image, used or not, in canvas pixels. This is recorded.
+Rows padded_rows(const Detections& detections, const ImageBatch& images, const RowOptions& options);
+
+/// Only the used rows, with their boxes stretched from the image's extent to `size`.
+Rows used_rows(const Detections& detections, const ImageBatch& images, const RowOptions& options, Size size);
+
+/// An 8-bit RGB picture in the top left corner of a canvas.
+ImageBatch batch_of(const cv::Mat& picture, Size canvas);
+
+}  // namespace lanner::exporting

@@ -1,0 +1,105 @@
+#include "lanner/export/verification.h"
+
+#include <opencv2/imgproc.hpp>
+
+#include "lanner/export/rows.h"
+
+namespace lanner {
+namespace {
+
+using exporting::Rows;
+
+cv::Mat drawing() {
+  cv::Mat picture(480, 640, CV_8UC3);
+  cv::RNG random(0);
+  random.fill(picture, cv::RNG::UNIFORM, 60, 140);
+  for (int i = 0; i < 12; ++i) {
+    cv::Matx<int, 1, 7> draws;
+    random.fill(draws, cv::RNG::UNIFORM, 20, 240);
+    cv::ellipse(picture, {3 * draws(0), 2 * draws(1)}, {draws(2) / 2, draws(3) / 2}, 0, 0, 360,
+                cv::Scalar(draws(4), draws(5), draws(6)), cv::FILLED);
+  }
+  return picture;
+}
+
+/// Looks for each of `own` rows among `other`. Which of several equal scores wins is up to the runtime, and on a blank
+/// picture every cell ties with its neighbours, so there only a confident row must have an equal.
+void match_rows(const Rows& own, const Rows& other, bool blank, double scale, Agreement& agreement) {
+  constexpr double tie = 1e-4;
+  constexpr int64_t crowd = 20;
+  const auto scores = values_of<float>(own.scores);
+  const auto other_scores = values_of<float>(other.scores);
+  for (int64_t i = 0; i < std::ssize(scores); ++i) {
+    const Box box = box_at(own.boxes, i);
+    const double reach = 1 + 0.01 * std::max(box.width(), box.height()) / scale;
+    const auto equals = std::ranges::count_if(scores, [&](float score) { return std::abs(score - scores[i]) < tie; });
+    const bool may_tie = blank || (equals > 1 && std::ssize(scores) >= crowd);
+    bool explained = blank && scores[i] < 0.5;
+    for (int64_t j = 0; j < std::ssize(other_scores); ++j) {
+      const double score_gap = std::abs(scores[i] - other_scores[j]);
+      if (!(score_gap <= 0.01) || values_of<int64_t>(own.labels)[i] != values_of<int64_t>(other.labels)[j]) continue;
+      explained = explained || (may_tie && (blank || score_gap < tie));
+      const double box_gap = greatest_gap(box, box_at(other.boxes, j)) / scale;
+      if (!(box_gap <= reach)) continue;
+      const double mask_gap = own.masks.defined() ? (own.masks[i] - other.masks[j]).abs().mean().item<double>() : 0;
+      if (!(mask_gap <= 0.02)) continue;
+      explained = true;
+      if (may_tie) break;
+      agreement.box_gap = std::max(agreement.box_gap, box_gap);
+      agreement.score_gap = std::max(agreement.score_gap, score_gap);
+      agreement.mask_gap = std::max(agreement.mask_gap, mask_gap);
+      break;
+    }
+    ++agreement.detections;
+    agreement.unmatched += explained ? 0 : 1;
+  }
+}
+
+/// The model sees the picture at the network's size. A file that resizes gets it with each pixel doubled, so that its
+/// own resizing is tested, and must arrive at the same pixels.
+void compare_on(const cv::Mat& picture, bool blank, const ExportedModel& file, const Detector& model, const ExportForm& form,
+                Agreement& agreement) {
+  const bool raw = form.profile == Profile::raw;
+  const SizeRule rule = file.description().size;
+  const Size size = raw ? file.client_size({picture.cols, picture.rows}) : resized({picture.cols, picture.rows}, rule);
+  const int scale = raw ? 1 : 2;
+  cv::Mat seen, given;
+  cv::resize(picture, seen, {size.width, size.height}, 0, 0, cv::INTER_AREA);
+  cv::resize(seen, given, {}, scale, scale, cv::INTER_NEAREST);
+
+  ImageBatch images = exporting::batch_of(seen, raw ? form.canvas : canvas_for(size, rule));
+  images.least_rows = form.most_detections;
+  Rows wanted = exporting::used_rows(model.detect(images, {}), images, exporting::row_options(form), {given.cols, given.rows});
+  Rows found = file.rows_in(given);
+  for (Rows* rows : {&wanted, &found}) {
+    for (Tensor* values : {&rows->boxes, &rows->labels, &rows->scores}) *values = download(*values);
+  }
+  match_rows(wanted, found, blank, scale, agreement);
+  match_rows(found, wanted, blank, scale, agreement);
+  ++agreement.images;
+}
+
+}  // namespace
+
+Agreement verify_export(const ExportedModel& file, const Detector& model, const ExportForm& form,
+                        std::span<const ImageFile> images, const Observer& observer) {
+  const ModelDescription& description = file.description();
+  std::vector<cv::Mat> pictures;
+  for (const ImageFile& image : images) {
+    const double scale = 1.0 * resized(image.size, description.size).width / image.size.width;
+    pictures.push_back(decode_image(image, description.pixel_range, std::min(1.0, scale)));
+  }
+  if (pictures.empty()) pictures.push_back(drawing());
+  pictures.emplace_back(pictures[0].t());
+  pictures.emplace_back(pictures[0].size(), CV_8UC3, cv::Scalar::all(0));
+  Agreement agreement;
+  for (size_t i = 0; i < pictures.size(); ++i) {
+    stop_if_asked(observer);
+    observer.progress({"verifying", static_cast<double>(i) / static_cast<double>(pictures.size())});
+    compare_on(pictures[i], i + 1 == pictures.size(), file, model, form, agreement);
+  }
+  observer.progress({"verifying", 1});
+  return agreement;
+}
+
+}  // namespace lanner

@@ -1,0 +1,68 @@
+#include "lanner/models/description.h"
+
+#include <fmt/format.h>
+
+#include "lanner/base/diagnostic.h"
+#include "lanner/base/json.h"
+
+namespace lanner {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(AnchorRule, {{AnchorRule::rounded, "rounded"},
+                                          {AnchorRule::exact, "exact"},
+                                          {AnchorRule::quantised, "quantised"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Conventions, bgr, mean, deviation, stride_in_1x1, norm_epsilon, anchors, aligned_rois,
+                                   inclusive_boxes)
+
+namespace {
+
+constexpr int newest_model_format = 2;
+const std::vector<std::string> norm_names{"frozen", "group", "batch"};
+
+Norm norm_called(const std::string& name) {
+  const auto found = std::ranges::find(norm_names, name);
+  if (found == norm_names.end()) throw std::invalid_argument("its norm is unknown");
+  return static_cast<Norm>(found - norm_names.begin());
+}
+
+}  // namespace
+
+Metadata metadata_of(const ModelDescription& description) {
+  Json classes = Json::array();
+  for (const Class& one : description.classes) classes.push_back({{"name", one.name}, {"id", one.id}});
+  Json json{{"name", description.name},
+            {"classes", classes},
+            {"norm", norm_names.at(static_cast<size_t>(description.norm))},
+            {"size", to_string(description.size)},
+            {"pixel_range", {description.pixel_range.low, description.pixel_range.high}}};
+  const bool usual = description.conventions == Conventions();
+  if (!usual) json["conventions"] = description.conventions;
+  return {{"format_version", usual ? "1" : "2"}, {"lanner_model", json_text(json, -1)}};
+}
+
+ModelDescription description_from(const Metadata& metadata, const fs::path& file) {
+  const Place place{.file = file};
+  if (!metadata.contains("lanner_model")) {
+    fail(Failure::refused, "not-lanner-weights", fmt::format("{} does not say which model and classes it is for", place.file),
+         "give a run folder, the best.safetensors or last.safetensors in one, or a file that `lanner export` wrote", place);
+  }
+  try {
+    require_known_format(file, metadata.at("format_version"), newest_model_format);
+    const Json json = Json::parse(metadata.at("lanner_model"));
+    ModelDescription description{.name = json.at("name"),
+                                 .norm = norm_called(json.at("norm")),
+                                 .size = parse_size_rule(json.at("size").get<std::string>()).value(),
+                                 .pixel_range = {json.at("pixel_range").at(0), json.at("pixel_range").at(1)},
+                                 .conventions = json.value("conventions", Conventions())};
+    for (const Json& one : json.at("classes")) description.classes.push_back({one.at("name"), one.at("id")});
+    if (description.classes.empty()) throw std::invalid_argument("it has no classes");
+    return description;
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& error) {
+    fail(Failure::refused, "damaged-weights",
+         fmt::format("the model's description in {} is damaged: {}", place.file, error.what()),
+         "copy the file again from where it was written", place);
+  }
+}
+
+}  // namespace lanner

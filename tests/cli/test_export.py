@@ -1,0 +1,159 @@
+"""`lanner export` for every family, judged by Python's onnx, onnxruntime and OpenCV."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import epd_client
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from blobs import QUICK, write_blobs
+from PIL import Image
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def session_of(file):
+    onnx.checker.check_model(file, full_check=True)
+    return onnxruntime.InferenceSession(file)
+
+
+def photo(lanner, index=0):
+    return np.asarray(Image.open(lanner.folder / f"data/val/images/{index}.jpg"))
+
+
+def predictions(lanner, model, image):
+    Image.fromarray(image).save(lanner.folder / "picture.png")
+    lanner("predict", model, "picture.png", "--out", "found", "--threshold", 0.2, "--no-pictures")
+    return json.loads((lanner.folder / "found/predictions.json").read_text())
+
+
+@pytest.fixture(params=["faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n"])
+def family_run(request, run_of):
+    return run_of(request.param)
+
+
+@pytest.fixture
+def exported(family_run):
+    lanner, report = family_run
+    if not (lanner.folder / "model.onnx").exists():
+        verification = lanner.json("export", "run", "--out", "model.onnx")["verification"]
+        assert (verification["images"], verification["unmatched"]) == (6, 0)
+        assert verification["detections"] > 0
+    return lanner, report
+
+
+def test_the_standard_contract(exported):
+    lanner, report = exported
+    session = session_of(lanner.folder / "model.onnx")
+    model = onnx.load(lanner.folder / "model.onnx")
+    assert (model.ir_version, [(one.domain, one.version) for one in model.opset_import]) == (6, [("", 11)])
+    assert [(one.name, one.type, len(one.shape)) for one in session.get_inputs()] == [("image", "tensor(uint8)", 3)]
+    names = ["boxes", "labels", "scores", *["masks"] * ("segm" in report["metrics"])]
+    assert [one.name for one in session.get_outputs()] == names
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["red", "green"]
+    for shape in [(150, 200), (1, 1), (3, 900), (900, 3)]:
+        outputs = session.run(None, {"image": np.zeros((*shape, 3), np.uint8)})
+        assert {len(output) for output in outputs} == {len(outputs[0])}
+        assert all(np.isfinite(output).all() for output in outputs)
+
+
+@pytest.mark.parametrize("size", [(96, 72), (72, 96), (150, 150), (180, 100), (60, 170), (40, 30)])
+def test_it_finds_what_the_model_does_on_every_canvas(exported, size):
+    lanner, _ = exported
+    image = cv2.resize(photo(lanner), size)
+    wanted = predictions(lanner, "run", image)
+    boxes, labels, scores, *_ = onnxruntime.InferenceSession(lanner.folder / "model.onnx").run(None, {"image": image})
+    assert abs((scores > 0.2).sum() - len(wanted)) <= 1
+    assert wanted or size[0] != 96
+    for one in wanted[:1]:
+        x, y, width, height = one["bbox"]
+        assert (labels[0], scores[0]) == (one["class_id"], pytest.approx(one["score"], abs=0.02))
+        np.testing.assert_allclose(boxes[0], [x, y, x + width, y + height], atol=1.5)
+
+
+def test_eval_takes_the_file(exported):
+    lanner, report = exported
+    metrics = lanner.json("eval", "model.onnx", "data")["metrics"]
+    for kind, wanted in report["metrics"].items():
+        assert metrics[kind]["AP50"] == pytest.approx(wanted["AP50"], abs=0.02)
+        # Six images: one box that crosses one threshold moves AP by 0.017.
+        assert metrics[kind]["AP"] == pytest.approx(wanted["AP"], abs=0.06)
+
+
+def test_epd_finds_what_the_model_does(family_run):
+    lanner, report = family_run
+    assert lanner.json("export", "run", "--out", "epd.onnx", "--profile", "epd")["labels"] == "epd_labels.txt"
+    assert (lanner.folder / "epd_labels.txt").read_text() == "__ignore__\n_background_\nred\ngreen\n"
+    session = session_of(lanner.folder / "epd.onnx")
+    assert len(session.get_outputs()) == 2 + len(report["metrics"])
+    compared = 0
+    for index in range(6):
+        frame = cv2.resize(photo(lanner, index), (640, 480))
+        best = predictions(lanner, "run", frame)[0]
+        if best["score"] < 0.55:
+            continue
+        name, (x1, y1, x2, y2), mask = epd_client.detect(session, lanner.folder / "epd_labels.txt", frame[..., ::-1])[0]
+        assert name == best["class"]
+        np.testing.assert_allclose([x1, y1, x2 - x1, y2 - y1], best["bbox"], atol=12)
+        assert mask is None or 0.35 < mask.sum() / ((x2 - x1) * (y2 - y1)) < 0.8
+        compared += 1
+    assert compared > 0
+    assert predictions(lanner, "epd.onnx", frame)[0]["class"] == best["class"]
+
+
+def test_raw(family_run):
+    lanner, report = family_run
+    result = lanner("export", "run", "--out", "raw.onnx", "--raw", "--json", expect=None)
+    if "rcnn" in report["recipe"]["model"]:
+        assert (result.code, result.codes) == (2, ["not-supported"])
+        return
+    assert result.json["canvas"] == [96, 96]
+    kinds = {node.op_type for node in onnx.load(lanner.folder / "raw.onnx").graph.node}
+    assert not kinds & {"NonMaxSuppression", "TopK", "Shape", "NonZero"}
+    metrics = lanner.json("eval", "raw.onnx", "data")["metrics"]
+    assert metrics["bbox"]["AP50"] == pytest.approx(report["metrics"]["bbox"]["AP50"], abs=0.02)
+    if report["recipe"]["model"] == "yolov6-n":
+        blob = cv2.dnn.blobFromImage(photo(lanner), 1 / 255, (96, 96))
+        network = cv2.dnn.readNetFromONNX(str(lanner.folder / "raw.onnx"))
+        network.setInput(blob)
+        wanted = session_of(lanner.folder / "raw.onnx").run(["scores", "boxes"], {"image": blob})
+        for theirs, ours in zip(network.forward(["scores", "boxes"]), wanted, strict=True):
+            np.testing.assert_allclose(theirs, ours, atol=1e-2)
+
+
+def test_the_examples(exported):
+    lanner, _ = exported
+    index = max(range(6), key=lambda one: predictions(lanner, "run", photo(lanner, one))[0]["score"])
+    best = predictions(lanner, "model.onnx", photo(lanner, index))[0]
+    commands = {
+        best["class"]: [sys.executable, CHECKOUT / "examples/detect.py", "model.onnx", "picture.png"],
+        str(best["class_id"]): [CHECKOUT / "build/bin/detect_example", "model.onnx", "200", "150"],
+    }
+    for label, command in commands.items():
+        frame = photo(lanner, index).tobytes()
+        done = subprocess.run(command, input=frame, cwd=lanner.folder, capture_output=True, check=True)
+        name, score, x, y, *_ = done.stdout.decode().split()
+        assert (name, score) == (label, f"{best['score']:.2f}")
+        assert [int(x), int(y)] == pytest.approx(best["bbox"][:2], abs=0.6)
+
+
+@pytest.mark.parametrize("model", ["mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n"])
+def test_a_model_that_has_learned_nothing_exports_too(lanner, model):
+    data = write_blobs(lanner.folder / "data", outlines=True)
+    lanner("train", data, "--out", "run", "--model", model, *QUICK, "--steps", 2)
+    data.rename(lanner.folder / "moved")
+    assert "no-sample-images" in lanner("export", "run", "--out", "a.onnx", "--max-detections", 7, "--json").codes
+    outputs = session_of(lanner.folder / "a.onnx").run(None, {"image": np.full((50, 60, 3), 99, np.uint8)})
+    assert len(outputs[0]) <= 7
+
+
+def test_bad_input(lanner):
+    (lanner.folder / "cut.onnx").write_bytes(b"\x08\x06\x12")
+    assert lanner("eval", "cut.onnx", ".", "--json", expect=1).codes == ["bad-onnx"]
+    for words in (["--out", "a.txt"], ["--out", "a.onnx", "--canvas", "64x64"], ["--out", "a.onnx", "--raw", "--canvas", "50x64"]):
+        assert lanner("export", "run", *words, "--json", expect=2).codes == ["bad-value"]
