@@ -49,5 +49,6 @@ def test_a_run_keeps_the_conventions_and_so_does_its_export(case, tmp_path):
     data = write_dataset(tmp_path / "data", min(case.theirs), [str(i) for i in range(6)])
     options = ("--batch", 1, "--steps", 1, "--lr", 1e-12, "--eval-every", 0, "--size", "288x288")
     lanner("train", data, "--out", tmp_path / "run", "--weights", case.folder / "model_final.pth", *options)
-    upstream.assert_same_detections(tmp_path / "run/last.safetensors", case.theirs, *SIZE, least_share=0.7)
+    on_shared_canvas = dict([min(case.theirs.items())])
+    upstream.assert_same_detections(tmp_path / "run/last.safetensors", on_shared_canvas, *SIZE)
     assert lanner("export", tmp_path / "run", "--out", tmp_path / "model.onnx")["verification"]["detections"] > 100

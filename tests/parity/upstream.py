@@ -21,11 +21,11 @@ def lanner(*words, expect=0):
 
 
 def sample_images(folder):
-    """A landscape and a portrait photo, or without the real datasets, drawings."""
+    """Photos, or without the real datasets, drawings. At size 320x500 only the last is resized."""
     data = CHECKOUT.parent / "shared" / "data"
-    photos = [min((data / name).rglob("*.jpg"), default=None) for name in ("bccd", "aquarium/test")]
+    photos = [min((data / name).rglob("*.jpg"), default=None) for name in ("bccd", "aquarium/test", "potholes")]
     files = []
-    for index, (photo, size) in enumerate(zip(photos, [(400, 300), (270, 380)], strict=True)):
+    for index, (photo, size) in enumerate(zip(photos, [(427, 320), (320, 450), (400, 300)], strict=True)):
         picture = Image.open(photo) if photo else torchvision.transforms.ToPILImage()(probe.draw_picture(*size).pixels)
         files.append(folder / f"{index}.png")
         picture.convert("RGB").resize(size).save(files[-1])
@@ -56,8 +56,11 @@ def make_lifelike(model, pixel_scale=1):
     return model.eval()
 
 
-def assert_same_detections(weights, theirs, *options, least_share=0.9, least_mask_iou=0.8):
-    """theirs: image file -> boxes, scores, class ids and masks or None. Pixels are rounded after Lanner's resizing."""
+def assert_same_detections(weights, theirs, *options, resized_share=0.7):
+    """theirs: image file -> boxes, scores, class ids and masks or None.
+
+    Resizers round differently, and random weights magnify that, so only an image that keeps its size must agree closely.
+    """
     out = weights.parent / "found"
     report = lanner("predict", weights, *theirs, "--out", out, "--threshold", 0, "--no-pictures", *options)
     found = json.loads((out / "predictions.json").read_text())
@@ -70,11 +73,12 @@ def assert_same_detections(weights, theirs, *options, least_share=0.9, least_mas
         gaps += 100 * (scores[:, None] - torch.tensor([one["score"] for one in own])).abs()
         gaps += 1000 * (ids[:, None] != torch.tensor([one["class_id"] for one in own]))
         gap, rows = gaps.min(1)
-        print("matched", (gap < 1.5).float().mean().item(), "median gap", gap.median().item())
-        assert (gap < 1.5).float().mean() >= least_share
+        reach, share = (0.05, 0.98) if 320 in Image.open(image).size else (1.5, resized_share)
+        print("matched", (gap < reach).float().mean().item(), "median gap", gap.median().item())
+        assert (gap < reach).float().mean() >= share
         if masks is not None:
             pasted = torch.tensor(np.array([rle.decode(own[row]["segmentation"]) for row in rows[gap < 1.5]])).bool()
             overlap = (pasted & masks[gap < 1.5]).sum() / (pasted | masks[gap < 1.5]).sum()
             print("mask IoU", overlap.item())
-            assert overlap > least_mask_iou
-    return report["diagnostics"][0]["message"]
+            assert overlap > 0.8
+    return " ".join(one["message"] for one in report["diagnostics"])

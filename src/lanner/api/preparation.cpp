@@ -209,7 +209,8 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
 
 void add_starting_weights(Job& job, const TrainOptions& options, const Observer& observer) {
   Recipe& recipe = job.recipe;
-  if (const auto own = own_description(options.out)) {
+  const auto own = own_description(options.out);
+  if (own) {
     recipe.model.norm = own->norm;
     recipe.model.conventions = own->conventions;
   } else if (recipe.weights == "none") {
@@ -220,6 +221,7 @@ void add_starting_weights(Job& job, const TrainOptions& options, const Observer&
     recipe.model.norm = source ? source->norm : Norm::frozen;
     if (source) recipe.model.conventions = source->conventions;
   }
+  if (!own) recipe.model.conventions.masks_in_boxes = recipe.entry->masks_in_boxes;
   if (!recipe.entry->has_imagenet_backbone()) recipe.model.norm = Norm::batch;
   if (recipe.lr == 0) recipe.lr = default_rate(recipe);
 }

@@ -66,6 +66,16 @@ std::optional<PickledTensor> numpy_array(const Pickled& shape, const Pickled& ty
   return tensor;
 }
 
+PickledTensor transposed(const PickledTensor& tensor, const std::vector<int64_t>& axes) {
+  PickledTensor result{{"", tensor.entry.dtype, {}}, tensor.storage};
+  for (const int64_t axis : axes) {
+    if (axis < 0 || axis >= std::ssize(tensor.strides)) throw std::invalid_argument("an array has an unknown axis");
+    result.entry.shape.push_back(tensor.entry.shape[axis]);
+    result.strides.push_back(tensor.strides[axis]);
+  }
+  return result;
+}
+
 std::optional<PickledTensor> tensor_in(const Pickled& wrapped) {
   const bool is_parameter = wrapped.calls("_rebuild_parameter") || wrapped.calls("_rebuild_parameter_with_state");
   const Pickled& value = is_parameter ? wrapped.arguments->at(0) : wrapped;
@@ -77,7 +87,8 @@ std::optional<PickledTensor> tensor_in(const Pickled& wrapped) {
   }
   if (value.calls("_frombuffer")) {
     const Pickled& arguments = *value.arguments;
-    return numpy_array(arguments.at(2), arguments.at(1), arguments.at(3).text == "F", arguments.at(0));
+    auto array = numpy_array(arguments.at(2), arguments.at(1), arguments.at(3).text == "F", arguments.at(0));
+    return array && arguments.at(3).text == "K" ? transposed(*array, extents_in(arguments.at(4))) : array;
   }
   return std::nullopt;
 }

@@ -35,6 +35,7 @@ void match_rows(const Rows& own, const Rows& other, bool blank, double scale, Ag
     const auto equals = std::ranges::count_if(scores, [&](float score) { return std::abs(score - scores[i]) < tie; });
     const bool may_tie = blank || (equals > 1 && std::ssize(scores) >= crowd);
     bool explained = blank && scores[i] < 0.5;
+    std::optional<std::array<double, 3>> twin;  // the gaps to the nearest
     for (int64_t j = 0; j < std::ssize(other_scores); ++j) {
       const double score_gap = std::abs(scores[i] - other_scores[j]);
       if (!(score_gap <= 0.01) || values_of<int64_t>(own.labels)[i] != values_of<int64_t>(other.labels)[j]) continue;
@@ -42,16 +43,15 @@ void match_rows(const Rows& own, const Rows& other, bool blank, double scale, Ag
       const double box_gap = greatest_gap(box, box_at(other.boxes, j)) / scale;
       if (!(box_gap <= reach)) continue;
       const double mask_gap = own.masks.defined() ? (own.masks[i] - other.masks[j]).abs().mean().item<double>() : 0;
-      if (!(mask_gap <= 0.02)) continue;
-      explained = true;
-      if (may_tie) break;
-      agreement.box_gap = std::max(agreement.box_gap, box_gap);
-      agreement.score_gap = std::max(agreement.score_gap, score_gap);
-      agreement.mask_gap = std::max(agreement.mask_gap, mask_gap);
-      break;
+      if (const std::array gaps{score_gap, box_gap, mask_gap}; mask_gap <= 0.02) twin = std::min(gaps, twin.value_or(gaps));
+    }
+    if (twin && !may_tie) {
+      agreement.score_gap = std::max(agreement.score_gap, (*twin)[0]);
+      agreement.box_gap = std::max(agreement.box_gap, (*twin)[1]);
+      agreement.mask_gap = std::max(agreement.mask_gap, (*twin)[2]);
     }
     ++agreement.detections;
-    agreement.unmatched += explained ? 0 : 1;
+    agreement.unmatched += twin || explained ? 0 : 1;
   }
 }
 

@@ -101,7 +101,7 @@ void add_resampled(const Rle& mask, const AxisWeights& across, const AxisWeights
   }
 }
 
-Rle paste(std::span<const float> map, Size cells, const Box& frame, Size image) {
+Rle paste(std::span<const float> map, Size cells, const Box& frame, Size image, const std::optional<Box>& window) {
   constexpr float threshold = 0.5F;
   // Only between the first and last row that pass the threshold can a column's colour change.
   const auto passes = [](float value) { return value > threshold; };
@@ -113,7 +113,9 @@ Rle paste(std::span<const float> map, Size cells, const Box& frame, Size image) 
 
   const double cell_height = double{frame.height()} / cells.height;
   std::vector<Span> spans;
-  for (int64_t x = first_centre_from(frame.x1, image.width); x < first_centre_from(frame.x2, image.width); ++x) {
+  const Box limits = window.value_or(frame);
+  const int64_t past_right = first_centre_from(std::min(frame.x2, limits.x2), image.width);
+  for (int64_t x = first_centre_from(std::max(frame.x1, limits.x1), image.width); x < past_right; ++x) {
     const double position = (static_cast<double>(x) + 0.5 - frame.x1) / frame.width() * cells.width - 0.5;
     const double inside = std::clamp(position, 0.0, cells.width - 1.0);
     const auto left = static_cast<int64_t>(inside);
@@ -123,7 +125,7 @@ Rle paste(std::span<const float> map, Size cells, const Box& frame, Size image) 
       const float* line = &map[row * cells.width];
       return line[left] + fraction * (line[right] - line[left]);
     };
-    const auto pixel = [&](double y) { return x * image.height + first_centre_from(y, image.height); };
+    const auto pixel = [&](double y) { return x * image.height + first_centre_from(std::min<double>(std::max<double>(y, limits.y1), limits.y2), image.height); };
 
     float above = value(top_row);
     int64_t begin = pixel(frame.y1);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -35,7 +36,7 @@ AxisWeights roi_weights(int cells, float low, float high, int pixels);
 void add_resampled(const Rle& mask, const AxisWeights& across, const AxisWeights& down, std::span<float> map);
 
 /// The pixels of an image where a map of probabilities, stretched bilinearly over `frame`, is above a half.
-/// map: [cells.height, cells.width]. The frame may overhang the image.
-Rle paste(std::span<const float> map, Size cells, const Box& frame, Size image);
+/// map: [cells.height, cells.width]. The frame may overhang the image. Nothing outside `window` is set.
+Rle paste(std::span<const float> map, Size cells, const Box& frame, Size image, const std::optional<Box>& window = {});
 
 }  // namespace lanner

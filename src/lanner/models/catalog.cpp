@@ -21,12 +21,13 @@ struct Family {
   bool masks = false;
   double sgd_rate = 0.02;
   int full_size_norm_group = 0;
+  bool masks_in_boxes = false;
 };
 
 constexpr Family faster_family;
 constexpr Family mask_family{.masks = true};
 constexpr Family solov2_family{.masks = true, .sgd_rate = 0.01};
-constexpr Family condinst_family{.masks = true, .sgd_rate = 0.01, .full_size_norm_group = 2};
+constexpr Family condinst_family{.masks = true, .sgd_rate = 0.01, .full_size_norm_group = 2, .masks_in_boxes = true};
 
 constexpr ModelEntry lite(std::string_view name, Family family, std::string_view summary, Build build) {
   return {.name = name,
@@ -39,7 +40,8 @@ constexpr ModelEntry lite(std::string_view name, Family family, std::string_view
           .suits_a_cpu = true,
           .build = build,
           .masks = family.masks,
-          .sgd = {.rate = family.sgd_rate}};
+          .sgd = {.rate = family.sgd_rate},
+ .masks_in_boxes = family.masks_in_boxes};
 }
 
 constexpr ModelEntry full(std::string_view name, Family family, std::string_view summary, Build build) {
@@ -53,7 +55,8 @@ constexpr ModelEntry full(std::string_view name, Family family, std::string_view
           .build = build,
           .masks = family.masks,
           .norm_group = family.full_size_norm_group,
-          .sgd = {.rate = family.sgd_rate}};
+          .sgd = {.rate = family.sgd_rate},
+ .masks_in_boxes = family.masks_in_boxes};
 }
 
 constexpr ModelEntry yolo(std::string_view name, double sgd_rate, std::string_view summary, Build build) {

@@ -42,6 +42,7 @@ struct ModelEntry {
   int64_t fewest_steps = 500;
   int largest_batch = 0;  ///< if above `batch`, a long run's batch grows towards this
   PublishedFile coco_weights;  ///< with no name where there are none
+  bool masks_in_boxes = false;  ///< the convention of its new runs
 
   bool has_coco_weights() const { return !coco_weights.name.empty(); }
   bool has_imagenet_backbone() const { return !imagenet_repository.empty(); }

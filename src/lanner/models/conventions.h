@@ -25,6 +25,8 @@ struct Conventions {
   /// Boxes were coded with their last pixel as the far corner, and so a side of x2 - x1 + 1. With that corner moved
   /// out by one, all of the coding is as usual, and only RoIAlign needs it moved back.
   bool inclusive_boxes = false;
+  /// A mask drawn over the whole image is cut at its box, as an exported file's must be.
+  bool masks_in_boxes = false;
 
   bool operator==(const Conventions&) const = default;
 };

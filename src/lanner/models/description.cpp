@@ -11,7 +11,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(AnchorRule, {{AnchorRule::rounded, "rounded"},
                                           {AnchorRule::exact, "exact"},
                                           {AnchorRule::quantised, "quantised"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Conventions, bgr, mean, deviation, stride_in_1x1, norm_epsilon, anchors, aligned_rois,
-                                   inclusive_boxes)
+                                   inclusive_boxes, masks_in_boxes)
 
 namespace {
 

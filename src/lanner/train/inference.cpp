@@ -12,7 +12,7 @@
 namespace lanner {
 namespace {
 
-void add_masks(const MaskSource& masks, int64_t image, const Sample& sample, std::span<Found> found) {
+void add_masks(const MaskSource& masks, int64_t image, const Sample& sample, bool in_boxes, std::span<Found> found) {
   const Affine image_from_canvas = sample.placement.canvas_from_image.inverse();
   const Tensor frames = download(masks.frames[image]);
   for (int64_t first = 0; first < std::ssize(found); first += masks_at_once) {
@@ -21,7 +21,7 @@ void add_masks(const MaskSource& masks, int64_t image, const Sample& sample, std
     for (int64_t i = 0; i < maps.size(0); ++i) {
       Found& one = found[first + i];
       one.mask =
-          paste(values_of<float>(maps[i]), cells, image_from_canvas * box_at(frames, first + i), sample.file->size);
+          paste(values_of<float>(maps[i]), cells, image_from_canvas * box_at(frames, first + i), sample.file->size, in_boxes ? std::optional(one.box) : std::nullopt);
       if (masks.gives_boxes && rle_area(*one.mask) > 0) one.box = rle_bounds(*one.mask);
     }
   }
@@ -47,7 +47,7 @@ void detect_batch(const Inference& inference, std::span<const Sample> samples,
       found.push_back({static_cast<int>(values_of<int64_t>(classes)[row]), score,
                        clip(image_from_canvas * box_at(boxes, row), sample.file->size)});
     }
-    if (inference.with_masks && detections.masks.maps) add_masks(detections.masks, image, sample, found);
+    if (inference.with_masks && detections.masks.maps) add_masks(detections.masks, image, sample, inference.description.conventions.masks_in_boxes, found);
     take(sample.file, std::move(found));
   }
 }
