@@ -2,13 +2,19 @@
 PREFIX ?= $(HOME)/.local
 JOBS ?= $(shell toolchain/jobs)
 BENCH ?= [!_]*
+DEVICE ?= cpu
+
+# `make CUDA=12.9` holds until the next such choice. A variable of that name in the environment is someone else's.
+ifeq ($(origin CUDA),command line)
+  $(if $(shell toolchain/variant "$(CUDA)"),,$(error CUDA cannot be "$(CUDA)"))
+endif
 
 IN_BUILD := toolchain/run build
 IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
 CXX_FILES = $(shell find src tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: all demo test lint format strict bench peer-check install clean build-tools dev-tools
+.PHONY: all demo test lint format strict bench peer-check gpu-check install clean build-tools dev-tools gpu-tools
 .NOTPARALLEL:
 
 all: build/.configured
@@ -38,9 +44,17 @@ format: dev-tools
 strict: build/.configured
 	@grep -q LANNER_WERROR:BOOL=ON build/CMakeCache.txt || $(IN_BUILD) cmake build -DLANNER_WERROR=ON >/dev/null
 
+ifeq ($(DEVICE),cpu)
 bench: build/.configured dev-tools
 	@$(COMPILE) lanner lanner_benches
 	@set -e; for script in bench/$(BENCH).py; do echo "$$script"; $(IN_DEV) python "$$script"; done
+else
+bench: all gpu-tools
+	toolchain/run gpu python bench/training_step.py --device $(DEVICE)
+endif
+
+gpu-check: all gpu-tools
+	toolchain/run gpu python bench/_gpu_check.py
 
 # The comparisons with MMDetection and detectron2, which the dev environment does not have.
 peer-check: build/.configured dev-tools
@@ -55,7 +69,7 @@ install: all
 clean:
 	rm -rf build
 
-build-tools dev-tools:
+build-tools dev-tools gpu-tools:
 	@toolchain/setup $(@:-tools=)
 
 .toolchain/build/.ready: build-tools ;

@@ -60,7 +60,9 @@ def file_ap(file: Path, data: Path) -> dict[str, float]:
             found = {"image_id": image["id"], "category_id": ids[classes[labels[row]]], "score": float(scores[row])}
             results.setdefault("bbox", []).append(found | {"bbox": [*box[:2].tolist(), *(box[2:] - box[:2]).tolist()]})
             if masks:
-                results.setdefault("segm", []).append(found | {"segmentation": pasted(masks[0][row], box, picture.size)})
+                results.setdefault("segm", []).append(
+                    found | {"segmentation": pasted(masks[0][row], box, picture.size)}
+                )
     figures = {}
     for kind, found_objects in results.items():
         evaluation = COCOeval(truth, truth.loadRes(found_objects), kind)
@@ -74,7 +76,9 @@ def file_ap(file: Path, data: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=CHECKOUT.parent / "shared" / "data" / "potholes")
-    parser.add_argument("--runs", type=Path, nargs="+", help="trained on that data; by default, each family trains for 3m")
+    parser.add_argument(
+        "--runs", type=Path, nargs="+", help="trained on that data; by default, each family trains for 3m"
+    )
     options = parser.parse_args()
     if not options.data.exists():
         print("skipped: give a dataset of JPEGs with outlines as --data")
@@ -92,7 +96,9 @@ def main() -> None:
                     exported = file_ap(scratch / "model.onnx", data)
                 for kind, ap in exported.items():
                     gap = ap - own[kind]["AP"]
-                    print(f"{folder.name} {shape} {kind}: model {own[kind]['AP']:.4f}, file {gap:+.4f}; target: within 0.005")
+                    print(
+                        f"{folder.name} {shape} {kind}: model {own[kind]['AP']:.4f}, file {gap:+.4f}; target: within 0.005"
+                    )
 
 
 if __name__ == "__main__":

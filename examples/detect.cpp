@@ -28,7 +28,8 @@ int main(int argc, char** argv) try {
   const auto* scores = results[2].GetTensorData<float>();
   for (size_t row = 0; row < results[2].GetTensorTypeAndShapeInfo().GetElementCount() && scores[row] > 0.5F; ++row) {
     const float* box = results[0].GetTensorData<float>() + 4 * row;
-    std::printf("%d %.2f %.0f %.0f %.0f %.0f\n", static_cast<int>(labels[row]), scores[row], box[0], box[1], box[2], box[3]);
+    std::printf("%d %.2f %.0f %.0f %.0f %.0f\n", static_cast<int>(labels[row]), scores[row], box[0], box[1], box[2],
+                box[3]);
   }
   return 0;
 } catch (const std::exception& error) {

@@ -12,7 +12,9 @@ lanner_layer(metrics USES dataset PRIVATE simdjson::simdjson)
 
 lanner_layer(archive USES base PRIVATE CURL::libcurl ${ZIP_LIBRARY})
 
-lanner_layer(machine USES base)
+lanner_layer(machine USES base PUBLIC ${CMAKE_DL_LIBS})
+
+lanner_layer(ranks USES machine)
 
 lanner_layer(memory)
 
@@ -24,7 +26,12 @@ set_source_files_properties(lanner/kernels/vector/avx512.cpp PROPERTIES COMPILE_
 set_source_files_properties(lanner/kernels/vector/sse2.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # These use LibTorch.
-lanner_layer(runtime USES kernels machine PUBLIC libtorch PRIVATE opencv_core)
+lanner_layer(runtime USES kernels ranks PUBLIC libtorch PRIVATE opencv_core)
+set(unused_file lanner/runtime/cuda/with_cuda.cpp)
+if(TORCH_CUDA_LIBRARY)
+  set(unused_file lanner/runtime/cuda/without_cuda.cpp)
+endif()
+set_source_files_properties(${unused_file} PROPERTIES HEADER_FILE_ONLY ON)
 
 lanner_layer(ops USES runtime geometry)
 
@@ -43,14 +50,14 @@ foreach(layer runtime ops models export train api)
 endforeach()
 
 # The command line: one file for each command, and a frame that parses, prints and supervises.
-set(frame_sources arguments console parser program render supervisor table)
+set(frame_sources arguments console own_ranks parser program render supervisor table)
 list(TRANSFORM frame_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cli/\\0.cpp")
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM command_sources ${frame_sources})
 
 add_library(lanner_cli STATIC ${frame_sources})
 target_include_directories(lanner_cli PUBLIC cli)
-target_link_libraries(lanner_cli PUBLIC lanner_machine PRIVATE CLI11::CLI11 indicators::indicators)
+target_link_libraries(lanner_cli PUBLIC lanner_ranks PRIVATE CLI11::CLI11 indicators::indicators)
 target_compile_definitions(lanner_cli PRIVATE LANNER_VERSION="${PROJECT_VERSION}")
 target_compile_options(lanner_cli PRIVATE -O0)
 lanner_warnings(lanner_cli)

@@ -28,6 +28,20 @@ add_executable(model_probe parity/model_probe.cpp)
 target_compile_options(model_probe PRIVATE -O0)
 target_link_libraries(model_probe PRIVATE lanner_models)
 
+add_executable(nccl_fixture cli/nccl_fixture.cpp)
+target_compile_options(nccl_fixture PRIVATE -O0)
+target_link_libraries(nccl_fixture PRIVATE lanner_runtime)
+
+# Under the names of NVIDIA's libraries, in build/mocks.
+function(lanner_mock name source version)
+  add_library(mock_${name} SHARED mocks/${source}.cpp)
+  set_target_properties(mock_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version}
+                                                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mocks)
+endfunction()
+lanner_mock(nvidia-ml nvml 1)
+lanner_mock(cuda nvml 1)
+lanner_mock(nccl nccl 2)
+
 add_executable(detect_example ../examples/detect.cpp)
 target_compile_options(detect_example PRIVATE -O0)
 target_link_libraries(detect_example PRIVATE onnxruntime::onnxruntime)
@@ -36,7 +50,7 @@ target_include_directories(detect_example SYSTEM PRIVATE
 
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
 add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture mask_fixture
-                                       detect_example)
+                                       detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl)
 
 if(LANNER_FUZZ)
   add_subdirectory(fuzz)

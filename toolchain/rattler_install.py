@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from rattler import Gateway, VirtualPackage, install, solve
+from rattler import Gateway, VirtualPackage, VirtualPackageOverrides, install, solve
 
 
 async def create(prefix: Path, cache: Path, specs: list[str]) -> None:
@@ -13,7 +13,7 @@ async def create(prefix: Path, cache: Path, specs: list[str]) -> None:
         ["conda-forge"],
         specs,
         gateway=Gateway(cache_dir=cache / "rattler-index"),
-        virtual_packages=VirtualPackage.detect(),
+        virtual_packages=VirtualPackage.detect(VirtualPackageOverrides.from_env()),
     )
     await install(records, target_prefix=prefix, cache_dir=cache / "rattler", show_progress=sys.stderr.isatty())
 

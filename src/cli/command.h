@@ -7,6 +7,7 @@
 #include "lanner/base/json.h"
 #include "lanner/base/observer.h"
 #include "lanner/machine/death.h"
+#include "lanner/ranks/team.h"
 
 namespace lanner::cli {
 
@@ -17,6 +18,7 @@ struct Context {
   Deaths deaths;  ///< of earlier processes, for a supervised command
   Json document;  ///< `diagnostics` is added afterwards
   std::string text;
+  std::shared_ptr<Team> team = std::make_shared<Team>();
 };
 
 /// A subcommand. Every one also takes --json and --help. Throw an Error for any exit code but 0.
@@ -29,6 +31,8 @@ struct Command {
   bool supervised = false;
   /// What `document` starts as: the keys that must be there even when the command fails before it runs.
   Json blank_document = Json::object();
+  /// For a supervised command that can run as several ranks: how many its arguments ask for.
+  int (*rank_count)(const Arguments&) = nullptr;
 };
 
 }  // namespace lanner::cli

@@ -50,16 +50,16 @@ void run_eval(const Arguments& arguments, Context& context) {
 Command eval_command() {
   return {.name = "eval",
           .summary = "give COCO metrics and a table of classes",
-          .options = with_data_options(
-              with_resource_options(with_model_options({{"MODEL", "", "a run folder, a weights file or an ONNX file"},
-                                     {"DATA", "", "a dataset's folder, data.yaml or COCO file"},
-                                     {"--split", "NAME", "train, val (the default) or test"},
-                                     {"--truth", "GT.json", "COCO ground truth, in place of MODEL and DATA"},
-                                     {"--results", "DT.json", "a COCO results file, with --truth"},
-                                     {.name = "--iou-type",
-                                      .value_name = "TYPE",
-                                      .help = "what to compare in a results file",
-                                      .choices = {"bbox", "segm"}}}))),
+          .options = with_data_options(with_resource_options(
+              with_model_options({{"MODEL", "", "a run folder, a weights file or an ONNX file"},
+                                  {"DATA", "", "a dataset's folder, data.yaml or COCO file"},
+                                  {"--split", "NAME", "train, val (the default) or test"},
+                                  {"--truth", "GT.json", "COCO ground truth, in place of MODEL and DATA"},
+                                  {"--results", "DT.json", "a COCO results file, with --truth"},
+                                  {.name = "--iou-type",
+                                   .value_name = "TYPE",
+                                   .help = "what to compare in a results file",
+                                   .choices = {"bbox", "segm"}}}))),
           .run = run_eval};
 }
 

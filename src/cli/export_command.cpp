@@ -30,7 +30,9 @@ ExportForm form_of(const Arguments& arguments) {
     fail(Failure::usage, "bad-value", "--canvas goes with --raw, and --profile epd and --max-detections go without it",
          "leave one of them out");
   }
-  return {raw ? Profile::raw : for_epd ? Profile::epd : Profile::standard,
+  return {raw       ? Profile::raw
+          : for_epd ? Profile::epd
+                    : Profile::standard,
           arguments.has("--canvas") ? parse_canvas(arguments.text("--canvas")) : Size(), most_detections_of(arguments)};
 }
 
@@ -75,15 +77,20 @@ void run_export(const Arguments& arguments, Context& context) {
 Command export_command() {
   return {.name = "export",
           .summary = "write a model as ONNX, and verify it",
-          .options = with_model_options(
-              {{"MODEL", "", "a run folder or a weights file", true},
-               {"--out", "FILE.onnx", "the file to write", true},
-               {.name = "--profile", .value_name = "NAME", .help = "epd is for easy_perception_deployment", .choices = {"standard", "epd"}},
-               {"--raw", "", "the network alone, with a float input of one size and no NMS"},
-               {"--canvas", "WxH", "that size; the default suits the first image"},
-               {.name = "--images", .value_name = "PATH", .help = "to verify on; the default is the run's validation images", .repeated = true},
-               {"--max-detections", "N", "in an image; with fewer, a mask model is faster"},
-               {"--threads", "N", "threads for computing"}}),
+          .options = with_model_options({{"MODEL", "", "a run folder or a weights file", true},
+                                         {"--out", "FILE.onnx", "the file to write", true},
+                                         {.name = "--profile",
+                                          .value_name = "NAME",
+                                          .help = "epd is for easy_perception_deployment",
+                                          .choices = {"standard", "epd"}},
+                                         {"--raw", "", "the network alone, with a float input of one size and no NMS"},
+                                         {"--canvas", "WxH", "that size; the default suits the first image"},
+                                         {.name = "--images",
+                                          .value_name = "PATH",
+                                          .help = "to verify on; the default is the run's validation images",
+                                          .repeated = true},
+                                         {"--max-detections", "N", "in an image; with fewer, a mask model is faster"},
+                                         {"--threads", "N", "threads for computing"}}),
           .run = run_export};
 }
 

@@ -10,6 +10,7 @@ Command eval_command();
 Command predict_command();
 Command export_command();
 Command convert_command();
+Command doctor_command();
 Command models_command();
 
 }  // namespace lanner::cli
@@ -17,7 +18,8 @@ Command models_command();
 int main(int argc, char** argv) {
   using namespace lanner::cli;
   // In the order of `lanner --help`.
-  const std::vector<Command> commands = {demo_command(), check_command(),   plan_command(),    train_command(),
-                                         eval_command(), predict_command(), export_command(), convert_command(), models_command()};
+  const std::vector<Command> commands = {demo_command(),   check_command(),   plan_command(),   train_command(),
+                                         eval_command(),   predict_command(), export_command(), convert_command(),
+                                         doctor_command(), models_command()};
   return run_program(commands, {argv + 1, argv + argc});
 }

@@ -26,7 +26,8 @@ ModelChoices model_choices_of(const Arguments& arguments) {
     if (!trim(name).empty()) choices.class_names.push_back(compose(trim(name)));
   }
   if (arguments.has("--classes") && choices.class_names.empty()) {
-    fail(Failure::usage, "bad-value", "--classes has no names", "give names with commas between, or a file with one a line");
+    fail(Failure::usage, "bad-value", "--classes has no names",
+         "give names with commas between, or a file with one a line");
   }
   return choices;
 }

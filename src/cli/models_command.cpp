@@ -18,7 +18,7 @@ void run_models(const Arguments& /*arguments*/, Context& context) {
                                           {"licence", entry->weights_licence},
                                           {"cached", cached},
                                           {"masks", entry->masks},
- {"coco_weights", entry->coco_weights.name}});
+                                          {"coco_weights", entry->coco_weights.name}});
     rows.push_back({std::string(entry->name), fmt::format("{:.1f} M", static_cast<double>(parameters) / 1e6),
                     to_string(entry->size),
                     entry->has_imagenet_backbone() ? fmt::format("ImageNet: {}", entry->imagenet_repository) : "none",

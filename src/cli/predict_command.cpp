@@ -16,8 +16,8 @@ void run_predict(const Arguments& arguments, Context& context) {
                          .out = arguments.text("--out"),
                          .draw = !arguments.has("--no-pictures"),
                          .resources = resources_of(arguments),
- .most_detections = most_detections_of(arguments),
- .choices = model_choices_of(arguments)};
+                         .most_detections = most_detections_of(arguments),
+                         .choices = model_choices_of(arguments)};
   options.threshold = arguments.number("--threshold").value_or(options.threshold);
   if (options.threshold < 0 || options.threshold > 1) {
     fail(Failure::usage, "bad-value", fmt::format("--threshold cannot be {}", options.threshold),

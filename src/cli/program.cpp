@@ -12,6 +12,8 @@
 #include "console.h"
 #include "lanner/base/diagnostic_json.h"
 #include "lanner/base/nearest.h"
+#include "lanner/ranks/launch.h"
+#include "own_ranks.h"
 #include "parser.h"
 #include "render.h"
 #include "supervisor.h"
@@ -58,8 +60,12 @@ class Report {
  public:
   explicit Report(bool as_json) : as_json_(as_json) {
     context.document = Json::object();
-    context.observer.progress = [this](const Progress& progress) { console_.progress(progress); };
-    context.observer.log = [this](std::string_view line) { console_.log(line); };
+    context.observer.progress = [this](const Progress& progress) {
+      if (!quiet) console_.progress(progress);
+    };
+    context.observer.log = [this](std::string_view line) {
+      if (!quiet) console_.log(line);
+    };
     context.observer.diagnostic = [this](const Diagnostic& diagnostic) { add(diagnostic); };
   }
   Report(const Report&) = delete;
@@ -69,18 +75,19 @@ class Report {
   int fail(const Error& error) { return finish(error.diagnostics(), static_cast<int>(error.failure())); }
 
   Context context;
+  bool quiet = false;  ///< a rank other than the first, which tells for all of them unless it may be gone
 
  private:
   void add(const Diagnostic& diagnostic) {
-    console_.diagnostic(diagnostic);
+    if (!quiet || diagnostic.code == "rank-lost") console_.diagnostic(diagnostic);
     diagnostics_.push_back(diagnostic);
   }
 
   int finish(const Diagnostics& errors, int exit_code) {
-    if (!as_json_) console_.result(printable_lines(context.text));
+    if (!as_json_ && !quiet) console_.result(printable_lines(context.text));
     for (const Diagnostic& error : errors) add(error);
     context.document["diagnostics"] = diagnostics_json(diagnostics_);
-    if (as_json_) console_.result(json_text(context.document));
+    if (as_json_ && !quiet) console_.result(json_text(context.document));
     return exit_code;
   }
 
@@ -109,20 +116,30 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
        fmt::format("the nearest is {}; lanner --help lists them all", nearest_name(name, names)));
 }
 
+int run_attempt(const Command& command, const Arguments& arguments, bool is_rank, Report& report) {
+  try {
+    if (is_rank) report.context.team = std::make_shared<Team>([&](const Error& error) { ::_exit(report.fail(error)); });
+    command.run(arguments, report.context);
+    return report.succeed();
+  } catch (const DevicePoisoned& error) {
+    report.context.observer.log(error.what());
+    return device_poisoned_status;
+  } catch (...) {
+    return report.fail(current_error());
+  }
+}
+
 int run_supervised(const Command& command, const Arguments& arguments, Report& report) {
-  return supervise([&](const Attempt& attempt) {
+  const bool is_rank = command.rank_count != nullptr && this_launch().size > 1;
+  report.quiet = is_rank && this_launch().rank > 0;
+  const auto work = [&](const Attempt& attempt) {
     report.context.deaths = attempt.deaths;
     report.context.observer.stop_requested = attempt.stop_requested;
-    try {
-      command.run(arguments, report.context);
-      return report.succeed();
-    } catch (const DevicePoisoned& error) {
-      report.context.observer.log(error.what());
-      return device_poisoned_status;
-    } catch (...) {
-      return report.fail(current_error());
-    }
-  });
+    const int exit_code = run_attempt(command, arguments, is_rank, report);
+    report.context.team.reset();  // only now, since a launcher may end every rank as soon as one exits
+    return exit_code;
+  };
+  return supervise(work, is_rank);
 }
 
 /// Removes a flag that may stand anywhere before "--".
@@ -134,7 +151,8 @@ bool take_flag(std::vector<std::string>& words, std::string_view flag) {
   return found;
 }
 
-int dispatch(const std::vector<Command>& commands, std::vector<std::string> words, Report& report) {
+int dispatch(const std::vector<Command>& commands, std::vector<std::string> words,
+             const std::vector<std::string>& all_words, Report& report) {
   Context& context = report.context;
   const auto answer = [&](const char* key, const std::string& value, std::string text) {
     context.document[key] = value;
@@ -155,6 +173,9 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   if (wants_help) return answer("help", help_text(command), help_text(command));
   context.document = command.blank_document;
   const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
+  if (command.rank_count != nullptr && this_launch().size == 1) {
+    if (const int ranks = command.rank_count(arguments); ranks > 1) return run_own_ranks(ranks, all_words);
+  }
   if (command.supervised) return run_supervised(command, arguments, report);
   command.run(arguments, context);
   return report.succeed();
@@ -167,7 +188,7 @@ int run_program(const std::vector<Command>& commands, const std::vector<std::str
   std::vector<std::string> rest = words;
   Report report(take_flag(rest, "--json"));
   try {
-    return dispatch(commands, std::move(rest), report);
+    return dispatch(commands, std::move(rest), words, report);
   } catch (...) {
     return report.fail(current_error());
   }

@@ -18,6 +18,7 @@
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
+#include "lanner/ranks/launch.h"
 
 namespace lanner::cli {
 namespace {
@@ -95,7 +96,7 @@ bool deserves_restart(const Death& death) {
 
 }  // namespace
 
-int supervise(const std::function<int(const Attempt&)>& work) {
+int supervise(const std::function<int(const Attempt&)>& work, bool is_rank) {
   process_age_seconds();                             // so that every child counts from the start of the command
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // an ignored SIGCHLD is inherited, and would hide exit codes
   catch_stop_signals();
@@ -104,6 +105,10 @@ int supervise(const std::function<int(const Attempt&)>& work) {
     const auto end = run_child(work, attempt);
     if (const int* exit_code = std::get_if<int>(&end)) return *exit_code;
     const auto& death = std::get<Death>(end);
+    if (is_rank) {
+      fail(Failure::stopped, "rank-lost",
+           fmt::format("rank {} on {} {}", this_launch().rank, host_name(), describe(death)), rank_lost_help);
+    }
     if (attempt.stop_requested() || !deserves_restart(death)) {
       fail(Failure::stopped, "stopped-unsaved", "the process was stopped before it could save a checkpoint",
            "run the same command again to resume from the last one");

@@ -18,8 +18,9 @@ struct Attempt {
 };
 
 /// Runs `work` in a child process and gives its exit code. A child that is killed, crashes or loses its device is
-/// replaced, `most_restarts` times at most; after that this throws. The child dies with its parent.
+/// replaced, `most_restarts` times at most; after that this throws. So does the first death of a rank, which
+/// cannot join the others again. The child dies with its parent.
 /// Call it before any thread or device is started. `work` must not throw, and must flush what it writes.
-int supervise(const std::function<int(const Attempt&)>& work);
+int supervise(const std::function<int(const Attempt&)>& work, bool is_rank = false);
 
 }  // namespace lanner::cli

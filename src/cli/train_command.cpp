@@ -4,6 +4,7 @@
 #include "lanner/api/demo.h"
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
+#include "lanner/ranks/launch.h"
 #include "training_arguments.h"
 
 namespace lanner::cli {
@@ -37,6 +38,7 @@ void run_train(const Arguments& arguments, Context& context) {
   TrainOptions options = train_options_of(arguments);
   options.out = arguments.text("--out");
   options.deaths = context.deaths;
+  options.resources.team = context.team;
   if (options.deaths.empty()) options.spent_seconds = process_age_seconds();
   report_on(context, options.out, [&](TrainReport& report) { train(options, context.observer, report); });
 }
@@ -60,7 +62,10 @@ Command train_command() {
                                             {"--out", "RUN", "the folder for weights, checkpoints and figures", true}}),
           .run = run_train,
           .supervised = true,
-          .blank_document = report_json({})};
+          .blank_document = report_json({}),
+          .rank_count = [](const Arguments& arguments) {
+            return static_cast<int>(devices_in(train_options_of(arguments).resources.device).size());
+          }};
 }
 
 Command demo_command() {

@@ -56,8 +56,8 @@ int main(int argc, char** argv) {
   using namespace lanner::cli;
   return run_program({{.name = "fetch", .options = {{"REPOSITORY"}, {"--stop"}}, .run = fetch},
                       {.name = "get-strictly", .options = {{"URL"}}, .run = get_strictly},
-{.name = "fetch-published", .options = {{"SHA256"}}, .run = fetch_published},
-{.name = "copy-any", .options = {{"FROM"}, {"TO"}}, .run = copy_any},
-{.name = "copy", .options = {{"FROM"}, {"TO"}}, .run = copy}},
+                      {.name = "fetch-published", .options = {{"SHA256"}}, .run = fetch_published},
+                      {.name = "copy-any", .options = {{"FROM"}, {"TO"}}, .run = copy_any},
+                      {.name = "copy", .options = {{"FROM"}, {"TO"}}, .run = copy}},
                      {argv + 1, argv + argc});
 }

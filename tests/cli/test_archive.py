@@ -195,7 +195,9 @@ def test_a_published_file_is_checked_and_kept(archive, serve):
     assert file.read_bytes() == WEIGHTS
 
 
-@pytest.mark.parametrize(("answer", "cause"), [(404, "404"), ("cut", "missing"), ("cut-unsized", "SHA-256"), ("page", "SHA-256")])
+@pytest.mark.parametrize(
+    ("answer", "cause"), [(404, "404"), ("cut", "missing"), ("cut-unsized", "SHA-256"), ("page", "SHA-256")]
+)
 def test_a_wrong_published_file_is_never_cached(archive, serve, answer, cause):
     assert cause in fetch_published(archive, serve(answer), expect=3).diagnostic("download-failed")["message"]
     assert cached_files(archive) == []
@@ -208,7 +210,17 @@ def test_auto_moves_on_from_coco_to_imagenet(archive, lanner, serve, answer):
     safetensors.torch.save_file(torchvision.models.resnet50().state_dict(), cached)
     server = serve(answer)
     lanner.env = archive.env | {"LANNER_TORCHVISION_URL": server.url, "HF_ENDPOINT": server.url, "HF_HUB_OFFLINE": "0"}
-    words = ("plan", write_blobs(lanner.folder / "data"), "--model", "faster-rcnn-r50", "--size", 64, "--batch", 1, "--json")
+    words = (
+        "plan",
+        write_blobs(lanner.folder / "data"),
+        "--model",
+        "faster-rcnn-r50",
+        "--size",
+        64,
+        "--batch",
+        1,
+        "--json",
+    )
     result = lanner(*words)
     assert "no-coco-weights" in result.codes
     assert (result.json["recipe"]["weights"], result.json["recipe"]["optimizer"]) == ("imagenet", "adamw")

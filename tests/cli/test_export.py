@@ -155,5 +155,9 @@ def test_a_model_that_has_learned_nothing_exports_too(lanner, model):
 def test_bad_input(lanner):
     (lanner.folder / "cut.onnx").write_bytes(b"\x08\x06\x12")
     assert lanner("eval", "cut.onnx", ".", "--json", expect=1).codes == ["bad-onnx"]
-    for words in (["--out", "a.txt"], ["--out", "a.onnx", "--canvas", "64x64"], ["--out", "a.onnx", "--raw", "--canvas", "50x64"]):
+    for words in (
+        ["--out", "a.txt"],
+        ["--out", "a.onnx", "--canvas", "64x64"],
+        ["--out", "a.onnx", "--raw", "--canvas", "50x64"],
+    ):
         assert lanner("export", "run", *words, "--json", expect=2).codes == ["bad-value"]

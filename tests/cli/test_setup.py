@@ -15,11 +15,14 @@ mkdir -p "$2" && touch "$2/$MARK" && [ "$MARK" != interrupted ]
 
 
 @pytest.fixture
-def checkout(tmp_path):
+def checkout(tmp_path, monkeypatch):
     folder = tmp_path.resolve() / "checkout"
     shutil.copytree(Path(__file__).parents[2] / "toolchain", folder / "toolchain")
     (folder / "micromamba").write_text(MOCK_INSTALLER)
     (folder / "micromamba").chmod(0o755)
+    (folder / "nvidia-smi").write_text("#!/bin/sh\nexit 9\n")
+    (folder / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     return folder
 
 
@@ -60,3 +63,38 @@ def test_commands_run_without_the_settings_of_an_activated_environment(checkout)
     assert "/theirs" not in seen
     assert "https_proxy=kept" in seen
     assert f"PATH={checkout}/.toolchain/build/bin:" in seen
+
+
+@pytest.mark.parametrize(
+    ("cards", "wanted"),
+    [
+        (["5.0, 580.65.06"], "12.9"),
+        (["8.6, 590.1", "6.1, 590.1"], "12.9"),
+        (["7.5, 550.54.14"], "12.9"),
+        (["7.5, 580.65.06"], "13.0"),
+        (["12.0, 595.2"], "13.0"),
+        (["7.5, 515.65"], "cpu"),
+        (["3.5, 470.2"], "cpu"),
+        (None, "cpu"),
+    ],
+)
+def test_libtorch_follows_the_card_unless_it_is_chosen(checkout, cards, wanted):
+    answer = "exit 9" if cards is None else "\n".join(f"echo '{card}'" for card in cards)
+    (checkout / "nvidia-smi").write_text(f"#!/bin/sh\n{answer}\n")
+
+    def variant(*words):
+        return subprocess.run(
+            ["toolchain/variant", *words], cwd=checkout, capture_output=True, text=True
+        ).stdout.strip()
+
+    set_up(checkout, "first")
+    call = (checkout / "call").read_text()
+    assert {"cpu": "cpu_mkl", "12.9": "cuda129", "13.0": "cuda130"}[wanted] in call
+    assert ("libcudnn >=9,<9.11" in call) == (wanted == "12.9")
+    assert [variant(), variant("12.9"), variant(), variant("11"), variant("auto")] == [
+        wanted,
+        "12.9",
+        "12.9",
+        "",
+        wanted,
+    ]

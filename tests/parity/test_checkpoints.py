@@ -45,7 +45,9 @@ def write_dataset(folder, image, names):
         for kind in ("images", "labels"):
             (folder / split / kind).mkdir(parents=True)
         (folder / split / "images/a.png").write_bytes(image.read_bytes())
-        (folder / split / "labels/a.txt").write_text("".join(f"{i} .2 .2 .7 .2 .5 .{8 - i}\n" for i in range(len(names))))
+        (folder / split / "labels/a.txt").write_text(
+            "".join(f"{i} .2 .2 .7 .2 .5 .{8 - i}\n" for i in range(len(names)))
+        )
     (folder / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: {names}\n")
     return folder
 

@@ -32,8 +32,11 @@ TEST(Recorder, FreezesNothingThatDependsOnTheInput) {
 
 TEST(Verification, NoticesOtherBoxesScoresOrMasks) {
   Conventions conventions{.bgr = true, .anchors = AnchorRule::quantised, .inclusive_boxes = true};
-  const ModelDescription description{
-      .name = "mask-rcnn-lite", .classes = {{"a"}, {"b"}}, .norm = Norm::group, .size = {96, 96}, .conventions = conventions};
+  const ModelDescription description{.name = "mask-rcnn-lite",
+                                     .classes = {{"a"}, {"b"}},
+                                     .norm = Norm::group,
+                                     .size = {96, 96},
+                                     .conventions = conventions};
   const auto model = find_model(description.name)->build(description);
   model->parameters().allocate(at::kCPU, Kernels::tuned);
   load_starting_weights(model->parameters(), description, {}, 0, {});

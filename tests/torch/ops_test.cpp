@@ -156,8 +156,10 @@ TEST(Pooling, RoiAlignAgreesAcrossAPyramid) {
     boxes.select(1, 0).zero_();
     const Tensor levels = at::randint(3, {images, 25}, at::kLong);
     for (const bool aligned : {false, true}) {
- expect_twins(pyramid.levels, [&](Kernels kernels) { return roi_align(pyramid, boxes, levels, aligned ? 3 : 7, kernels, aligned); });
-}
+      expect_twins(pyramid.levels, [&](Kernels kernels) {
+        return roi_align(pyramid, boxes, levels, aligned ? 3 : 7, kernels, aligned);
+      });
+    }
   }
 }
 

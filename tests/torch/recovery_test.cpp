@@ -54,8 +54,9 @@ class Toy final : public Detector {
   };
 
   Tensor guess(const ImageBatch& images, const Execution& execution) const {
-    const Tensor x = conv2d(images.pixels.movedim(3, 1).to(at::kFloat) / 255, first_.with_relu(), 2, execution.kernels);
-    return linear(x.mean({2, 3}), second_.plain(), execution.kernels);
+    const Tensor pixels = images.pixels.movedim(3, 1).to(scalar_type_of(execution.precision)) / 255;
+    const Tensor x = conv2d(pixels, first_.with_relu(), 2, execution.kernels);
+    return linear(x.mean({2, 3}), second_.plain(), execution.kernels).to(at::kFloat);
   }
 
   Parameters store_;
@@ -169,6 +170,29 @@ TEST_F(Recover, WhenADeviceLosesMemoryToAnotherProgram) {
   ASSERT_EQ(starved.error_code(), "out-of-memory");
   EXPECT_EQ(starved.error->failure(), Failure::machine);
   EXPECT_LT(relative_error(starved.run(job).weights(), clean.weights()), 1e-6);
+}
+
+TEST_F(Recover, AGradientThatOverflowsFp16LowersTheScaleAndLosesNoStep) {
+  job.recipe.length = {6};
+  sabotage = [](const Tensor& loss, uint64_t, const Parameters&) { return loss * 500; };
+  const Finished plain = finish(job, observer);
+  job.resources.precision = Precision::fp16;
+  const Finished half = finish(job, observer);
+  EXPECT_LT(half.outcome.state.loss_scale, RunState().loss_scale);
+  EXPECT_EQ(half.outcome.state.updates, 6);
+  EXPECT_TRUE(half.outcome.state.recoveries.empty());
+  EXPECT_LT(relative_error(half.weights(), plain.weights()), 1e-3);
+  EXPECT_EQ(state_from_json(state_json(half.outcome.state)).loss_scale, half.outcome.state.loss_scale);
+}
+
+TEST_F(Recover, WhatNoScaleCanHoldIsDoneInFp32) {
+  job.recipe.length = {6};
+  job.resources.precision = Precision::fp16;
+  sabotage = [](const Tensor& loss, uint64_t, const Parameters&) { return loss * 1e9; };
+  const Finished finished = finish(job, observer);
+  EXPECT_EQ(finished.outcome.state.updates, 6);
+  EXPECT_EQ(finished.recoveries("step-in-fp32"), 3);
+  EXPECT_EQ(finished.outcome.state.plan.execution.precision, Precision::fp32);
 }
 
 TEST_F(Recover, NeverCallsAnotherErrorOutOfMemory) {

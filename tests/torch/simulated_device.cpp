@@ -16,16 +16,22 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "lanner/runtime/memory_cap.h"
+
 namespace lanner::simulated {
 
 std::atomic<int64_t> synchronisations = 0;
 std::atomic<int64_t> capacity_bytes = int64_t{8} << 30;
+std::atomic<int64_t> allocations_before_failure = -1;
+std::atomic<bool> half_is_faulty = false;
 
 namespace {
 
 using at::Tensor;
 constexpr auto type = c10::DeviceType::PrivateUse1;
 const c10::Device device(type, 0);
+
+std::atomic<int64_t> cap_bytes = INT64_MAX;
 
 /// Above zero while a kernel runs on the host in the device's place.
 thread_local int emulating = 0;
@@ -39,7 +45,9 @@ class Allocator final : public c10::DeviceAllocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
     const std::scoped_lock lock(mutex_);
-    TORCH_CHECK_WITH(OutOfMemoryError, held_.current + static_cast<int64_t>(bytes) <= capacity_bytes,
+    TORCH_CHECK_WITH(OutOfMemoryError,
+                     allocations_before_failure-- != 0 &&
+                         held_.current + static_cast<int64_t>(bytes) <= std::min<int64_t>(capacity_bytes, cap_bytes),
                      "sim out of memory");
     held_.increase(bytes);
     auto* block = new std::string(bytes, '\xff');  // NaN, so that a read of unset memory shows
@@ -77,6 +85,8 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   void uncheckedSetDevice(c10::Device /*next*/) const noexcept override {}
   c10::Stream getStream(c10::Device /*of*/) const override { return c10::Stream(c10::Stream::DEFAULT, device); }
   c10::Stream exchangeStream(c10::Stream /*next*/) const override { return getStream(device); }
+  c10::Stream getStreamFromGlobalPool(c10::Device of, bool /*urgent*/) const override { return getStream(of); }
+  void synchronizeStream(const c10::Stream& /*stream*/) const override { ++synchronisations; }
   c10::DeviceIndex deviceCount() const noexcept override { return 1; }
   void record(void** /*event*/, const c10::Stream& /*stream*/, c10::DeviceIndex /*index*/,
               c10::EventFlag /*flag*/) const override {}
@@ -108,8 +118,8 @@ Tensor alias(const Tensor& tensor) {
                          : at::from_blob(tensor.data_ptr(), tensor.sizes(), tensor.strides(), tensor.scalar_type());
 }
 
-Tensor copy_from(const Tensor& from, const Tensor& to, bool /*non_blocking*/) {
-  if (to.is_cpu() && emulating == 0) ++synchronisations;
+Tensor copy_from(const Tensor& from, const Tensor& to, bool non_blocking) {
+  if (to.is_cpu() != from.is_cpu() && !non_blocking && emulating == 0) ++synchronisations;
   alias(to).copy_(alias(from));
   return to;
 }
@@ -137,10 +147,11 @@ Tensor convolution(const Tensor& input, const Tensor& weight, const std::optiona
                    c10::IntArrayRef stride, c10::IntArrayRef padding, c10::IntArrayRef dilation, bool transposed,
                    c10::IntArrayRef output_padding, int64_t groups) {
   require_on_device(weight, "convolution");
+  const auto guard = emulate();
   const std::optional<Tensor> host_bias = bias && bias->defined() ? std::optional(alias(*bias)) : std::nullopt;
-  return at::convolution(alias(input), alias(weight), host_bias, stride, padding, dilation, transposed, output_padding,
-                         groups)
-      .to(device);
+  const Tensor output = at::convolution(alias(input), alias(weight), host_bias, stride, padding, dilation, transposed,
+                                        output_padding, groups);
+  return (half_is_faulty && output.dtype() == at::kHalf ? output * NAN : output).to(device);
 }
 
 std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, const Tensor& input,
@@ -148,6 +159,7 @@ std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, 
                                                         c10::IntArrayRef padding, c10::IntArrayRef dilation,
                                                         bool transposed, c10::IntArrayRef output_padding,
                                                         int64_t groups, std::array<bool, 3> wanted) {
+  const auto guard = emulate();
   // In channels-last, oneDNN hangs or crashes on a strided 1x1 convolution of three channels.
   const auto plain = [](const Tensor& tensor) { return alias(tensor).clone(at::MemoryFormat::Contiguous); };
   const auto [x, w, b] =
@@ -193,6 +205,7 @@ void install() {
   c10::SetAllocator(type, new Allocator);
   const c10::impl::DeviceGuardImplRegistrar registrar(type, new Guard);
   at::RegisterPrivateUse1HooksInterface(new Hooks);
+  memory_caps()[type] = [](c10::Device, int64_t bytes) { cap_bytes = bytes; };
 }
 
 }  // namespace lanner::simulated

@@ -10,8 +10,12 @@ namespace lanner::simulated {
 /// Call it once, before the first backward pass.
 void install();
 
-/// Copies to the host, each of which would wait for a GPU.
+/// Blocking copies either way, and waits for the stream: whatever would wait for a GPU.
 extern std::atomic<int64_t> synchronisations;
 extern std::atomic<int64_t> capacity_bytes;
+/// Counts down, and fails one allocation at zero.
+extern std::atomic<int64_t> allocations_before_failure;
+/// Convolutions in fp16 give NaN, as on some cards.
+extern std::atomic<bool> half_is_faulty;
 
 }  // namespace lanner::simulated

@@ -60,7 +60,8 @@ DatasetRecord DatasetRecord::read(const fs::path& file) {
 }
 
 void DatasetRecord::write(const fs::path& file) const {
-  const nlohmann::json json{{"format_version", record_version}, {"classes", classes}, {"root", root.string()}, {"splits", splits}};
+  const nlohmann::json json{
+      {"format_version", record_version}, {"classes", classes}, {"root", root.string()}, {"splits", splits}};
   write_file(file, json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
 }
 

@@ -38,7 +38,8 @@ Split choose_split(const Dataset& dataset, const std::string& wanted, const RunF
 std::vector<Class> classes_against(const ModelDescription& model, const Dataset& dataset, const Observer& observer) {
   const bool some_name_fits =
       std::ranges::find_first_of(model.classes, dataset.classes, {}, &Class::name, &Class::name) != model.classes.end();
-  if (!model.classes_are_guessed || some_name_fits || model.classes.size() != dataset.classes.size()) return model.classes;
+  if (!model.classes_are_guessed || some_name_fits || model.classes.size() != dataset.classes.size())
+    return model.classes;
   observer.diagnostic({.code = "classes-assumed",
                        .severity = Severity::warning,
                        .message = fmt::format("the weights do not name their classes, so they are taken to be {}",

@@ -44,11 +44,13 @@ ExportForm settled_form(ExportForm form, const TrainedModel& model, const std::v
   const ModelDescription& description = model.description();
   if (form.profile != Profile::raw) return form;
   if (!is_one_stage(model.detector())) {
-    fail(Failure::usage, "not-supported", fmt::format("{} has two stages with NMS between them, so it has no raw form", description.name),
+    fail(Failure::usage, "not-supported",
+         fmt::format("{} has two stages with NMS between them, so it has no raw form", description.name),
          "leave --raw out, or train a yolov6, solov2 or condinst model");
   }
   const SizeRule rule{description.size.short_side, description.size.long_side};
-  if (form.canvas == Size()) form.canvas = canvas_for(images.empty() ? Size{rule.long_side, rule.short_side} : images[0].size, rule);
+  if (form.canvas == Size())
+    form.canvas = canvas_for(images.empty() ? Size{rule.long_side, rule.short_side} : images[0].size, rule);
   form.most_detections = 0;
   return form;
 }
@@ -66,7 +68,8 @@ std::string label_list(const std::vector<std::string>& classes) {
 
 ExportReport export_model(const ExportOptions& options, const Observer& observer) {
   if (!is_onnx_name(options.out) || is_onnx_name(options.model)) {
-    fail(Failure::usage, "bad-value", "export reads a run folder or a weights file, and writes a file whose name ends in .onnx",
+    fail(Failure::usage, "bad-value",
+         "export reads a run folder or a weights file, and writes a file whose name ends in .onnx",
          "give such names, as in `lanner export run --out model.onnx`");
   }
   const fs::path weights = weights_file_of(options.model);
@@ -78,8 +81,8 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
   AtomicFile output(options.out);
   const std::string bytes = export_onnx(model.detector(), model.description(), report.form, observer);
   report.bytes = std::ssize(bytes);
-  report.agreement =
-      verify_export(ExportedModel(bytes, options.out, options.threads), model.detector(), report.form, images, observer);
+  report.agreement = verify_export(ExportedModel(bytes, options.out, options.threads), model.detector(), report.form,
+                                   images, observer);
   if (!report.agreement.holds()) {
     fail(Failure::bug, "export-differs",
          fmt::format("in ONNX Runtime, {} of {} detections differ from the model's, so {} was not written",
@@ -87,10 +90,11 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
          "please report this, with the model's name and size");
   }
   if (report.agreement.detections == 0) {
-    observer.diagnostic({.code = "nothing-to-compare",
-                         .severity = Severity::warning,
-                         .message = "neither the model nor the file finds anything in these images, so no box or mask was compared",
-                         .help = "give --images with pictures in which the model finds objects"});
+    observer.diagnostic(
+        {.code = "nothing-to-compare",
+         .severity = Severity::warning,
+         .message = "neither the model nor the file finds anything in these images, so no box or mask was compared",
+         .help = "give --images with pictures in which the model finds objects"});
   }
   output.write(bytes);
   if (report.form.profile == Profile::epd) {

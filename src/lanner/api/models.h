@@ -8,7 +8,7 @@ namespace lanner {
 
 struct ModelReport {
   const ModelEntry* entry = nullptr;
-  int64_t parameters = 0;  ///< with COCO's 80 classes
+  int64_t parameters = 0;           ///< with COCO's 80 classes
   bool weights_are_cached = false;  ///< the ImageNet backbone, or COCO weights
 };
 

@@ -12,7 +12,8 @@ std::unique_ptr<Finder> open_model(const fs::path& file, const ModelChoices& cho
   if (!is_onnx_name(file)) return std::make_unique<TrainedModel>(file, resources, observer, choices);
   const bool on_cpu = resources.device == "auto" || resources.device == "cpu";
   if (choices.size || !choices.class_names.empty() || !on_cpu || resources.memory_bytes > 0) {
-    fail(Failure::usage, "bad-value", "an ONNX file has its size and classes built in, and runs on the CPU with no budget",
+    fail(Failure::usage, "bad-value",
+         "an ONNX file has its size and classes built in, and runs on the CPU with no budget",
          "leave out --size, --classes, --device and --memory");
   }
   return std::make_unique<ExportedModel>(MappedFile(file).bytes(), file, resources.threads);

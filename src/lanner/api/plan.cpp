@@ -4,11 +4,14 @@
 
 #include "lanner/api/preparation.h"
 #include "lanner/base/units.h"
+#include "lanner/ranks/launch.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {
 
-PlanReport plan(const TrainOptions& options, const Observer& observer) {
+PlanReport plan(const TrainOptions& given, const Observer& observer) {
+  TrainOptions options = given;
+  options.resources.device = devices_in(given.resources.device)[0];
   const Dataset dataset = training_data(options, observer);
   Job job = draft_job(options, dataset, observer);
   add_starting_weights(job, options, observer);
@@ -26,9 +29,10 @@ std::string describe(const PlanReport& report) {
   const auto& [recipe, plan, forecast] = report;
   const Json json = recipe_json(recipe);
   const auto augmentations = json["augment"].get<std::vector<std::string>>();
-  const std::string start = recipe.weights == "coco" ? "COCO weights" : recipe.weights == "imagenet" ? "ImageNet weights"
-                            : recipe.weights == "none"   ? "from scratch"
-                                                         : "from " + recipe.weights;
+  const std::string start = recipe.weights == "coco"       ? "COCO weights"
+                            : recipe.weights == "imagenet" ? "ImageNet weights"
+                            : recipe.weights == "none"     ? "from scratch"
+                                                           : "from " + recipe.weights;
   return fmt::format(
       "model   {}, {}, {}, size {}\n"
       "recipe  batch {}, {}, learning rate {:g}, {}, {}{}{}\n"

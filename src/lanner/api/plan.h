@@ -15,7 +15,7 @@ struct PlanReport {
 };
 
 /// Checks the data, and rehearses the run's worst case on this machine. It trains nothing, and writes no run.
-PlanReport plan(const TrainOptions& options, const Observer& observer = {});
+PlanReport plan(const TrainOptions& given, const Observer& observer = {});
 
 /// The whole run's wall time, roughly.
 double expected_seconds(const PlanReport& report);

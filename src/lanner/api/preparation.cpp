@@ -78,6 +78,17 @@ int choose_norm_group(const Recipe& recipe, const TrainOptions& options, const O
   return group;
 }
 
+void warn_of_idle_ranks(const Recipe& recipe, int ranks, const Observer& observer) {
+  const int group = std::max(1, recipe.model.norm_group);
+  if (recipe.batch > (ranks - 1) * group) return;
+  observer.diagnostic(
+      {.code = "ranks-idle",
+       .severity = Severity::warning,
+       .message = fmt::format("a batch of {} is too small to give each of {} ranks {}", recipe.batch, ranks,
+                              group > 1 ? fmt::format("a BatchNorm group of {}", group) : "an image"),
+       .help = fmt::format("give --batch {} or more", ranks * group)});
+}
+
 /// The model's own size, except that a model made for CPUs does not enlarge images that are all smaller.
 SizeRule default_size(const ModelEntry& entry, const Split& training) {
   if (!entry.suits_a_cpu) return entry.size;
@@ -115,8 +126,9 @@ fs::path downloaded_file(Recipe& recipe, const RecipeOptions& chosen, const Obse
       recipe.optimizer = chosen.optimizer.value_or(OptimizerKind::adamw);
       return downloaded_file(recipe, chosen, observer);
     }
-    diagnostics[0].help += recipe.weights == "coco" ? "; or give --weights imagenet, none or a file"
-                                                    : "; or give --weights FILE, or --weights none to train from scratch";
+    diagnostics[0].help += recipe.weights == "coco"
+                               ? "; or give --weights imagenet, none or a file"
+                               : "; or give --weights FILE, or --weights none to train from scratch";
     throw Error(error.failure(), diagnostics);
   }
 }
@@ -132,7 +144,7 @@ std::optional<ModelDescription> own_description(const fs::path& run_folder) {
 }  // namespace
 
 LoadOptions within(LoadOptions load, const Resources& resources) {
-  int64_t bytes = available_memory_bytes();
+  int64_t bytes = available_memory_bytes() / resources.team->local_size();
   for (const int64_t limit : {resources.host_memory_bytes, runs_on_cpu(resources) ? resources.memory_bytes : 0}) {
     if (limit > 0) bytes = std::min(bytes, limit);
   }
@@ -181,6 +193,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   recipe.batch = chosen.batch.value_or(
       default_batch(entry, chosen.length.value_or(usual_length), job.training(), runs_on_cpu(options.resources)));
   recipe.model.norm_group = choose_norm_group(recipe, options, observer);
+  warn_of_idle_ranks(recipe, options.resources.team->size(), observer);
   recipe.average = chosen.average.value_or(entry.average);
   recipe.lr = chosen.lr.value_or(0);
   recipe.seed = chosen.seed.value_or(0);
@@ -216,7 +229,8 @@ void add_starting_weights(Job& job, const TrainOptions& options, const Observer&
   } else if (recipe.weights == "none") {
     recipe.model.norm = Norm::group;
   } else {
-    job.weights_file = names_a_file(recipe.weights) ? fs::path(recipe.weights) : downloaded_file(recipe, options.recipe, observer);
+    job.weights_file =
+        names_a_file(recipe.weights) ? fs::path(recipe.weights) : downloaded_file(recipe, options.recipe, observer);
     const auto source = description_in(job.weights_file);
     recipe.model.norm = source ? source->norm : Norm::frozen;
     if (source) recipe.model.conventions = source->conventions;

@@ -163,7 +163,8 @@ void apply_all(const std::vector<Setting<Options>>& settings, Options& options, 
 
 const std::vector<Setting<Resources>>& resource_settings() {
   static const std::vector<Setting<Resources>> settings{
-      {"device", "NAME", "auto, cpu, cuda or cuda:N", [](Resources& r, Text text) { r.device = text; }},
+      {"device", "NAME", "auto, cpu, cuda or cuda:N; to train on several, cuda:0,1",
+       [](Resources& r, Text text) { r.device = text; }},
       {"memory", "SIZE", "the budget on the device, as in 3GiB; on a CPU, the process's resident memory",
        [](Resources& r, Text text) { r.memory_bytes = bytes(text); }},
       {"host-memory", "SIZE", "the budget on the host",
@@ -171,7 +172,11 @@ const std::vector<Setting<Resources>>& resource_settings() {
       {"threads", "N", "threads for computing", [](Resources& r, Text text) { r.threads = whole(text, 1, 1024); }},
       {"workers", "N", "threads for loading images", [](Resources& r, Text text) { r.workers = whole(text, 0, 256); }},
       {"micro-batch", "N", "images at a time", [](Resources& r, Text text) { r.micro_batch = whole(text, 1, 65536); }},
-      {"precision", "NAME", "auto or fp32", [](Resources&, Text text) { choice(text, {"auto", "fp32"}); }},
+      {"precision", "NAME", "auto, which follows the card, fp32, fp16 or bf16",
+       [](Resources& r, Text text) {
+         const size_t index = choice(text, {"fp32", "fp16", "bf16", "auto"});
+         r.precision = text == "auto" ? std::nullopt : std::optional(static_cast<Precision>(index));
+       }},
       {"kernels", "NAME", "tuned, or reference for plain ATen everywhere",
        [](Resources& r, Text text) { r.kernels = static_cast<Kernels>(choice(text, {"tuned", "reference"})); }},
   };

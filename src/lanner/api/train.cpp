@@ -1,6 +1,6 @@
 #include "lanner/api/train.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "lanner/api/config_file.h"
 #include "lanner/api/dataset_record.h"
@@ -8,7 +8,10 @@
 #include "lanner/api/preparation.h"
 #include "lanner/api/resuming.h"
 #include "lanner/base/diagnostic_json.h"
+#include "lanner/base/hash.h"
 #include "lanner/machine/folder_lock.h"
+#include "lanner/ranks/launch.h"
+#include "lanner/train/device_choice.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {
@@ -67,11 +70,13 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
 
   // A new folder is made only once the data has passed its check.
   std::optional<FolderLock> lock;
-  if (fs::exists(files.folder)) lock.emplace(files.folder);
+  Team& team = *given.resources.team;
+  if (team.leads() && fs::exists(files.folder)) lock.emplace(files.folder);
   const SettingValues saved = fs::exists(files.recipe()) ? read_config(files.recipe()) : SettingValues();
-  const TrainOptions options = continued(given, saved, files.recipe());
+  TrainOptions options = continued(given, saved, files.recipe());
+  options.resources = for_this_rank(options.resources);
   const Dataset dataset = training_data(options, observer);
-  if (!lock) lock.emplace(files.folder);
+  if (team.leads() && !lock) lock.emplace(files.folder);
   Job job = draft_job(options, dataset, observer);
   const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.entry->masks);
   if (fs::exists(files.recipe())) {
@@ -83,8 +88,14 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
       return observer.log("this run has finished; to train it further, give a longer length and --extend");
     }
   }
-  add_starting_weights(job, options, observer);
+  // The leader goes first, so that weights are downloaded once, and `auto` comes to the same on every rank.
+  if (team.leads()) add_starting_weights(job, options, observer);
+  job.recipe.optimizer = team.leaders(job.recipe.optimizer);
+  if (team.leaders(job.recipe.weights == "imagenet") && job.recipe.weights == "coco") job.recipe.weights = "imagenet";
+  if (!team.leads()) add_starting_weights(job, options, observer);
   report.recipe = recipe_json(job.recipe);
+  require_agreement(team, "recipe", json_text(report.recipe, -1));
+  if (team.size() > 1) require_agreement(team, "data, by its digest", sha256(nlohmann::json(record.splits).dump()));
 
   sitting.on_planned = [&](const Plan& plan, const Forecast& forecast) {
     observer.log(describe(PlanReport{job.recipe, plan, forecast}));
@@ -106,7 +117,7 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   fill(report, outcome);
   TrainReport finished = report;
   finished.status = "finished";
-  write_summary(files, finished, diagnostics);
+  if (team.leads()) write_summary(files, finished, diagnostics);
   report = std::move(finished);
 }
 
@@ -115,11 +126,23 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
 Json report_json(const TrainReport& report) { return report; }
 
 void train(const TrainOptions& options, const Observer& observer, TrainReport& report) {
+  Team& team = *options.resources.team;
+  if (team.size() > 1) observer.log(fmt::format("{}", fmt::join(team.names(), "\n")));
   try {
     check_and_train(options, observer, report);
+    team.wait();
   } catch (const Error& error) {
     report.status = status_after(error);
+    team.share_failure(error);
     throw;
+  } catch (const std::exception& error) {
+    if (team.size() == 1) throw;
+    // No rank can be started again by itself, so a lost device stops them all.
+    const bool lost = dynamic_cast<const DevicePoisoned*>(&error) != nullptr;
+    const Error shared(lost ? Failure::stopped : Failure::bug,
+                       {{.code = lost ? "device-failed" : "bug", .message = error.what(), .help = rank_lost_help}});
+    team.share_failure(shared);
+    throw Error(shared);
   }
 }
 

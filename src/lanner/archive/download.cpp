@@ -131,7 +131,9 @@ fs::path fetch_from_hub(std::string_view repository, std::string_view filename, 
                observer);
 }
 
-fs::path torchvision_cache_file(const PublishedFile& published) { return hub_cache_file("torchvision", published.name); }
+fs::path torchvision_cache_file(const PublishedFile& published) {
+  return hub_cache_file("torchvision", published.name);
+}
 
 fs::path fetch_from_torchvision(const PublishedFile& published, const Observer& observer, bool in_a_hurry) {
   return fetch({.variable = "LANNER_TORCHVISION_URL",

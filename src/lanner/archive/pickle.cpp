@@ -26,47 +26,90 @@ class PickleMachine {
         throw std::invalid_argument(fmt::format("its pickle has the unknown instruction {:#04x}", code));
       }
     }
-    throw std::invalid_argument(fmt::format("its pickle is over the limit of {} instructions", Pickle::most_instructions));
+    throw std::invalid_argument(
+        fmt::format("its pickle is over the limit of {} instructions", Pickle::most_instructions));
   }
 
  private:
   bool push_literal(uint8_t code) {
     switch (code) {
-      case 'N': return push({});
-      case 'G': take_bytes(bytes_, 8); return push({});
-      case 0x88: return push({Kind::integer, 1});
-      case 0x89: return push({Kind::integer, 0});
-      case 'K': return push({Kind::integer, static_cast<int64_t>(number(1))});
-      case 'M': return push({Kind::integer, static_cast<int64_t>(number(2))});
-      case 'J': return push_signed(4);
-      case 0x8a: return push_signed(number(1));
-      case 0x8b: return push_signed(number(4));
-      case 'U': case 'C': case 0x8c: return push_text(1);
-      case 'T': case 'B': case 'X': return push_text(4);
-      case 0x8d: case 0x8e: case 0x96: return push_text(8);
-      default: return false;
+      case 'N':
+        return push({});
+      case 'G':
+        take_bytes(bytes_, 8);
+        return push({});
+      case 0x88:
+        return push({Kind::integer, 1});
+      case 0x89:
+        return push({Kind::integer, 0});
+      case 'K':
+        return push({Kind::integer, static_cast<int64_t>(number(1))});
+      case 'M':
+        return push({Kind::integer, static_cast<int64_t>(number(2))});
+      case 'J':
+        return push_signed(4);
+      case 0x8a:
+        return push_signed(number(1));
+      case 0x8b:
+        return push_signed(number(4));
+      case 'U':
+      case 'C':
+      case 0x8c:
+        return push_text(1);
+      case 'T':
+      case 'B':
+      case 'X':
+        return push_text(4);
+      case 0x8d:
+      case 0x8e:
+      case 0x96:
+        return push_text(8);
+      default:
+        return false;
     }
   }
 
   bool fill_container(uint8_t code) {
     switch (code) {
-      case ')': case ']': case 0x8f: return push({Kind::sequence});
-      case '}': return push({Kind::mapping});
-      case 0x85: case 0x86: case 0x87: return push({.kind = Kind::sequence, .items = pop(code - 0x84)});
-      case 't': case 'l': case 0x91: return push({.kind = Kind::sequence, .items = pop_to_mark()});
-      case 'd': return push({.kind = Kind::mapping, .items = pop_to_mark()});
-      case 'a': return append(pop(1));
-      case 's': return append(pop(2));
-      case 'e': case 'u': case 0x90: return append(pop_to_mark());
-      default: return false;
+      case ')':
+      case ']':
+      case 0x8f:
+        return push({Kind::sequence});
+      case '}':
+        return push({Kind::mapping});
+      case 0x85:
+      case 0x86:
+      case 0x87:
+        return push({.kind = Kind::sequence, .items = pop(code - 0x84)});
+      case 't':
+      case 'l':
+      case 0x91:
+        return push({.kind = Kind::sequence, .items = pop_to_mark()});
+      case 'd':
+        return push({.kind = Kind::mapping, .items = pop_to_mark()});
+      case 'a':
+        return append(pop(1));
+      case 's':
+        return append(pop(2));
+      case 'e':
+      case 'u':
+      case 0x90:
+        return append(pop_to_mark());
+      default:
+        return false;
     }
   }
 
   bool note_object(uint8_t code) {
     switch (code) {
-      case 'c': line(); return push({.kind = Kind::global, .text = line()});
-      case 0x93: return push({.kind = Kind::global, .text = pop(2)[1]->text});
-      case 'R': case 0x81: case 0x92: {
+      case 'c':
+        line();
+        return push({.kind = Kind::global, .text = line()});
+      case 0x93:
+        return push({.kind = Kind::global, .text = pop(2)[1]->text});
+      case 'R':
+      case 0x81:
+      case 0x92: {
         const auto parts = pop(code == 0x92 ? 3 : 2);
         return push({.kind = Kind::call, .callee = parts[0], .arguments = parts[1]});
       }
@@ -75,28 +118,49 @@ class PickleMachine {
         top().state = state;
         return true;
       }
-      case 'Q': return push({.kind = Kind::persistent, .arguments = pop()});
-      default: return false;
+      case 'Q':
+        return push({.kind = Kind::persistent, .arguments = pop()});
+      default:
+        return false;
     }
   }
 
   bool keep_books(uint8_t code) {
     switch (code) {
-      case 0x80: number(1); break;
-      case 0x95: number(8); break;
-      case '(': marks_.push_back(stack_.size()); break;
-      case '0': pop(); break;
-      case '1': pop_to_mark(); break;
-      case '2': stack_.push_back(&top()); break;
-      case 'q': case 'r': memo_[number(code == 'q' ? 1 : 4)] = &top(); break;
-      case 0x94: memo_.insert_or_assign(memo_.size(), &top()); break;
-      case 'h': case 'j': {
+      case 0x80:
+        number(1);
+        break;
+      case 0x95:
+        number(8);
+        break;
+      case '(':
+        marks_.push_back(stack_.size());
+        break;
+      case '0':
+        pop();
+        break;
+      case '1':
+        pop_to_mark();
+        break;
+      case '2':
+        stack_.push_back(&top());
+        break;
+      case 'q':
+      case 'r':
+        memo_[number(code == 'q' ? 1 : 4)] = &top();
+        break;
+      case 0x94:
+        memo_.insert_or_assign(memo_.size(), &top());
+        break;
+      case 'h':
+      case 'j': {
         const auto found = memo_.find(number(code == 'h' ? 1 : 4));
         if (found == memo_.end()) reject_pickle();
         stack_.push_back(found->second);
         break;
       }
-      default: return false;
+      default:
+        return false;
     }
     return true;
   }

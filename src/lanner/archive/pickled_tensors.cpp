@@ -10,11 +10,22 @@ constexpr size_t longest_tensor_name = 300;
 constexpr int64_t most_visits = 1'000'000;
 
 std::string dtype_called(std::string_view name) {
-  static const std::map<std::string_view, std::string> dtypes{
-      {"FloatStorage", "F32"}, {"HalfStorage", "F16"},  {"BFloat16Storage", "BF16"}, {"DoubleStorage", "F64"},
-      {"LongStorage", "I64"},  {"IntStorage", "I32"},   {"ShortStorage", "I16"},     {"CharStorage", "I8"},
-      {"ByteStorage", "U8"},   {"BoolStorage", "BOOL"}, {"f4", "F32"},               {"f2", "F16"},
-      {"f8", "F64"},           {"i8", "I64"},           {"i4", "I32"},               {"u1", "U8"}};
+  static const std::map<std::string_view, std::string> dtypes{{"FloatStorage", "F32"},
+                                                              {"HalfStorage", "F16"},
+                                                              {"BFloat16Storage", "BF16"},
+                                                              {"DoubleStorage", "F64"},
+                                                              {"LongStorage", "I64"},
+                                                              {"IntStorage", "I32"},
+                                                              {"ShortStorage", "I16"},
+                                                              {"CharStorage", "I8"},
+                                                              {"ByteStorage", "U8"},
+                                                              {"BoolStorage", "BOOL"},
+                                                              {"f4", "F32"},
+                                                              {"f2", "F16"},
+                                                              {"f8", "F64"},
+                                                              {"i8", "I64"},
+                                                              {"i4", "I32"},
+                                                              {"u1", "U8"}};
   const auto found = dtypes.find(name);
   return found == dtypes.end() ? "" : found->second;
 }
@@ -50,12 +61,14 @@ std::optional<PickledTensor> torch_tensor(const Pickled& arguments) {
                        extents_in(arguments.at(3))};
 }
 
-std::optional<PickledTensor> numpy_array(const Pickled& shape, const Pickled& type, bool by_column, const Pickled& data) {
+std::optional<PickledTensor> numpy_array(const Pickled& shape, const Pickled& type, bool by_column,
+                                         const Pickled& data) {
   if (!type.calls("dtype") || type.state == nullptr || type.state->at(1).text == ">") return std::nullopt;
   const TensorEntry entry{"", dtype_called(type.arguments->at(0).text), extents_in(shape)};
   if (byte_size(entry) <= 0) return std::nullopt;
   const bool as_text = data.calls("encode");
-  PickledTensor tensor{entry, {entry.dtype, byte_size(entry), {}, (as_text ? data.arguments->at(0) : data).text, as_text}};
+  PickledTensor tensor{entry,
+                       {entry.dtype, byte_size(entry), {}, (as_text ? data.arguments->at(0) : data).text, as_text}};
   if (std::ssize(tensor.storage.data) < tensor.storage.bytes) throw std::invalid_argument("an array lacks its data");
   tensor.strides.resize(entry.shape.size());
   int64_t stride = 1;

@@ -16,7 +16,7 @@ struct PickledStorage {
   std::string dtype;
   int64_t bytes = 0;
   std::string_view key;
-  std::string_view data;     ///< where there is no key
+  std::string_view data;      ///< where there is no key
   bool data_is_text = false;  ///< each byte was written as a character, in UTF-8
 };
 

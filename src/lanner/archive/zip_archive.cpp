@@ -7,7 +7,8 @@
 
 namespace lanner {
 
-ZipArchive::ZipArchive(std::string_view bytes) : archive_(nullptr, zip_discard), largest_member_bytes_(8 * bytes.size()) {
+ZipArchive::ZipArchive(std::string_view bytes)
+    : archive_(nullptr, zip_discard), largest_member_bytes_(8 * bytes.size()) {
   zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
   archive_.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));
   if (archive_) return;
@@ -25,7 +26,8 @@ std::vector<std::string> ZipArchive::names() const {
 
 std::string ZipArchive::read(const std::string& name) const {
   zip_stat_t status;
-  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen(archive_.get(), name.c_str(), 0), zip_fclose);
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen(archive_.get(), name.c_str(), 0),
+                                                                 zip_fclose);
   if (member && zip_stat(archive_.get(), name.c_str(), 0, &status) == 0 && status.size <= largest_member_bytes_) {
     std::string bytes(status.size, '\0');
     char past_end = 0;

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/syscall.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -121,7 +121,8 @@ void require_known_format(const fs::path& file, std::string_view version, int ne
     if (version == std::to_string(known)) return;
   }
   fail(Failure::refused, "newer-format",
-       fmt::format("{} has format version {:.20}, and this Lanner reads up to version {}", file.string(), version, newest),
+       fmt::format("{} has format version {:.20}, and this Lanner reads up to version {}", file.string(), version,
+                   newest),
        "update Lanner", {.file = file});
 }
 

@@ -27,8 +27,10 @@ Value operand(const Call& call, size_t index, at::ScalarType type) {
     return call.graph.constant(at::scalar_tensor(call.arguments[index].toScalar(), type));
   }
   const Tensor tensor = call.tensor(index);
-  if (const auto value = call.value_of(tensor)) return tensor.scalar_type() == type ? *value : call.graph.cast(*value, type);
-  const bool other_gives_shape = index < 2 && call.arguments[1 - index].isTensor() && call.tensor(1 - index).sizes() == call.results[0].sizes();
+  if (const auto value = call.value_of(tensor))
+    return tensor.scalar_type() == type ? *value : call.graph.cast(*value, type);
+  const bool other_gives_shape =
+      index < 2 && call.arguments[1 - index].isTensor() && call.tensor(1 - index).sizes() == call.results[0].sizes();
   return call.graph.constant(without_repeats(tensor, other_gives_shape ? tensor.dim() : 0).to(type));
 }
 
@@ -62,7 +64,8 @@ Rule comparison(const char* type, bool negated = false) {
 Rule bounds(const std::vector<std::string>& types) {
   return [types](const Call& call) {
     Value value = operand(call, 0, at::kFloat);
-    for (size_t i = 0; i < types.size(); ++i) value = call.graph.add(types[i], {value, operand(call, i + 1, at::kFloat)});
+    for (size_t i = 0; i < types.size(); ++i)
+      value = call.graph.add(types[i], {value, operand(call, i + 1, at::kFloat)});
     return Values{from_floats(call, value)};
   };
 }
@@ -138,7 +141,9 @@ Values lower_padding(const Call& call) {
 }
 
 Values lower_max_pool(const Call& call) {
-  const auto repeated = [&](size_t index, size_t count) { return Ints(count, call.arguments[index].toIntVector().at(0)); };
+  const auto repeated = [&](size_t index, size_t count) {
+    return Ints(count, call.arguments[index].toIntVector().at(0));
+  };
   return {call.graph.add("MaxPool", {call.input()},
                          {{"kernel_shape", repeated(1, 2)}, {"strides", repeated(2, 2)}, {"pads", repeated(3, 4)}})};
 }
@@ -147,8 +152,9 @@ Values lower_upsampling(const Call& call) {
   const auto scale = [&](int64_t axis) {
     return static_cast<float>(call.shape()[axis]) / static_cast<float>(call.tensor(0).size(axis));
   };
-  return {call.graph.add("Resize", {call.input(), call.graph.floats({}), call.graph.floats({1, 1, scale(2), scale(3)})},
-                         {{"mode", "nearest"}, {"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}})};
+  return {call.graph.add(
+      "Resize", {call.input(), call.graph.floats({}), call.graph.floats({1, 1, scale(2), scale(3)})},
+      {{"mode", "nearest"}, {"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}})};
 }
 
 Values lower_remainder(const Call& call) {
@@ -162,7 +168,8 @@ Values lower_masked_fill(const Call& call) {
 }
 
 Values lower_topk(const Call& call) {
-  const Value best = call.graph.add("TopK", {call.input(), call.graph.ints({call.integer(1)})}, {{"axis", call.axis(2)}});
+  const Value best =
+      call.graph.add("TopK", {call.input(), call.graph.ints({call.integer(1)})}, {{"axis", call.axis(2)}});
   return {best, {best.node, 1}};
 }
 
@@ -178,7 +185,8 @@ Values lower_diagonal(const Call& call) {
 
 Values lower_flip(const Call& call) {
   const int64_t axis = call.arguments[1].toIntVector().at(0);
-  return {call.graph.gather(call.input(), axis, call.graph.constant(at::arange(call.shape()[axis], at::kLong).flip(0)))};
+  return {
+      call.graph.gather(call.input(), axis, call.graph.constant(at::arange(call.shape()[axis], at::kLong).flip(0)))};
 }
 
 Values lower_unsqueeze(const Call& call) {
@@ -210,11 +218,15 @@ const Rules& aten_rules() {
       {"div", binary("Div")},
       {"eq", comparison("Equal")},
       {"exp", unary("Exp")},
-      {"expand", [](C call) { return Values{call.graph.add("Expand", {call.input(), call.graph.ints(call.shape())})}; }},
+      {"expand",
+       [](C call) { return Values{call.graph.add("Expand", {call.input(), call.graph.ints(call.shape())})}; }},
       {"flatten", lower_reshape},
       {"flip", lower_flip},
       {"floor", unary("Floor")},
-      {"gather", [](C call) { return Values{call.graph.add("GatherElements", {call.input(), call.input(2)}, {{"axis", call.axis(1)}})}; }},
+      {"gather",
+       [](C call) {
+         return Values{call.graph.add("GatherElements", {call.input(), call.input(2)}, {{"axis", call.axis(1)}})};
+       }},
       {"ge", comparison("Less", true)},
       {"gt", comparison("Greater")},
       {"index_select", [](C call) { return Values{call.graph.gather(call.input(), call.axis(1), call.input(2))}; }},
@@ -236,9 +248,13 @@ const Rules& aten_rules() {
       {"relu", unary("Relu")},
       {"remainder", lower_remainder},
       {"reshape", lower_reshape},
-      {"select", [](C call) { return Values{call.graph.gather(call.input(), call.axis(1), call.graph.integer(call.integer(2)))}; }},
+      {"select",
+       [](C call) {
+         return Values{call.graph.gather(call.input(), call.axis(1), call.graph.integer(call.integer(2)))};
+       }},
       {"sigmoid", unary("Sigmoid")},
-      {"silu", [](C call) { return Values{call.graph.add("Mul", {call.input(), call.graph.add("Sigmoid", {call.input()})})}; }},
+      {"silu",
+       [](C call) { return Values{call.graph.add("Mul", {call.input(), call.graph.add("Sigmoid", {call.input()})})}; }},
       {"slice", [](C call) { return lower_range(call, call.integer(4)); }},
       {"softmax", lower_softmax},
       {"split", lower_split},

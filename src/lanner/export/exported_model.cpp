@@ -15,11 +15,14 @@
 namespace lanner {
 namespace {
 
-Tensor colour_tensor(const std::array<float, 3>& colour) { return upload(std::vector(colour.begin(), colour.end()), at::kCPU, {3, 1, 1}); }
+Tensor colour_tensor(const std::array<float, 3>& colour) {
+  return upload(std::vector(colour.begin(), colour.end()), at::kCPU, {3, 1, 1});
+}
 
 /// Float [3, H, W], less `colour`, and then padded with zeros.
 Tensor planes_on(Size canvas, const Tensor& pixels, const Tensor& colour) {
-  return at::constant_pad_nd(pixels.movedim(2, 0) - colour, {0, canvas.width - pixels.size(1), 0, canvas.height - pixels.size(0)});
+  return at::constant_pad_nd(pixels.movedim(2, 0) - colour,
+                             {0, canvas.width - pixels.size(1), 0, canvas.height - pixels.size(0)});
 }
 
 }  // namespace
@@ -32,8 +35,9 @@ ExportedModel::ExportedModel(std::string_view bytes, const fs::path& file, int t
   description_ = description_from(metadata, file);
   const auto* profile = std::ranges::find(profile_names, metadata["profile"]);
   if (profile == profile_names.end()) {
-    fail(Failure::refused, "newer-format", fmt::format("{} has a profile that this Lanner does not know", file.string()),
-         "update Lanner", {.file = file});
+    fail(Failure::refused, "newer-format",
+         fmt::format("{} has a profile that this Lanner does not know", file.string()), "update Lanner",
+         {.file = file});
   }
   form_.profile = static_cast<Profile>(profile - profile_names.begin());
   if (form_.profile != Profile::raw) return;
@@ -46,9 +50,11 @@ ExportedModel::~ExportedModel() = default;
 
 Size ExportedModel::client_size(Size image) const {
   if (form_.profile == Profile::standard) return image;
-  if (form_.profile == Profile::epd) return resized(image, {epd::short_side, SizeRule::largest_side, Sizing::truncated});
+  if (form_.profile == Profile::epd)
+    return resized(image, {epd::short_side, SizeRule::largest_side, Sizing::truncated});
   const Size usual = resized(image, description_.size);
-  const double scale = std::min({1.0, 1.0 * form_.canvas.width / usual.width, 1.0 * form_.canvas.height / usual.height});
+  const double scale =
+      std::min({1.0, 1.0 * form_.canvas.width / usual.width, 1.0 * form_.canvas.height / usual.height});
   const auto side = [&](int pixels) { return std::max(1, static_cast<int>(std::lround(pixels * scale))); };
   return {side(usual.width), side(usual.height)};
 }
@@ -68,9 +74,12 @@ exporting::Rows ExportedModel::rows_in(const cv::Mat& picture, int64_t least_row
     return exporting::used_rows(model.choose(cells, images, {}), images, {}, size);
   }
   const bool for_epd = form_.profile == Profile::epd;
-  const auto padded = [](int side) { return (side + epd::side_multiple - 1) / epd::side_multiple * epd::side_multiple; };
+  const auto padded = [](int side) {
+    return (side + epd::side_multiple - 1) / epd::side_multiple * epd::side_multiple;
+  };
   auto outputs = session_->run(
-      for_epd ? planes_on({padded(size.width), padded(size.height)}, pixels.flip(2), colour_tensor(epd::bgr_mean)) : pixels);
+      for_epd ? planes_on({padded(size.width), padded(size.height)}, pixels.flip(2), colour_tensor(epd::bgr_mean))
+              : pixels);
   exporting::Rows rows{outputs.at("boxes"), outputs.at("labels"), outputs.at("scores"), outputs["masks"]};
   if (for_epd) rows.labels = rows.labels - std::ssize(epd::first_labels);
   if (for_epd && rows.masks.defined()) rows.masks = rows.masks.squeeze(1);
@@ -105,7 +114,8 @@ void ExportedModel::find_each(std::span<const ImageFile* const> images, const Se
     }
     if (const Size size = client_size(image.size); !picture.empty() && size != image.size) {
       const bool by_area = form_.profile == Profile::raw && 2 * size.width <= picture.cols;
-      cv::resize(cv::Mat(picture), picture, {size.width, size.height}, 0, 0, by_area ? cv::INTER_AREA : cv::INTER_LINEAR);
+      cv::resize(cv::Mat(picture), picture, {size.width, size.height}, 0, 0,
+                 by_area ? cv::INTER_AREA : cv::INTER_LINEAR);
     }
     take(i, picture.empty() ? std::vector<Found>() : found_in(picture, image.size, search));
     observer.progress({"evaluating", static_cast<double>(i + 1) / static_cast<double>(images.size()),

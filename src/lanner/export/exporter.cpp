@@ -27,24 +27,28 @@ void add_detection(Graph& graph, const Prologue& prologue, const Detector& model
   ImageBatch images = stand_in(canvas);
   images.least_rows = form.most_detections;
   int64_t mask_side = 0;
-  const std::vector<Value> values = record(graph, {{images.pixels, prologue.pixels}, {images.extents, prologue.extents}}, [&] {
-    const Detections detections = model.detect(images, for_recording);
-    const Rows rows = padded_rows(detections, images, row_options(form));
-    std::vector results{detections.counts, rows.boxes, rows.labels, rows.scores};
-    if (rows.masks.defined()) mask_side = results.emplace_back(rows.masks).size(1);
-    return results;
-  });
+  const std::vector<Value> values =
+      record(graph, {{images.pixels, prologue.pixels}, {images.extents, prologue.extents}}, [&] {
+        const Detections detections = model.detect(images, for_recording);
+        const Rows rows = padded_rows(detections, images, row_options(form));
+        std::vector results{detections.counts, rows.boxes, rows.labels, rows.scores};
+        if (rows.masks.defined()) mask_side = results.emplace_back(rows.masks).size(1);
+        return results;
+      });
 
   const bool for_epd = form.profile == Profile::epd;
   const auto used = [&](Value rows) { return graph.add("Slice", {rows, graph.ints({0}), values[0], graph.ints({0})}); };
-  const Value boxes = graph.add("Min", {graph.add("Mul", {values[1], prologue.image_from_canvas}), prologue.image_sides});
+  const Value boxes =
+      graph.add("Min", {graph.add("Mul", {values[1], prologue.image_from_canvas}), prologue.image_sides});
   const Value labels = for_epd ? graph.add("Add", {values[2], graph.integer(epd::first_labels.size())}) : values[2];
   graph.outputs = {{"boxes", used(boxes), at::kFloat, {"detections", 4}},
                    {"labels", used(labels), at::kLong, {"detections"}},
                    {"scores", used(values[3]), at::kFloat, {"detections"}}};
   if (mask_side == 0) return;
-  Port& masks = graph.outputs.emplace_back(Port{"masks", used(for_epd ? graph.unsqueeze(values[4], 1) : values[4]),
-                                                at::kFloat, {"detections", mask_side, mask_side}});
+  Port& masks = graph.outputs.emplace_back(Port{"masks",
+                                                used(for_epd ? graph.unsqueeze(values[4], 1) : values[4]),
+                                                at::kFloat,
+                                                {"detections", mask_side, mask_side}});
   if (for_epd) masks.shape.insert(masks.shape.begin() + 1, 1);
 }
 

@@ -26,9 +26,13 @@ Value Graph::slice(Value value, int64_t axis, int64_t start, int64_t end, int64_
   return add("Slice", {value, ints({start}), ints({end}), ints({axis}), ints({step})});
 }
 
-Value Graph::gather(Value value, int64_t axis, Value indices) { return add("Gather", {value, indices}, {{"axis", axis}}); }
+Value Graph::gather(Value value, int64_t axis, Value indices) {
+  return add("Gather", {value, indices}, {{"axis", axis}});
+}
 
-Value Graph::concat(std::vector<Value> values, int64_t axis) { return add("Concat", std::move(values), {{"axis", axis}}); }
+Value Graph::concat(std::vector<Value> values, int64_t axis) {
+  return add("Concat", std::move(values), {{"axis", axis}});
+}
 
 Value Graph::reshape(Value value, const Ints& shape) { return add("Reshape", {value, ints(shape)}); }
 

@@ -24,8 +24,8 @@ Rule convolution(const char* type) {
   return [type](const Call& call) {
     const Fused layer = layer_of(call);
     const int64_t kernel = layer.weight.size(2);
-    std::vector inputs{call.input(),
-                       call.value(layer.scale.defined() ? layer.weight * layer.scale.view({-1, 1, 1, 1}) : layer.weight)};
+    std::vector inputs{call.input(), call.value(layer.scale.defined() ? layer.weight * layer.scale.view({-1, 1, 1, 1})
+                                                                      : layer.weight)};
     if (layer.bias.defined()) inputs.push_back(call.value(layer.bias));
     const Attributes attributes{
         {"kernel_shape", Ints(2, kernel)}, {"strides", Ints(2, call.integer(6))}, {"pads", Ints(4, (kernel - 1) / 2)}};
@@ -44,16 +44,19 @@ std::vector<Value> lower_linear(const Call& call) {
 std::vector<Value> lower_group_norm(const Call& call) {
   Graph& graph = call.graph;
   const Fused layer = layer_of(call);
-  const Value normalised = graph.add("InstanceNormalization",
-                                     {graph.reshape(call.input(), {0, norm_groups, -1}),
-                                      graph.floats(std::vector(norm_groups, 1.0F)), graph.floats(std::vector(norm_groups, 0.0F))},
-                                     {{"epsilon", static_cast<float>(group_norm_epsilon)}});
-  const Value scaled = graph.add("Mul", {graph.reshape(normalised, call.shape()), call.value(layer.weight.view({1, -1, 1, 1}))});
+  const Value normalised =
+      graph.add("InstanceNormalization",
+                {graph.reshape(call.input(), {0, norm_groups, -1}), graph.floats(std::vector(norm_groups, 1.0F)),
+                 graph.floats(std::vector(norm_groups, 0.0F))},
+                {{"epsilon", static_cast<float>(group_norm_epsilon)}});
+  const Value scaled =
+      graph.add("Mul", {graph.reshape(normalised, call.shape()), call.value(layer.weight.view({1, -1, 1, 1}))});
   return finished(call, graph.add("Add", {scaled, call.value(layer.bias.view({1, -1, 1, 1}))}));
 }
 
 std::vector<Value> lower_halving_pool(const Call& call) {
-  return {call.graph.add("MaxPool", {call.input()}, {{"kernel_shape", Ints(2, 3)}, {"strides", Ints(2, 2)}, {"pads", Ints(4, 1)}})};
+  return {call.graph.add("MaxPool", {call.input()},
+                         {{"kernel_shape", Ints(2, 3)}, {"strides", Ints(2, 2)}, {"pads", Ints(4, 1)}})};
 }
 
 /// For one image. Each group's boxes are moved clear of the others', so that one pass serves them all.
@@ -63,14 +66,16 @@ std::vector<Value> lower_nms(const Call& call) {
   const Value boxes = call.input();
   const int64_t limit = call.shape()[1];
   const Value sides = graph.add("Sub", {graph.slice(boxes, 2, 2, 4), graph.slice(boxes, 2, 0, 2)});
-  const Value too_small = graph.add("Less", {graph.reduce("ReduceMin", sides, {2}), graph.number(call.arguments[5].toDouble())});
+  const Value too_small =
+      graph.add("Less", {graph.reduce("ReduceMin", sides, {2}), graph.number(call.arguments[5].toDouble())});
   const Value scores = graph.add("Where", {too_small, graph.number(2 * lowest), call.input(1)});
-  const Value span = graph.add("Sub", {graph.reduce("ReduceMax", boxes, {1, 2}), graph.reduce("ReduceMin", boxes, {1, 2})});
+  const Value span =
+      graph.add("Sub", {graph.reduce("ReduceMax", boxes, {1, 2}), graph.reduce("ReduceMin", boxes, {1, 2})});
   const Value offsets = graph.add("Mul", {graph.cast(call.input(2), at::kFloat), span});
-  const Value chosen = graph.add(
-      "NonMaxSuppression", {graph.add("Add", {boxes, graph.unsqueeze(offsets, 2)}), graph.unsqueeze(scores, 1),
-                            graph.ints({limit}), graph.floats({static_cast<float>(call.arguments[3].toDouble())}),
-                            graph.floats({static_cast<float>(std::max(lowest, call.arguments[4].toDouble()))})});
+  const Value chosen = graph.add("NonMaxSuppression",
+                                 {graph.add("Add", {boxes, graph.unsqueeze(offsets, 2)}), graph.unsqueeze(scores, 1),
+                                  graph.ints({limit}), graph.floats({static_cast<float>(call.arguments[3].toDouble())}),
+                                  graph.floats({static_cast<float>(std::max(lowest, call.arguments[4].toDouble()))})});
   const Value padded = graph.concat({chosen, graph.constant(at::full({limit, 3}, -1, at::kLong))});
   return {graph.unsqueeze(graph.gather(graph.slice(padded, 0, 0, limit), 1, graph.integer(2)), 0)};
 }
@@ -93,7 +98,8 @@ std::vector<Value> lower_roi_align(const Call& call) {
   const int64_t rois = call.shape()[0];
   const int64_t bins = call.integer(4);
   const bool aligned = call.arguments[5].toBool();
-  const Value boxes = graph.reshape(graph.concat({graph.reshape(call.input(2), {-1}), graph.floats({0, 0, 1, 1})}), {-1, 4});
+  const Value boxes =
+      graph.reshape(graph.concat({graph.reshape(call.input(2), {-1}), graph.floats({0, 0, 1, 1})}), {-1, 4});
   const Value level_indices = graph.reshape(call.input(3), {-1});
   std::vector<Value> pooled, orders;
   for (int64_t level = 0; level < std::ssize(levels); ++level) {
@@ -104,7 +110,9 @@ std::vector<Value> lower_roi_align(const Call& call) {
     pooled.push_back(graph.add("RoiAlign",
                                {call.value(levels[level]), aligned ? shifted_regions(graph, regions, cell) : regions,
                                 graph.add("Mul", {own, graph.integer(0)})},
-                               {{"output_height", bins}, {"output_width", bins}, {"sampling_ratio", aligned ? 0 : 2},
+                               {{"output_height", bins},
+                                {"output_width", bins},
+                                {"sampling_ratio", aligned ? 0 : 2},
                                 {"spatial_scale", static_cast<float>(1 / cell)}}));
   }
   const Value places = graph.constant(at::arange(rois + std::ssize(levels), at::kLong));

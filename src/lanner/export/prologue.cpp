@@ -1,12 +1,27 @@
 #include "lanner/export/prologue.h"
 
+#include <numbers>
+
 namespace lanner::exporting {
 namespace {
 
-/// Each of these two gives float RGB [3, H, W].
+Value larger(Graph& graph, Value value, double least) { return graph.add("Max", {value, graph.number(least)}); }
+
+/// value x factor + shift
+Value affine(Graph& graph, Value value, double factor, double shift = 0) {
+  return graph.add("Add", {graph.add("Mul", {value, graph.number(factor)}), graph.number(shift)});
+}
+
+/// One of a pair, with no dimensions.
+Value item(Graph& graph, Value pair, int64_t index) { return graph.gather(pair, 0, graph.integer(index)); }
+
+/// 0, 1, 2 ... as floats.
+Value counting(Graph& graph, Value count) { return graph.add("Range", {graph.number(0), count, graph.number(1)}); }
+
+/// Each of these two gives float RGB [H, W, 3].
 Value standard_image(Graph& graph) {
   graph.input = {"image", graph.add("", {}), at::kByte, {"height", "width", 3}};
-  return graph.transpose(graph.cast(graph.input.value, at::kFloat), {2, 0, 1});
+  return graph.cast(graph.input.value, at::kFloat);
 }
 
 /// The padding is exactly zero, which no 8-bit value less the mean is, so it can be cut off again.
@@ -14,32 +29,62 @@ Value epd_image(Graph& graph) {
   graph.input = {"image", graph.add("", {}), at::kFloat, {3, "height", "width"}};
   const Value input = graph.input.value;
   const Value magnitudes = graph.reduce("ReduceMax", graph.add("Abs", {input}), {0});
-  const auto used_lines = [&](int64_t across) {
-    const Value from_here =
-        graph.add("CumSum", {graph.reduce("ReduceMax", magnitudes, {across}), graph.integer(0)}, {{"reverse", 1}});
-    return graph.add("ReduceSum", {graph.cast(graph.add("Greater", {from_here, graph.number(0)}), at::kFloat)});
-  };
   const Value padded = graph.cast(graph.add("Shape", {magnitudes}), at::kFloat);
-  const Value least = graph.add("Max", {graph.add("Sub", {padded, graph.number(epd::side_multiple - 1)}), graph.number(1)});
-  const Value sides = graph.add("Max", {graph.concat({used_lines(1), used_lines(0)}), least});
+  const auto used_lines = [&](int64_t axis) {
+    const Value is_used = graph.add("Greater", {graph.reduce("ReduceMax", magnitudes, {1 - axis}), graph.number(0)});
+    const Value numbers = affine(graph, counting(graph, item(graph, padded, axis)), 1, 1);
+    return graph.add("ReduceMax", {graph.add("Mul", {graph.cast(is_used, at::kFloat), numbers})});
+  };
+  const Value least = larger(graph, affine(graph, padded, 1, 1 - epd::side_multiple), 1);
+  const Value sides = graph.add("Max", {graph.concat({used_lines(0), used_lines(1)}), least});
   const Value image = graph.add("Slice", {input, graph.ints({0, 0}), graph.cast(sides, at::kLong), graph.ints({1, 2})});
-  const Value mean = graph.constant(upload(std::vector(epd::bgr_mean.begin(), epd::bgr_mean.end()), at::kCPU, {3, 1, 1}));
-  return graph.gather(graph.add("Add", {image, mean}), 0, graph.ints({2, 1, 0}));
+  const Value mean =
+      graph.constant(upload(std::vector(epd::bgr_mean.begin(), epd::bgr_mean.end()), at::kCPU, {3, 1, 1}));
+  return graph.transpose(graph.gather(graph.add("Add", {image, mean}), 0, graph.ints({2, 1, 0})), {1, 2, 0});
 }
 
-/// Bilinear sampling would skip pixels when it shrinks by two or more, so each result is a mean of several samples.
-/// extent: [2], the height and width to reach; scale: [1]. Gives [1, 3, h, w].
-Value resized_image(Graph& graph, Value image, Value extent, Value scale) {
-  const Value samples = graph.add("Max", {graph.add("Floor", {graph.add("Div", {graph.number(1.001), scale})}), graph.number(1)});
-  const auto shape_of = [&](std::vector<Value> rest) {
-    rest.insert(rest.begin(), graph.floats({1, 3}));
-    return graph.cast(graph.concat(rest), at::kLong);
+/// Means over squares of `factor` pixels a side, which is close to how a JPEG is reduced while it is decoded.
+Value block_means(Graph& graph, Value image, Value sides, Value blocks, Value factor) {
+  const Value excess = graph.add("Sub", {graph.add("Mul", {blocks, factor}), sides});
+  const Value pads = graph.concat({graph.ints({0, 0, 0}), graph.cast(excess, at::kLong), graph.ints({0})});
+  const Value shape =
+      graph.concat({graph.slice(blocks, 0, 0, 1), factor, graph.slice(blocks, 0, 1, 2), factor, graph.floats({3})});
+  const Value whole = graph.add("Pad", {image, pads}, {{"mode", "edge"}});
+  return graph.reduce("ReduceMean", graph.add("Reshape", {whole, graph.cast(shape, at::kLong)}), {1, 3});
+}
+
+/// Bilinear samples along one axis, `step` pixels apart. Their places are rounded as OpenCV's warp rounds them, to a
+/// thirty-second of a pixel. With Resize, one pixel in fifteen would differ by one, and that shows in AP.
+Value sampled_along(Graph& graph, Value image, int64_t axis, Value step, Value count, Value pixels) {
+  const Value strides = affine(graph, graph.add("Mul", {counting(graph, count), step}), 1024);
+  const Value start = affine(graph, step, 512, -512);
+  const Value fine = axis == 0 ? graph.add("Round", {graph.add("Add", {strides, start})})
+                               : graph.add("Add", {graph.add("Round", {strides}), graph.add("Round", {start})});
+  const Value places =
+      larger(graph, affine(graph, graph.add("Floor", {affine(graph, fine, 1.0 / 32, 0.5)}), 1.0 / 32), 0);
+  const Value before = graph.add("Floor", {places});
+  const auto lines = [&](Value numbers) {
+    return graph.gather(image, axis, graph.cast(graph.add("Min", {numbers, affine(graph, pixels, 1, -1)}), at::kLong));
   };
-  const Value fine = graph.add(
-      "Resize", {graph.unsqueeze(image, 0), graph.floats({}), graph.floats({}), shape_of({graph.add("Mul", {extent, samples})})},
-      {{"mode", "linear"}});
-  const Value blocks = graph.add("Reshape", {fine, shape_of({graph.slice(extent, 0, 0, 1), samples, graph.slice(extent, 0, 1, 2), samples})});
-  return graph.add("Round", {graph.reduce("ReduceMean", blocks, {3, 5})});
+  const Value first = lines(before);
+  const Value shares = graph.reshape(graph.add("Sub", {places, before}), axis == 0 ? Ints{-1, 1, 1} : Ints{1, -1, 1});
+  return graph.add("Add",
+                   {first, graph.add("Mul", {graph.add("Sub", {lines(affine(graph, before, 1, 1)), first}), shares})});
+}
+
+/// sides, extent: [2], the height and width that it has and is to have; scale: [1].
+Value resized_image(Graph& graph, Value image, Value sides, Value extent, Value scale) {
+  const Value halvings = graph.add("Floor", {affine(graph, graph.add("Log", {scale}), -std::numbers::log2e, 1e-5)});
+  const Value factor =
+      graph.add("Round", {graph.add("Exp", {affine(graph, larger(graph, halvings, 0), std::numbers::ln2)})});
+  const Value blocks = graph.add("Ceil", {graph.add("Div", {sides, factor})});
+  const Value steps = graph.add("Div", {sides, graph.add("Mul", {extent, factor})});
+  image = block_means(graph, image, sides, blocks, factor);
+  for (const int64_t axis : {0, 1}) {
+    image = sampled_along(graph, image, axis, item(graph, steps, axis), item(graph, extent, axis),
+                          item(graph, blocks, axis));
+  }
+  return graph.add("Floor", {graph.add("Add", {image, graph.number(0.5)})});
 }
 
 }  // namespace
@@ -47,24 +92,28 @@ Value resized_image(Graph& graph, Value image, Value extent, Value scale) {
 Prologue add_prologue(Graph& graph, Profile profile, SizeRule rule) {
   const Value image = profile == Profile::epd ? epd_image(graph) : standard_image(graph);
   // Pairs are a height and a width.
-  const Value sides = graph.cast(graph.slice(graph.add("Shape", {image}), 0, 1, 3), at::kFloat);
-  const auto scale_to = [&](int limit, const char* of) { return graph.add("Div", {graph.number(limit), graph.add(of, {sides})}); };
+  const Value sides = graph.cast(graph.slice(graph.add("Shape", {image}), 0, 0, 2), at::kFloat);
+  const auto scale_to = [&](int limit, const char* of) {
+    return graph.add("Div", {graph.number(limit), graph.add(of, {sides})});
+  };
   const Value scale = graph.add("Min", {scale_to(rule.short_side, "ReduceMin"), scale_to(rule.long_side, "ReduceMax")});
-  const Value rounded = graph.add("Floor", {graph.add("Add", {graph.add("Mul", {sides, scale}), graph.number(0.5001)})});
-  const Value extent = graph.add("Max", {rounded, graph.number(1)});
+  const Value extent =
+      larger(graph, graph.add("Floor", {affine(graph, graph.add("Mul", {sides, scale}), 1, 0.5001)}), 1);
 
   std::vector<float> canvases;
   for (const Size canvas : shared_canvases(rule)) {
     canvases.insert(canvases.end(), {static_cast<float>(canvas.height), static_cast<float>(canvas.width)});
   }
   const Value room = graph.add("Sub", {graph.constant(upload(canvases, at::kCPU, {-1, 2})), extent});
-  const Value too_small = graph.cast(graph.add("Less", {graph.reduce("ReduceMin", room, {1}), graph.number(0)}), at::kFloat);
+  const Value too_small =
+      graph.cast(graph.add("Less", {graph.reduce("ReduceMin", room, {1}), graph.number(0)}), at::kFloat);
   const Value number = graph.add("ArgMin", {too_small}, {{"axis", 0}, {"keepdims", 0}});
-  const Value pads = graph.concat({graph.ints(Ints(6, 0)), graph.cast(graph.gather(room, 0, number), at::kLong)});
-  const Value pixels = graph.add("Pad", {resized_image(graph, image, extent, scale), pads});
+  const Value pads =
+      graph.concat({graph.ints({0, 0, 0}), graph.cast(graph.gather(room, 0, number), at::kLong), graph.ints({0})});
+  const Value pixels = graph.add("Pad", {resized_image(graph, image, sides, extent, scale), pads});
 
   const auto for_box = [&](Value pair) { return graph.gather(pair, 0, graph.ints({1, 0, 1, 0})); };
-  return {graph.transpose(pixels, {0, 2, 3, 1}), graph.unsqueeze(graph.gather(extent, 0, graph.ints({1, 0})), 0), number,
+  return {graph.unsqueeze(pixels, 0), graph.unsqueeze(graph.gather(extent, 0, graph.ints({1, 0})), 0), number,
           for_box(sides), for_box(graph.add("Div", {sides, extent}))};
 }
 

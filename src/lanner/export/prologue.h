@@ -10,8 +10,8 @@ namespace lanner::exporting {
 struct Prologue {
   Value pixels;  ///< these two are an ImageBatch's
   Value extents;
-  Value canvas_number;  ///< into shared_canvases
-  Value image_sides;    ///< [4]: its width and height, twice
+  Value canvas_number;      ///< into shared_canvases
+  Value image_sides;        ///< [4]: its width and height, twice
   Value image_from_canvas;  ///< [4]: the scales for a box
 };
 

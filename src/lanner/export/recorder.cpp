@@ -31,7 +31,8 @@ class Recorder {
       if (active->depth_ == 1) active->attempt([&] { active->end(call); });
       --active->depth_;
     };
-    handle_ = at::addThreadLocalCallback(at::RecordFunctionCallback(on_start, on_end).needsInputs(true).needsOutputs(true));
+    handle_ =
+        at::addThreadLocalCallback(at::RecordFunctionCallback(on_start, on_end).needsInputs(true).needsOutputs(true));
   }
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -75,7 +76,8 @@ class Recorder {
     const bool is_layer = name.starts_with("lanner::");
     name.remove_prefix(name.find("::") + 2);
     arguments_.assign(call.inputs().begin(), call.inputs().end());
-    const bool varies = std::ranges::any_of(tensors_in(arguments_), [&](const Tensor& one) { return value_of(one).has_value(); });
+    const bool varies =
+        std::ranges::any_of(tensors_in(arguments_), [&](const Tensor& one) { return value_of(one).has_value(); });
     rule_ = nullptr;
     // A layer on a constant is recorded too, since its result is far larger than its input.
     if (!is_layer && (!varies || read_only_sizes.contains(name))) return;

@@ -32,7 +32,8 @@ std::pair<Tensor, Tensor> outline_along(const MapAxis& axis, const Tensor& peaks
   const Tensor places =
       (before - 0.5).abs() / (after - before).abs().clamp_min(1e-6) + (at::arange(axis.cells + 1, at::kFloat) - 0.5);
   const auto on_canvas = [&](const Tensor& cells) { return (cells * axis.cell_size + axis.origin).select(1, 0); };
-  return {on_canvas(((axis.cells - places) * passes).amax(1, true).neg() + axis.cells), on_canvas((places * passes).amax(1, true))};
+  return {on_canvas(((axis.cells - places) * passes).amax(1, true).neg() + axis.cells),
+          on_canvas((places * passes).amax(1, true))};
 }
 
 /// The bilinear weights [K, side, cells] of `side` samples from `low` to `high`, which are [K, 1].
@@ -82,7 +83,8 @@ Rows used_rows(const Detections& detections, const ImageBatch& images, const Row
 ImageBatch batch_of(const cv::Mat& picture, Size canvas) {
   const Tensor pixels = at::zeros({1, canvas.height, canvas.width, 3}, at::kByte);
   picture.copyTo(cv::Mat(canvas.height, canvas.width, CV_8UC3, pixels.data_ptr())(cv::Rect({}, picture.size())));
-  return {pixels, upload<float>({static_cast<float>(picture.cols), static_cast<float>(picture.rows)}, at::kCPU, {1, 2})};
+  return {pixels,
+          upload<float>({static_cast<float>(picture.cols), static_cast<float>(picture.rows)}, at::kCPU, {1, 2})};
 }
 
 }  // namespace lanner::exporting

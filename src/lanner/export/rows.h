@@ -16,7 +16,7 @@ struct Rows {
 };
 
 struct RowOptions {
-  int64_t most = 0;        ///< 0 for the model's own limit
+  int64_t most = 0;         ///< 0 for the model's own limit
   int64_t mask_side = 112;  ///< for masks that the model draws over the whole image
 };
 

@@ -1,7 +1,7 @@
 #include "lanner/export/session.h"
 
-#include <fmt/format.h>
 #include <core/session/onnxruntime_cxx_api.h>
+#include <fmt/format.h>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/export/graph.h"
@@ -31,7 +31,8 @@ Session::Session(std::string_view bytes, fs::path file, int threads)
   options.SetIntraOpNumThreads(threads);
   // Or its idle threads would hold the cores that LibTorch and the decoder need between runs.
   options.AddConfigEntry("session.force_spinning_stop", "1");
-  runtime_->session = in_runtime(file_, [&] { return Ort::Session(runtime_->environment, bytes.data(), bytes.size(), options); });
+  runtime_->session =
+      in_runtime(file_, [&] { return Ort::Session(runtime_->environment, bytes.data(), bytes.size(), options); });
 }
 
 Session::~Session() = default;
@@ -47,25 +48,28 @@ Metadata Session::metadata() const {
 }
 
 std::vector<int64_t> Session::input_shape() const {
-  return in_runtime(file_, [&] { return runtime_->session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape(); });
+  return in_runtime(file_,
+                    [&] { return runtime_->session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape(); });
 }
 
 std::map<std::string, Tensor> Session::run(const Tensor& input) const {
   return in_runtime(file_, [&] {
     const Tensor host = input.contiguous();
     const Ort::Value value = Ort::Value::CreateTensor(
-        Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeCPU), host.data_ptr(), host.nbytes(), host.sizes().data(),
-        host.dim(), static_cast<ONNXTensorElementDataType>(onnx_type(host.scalar_type())));
+        Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeCPU), host.data_ptr(), host.nbytes(),
+        host.sizes().data(), host.dim(), static_cast<ONNXTensorElementDataType>(onnx_type(host.scalar_type())));
     const std::vector<std::string> names = runtime_->session.GetOutputNames();
     std::vector<const char*> output_names;
     for (const std::string& name : names) output_names.push_back(name.c_str());
     const char* input_name = "image";
     std::map<std::string, Tensor> outputs;
-    for (const Ort::Value& output : runtime_->session.Run({}, &input_name, &value, 1, output_names.data(), names.size())) {
+    for (const Ort::Value& output :
+         runtime_->session.Run({}, &input_name, &value, 1, output_names.data(), names.size())) {
       const auto info = output.GetTensorTypeAndShapeInfo();
-      const Tensor tensor = at::empty(info.GetShape(), info.GetElementType() == onnx_type(at::kLong) ? at::kLong : at::kFloat);
-      std::copy_n(static_cast<const char*>(output.GetTensorRawData()), std::min(tensor.nbytes(), output.GetTensorSizeInBytes()),
-                  static_cast<char*>(tensor.data_ptr()));
+      const Tensor tensor =
+          at::empty(info.GetShape(), info.GetElementType() == onnx_type(at::kLong) ? at::kLong : at::kFloat);
+      std::copy_n(static_cast<const char*>(output.GetTensorRawData()),
+                  std::min(tensor.nbytes(), output.GetTensorSizeInBytes()), static_cast<char*>(tensor.data_ptr()));
       outputs.emplace(names[outputs.size()], tensor);
     }
     return outputs;

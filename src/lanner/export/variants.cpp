@@ -7,7 +7,9 @@ namespace lanner::exporting {
 namespace {
 
 Value looked_up(Graph& graph, const std::vector<Tensor>& constants, Value choice) {
-  const auto row_of = [&](const std::vector<Tensor>& rows) { return graph.gather(graph.constant(at::stack(rows)), 0, choice); };
+  const auto row_of = [&](const std::vector<Tensor>& rows) {
+    return graph.gather(graph.constant(at::stack(rows)), 0, choice);
+  };
   if (std::ranges::all_of(constants, [&](const Tensor& one) { return one.sizes() == constants[0].sizes(); })) {
     return row_of(constants);
   }

@@ -43,7 +43,8 @@ void match_rows(const Rows& own, const Rows& other, bool blank, double scale, Ag
       const double box_gap = greatest_gap(box, box_at(other.boxes, j)) / scale;
       if (!(box_gap <= reach)) continue;
       const double mask_gap = own.masks.defined() ? (own.masks[i] - other.masks[j]).abs().mean().item<double>() : 0;
-      if (const std::array gaps{score_gap, box_gap, mask_gap}; mask_gap <= 0.02) twin = std::min(gaps, twin.value_or(gaps));
+      if (const std::array gaps{score_gap, box_gap, mask_gap}; mask_gap <= 0.02)
+        twin = std::min(gaps, twin.value_or(gaps));
     }
     if (twin && !may_tie) {
       agreement.score_gap = std::max(agreement.score_gap, (*twin)[0]);
@@ -57,8 +58,8 @@ void match_rows(const Rows& own, const Rows& other, bool blank, double scale, Ag
 
 /// The model sees the picture at the network's size. A file that resizes gets it with each pixel doubled, so that its
 /// own resizing is tested, and must arrive at the same pixels.
-void compare_on(const cv::Mat& picture, bool blank, const ExportedModel& file, const Detector& model, const ExportForm& form,
-                Agreement& agreement) {
+void compare_on(const cv::Mat& picture, bool blank, const ExportedModel& file, const Detector& model,
+                const ExportForm& form, Agreement& agreement) {
   const bool raw = form.profile == Profile::raw;
   const SizeRule rule = file.description().size;
   const Size size = raw ? file.client_size({picture.cols, picture.rows}) : resized({picture.cols, picture.rows}, rule);
@@ -69,7 +70,8 @@ void compare_on(const cv::Mat& picture, bool blank, const ExportedModel& file, c
 
   ImageBatch images = exporting::batch_of(seen, raw ? form.canvas : canvas_for(size, rule));
   images.least_rows = form.most_detections;
-  Rows wanted = exporting::used_rows(model.detect(images, {}), images, exporting::row_options(form), {given.cols, given.rows});
+  Rows wanted =
+      exporting::used_rows(model.detect(images, {}), images, exporting::row_options(form), {given.cols, given.rows});
   Rows found = file.rows_in(given);
   for (Rows* rows : {&wanted, &found}) {
     for (Tensor* values : {&rows->boxes, &rows->labels, &rows->scores}) *values = download(*values);

@@ -43,7 +43,8 @@ Size resized(Size image, SizeRule rule) {
 std::vector<Size> shared_canvases(SizeRule rule) {
   rule.sizing = Sizing::shared;
   std::vector<Size> canvases;
-  for (const Size aspect : {Size{rule.long_side, rule.short_side}, Size{1, 1}, Size{4, 3}, Size{3, 2}, Size{16, 9}, Size{3, 1}}) {
+  for (const Size aspect :
+       {Size{rule.long_side, rule.short_side}, Size{1, 1}, Size{4, 3}, Size{3, 2}, Size{16, 9}, Size{3, 1}}) {
     const Size canvas = padded(resized(aspect, rule));
     for (const Size turned : {canvas, Size{canvas.height, canvas.width}}) {
       if (std::ranges::find(canvases, turned) == canvases.end()) canvases.push_back(turned);

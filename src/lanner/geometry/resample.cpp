@@ -125,7 +125,10 @@ Rle paste(std::span<const float> map, Size cells, const Box& frame, Size image, 
       const float* line = &map[row * cells.width];
       return line[left] + fraction * (line[right] - line[left]);
     };
-    const auto pixel = [&](double y) { return x * image.height + first_centre_from(std::min<double>(std::max<double>(y, limits.y1), limits.y2), image.height); };
+    const auto pixel = [&](double y) {
+      return x * image.height +
+             first_centre_from(std::min<double>(std::max<double>(y, limits.y1), limits.y2), image.height);
+    };
 
     float above = value(top_row);
     int64_t begin = pixel(frame.y1);

@@ -26,7 +26,8 @@ struct AxisTaps {
   }
 };
 
-AxisTaps axis_taps(const RoiSampling& sampling, float low, float high, float scale, int64_t cells, int64_t cell_stride) {
+AxisTaps axis_taps(const RoiSampling& sampling, float low, float high, float scale, int64_t cells,
+                   int64_t cell_stride) {
   const float length = high * scale - low * scale;
   const float start = low * scale - (sampling.aligned ? 0.5F : 0);
   const float bin_size = std::max(length, sampling.aligned ? 0.0F : 1.0F) / static_cast<float>(sampling.bins);

@@ -1,9 +1,19 @@
 #include "lanner/metrics/masks.h"
 
+#include "lanner/base/packing.h"
 #include "lanner/geometry/coco_fill.h"
 #include "lanner/geometry/rle.h"
 
 namespace lanner {
+namespace {
+
+struct PackedOverlap {
+  size_t detection;
+  size_t object;
+  double iou;
+};
+
+}  // namespace
 
 void MaskEvaluation::add_image(std::span<const MaskedTruth> truth, std::span<const MaskedDetection> detections) {
   constexpr double lowest_threshold = 0.5;
@@ -32,6 +42,24 @@ Metrics MaskEvaluation::metrics(int class_count) const {
     return found == ious_.end() ? 0 : found->second;
   };
   return evaluate_overlaps(truth_, detections_, class_count, {[&](size_t i) { return areas_[i]; }, overlap});
+}
+
+void MaskEvaluation::pack_into(std::string& bytes) const {
+  pack(bytes, ious_.size());
+  for (const auto& [pair, overlap] : ious_) pack(bytes, PackedOverlap{pair.first, pair.second, overlap});
+  pack(bytes, truth_);
+  pack(bytes, detections_);
+  pack(bytes, areas_);
+}
+
+void MaskEvaluation::add_packed(std::string_view& bytes) {
+  std::vector<PackedOverlap> overlaps;
+  unpack(bytes, overlaps);
+  for (const auto& [detection, object, overlap] : overlaps)
+    ious_[{detections_.size() + detection, truth_.size() + object}] = overlap;
+  unpack(bytes, truth_);
+  unpack(bytes, detections_);
+  unpack(bytes, areas_);
 }
 
 MaskedTruth box_as_region(TruthObject object, Size image) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "lanner/geometry/mask.h"
@@ -29,6 +30,10 @@ class MaskEvaluation {
   void add_image(std::span<const MaskedTruth> truth, std::span<const MaskedDetection> detections);
 
   Metrics metrics(int class_count) const;
+
+  /// These two pass one process's images to another's evaluation. See base/packing.h.
+  void pack_into(std::string& bytes) const;
+  void add_packed(std::string_view& bytes);
 
  private:
   std::vector<TruthObject> truth_;

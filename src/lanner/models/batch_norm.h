@@ -11,6 +11,7 @@ namespace lanner {
 struct Pass {
   Kernels kernels = Kernels::tuned;
   int64_t norm_group = 0;  ///< in training, the images that share statistics; 0 uses the running ones
+  Precision precision = Precision::fp32;
 
   bool trains() const { return norm_group > 0; }
 };

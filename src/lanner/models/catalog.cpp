@@ -41,7 +41,7 @@ constexpr ModelEntry lite(std::string_view name, Family family, std::string_view
           .build = build,
           .masks = family.masks,
           .sgd = {.rate = family.sgd_rate},
- .masks_in_boxes = family.masks_in_boxes};
+          .masks_in_boxes = family.masks_in_boxes};
 }
 
 constexpr ModelEntry full(std::string_view name, Family family, std::string_view summary, Build build) {
@@ -56,7 +56,7 @@ constexpr ModelEntry full(std::string_view name, Family family, std::string_view
           .masks = family.masks,
           .norm_group = family.full_size_norm_group,
           .sgd = {.rate = family.sgd_rate},
- .masks_in_boxes = family.masks_in_boxes};
+          .masks_in_boxes = family.masks_in_boxes};
 }
 
 constexpr ModelEntry yolo(std::string_view name, double sgd_rate, std::string_view summary, Build build) {
@@ -93,13 +93,15 @@ constexpr std::array catalog{
     lite("faster-rcnn-lite", faster_family, "boxes: ResNet-18 and narrow heads, for CPUs and small cards",
          [](Model model) { return rcnn::make_faster_rcnn(rcnn::lite_options(), model); }),
     from_coco(full("faster-rcnn-r50", faster_family, "boxes: torchvision's ResNet-50 FPN",
-         [](Model model) { return rcnn::make_faster_rcnn({.depth = 50}, model); }), faster_coco),
+                   [](Model model) { return rcnn::make_faster_rcnn({.depth = 50}, model); }),
+              faster_coco),
     full("faster-rcnn-r101", faster_family, deeper,
          [](Model model) { return rcnn::make_faster_rcnn({.depth = 101}, model); }),
     lite("mask-rcnn-lite", mask_family, "masks within boxes: ResNet-18 and narrow heads",
          [](Model model) { return rcnn::make_faster_rcnn(rcnn::lite_mask_options(), model); }),
     from_coco(full("mask-rcnn-r50", mask_family, "masks within boxes: torchvision's ResNet-50 FPN",
-         [](Model model) { return rcnn::make_faster_rcnn({.depth = 50, .mask_width = 256}, model); }), mask_coco),
+                   [](Model model) { return rcnn::make_faster_rcnn({.depth = 50, .mask_width = 256}, model); }),
+              mask_coco),
     full("mask-rcnn-r101", mask_family, deeper,
          [](Model model) { return rcnn::make_faster_rcnn({.depth = 101, .mask_width = 256}, model); }),
     lite("solov2-lite", solov2_family, "masks with no boxes: ResNet-18 and narrow heads",
@@ -130,8 +132,9 @@ const ModelEntry* find_model(std::string_view name) {
 
 const ModelEntry& model_called(std::string_view name, const fs::path& file) {
   if (const ModelEntry* entry = find_model(name)) return *entry;
-  fail(Failure::refused, "newer-format", fmt::format("{} is a {}, which this Lanner does not know", file.string(), name),
-       "update Lanner", {.file = file});
+  fail(Failure::refused, "newer-format",
+       fmt::format("{} is a {}, which this Lanner does not know", file.string(), name), "update Lanner",
+       {.file = file});
 }
 
 const ModelEntry& default_model(bool on_cpu, bool masks) {

@@ -40,8 +40,8 @@ struct ModelEntry {
   bool average = false;  ///< whether the result is a running average of the weights
   double epochs = 24;
   int64_t fewest_steps = 500;
-  int largest_batch = 0;  ///< if above `batch`, a long run's batch grows towards this
-  PublishedFile coco_weights;  ///< with no name where there are none
+  int largest_batch = 0;        ///< if above `batch`, a long run's batch grows towards this
+  PublishedFile coco_weights;   ///< with no name where there are none
   bool masks_in_boxes = false;  ///< the convention of its new runs
 
   bool has_coco_weights() const { return !coco_weights.name.empty(); }

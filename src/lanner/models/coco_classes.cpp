@@ -19,7 +19,8 @@ std::vector<Class> coco_classes(bool with_gaps) {
   int64_t id = 0;
   for (const std::string_view name : split_fields(by_id, ",")) {
     ++id;
-    if (name != "-" || with_gaps) classes.push_back({name == "-" ? fmt::format("unused {}", id) : std::string(name), id});
+    if (name != "-" || with_gaps)
+      classes.push_back({name == "-" ? fmt::format("unused {}", id) : std::string(name), id});
   }
   return classes;
 }

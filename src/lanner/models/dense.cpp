@@ -53,7 +53,7 @@ Point middle_of(const Scene& scene, size_t object) {
 Tensor by_cell(const std::vector<Tensor>& maps) {
   std::vector<Tensor> rows;
   for (const Tensor& map : maps) rows.push_back(map.movedim(1, -1).flatten(1, 2));
-  return at::cat(rows, 1);
+  return at::cat(rows, 1).to(at::kFloat);
 }
 
 Tensor one_hot(const Tensor& labels, int64_t classes) {

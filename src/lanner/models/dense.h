@@ -39,7 +39,7 @@ std::vector<int64_t> background_labels(std::span<const CellGrid> grids, const Sc
 /// An object's middle: its mask's centroid, or without a mask, its box's centre.
 Point middle_of(const Scene& scene, size_t object);
 
-/// Each grid's [N, C, H, W] -> [N, cells, C].
+/// Each grid's [N, C, H, W] -> float [N, cells, C].
 Tensor by_cell(const std::vector<Tensor>& maps);
 
 /// labels: int64 [N, cells] -> float [N, cells, classes].

@@ -10,8 +10,8 @@ namespace lanner {
 NLOHMANN_JSON_SERIALIZE_ENUM(AnchorRule, {{AnchorRule::rounded, "rounded"},
                                           {AnchorRule::exact, "exact"},
                                           {AnchorRule::quantised, "quantised"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Conventions, bgr, mean, deviation, stride_in_1x1, norm_epsilon, anchors, aligned_rois,
-                                   inclusive_boxes, masks_in_boxes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Conventions, bgr, mean, deviation, stride_in_1x1, norm_epsilon, anchors,
+                                   aligned_rois, inclusive_boxes, masks_in_boxes)
 
 namespace {
 
@@ -42,8 +42,10 @@ Metadata metadata_of(const ModelDescription& description) {
 ModelDescription description_from(const Metadata& metadata, const fs::path& file) {
   const Place place{.file = file};
   if (!metadata.contains("lanner_model")) {
-    fail(Failure::refused, "not-lanner-weights", fmt::format("{} does not say which model and classes it is for", place.file),
-         "give a run folder, the best.safetensors or last.safetensors in one, or a file that `lanner export` wrote", place);
+    fail(Failure::refused, "not-lanner-weights",
+         fmt::format("{} does not say which model and classes it is for", place.file),
+         "give a run folder, the best.safetensors or last.safetensors in one, or a file that `lanner export` wrote",
+         place);
   }
   try {
     require_known_format(file, metadata.at("format_version"), newest_model_format);

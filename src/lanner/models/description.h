@@ -27,7 +27,7 @@ struct ModelDescription {
   PixelRange pixel_range;
   int norm_group = 0;  ///< in training, the images that share a BatchNorm's statistics; 0 for a model without one
   Conventions conventions;
-  bool is_foreign = false;  ///< from another trainer's file
+  bool is_foreign = false;           ///< from another trainer's file
   bool classes_are_guessed = false;  ///< that file gives only their number
 };
 

@@ -22,7 +22,7 @@ Tensor chunk_dice(const DynamicHead& head, const Tensor& logits, const std::vect
     if (mask != nullptr) add_resampled(*mask, axis(width, mask->size.width), axis(height, mask->size.height), map);
     is_real.push_back(mask != nullptr ? 1 : 0);
   }
-  const Tensor wanted = shares.ge_(0.5).to(logits.device());
+  const Tensor wanted = to_device(shares.ge_(0.5), logits.device());
   const Tensor found = logits.flatten(1).sigmoid();
   const Tensor dice = 2 * (found * wanted).sum(1) / ((found * found).sum(1) + wanted.sum(1) + head.epsilon);
   return ((1 - dice) * upload(is_real, logits.device())).sum();

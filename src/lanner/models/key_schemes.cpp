@@ -14,7 +14,8 @@ using Renames = decltype(KeyScheme::renames);
 /// One rename for each of `count` numbers, which start from different places in the two names.
 void add_numbered(Renames& renames, const char* theirs, int their_first, const char* own, int own_first, int count) {
   for (int i = 0; i < count; ++i) {
-    renames.emplace_back(fmt::format(fmt::runtime(theirs), their_first + i), fmt::format(fmt::runtime(own), own_first + i));
+    renames.emplace_back(fmt::format(fmt::runtime(theirs), their_first + i),
+                         fmt::format(fmt::runtime(own), own_first + i));
   }
 }
 

@@ -25,7 +25,8 @@ Layer add_class_layer(Parameters& store, const std::string& name, std::vector<in
   return layer;
 }
 
-NormedConv::NormedConv(Parameters& store, const NormedConvOptions& options) : stride_(options.stride), epsilon_(options.epsilon) {
+NormedConv::NormedConv(Parameters& store, const NormedConvOptions& options)
+    : stride_(options.stride), epsilon_(options.epsilon) {
   const int64_t fan_out = options.out * options.kernel * options.kernel;
   weight_ = store.add(
       {.name = options.conv_name + ".weight",
@@ -59,8 +60,9 @@ Tensor NormedConv::operator()(const Tensor& input, bool relu, Kernels kernels, c
 Tensor NormedConv::with_channels(const Tensor& input, const Tensor& shared, Kernels kernels) const {
   // Two convolutions, so that the large one keeps a round number of channels.
   const auto weights = weight_->value.split_with_sizes({input.size(1), shared.size(1)}, 1);
-  const Tensor product = conv2d(input, {.weight = weights[0]}, stride_, kernels) +
-                         conv2d(shared, {.weight = weights[1]}, stride_, kernels);
+  const Tensor product =
+      conv2d(input, {.weight = weights[0]}, stride_, kernels) +
+      conv2d(to_device(shared, input.device()).to(input.dtype()), {.weight = weights[1]}, stride_, kernels);
   return group_norm(product, {.weight = gain_->value, .bias = shift_->value, .relu = true}, kernels);
 }
 

@@ -32,9 +32,9 @@ struct NormedConvOptions {
   int64_t stride = 1;
   Norm norm = Norm::frozen;
   bool trained = true;
-  double gain = 1;       ///< the norm's starting scale
-  double deviation = 0;  ///< of the starting weights; 0 stands for sqrt(2 / fan-out)
-  bool bias = false;     ///< only before a GroupNorm
+  double gain = 1;        ///< the norm's starting scale
+  double deviation = 0;   ///< of the starting weights; 0 stands for sqrt(2 / fan-out)
+  bool bias = false;      ///< only before a GroupNorm
   double epsilon = 1e-5;  ///< of a frozen BatchNorm
 };
 
@@ -45,7 +45,8 @@ class NormedConv {
 
   /// `residual`, if defined, is added before the ReLU.
   Tensor operator()(const Tensor& input, bool relu, Kernels kernels, const Tensor& residual = {}) const;
-  /// With a GroupNorm and a ReLU, on an input whose last channels are `shared`: [1, C, H, W], the same for each image.
+  /// With a GroupNorm and a ReLU, on an input whose last channels are `shared`: [1, C, H, W] on the host, for each
+  /// image.
   Tensor with_channels(const Tensor& input, const Tensor& shared, Kernels kernels) const;
 
  private:

@@ -25,7 +25,8 @@ class OneStage : public Detector {
   virtual PixelScaling pixel_scaling() const = 0;
   virtual CellPredictions predict(const ImageBatch& images, const Execution& execution) const = 0;
   /// Reads no weights.
-  virtual Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const = 0;
+  virtual Detections choose(const CellPredictions& cells, const ImageBatch& images,
+                            const Execution& execution) const = 0;
 
   Detections detect(const ImageBatch& images, const Execution& execution) const final {
     const at::NoGradGuard no_gradient;

@@ -6,7 +6,8 @@ namespace lanner {
 
 std::array<float, 3> padding_rgb(const PixelScaling& scaling) {
   std::array<float, 3> colour{};
-  for (size_t i = 0; i < 3; ++i) colour[scaling.bgr ? 2 - i : i] = scaling.mean[i] + scaling.padding * scaling.deviation[i];
+  for (size_t i = 0; i < 3; ++i)
+    colour[scaling.bgr ? 2 - i : i] = scaling.mean[i] + scaling.padding * scaling.deviation[i];
   return colour;
 }
 
@@ -22,8 +23,10 @@ Tensor scaled_pixels(const ImageBatch& images, const PixelScaling& scaling, Kern
   };
   if (kernels == Kernels::reference || pixels.is_floating_point() || !pixels.is_cpu()) {
     const auto by_channel = [](const Tensor& values) { return values.view({1, 3, 1, 1}); };
-    Tensor image = pixels.movedim(3, 1) * by_channel(1 / (255 * deviation)) - by_channel(mean / deviation + scaling.padding);
-    image = image * covered(0, pixels.size(2)).view({-1, 1, 1, pixels.size(2)}) * covered(1, pixels.size(1)).unsqueeze(1);
+    Tensor image =
+        pixels.movedim(3, 1) * by_channel(1 / (255 * deviation)) - by_channel(mean / deviation + scaling.padding);
+    image =
+        image * covered(0, pixels.size(2)).view({-1, 1, 1, pixels.size(2)}) * covered(1, pixels.size(1)).unsqueeze(1);
     if (scaling.padding != 0) image = image + scaling.padding;
     return kernels == Kernels::reference && image.is_cpu() ? image.contiguous() : image;
   }

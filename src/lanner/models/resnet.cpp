@@ -10,7 +10,15 @@ namespace lanner {
 
 ResNet::ResNet(Parameters& store, int depth, Norm norm, const Conventions& conventions)
     : scaling_{.mean = conventions.mean, .deviation = conventions.deviation, .bgr = conventions.bgr},
-      stem_(store, {.conv_name = fmt::format("{}conv1", prefix), .norm_name = fmt::format("{}bn1", prefix), .in = 3, .out = 64, .kernel = 7, .stride = 2, .norm = norm, .trained = norm != Norm::frozen, .epsilon = conventions.norm_epsilon}),
+      stem_(store, {.conv_name = fmt::format("{}conv1", prefix),
+                    .norm_name = fmt::format("{}bn1", prefix),
+                    .in = 3,
+                    .out = 64,
+                    .kernel = 7,
+                    .stride = 2,
+                    .norm = norm,
+                    .trained = norm != Norm::frozen,
+                    .epsilon = conventions.norm_epsilon}),
       frozen_stages_(norm == Norm::frozen ? 1 : 0) {
   const bool bottleneck = depth > 18;
   const auto lengths = bottleneck ? std::array{3, 4, depth == 50 ? 6 : 23, 3} : std::array{2, 2, 2, 2};
@@ -70,7 +78,8 @@ std::vector<Tensor> ResNet::operator()(const ImageBatch& images, const Execution
     return max_pool(stem_(pixels, true, kernels), kernels);
   };
   const bool keep_stem = frozen_stages_ > 0 || execution.recompute == Recompute::none;
-  Tensor x = recomputed_if(!keep_stem, stem, scaled_pixels(images, scaling_, execution.kernels));
+  Tensor x = recomputed_if(!keep_stem, stem,
+                           scaled_pixels(images, scaling_, execution.kernels).to(scalar_type_of(execution.precision)));
   std::vector<Tensor> outputs;
   for (size_t stage = 0; stage < stages_.size(); ++stage) outputs.push_back(x = run_stage(stage, x, execution));
   return outputs;

@@ -58,15 +58,18 @@ void report_coverage(const WeightsSource& source, const Parameters& store, const
   if (shared.empty()) {
     message += fmt::format("; the {} that depend on the classes start afresh", coverage.by_class);
   } else {
-    message += fmt::format("; the {} that depend on the classes keep the rows of {}{}{}", coverage.by_class,
-                           fmt::join(kept, ", "), shared.size() > most_named ? " and more" : "",
-                           all_shared ? "" : fmt::format(", and start afresh for the other {}", classes.size() - shared.size()));
+    message += fmt::format(
+        "; the {} that depend on the classes keep the rows of {}{}{}", coverage.by_class, fmt::join(kept, ", "),
+        shared.size() > most_named ? " and more" : "",
+        all_shared ? "" : fmt::format(", and start afresh for the other {}", classes.size() - shared.size()));
   }
   if (coverage.mask_head > 0) message += "; it has no mask head, so that starts afresh";
   if (const auto unused = source.left_over(store); !unused.empty()) {
-    message += fmt::format("; {} not used, such as {}", count_of(std::ssize(unused), "layer is", "layers are"), unused[0]);
+    message +=
+        fmt::format("; {} not used, such as {}", count_of(std::ssize(unused), "layer is", "layers are"), unused[0]);
   }
-  observer.diagnostic({.code = all_shared ? "weights-loaded" : "new-class-layers", .severity = Severity::note, .message = message});
+  observer.diagnostic(
+      {.code = all_shared ? "weights-loaded" : "new-class-layers", .severity = Severity::note, .message = message});
 }
 
 }  // namespace
@@ -79,7 +82,8 @@ void load_starting_weights(const Parameters& store, const ModelDescription& desc
   }
   const WeightsSource source(file);
   const bool backbone_only = !source.description();
-  const auto shared = backbone_only ? std::map<int64_t, int64_t>() : shared_classes(description.classes, *source.description());
+  const auto shared =
+      backbone_only ? std::map<int64_t, int64_t>() : shared_classes(description.classes, *source.description());
   const bool has_mask_head = source.has("roi_heads.mask_predictor.conv5_mask.weight");
   Coverage coverage;
   for (const Parameter& parameter : store.all()) {

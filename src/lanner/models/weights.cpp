@@ -54,8 +54,8 @@ Tensor read_floats(const TensorFile& file, const std::string& name, const std::v
   const TensorEntry* entry = file.find(name);
   if (entry == nullptr) refuse_mismatch(file.file(), fmt::format("it has no {}", name));
   if (entry->shape != shape || !types.contains(entry->dtype)) {
-    refuse_mismatch(file.file(),
-                    fmt::format("its {} is {} {}, where floats {} are needed", name, entry->dtype, entry->shape, shape));
+    refuse_mismatch(file.file(), fmt::format("its {} is {} {}, where floats {} are needed", name, entry->dtype,
+                                             entry->shape, shape));
   }
   const Tensor host = at::empty(shape, types.at(entry->dtype));
   file.read(*entry, {static_cast<char*>(host.data_ptr()), host.nbytes()});
@@ -67,7 +67,8 @@ Tensor read_floats(const TensorFile& file, const std::string& name, const std::v
 }
 
 void load_tensors(const TensorFile& file, const std::vector<StoredTensor>& tensors) {
-  for (const auto& [wanted, value] : tensors) value.copy_(read_floats(file, wanted.name, wanted.shape).view(value.sizes()));
+  for (const auto& [wanted, value] : tensors)
+    value.copy_(read_floats(file, wanted.name, wanted.shape).view(value.sizes()));
 }
 
 }  // namespace lanner

@@ -7,8 +7,8 @@
 
 #include "lanner/base/json.h"
 #include "lanner/dataset/input/text.h"
-#include "lanner/models/coco_classes.h"
 #include "lanner/models/catalog.h"
+#include "lanner/models/coco_classes.h"
 #include "lanner/models/weights.h"
 
 namespace lanner {
@@ -31,11 +31,13 @@ std::map<std::string, std::string> unwrapped_names(const TensorFile& tensors) {
 
 const KeyScheme& scheme_of(const std::map<std::string, std::string>& names, const fs::path& file) {
   for (const KeyScheme& scheme : key_schemes()) {
-    if (std::ranges::all_of(scheme.markers, [&](const std::string& name) { return names.contains(name); })) return scheme;
+    if (std::ranges::all_of(scheme.markers, [&](const std::string& name) { return names.contains(name); }))
+      return scheme;
   }
   fail(Failure::refused, "weights-mismatch",
-       fmt::format("{} holds no model that Lanner knows: {}", file.string(),
-                   names.empty() ? "it has no tensors" : "its tensors have names such as " + excerpt_of(names.begin()->first)),
+       fmt::format(
+           "{} holds no model that Lanner knows: {}", file.string(),
+           names.empty() ? "it has no tensors" : "its tensors have names such as " + excerpt_of(names.begin()->first)),
        "give a ResNet, a ResNet-FPN from torchvision, detectron2, maskrcnn-benchmark or AdelaiDet, or YOLOv6 N or S",
        {.file = file});
 }
@@ -96,7 +98,8 @@ ModelDescription WeightsSource::infer_description() const {
 
 Tensor WeightsSource::read(const Parameter& parameter) const {
   if (!has(parameter.name)) {
-    refuse_mismatch(file(), fmt::format("read as weights from {}, it has nothing for {}", scheme_.name, parameter.name));
+    refuse_mismatch(file(),
+                    fmt::format("read as weights from {}, it has nothing for {}", scheme_.name, parameter.name));
   }
   const bool moves_background = parameter.per_class && parameter.background_rows > 0 && scheme_.background_last;
   const bool has_background = !moves_background || parameter.name.find(".cls_score.") != std::string::npos;

@@ -53,6 +53,25 @@ Tensor host_product(kernels::Convolution conv, const Tensor& input, const Fused&
   return with_backward(output, {input, layer.weight, layer.bias, layer.residual}, backward);
 }
 
+using Product = std::function<Tensor(const Tensor& input, const Tensor& weight, const Tensor& bias)>;
+
+/// The layer through ATen. Unless it is the plain form, the scale goes into the weight: that spares passes over the
+/// product, which in half precision could also overflow before it is scaled.
+Tensor aten_product(const Tensor& input, const Fused& layer, Kernels kernels, const Product& product) {
+  const at::ScalarType type = input.scalar_type();
+  if (kernels == Kernels::reference && type == at::kFloat) return finish(product(input, layer.weight, {}), layer);
+  std::vector<int64_t> by_output(layer.weight.dim(), 1);
+  by_output[0] = -1;
+  const Tensor weight = (layer.scale.defined() ? layer.weight * layer.scale.view(by_output) : layer.weight).to(type);
+  // In channels-last, oneDNN hangs or crashes on a strided 1x1 convolution of three channels.
+  const auto laid_out = [](const Tensor& tensor) {
+    return tensor.is_cpu() ? tensor.clone(at::MemoryFormat::Contiguous) : tensor;
+  };
+  Tensor result = product(laid_out(input), laid_out(weight), layer.bias.defined() ? layer.bias.to(type) : layer.bias);
+  if (layer.residual.defined()) result.add_(layer.residual);
+  return layer.relu ? result.relu_() : result;
+}
+
 /// [out] shaped to broadcast over `product`.
 Tensor per_channel(const Tensor& values, const Tensor& product) {
   return product.dim() == 4 ? values.view({-1, 1, 1}) : values;
@@ -61,7 +80,11 @@ Tensor per_channel(const Tensor& values, const Tensor& product) {
 Tensor run_conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels kernels) {
   const int64_t kernel = layer.weight.size(2);
   TORCH_CHECK(input.size(1) == layer.weight.size(1), "conv2d: ", input.sizes(), " does not fit ", layer.weight.sizes());
-  if (!uses_host_kernels(input, kernels)) return finish(at::conv2d(input, layer.weight, {}, stride, kernel / 2), layer);
+  if (!uses_host_kernels(input, kernels)) {
+    return aten_product(input, layer, kernels, [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+      return at::conv2d(x, weight, bias, stride, kernel / 2);
+    });
+  }
   const kernels::Convolution conv{shape_of(input), layer.weight.size(0), kernel, stride};
   const Tensor output = empty_image(conv.output());
   TORCH_CHECK(!layer.residual.defined() || layer.residual.sizes() == output.sizes(), "conv2d: wrong residual shape");
@@ -69,7 +92,11 @@ Tensor run_conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kerne
 }
 
 Tensor run_transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
-  if (!uses_host_kernels(input, kernels)) return finish(at::conv_transpose2d(input, layer.weight, {}, 2), layer);
+  if (!uses_host_kernels(input, kernels)) {
+    return aten_product(input, layer, kernels, [](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+      return at::conv_transpose2d(x, weight, bias, 2);
+    });
+  }
   // A 1x1 convolution gives each pixel's four outputs, which then move to their places.
   const int64_t out = layer.weight.size(1);
   const Tensor weight = layer.weight.movedim(1, -1).reshape({-1, 4 * out}).t().unsqueeze(2).unsqueeze(3);
@@ -89,7 +116,9 @@ Tensor run_linear(const Tensor& input, const Fused& layer, Kernels kernels) {
   const auto rows = [&](const Tensor& tensor) {
     return (layer.weight.is_contiguous() ? tensor : tensor.movedim(1, -1)).flatten(1);
   };
-  return finish(at::linear(rows(input), rows(layer.weight)), layer);
+  return aten_product(input, layer, kernels, [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    return at::linear(rows(x), rows(weight), bias);
+  });
 }
 
 Tensor run_max_pool(const Tensor& input, Kernels kernels) {
@@ -112,7 +141,8 @@ Tensor finish(Tensor product, const Fused& layer) {
 }
 
 Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels kernels) {
-  return as_one_layer("lanner::conv2d", input, layer, stride, [&] { return run_conv2d(input, layer, stride, kernels); });
+  return as_one_layer("lanner::conv2d", input, layer, stride,
+                      [&] { return run_conv2d(input, layer, stride, kernels); });
 }
 
 Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {

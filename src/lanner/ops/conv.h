@@ -5,6 +5,11 @@
 
 namespace lanner {
 
+/// A network's input has this type, and each layer then follows its input's.
+inline at::ScalarType scalar_type_of(Precision precision) {
+  return precision == Precision::fp32 ? at::kFloat : precision == Precision::fp16 ? at::kHalf : at::kBFloat16;
+}
+
 /// relu(product(input, weight) * scale + bias + residual). Undefined tensors are left out.
 struct Fused {
   Tensor weight;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace lanner {
 
@@ -17,11 +19,18 @@ enum class Recompute : uint8_t {
   stages,  ///< and between the blocks of a stage too
 };
 
+/// Of the activations in convolutions and fully connected layers. Weights, gradients, boxes and losses are fp32.
+enum class Precision : uint8_t { fp32, fp16, bf16 };
+
+constexpr std::array<std::string_view, 3> precision_names{"fp32", "fp16", "bf16"};
+constexpr std::string_view name_of(Precision precision) { return precision_names.at(static_cast<size_t>(precision)); }
+
 /// How a model runs. No choice here changes a result beyond rounding.
 struct Execution {
   Kernels kernels = Kernels::tuned;
   Recompute recompute = Recompute::none;
   bool fixed_calls = false;  ///< for export: the same calls for every image and canvas, with no look at any value
+  Precision precision = Precision::fp32;
 };
 
 }  // namespace lanner

@@ -13,7 +13,8 @@ namespace {
 
 Tensor run_group_norm(const Tensor& input, const Fused& layer, Kernels kernels) {
   if (!uses_host_kernels(input, kernels) || input.size(1) % norm_groups != 0) {
-    return finish(at::group_norm(input, norm_groups, layer.weight, layer.bias, group_norm_epsilon),
+    return finish(at::group_norm(input, norm_groups, layer.weight.to(input.dtype()), layer.bias.to(input.dtype()),
+                                 group_norm_epsilon),
                   {.residual = layer.residual, .relu = layer.relu});
   }
   const Tensor x = dense(input);

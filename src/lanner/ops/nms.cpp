@@ -80,8 +80,9 @@ Tensor kept_indices(const Tensor& boxes, const Tensor& scores, const Tensor& gro
 }  // namespace
 
 Kept nms(const Tensor& boxes, const Tensor& scores, const Tensor& groups, const NmsOptions& options) {
-  const Tensor indices = as_one_op("lanner::nms", {boxes, scores, groups, options.iou, options.min_score, options.min_side},
-                                   [&] { return kept_indices(boxes, scores, groups, options); });
+  const Tensor indices =
+      as_one_op("lanner::nms", {boxes, scores, groups, options.iou, options.min_score, options.min_side},
+                [&] { return kept_indices(boxes, scores, groups, options); });
   return {indices.clamp_min(0), indices.ge(0)};
 }
 

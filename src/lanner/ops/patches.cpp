@@ -19,7 +19,8 @@ Tensor patches_at(const Tensor& map, const std::vector<int64_t>& cells) {
     }
   }
   const Tensor picked = map.movedim(1, -1).flatten(0, 2).index_select(0, upload(rows, map.device()));
-  return (picked * upload(inside, map.device()).unsqueeze(1)).view({std::ssize(cells), 3, 3, map.size(1)});
+  return (picked * upload(inside, map.device()).to(map.dtype()).unsqueeze(1))
+      .view({std::ssize(cells), 3, 3, map.size(1)});
 }
 
 }  // namespace lanner

@@ -18,7 +18,7 @@ Tensor interpolation_matrix(int64_t from, int64_t to, double slope, double offse
 
 /// matrix: [to, from]; lines: [B, from, D] -> [B, to, D].
 Tensor along_lines(const Tensor& matrix, const Tensor& lines) {
-  return matrix.to(lines.options()).expand({lines.size(0), -1, -1}).bmm(lines);
+  return to_device(matrix, lines.device()).to(lines.dtype()).expand({lines.size(0), -1, -1}).bmm(lines);
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ Tensor aligned_matrix(int64_t from, int64_t factor) {
 }
 
 Tensor resize(const Tensor& maps, const Tensor& down, const Tensor& across) {
-  if (maps.dim() == 3) return along_lines(down, maps.matmul(across.t().to(maps.options())));
+  if (maps.dim() == 3) return along_lines(down, maps.matmul(to_device(across, maps.device()).to(maps.dtype()).t()));
   const int64_t channels = maps.size(1);
   const Tensor rows = along_lines(down, maps.movedim(1, -1).flatten(2));
   const Tensor cells = along_lines(across, rows.view({-1, maps.size(3), channels}));

@@ -67,23 +67,25 @@ Tensor plain_roi_align(const Pyramid& pyramid, const Tensor& boxes, const Tensor
   const auto taps = at::stack({before, at::minimum(before + 1, last)}, 2).to(at::kLong).unbind(1);
   const auto weights = at::stack({shares * (1 - (inside - before)), shares * (inside - before)}, 2).unbind(1);
   const Tensor row_starts = own(origins).unsqueeze(1) + taps[1] * own(cells.narrow(1, 0, 1));
-  const Tensor table = at::cat(tables);
-  const Tensor pooled = std::get<0>(
-      at::embedding_bag(table, (row_starts.unsqueeze(2) + taps[0].unsqueeze(1)).flatten(), 4 * bag_starts, false, 0, false,
-                        (weights[1].unsqueeze(2) * weights[0].unsqueeze(1)).flatten().to(table.dtype())));
-  return pooled.view({-1, bins, bins, channels}).movedim(-1, 1);
+  const Tensor table = at::cat(tables).to(at::kFloat);
+  const Tensor pooled =
+      std::get<0>(at::embedding_bag(table, (row_starts.unsqueeze(2) + taps[0].unsqueeze(1)).flatten(), 4 * bag_starts,
+                                    false, 0, false, (weights[1].unsqueeze(2) * weights[0].unsqueeze(1)).flatten()));
+  return pooled.to(tables[0].dtype()).view({-1, bins, bins, channels}).movedim(-1, 1);
 }
 
-Tensor host_roi_align(const Pyramid& pyramid, const Tensor& boxes, const Tensor& level_indices, int64_t bins, bool aligned) {
+Tensor host_roi_align(const Pyramid& pyramid, const Tensor& boxes, const Tensor& level_indices, int64_t bins,
+                      bool aligned) {
   std::vector<Tensor> features;
   std::vector<kernels::Level> levels;
   for (const Tensor& level : pyramid.levels) {
     features.push_back(dense(level));
     levels.push_back({shape_of(level), floats_of(features.back()), scale_of(pyramid, levels.size())});
   }
-  const auto sampling = [corners = download(boxes), indices = download(level_indices),
-                         bins, aligned](const std::vector<kernels::Level>& of) {
-    return kernels::RoiSampling{of, values_of<float>(corners), values_of<int64_t>(indices), bins, &kernels::best_routines(), aligned};
+  const auto sampling = [corners = download(boxes), indices = download(level_indices), bins,
+                         aligned](const std::vector<kernels::Level>& of) {
+    return kernels::RoiSampling{of,   values_of<float>(corners), values_of<int64_t>(indices),
+                                bins, &kernels::best_routines(), aligned};
   };
   const Tensor output = empty_image({level_indices.numel(), bins, bins, levels[0].shape.channels});
   kernels::roi_align(sampling(levels), floats_of(output));
@@ -104,9 +106,9 @@ Tensor host_roi_align(const Pyramid& pyramid, const Tensor& boxes, const Tensor&
 Tensor roi_align(const Pyramid& pyramid, const Tensor& boxes, const Tensor& level_indices, int64_t bins,
                  Kernels kernels, bool aligned) {
   const bool on_host = uses_host_kernels(pyramid.levels[0], kernels) && fills_vectors(pyramid.levels[0]);
-  return as_one_op("lanner::roi_align", {pyramid.levels, pyramid.first_level, boxes, level_indices, bins, aligned}, [&] {
-    return (on_host ? host_roi_align : plain_roi_align)(pyramid, boxes, level_indices, bins, aligned);
-  });
+  return as_one_op(
+      "lanner::roi_align", {pyramid.levels, pyramid.first_level, boxes, level_indices, bins, aligned},
+      [&] { return (on_host ? host_roi_align : plain_roi_align)(pyramid, boxes, level_indices, bins, aligned); });
 }
 
 }  // namespace lanner

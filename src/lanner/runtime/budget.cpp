@@ -8,6 +8,7 @@
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
 #include "lanner/memory/pool.h"
+#include "lanner/runtime/memory_cap.h"
 
 namespace lanner {
 namespace {
@@ -26,6 +27,10 @@ c10::CachingAllocator::Stat reserved_on(c10::Device device) {
   return allocator_of(device).getDeviceStats(device.index()).reserved_bytes[0];
 }
 
+void cap_device(c10::Device device, int64_t bytes) {
+  if (memory_caps().contains(device.type())) memory_caps().at(device.type())(device, bytes);
+}
+
 }  // namespace
 
 int64_t usable_bytes(c10::Device device) {
@@ -35,10 +40,19 @@ int64_t usable_bytes(c10::Device device) {
 
 Budget::Budget(c10::Device device, int64_t bytes)
     : device_(device), bytes_(bytes), outside_at_start_bytes_(outside_pool_now()) {
+  cap_device(device, bytes);
   begin_rehearsal(0);
 }
 
-Budget::~Budget() { host_pool().set_cap(Pool::no_cap); }
+Budget::~Budget() {
+  host_pool().set_cap(Pool::no_cap);
+  // This fails on a device that is lost, which has no use for a cap anyway.
+  try {
+    cap_device(device_, Pool::no_cap);
+  } catch (const std::exception&) {
+    return;
+  }
+}
 
 void Budget::enforce(int64_t loader_bytes) {
   if (!device_.is_cpu()) return;

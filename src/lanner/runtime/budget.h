@@ -10,7 +10,7 @@ namespace lanner {
 int64_t usable_bytes(c10::Device device);
 
 /// The memory that a run may use on its device. On a CPU that is the resident memory of the whole process, and
-/// allocations past it fail. On another device it is what LibTorch's allocator holds, and it guides the plan.
+/// on another device what LibTorch's allocator holds. Allocations past it fail.
 class Budget {
  public:
   Budget(c10::Device device, int64_t bytes);

@@ -1,11 +1,13 @@
 #include "lanner/runtime/device.h"
 
+#include <ATen/Context.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/util/Exception.h>
 #include <fmt/format.h>
 #include <opencv2/core.hpp>
+#include <torch/version.h>
 
-#include "lanner/base/files.h"
+#include "lanner/machine/gpu_diagnosis.h"
 
 namespace lanner {
 namespace {
@@ -14,38 +16,99 @@ int device_count(c10::DeviceType type) {
   return c10::impl::hasDeviceGuardImpl(type) ? c10::impl::getDeviceGuardImpl(type)->deviceCount() : 0;
 }
 
-std::string why_no_gpu() {
-  return c10::impl::hasDeviceGuardImpl(c10::kCUDA) ? "LibTorch finds no such device"
-                                                   : "this LibTorch is a CPU-only build";
+void warn_of(Diagnostics causes, const Observer& observer) {
+  for (Diagnostic& cause : causes) {
+    cause.severity = Severity::warning;
+    observer.diagnostic(cause);
+  }
 }
 
-constexpr const char* gpu_help = "build against a CUDA LibTorch that fits the card and its driver, or add --device cpu";
+TorchBuild torch_build() {
+  TorchBuild build{TORCH_VERSION};
+  if (!c10::impl::hasDeviceGuardImpl(c10::kCUDA)) return build;
+  const at::CUDAHooksInterface& cuda = at::detail::getCUDAHooks();
+  build.cuda = static_cast<int>(cuda.versionCUDART());
+  build.cudnn = cuda.compiledWithCuDNN() ? static_cast<int>(cuda.versionRuntimeCuDNN()) : 0;
+  read_architectures(cuda.showConfig(), build);
+  return build;
+}
+
+/// The first that nothing is known against.
+c10::Device automatic_device(const Observer& observer) {
+  const Diagnostics causes = diagnose_gpus(gpu_facts());
+  for (c10::DeviceIndex index = 0; const Gpu* gpu = gpu_of({c10::kCUDA, index}); ++index) {
+    if (diagnose_gpu(gpu_facts(), *gpu)) continue;
+    warn_of(causes, observer);
+    return {c10::kCUDA, index};
+  }
+  if (!causes.empty()) give_up_on_gpu("auto", causes, observer);
+  return c10::kCPU;
+}
+
+void require_gpu(const std::string& name, c10::Device device, const Observer& observer) {
+  if (const Gpu* gpu = gpu_of(device)) {
+    if (const auto cause = diagnose_gpu(gpu_facts(), *gpu)) give_up_on_gpu(name, {*cause}, observer);
+    return;
+  }
+  if (const Diagnostics causes = diagnose_gpus(gpu_facts()); !causes.empty()) give_up_on_gpu(name, causes, observer);
+  fail(Failure::machine, "no-device",
+       fmt::format("cannot use {}: {}{}", name,
+                   gpu_facts().gpus.empty() ? "no NVIDIA GPU was found" : "there is no such GPU",
+                   gpu_facts().build.cuda == 0 ? ", and this LibTorch is a CPU-only build" : ""),
+       "choose a device that `lanner doctor` lists, or add --device cpu");
+}
 
 }  // namespace
 
-c10::Device choose_device(const std::string& name, const Observer& observer) {
-  if (name == "auto") {
-    if (device_count(c10::kCUDA) > 0) return {c10::kCUDA, 0};
-    if (fs::exists("/dev/nvidiactl")) {
-      observer.diagnostic(
-          {.code = "gpu-not-used",
-           .severity = Severity::warning,
-           .message = fmt::format("this machine has an NVIDIA GPU, but {}; using the CPU", why_no_gpu()),
-           .help = gpu_help});
-    }
-    return c10::kCPU;
+const GpuFacts& gpu_facts() {
+  static const GpuFacts facts = [] {
+    GpuFacts found = read_gpu_files();
+    found.build = torch_build();
+    ask_gpu_driver(found);
+    return found;
+  }();
+  return facts;
+}
+
+const Gpu* gpu_of(c10::Device device) {
+  if (!device.is_cuda()) return nullptr;
+  const auto found = std::ranges::find(gpu_facts().gpus, device.index(), &Gpu::cuda_index);
+  return found == gpu_facts().gpus.end() ? nullptr : &*found;
+}
+
+void give_up_on_gpu(const std::string& name, Diagnostics causes, const Observer& observer) {
+  if (name != "auto") {
+    causes.push_back({.code = "no-device", .message = "cannot use " + name, .help = "or add --device cpu"});
+    throw Error(Failure::machine, causes);
   }
+  causes.push_back({.code = "gpu-not-used",
+                    .message = "no GPU can be used, so the CPU is",
+                    .help = "--device cpu chooses it without a warning"});
+  warn_of(causes, observer);
+}
+
+void open_device(c10::Device device) {
+  if (device.is_cpu()) return;
+  if (device.is_cuda()) at::globalContext().lazyInitDevice(c10::kCUDA);
+  c10::impl::getDeviceGuardImpl(device.type())->setDevice(device);
+}
+
+c10::Device choose_device(const std::string& name, const Observer& observer) {
+  if (name == "auto") return automatic_device(observer);
   c10::Device device = c10::kCPU;
   try {
     device = c10::Device(name);
   } catch (const c10::Error&) {
     fail(Failure::usage, "bad-value", fmt::format("--device {} does not name one device", name),
-         "use auto, cpu, cuda or cuda:N; a run uses one device");
+         "use auto, cpu, cuda or cuda:N; only `train` takes a list");
   }
   if (device.is_cpu()) return c10::kCPU;
   if (!device.has_index()) device.set_index(0);
-  if (device.is_meta() || device.index() >= device_count(device.type())) {
-    fail(Failure::machine, "no-device", fmt::format("cannot use {}: {}", name, why_no_gpu()), gpu_help);
+  if (device.is_cuda()) {
+    require_gpu(name, device, observer);
+  } else if (device.is_meta() || device.index() >= device_count(device.type())) {
+    fail(Failure::machine, "no-device", fmt::format("cannot use {}: LibTorch has no such device", name),
+         "use auto, cpu or cuda");
   }
   return device;
 }
@@ -60,7 +123,9 @@ Fault classify(const std::exception& error) {
     constexpr int cuda_allocation_failed = 2;
     return device->get_error_code() == cuda_allocation_failed ? Fault::out_of_memory : Fault::device_poisoned;
   }
-  return Fault::other;
+  // cuBLAS and cuDNN take some memory of their own, and say so only in words.
+  return std::string_view(error.what()).find("_STATUS_ALLOC_FAILED") != std::string_view::npos ? Fault::out_of_memory
+                                                                                               : Fault::other;
 }
 
 bool has_memory_for(const std::function<void()>& work) {

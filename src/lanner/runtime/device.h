@@ -7,9 +7,22 @@
 #include <string>
 
 #include "lanner/base/observer.h"
+#include "lanner/machine/gpu_facts.h"
 
 namespace lanner {
 
+/// This machine's GPUs and this build, probed once.
+const GpuFacts& gpu_facts();
+/// Null for what is not a GPU that CUDA lists.
+const Gpu* gpu_of(c10::Device device);
+
+/// Under "auto", warns of the causes and that the CPU is used. For a device that was asked for, throws them.
+void give_up_on_gpu(const std::string& name, Diagnostics causes, const Observer& observer);
+
+/// Starts the device, and makes it this thread's.
+void open_device(c10::Device device);
+
+/// Judges a GPU by the facts alone.
 /// `name` is "auto", "cpu", "cuda", "cuda:N", or that of another registered LibTorch device.
 c10::Device choose_device(const std::string& name, const Observer& observer);
 

@@ -14,12 +14,17 @@ namespace lanner {
 using Tensor = at::Tensor;
 using Device = c10::Device;
 
+/// A host tensor on `device`. It does not wait for the device, so the host tensor must not change afterwards.
+inline Tensor to_device(const Tensor& host, Device device) {
+  return (device.is_cuda() ? host.pin_memory() : host).to(device, host.scalar_type(), true);
+}
+
 /// A copy of host values on `device`. `shape` may hold one -1, and defaults to a vector.
 template <typename T>
 Tensor upload(const std::vector<T>& values, Device device, at::IntArrayRef shape = {}) {
   const Tensor host = at::empty({std::ssize(values)}, c10::CppTypeToScalarType<T>::value);
   std::ranges::copy(values, host.template data_ptr<T>());
-  return (shape.empty() ? host : host.view(shape)).to(device);
+  return to_device(shape.empty() ? host : host.view(shape), device);
 }
 
 /// A dense host tensor with the same values. On another device this waits for all queued work.

@@ -7,6 +7,7 @@
 #include "lanner/runtime/budget.h"
 #include "lanner/runtime/device.h"
 #include "lanner/runtime/host.h"
+#include "lanner/train/device_choice.h"
 #include "lanner/train/loader.h"
 
 namespace lanner {
@@ -19,13 +20,22 @@ int64_t at_most(int64_t bytes, int64_t limit) { return limit > 0 ? std::min(byte
 
 }  // namespace
 
-bool runs_on_cpu(const Resources& resources) { return choose_device(resources.device, {}).is_cpu(); }
+bool runs_on_cpu(const Resources& resources) { return choose_and_try(resources, {}).device.is_cpu(); }
 
 Allowance allowance_for(const Resources& resources, const Observer& observer) {
-  Allowance allowance{choose_device(resources.device, observer),
-                      resources.threads > 0 ? resources.threads : available_cpus()};
+  const auto [device, precision] = choose_and_try(resources, observer);
+  Allowance allowance{.device = device,
+                      .threads = resources.threads > 0 ? resources.threads : available_cpus(),
+                      .precision = precision};
   prepare_host(allowance.threads);
-  const int64_t usable = usable_bytes(allowance.device);
+  open_device(device);
+  Team& team = *resources.team;
+  const int64_t host_share = available_memory_bytes() / team.local_size() + resident_bytes();
+  const int64_t usable = device.is_cpu() ? host_share : usable_bytes(device);
+  // This also keeps each rank from taking memory before all have measured it.
+  for (const std::string& theirs : team.gather(name_of(precision))) {
+    if (theirs != name_of(precision)) allowance.precision = Precision::fp32;
+  }
   allowance.free_bytes = less_margin(usable);
   allowance.device_bytes = resources.memory_bytes > 0 ? resources.memory_bytes : allowance.free_bytes;
   if (allowance.device_bytes > usable) {
@@ -40,7 +50,7 @@ Allowance allowance_for(const Resources& resources, const Observer& observer) {
   if (allowance.device.is_cpu()) {
     allowance.host_bytes = allowance.device_bytes = at_most(allowance.device_bytes, resources.host_memory_bytes);
   } else {
-    allowance.host_bytes = at_most(less_margin(usable_bytes(c10::kCPU)), resources.host_memory_bytes);
+    allowance.host_bytes = at_most(less_margin(host_share), resources.host_memory_bytes);
   }
   return allowance;
 }
@@ -64,8 +74,10 @@ Plan fastest_plan(const Allowance& allowance, const Resources& resources, std::s
             .micro_batch = resources.micro_batch > 0
                                ? std::min(((resources.micro_batch - 1) / norm_group + 1) * norm_group, batch)
                                : even_micro_batch(batch, enough_images, norm_group),
-            .execution = {resources.kernels},
-            .norm_group = norm_group};
+            .execution = {.kernels = resources.kernels, .precision = allowance.precision},
+            .norm_group = norm_group,
+            .rank = resources.team->rank(),
+            .ranks = resources.team->size()};
   const int64_t ample = plan.workers * one_sample + 2 * plan.micro_batch * 3 * canvas_pixels;
   plan.loader_bytes = std::max(one_sample, std::min(ample, allowance.host_bytes / (on_cpu ? 24 : 4)));
   return plan;

@@ -19,12 +19,14 @@ struct Allowance {
   int64_t device_bytes = 0;  ///< the budget
   int64_t host_bytes = 0;    ///< the same on a CPU
   int64_t free_bytes = 0;    ///< the most that the budget could be on this machine
+  Precision precision = Precision::fp32;
 };
 
 /// Whether `resources` name a CPU, or would come to one.
 bool runs_on_cpu(const Resources& resources);
 
-/// Chooses the device and measures what is free. Also prepares the host for tensor work.
+/// Chooses the device and measures what is free. Also prepares the host for tensor work. A team's ranks call it
+/// together.
 Allowance allowance_for(const Resources& resources, const Observer& observer);
 
 /// The fastest plan for these images, which may not fit. It follows from shapes and hardware, never from a timing.

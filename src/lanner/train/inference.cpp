@@ -4,88 +4,79 @@
 
 #include <map>
 
+#include "lanner/base/units.h"
 #include "lanner/geometry/resample.h"
 #include "lanner/geometry/rle.h"
-#include "lanner/metrics/masks.h"
+#include "lanner/runtime/transfer.h"
 #include "lanner/train/loader.h"
 
 namespace lanner {
 namespace {
 
-void add_masks(const MaskSource& masks, int64_t image, const Sample& sample, bool in_boxes, std::span<Found> found) {
-  const Affine image_from_canvas = sample.placement.canvas_from_image.inverse();
-  const Tensor frames = download(masks.frames[image]);
-  for (int64_t first = 0; first < std::ssize(found); first += masks_at_once) {
-    const Tensor maps = download(masks.maps(image, first, std::min(masks_at_once, std::ssize(found) - first)));
-    const Size cells{static_cast<int>(maps.size(2)), static_cast<int>(maps.size(1))};
-    for (int64_t i = 0; i < maps.size(0); ++i) {
-      Found& one = found[first + i];
-      one.mask =
-          paste(values_of<float>(maps[i]), cells, image_from_canvas * box_at(frames, first + i), sample.file->size, in_boxes ? std::optional(one.box) : std::nullopt);
-      if (masks.gives_boxes && rle_area(*one.mask) > 0) one.box = rle_bounds(*one.mask);
+void add_masks(const Inference& inference, const MaskSource& masks, const Tensor& frames,
+               std::span<const Sample> samples, std::vector<std::vector<Found>>& found) {
+  struct Chunk {
+    int64_t image;
+    int64_t first;
+    Tensor maps;
+  };
+  // A device's maps are fetched many at a time, since each fetch waits for it.
+  const Device device = masks.frames.device();
+  const size_t most_bytes = device.is_cpu() ? 0 : 128 * mebibyte;
+  std::vector<Chunk> chunks;
+  size_t bytes = 0;
+  const auto paste_chunks = [&] {
+    if (!chunks.empty()) finish_downloads(device);
+    for (const auto& [image, first, maps] : std::exchange(chunks, {})) {
+      const Sample& sample = samples[image];
+      const Size cells{static_cast<int>(maps.size(2)), static_cast<int>(maps.size(1))};
+      for (int64_t i = 0; i < maps.size(0); ++i) {
+        Found& one = found[image][first + i];
+        const Box frame = sample.placement.canvas_from_image.inverse() * box_at(frames[image], first + i);
+        const bool in_box = inference.description.conventions.masks_in_boxes;
+        one.mask = paste(values_of<float>(maps[i]), cells, frame, sample.file->size,
+                         in_box ? std::optional(one.box) : std::nullopt);
+        if (masks.gives_boxes && rle_area(*one.mask) > 0) one.box = rle_bounds(*one.mask);
+      }
+    }
+    bytes = 0;
+  };
+  for (int64_t image = 0; image < std::ssize(found); ++image) {
+    for (int64_t first = 0; first < std::ssize(found[image]); first += masks_at_once) {
+      const int64_t count = std::min(masks_at_once, std::ssize(found[image]) - first);
+      bytes += chunks.emplace_back(image, first, begin_download(masks.maps(image, first, count))).maps.nbytes();
+      if (bytes > most_bytes) paste_chunks();
     }
   }
+  paste_chunks();
 }
 
-void detect_batch(const Inference& inference, std::span<const Sample> samples,
-                  const std::function<void(const ImageFile*, std::vector<Found>)>& take) {
-  ImageBatch images = upload_images(samples, Device(inference.plan.device));
+std::vector<std::vector<Found>> detect_batch(const Inference& inference, std::span<const Sample> samples) {
+  const Device device(inference.plan.device);
+  ImageBatch images = upload_images(samples, device);
   images.least_rows = inference.least_rows;
   const Detections detections = inference.model.detect(images, inference.plan.execution);
-  const Tensor boxes = download(detections.boxes);
-  const Tensor scores = download(detections.scores);
-  const Tensor classes = download(detections.class_indices);
-  const Tensor counts = download(detections.counts);
+  const bool with_masks = inference.with_masks && detections.masks.maps;
+  const Tensor boxes = begin_download(detections.boxes);
+  const Tensor scores = begin_download(detections.scores);
+  const Tensor classes = begin_download(detections.class_indices);
+  const Tensor counts = begin_download(detections.counts);
+  const Tensor frames = with_masks ? begin_download(detections.masks.frames) : Tensor();
+  finish_downloads(device);
+  std::vector<std::vector<Found>> found(samples.size());
   for (int64_t image = 0; image < std::ssize(samples); ++image) {
     const Sample& sample = samples[image];
     const Affine image_from_canvas = sample.placement.canvas_from_image.inverse();
     const int64_t first = image * scores.size(1);
-    std::vector<Found> found;
     for (int64_t row = first; row < first + values_of<int64_t>(counts)[image]; ++row) {
       const float score = values_of<float>(scores)[row];
       if (score < inference.least_score) break;
-      found.push_back({static_cast<int>(values_of<int64_t>(classes)[row]), score,
-                       clip(image_from_canvas * box_at(boxes, row), sample.file->size)});
+      found[image].push_back({static_cast<int>(values_of<int64_t>(classes)[row]), score,
+                              clip(image_from_canvas * box_at(boxes, row), sample.file->size)});
     }
-    if (inference.with_masks && detections.masks.maps) add_masks(detections.masks, image, sample, inference.description.conventions.masks_in_boxes, found);
-    take(sample.file, std::move(found));
   }
-}
-
-bool has_any_mask(const Split& split) {
-  return std::ranges::any_of(split.images, [](const LabelledImage& image) {
-    return std::ranges::any_of(image.objects, [](const Object& object) { return has_mask(object.mask); });
-  });
-}
-
-Evaluation evaluate_with(const std::string& model, const std::vector<Class>& own_classes, const Split& split,
-                         const std::vector<Class>& classes,
-                         const std::function<void(int64_t least_rows, bool with_masks, const TakeFound&)>& find_each) {
-  std::vector<int> index_in_data;
-  for (const Class& own : own_classes) {
-    index_in_data.push_back(static_cast<int>(std::ranges::find(classes, own.name, &Class::name) - classes.begin()));
-  }
-  const std::vector<TruthObject> truth = truth_of(split);
-  const ModelEntry* entry = find_model(model);
-  const bool with_masks = entry != nullptr && entry->masks && has_any_mask(split);
-
-  std::vector<ScoredObject> detections;
-  MaskEvaluation masks;
-  find_each(detection_cap(truth), with_masks, [&](size_t index, std::vector<Found> found) {
-    const auto image = static_cast<int>(index);
-    std::vector<MaskedDetection> masked;
-    for (auto& [class_index, score, box, mask] : found) {
-      if (index_in_data[class_index] == std::ssize(classes)) continue;
-      detections.push_back({image, index_in_data[class_index], coco_box(box), score});
-      if (!mask) continue;
-      const auto area = static_cast<double>(rle_area(*mask));
-      masked.push_back({detections.back(), std::move(*mask), area});
-    }
-    if (with_masks) masks.add_image(masked_truth_of(split.images[index], image), masked);
-  });
-  const auto class_count = static_cast<int>(classes.size());
-  return {evaluate_boxes(truth, detections, class_count),
-          with_masks ? std::optional(masks.metrics(class_count)) : std::nullopt};
+  if (with_masks) add_masks(inference, detections.masks, frames, samples, found);
+  return found;
 }
 
 }  // namespace
@@ -110,7 +101,8 @@ void detect_each(const Inference& inference, std::span<const ImageFile* const> i
       *loader, std::ssize(images), inference.plan.micro_batch,
       [&](std::span<const Sample> samples) {
         stop_if_asked(observer);
-        detect_batch(inference, samples, hand_over);
+        std::vector<std::vector<Found>> found = detect_batch(inference, samples);
+        for (size_t i = 0; i < samples.size(); ++i) hand_over(samples[i].file, std::move(found[i]));
       },
       [&](const Sample& sample) {
         inference.on_unreadable(*sample.file, sample.unreadable.value());
@@ -124,31 +116,6 @@ std::vector<std::vector<Found>> detect_images(const Inference& inference, std::s
   detect_each(inference, images, observer,
               [&](size_t image, std::vector<Found> found) { all[image] = std::move(found); });
   return all;
-}
-
-Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
-                          const Observer& observer) {
-  const ModelDescription& description = inference.description;
-  return evaluate_with(description.name, description.classes, split, classes,
-                       [&](int64_t least_rows, bool with_masks, const TakeFound& take) {
-                         inference.least_rows = least_rows;
-                         inference.with_masks = with_masks;
-                         detect_each(inference, files_of(split), observer, take);
-                       });
-}
-
-Evaluation evaluate_finder(const Finder& finder, const std::vector<Class>& own_classes, const Split& split,
-                           const std::vector<Class>& classes, const Observer& observer) {
-  const auto refuse = [](const ImageFile&, const Error& error) { throw Error(error.failure(), error.diagnostics()); };
-  return evaluate_with(finder.description().name, own_classes, split, classes,
-                       [&](int64_t least_rows, bool /*with_masks*/, const TakeFound& take) {
-                         finder.find_each(files_of(split), {refuse, least_rows}, observer, take);
-                       });
-}
-
-Metrics evaluate_split(const Inference& inference, const Split& split, const std::vector<Class>& classes,
-                       const Observer& observer) {
-  return evaluate_model(inference, split, classes, observer).boxes.value();
 }
 
 }  // namespace lanner

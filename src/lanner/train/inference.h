@@ -44,6 +44,13 @@ std::vector<std::vector<Found>> detect_images(const Inference& inference, std::s
 Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
                           const Observer& observer);
 
+/// The same in two halves: what the plan's rank finds in its share of the images, as bytes that are never empty, and
+/// the figures of all the ranks' shares.
+std::string evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
+                           const Observer& observer);
+Evaluation evaluate_shares(const std::vector<std::string>& shares, const Split& split,
+                           const std::vector<Class>& classes);
+
 /// The same for any Finder. `own_classes` stand for its classes.
 Evaluation evaluate_finder(const Finder& finder, const std::vector<Class>& own_classes, const Split& split,
                            const std::vector<Class>& classes, const Observer& observer);

@@ -34,7 +34,8 @@ std::vector<StoredTensor> Learner::state() const {
   return tensors;
 }
 
-void Learner::begin_step() {
+void Learner::begin_step(double loss_scale) {
+  loss_scale_ = loss_scale;
   parameters().gradients().zero_();
   term_sums_.reset();
   images_ = 0;
@@ -50,9 +51,22 @@ void Learner::accumulate(std::span<const Sample> samples, const Execution& execu
     term_names_.emplace_back(term.is_divisor ? "" : term.name);
   }
   const Tensor sums = at::stack(terms);
-  if (sums.requires_grad()) sums.sum().backward();
+  if (sums.requires_grad()) (sums.sum() * loss_scale_).backward();
   term_sums_ = term_sums_.defined() ? term_sums_ + sums.detach() : sums.detach();
   images_ += std::ssize(samples);
+}
+
+void Learner::combine(Team& team, const GradientSum& sum) {
+  if (team.size() == 1) return;
+  // The rehearsal has named the terms.
+  std::vector<float> figures(term_names_.size());
+  if (images_ > 0) std::ranges::copy(values_of<float>(download(term_sums_)), figures.begin());
+  figures.push_back(static_cast<float>(images_));
+  team.add_up(figures);
+  images_ = std::lround(figures.back());
+  figures.pop_back();
+  term_sums_ = upload(figures, parameters().device());
+  sum(parameters().gradients());
 }
 
 StepResult Learner::end_step() const {
@@ -68,7 +82,7 @@ StepResult Learner::end_step() const {
   for (size_t i = 0; i < term_names_.size(); ++i) {
     if (i != own) result.loss += result.terms.emplace_back(term_names_[i], values[i] / result.divisor).second;
   }
-  result.gradient_norm = values.back() / result.divisor;
+  result.gradient_norm = values.back() / result.divisor / loss_scale_;
   return result;
 }
 
@@ -87,7 +101,7 @@ void Learner::update(const StepResult& step, double rate, int64_t update) {
   if (average_)
     after.emplace_back([&] { average_->parameters().values().lerp_(store.values(), average_share(update)); });
   const double clipping = std::max(1.0, step.gradient_norm / largest_gradient_norm);
-  optimizer_.update(rate, step.divisor * clipping, update, after);
+  optimizer_.update(rate, step.divisor * clipping * loss_scale_, update, after);
 }
 
 bool Learner::is_finite() const {

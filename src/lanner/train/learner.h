@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "lanner/runtime/gradient_sum.h"
 #include "lanner/train/loader.h"
 #include "lanner/train/optimizer.h"
 
@@ -33,9 +34,12 @@ class Learner {
   /// The weights, then the optimiser's state, then the average.
   std::vector<StoredTensor> state() const;
 
-  void begin_step();
+  /// Gradients are computed `loss_scale` times as large, so that fp16 does not lose the small ones.
+  void begin_step(double loss_scale = 1);
   /// Under a NoGradGuard, it only adds up the loss.
   void accumulate(std::span<const Sample> samples, const Execution& execution);
+  /// Adds the other ranks' images, losses and gradients to this one's, which may have had no image.
+  void combine(Team& team, const GradientSum& sum);
   StepResult end_step() const;
 
   /// Applies the step's gradients, clipped, and moves the running statistics and the average. See Optimizer::update.
@@ -52,6 +56,7 @@ class Learner {
   std::vector<std::string> term_names_;  ///< empty for the divisor
   Tensor term_sums_;
   int64_t images_ = 0;
+  double loss_scale_ = 1;
 };
 
 }  // namespace lanner

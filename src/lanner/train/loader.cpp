@@ -3,14 +3,16 @@
 #include <mutex>
 #include <numeric>
 
+#include "lanner/runtime/transfer.h"
+
 namespace lanner {
 namespace {
 
 /// Matching anchors takes about this much for each pixel of the canvas.
 constexpr int64_t target_bytes_per_pixel = 4;
 
-PrefetchLimits limits_of(const Plan& plan) {
-  return {plan.workers, static_cast<size_t>(2 * plan.micro_batch + plan.workers), plan.loader_bytes};
+PrefetchLimits limits_of(const Plan& plan, int empty_samples = 0) {
+  return {plan.workers, static_cast<size_t>(2 * plan.micro_batch + plan.workers + empty_samples), plan.loader_bytes};
 }
 
 /// `read` is given the image being read, to change if it goes on to another.
@@ -27,6 +29,7 @@ Sample read_sample(const ImageFile& file, const Placement& placement,
 /// One step's samples, and the totals of their targets' counts, which the first sample to need them works out.
 struct Step {
   std::vector<Composition> compositions;
+  std::vector<int> ranks;  ///< that make them
   std::once_flag counted;
   std::vector<double> totals;
 
@@ -52,12 +55,25 @@ Sample training_sample(Step& step, size_t index, PixelRange range, const Detecto
   return sample;
 }
 
+/// A norm group is the next few samples on one canvas, as it is for one rank alone. It goes where its middle falls.
+std::vector<int> ranks_of(const std::vector<Composition>& compositions, int ranks, size_t norm_group) {
+  const auto canvas = [&](size_t index) { return compositions[index].pieces[0].placement.canvas; };
+  std::vector<int> owners;
+  while (owners.size() < compositions.size()) {
+    const size_t first = owners.size();
+    size_t end = first + 1;
+    while (end < std::min(first + norm_group, compositions.size()) && canvas(end) == canvas(first)) ++end;
+    owners.resize(end, static_cast<int>((first + end) * ranks / (2 * compositions.size())));
+  }
+  return owners;
+}
+
 /// Which images each position of the stream shows.
 class Order {
  public:
   Order(std::span<const LabelledImage> images, const Recipe& recipe, const Augmentations& augmentations,
-        int64_t first_step)
-      : images_(images), recipe_(&recipe), augmentations_(augmentations), next_step_(first_step) {}
+        int64_t first_step, int ranks)
+      : images_(images), recipe_(&recipe), augmentations_(augmentations), next_step_(first_step), ranks_(ranks) {}
 
   std::pair<std::shared_ptr<Step>, size_t> next() {
     if (!step_ || taken_ == step_->compositions.size()) begin_step();
@@ -80,12 +96,14 @@ class Order {
     }
     std::ranges::stable_sort(step_->compositions, {},
                              [](const Composition& one) { return one.pieces[0].placement.canvas; });
+    step_->ranks = ranks_of(step_->compositions, ranks_, std::max(1, recipe_->model.norm_group));
   }
 
   std::span<const LabelledImage> images_;
   const Recipe* recipe_;
   Augmentations augmentations_;
   int64_t next_step_;
+  int ranks_;
   int64_t epoch_ = -1;
   std::vector<int> shuffled_;
   std::shared_ptr<Step> step_;
@@ -105,8 +123,10 @@ std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, c
                                         const Detector& model, int64_t first_step, const Plan& plan, bool closing) {
   Augmentations augmentations = recipe.augmentations;
   if (closing) augmentations.mosaic = augmentations.mixup = false;
-  auto source = [order = Order(images, recipe, augmentations, first_step), &recipe, &model]() mutable {
+  auto source = [order = Order(images, recipe, augmentations, first_step, plan.ranks), rank = plan.rank, &recipe,
+                 &model]() mutable {
     const auto [step, index] = order.next();
+    if (step->ranks[index] != rank) return Loader::Job{.make = [] { return Sample{.elsewhere = true}; }};
     const Composition& composition = step->compositions[index];
     Loader::Job job{.result_bytes = 3 * pixel_count(composition.pieces[0].placement.canvas),
                     .make = [step, index, &recipe, &model] {
@@ -118,7 +138,7 @@ std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, c
     }
     return job;
   };
-  return std::make_unique<Loader>(std::move(source), limits_of(plan));
+  return std::make_unique<Loader>(std::move(source), limits_of(plan, recipe.batch - recipe.batch / plan.ranks));
 }
 
 std::unique_ptr<Loader> plain_loader(std::span<const ImageFile* const> images, const ModelDescription& model,
@@ -147,6 +167,7 @@ void for_each_micro_batch(Loader& loader, int64_t count, int micro_batch,
   };
   for (int64_t i = 0; i < count; ++i) {
     Sample sample = loader.next();
+    if (sample.elsewhere) continue;
     if (sample.unreadable) {
       on_unreadable(sample);
       continue;
@@ -160,7 +181,7 @@ void for_each_micro_batch(Loader& loader, int64_t count, int micro_batch,
 
 ImageBatch upload_images(std::span<const Sample> samples, Device device) {
   const Size canvas = samples[0].placement.canvas;
-  const Tensor pixels = at::empty({std::ssize(samples), canvas.height, canvas.width, 3}, at::kByte);
+  const Tensor pixels = transfer_buffer({std::ssize(samples), canvas.height, canvas.width, 3}, at::kByte, device);
   std::vector<float> extents;
   auto* to = pixels.data_ptr<uint8_t>();
   for (const Sample& sample : samples) {
@@ -168,7 +189,7 @@ ImageBatch upload_images(std::span<const Sample> samples, Device device) {
     extents.push_back(static_cast<float>(sample.placement.extent.width));
     extents.push_back(static_cast<float>(sample.placement.extent.height));
   }
-  return {pixels.to(device), upload(extents, device, {-1, 2})};
+  return {to_device_beside(pixels, device), upload(extents, device, {-1, 2})};
 }
 
 }  // namespace lanner

@@ -20,6 +20,7 @@ struct Sample {
   cv::Mat pixels;
   std::unique_ptr<Targets> targets;  ///< only for training
   std::optional<Error> unreadable;   ///< if set, there are no pixels
+  bool elsewhere = false;            ///< it is another rank's, and is empty
 };
 
 using Loader = Prefetcher<Sample>;
@@ -29,7 +30,8 @@ int64_t sample_bytes(const ImageFile& image, SizeRule size, const Augmentations&
 
 /// The endless stream of training samples, from `first_step` on. Each is a pure function of the images, the recipe and
 /// its position. Each epoch is shuffled, and within a step the samples that share a canvas are neighbours.
-/// With `closing`, there is no mosaic or mixup.
+/// Each of the plan's ranks makes a run of each step's samples, of whole norm groups. With `closing`, there is no
+/// mosaic or mixup.
 std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, const Recipe& recipe,
                                         const Detector& model, int64_t first_step, const Plan& plan,
                                         bool closing = false);

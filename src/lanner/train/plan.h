@@ -6,6 +6,7 @@
 
 #include "lanner/base/json.h"
 #include "lanner/ops/execution.h"
+#include "lanner/ranks/team.h"
 
 namespace lanner {
 
@@ -18,6 +19,8 @@ struct Resources {
   std::optional<int> workers;  ///< with 0, images are loaded between steps
   int micro_batch = 0;
   Kernels kernels = Kernels::tuned;
+  std::optional<Precision> precision;
+  std::shared_ptr<Team> team = std::make_shared<Team>();  ///< budgets and threads are for each of its ranks
 };
 
 /// Everything that decides a run's memory and time. Any two plans give the same update up to rounding.
@@ -29,7 +32,12 @@ struct Plan {
   int micro_batch = 1;
   Execution execution;
   int norm_group = 1;  ///< the recipe's; the micro-batch is a multiple of it, or the whole batch
+  int rank = 0;
+  int ranks = 1;
 };
+
+/// About the most images of a batch that fall to one rank. Ranks split no norm group.
+int rank_batch(int batch, int ranks, int norm_group);
 
 /// The micro-batch that splits a batch into the fewest pieces of at most `most` images, as evenly as it can.
 /// It splits no norm group, so it is at least one of those.

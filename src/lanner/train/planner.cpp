@@ -11,11 +11,15 @@
 namespace lanner {
 namespace {
 
+int own_batch(const Job& job) {
+  return rank_batch(job.recipe.batch, job.resources.team->size(), std::max(1, job.recipe.model.norm_group));
+}
+
 Plan fastest_plan_for(const Job& job, const Allowance& allowance) {
   const Recipe& recipe = job.recipe;
   std::vector<const ImageFile*> files = files_of(job.training());
   if (const Split* validation = job.validation()) std::ranges::copy(files_of(*validation), std::back_inserter(files));
-  return fastest_plan(allowance, job.resources, files, recipe.model.size, recipe.batch,
+  return fastest_plan(allowance, job.resources, files, recipe.model.size, own_batch(job),
                       std::max(1, recipe.model.norm_group), recipe.augmentations);
 }
 
@@ -71,7 +75,7 @@ void rehearse(const Job& job, Fit& fit) {
     learner.end_step();
     const double mean_canvas =
         in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
-    fit.forecast.step_seconds = watch.seconds() / plan.micro_batch * recipe.batch * mean_canvas;
+    fit.forecast.step_seconds = watch.seconds() / plan.micro_batch * own_batch(job) * mean_canvas;
   }
   if (const Split* validation = job.validation()) {
     const int count = static_cast<int>(std::min<size_t>(plan.micro_batch, validation->images.size()));
@@ -89,7 +93,7 @@ void rehearse(const Job& job, Fit& fit) {
       download(found.masks.maps(0, 0, std::min(masks_at_once, rows)));
       image_seconds += chunk.seconds() * static_cast<double>(rows) / masks_at_once;
     }
-    fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(*validation, recipe.model.size);
+    fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(*validation, recipe.model.size) / plan.ranks;
   }
   fit.forecast.budget_bytes = fit.budget->bytes();
   fit.forecast.planned_bytes = fit.budget->end_rehearsal(fit.beside_bytes);
@@ -115,8 +119,8 @@ std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::opti
       plan = smaller_plan(*plan, job.resources.micro_batch > 0);
     } else if (const int64_t most =
                    std::min(std::exchange(wanted, 1), least * fit.budget->room_in_rehearsals(fit.beside_bytes));
-               even_micro_batch(job.recipe.batch, most, least) > plan->micro_batch) {
-      plan->micro_batch = even_micro_batch(job.recipe.batch, most, least);
+               even_micro_batch(own_batch(job), most, least) > plan->micro_batch) {
+      plan->micro_batch = even_micro_batch(own_batch(job), most, least);
     } else {
       // A rehearsal that failed is part of the run's peak too.
       fit.forecast.planned_bytes = std::max(fit.forecast.planned_bytes, failed_peak_bytes);
@@ -197,7 +201,8 @@ Fit fit_plan(const Job& job, const Allowance& allowance, const PlanStart& start,
   observer.progress({"planning", 0, "rehearsing the worst case"});
   Plan plan = fastest_plan_for(job, allowance);
   const auto& earlier = start.earlier;
-  const bool keeps_plan = earlier && earlier->device == plan.device && job.resources.micro_batch == 0;
+  const bool keeps_plan =
+      earlier && earlier->device == plan.device && earlier->ranks == plan.ranks && job.resources.micro_batch == 0;
   if (keeps_plan) {
     plan.micro_batch = earlier->micro_batch;
     plan.execution.recompute = earlier->execution.recompute;

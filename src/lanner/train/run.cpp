@@ -16,6 +16,8 @@ Run::Run(const Job& job, const Sitting& sitting, const Observer& observer, Fit f
     : job_(job),
       recipe_(job.recipe),
       observer_(observer),
+      team_(*job.resources.team),
+      gradient_sum_(team_, Device(fit.plan.device), Device(fit.plan.device).is_cuda()),
       files_(sitting.files),
       clock_(state.now.seconds + sitting.clock.seconds()),
       fit_(std::move(fit)),
@@ -31,15 +33,15 @@ Run::Run(const Job& job, const Sitting& sitting, const Observer& observer, Fit f
 void Run::train() {
   save();
   std::vector<Recovery> damaged;
-  if (!checkpoints_.newest(damaged) || !damaged.empty()) {
+  if (team_.leads() && (!checkpoints_.newest(damaged) || !damaged.empty())) {
     fail(Failure::machine, "cannot-write",
          fmt::format("a checkpoint written to {} does not read back", files_.folder.string()),
          "choose a folder on another drive", {.file = files_.folder});
   }
   while (true) {
-    const bool done = is_done();
-    const bool evaluating = evaluation_is_due();
-    const bool saving = done || evaluating || job_.routine.checkpoint_every.has_passed(saved_, now());
+    const auto [done, evaluating, checkpointing] = team_.leaders(
+        std::array{is_done(), evaluation_is_due(), job_.routine.checkpoint_every.has_passed(saved_, now())});
+    const bool saving = done || evaluating || checkpointing;
     // While steps are being skipped the weights are in doubt, and only the end forces a verdict on them.
     if (saving && (done || state_.guard.strikes == 0)) {
       if (!confirm_weights(done)) continue;
@@ -47,9 +49,9 @@ void Run::train() {
       if (evaluating) evaluate();
     }
     if (done) break;
-    if (!is_done()) step();
+    if (!team_.leaders(is_done())) step();
   }
-  finish();
+  if (team_.leads()) finish();
 }
 
 bool Run::is_done() const {
@@ -78,34 +80,11 @@ double Run::closing_seconds() const {
          0.005 * recipe_.length.seconds + 0.3;
 }
 
-StepResult Run::compute_step() {
-  Learner& learner = *fit_.learner;
-  StepResult result;
-  within_memory("a step", [&] {
-    // Held here while in use, so that a step that is abandoned takes its half-read loader with it.
-    auto loader = std::move(loader_);
-    if (!loader)
-      loader = training_loader(job_.training().images, recipe_, learner.model(), state_.now.step, state_.plan,
-                               is_closing(recipe_, state_.progress));
-    step_files_.clear();
-    learner.begin_step();
-    const auto accumulate = [&](std::span<const Sample> samples) {
-      stop_if_asked(observer_);
-      for (const Sample& sample : samples) step_files_.insert(sample.file->path);
-      learner.accumulate(samples, state_.plan.execution);
-    };
-    for_each_micro_batch(*loader, recipe_.batch, state_.plan.micro_batch, accumulate,
-                         [&](const Sample& sample) { leave_out(*sample.file, sample.unreadable.value()); });
-    result = learner.end_step();
-    loader_ = std::move(loader);
-  });
-  return result;
-}
-
 void Run::step() {
   const Stopwatch watch;
   const StepResult result = compute_step();
-  const double rate = recipe_.lr * state_.rate_scale * rate_factor(recipe_, state_.origin, now(), state_.progress);
+  const double rate =
+      team_.leaders(recipe_.lr * state_.rate_scale * rate_factor(recipe_, state_.origin, now(), state_.progress));
   const auto objection = state_.guard.objection(result.loss, result.gradient_norm);
   if (objection) {
     skip_step(*objection);
@@ -135,7 +114,7 @@ void Run::advance(double seconds) {
   }
   // The rest of the schedule is spread over the time that is left, so pauses never make the rate jump.
   const double left = recipe_.length.seconds - closing_seconds() - clock_.seconds();
-  state_.progress = left < seconds ? 1 : std::lerp(state_.progress, 1.0, seconds / (seconds + left));
+  state_.progress = team_.leaders(left < seconds ? 1 : std::lerp(state_.progress, 1.0, seconds / (seconds + left)));
 }
 
 LogRow& Run::log_row() {
@@ -169,20 +148,28 @@ void Run::report(const StepResult& result, double rate) {
   observer_.progress({"training", state_.progress, detail, std::max(0.0, left)});
 }
 
-void Run::evaluate() {
-  const Stopwatch watch;
-  loader_.reset();  // evaluation's own loader takes its memory
-  std::optional<Evaluation> evaluation;
+std::optional<Evaluation> Run::evaluation_by_all() {
+  std::string own;
   try {
     within_memory("evaluation", [&] {
       const Inference inference{fit_.learner->result(), recipe_.model, state_.plan,
                                 [&](const ImageFile& image, const Error& error) { leave_out(image, error); }};
-      evaluation = evaluate_model(inference, *job_.validation(), recipe_.model.classes, observer_);
+      own = evaluate_share(inference, *job_.validation(), recipe_.model.classes, observer_);
     });
   } catch (const Error& error) {
     if (error.failure() != Failure::machine) throw;
-    note_recovery({state_.now.step, "evaluation-skipped", error.what()});
+    note_own_recovery({state_.now.step, "evaluation-skipped", error.what()});
   }
+  share_recoveries();
+  const std::vector<std::string> shares = team_.gather(own);
+  if (!team_.leads() || std::ranges::any_of(shares, &std::string::empty)) return std::nullopt;
+  return evaluate_shares(shares, *job_.validation(), recipe_.model.classes);
+}
+
+void Run::evaluate() {
+  const Stopwatch watch;
+  loader_.reset();  // evaluation's own loader takes its memory
+  const std::optional<Evaluation> evaluation = evaluation_by_all();
   evaluation_seconds_ = watch.seconds();
   if (evaluation) {
     within_memory("saving",
@@ -206,6 +193,7 @@ void Run::evaluate() {
 }
 
 void Run::save() {
+  if (!team_.leads()) return;
   const Stopwatch watch;
   within_memory("saving", [&] {
     state_.now = now();

@@ -12,7 +12,9 @@
 
 namespace lanner {
 
-/// A planned run, while it trains. run.cpp has the loop and the schedule; run_recovery.cpp has what goes wrong.
+/// A planned run, while it trains. run.cpp has the loop and the schedule, run_step.cpp a step's gradients, and
+/// run_recovery.cpp what goes wrong. Every rank goes through the same states: whatever follows from a clock or from the
+/// run's files is the leader's decision.
 class Run {
  public:
   Run(const Job& job, const Sitting& sitting, const Observer& observer, Fit fit, RunState state);
@@ -31,17 +33,22 @@ class Run {
   bool evaluation_is_due() const;
   double closing_seconds() const;
 
+  StepResult gradients_in(Precision precision, double loss_scale);
   StepResult compute_step();
   void step();
   void advance(double seconds);
   void report(const StepResult& result, double rate);
   LogRow& log_row();
+  std::optional<Evaluation> evaluation_by_all();
   void evaluate();
   void save();
   void finish();
 
   /// Does `work`, and each time that it runs out of memory, does it again under a smaller plan.
   void within_memory(std::string_view what, const std::function<void()>& work);
+  /// note_recovery for what only this rank has met. The leader hears of it in share_recoveries.
+  void note_own_recovery(Recovery recovery);
+  void share_recoveries();
   void leave_out(const ImageFile& image, const Error& error);
   void skip_step(const std::string& objection);
   /// Whether the weights are finite and give a sane loss. If not, the run is rolled back.
@@ -51,6 +58,8 @@ class Run {
   const Job& job_;
   const Recipe& recipe_;
   const Observer& observer_;
+  Team& team_;
+  GradientSum gradient_sum_;
   RunFiles files_;
   Stopwatch clock_;
   Fit fit_;
@@ -60,6 +69,7 @@ class Run {
   MissingImages missing_;
   std::unique_ptr<Loader> loader_;  ///< null, or at the start of the next step
   std::set<std::string> step_files_;
+  std::vector<Recovery> unshared_;
   Moment saved_;
   bool updating_ = false;
   double logged_progress_ = -1;

@@ -29,6 +29,18 @@ void Run::note_recovery(Recovery recovery) {
   if (state_.recoveries.size() < most_recorded) state_.recoveries.push_back(std::move(recovery));
 }
 
+void Run::note_own_recovery(Recovery recovery) {
+  if (team_.leads()) return note_recovery(std::move(recovery));
+  recovery.message.insert(0, fmt::format("rank {}: ", team_.rank()));
+  unshared_.push_back(std::move(recovery));
+}
+
+void Run::share_recoveries() {
+  for (const std::string& text : team_.gather(json_text(recoveries_json(std::exchange(unshared_, {})), -1))) {
+    for (Recovery& recovery : recoveries_from_json(Json::parse(text))) note_recovery(std::move(recovery));
+  }
+}
+
 void Run::within_memory(std::string_view what, const std::function<void()>& work) {
   // The smallest plan gets a second try, since another program may have held the memory for a moment.
   for (int spare_tries = 1;;) {
@@ -43,21 +55,24 @@ void Run::within_memory(std::string_view what, const std::function<void()>& work
                        format_bytes(fit_.budget->bytes())),
            "free some memory or raise --memory, then run the same command again");
     }
-    note_recovery({state_.now.step, "memory-recovered",
-                   fmt::format("{} ran out of memory after step {}, and is done again with this plan: {}", what,
-                               state_.now.step, lanner::describe(state_.plan))});
+    note_own_recovery({state_.now.step, "memory-recovered",
+                       fmt::format("{} ran out of memory after step {}, and is done again with this plan: {}", what,
+                                   state_.now.step, lanner::describe(state_.plan))});
   }
 }
 
 void Run::leave_out(const ImageFile& image, const Error& error) {
   if (!missing_.leave_out(image, error)) return;
-  note_recovery(
+  note_own_recovery(
       {state_.now.step, "image-left-out", fmt::format("going on without an image: {}", error.what()), {image.path}});
 }
 
 void Run::skip_step(const std::string& objection) {
   const int64_t number = state_.now.step + 1;
   state_.guard.record_bad(state_.now.step);
+  for (const std::string& files : team_.gather(json_text(step_files_, -1))) {
+    step_files_.merge(Json::parse(files).get<std::set<std::string>>());
+  }
   if (job_.routine.strict) {
     throw Error(Failure::diverged,
                 {{.code = "diverged",
@@ -72,10 +87,10 @@ void Run::skip_step(const std::string& objection) {
 }
 
 bool Run::confirm_weights(bool by_loss) {
+  bool finite = true;
+  within_memory("checking the weights", [&] { finite = fit_.learner->is_finite(); });
   std::optional<std::string> objection;
-  within_memory("checking the weights", [&] {
-    if (!fit_.learner->is_finite()) objection = "a weight is not finite";
-  });
+  if (!team_.leaders(finite)) objection = "a weight is not finite";
   // No step follows the last update, so nothing else would show that it broke the model. One bad batch is not proof.
   for (int batch = 0; by_loss && !objection && batch < 2; ++batch) {
     const at::NoGradGuard no_gradient;
@@ -109,6 +124,7 @@ void Run::roll_back(const std::string& cause) {
                                      .examples = places_of(step_files_)}});
   }
   within_memory("the rollback", [&] { load_tensors(SafetensorsReader(target->file), fit_.learner->state()); });
+  team_.wait();  // before the leader changes the checkpoints
 
   RunState& earlier = target->state;
   adopt_length(earlier, state_.length);

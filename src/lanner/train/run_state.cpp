@@ -28,8 +28,19 @@ double median_step_seconds(const RunState& state) {
   return *middle;
 }
 
-Json state_json(const RunState& state) { return state; }
-RunState state_from_json(const Json& json) { return json.get<RunState>(); }
+Json state_json(const RunState& state) {
+  Json json = state;
+  json["loss_scale"] = state.loss_scale;
+  return json;
+}
+
+RunState state_from_json(const Json& json) {
+  auto state = json.get<RunState>();
+  state.loss_scale = json.value("loss_scale", state.loss_scale);
+  return state;
+}
+
+std::vector<Recovery> recoveries_from_json(const Json& json) { return json; }
 Json recoveries_json(const std::vector<Recovery>& recoveries) { return recoveries; }
 
 std::string log_csv(const std::vector<LogRow>& log) {

@@ -38,6 +38,7 @@ struct RunState {
   std::vector<Recovery> recoveries;
   std::vector<LogRow> log;
   std::vector<double> step_seconds;  ///< of the latest steps
+  double loss_scale = 1024;          ///< for fp16
 };
 
 /// Begins a new schedule at the present step, if `length` is not that of the one in force.
@@ -49,6 +50,7 @@ double median_step_seconds(const RunState& state);
 Json state_json(const RunState& state);
 RunState state_from_json(const Json& json);
 Json recoveries_json(const std::vector<Recovery>& recoveries);
+std::vector<Recovery> recoveries_from_json(const Json& json);
 
 /// The text of metrics.csv.
 std::string log_csv(const std::vector<LogRow>& log);

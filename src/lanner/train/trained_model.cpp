@@ -27,10 +27,12 @@ void name_classes(ModelDescription& description, std::vector<std::string> names,
   description.classes_are_guessed = false;
 }
 
-ModelDescription chosen_description(const WeightsSource& source, const ModelChoices& choices, const Observer& observer) {
+ModelDescription chosen_description(const WeightsSource& source, const ModelChoices& choices,
+                                    const Observer& observer) {
   const std::string file = source.file();
   if (!source.description() || source.description()->classes.empty()) {
-    fail(Failure::refused, "not-lanner-weights", fmt::format("{} is not a whole detector: it has no class layers", file),
+    fail(Failure::refused, "not-lanner-weights",
+         fmt::format("{} is not a whole detector: it has no class layers", file),
          "train from it, with `lanner train --weights`", {.file = file});
   }
   ModelDescription description = *source.description();
@@ -38,13 +40,13 @@ ModelDescription chosen_description(const WeightsSource& source, const ModelChoi
   if (!choices.class_names.empty()) name_classes(description, choices.class_names, file);
   if (source.is_lanners()) return description;
   const std::vector<Class>& classes = description.classes;
-  observer.diagnostic(
-      {.code = "weights-recognised",
-       .severity = Severity::note,
-       .message = fmt::format("{} is a {} from {}, and runs at size {}, with {} from \"{}\" to \"{}\"", file, description.name,
-                              source.scheme().name, to_string(description.size),
-                              count_of(std::ssize(classes), "class", "classes"), classes.front().name, classes.back().name),
-       .help = "if it was trained otherwise, give --size or --classes"});
+  observer.diagnostic({.code = "weights-recognised",
+                       .severity = Severity::note,
+                       .message = fmt::format("{} is a {} from {}, and runs at size {}, with {} from \"{}\" to \"{}\"",
+                                              file, description.name, source.scheme().name, to_string(description.size),
+                                              count_of(std::ssize(classes), "class", "classes"), classes.front().name,
+                                              classes.back().name),
+                       .help = "if it was trained otherwise, give --size or --classes"});
   return description;
 }
 
@@ -121,9 +123,7 @@ void TrainedModel::find_each(std::span<const ImageFile* const> images, const Sea
   });
 }
 
-std::optional<ModelDescription> description_in(const fs::path& file) {
-  return WeightsSource(file).description();
-}
+std::optional<ModelDescription> description_in(const fs::path& file) { return WeightsSource(file).description(); }
 
 int64_t parameter_count(const ModelEntry& entry, int classes) {
   return entry.build({.classes = std::vector<Class>(classes)})->parameters().count();

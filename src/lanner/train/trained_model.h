@@ -21,7 +21,7 @@ struct ModelChoices {
 class TrainedModel final : public Finder {
  public:
   TrainedModel(const fs::path& file, const Resources& resources, const Observer& observer,
- const ModelChoices& choices = {});
+               const ModelChoices& choices = {});
   ~TrainedModel() override;
 
   const ModelDescription& description() const override;

@@ -76,11 +76,16 @@ void plan_and_train(const Job& job, const Sitting& sitting, const Observer& obse
   Fit fit = fit_plan(job, allowance, start, load, observer);
   outcome.state.plan = fit.plan;
   outcome.forecast = fit.forecast;
-  remove_partial_files(files.folder);
-  remove_partial_files(files.folder / "checkpoints");
-  require_disk_space(*fit.learner, files);
-  sitting.on_planned(fit.plan, fit.forecast);
-  outcome.started = true;
+  Team& team = *job.resources.team;
+  require_agreement(team, "step in the run folder", std::to_string(state.now.step));
+  require_agreement(team, "kind of device", c10::DeviceTypeName(allowance.device.type(), true));
+  if (team.leads()) {
+    remove_partial_files(files.folder);
+    remove_partial_files(files.folder / "checkpoints");
+    require_disk_space(*fit.learner, files);
+    sitting.on_planned(fit.plan, fit.forecast);
+    outcome.started = true;
+  }
   if (state.now.step > 0) observer.log(fmt::format("resuming after step {}", state.now.step));
 
   Run run(job, sitting, observer, std::move(fit), std::move(state));

@@ -64,16 +64,18 @@ class CondInst final : public OneStage {
   CellPredictions predict(const ImageBatch& images, const Execution& execution) const override {
     const Pyramid pyramid = fpn_(backbone_(images, execution), execution.kernels);
     const BoxHead::Outputs outputs = box_head_(pyramid, execution);
-    const Tensor table =
-        cell_table(pyramid_grids(images.canvas(), level_count), store_.device()).expand({images.pixels.size(0), -1, -1});
+    const Tensor table = cell_table(pyramid_grids(images.canvas(), level_count), store_.device())
+                             .expand({images.pixels.size(0), -1, -1});
     std::vector<Tensor> values;
     for (const Tensor& level : outputs.features)
       values.push_back(conv2d(level, controller_.plain(), 1, execution.kernels));
-    return {outputs.logits.sigmoid() * outputs.centreness.sigmoid().unsqueeze(2), boxes_around(table, outputs.distances),
-            at::cat({by_cell(values), table}, 2), mask_branch_(pyramid, {execution.kernels})};
+    return {outputs.logits.sigmoid() * outputs.centreness.sigmoid().unsqueeze(2),
+            boxes_around(table, outputs.distances), at::cat({by_cell(values), table}, 2),
+            mask_branch_(pyramid, {execution.kernels})};
   }
 
-  Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& /*execution*/) const override {
+  Detections choose(const CellPredictions& cells, const ImageBatch& images,
+                    const Execution& /*execution*/) const override {
     const int64_t limit = std::max<int64_t>(100, images.least_rows);
     const Candidates best = best_by_level(cells.scores, pyramid_grids(images.canvas(), level_count), limit);
     const Tensor boxes = gather_rows(cells.boxes, best.cells);
@@ -109,7 +111,7 @@ class CondInst final : public OneStage {
     std::vector<int64_t> order;
     for (const auto& [level, place] : places) order.push_back(firsts[level] + place);
     const Device device = store_.device();
-    const Tensor values = linear(at::cat(patches).movedim(3, 1), controller_.plain(), kernels);
+    const Tensor values = linear(at::cat(patches).movedim(3, 1), controller_.plain(), kernels).to(at::kFloat);
     return at::cat({values.index_select(0, upload(order, device)),
                     cell_table(grids, device).index_select(0, upload(cells, device))},
                    1);

@@ -62,7 +62,7 @@ Tensor MaskBranch::operator()(const Pyramid& pyramid, Pass pass) const {
     x = x + upsample_aligned(run(refiners_[level], pyramid.levels[level]), int64_t{1} << level);
   }
   for (const Unit& unit : tower_) x = run(unit, x);
-  x = conv2d(x, output_.plain(), 1, pass.kernels).movedim(1, -1);
+  x = conv2d(x, output_.plain(), 1, pass.kernels).to(at::kFloat).movedim(1, -1);
 
   const Size canvas{8 * static_cast<int>(x.size(2)), 8 * static_cast<int>(x.size(1))};
   const Tensor places = cell_table(pyramid_grids(canvas, 1), x.device()).view({1, x.size(1), x.size(2), 3});

@@ -40,7 +40,8 @@ std::vector<AnchorGrid> anchor_grids(const Options& options, Size canvas) {
     AnchorGrid grid{cells, {nominal_stride, nominal_stride}, {}, first};
     if (rule == AnchorRule::rounded) grid.stride = {canvas.width / cells.width, canvas.height / cells.height};
     for (const float ratio : heights_over_widths) {
-      for (const float size : sizes) grid.shapes.push_back(anchor_shape(size, ratio, static_cast<float>(nominal_stride), rule));
+      for (const float size : sizes)
+        grid.shapes.push_back(anchor_shape(size, ratio, static_cast<float>(nominal_stride), rule));
     }
     first += grid.count();
     nominal_stride *= 2;

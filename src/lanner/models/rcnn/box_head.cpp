@@ -41,7 +41,8 @@ Tensor pool_rois(const Pyramid& pyramid, const Tensor& boxes, int64_t bins, cons
   const Tensor levels = (4 + (sizes / options.level_4_size).log2() + 1e-6).floor().clamp(pyramid.first_level, 5);
   const Conventions& conventions = options.conventions;
   const Tensor regions = conventions.inclusive_boxes ? boxes - upload<float>({0, 0, 1, 1}, boxes.device()) : boxes;
-  return roi_align(pyramid, regions, levels.to(at::kLong) - pyramid.first_level, bins, kernels, conventions.aligned_rois);
+  return roi_align(pyramid, regions, levels.to(at::kLong) - pyramid.first_level, bins, kernels,
+                   conventions.aligned_rois);
 }
 
 BoxHead::BoxHead(Parameters& store, const Options& options, int64_t classes)
@@ -60,7 +61,7 @@ std::pair<Tensor, Tensor> BoxHead::run(const Pyramid& pyramid, const Tensor& box
   Tensor x = pool_rois(pyramid, boxes, box_bins, options_, kernels);
   x = linear(x, first_.with_relu(), kernels);
   x = linear(x, second_.with_relu(), kernels);
-  return {linear(x, logits_.plain(), kernels), linear(x, deltas_.plain(), kernels)};
+  return {linear(x, logits_.plain(), kernels).to(at::kFloat), linear(x, deltas_.plain(), kernels).to(at::kFloat)};
 }
 
 std::vector<std::vector<Example>> BoxHead::train(const Pyramid& pyramid, const Proposals& proposals,

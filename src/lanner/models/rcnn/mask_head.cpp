@@ -30,8 +30,8 @@ Tensor wanted_maps(std::span<const MaskRoi> rois, bool aligned, Device device) {
   for (size_t i = 0; i < rois.size(); ++i) {
     const auto& [row, box, label, mask, weight] = rois[i];
     if (mask == nullptr) continue;
-    add_resampled(*mask, along(box.x1, box.x2, mask->size.width),
-                  along(box.y1, box.y2, mask->size.height), std::span(maps).subspan(i * cells, cells));
+    add_resampled(*mask, along(box.x1, box.x2, mask->size.width), along(box.y1, box.y2, mask->size.height),
+                  std::span(maps).subspan(i * cells, cells));
   }
   return upload(maps, device, {-1, map_side, map_side});
 }
@@ -54,7 +54,7 @@ Tensor MaskHead::run(Tensor pooled, const Tensor& labels, Kernels kernels) const
   for (const Layer& conv : convs_) pooled = conv2d(pooled, conv.with_relu(), 1, kernels);
   const Tensor cells = transposed_conv2d(pooled, upsampler_.with_relu(), kernels).movedim(1, -1).flatten(1, 2);
   const Tensor weights = logits_.weight->value.flatten(1).index_select(0, labels).unsqueeze(2);
-  return cells.bmm(weights).view({-1, map_side, map_side}) +
+  return cells.bmm(weights.to(cells.dtype())).to(at::kFloat).view({-1, map_side, map_side}) +
          logits_.bias->value.index_select(0, labels).view({-1, 1, 1});
 }
 
@@ -97,8 +97,8 @@ Tensor MaskHead::loss(const Pyramid& pyramid, const std::vector<std::vector<Exam
         weights.push_back(roi.weight);
       }
       const Tensor logits = run(part.movedim(-1, 1), upload(labels, device), kernels);
-      const Tensor losses =
-          at::binary_cross_entropy_with_logits(logits, wanted_maps(own, options_.conventions.aligned_rois, device), {}, {}, at::Reduction::None);
+      const Tensor losses = at::binary_cross_entropy_with_logits(
+          logits, wanted_maps(own, options_.conventions.aligned_rois, device), {}, {}, at::Reduction::None);
       return (losses.mean({1, 2}) * upload(weights, device)).sum();
     };
     // The backward pass begins with the last chunk, so that one need not be recomputed.

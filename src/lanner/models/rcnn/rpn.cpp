@@ -40,8 +40,9 @@ std::vector<Rpn::Outputs> Rpn::run_everywhere(const std::vector<Tensor>& levels,
   std::vector<Outputs> outputs;
   for (const Tensor& level : levels) {
     const Tensor hidden = conv2d(level, hidden_.with_relu(), 1, kernels);
-    outputs.push_back({conv2d(hidden, logits_.plain(), 1, kernels).movedim(1, -1).flatten(1),
-                       conv2d(hidden, deltas_.plain(), 1, kernels).movedim(1, -1).reshape({level.size(0), -1, 4})});
+    outputs.push_back(
+        {conv2d(hidden, logits_.plain(), 1, kernels).to(at::kFloat).movedim(1, -1).flatten(1),
+         conv2d(hidden, deltas_.plain(), 1, kernels).to(at::kFloat).movedim(1, -1).reshape({level.size(0), -1, 4})});
   }
   return outputs;
 }
@@ -61,8 +62,11 @@ Rpn::Outputs Rpn::run_at(const std::vector<Tensor>& levels, const std::vector<st
   }
   const Tensor hidden = linear(at::cat(patches).movedim(3, 1), hidden_.with_relu(), kernels).unsqueeze(2).unsqueeze(3);
   const Tensor wanted = upload(rows, hidden.device());
-  return {linear(hidden, logits_.plain(), kernels).flatten().index_select(0, wanted),
-          linear(hidden, deltas_.plain(), kernels).view({std::ssize(rows) * per_cell, 4}).index_select(0, wanted)};
+  return {linear(hidden, logits_.plain(), kernels).to(at::kFloat).flatten().index_select(0, wanted),
+          linear(hidden, deltas_.plain(), kernels)
+              .to(at::kFloat)
+              .view({std::ssize(rows) * per_cell, 4})
+              .index_select(0, wanted)};
 }
 
 Proposals Rpn::best_boxes(const std::vector<Outputs>& outputs, const ImageBatch& images, int64_t count) const {

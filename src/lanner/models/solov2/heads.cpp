@@ -57,14 +57,14 @@ InstanceHead::Outputs InstanceHead::operator()(const Pyramid& pyramid, Kernels k
     const Tensor across = bilinear_matrix(via.size(3), options_.grids[level]);
     const Tensor input = resize(levels[level], down.mm(bilinear_matrix(levels[level].size(2), via.size(2))),
                                 across.mm(bilinear_matrix(levels[level].size(3), via.size(3))));
-    const Tensor places = resize(coordinates(via.size(2), via.size(3)), down, across).to(input.options());
+    const Tensor places = resize(coordinates(via.size(2), via.size(3)), down, across);
 
     Tensor x = kernel_tower_[0].with_channels(input, places, kernels);
     for (const NormedConv& conv : std::span(kernel_tower_).subspan(1)) x = conv(x, true, kernels);
     kernel_maps.push_back(conv2d(x, kernels_.plain(), 1, kernels));
     x = input;
     for (const NormedConv& conv : class_tower_) x = conv(x, true, kernels);
-    outputs.logits.push_back(conv2d(x, logits_.plain(), 1, kernels));
+    outputs.logits.push_back(conv2d(x, logits_.plain(), 1, kernels).to(at::kFloat));
   }
   outputs.kernels = by_cell(kernel_maps);
   return outputs;
@@ -90,11 +90,11 @@ Tensor MaskFeatures::operator()(const Pyramid& pyramid, Kernels kernels) const {
     const NormedConv& first = levels_[level][0];
     Tensor x = level + 1 < levels_.size()
                    ? first(input, true, kernels)
-                   : first.with_channels(input, coordinates(input.size(2), input.size(3)).to(input.options()), kernels);
+                   : first.with_channels(input, coordinates(input.size(2), input.size(3)), kernels);
     for (const NormedConv& unit : std::span(levels_[level]).subspan(1)) x = unit(doubled(x), true, kernels);
     sum = sum.defined() ? sum + x : x;
   }
-  return output_(levels_[0][0](pyramid.levels[0], true, kernels) + doubled(sum), true, kernels);
+  return output_(levels_[0][0](pyramid.levels[0], true, kernels) + doubled(sum), true, kernels).to(at::kFloat);
 }
 
 }  // namespace lanner::solov2

@@ -45,7 +45,10 @@ Tensor matrix_nms(const Tensor& intersections, const Tensor& scores, const Tenso
   const Tensor areas = intersections.diagonal();
   const Tensor places = at::arange(scores.size(0), scores.options());
   const Tensor tied_and_earlier = scores.unsqueeze(1).eq(scores).logical_and(places.unsqueeze(1).lt(places));
-  const Tensor suppresses = scores.unsqueeze(1).gt(scores).logical_or(tied_and_earlier).logical_and(class_indices.unsqueeze(1).eq(class_indices));
+  const Tensor suppresses = scores.unsqueeze(1)
+                                .gt(scores)
+                                .logical_or(tied_and_earlier)
+                                .logical_and(class_indices.unsqueeze(1).eq(class_indices));
   const Tensor unions = (areas.unsqueeze(1) + areas - intersections).clamp_min(1);
   const Tensor squares = (intersections / unions * suppresses.to(at::kFloat)).square();
   // A mask that is itself overlapped by a better one suppresses the less.

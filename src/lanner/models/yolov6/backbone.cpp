@@ -39,7 +39,8 @@ Tensor Backbone::pool(const Tensor& input, Pass pass) const {
 
 std::vector<Tensor> Backbone::operator()(const ImageBatch& images, Pass pass, Recompute recompute) const {
   const auto block = [pass](const Rep& rep) { return [&rep, pass](const Tensor& x) { return rep(x, pass); }; };
-  Tensor x = recomputed_if(recompute != Recompute::none, block(stem_), scaled_pixels(images, scaling, pass.kernels));
+  Tensor x = recomputed_if(recompute != Recompute::none, block(stem_),
+                           scaled_pixels(images, scaling, pass.kernels).to(scalar_type_of(pass.precision)));
   std::vector<Tensor> outputs;
   for (const Stage& stage : stages_) {
     const bool by_block = recompute >= (outputs.size() < 2 ? Recompute::early : Recompute::blocks);

@@ -46,7 +46,8 @@ class Yolov6 final : public OneStage {
       scenes.push_back(&own->scene);
       background.insert(background.end(), own->background.begin(), own->background.end());
     }
-    const auto [logits, distances] = run(images, {execution.kernels, norm_group_}, execution.recompute);
+    const auto [logits, distances] =
+        run(images, {execution.kernels, norm_group_, execution.precision}, execution.recompute);
     const Tensor cells = cells_of(images);
     const Tensor boxes = boxes_around(cells, distances);
     const Assignment assignment = assign_aligned(logits.detach().sigmoid(), boxes.detach(), cells, scenes);
@@ -57,11 +58,12 @@ class Yolov6 final : public OneStage {
   }
 
   CellPredictions predict(const ImageBatch& images, const Execution& execution) const override {
-    const auto [logits, distances] = run(images, {execution.kernels}, Recompute::none);
+    const auto [logits, distances] = run(images, {execution.kernels, 0, execution.precision}, Recompute::none);
     return {logits.sigmoid(), boxes_around(cells_of(images), distances)};
   }
 
-  Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& /*execution*/) const override {
+  Detections choose(const CellPredictions& cells, const ImageBatch& images,
+                    const Execution& /*execution*/) const override {
     constexpr int64_t most_candidates = 10'000;
     const int64_t limit = std::max<int64_t>(300, images.least_rows);
     const Candidates best = best_candidates(cells.scores, std::max(most_candidates, 10 * limit));

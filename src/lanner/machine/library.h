@@ -1,0 +1,32 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <string>
+
+namespace lanner {
+
+/// A shared library that the machine may lack. It stays loaded.
+class Library {
+ public:
+  /// What `call` gives for a function that is not there. It is NVML's code for that.
+  static constexpr int no_function = 13;
+
+  explicit Library(const std::string& name, int scope = RTLD_LOCAL)
+      : handle_(::dlopen(name.c_str(), RTLD_NOW | scope)) {}
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  void* symbol(const char* name) const { return ::dlsym(handle_, name); }
+
+  /// Calls a C function that gives a status. The arguments must have the types that it declares.
+  template <typename... Arguments>
+  int call(const char* name, Arguments... arguments) const {
+    auto* function = reinterpret_cast<int (*)(Arguments...)>(symbol(name));
+    return function != nullptr ? function(arguments...) : no_function;
+  }
+
+ private:
+  void* handle_;
+};
+
+}  // namespace lanner

@@ -1,0 +1,95 @@
+#include "lanner/ranks/mpi.h"
+
+#include <fmt/format.h>
+
+#include "lanner/base/diagnostic.h"
+#include "lanner/ranks/launch.h"
+
+namespace lanner {
+namespace {
+
+std::string mpi_library_name() {
+  const std::string chosen = environment_variable("LANNER_MPI_LIBRARY");
+  return !chosen.empty() ? chosen : this_launch().by_open_mpi ? "libmpi.so.40" : "libmpi.so.12";
+}
+
+}  // namespace
+
+template <typename... Arguments>
+void Mpi::call(const char* name, Arguments... arguments) const {
+  if (const int status = library_.call(name, arguments...); status != 0) {
+    throw MpiError(fmt::format("{} failed with code {}", name, status));
+  }
+}
+
+Mpi::Mpi() : library_(mpi_library_name(), RTLD_GLOBAL) {
+  if (!library_) {
+    fail(Failure::machine, "no-mpi", fmt::format("several ranks need MPI: {}", ::dlerror()),
+         "set LANNER_MPI_LIBRARY to the libmpi.so that goes with your launcher");
+  }
+  const auto address = [&](const char* name) { return reinterpret_cast<Handle>(library_.symbol(name)); };
+  if (address("ompi_mpi_comm_world") == 0) return;
+  world_ = address("ompi_mpi_comm_world");
+  bytes_ = address("ompi_mpi_byte");
+  floats_ = address("ompi_mpi_float");
+  sum_ = address("ompi_mpi_op_sum");
+  errors_return_ = address("ompi_mpi_errors_return");
+  in_place_ = 1;
+  no_status_ = 0;
+}
+
+fs::path Mpi::launcher() const {
+  Dl_info info{};
+  ::dladdr(library_.symbol("MPI_Init_thread"), &info);
+  const fs::path beside = fs::path(info.dli_fname).parent_path().parent_path() / "bin" / "mpiexec";
+  return fs::exists(beside) ? beside : "mpiexec";
+}
+
+std::pair<int, int> Mpi::start() {
+  constexpr int serialised_threads = 2;
+  int provided = 0, rank = 0, size = 0;
+  call("MPI_Init_thread", Handle{0}, Handle{0}, serialised_threads, &provided);
+  call("MPI_Comm_set_errhandler", world_, errors_return_);
+  call("MPI_Comm_rank", world_, &rank);
+  call("MPI_Comm_size", world_, &size);
+  return {rank, size};
+}
+
+void Mpi::finish() { library_.call("MPI_Finalize"); }
+
+Mpi::Handle Mpi::begin_gather(std::span<const char> own, char* all, std::span<const int> counts,
+                              std::span<const int> offsets) {
+  Handle request = 0;
+  call("MPI_Iallgatherv", own.data(), static_cast<int>(own.size()), bytes_, all, counts.data(), offsets.data(), bytes_,
+       world_, &request);
+  return request;
+}
+
+Mpi::Handle Mpi::begin_sum(std::span<float> values) {
+  Handle request = 0;
+  call("MPI_Iallreduce", in_place_, values.data(), static_cast<int>(values.size()), floats_, sum_, world_, &request);
+  return request;
+}
+
+bool Mpi::is_done(Handle& request) {
+  int done = 0;
+  call("MPI_Test", &request, &done, no_status_);
+  return done != 0;
+}
+
+void Mpi::post(const uint64_t& note, int rank) {
+  Handle request = 0;
+  call("MPI_Isend", &note, int{sizeof note}, bytes_, rank, 0, world_, &request);
+  call("MPI_Request_free", &request);
+}
+
+std::optional<uint64_t> Mpi::collect(int rank) {
+  int arrived = 0;
+  call("MPI_Iprobe", rank, 0, world_, &arrived, no_status_);
+  if (arrived == 0) return std::nullopt;
+  uint64_t note = 0;
+  call("MPI_Recv", &note, int{sizeof note}, bytes_, rank, 0, world_, no_status_);
+  return note;
+}
+
+}  // namespace lanner

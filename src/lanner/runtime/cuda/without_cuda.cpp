@@ -1,0 +1,10 @@
+#include "lanner/runtime/memory_cap.h"
+
+namespace lanner {
+
+std::map<c10::DeviceType, MemoryCap>& memory_caps() {
+  static std::map<c10::DeviceType, MemoryCap> caps;
+  return caps;
+}
+
+}  // namespace lanner

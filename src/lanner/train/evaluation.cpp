@@ -1,0 +1,104 @@
+#include "lanner/base/packing.h"
+#include "lanner/geometry/rle.h"
+#include "lanner/metrics/masks.h"
+#include "lanner/models/catalog.h"
+#include "lanner/train/inference.h"
+
+namespace lanner {
+namespace {
+
+bool judges_masks(const std::string& model, const Split& split) {
+  const ModelEntry* entry = find_model(model);
+  return entry != nullptr && entry->masks && std::ranges::any_of(split.images, [](const LabelledImage& image) {
+           return std::ranges::any_of(image.objects, [](const Object& object) { return has_mask(object.mask); });
+         });
+}
+
+/// What some of a split's images add to its evaluation.
+class Tally {
+ public:
+  Tally(const std::vector<Class>& own_classes, const Split& split, const std::vector<Class>& classes, bool with_masks)
+      : split_(split), class_count_(std::ssize(classes)), with_masks_(with_masks) {
+    for (const Class& own : own_classes) {
+      index_in_data_.push_back(static_cast<int>(std::ranges::find(classes, own.name, &Class::name) - classes.begin()));
+    }
+  }
+
+  void add(size_t index, std::vector<Found> found) {
+    const auto image = static_cast<int>(index);
+    std::vector<MaskedDetection> masked;
+    for (auto& [class_index, score, box, mask] : found) {
+      if (index_in_data_[class_index] == class_count_) continue;
+      detections_.push_back({image, index_in_data_[class_index], coco_box(box), score});
+      if (!mask) continue;
+      const auto area = static_cast<double>(rle_area(*mask));
+      masked.push_back({detections_.back(), std::move(*mask), area});
+    }
+    if (with_masks_) masks_.add_image(masked_truth_of(split_.images[index], image), masked);
+  }
+
+  std::string bytes() const {
+    std::string packed;
+    pack(packed, detections_);
+    if (with_masks_) masks_.pack_into(packed);
+    return packed;
+  }
+
+ private:
+  const Split& split_;
+  int64_t class_count_;
+  bool with_masks_;
+  std::vector<int> index_in_data_;
+  std::vector<ScoredObject> detections_;
+  MaskEvaluation masks_;
+};
+
+}  // namespace
+
+std::string evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
+                           const Observer& observer) {
+  const size_t rank = inference.plan.rank;
+  const size_t ranks = inference.plan.ranks;
+  std::vector<const ImageFile*> files;
+  for (size_t index = rank; index < split.images.size(); index += ranks) files.push_back(&split.images[index].file);
+  inference.least_rows = detection_cap(truth_of(split));
+  inference.with_masks = judges_masks(inference.description.name, split);
+  Tally tally(inference.description.classes, split, classes, inference.with_masks);
+  detect_each(inference, files, observer,
+              [&](size_t own, std::vector<Found> found) { tally.add(rank + own * ranks, std::move(found)); });
+  return tally.bytes();
+}
+
+Evaluation evaluate_shares(const std::vector<std::string>& shares, const Split& split,
+                           const std::vector<Class>& classes) {
+  std::vector<ScoredObject> detections;
+  std::optional<MaskEvaluation> masks;
+  for (std::string_view share : shares) {
+    unpack(share, detections);
+    if (!share.empty()) (masks ? *masks : masks.emplace()).add_packed(share);
+  }
+  const auto class_count = static_cast<int>(classes.size());
+  return {evaluate_boxes(truth_of(split), detections, class_count),
+          masks ? std::optional(masks->metrics(class_count)) : std::nullopt};
+}
+
+Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
+                          const Observer& observer) {
+  return evaluate_shares({evaluate_share(std::move(inference), split, classes, observer)}, split, classes);
+}
+
+Evaluation evaluate_finder(const Finder& finder, const std::vector<Class>& own_classes, const Split& split,
+                           const std::vector<Class>& classes, const Observer& observer) {
+  const auto refuse = [](const ImageFile&, const Error& error) { throw Error(error.failure(), error.diagnostics()); };
+  Tally tally(own_classes, split, classes, judges_masks(finder.description().name, split));
+  finder.find_each(files_of(split), {refuse, detection_cap(truth_of(split))}, observer,
+                   [&](size_t image, std::vector<Found> found) { tally.add(image, std::move(found)); });
+  return evaluate_shares({tally.bytes()}, split, classes);
+}
+
+Metrics evaluate_split(const Inference& inference, const Split& split, const std::vector<Class>& classes,
+                       const Observer& observer) {
+  return evaluate_model(inference, split, classes, observer).boxes.value();
+}
+
+}  // namespace lanner

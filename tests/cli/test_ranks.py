@@ -1,0 +1,158 @@
+"""Several ranks on the CPU, through MPI."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from blobs import QUICK, write_blobs
+from safetensors.numpy import load_file
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+MPIEXEC = CHECKOUT / ".toolchain/build/bin/mpiexec"
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return write_blobs(tmp_path_factory.mktemp("data"), splits=(("train", 8), ("val", 5)), outlines=True)
+
+
+def command(data, out, *more):
+    return ("train", data, "--out", out, *QUICK, "--optimizer", "sgd", "--steps", 3, "--json", *more)
+
+
+def under_mpiexec(lanner, *words):
+    return subprocess.run(
+        [MPIEXEC, *map(str, words)], cwd=lanner.folder, env=lanner.env, capture_output=True, text=True, timeout=200
+    )
+
+
+def assert_same_weights(lanner, data, runs, options):
+    """Beside the distance that the steps have moved them."""
+    lanner(*command(data, "start", *options, "--steps", 1, "--lr", 1e-12))
+    start, one, two = (load_file(lanner.folder / run / "last.safetensors") for run in ("start", *runs))
+    for names in [name for name in start if "running" not in name], [name for name in start if "running" in name]:
+        moved, apart = (sum(np.square(other[name] - one[name]).sum() for name in names) for other in (start, two))
+        assert apart <= 1e-4 * moved
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--model", "mask-rcnn-lite", "--batch", 3),
+        ("--model", "faster-rcnn-lite", "--batch", 1),
+        ("--model", "condinst-lite", "--batch", 4),
+        ("--model", "yolov6-n", "--batch", 5, "--norm-group", 2, "--size", 128),
+        ("--model", "yolov6-n", "--batch", 4, "--size", 128),
+    ],
+    ids=["two-stage", "two-stage, one rank empty", "batch totals", "one-stage", "one-stage, one rank empty"],
+)
+def test_two_ranks_give_one_processs_result(lanner, data, options):
+    one = lanner(*command(data, "one", *options)).json
+    two = lanner(*command(data, "two", *options, "--device", "cpu,cpu"))
+    assert (two.json["plan"]["ranks"], two.json["recipe"]) == (2, one["recipe"])
+    assert ("ranks-idle" in two.codes) == (options[3] == 1 or options[1:4:2] == ("yolov6-n", 4))
+    assert_same_weights(lanner, data, ("one", "two"), options)
+    alone = lanner.json("eval", "two", data, "--threads", 1)
+    assert (two.json["metrics"], two.json["details"]) == (alone["metrics"], alone["details"])
+
+
+def test_across_two_network_namespaces(lanner, data):
+    names = [f"lanner{os.getpid()}{side}" for side in "ab"]
+    if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", names[0]], capture_output=True).returncode:
+        pytest.skip("network namespaces need root, and iproute2")
+    script = [f"netns add {names[1]}", f"link add wire netns {names[0]} type veth peer name wire netns {names[1]}"]
+    for number, name in enumerate(names, 1):
+        script += [
+            f"-n {name} {words}"
+            for words in (f"addr add 10.9.8.{number}/24 dev wire", "link set wire up", "link set lo up")
+        ]
+    try:
+        for line in script:
+            subprocess.run(["ip", *line.split()], check=True)
+        lanner.env |= {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "wire"}
+        first, second = (("ip", "netns", "exec", name, lanner.path, *command(data, "two")) for name in names)
+        done = under_mpiexec(lanner, "-n", 1, *first, ":", "-n", 1, *second)
+        sent = subprocess.check_output(
+            ["ip", "netns", "exec", names[0], "cat", "/sys/class/net/wire/statistics/tx_bytes"]
+        )
+    finally:
+        for name in names:
+            subprocess.run(["ip", "netns", "delete", name])
+    assert done.returncode == 0, done.stderr
+    assert int(sent) > 3 * 40e6
+    lanner(*command(data, "one"))
+    assert_same_weights(lanner, data, ("one", "two"), ())
+
+
+@pytest.mark.parametrize(
+    ("victim", "sent", "named"),
+    [
+        (1, signal.SIGKILL, "rank 1 on"),
+        (0, signal.SIGKILL, "rank 0 on"),
+        (1, signal.SIGSTOP, r"rank 1 \(.*silent"),
+        (1, signal.SIGTERM, "stopped on request"),
+        (None, signal.SIGINT, "stopped on request"),
+    ],
+)
+def test_a_lost_rank_ends_the_job_and_it_resumes_on_one(lanner, data, victim, sent, named):
+    words = command(data, "run", "--model", "faster-rcnn-lite", "--steps", 16, "--checkpoint-every", 2)
+    with (
+        (lanner.folder / "log").open("w") as log,
+        lanner.start(*words, "--device", "cpu,cpu", stderr=log, env={"LANNER_RANK_SECONDS": "4"}) as job,
+    ):
+        try:
+            while not (lanner.folder / "run/last.safetensors").exists():
+                assert job.poll() is None
+                time.sleep(0.01)
+            processes = re.findall(r"process (\d+)\)", (lanner.folder / "log").read_text())
+            os.kill(job.pid if victim is None else int(processes[victim]), sent)
+            assert job.wait(timeout=60) == 75
+        finally:
+            job.kill()
+    assert re.search(named, (lanner.folder / "log").read_text())
+    resumed = lanner(*words)
+    assert "resuming after step" in resumed.stderr
+    assert (resumed.json["status"], resumed.json["steps"]) == ("finished", 16)
+
+
+def test_ranks_agree_on_rollbacks_and_on_the_clock(lanner, data):
+    words = ("train", data, *QUICK, "--model", "faster-rcnn-lite", "--device", "cpu,cpu", "--json")
+    wild = lanner(*words, "--out", "wild", "--optimizer", "sgd", "--lr", 1e5, "--steps", 8, expect=None, timeout=120)
+    assert wild.code in (0, 4)
+    assert {"step-skipped", "rolled-back"} <= set(wild.codes)
+    assert len(wild.diagnostic("step-skipped")["examples"]) == 2
+    assert (
+        lanner(*words, "--out", "timed", "--time", "6s", "--eval-every", "1s", timeout=120).json["status"] == "finished"
+    )
+
+
+def test_one_ranks_refusal_reaches_the_user(lanner, data):
+    def with_second(*more):
+        first, second = ((lanner.path, *command(data, "run", *words)) for words in ((), more))
+        return under_mpiexec(lanner, "-n", 1, *first, ":", "-n", 1, *second)
+
+    done = with_second("--seed", 1)
+    assert (done.returncode, done.stdout.count('"ranks-disagree"')) == (1, 1)
+    done = with_second("--memory", "50MiB")
+    assert done.returncode == 3
+    assert re.search(r"not-enough-memory\]: rank 1 ", done.stderr)
+
+
+def test_one_device_needs_no_mpi(lanner, data):
+    lanner.env["LANNER_MPI_LIBRARY"] = "no-such-library.so"
+    lanner(*command(data, "one", "--steps", 1))
+    assert lanner(*command(data, "two", "--device", "cpu,cpu"), expect=3).codes == ["no-mpi"]
+
+
+def test_nccl_is_called_as_its_header_declares(lanner):
+    if (CHECKOUT / ".toolchain/build/lib/libnccl.so.2").exists():
+        pytest.skip("the real NCCL would be loaded in place of the mock")
+    lanner.env["LD_PRELOAD"] = str(CHECKOUT / "build/mocks/libnccl.so.2")
+    done = under_mpiexec(lanner, "-n", 2, CHECKOUT / "build/bin/nccl_fixture")
+    assert done.stdout.split() == ["12", "12"]
