@@ -1,7 +1,7 @@
 # Every target sets up what it needs inside the checkout. docs/building.md has the details.
 PREFIX ?= $(HOME)/.local
 JOBS ?= $(shell toolchain/jobs)
-BENCH ?= [!_]*
+BENCH ?= ratios
 DEVICE ?= cpu
 
 # `make CUDA=12.9` holds until the next such choice. A variable of that name in the environment is someone else's.

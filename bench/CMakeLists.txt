@@ -1,8 +1,14 @@
-# Everything that the scripts in this folder run. A benchmark program adds itself with add_dependencies, and takes
-# lanner_warnings.
+# Everything that the scripts in this folder run.
 add_custom_target(lanner_benches)
 
-add_executable(load_annotations load_annotations.cpp)
-target_link_libraries(load_annotations PRIVATE lanner_dataset)
-lanner_warnings(load_annotations)
-add_dependencies(lanner_benches load_annotations)
+function(lanner_bench name layer)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE lanner_${layer})
+  target_compile_options(${name} PRIVATE -O0)
+  lanner_warnings(${name})
+  add_dependencies(lanner_benches ${name})
+endfunction()
+
+lanner_bench(load_annotations dataset)
+lanner_bench(loader_rate train)
+lanner_bench(profile_step train)

@@ -6,16 +6,12 @@ YOLO11n's is training alone. `lanner eval` scores the detections of each side's 
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from _harness import CHECKOUT, LANNER, run
-
-THREADS = len(os.sched_getaffinity(0))
+from _harness import CHECKOUT, LANNER, THREADS, peers_python, run
 
 
 def yolov6(data: Path, size: int, minutes: float, folder: Path) -> Any:
@@ -28,8 +24,7 @@ def yolov6(data: Path, size: int, minutes: float, folder: Path) -> Any:
 
 
 def yolo11(data: Path, size: int, minutes: float, folder: Path) -> Any:
-    python = subprocess.check_output([CHECKOUT / "toolchain" / "peers"], text=True).strip()
-    return run(python, Path(__file__).with_name("_yolo11_run.py"), data, size, minutes, THREADS, folder / "peer")[0]
+    return run(peers_python(), Path(__file__).with_name("_yolo11_run.py"), data, size, minutes, THREADS, folder / "peer")[0]
 
 
 def score(found: Any, folder: Path) -> Any:

@@ -19,4 +19,8 @@ if(TORCH_CUDA_LIBRARY)
   # It registers its kernels as it is loaded, and nothing calls it by name.
   target_link_libraries(libtorch INTERFACE "-Wl,--push-state,--no-as-needed,${TORCH_CUDA_LIBRARY},--pop-state" ${C10_CUDA_LIBRARY})
   target_link_options(libtorch INTERFACE -Wl,--allow-shlib-undefined)
+  # LibTorch tells its architectures only where the driver works, and a diagnosis needs them most where it does not.
+  execute_process(COMMAND grep -a -m1 -o -E "arch=compute_[0-9]+a?,code=[-a-z0-9_=,\\;]+" ${TORCH_CUDA_LIBRARY}
+                  OUTPUT_VARIABLE torch_architectures)
+  string(REGEX REPLACE "[;\n]" " " torch_architectures "${torch_architectures}")
 endif()

@@ -4,6 +4,7 @@ lanner_layer(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads 
 lanner_layer(geometry USES base)
 
 lanner_layer(imaging USES geometry PUBLIC opencv_core PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG ${PNG_LIBRARY} ${TIFF_LIBRARY})
+set_source_files_properties(lanner/imaging/stretch.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 lanner_layer(dataset USES imaging PRIVATE simdjson::simdjson yaml-cpp::yaml-cpp pugixml::pugixml opencv_imgproc
              ICU::uc OpenSSL::Crypto)
@@ -27,6 +28,7 @@ set_source_files_properties(lanner/kernels/vector/sse2.cpp PROPERTIES SKIP_UNITY
 
 # These use LibTorch.
 lanner_layer(runtime USES kernels ranks PUBLIC libtorch PRIVATE opencv_core)
+target_compile_definitions(lanner_runtime PRIVATE LANNER_TORCH_ARCHITECTURES="${torch_architectures}")
 set(unused_file lanner/runtime/cuda/with_cuda.cpp)
 if(TORCH_CUDA_LIBRARY)
   set(unused_file lanner/runtime/cuda/without_cuda.cpp)

@@ -38,6 +38,7 @@ std::string read_file(const fs::path& file) {
   std::string bytes;
   if (const auto size = fs::file_size(file, error); !error) {
     const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(file.c_str(), "rbe"));
+    bytes.reserve(size + 64);  // a JSON parser reads a little past the end, and would copy it all for that
     bytes.resize(size);
     if (stream) bytes.resize(std::fread(bytes.data(), 1, size, stream.get()));
     if (!stream || std::ferror(stream.get()) != 0) error.assign(errno, std::generic_category());

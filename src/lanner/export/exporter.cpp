@@ -26,11 +26,12 @@ ImageBatch stand_in(Size canvas) {
 void add_detection(Graph& graph, const Prologue& prologue, const Detector& model, Size canvas, const ExportForm& form) {
   ImageBatch images = stand_in(canvas);
   images.least_rows = form.most_detections;
+  const Tensor scales = upload<float>({1, 1, 1, 1}, at::kCPU);
   int64_t mask_side = 0;
   const std::vector<Value> values =
-      record(graph, {{images.pixels, prologue.pixels}, {images.extents, prologue.extents}}, [&] {
+      record(graph, {{images.pixels, prologue.pixels}, {images.extents, prologue.extents}, {scales, prologue.image_from_canvas}}, [&] {
         const Detections detections = model.detect(images, for_recording);
-        const Rows rows = padded_rows(detections, images, row_options(form));
+        const Rows rows = padded_rows(detections, images, scales, row_options(form));
         std::vector results{detections.counts, rows.boxes, rows.labels, rows.scores};
         if (rows.masks.defined()) mask_side = results.emplace_back(rows.masks).size(1);
         return results;

@@ -23,17 +23,21 @@ MapAxis map_axis(const Tensor& maps, const Tensor& frames, int64_t axis) {
   return {cells, origin, (frames.narrow(1, axis + 2, 1) - origin) / cells};
 }
 
-/// peaks: [K, cells], each line's highest probability -> where they first and last pass a half, each [K].
-std::pair<Tensor, Tensor> outline_along(const MapAxis& axis, const Tensor& peaks) {
-  const Tensor padded = at::constant_pad_nd(peaks, {1, 1});
-  const Tensor before = padded.narrow(1, 0, axis.cells + 1);
-  const Tensor after = padded.narrow(1, 1, axis.cells + 1);
-  const Tensor passes = (after.gt(0.5).to(at::kFloat) - before.gt(0.5).to(at::kFloat)).abs();
-  const Tensor places =
-      (before - 0.5).abs() / (after - before).abs().clamp_min(1e-6) + (at::arange(axis.cells + 1, at::kFloat) - 0.5);
+/// lines: [K, lines, cells], along the axis -> where any of them first and last passes a half, each [K].
+std::pair<Tensor, Tensor> outline_along(const MapAxis& axis, const Tensor& lines) {
+  const Tensor padded = at::constant_pad_nd(lines, {1, 1}) - 0.5;
+  const Tensor before = padded.narrow(2, 0, axis.cells + 1);
+  const Tensor after = padded.narrow(2, 1, axis.cells + 1);
+  const Tensor passes = (before * after).lt(0).to(at::kFloat);
+  const Tensor places = before.abs() / (after - before).abs().clamp_min(1e-6) + (at::arange(axis.cells + 1, at::kFloat) - 0.5);
+  const auto furthest = [&](const Tensor& distances) { return (distances * passes).amax({1, 2}).unsqueeze(1); };
   const auto on_canvas = [&](const Tensor& cells) { return (cells * axis.cell_size + axis.origin).select(1, 0); };
-  return {on_canvas(((axis.cells - places) * passes).amax(1, true).neg() + axis.cells),
-          on_canvas((places * passes).amax(1, true))};
+  return {on_canvas(furthest(places.neg() + axis.cells).neg() + axis.cells), on_canvas(furthest(places))};
+}
+
+/// 1 for the cells whose middles lie in the image, and else 0: [K, cells]. extent: [1, 1].
+Tensor in_image(const MapAxis& axis, const Tensor& extent) {
+  return ((at::arange(axis.cells, at::kFloat) + 0.5) * axis.cell_size + axis.origin).lt(extent).to(at::kFloat);
 }
 
 /// The bilinear weights [K, side, cells] of `side` samples from `low` to `high`, which are [K, 1].
@@ -45,7 +49,7 @@ Tensor sampling_along(const MapAxis& axis, const Tensor& low, const Tensor& high
 
 }  // namespace
 
-Rows padded_rows(const Detections& detections, const ImageBatch& images, const RowOptions& options) {
+Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas, const RowOptions& options) {
   const int64_t count = std::min(detections.scores.size(1), options.most > 0 ? options.most : INT64_MAX);
   const auto first = [&](const Tensor& values) { return values[0].narrow(0, 0, count); };
   Rows rows{first(detections.boxes), first(detections.class_indices), first(detections.scores)};
@@ -57,9 +61,11 @@ Rows padded_rows(const Detections& detections, const ImageBatch& images, const R
   const MapAxis across = map_axis(rows.masks, first(masks.frames), 0);
   const MapAxis down = map_axis(rows.masks, first(masks.frames), 1);
   if (masks.gives_boxes) {
-    const auto [left, right] = outline_along(across, rows.masks.amax(1));
-    const auto [top, bottom] = outline_along(down, rows.masks.amax(2));
-    rows.boxes = clip_boxes(at::stack({left, top, right, bottom}, 1).unsqueeze(0), images.extents)[0];
+    const auto [left, right] = outline_along(across, rows.masks * in_image(down, images.extents.narrow(1, 1, 1)).unsqueeze(2));
+    const auto [top, bottom] = outline_along(down, rows.masks.movedim(1, 2) * in_image(across, images.extents.narrow(1, 0, 1)).unsqueeze(2));
+    // Around whole pixels of the image, as a pasted mask's box is.
+    const Tensor outlines = (at::stack({left, top, right, bottom}, 1) * image_from_canvas + 0.5).floor() / image_from_canvas;
+    rows.boxes = clip_boxes(outlines.unsqueeze(0), images.extents)[0];
   }
   const std::vector<Tensor> corners = rows.boxes.split(1, 1);
   rows.masks = sampling_along(down, corners[1], corners[3], options.mask_side)
@@ -71,12 +77,13 @@ Rows padded_rows(const Detections& detections, const ImageBatch& images, const R
 
 Rows used_rows(const Detections& detections, const ImageBatch& images, const RowOptions& options, Size size) {
   const auto used = std::min(detections.counts[0].item<int64_t>(), options.most > 0 ? options.most : INT64_MAX);
-  Rows rows = padded_rows(detections, images, {std::max<int64_t>(used, 1), options.mask_side});
+  const Tensor sides = upload<float>({static_cast<float>(size.width), static_cast<float>(size.height)}, at::kCPU);
+  const Tensor image_from_canvas = (sides / images.extents[0]).repeat(2);
+  Rows rows = padded_rows(detections, images, image_from_canvas, {std::max<int64_t>(used, 1), options.mask_side});
   for (Tensor* values : {&rows.boxes, &rows.labels, &rows.scores, &rows.masks}) {
     if (values->defined()) *values = values->narrow(0, 0, used);
   }
-  const Tensor sides = upload<float>({static_cast<float>(size.width), static_cast<float>(size.height)}, at::kCPU);
-  rows.boxes = rows.boxes * (sides / images.extents[0]).repeat(2);
+  rows.boxes = rows.boxes * image_from_canvas;
   return rows;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <span>
 
 #include "lanner/geometry/polygon.h"
 
@@ -18,6 +19,23 @@ constexpr int more_bit = 0x20;
 
 /// From the fourth run on, the text holds the difference from the last run of the same colour.
 int64_t predicted(const std::vector<uint32_t>& runs, size_t index) { return index > 2 ? runs[index - 2] : 0; }
+
+/// Walks a mask's spans, with no list of them.
+struct SpanCursor {
+  explicit SpanCursor(const Rle& rle) : runs(rle.runs) {}
+
+  bool advance() {
+    if (runs.size() < 2) return false;
+    begin = end + runs[0];
+    end = begin + runs[1];
+    runs = runs.subspan(2);
+    return true;
+  }
+
+  std::span<const uint32_t> runs;
+  int64_t begin = 0;
+  int64_t end = 0;
+};
 
 }  // namespace
 
@@ -59,11 +77,10 @@ int64_t rle_area(const Rle& rle) {
 }
 
 int64_t rle_intersection(const Rle& a, const Rle& b) {
-  const std::vector<Span> first = rle_spans(a);
-  const std::vector<Span> second = rle_spans(b);
+  SpanCursor first(a), second(b);
   int64_t shared = 0;
-  for (auto i = first.begin(), j = second.begin(); i != first.end() && j != second.end(); ++(i->end < j->end ? i : j)) {
-    shared += std::max<int64_t>(0, std::min(i->end, j->end) - std::max(i->begin, j->begin));
+  for (bool more = first.advance() && second.advance(); more; more = (first.end < second.end ? first : second).advance()) {
+    shared += std::max<int64_t>(0, std::min(first.end, second.end) - std::max(first.begin, second.begin));
   }
   return shared;
 }
@@ -102,22 +119,22 @@ Box rle_bounds(const Rle& rle) {
 }
 
 std::optional<std::vector<uint32_t>> parse_rle_counts(std::string_view text) {
-  std::vector<uint32_t> runs;
-  int64_t value = 0;
-  int shift = 0;
-  for (const char character : text) {
-    const int group = character - first_character;
-    if (group < 0 || group > (more_bit | group_mask) || shift > 32) return std::nullopt;
-    value |= int64_t{group & group_mask} << shift;
-    shift += group_bits;
-    if ((group & more_bit) != 0) continue;
-    if ((group & sign_bit) != 0) value -= int64_t{1} << shift;
-    value += predicted(runs, runs.size());
+  const auto is_last = [](char character) { return character < first_character + more_bit; };
+  std::vector<uint32_t> runs(std::ranges::count_if(text, is_last));
+  if (!text.empty() && !is_last(text.back())) return std::nullopt;
+  const char* next = text.data();
+  for (size_t index = 0; index < runs.size(); ++index) {
+    int64_t value = 0;
+    int shift = 0;
+    for (int group = more_bit; (group & more_bit) != 0; shift += group_bits) {
+      group = *next++ - first_character;
+      if (group < 0 || group > (more_bit | group_mask) || shift > 32) return std::nullopt;
+      value |= int64_t{group & group_mask} << shift;
+    }
+    value += predicted(runs, index) - 2 * (value & int64_t{1} << (shift - 1));
     if (value < 0 || value > std::numeric_limits<uint32_t>::max()) return std::nullopt;
-    runs.push_back(static_cast<uint32_t>(value));
-    value = shift = 0;
+    runs[index] = static_cast<uint32_t>(value);
   }
-  if (shift != 0) return std::nullopt;
   return runs;
 }
 

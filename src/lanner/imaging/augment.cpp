@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "lanner/imaging/stretch.h"
+
 namespace lanner {
 namespace {
 
@@ -39,6 +41,7 @@ void warp_onto(cv::Mat picture, const ImageFile& image, PixelRange range, const 
   // OpenCV puts pixel centres at whole coordinates.
   const Affine map = Affine{1, 1, -0.5, -0.5} * picture_from_image * decoded_from_image(image, decoded).inverse() *
                      Affine::stretch(decoded, {source.cols, source.rows}) * Affine{1, 1, 0.5, 0.5};
+  if (border == cv::BORDER_REPLICATE) return stretch_onto(picture, source, map.inverse());
   cv::warpAffine(source, picture,
                  cv::Matx23d(map.scale_x, map.x_from_y, map.shift_x, map.y_from_x, map.scale_y, map.shift_y),
                  picture.size(), cv::INTER_LINEAR, border);
@@ -49,7 +52,7 @@ void warp_onto(cv::Mat picture, const ImageFile& image, PixelRange range, const 
 cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement) {
   cv::Mat canvas = cv::Mat::zeros(placement.canvas.height, placement.canvas.width, CV_8UC3);
   cv::Mat picture = canvas(cv::Rect(0, 0, placement.extent.width, placement.extent.height));
-  picture.setTo(cv::Scalar::all(gap_grey));
+  picture.reshape(1).setTo(gap_grey);
   render_over(picture, image, range, placement.canvas_from_image);
   return canvas;
 }

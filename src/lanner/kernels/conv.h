@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "lanner/kernels/dispatch.h"
 #include "lanner/kernels/image.h"
 
@@ -29,6 +31,9 @@ struct ConvAlgorithm {
   /// Adds to `weight_gradient`.
   void (*add_weight_gradient)(const Convolution&, const float* input, const float* output_gradient,
                               float* weight_gradient);
+  /// For profiles: the three's names, and the share of the direct algorithm's products that each needs.
+  std::array<const char*, 3> names;
+  double products;
 };
 
 /// Matrix products over gathered windows. Takes any convolution.

@@ -217,6 +217,7 @@ void direct_weight_gradient(const Convolution& conv, const float* input, const f
 
 }  // namespace
 
-const ConvAlgorithm direct_algorithm{direct_forward, direct_input_gradient, direct_weight_gradient};
+const ConvAlgorithm direct_algorithm{direct_forward, direct_input_gradient, direct_weight_gradient,
+ {"kernel::direct forward", "kernel::direct input gradient", "kernel::direct weight gradient"}, 1};
 
 }  // namespace lanner::kernels

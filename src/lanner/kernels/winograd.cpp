@@ -185,6 +185,7 @@ void winograd_weight_gradient(const Convolution& conv, const float* input, const
 
 }  // namespace
 
-const ConvAlgorithm winograd_algorithm{winograd_forward, winograd_input_gradient, winograd_weight_gradient};
+const ConvAlgorithm winograd_algorithm{winograd_forward, winograd_input_gradient, winograd_weight_gradient,
+ {"kernel::winograd forward", "kernel::winograd input gradient", "kernel::winograd weight gradient"}, 0.25};
 
 }  // namespace lanner::kernels

@@ -20,7 +20,11 @@ ChildResult run_in_child(const std::function<std::string()>& work, double second
   if (child < 0) throw std::system_error(errno, std::generic_category(), "starting a process");
   if (child == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ::dprintf(ends[1], "%s", work().c_str());
+    try {
+      ::dprintf(ends[1], "%s", work().c_str());
+    } catch (...) {
+      std::abort();  // or it would unwind into the parent's code
+    }
     ::_exit(0);
   }
   ::close(ends[1]);

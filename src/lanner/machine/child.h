@@ -11,7 +11,7 @@ struct ChildResult {
   bool timed_out = false;
 };
 
-/// What `work` gives in a forked process, which is killed after `seconds`. `work` must not throw.
+/// What `work` gives in a forked process, which is killed after `seconds`. If `work` throws, it aborts.
 ChildResult run_in_child(const std::function<std::string()>& work, double seconds);
 
 }  // namespace lanner

@@ -138,7 +138,7 @@ Cause cuda_failure(const GpuFacts& facts, const Gpu& gpu, int code) {
 }
 
 Cause hung(const std::string& what) {
-  return cause("gpu-hung", what + " gave no answer in time", "reboot, and look for Xid errors in `dmesg`");
+  return cause("gpu-hung", what + " gave no answer", "reboot, and look for Xid errors in `dmesg`");
 }
 
 /// Where no card can be seen.

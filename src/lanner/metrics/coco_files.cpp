@@ -25,18 +25,24 @@ class IdTable {
  public:
   IdTable() = default;
   explicit IdTable(const std::map<CocoId, std::string>& names) {
-    for (const auto& entry : names) index_of_.emplace(id_text(entry.first), size_++);
+    for (const auto& entry : names) {
+ if (const auto* number = std::get_if<int64_t>(&entry.first)) by_number_.emplace(*number, size_);
+ index_of_.emplace(id_text(entry.first), size_++);
+ }
   }
 
   int size() const { return size_; }
   /// -1 for an id that is not listed.
   int find(const CocoId& id) const {
+    const auto* number = std::get_if<int64_t>(&id);
+    if (const auto known = number != nullptr ? by_number_.find(*number) : by_number_.end(); known != by_number_.end()) return known->second;
     const auto found = index_of_.find(id_text(id));
     return found == index_of_.end() ? -1 : found->second;
   }
 
  private:
   std::unordered_map<std::string, int> index_of_;
+  std::unordered_map<int64_t, int> by_number_;  ///< spares making a text of each
   int size_ = 0;
 };
 

@@ -7,6 +7,12 @@
 namespace lanner {
 namespace {
 
+/// Whether neither ends before the other begins.
+bool could_share(const Rle& a, const Rle& b) {
+  const auto end_of = [](const Rle& rle) { return pixel_count(rle.size) - (rle.runs.size() % 2 == 1 ? rle.runs.back() : 0); };
+  return !a.runs.empty() && !b.runs.empty() && a.runs[0] < end_of(b) && b.runs[0] < end_of(a);
+}
+
 struct PackedOverlap {
   size_t detection;
   size_t object;
@@ -17,16 +23,16 @@ struct PackedOverlap {
 
 void MaskEvaluation::add_image(std::span<const MaskedTruth> truth, std::span<const MaskedDetection> detections) {
   constexpr double lowest_threshold = 0.5;
-  std::vector<Box> bounds;
-  for (const MaskedTruth& one : truth) bounds.push_back(rle_bounds(one.mask));
+  std::vector<int64_t> areas;
+  for (const MaskedTruth& one : truth) areas.push_back(rle_area(one.mask));
   for (const MaskedDetection& found : detections) {
-    const Box reach = rle_bounds(found.mask);
     const int64_t own = rle_area(found.mask);
     for (size_t i = 0; i < truth.size(); ++i) {
       const auto& [object, mask] = truth[i];
-      if (object.class_index != found.object.class_index || intersection_area(reach, bounds[i]) == 0) continue;
+      const int64_t least_whole = object.crowd ? own : std::max(own, areas[i]);
+      if (object.class_index != found.object.class_index || !could_share(found.mask, mask) || 2 * std::min(own, areas[i]) < least_whole) continue;
       const int64_t shared = rle_intersection(found.mask, mask);
-      const int64_t whole = object.crowd ? own : own + rle_area(mask) - shared;
+      const int64_t whole = object.crowd ? own : own + areas[i] - shared;
       const double overlap = static_cast<double>(shared) / static_cast<double>(whole);
       if (overlap >= lowest_threshold) ious_[{detections_.size(), truth_.size() + i}] = overlap;
     }

@@ -24,8 +24,15 @@ Tensor host_product(kernels::Convolution conv, const Tensor& input, const Fused&
   conv.weight = floats_of(weight);
   conv.scale = floats_of(scale);
   const kernels::ConvAlgorithm* algorithm = &kernels::choose_algorithm(conv);
-  algorithm->forward(conv, floats_of(x), {floats_of(dense(layer.bias)), floats_of(dense(layer.residual)), layer.relu},
-                     floats_of(output));
+  const double flops = 2 * algorithm->products * static_cast<double>(output.numel() * conv.depth());
+  const auto profiled = [algorithm, flops](size_t pass, const auto& work) {
+    RECORD_FUNCTION(algorithm->names.at(pass), std::vector<c10::IValue>{flops});
+    work();
+  };
+  profiled(0, [&] {
+    algorithm->forward(conv, floats_of(x), {floats_of(dense(layer.bias)), floats_of(dense(layer.residual)), layer.relu},
+                       floats_of(output));
+  });
 
   const bool for_input = wants_gradient(input);
   const bool for_weight = wants_gradient(layer.weight);
@@ -40,12 +47,13 @@ Tensor host_product(kernels::Convolution conv, const Tensor& input, const Fused&
     Tensor weight_gradient;
     if (for_weight) {
       if (!total.defined()) weight_gradient = at::zeros_like(weight);
-      algorithm->add_weight_gradient(conv, floats_of(x), floats_of(gradient),
-                                     floats_of(total.defined() ? total : weight_gradient));
+      profiled(2, [&] {
+        algorithm->add_weight_gradient(conv, floats_of(x), floats_of(gradient), floats_of(total.defined() ? total : weight_gradient));
+      });
     }
     if (for_input) {
       input_gradient = at::empty_like(x);
-      algorithm->input_gradient(conv, floats_of(gradient), floats_of(input_gradient));
+      profiled(1, [&] { algorithm->input_gradient(conv, floats_of(gradient), floats_of(input_gradient)); });
     }
     const Tensor bias_gradient = for_bias ? gradient.movedim(1, -1).reshape({-1, conv.out_channels}).sum(0) : Tensor();
     return std::vector<Tensor>{input_gradient, weight_gradient, bias_gradient, gradient};

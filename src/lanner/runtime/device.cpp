@@ -23,16 +23,6 @@ void warn_of(Diagnostics causes, const Observer& observer) {
   }
 }
 
-TorchBuild torch_build() {
-  TorchBuild build{TORCH_VERSION};
-  if (!c10::impl::hasDeviceGuardImpl(c10::kCUDA)) return build;
-  const at::CUDAHooksInterface& cuda = at::detail::getCUDAHooks();
-  build.cuda = static_cast<int>(cuda.versionCUDART());
-  build.cudnn = cuda.compiledWithCuDNN() ? static_cast<int>(cuda.versionRuntimeCuDNN()) : 0;
-  read_architectures(cuda.showConfig(), build);
-  return build;
-}
-
 /// The first that nothing is known against.
 c10::Device automatic_device(const Observer& observer) {
   const Diagnostics causes = diagnose_gpus(gpu_facts());
@@ -59,6 +49,16 @@ void require_gpu(const std::string& name, c10::Device device, const Observer& ob
 }
 
 }  // namespace
+
+TorchBuild torch_build() {
+  TorchBuild build{TORCH_VERSION};
+  if (!c10::impl::hasDeviceGuardImpl(c10::kCUDA)) return build;
+  const at::CUDAHooksInterface& cuda = at::detail::getCUDAHooks();
+  build.cuda = static_cast<int>(cuda.versionCUDART());
+  build.cudnn = cuda.compiledWithCuDNN() ? static_cast<int>(cuda.versionRuntimeCuDNN()) : 0;
+  read_architectures(LANNER_TORCH_ARCHITECTURES, build);
+  return build;
+}
 
 const GpuFacts& gpu_facts() {
   static const GpuFacts facts = [] {

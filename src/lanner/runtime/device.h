@@ -11,6 +11,8 @@
 
 namespace lanner {
 
+/// Starts no device.
+TorchBuild torch_build();
 /// This machine's GPUs and this build, probed once.
 const GpuFacts& gpu_facts();
 /// Null for what is not a GPU that CUDA lists.

@@ -1,0 +1,74 @@
+#include "lanner/imaging/stretch.h"
+
+#include <array>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+namespace lanner {
+namespace {
+
+/// Two neighbouring pixels along one axis, and the second's share in thirty-seconds.
+struct LinearTap {
+  int first;
+  int second;
+  int share;
+};
+
+/// `place` is in 1024ths of a pixel.
+LinearTap tap_at(int64_t place, int pixels) {
+  const int64_t rounded = (place + 16) >> 5;
+  const auto inside = [&](int64_t index) { return static_cast<int>(std::clamp<int64_t>(index, 0, pixels - 1)); };
+  return {inside(rounded >> 5), inside((rounded >> 5) + 1), static_cast<int>(rounded & 31)};
+}
+
+/// Thirty-two times each sample. A pixel's channels are worked on together, as four 16-bit parts of one number; the
+/// fourth is the next pixel's, and is overwritten.
+void stretch_row(const uint8_t* row, int pixels, const std::vector<LinearTap>& taps, std::vector<uint16_t>& widened,
+                 std::vector<uint16_t>& samples) {
+  std::copy_n(row, 3 * pixels, widened.begin());
+  const uint16_t* from = widened.data();
+  uint16_t* to = samples.data();
+  for (const auto [first, second, share] : taps) {
+    uint64_t left = 0, right = 0;
+    std::memcpy(&left, from + 3 * int64_t{first}, sizeof left);
+    std::memcpy(&right, from + 3 * int64_t{second}, sizeof right);
+    const uint64_t sum = left * (32 - share) + right * share;
+    std::memcpy(to, &sum, sizeof sum);
+    to += 3;
+  }
+}
+
+void blend_rows(const uint16_t* upper, const uint16_t* lower, uint16_t share, int count, uint8_t* __restrict result) {
+  // In 16 bits throughout: (32 a + share (b - a) + 512) / 1024, with the product's high half taken.
+  const auto weight = static_cast<int16_t>(share << 10);
+  for (int i = 0; i < count; ++i) {
+    const auto difference = static_cast<int16_t>(2 * (lower[i] - upper[i]));
+    result[i] = static_cast<uint8_t>(static_cast<uint16_t>(upper[i] + 16 + static_cast<int16_t>((difference * weight) >> 16)) >> 5);
+  }
+}
+
+}  // namespace
+
+void stretch_onto(cv::Mat& picture, const cv::Mat& source, const Affine& source_from_picture) {
+  const Affine& map = source_from_picture;
+  std::vector<LinearTap> across;
+  for (int x = 0; x < picture.cols; ++x) {
+    across.push_back(tap_at(std::llrint(map.scale_x * x * 1024) + std::llrint(map.shift_x * 1024), source.cols));
+  }
+  std::vector<uint16_t> widened(3 * source.cols + 1);
+  // Neighbouring rows differ in parity, so each of a pair has a place of its own.
+  std::array<std::vector<uint16_t>, 2> rows;
+  rows.fill(std::vector<uint16_t>(3 * picture.cols + 1));
+  std::array held{-1, -1};
+  const auto row_at = [&](int y) {
+    if (std::exchange(held[y % 2], y) != y) stretch_row(source.ptr(y), source.cols, across, widened, rows[y % 2]);
+    return rows[y % 2].data();
+  };
+  for (int y = 0; y < picture.rows; ++y) {
+    const auto [first, second, share] = tap_at(std::llrint((map.scale_y * y + map.shift_y) * 1024), source.rows);
+    blend_rows(row_at(first), row_at(second), share, 3 * picture.cols, picture.ptr(y));
+  }
+}
+
+}  // namespace lanner
