@@ -36,7 +36,11 @@ def main(settings: Settings) -> None:
     def losses(batch: Batch) -> Losses:
         inputs = []
         for image, target in zip(*batch, strict=True):
-            fields = {"gt_boxes": Boxes(target["boxes"]), "gt_classes": target["labels"] - 1, "gt_masks": BitMasks(target["masks"])}
+            fields = {
+                "gt_boxes": Boxes(target["boxes"]),
+                "gt_classes": target["labels"] - 1,
+                "gt_masks": BitMasks(target["masks"]),
+            }
             inputs.append({"image": image, "instances": Instances(image.shape[1:], **fields)})
         with EventStorage():
             return dict(model(inputs))

@@ -21,7 +21,9 @@ class Checks:
     def __init__(self, folder: Path, device: str) -> None:
         self.folder, self.device = folder, device
         self.on_gpu = device != "cpu"
-        self.data = write_dataset(folder / "small", [(160, 128, 2)] * 32 if self.on_gpu else [(64, 64, 2)] * 2, outlines=True)
+        self.data = write_dataset(
+            folder / "small", [(160, 128, 2)] * 32 if self.on_gpu else [(64, 64, 2)] * 2, outlines=True
+        )
         self.failures = 0
 
     def check(self, title: str, work: Callable[[], str]) -> None:
@@ -33,7 +35,19 @@ class Checks:
 
     def train(self, data: Path, *options: object) -> Any:
         shutil.rmtree(self.folder / "run", ignore_errors=True)
-        return run(LANNER, "train", data, "--out", self.folder / "run", "--weights", "none", "--device", self.device, *options, "--json")[0]
+        return run(
+            LANNER,
+            "train",
+            data,
+            "--out",
+            self.folder / "run",
+            "--weights",
+            "none",
+            "--device",
+            self.device,
+            *options,
+            "--json",
+        )[0]
 
     def first_loss(self, *options: object) -> float:
         """Of a step that is also evaluated."""
@@ -51,7 +65,9 @@ class Checks:
         return text
 
     def learns(self, model: str) -> str:
-        report = self.train(self.data, "--model", model, "--batch", 8, "--steps", 300 if self.on_gpu else 2, "--augment", "flip")
+        report = self.train(
+            self.data, "--model", model, "--batch", 8, "--steps", 300 if self.on_gpu else 2, "--augment", "flip"
+        )
         ap50 = report["metrics"]["bbox"]["AP50"]
         assert ap50 > 0.3 or not self.on_gpu, f"AP50 is only {ap50:.3f}"
         return f"AP50 {ap50:.3f} in {report['plan']['precision']}, {report['step_seconds']:.3f} s a step"
@@ -59,7 +75,9 @@ class Checks:
     def keeps_its_budget(self) -> str:
         data = write_dataset(self.folder / "large", [(1333, 800, 20)] * 16, outlines=True)
         size = "800x1333" if self.on_gpu else "64"
-        report = self.train(data, "--model", "mask-rcnn-r50", "--size", size, "--batch", 16, "--steps", 2, "--memory", "3GiB")
+        report = self.train(
+            data, "--model", "mask-rcnn-r50", "--size", size, "--batch", 16, "--steps", 2, "--memory", "3GiB"
+        )
         peak = report["memory"]["peak_bytes"] / 2**30
         assert peak <= 3, f"its peak was {peak:.2f} GiB"
         return f"peak {peak:.2f} GiB, {report['plan']['micro_batch']} at a time"
@@ -77,7 +95,9 @@ def main(device: str) -> int | str:
         if checks.on_gpu and not cards:
             return "there is no GPU to check: see `lanner doctor`"
         has_bf16 = all(gpu["capability"] >= 80 for gpu in cards)
-        precisions: dict[str, tuple[str, ...]] = {name: ("--precision", name) for name in ("fp32", "fp16", "bf16")[: 2 + has_bf16]}
+        precisions: dict[str, tuple[str, ...]] = {
+            name: ("--precision", name) for name in ("fp32", "fp16", "bf16")[: 2 + has_bf16]
+        }
         for model in FAMILIES:
             checks.check(f"{model} agrees", partial(checks.agrees, model, precisions))
             checks.check(f"{model} learns", partial(checks.learns, model))

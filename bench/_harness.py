@@ -21,7 +21,9 @@ KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 COLOURS = ("red", "lime", "blue")
 
 
-def write_dataset(folder: Path, images: Sequence[tuple[int, int, int]], outlines: bool = False, grain: bool = False) -> Path:
+def write_dataset(
+    folder: Path, images: Sequence[tuple[int, int, int]], outlines: bool = False, grain: bool = False
+) -> Path:
     """A YOLO dataset of rectangles on noise, from (width, height, objects). Both splits have every kind of image.
 
     With `outlines`, the labels are polygons. With `grain`, a file has about as many bytes a pixel as a photo.
@@ -42,7 +44,9 @@ def write_dataset(folder: Path, images: Sequence[tuple[int, int, int]], outlines
                 numbers = (x, y, x + w, y, x + w, y + h, x, y + h) if outlines else (x + w / 2, y + h / 2, w, h)
                 rows.append(f"{kind} {' '.join(map(str, numbers))}\n")
             if grain:
-                noise = Image.frombytes("L", picture.size, rng.randbytes(width * height)).point(lambda value: value // 20)
+                noise = Image.frombytes("L", picture.size, rng.randbytes(width * height)).point(
+                    lambda value: value // 20
+                )
                 picture = ImageChops.add(picture, noise.convert("RGB"))
             picture.save(folder / split / "images" / f"{index}.jpg", quality=90 if grain else 75)
             (folder / split / "labels" / f"{index}.txt").write_text("".join(rows))
@@ -71,8 +75,33 @@ def timed(*words: object) -> float:
 
 def starting_weights(model: str, data: Path, folder: Path) -> Path:
     """The model's ImageNet backbone, if it has one, under new heads."""
-    start = ("--weights", "none" if "yolo" in model else "imagenet", "--size", 64, "--batch", 2, "--steps", 1, "--lr", 1e-9)
-    run(LANNER, "train", data, "--out", folder / "start", "--model", model, *start, "--eval-every", 0, "--device", "cpu", "--json")
+    start = (
+        "--weights",
+        "none" if "yolo" in model else "imagenet",
+        "--size",
+        64,
+        "--batch",
+        2,
+        "--steps",
+        1,
+        "--lr",
+        1e-9,
+    )
+    run(
+        LANNER,
+        "train",
+        data,
+        "--out",
+        folder / "start",
+        "--model",
+        model,
+        *start,
+        "--eval-every",
+        0,
+        "--device",
+        "cpu",
+        "--json",
+    )
     return folder / "start" / "last.safetensors"
 
 

@@ -68,7 +68,10 @@ def corner_of(batch: Batch) -> Batch:
 def serve(settings: Settings, model: Any, losses: Callable[[Batch], Losses], sgd: dict[str, Any]) -> None:
     on_gpu = settings.device != "cpu"
     images, targets = read_images(settings.data)
-    batch = [image.to(settings.device) for image in images], [{key: value.to(settings.device) for key, value in one.items()} for one in targets]
+    batch = (
+        [image.to(settings.device) for image in images],
+        [{key: value.to(settings.device) for key, value in one.items()} for one in targets],
+    )
     optimizer = torch.optim.SGD([value for value in model.parameters() if value.requires_grad], lr=settings.rate, **sgd)
     capability = torch.cuda.get_device_capability(settings.device)[0] if on_gpu else 0
     half = torch.bfloat16 if capability >= 8 else torch.float16
@@ -98,5 +101,9 @@ def serve(settings: Settings, model: Any, losses: Callable[[Batch], Losses], sgd
     print("{}", flush=True)
     for _ in sys.stdin:
         seconds = statistics.median(step(batch) for _ in range(20 if on_gpu else 1))
-        peak = torch.cuda.max_memory_reserved(settings.device) if on_gpu else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        peak = (
+            torch.cuda.max_memory_reserved(settings.device)
+            if on_gpu
+            else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        )
         print(json.dumps([seconds, peak]), flush=True)

@@ -25,17 +25,23 @@ RATE = 2e-4
 
 
 def batches(dataset: Any) -> Iterator[Any]:
-    loader = torch.utils.data.DataLoader(dataset, 4, shuffle=True, collate_fn=lambda rows: tuple(zip(*rows, strict=True)))
+    loader = torch.utils.data.DataLoader(
+        dataset, 4, shuffle=True, collate_fn=lambda rows: tuple(zip(*rows, strict=True))
+    )
     while True:
         yield from loader
 
 
 def train(model: Any, dataset: Any, seconds: float) -> None:
-    optimizer = torch.optim.AdamW([value for value in model.parameters() if value.requires_grad], RATE, weight_decay=0.05)
+    optimizer = torch.optim.AdamW(
+        [value for value in model.parameters() if value.requires_grad], RATE, weight_decay=0.05
+    )
     start = time.perf_counter()
     for images, targets in batches(dataset):
         progress = (time.perf_counter() - start) / max(seconds, 1e-9)
-        optimizer.param_groups[0]["lr"] = RATE * min(1, 0.1 + progress / 0.08) * (1 + math.cos(math.pi * min(progress, 1))) / 2
+        optimizer.param_groups[0]["lr"] = (
+            RATE * min(1, 0.1 + progress / 0.08) * (1 + math.cos(math.pi * min(progress, 1))) / 2
+        )
         optimizer.zero_grad()
         sum(model(images, [{key: one[key] for key in ("boxes", "labels")} for one in targets]).values()).backward()
         optimizer.step()
@@ -55,7 +61,9 @@ def main(data: Path, weights: str, seconds: float) -> None:
     for file in sorted((data / "val").iterdir()) if seconds > 0 else []:
         with torch.no_grad():
             result = model.eval()([decode_image(str(file)) / 255])[0]
-        for (x1, y1, x2, y2), label, score in zip(*(result[key].tolist() for key in ("boxes", "labels", "scores")), strict=True):
+        for (x1, y1, x2, y2), label, score in zip(
+            *(result[key].tolist() for key in ("boxes", "labels", "scores")), strict=True
+        ):
             found.append({"file": str(file), "class": names[label], "score": score, "bbox": [x1, y1, x2 - x1, y2 - y1]})
     print(json.dumps(found), file=sys.__stdout__, flush=True)
 

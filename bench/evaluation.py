@@ -42,7 +42,10 @@ def write_files(folder: Path) -> None:
         moved = [value + rng.uniform(-4, 4) for value in shape["segmentation"][0]]
         rle = mask.frPyObjects([moved], 480, 640)[0]
         box = [round(value + rng.uniform(-3, 3), 2) for value in shape["bbox"]]
-        return {"bbox": f'"bbox": {box}', "segm": f'"segmentation": {json.dumps(rle | {"counts": rle["counts"].decode()})}'}
+        return {
+            "bbox": f'"bbox": {box}',
+            "segm": f'"segmentation": {json.dumps(rle | {"counts": rle["counts"].decode()})}',
+        }
 
     shapes = [json.loads(f"{{{random_outline(rng)}}}") for _ in range(5000)]
     nearby = [[detection(shape) for _ in range(3)] for shape in shapes]
@@ -51,7 +54,9 @@ def write_files(folder: Path) -> None:
     for image in range(1, IMAGES + 1):
         objects = [(rng.randrange(len(shapes)), rng.randint(1, 80)) for _ in range(7)]
         for shape, kind in objects:
-            annotations.append(shapes[shape] | {"id": len(annotations) + 1, "image_id": image, "category_id": kind, "iscrowd": 0})
+            annotations.append(
+                shapes[shape] | {"id": len(annotations) + 1, "image_id": image, "category_id": kind, "iscrowd": 0}
+            )
         for rank in range(100):
             shape, kind = rng.choice(objects)
             found = rng.choice(nearby[shape if rank < 20 else rng.randrange(len(shapes))])
@@ -61,7 +66,9 @@ def write_files(folder: Path) -> None:
                 lines.append(f"{start}, {found[name]}}}")
     images = [{"id": i + 1, "file_name": f"{i}.jpg", "width": 640, "height": 480} for i in range(IMAGES)]
     categories = [{"id": i, "name": f"class {i}"} for i in range(1, 81)]
-    (folder / "truth.json").write_text(json.dumps({"info": {}, "images": images, "categories": categories, "annotations": annotations}))
+    (folder / "truth.json").write_text(
+        json.dumps({"info": {}, "images": images, "categories": categories, "annotations": annotations})
+    )
     for name, lines in results.items():
         (folder / f"{name}.json").write_text(f"[{', '.join(lines)}]")
 
@@ -77,14 +84,20 @@ def rows(slow_peer: bool = True) -> Iterator[Row]:
             for side in ["lanner", "hotcoco"] * 3 + ["pycocotools"] * slow_peer:
                 start = time.perf_counter()
                 if side == "lanner":
-                    figures.append(run(LANNER, "eval", "--truth", truth, "--results", results, "--iou-type", kind, "--json")[0]["metrics"][kind]["AP"])
+                    figures.append(
+                        run(LANNER, "eval", "--truth", truth, "--results", results, "--iou-type", kind, "--json")[0][
+                            "metrics"
+                        ][kind]["AP"]
+                    )
                 else:
                     figures.append(run(python, "-c", SCRIPT.format(IMPORTS[side]), truth, results, kind)[0])
                 seconds.setdefault(side, []).append(time.perf_counter() - start)
             assert math.isclose(min(figures), max(figures), abs_tol=1e-6), figures
             ours = seconds.pop("lanner")
             for peer, theirs in seconds.items():
-                yield faster(f"{title} evaluation, 500,000 detections", peer, ours, theirs, "1" if peer == "hotcoco" else "")
+                yield faster(
+                    f"{title} evaluation, 500,000 detections", peer, ours, theirs, "1" if peer == "hotcoco" else ""
+                )
 
 
 if __name__ == "__main__":

@@ -61,7 +61,10 @@ double product_rate() {
 void profile(const Dataset& dataset, const ModelEntry& entry, SizeRule size, int batch) {
   const Norm norm = entry.has_imagenet_backbone() ? Norm::frozen : Norm::batch;
   const Recipe recipe{.entry = &entry,
-                      .model = {.classes = dataset.classes, .norm = norm, .size = size, .norm_group = std::min(batch, entry.norm_group)},
+                      .model = {.classes = dataset.classes,
+                                .norm = norm,
+                                .size = size,
+                                .norm_group = std::min(batch, entry.norm_group)},
                       .optimizer = OptimizerKind::sgd,
                       .batch = batch};
   Learner learner(recipe, at::kCPU, Kernels::tuned);
@@ -91,7 +94,8 @@ void profile(const Dataset& dataset, const ModelEntry& entry, SizeRule size, int
 int main(int /*argc*/, char** argv) try {
   using namespace lanner;
   prepare_host(available_cpus());
-  profile(load_dataset(argv[1], {}, {}), model_called(argv[2], {}), parse_size_rule(argv[3]).value(), std::stoi(argv[4]));
+  profile(load_dataset(argv[1], {}, {}), model_called(argv[2], {}), parse_size_rule(argv[3]).value(),
+          std::stoi(argv[4]));
 } catch (const std::exception& error) {
   static_cast<void>(std::fputs(error.what(), stderr));
   return 1;

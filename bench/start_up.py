@@ -25,7 +25,16 @@ def rows() -> Iterator[Row]:
             options = ("--model", "faster-rcnn-lite", "--weights", weights, "--steps", 1, "--device", "cpu", "--json")
             run("env", f"LANNER_CACHE={out}-cache", LANNER, "train", folder / "coco", "--out", out, *options)
             ours.append(float(next(csv.DictReader((out / "metrics.csv").read_text().splitlines()))["seconds"]))
-            theirs.append(timed(sys.executable, Path(__file__).with_name("_torchvision_run.py"), folder / "coco", weights, 0, THREADS))
+            theirs.append(
+                timed(
+                    sys.executable,
+                    Path(__file__).with_name("_torchvision_run.py"),
+                    folder / "coco",
+                    weights,
+                    0,
+                    THREADS,
+                )
+            )
     yield faster("start to first step, `faster-rcnn-lite`", "a torchvision script", ours, theirs, "2")
 
 

@@ -53,7 +53,10 @@ def rows(data: Path = BCCD) -> Iterator[Row]:
     if not data.exists():
         yield Row(work, "", "skipped", "3", "give the dataset to time_to_accuracy.py as --data")
         return
-    peers: dict[str, Callable[[Path, float], Any]] = {"torchvision R18-FPN": torchvision, "YOLO11n from scratch": ultralytics}
+    peers: dict[str, Callable[[Path, float], Any]] = {
+        "torchvision R18-FPN": torchvision,
+        "YOLO11n from scratch": ultralytics,
+    }
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         seconds = lanners_seconds(data, folder / "run")

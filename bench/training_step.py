@@ -32,10 +32,44 @@ class Case:
 
     def lanner(self, *options: object) -> tuple[float, int]:
         """A step's seconds, and the peak memory on the device. The rehearsal warms it up."""
-        recipe = ("--weights", self.weights, "--size", self.size, "--batch", self.batch, "--optimizer", "sgd", "--lr", RATE)
-        plain = ("--augment", "none", "--average", "off", "--eval-every", 0, "--device", self.device, "--threads", THREADS)
+        recipe = (
+            "--weights",
+            self.weights,
+            "--size",
+            self.size,
+            "--batch",
+            self.batch,
+            "--optimizer",
+            "sgd",
+            "--lr",
+            RATE,
+        )
+        plain = (
+            "--augment",
+            "none",
+            "--average",
+            "off",
+            "--eval-every",
+            0,
+            "--device",
+            self.device,
+            "--threads",
+            THREADS,
+        )
         steps = 20 if self.device != "cpu" else 3 if "yolo" in self.model else 1
-        report, peak = run(LANNER, "train", self.data, "--out", self.folder / "run", *recipe, *plain, "--steps", steps, *options, "--json")
+        report, peak = run(
+            LANNER,
+            "train",
+            self.data,
+            "--out",
+            self.folder / "run",
+            *recipe,
+            *plain,
+            "--steps",
+            steps,
+            *options,
+            "--json",
+        )
         shutil.rmtree(self.folder / "run")
         assert not report["recoveries"], report["recoveries"]
         return report["step_seconds"], peak if self.device == "cpu" else report["memory"]["peak_bytes"]
@@ -49,7 +83,9 @@ class Case:
 Results = dict[str, list[tuple[float, int]]]
 
 
-def take_turns(case: Case, rounds: int, own: dict[str, Sequence[object]], peers: dict[str, tuple[str, bool]]) -> Results:
+def take_turns(
+    case: Case, rounds: int, own: dict[str, Sequence[object]], peers: dict[str, tuple[str, bool]]
+) -> Results:
     results: Results = {name: [] for name in own | peers}
     with contextlib.ExitStack() as stack:
         started = {name: stack.enter_context(case.peer(*how)) for name, how in peers.items()}

@@ -24,7 +24,9 @@ def yolov6(data: Path, size: int, minutes: float, folder: Path) -> Any:
 
 
 def yolo11(data: Path, size: int, minutes: float, folder: Path) -> Any:
-    return run(peers_python(), Path(__file__).with_name("_yolo11_run.py"), data, size, minutes, THREADS, folder / "peer")[0]
+    return run(
+        peers_python(), Path(__file__).with_name("_yolo11_run.py"), data, size, minutes, THREADS, folder / "peer"
+    )[0]
 
 
 def score(found: Any, folder: Path) -> Any:

@@ -4,7 +4,7 @@ lanner_layer(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads 
 lanner_layer(geometry USES base)
 
 lanner_layer(imaging USES geometry PUBLIC opencv_core PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG ${PNG_LIBRARY} ${TIFF_LIBRARY})
-set_source_files_properties(lanner/imaging/stretch.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(lanner/imaging/stretch.cpp lanner/geometry/rle.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 lanner_layer(dataset USES imaging PRIVATE simdjson::simdjson yaml-cpp::yaml-cpp pugixml::pugixml opencv_imgproc
              ICU::uc OpenSSL::Crypto)
@@ -61,11 +61,12 @@ add_library(lanner_cli STATIC ${frame_sources})
 target_include_directories(lanner_cli PUBLIC cli)
 target_link_libraries(lanner_cli PUBLIC lanner_ranks PRIVATE CLI11::CLI11 indicators::indicators)
 target_compile_definitions(lanner_cli PRIVATE LANNER_VERSION="${PROJECT_VERSION}")
-target_compile_options(lanner_cli PRIVATE -O0)
+target_compile_options(lanner_cli PRIVATE -O1)
 lanner_warnings(lanner_cli)
 
 add_executable(lanner ${command_sources})
 target_link_libraries(lanner PRIVATE lanner_cli lanner_api)
-target_compile_options(lanner PRIVATE -O0)
+# At -O0 its copies of the standard library's templates would replace LibTorch's, and slow that down.
+target_compile_options(lanner PRIVATE -O1)
 lanner_warnings(lanner)
 install(TARGETS lanner)

@@ -75,7 +75,12 @@ def test_across_two_network_namespaces(lanner, data):
     try:
         for line in script:
             subprocess.run(["ip", *line.split()], check=True)
-        lanner.env |= {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "wire"}
+        lanner.env |= {
+            "MPIR_CVAR_NOLOCAL": "1",
+            "MPIR_CVAR_CH4_NETMOD": "ofi",
+            "FI_PROVIDER": "tcp",
+            "FI_TCP_IFACE": "wire",
+        }
         first, second = (("ip", "netns", "exec", name, lanner.path, *command(data, "two")) for name in names)
         done = under_mpiexec(lanner, "-n", 1, *first, ":", "-n", 1, *second)
         sent = subprocess.check_output(

@@ -37,7 +37,8 @@ DoctorReport doctor(const Observer& observer, double patience_seconds) {
   GpuFacts& facts = report.facts;
   observer.progress({"examining", 0, "the driver"});
   const ChildResult probe = run_in_child([] { return json_text(facts_json(gpu_facts())); }, patience_seconds);
-  facts = probe.output.empty() ? GpuFacts{.build = torch_build(), .probe_timed_out = true} : facts_from_json(Json::parse(probe.output));
+  facts = probe.output.empty() ? GpuFacts{.build = torch_build(), .probe_timed_out = true}
+                               : facts_from_json(Json::parse(probe.output));
   report.cpu_trial = trial_in_child("cpu", patience_seconds);
   bool some_gpu_works = false;
   for (Gpu& gpu : facts.gpus) {

@@ -7,14 +7,13 @@ namespace lanner {
 
 ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Observer& observer) {
   const bool of_masks = options.iou_type == IouType::segm;
-  const CocoPair pair = read_coco_pair(options.truth, options.results, of_masks);
+  MaskEvaluation masks;
+  const CocoPair pair = of_masks ? read_coco_masks(options.truth, options.results, masks)
+                                 : read_coco_pair(options.truth, options.results);
   for (const Diagnostic& warning : pair.warnings) observer.diagnostic(warning);
   const auto classes = static_cast<int>(pair.class_names.size());
   ResultsReport report{pair.class_names, pair.images};
   if (of_masks) {
-    MaskEvaluation masks;
-    for (int64_t image = 0; image < pair.images; ++image)
-      masks.add_image(pair.truth_masks[image], pair.detected_masks[image]);
     report.evaluation.masks = masks.metrics(classes);
   } else {
     report.evaluation.boxes = report.boxes = evaluate_boxes(pair.truth, pair.detections, classes);

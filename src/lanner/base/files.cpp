@@ -26,6 +26,15 @@ struct CloseFile {
   void operator()(std::FILE* stream) const { static_cast<void>(std::fclose(stream)); }
 };
 
+/// For a large file, page faults take longer than reading does.
+void ask_for_huge_pages(std::string& bytes) {
+  constexpr size_t huge_page = size_t{2} << 20;
+  void* start = bytes.data();
+  size_t room = bytes.capacity();
+  if (std::align(huge_page, 4 * huge_page, start, room) != nullptr)
+    ::madvise(start, room / huge_page * huge_page, MADV_HUGEPAGE);
+}
+
 }  // namespace
 
 void fail_to_read(const fs::path& file, int error) {
@@ -39,6 +48,7 @@ std::string read_file(const fs::path& file) {
   if (const auto size = fs::file_size(file, error); !error) {
     const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(file.c_str(), "rbe"));
     bytes.reserve(size + 64);  // a JSON parser reads a little past the end, and would copy it all for that
+    ask_for_huge_pages(bytes);
     bytes.resize(size);
     if (stream) bytes.resize(std::fread(bytes.data(), 1, size, stream.get()));
     if (!stream || std::ferror(stream.get()) != 0) error.assign(errno, std::generic_category());

@@ -28,8 +28,10 @@ void add_detection(Graph& graph, const Prologue& prologue, const Detector& model
   images.least_rows = form.most_detections;
   const Tensor scales = upload<float>({1, 1, 1, 1}, at::kCPU);
   int64_t mask_side = 0;
-  const std::vector<Value> values =
-      record(graph, {{images.pixels, prologue.pixels}, {images.extents, prologue.extents}, {scales, prologue.image_from_canvas}}, [&] {
+  const std::vector<Value> values = record(
+      graph,
+      {{images.pixels, prologue.pixels}, {images.extents, prologue.extents}, {scales, prologue.image_from_canvas}},
+      [&] {
         const Detections detections = model.detect(images, for_recording);
         const Rows rows = padded_rows(detections, images, scales, row_options(form));
         std::vector results{detections.counts, rows.boxes, rows.labels, rows.scores};

@@ -29,7 +29,8 @@ std::pair<Tensor, Tensor> outline_along(const MapAxis& axis, const Tensor& lines
   const Tensor before = padded.narrow(2, 0, axis.cells + 1);
   const Tensor after = padded.narrow(2, 1, axis.cells + 1);
   const Tensor passes = (before * after).lt(0).to(at::kFloat);
-  const Tensor places = before.abs() / (after - before).abs().clamp_min(1e-6) + (at::arange(axis.cells + 1, at::kFloat) - 0.5);
+  const Tensor places =
+      before.abs() / (after - before).abs().clamp_min(1e-6) + (at::arange(axis.cells + 1, at::kFloat) - 0.5);
   const auto furthest = [&](const Tensor& distances) { return (distances * passes).amax({1, 2}).unsqueeze(1); };
   const auto on_canvas = [&](const Tensor& cells) { return (cells * axis.cell_size + axis.origin).select(1, 0); };
   return {on_canvas(furthest(places.neg() + axis.cells).neg() + axis.cells), on_canvas(furthest(places))};
@@ -49,7 +50,8 @@ Tensor sampling_along(const MapAxis& axis, const Tensor& low, const Tensor& high
 
 }  // namespace
 
-Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas, const RowOptions& options) {
+Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas,
+                 const RowOptions& options) {
   const int64_t count = std::min(detections.scores.size(1), options.most > 0 ? options.most : INT64_MAX);
   const auto first = [&](const Tensor& values) { return values[0].narrow(0, 0, count); };
   Rows rows{first(detections.boxes), first(detections.class_indices), first(detections.scores)};
@@ -61,10 +63,13 @@ Rows padded_rows(const Detections& detections, const ImageBatch& images, const T
   const MapAxis across = map_axis(rows.masks, first(masks.frames), 0);
   const MapAxis down = map_axis(rows.masks, first(masks.frames), 1);
   if (masks.gives_boxes) {
-    const auto [left, right] = outline_along(across, rows.masks * in_image(down, images.extents.narrow(1, 1, 1)).unsqueeze(2));
-    const auto [top, bottom] = outline_along(down, rows.masks.movedim(1, 2) * in_image(across, images.extents.narrow(1, 0, 1)).unsqueeze(2));
+    const auto [left, right] =
+        outline_along(across, rows.masks * in_image(down, images.extents.narrow(1, 1, 1)).unsqueeze(2));
+    const auto [top, bottom] =
+        outline_along(down, rows.masks.movedim(1, 2) * in_image(across, images.extents.narrow(1, 0, 1)).unsqueeze(2));
     // Around whole pixels of the image, as a pasted mask's box is.
-    const Tensor outlines = (at::stack({left, top, right, bottom}, 1) * image_from_canvas + 0.5).floor() / image_from_canvas;
+    const Tensor outlines =
+        (at::stack({left, top, right, bottom}, 1) * image_from_canvas + 0.5).floor() / image_from_canvas;
     rows.boxes = clip_boxes(outlines.unsqueeze(0), images.extents)[0];
   }
   const std::vector<Tensor> corners = rows.boxes.split(1, 1);

@@ -26,7 +26,8 @@ inline RowOptions row_options(const ExportForm& form) {
 
 /// All the rows of the first image, used or not, in canvas pixels. This is recorded.
 /// image_from_canvas: [4], the scales for a box.
-Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas, const RowOptions& options);
+Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas,
+                 const RowOptions& options);
 
 /// Only the used rows, with their boxes stretched from the image's extent to `size`.
 Rows used_rows(const Detections& detections, const ImageBatch& images, const RowOptions& options, Size size);

@@ -79,7 +79,8 @@ int64_t rle_area(const Rle& rle) {
 int64_t rle_intersection(const Rle& a, const Rle& b) {
   SpanCursor first(a), second(b);
   int64_t shared = 0;
-  for (bool more = first.advance() && second.advance(); more; more = (first.end < second.end ? first : second).advance()) {
+  for (bool more = first.advance() && second.advance(); more;
+       more = (first.end < second.end ? first : second).advance()) {
     shared += std::max<int64_t>(0, std::min(first.end, second.end) - std::max(first.begin, second.begin));
   }
   return shared;

@@ -50,9 +50,13 @@ void warp_onto(cv::Mat picture, const ImageFile& image, PixelRange range, const 
 }  // namespace
 
 cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement) {
-  cv::Mat canvas = cv::Mat::zeros(placement.canvas.height, placement.canvas.width, CV_8UC3);
+  cv::Mat canvas(placement.canvas.height, placement.canvas.width, CV_8UC3);
+  canvas.rowRange(placement.extent.height, canvas.rows) = 0;
+  canvas.colRange(placement.extent.width, canvas.cols) = 0;
   cv::Mat picture = canvas(cv::Rect(0, 0, placement.extent.width, placement.extent.height));
-  picture.reshape(1).setTo(gap_grey);
+  const Box covered = clip(placement.canvas_from_image * whole_of(image.size), placement.extent);
+  if (placement.canvas_from_image.turns() || greatest_gap(covered, whole_of(placement.extent)) > 0.25F)
+    picture.reshape(1).setTo(gap_grey);
   render_over(picture, image, range, placement.canvas_from_image);
   return canvas;
 }

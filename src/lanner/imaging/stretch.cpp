@@ -22,29 +22,33 @@ LinearTap tap_at(int64_t place, int pixels) {
   return {inside(rounded >> 5), inside((rounded >> 5) + 1), static_cast<int>(rounded & 31)};
 }
 
-/// Thirty-two times each sample. A pixel's channels are worked on together, as four 16-bit parts of one number; the
-/// fourth is the next pixel's, and is overwritten.
-void stretch_row(const uint8_t* row, int pixels, const std::vector<LinearTap>& taps, std::vector<uint16_t>& widened,
-                 std::vector<uint16_t>& samples) {
+/// Thirty-two times each sample; the taps count channels. A pixel's channels are worked on together, as four 16-bit
+/// parts of one number; the fourth is the next pixel's, and is overwritten.
+[[gnu::target_clones("avx2", "default")]] void stretch_row(const uint8_t* row, int pixels,
+                                                           const std::vector<LinearTap>& taps,
+                                                           std::vector<uint16_t>& widened,
+                                                           std::vector<uint16_t>& samples) {
   std::copy_n(row, 3 * pixels, widened.begin());
   const uint16_t* from = widened.data();
   uint16_t* to = samples.data();
   for (const auto [first, second, share] : taps) {
     uint64_t left = 0, right = 0;
-    std::memcpy(&left, from + 3 * int64_t{first}, sizeof left);
-    std::memcpy(&right, from + 3 * int64_t{second}, sizeof right);
-    const uint64_t sum = left * (32 - share) + right * share;
+    std::memcpy(&left, from + first, sizeof left);
+    std::memcpy(&right, from + second, sizeof right);
+    const uint64_t sum = 32 * left + (right - left) * share;
     std::memcpy(to, &sum, sizeof sum);
     to += 3;
   }
 }
 
-void blend_rows(const uint16_t* upper, const uint16_t* lower, uint16_t share, int count, uint8_t* __restrict result) {
+[[gnu::target_clones("avx2", "default")]] void blend_rows(const uint16_t* upper, const uint16_t* lower, uint16_t share,
+                                                          int count, uint8_t* __restrict result) {
   // In 16 bits throughout: (32 a + share (b - a) + 512) / 1024, with the product's high half taken.
   const auto weight = static_cast<int16_t>(share << 10);
   for (int i = 0; i < count; ++i) {
     const auto difference = static_cast<int16_t>(2 * (lower[i] - upper[i]));
-    result[i] = static_cast<uint8_t>(static_cast<uint16_t>(upper[i] + 16 + static_cast<int16_t>((difference * weight) >> 16)) >> 5);
+    result[i] = static_cast<uint8_t>(
+        static_cast<uint16_t>(upper[i] + 16 + static_cast<int16_t>((difference * weight) >> 16)) >> 5);
   }
 }
 
@@ -54,7 +58,8 @@ void stretch_onto(cv::Mat& picture, const cv::Mat& source, const Affine& source_
   const Affine& map = source_from_picture;
   std::vector<LinearTap> across;
   for (int x = 0; x < picture.cols; ++x) {
-    across.push_back(tap_at(std::llrint(map.scale_x * x * 1024) + std::llrint(map.shift_x * 1024), source.cols));
+    const LinearTap tap = tap_at(std::llrint(map.scale_x * x * 1024) + std::llrint(map.shift_x * 1024), source.cols);
+    across.push_back({3 * tap.first, 3 * tap.second, tap.share});
   }
   std::vector<uint16_t> widened(3 * source.cols + 1);
   // Neighbouring rows differ in parity, so each of a pair has a place of its own.

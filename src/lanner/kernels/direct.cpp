@@ -151,11 +151,17 @@ void direct_input_gradient(const Convolution& conv, const float* output_gradient
   }
 }
 
+/// Rows that are pieces of longer ones are too short for the hardware's prefetcher.
+void prefetch(const float* row, int64_t count) {
+  for (int64_t i = 0; i < count; i += 16) __builtin_prefetch(row + i);
+}
+
 /// gradient[out, depth] += output_gradient^T x windows. A task sums one block of it over one slice of the pixels.
 void direct_weight_gradient(const Convolution& conv, const float* input, const float* output_gradient,
                             float* gradient) {
   constexpr int64_t block = 256;
   constexpr int64_t chunk = 192;  // pixels packed at once
+  constexpr int64_t lookahead = 4;
   constexpr int64_t enough_tasks = 16;
   const Routines& routines = *conv.routines;
   const Windows windows = forward_windows(conv, input);
@@ -183,6 +189,10 @@ void direct_weight_gradient(const Convolution& conv, const float* input, const f
     for (int64_t first = begin; first < end; first += chunk) {
       const int64_t count = std::min(chunk, end - first);
       for (int64_t i = 0; i < count; ++i) {
+        if (const int64_t later = first + i + lookahead; later < end) {
+          prefetch(output_gradient + later * outs + out, rows);
+          if (windows.are_pixels()) prefetch(input + later * depth + column, columns);
+        }
         routines.pack_row(output_gradient + (first + i) * outs + out,
                           conv.scale != nullptr ? conv.scale + out : nullptr, rows,
                           {left + i * panel, panel_stride, 0});
@@ -206,18 +216,16 @@ void direct_weight_gradient(const Convolution& conv, const float* input, const f
       }
     }
   });
-  if (slices <= 1) return;
-  run_ranges(outs * depth, 8192, [&](int64_t first, int64_t end) {
-    for (int64_t slice = 1; slice < slices; ++slice) {
-      const float* sums = partial.get() + (slice - 1) * outs * depth;
-      for (int64_t i = first; i < end; ++i) gradient[i] += sums[i];
-    }
-  });
+  add_slices(partial.get(), slices - 1, outs * depth, gradient);
 }
 
 }  // namespace
 
-const ConvAlgorithm direct_algorithm{direct_forward, direct_input_gradient, direct_weight_gradient,
- {"kernel::direct forward", "kernel::direct input gradient", "kernel::direct weight gradient"}, 1};
+const ConvAlgorithm direct_algorithm{
+    direct_forward,
+    direct_input_gradient,
+    direct_weight_gradient,
+    {"kernel::direct forward", "kernel::direct input gradient", "kernel::direct weight gradient"},
+    1};
 
 }  // namespace lanner::kernels

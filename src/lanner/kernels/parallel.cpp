@@ -37,4 +37,13 @@ void run_ranges(int64_t count, int64_t grain, const std::function<void(int64_t, 
             [&](int64_t index, float*) { task(index * grain, std::min(count, (index + 1) * grain)); });
 }
 
+void add_slices(const float* partial, int64_t slices, int64_t count, float* total) {
+  if (slices <= 0) return;
+  run_ranges(count, 8192, [&](int64_t first, int64_t end) {
+    for (const float* sums = partial; sums < partial + slices * count; sums += count) {
+      for (int64_t i = first; i < end; ++i) total[i] += sums[i];
+    }
+  });
+}
+
 }  // namespace lanner::kernels

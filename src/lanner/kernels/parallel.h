@@ -21,4 +21,7 @@ void run_tasks(int64_t count, int64_t scratch_floats, const std::function<void(i
 /// Runs task(begin, end) over [0, count) in pieces of `grain`.
 void run_ranges(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& task);
 
+/// Adds `slices` consecutive arrays of `count` values to `total`, in order.
+void add_slices(const float* partial, int64_t slices, int64_t count, float* total);
+
 }  // namespace lanner::kernels

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "lanner/kernels/conv.h"
 #include "lanner/kernels/packing.h"
@@ -119,73 +120,139 @@ void winograd_input_gradient(const Convolution& conv, const float* output_gradie
   convolve(*conv.routines, conv.output(), output_gradient, backward_weights(conv, mirrored), {}, gradient);
 }
 
-/// For each chunk of tiles: transforms the input and the output's gradient; then each task multiplies them for one
-/// block of channel pairs, and transforms its 36 sums back into 9 taps.
-void winograd_weight_gradient(const Convolution& conv, const float* input, const float* output_gradient,
-                              float* gradient) {
-  constexpr int64_t longest_chunk = 160;
-  constexpr int64_t block_columns = 64;
-  const Routines& routines = *conv.routines;
-  const int64_t panel = routines.panel;
+/// A chunk of tiles of the input and of the output's gradient, transformed: [36, panels, tiles, panel] each.
+struct TileChunk {
+  TileChunk(const Convolution& of, int64_t tiles) : conv(of), panel_stride((tiles | 1) * panel) {}
+
+  int64_t floats() const { return positions * (v_stride + m_stride); }
+
+  /// Puts tile number `tile` in place `index`.
+  void transform(const float* input, const float* output_gradient, int64_t tile, int64_t index, float* memory) const {
+    float* v = memory + index * panel;
+    conv.routines->transform_input(input, Tiling{conv.input}.tile(tile, 1), conv.input.channels,
+                                   {v, panel_stride, v_stride});
+    conv.routines->transform_output_gradient(output_gradient, Tiling{conv.output()}.tile(tile, 0), conv.out_channels,
+                                             {v + positions * v_stride, panel_stride, m_stride});
+  }
+
+  const Convolution& conv;
+  int64_t panel = conv.routines->panel;
+  int64_t panel_stride;
+  // A partial last panel is multiplied whole, and its spare lanes are never stored.
+  int64_t v_stride = position_stride(divide_up(conv.input.channels, panel) * panel_stride);
+  int64_t m_stride = position_stride(divide_up(conv.out_channels, panel) * panel_stride);
+};
+
+/// Some pairs of an output and an input channel, with 36 sums over tiles for each.
+struct PairBlock {
+  int64_t out;
+  int64_t in;
+  int64_t rows;
+  int64_t columns;
+
+  int64_t stride() const { return position_stride(rows * columns); }
+
+  void multiply(const TileChunk& chunk, const float* memory, int64_t tiles, bool accumulate, float* sums) const {
+    const int64_t panel = chunk.panel;
+    const float* m = memory + positions * chunk.v_stride;
+    for (int64_t p = 0; p < positions; ++p) {
+      for (int64_t row = 0; row < rows; row += panel) {
+        chunk.conv.routines->multiply({m + p * chunk.m_stride + (out + row) / panel * chunk.panel_stride,
+                                       1,
+                                       panel,
+                                       memory + p * chunk.v_stride + in / panel * chunk.panel_stride,
+                                       chunk.panel_stride,
+                                       sums + p * stride() + row * columns,
+                                       columns,
+                                       std::min(panel, rows - row),
+                                       columns,
+                                       tiles,
+                                       accumulate,
+                                       {}});
+      }
+    }
+  }
+
+  /// Transforms the sums back into 9 taps.
+  void add_to(const Convolution& conv, const float* sums, float* gradient) const {
+    for (int64_t row = 0; row < rows; ++row) {
+      conv.routines->add_weight_gradient(sums + row * columns, stride(), columns,
+                                         conv.scale != nullptr ? conv.scale[out + row] : 1,
+                                         gradient + (out + row) * conv.depth() + in, conv.input.channels);
+    }
+  }
+};
+
+/// For many channels: all threads transform a chunk, and then each task takes a block of channel pairs.
+void weight_gradient_by_channels(const Convolution& conv, const float* input, const float* output_gradient,
+                                 float* gradient) {
+  constexpr int64_t longest_chunk = 192;
+  constexpr int64_t side = 64;
   const int64_t ins = conv.input.channels;
   const int64_t outs = conv.out_channels;
-  const int64_t block_rows = outs >= 256 ? 64 : 32;
-  const Tiling input_tiles{conv.input};
-  const Tiling output_tiles{conv.output()};
-  const int64_t tiles = input_tiles.count();
-  const int64_t chunk = divide_up(tiles, divide_up(tiles, longest_chunk));
-  const int64_t panel_stride = (chunk | 1) * panel;
-  const int64_t v_stride = position_stride(divide_up(ins, panel) * panel_stride);
-  const int64_t m_stride = position_stride(divide_up(outs, panel) * panel_stride);
-  const int64_t u_stride = position_stride(block_rows * block_columns);
-  // A partial last panel is multiplied whole, and its spare lanes are never stored.
-  const Scratch v = scratch(positions * v_stride);
-  const Scratch m = scratch(positions * m_stride);
-
-  for (int64_t first = 0; first < tiles; first += chunk) {
-    const int64_t count = std::min(chunk, tiles - first);
+  const int64_t tiles = Tiling{conv.input}.count();
+  const int64_t length = divide_up(tiles, divide_up(tiles, longest_chunk));
+  const TileChunk chunk(conv, length);
+  const Scratch memory = scratch(chunk.floats());
+  for (int64_t first = 0; first < tiles; first += length) {
+    const int64_t count = std::min(length, tiles - first);
     run_ranges(count, 8, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        routines.transform_input(input, input_tiles.tile(first + i, 1), ins,
-                                 {v.get() + i * panel, panel_stride, v_stride});
-        routines.transform_output_gradient(output_gradient, output_tiles.tile(first + i, 0), outs,
-                                           {m.get() + i * panel, panel_stride, m_stride});
-      }
+      for (int64_t i = begin; i < end; ++i) chunk.transform(input, output_gradient, first + i, i, memory.get());
     });
-    const int64_t across = divide_up(ins, block_columns);
-    run_tasks(divide_up(outs, block_rows) * across, positions * u_stride, [&](int64_t index, float* u) {
-      const int64_t out = index / across * block_rows;
-      const int64_t in = index % across * block_columns;
-      const int64_t rows = std::min(block_rows, outs - out);
-      const int64_t columns = std::min(block_columns, ins - in);
-      for (int64_t p = 0; p < positions; ++p) {
-        for (int64_t row = 0; row < rows; row += panel) {
-          routines.multiply({m.get() + p * m_stride + (out + row) / panel * panel_stride,
-                             1,
-                             panel,
-                             v.get() + p * v_stride + in / panel * panel_stride,
-                             panel_stride,
-                             u + p * u_stride + row * columns,
-                             columns,
-                             std::min(panel, rows - row),
-                             columns,
-                             count,
-                             false,
-                             {}});
-        }
-      }
-      for (int64_t row = 0; row < rows; ++row) {
-        routines.add_weight_gradient(u + row * columns, u_stride, columns,
-                                     conv.scale != nullptr ? conv.scale[out + row] : 1,
-                                     gradient + (out + row) * conv.depth() + in, ins);
-      }
-    });
+    const int64_t across = divide_up(ins, side);
+    run_tasks(divide_up(outs, side) * across, positions * position_stride(side * side),
+              [&](int64_t index, float* sums) {
+                const int64_t out = index / across * side;
+                const int64_t in = index % across * side;
+                const PairBlock block{out, in, std::min(side, outs - out), std::min(side, ins - in)};
+                block.multiply(chunk, memory.get(), count, false, sums);
+                block.add_to(conv, sums, gradient);
+              });
   }
+}
+
+/// For many tiles: each task takes a slice of them through all pairs, so its operands stay in its own cache.
+void weight_gradient_by_tiles(const Convolution& conv, const float* input, const float* output_gradient, int64_t slices,
+                              float* gradient) {
+  constexpr int64_t length = 64;
+  const PairBlock block{0, 0, conv.out_channels, conv.input.channels};
+  const TileChunk chunk(conv, length);
+  const int64_t tiles = Tiling{conv.input}.count();
+  const int64_t weights = conv.out_channels * conv.depth();
+  const Scratch partial = scratch((slices - 1) * weights);
+  run_tasks(slices, chunk.floats() + positions * block.stride(), [&](int64_t slice, float* memory) {
+    float* sums = memory + chunk.floats();
+    const int64_t begin = tiles * slice / slices;
+    const int64_t end = tiles * (slice + 1) / slices;
+    for (int64_t first = begin; first < end; first += length) {
+      const int64_t count = std::min(length, end - first);
+      for (int64_t i = 0; i < count; ++i) chunk.transform(input, output_gradient, first + i, i, memory);
+      block.multiply(chunk, memory, count, first > begin, sums);
+    }
+    float* own = slice == 0 ? gradient : partial.get() + (slice - 1) * weights;
+    if (slice > 0) std::fill_n(own, weights, 0.0F);
+    block.add_to(conv, sums, own);
+  });
+  add_slices(partial.get(), slices - 1, weights, gradient);
+}
+
+void winograd_weight_gradient(const Convolution& conv, const float* input, const float* output_gradient,
+                              float* gradient) {
+  const int64_t tiles = Tiling{conv.input}.count();
+  const int64_t pairs = conv.input.channels * conv.out_channels;
+  // A slice ends with a transform and a sum of all the weights, which must be small beside its products.
+  const int64_t slices = std::min<int64_t>(std::bit_floor(static_cast<uint64_t>(tiles / 256)), 16);
+  if (slices < 2 || pairs > 256 * 256) return weight_gradient_by_channels(conv, input, output_gradient, gradient);
+  weight_gradient_by_tiles(conv, input, output_gradient, slices, gradient);
 }
 
 }  // namespace
 
-const ConvAlgorithm winograd_algorithm{winograd_forward, winograd_input_gradient, winograd_weight_gradient,
- {"kernel::winograd forward", "kernel::winograd input gradient", "kernel::winograd weight gradient"}, 0.25};
+const ConvAlgorithm winograd_algorithm{
+    winograd_forward,
+    winograd_input_gradient,
+    winograd_weight_gradient,
+    {"kernel::winograd forward", "kernel::winograd input gradient", "kernel::winograd weight gradient"},
+    0.25};
 
 }  // namespace lanner::kernels

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "lanner/base/threads.h"
+
 namespace lanner {
 namespace {
 
@@ -128,11 +130,12 @@ struct Curve {
 
 Curve trace_curve(const std::vector<Outcome>& outcomes, Trials bit, int cap, double objects) {
   std::vector<double> precisions;  // at each hit
-  double counted = 0;
+  int64_t counted = 0;
   for (const Outcome& outcome : outcomes) {
-    if (outcome.rank >= cap || ((outcome.hits | outcome.misses) & bit) == 0) continue;
-    ++counted;
-    if ((outcome.hits & bit) != 0) precisions.push_back(static_cast<double>(precisions.size() + 1) / counted);
+    const Trials own = outcome.rank < cap ? bit : 0;
+    counted += static_cast<int64_t>(((outcome.hits | outcome.misses) & own) != 0);
+    if ((outcome.hits & own) != 0)
+      precisions.push_back(static_cast<double>(precisions.size() + 1) / static_cast<double>(counted));
   }
   for (size_t i = precisions.size(); i > 1; --i) precisions[i - 2] = std::max(precisions[i - 2], precisions[i - 1]);
   double sum = 0;
@@ -233,8 +236,9 @@ Metrics evaluate_overlaps(std::span<const TruthObject> truth, std::span<const Sc
 
   auto objects = positions_by_class(truth, class_count);
   auto found = positions_by_class(detections, class_count);
-  std::vector<Figures> classes;
-  for (int index = 0; index < class_count; ++index) {
+  std::vector<Figures> classes(class_count);
+  metrics.classes.resize(class_count);
+  for_each_in_parallel(class_count, [&](size_t index) {
     std::array<double, band_count> counts{};
     for (const size_t object : objects[index]) {
       const Trials ignored = trials_ignoring(truth[object]);
@@ -242,10 +246,10 @@ Metrics evaluate_overlaps(std::span<const TruthObject> truth, std::span<const Sc
     }
     const auto outcomes =
         match_class(truth, detections, std::move(objects[index]), std::move(found[index]), metrics.raised_cap, overlap);
-    const Figures& figures = classes.emplace_back(class_figures(outcomes, counts, metrics.raised_cap));
-    metrics.classes.push_back({static_cast<int64_t>(counts[0]), figures[0], figures[1], figures[2]});
-    metrics.objects += metrics.classes.back().objects;
-  }
+    const Figures& figures = classes[index] = class_figures(outcomes, counts, metrics.raised_cap);
+    metrics.classes[index] = {static_cast<int64_t>(counts[0]), figures[0], figures[1], figures[2]};
+  });
+  for (const ClassMetrics& one : metrics.classes) metrics.objects += one.objects;
   for (size_t i = 0; i < metrics.values.size(); ++i) metrics.values[i] = mean_over_classes(classes, i);
   metrics.raised_cap_ap = mean_over_classes(classes, metrics.values.size());
   return metrics;

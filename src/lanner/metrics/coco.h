@@ -73,7 +73,7 @@ struct Metrics {
 /// more objects than that; then twice as many as the fullest has, rounded up to a hundred.
 int detection_cap(std::span<const TruthObject> truth);
 
-/// What depends on the kind of shape being judged. The arguments are positions in the two lists.
+/// What depends on the kind of shape being judged. The arguments are positions in the two lists. Threads call both.
 struct Overlap {
   std::function<double(size_t detection)> area;
   /// With a crowd region, the intersection over the detection's own area.

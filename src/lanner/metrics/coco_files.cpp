@@ -5,6 +5,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "lanner/base/threads.h"
 #include "lanner/base/units.h"
 #include "lanner/geometry/coco_fill.h"
 #include "lanner/geometry/rle.h"
@@ -26,16 +27,17 @@ class IdTable {
   IdTable() = default;
   explicit IdTable(const std::map<CocoId, std::string>& names) {
     for (const auto& entry : names) {
- if (const auto* number = std::get_if<int64_t>(&entry.first)) by_number_.emplace(*number, size_);
- index_of_.emplace(id_text(entry.first), size_++);
- }
+      if (const auto* number = std::get_if<int64_t>(&entry.first)) by_number_.emplace(*number, size_);
+      index_of_.emplace(id_text(entry.first), size_++);
+    }
   }
 
   int size() const { return size_; }
   /// -1 for an id that is not listed.
   int find(const CocoId& id) const {
     const auto* number = std::get_if<int64_t>(&id);
-    if (const auto known = number != nullptr ? by_number_.find(*number) : by_number_.end(); known != by_number_.end()) return known->second;
+    if (const auto known = number != nullptr ? by_number_.find(*number) : by_number_.end(); known != by_number_.end())
+      return known->second;
     const auto found = index_of_.find(id_text(id));
     return found == index_of_.end() ? -1 : found->second;
   }
@@ -111,10 +113,11 @@ class PairReader {
     for (const auto& [id, size] : sizes) sizes_.push_back(size);
     pair.truth_masks.resize(with_masks_ ? sizes_.size() : 0);
     pair.detected_masks.resize(pair.truth_masks.size());
+    if (with_masks_) fill_polygons(annotations);
     add_annotations(file, annotations);
   }
 
-  void read_results(const fs::path& file) {
+  void read_results(const fs::path& file, const std::function<void(MaskedDetection)>& take_mask) {
     Tally unknown_images;
     Tally unknown_categories;
     Tally inverted;
@@ -139,11 +142,12 @@ class PairReader {
             inverted.add(file, record, "image_id", *record.image_id);
           none_left = false;
           if (!with_masks_) return pair.detections.push_back(detection);
-          Rle mask = required(mask_of(file, record, detection.image_index), "segmentation", file, record,
-                              "give each detection one; or for boxes, leave --iou-type out");
+          std::optional<Rle> given = mask_of(file, record, detection.image_index);
+          required(given, "segmentation", file, record, "give each detection one; or for boxes, leave --iou-type out");
+          Rle& mask = *given;
           // As in pycocotools, a detection that has a box takes its size band from that.
           const double area = record.box ? record.box->width * record.box->height : static_cast<double>(rle_area(mask));
-          pair.detected_masks[detection.image_index].push_back({detection, std::move(mask), area});
+          take_mask({detection, std::move(mask), area});
         },
         with_masks_);
     if (!listed) {
@@ -194,6 +198,16 @@ class PairReader {
          "write masks at the image's own size, with size: [height, width]", place_of(file, record));
   }
 
+  void fill_polygons(std::vector<CocoRecord>& annotations) const {
+    for_each_in_parallel(annotations.size(), [&](size_t index) {
+      CocoRecord& record = annotations[index];
+      const int image = record.image_id ? images_.find(*record.image_id) : -1;
+      const auto* parts = std::get_if<1>(&record.mask);
+      if (parts != nullptr && image >= 0 && pixel_count(sizes_[image]) > 0)
+        record.mask = coco_fill(*parts, sizes_[image]);
+    });
+  }
+
   void add_annotations(const fs::path& file, const std::vector<CocoRecord>& annotations) {
     Tally strays;
     Tally maskless;
@@ -237,7 +251,37 @@ class PairReader {
 CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file, bool with_masks) {
   PairReader reader(with_masks);
   reader.read_truth(truth_file);
-  reader.read_results(results_file);
+  reader.read_results(results_file, [&](MaskedDetection found) {
+    reader.pair.detected_masks[found.object.image_index].push_back(std::move(found));
+  });
+  return std::move(reader.pair);
+}
+
+CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, MaskEvaluation& evaluation) {
+  constexpr size_t batch_size = 2048;
+  PairReader reader(true);
+  reader.read_truth(truth_file);
+  const auto& truth = reader.pair.truth_masks;
+  std::vector<size_t> first_objects;
+  for (const auto& objects : truth) first_objects.push_back(evaluation.add_truth(objects));
+  // One batch is compared while the next is read.
+  std::vector<MaskedDetection> reading, comparing;
+  std::future<void> compared;
+  const auto hand_over = [&] {
+    if (compared.valid()) compared.get();
+    comparing = std::exchange(reading, {});
+    compared = std::async(std::launch::async, [&] {
+      for (const MaskedDetection& found : comparing) {
+        evaluation.add_detection(truth[found.object.image_index], first_objects[found.object.image_index], found);
+      }
+    });
+  };
+  reader.read_results(results_file, [&](MaskedDetection found) {
+    reading.push_back(std::move(found));
+    if (reading.size() == batch_size) hand_over();
+  });
+  hand_over();
+  compared.get();
   return std::move(reader.pair);
 }
 

@@ -25,4 +25,7 @@ struct CocoPair {
 /// Takes boxes as they are written: unlike the dataset readers, it opens no image, and clips and drops no box.
 CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file, bool with_masks = false);
 
+/// The same with masks, except that each detection goes into `evaluation` as it is read, and none is kept in the pair.
+CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, MaskEvaluation& evaluation);
+
 }  // namespace lanner

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,6 +28,10 @@ class MaskEvaluation {
   /// All of one image's objects and detections, in masks of one size. Images may come in any order.
   void add_image(std::span<const MaskedTruth> truth, std::span<const MaskedDetection> detections);
 
+  /// The same in two steps. `add_truth` gives the number that `add_detection` takes with the same objects.
+  size_t add_truth(std::span<const MaskedTruth> truth);
+  void add_detection(std::span<const MaskedTruth> truth, size_t first_object, const MaskedDetection& found);
+
   Metrics metrics(int class_count) const;
 
   /// These two pass one process's images to another's evaluation. See base/packing.h.
@@ -36,10 +39,17 @@ class MaskEvaluation {
   void add_packed(std::string_view& bytes);
 
  private:
+  struct Match {
+    size_t detection;
+    size_t object;
+    double iou;
+  };
+
   std::vector<TruthObject> truth_;
   std::vector<ScoredObject> detections_;
   std::vector<double> areas_;
-  std::map<std::pair<size_t, size_t>, double> ious_;  ///< by detection and object; only those that could match
+  std::vector<int64_t> truth_pixels_;
+  std::vector<Match> matches_;  ///< only those that could count, by detection
 };
 
 /// An object with only a box cannot judge a mask, so its box becomes a region to ignore.

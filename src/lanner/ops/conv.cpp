@@ -48,7 +48,8 @@ Tensor host_product(kernels::Convolution conv, const Tensor& input, const Fused&
     if (for_weight) {
       if (!total.defined()) weight_gradient = at::zeros_like(weight);
       profiled(2, [&] {
-        algorithm->add_weight_gradient(conv, floats_of(x), floats_of(gradient), floats_of(total.defined() ? total : weight_gradient));
+        algorithm->add_weight_gradient(conv, floats_of(x), floats_of(gradient),
+                                       floats_of(total.defined() ? total : weight_gradient));
       });
     }
     if (for_input) {

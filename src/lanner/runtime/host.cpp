@@ -3,9 +3,10 @@
 #include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>
 #include <malloc.h>
-#include <opencv2/core/utility.hpp>
+#include <opencv2/core.hpp>
 
 #include <mutex>
+#include <numeric>
 
 #include "lanner/kernels/parallel.h"
 #include "lanner/memory/pool.h"
@@ -25,13 +26,42 @@ class PoolAllocator final : public c10::Allocator {
   void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
 };
 
+/// A new picture's page faults would cost as much as decoding it. Pictures have a pool of their own, since the loader's
+/// memory is budgeted apart from that of tensors. Large ones are rare, and go back to the system.
+class PictureAllocator final : public cv::MatAllocator {
+ public:
+  cv::UMatData* allocate(int dimensions, const int* sizes, int type, void* data, size_t* steps, cv::AccessFlag flags,
+                         cv::UMatUsageFlags usage) const override {
+    const size_t bytes = std::accumulate(sizes, sizes + dimensions, size_t{1}, std::multiplies()) * CV_ELEM_SIZE(type);
+    if (data != nullptr || bytes < (256 << 10) || bytes > (4 << 20))
+      return usual_->allocate(dimensions, sizes, type, data, steps, flags, usage);
+    constexpr size_t dense_step = 0x7fffffff;  // CV_AUTOSTEP
+    std::fill_n(steps, dimensions, dense_step);
+    cv::UMatData* block = usual_->allocate(dimensions, sizes, type, pool_.allocate(bytes), steps, flags, usage);
+    block->currAllocator = this;
+    return block;
+  }
+  bool allocate(cv::UMatData* block, cv::AccessFlag /*flags*/, cv::UMatUsageFlags /*usage*/) const override {
+    return block != nullptr;
+  }
+  void deallocate(cv::UMatData* block) const override {
+    pool_.release(block->origdata);
+    usual_->deallocate(block);
+  }
+
+ private:
+  const cv::MatAllocator* usual_ = cv::Mat::getStdAllocator();
+  mutable Pool pool_;
+};
+
 }  // namespace
 
 void prepare_host(int threads) {
   static std::once_flag once;
   std::call_once(once, [] {
     c10::SetCPUAllocator(new PoolAllocator);
-    // Decoded images go back to the system when freed. By default each loader thread's heap would keep its largest.
+    cv::Mat::setDefaultAllocator(new PictureAllocator);
+    // Other large blocks go back to the system when freed. By default each loader thread's heap would keep its largest.
     ::mallopt(M_MMAP_THRESHOLD, 256 << 10);
     ::mallopt(M_ARENA_MAX, 4);
     cv::setNumThreads(0);  // the loader's threads each take a whole image
