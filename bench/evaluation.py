@@ -61,7 +61,8 @@ def write_files(folder: Path) -> None:
             shape, kind = rng.choice(objects)
             found = rng.choice(nearby[shape if rank < 20 else rng.randrange(len(shapes))])
             score = rng.random() ** (1 if rank < 20 else 4)
-            start = f'{{"image_id": {image}, "category_id": {kind if rank < 50 else rng.randint(1, 80)}, "score": {score:.5f}'
+            kind = kind if rank < 50 else rng.randint(1, 80)
+            start = f'{{"image_id": {image}, "category_id": {kind}, "score": {score:.5f}'
             for name, lines in results.items():
                 lines.append(f"{start}, {found[name]}}}")
     images = [{"id": i + 1, "file_name": f"{i}.jpg", "width": 640, "height": 480} for i in range(IMAGES)]

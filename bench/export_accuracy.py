@@ -1,6 +1,7 @@
 """AP of exported files in Python's onnxruntime, scored by pycocotools, beside `lanner eval` on the models themselves.
 
-The validation images are stretched to a landscape and to a portrait shape, and each set gets a blank image.
+The validation images are stretched to a landscape and to a portrait shape, and each set gets a blank image. The target
+is a gap within 0.005.
 """
 
 import argparse
@@ -96,9 +97,7 @@ def main() -> None:
                     exported = file_ap(scratch / "model.onnx", data)
                 for kind, ap in exported.items():
                     gap = ap - own[kind]["AP"]
-                    print(
-                        f"{folder.name} {shape} {kind}: model {own[kind]['AP']:.4f}, file {gap:+.4f}; target: within 0.005"
-                    )
+                    print(f"{folder.name} {shape} {kind}: model {own[kind]['AP']:.4f}, file {gap:+.4f}")
 
 
 if __name__ == "__main__":

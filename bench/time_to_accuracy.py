@@ -1,7 +1,7 @@
 """How soon `lanner train DATA`, with no options, reports box AP 0.55, beside two other trainers.
 
-Lanner's time includes its start and its evaluations, and a peer's is training alone. A peer gets a whole schedule fitted
-into three times Lanner's time, and only if that is enough, into twice and once. Each is one run.
+Lanner's time includes its start and its evaluations, and a peer's is training alone. A peer gets a whole schedule
+fitted into three times Lanner's time, and only if that is enough, into twice and once. Each is one run.
 """
 
 import argparse

@@ -59,7 +59,7 @@ def make_lifelike(model, pixel_scale=1):
 def assert_same_detections(weights, theirs, *options, resized_share=0.7):
     """theirs: image file -> boxes, scores, class ids and masks or None.
 
-    Resizers round differently, and random weights magnify that, so only an image that keeps its size must agree closely.
+    Resizers round differently, and random weights magnify that, so only an image that keeps its size agrees closely.
     """
     out = weights.parent / "found"
     report = lanner("predict", weights, *theirs, "--out", out, "--threshold", 0, "--no-pictures", *options)

@@ -95,6 +95,13 @@ TEST(Conv, EveryAlgorithmAndInstructionSetAgreesWithAten) {
   }
 }
 
+TEST(Conv, WinogradsWeightGradientOverSlicesOfTilesAgreesWithAten) {
+  for (const kernels::Routines* routines : kernels::supported_routines()) {
+    check_algorithm(kernels::winograd_algorithm,
+                    {.input = {3, 75, 81, 48}, .out_channels = 80, .kernel = 3, .routines = routines});
+  }
+}
+
 TEST(Conv, FusedLayersAgreeThroughAutograd) {
   const Tensor x = leaf({2, 32, 14, 18});
   for (const int64_t stride : {1, 2}) {

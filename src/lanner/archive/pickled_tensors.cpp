@@ -129,7 +129,8 @@ class TensorWalk {
  private:
   std::vector<std::pair<const Pickled*, const Pickled*>> pairs_of(const Pickled& value) {
     auto pairs = value.pairs();
-    if ((visits_ += std::ssize(pairs)) > most_visits) throw std::invalid_argument("it holds too many values");
+    visits_ += std::ssize(pairs);
+    if (visits_ > most_visits) throw std::invalid_argument("it holds too many values");
     return pairs;
   }
 

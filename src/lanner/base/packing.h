@@ -28,7 +28,7 @@ template <typename T>
   requires std::is_trivially_copyable_v<T>
 void unpack(std::string_view& bytes, T& value) {
   if (bytes.size() < sizeof value) throw std::length_error("a message is cut short");
-  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   bytes.remove_prefix(sizeof value);
 }
 

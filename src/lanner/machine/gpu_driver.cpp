@@ -60,7 +60,9 @@ Gpu describe_card(const Library& nvml, void* card) {
 
 void ask_nvml(GpuFacts& facts) {
   const Library nvml("libnvidia-ml.so.1");
-  if (!nvml || (facts.nvml_status = nvml.call("nvmlInit_v2")) != 0) return;
+  if (!nvml) return;
+  facts.nvml_status = nvml.call("nvmlInit_v2");
+  if (facts.nvml_status != 0) return;
   std::array<char, 80> driver{};
   nvml.call("nvmlSystemGetDriverVersion", driver.data(), unsigned{driver.size()});
   facts.driver = driver.data();
