@@ -70,11 +70,19 @@ def test_across_two_network_namespaces(lanner, data):
     for number, name in enumerate(names, 1):
         script += [
             f"-n {name} {words}"
-            for words in (f"addr add 10.9.8.{number}/24 dev wire", "link set wire up", "link set lo up")
+            for words in (
+                "link set wire addrgenmode none",
+                f"addr add 10.9.8.{number}/24 dev wire",
+                "link set wire up",
+                "link set lo up",
+            )
         ]
     try:
         for line in script:
             subprocess.run(["ip", *line.split()], check=True)
+        for name in names:  # a link takes about a second to come up
+            while b"state UP" not in subprocess.check_output(["ip", "-n", name, "link", "show", "wire"]):
+                time.sleep(0.1)
         lanner.env |= {
             "MPIR_CVAR_NOLOCAL": "1",
             "MPIR_CVAR_CH4_NETMOD": "ofi",

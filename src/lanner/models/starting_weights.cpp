@@ -68,8 +68,9 @@ void report_coverage(const WeightsSource& source, const Parameters& store, const
     message +=
         fmt::format("; {} not used, such as {}", count_of(std::ssize(unused), "layer is", "layers are"), unused[0]);
   }
+  const bool same_classes = all_shared && shared.size() == source.description().value().classes.size();
   observer.diagnostic(
-      {.code = all_shared ? "weights-loaded" : "new-class-layers", .severity = Severity::note, .message = message});
+      {.code = same_classes ? "weights-loaded" : "new-class-layers", .severity = Severity::note, .message = message});
 }
 
 }  // namespace
