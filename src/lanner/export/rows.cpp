@@ -1,6 +1,7 @@
 #include "lanner/export/rows.h"
 
 #include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
@@ -36,16 +37,24 @@ std::pair<Tensor, Tensor> outline_along(const MapAxis& axis, const Tensor& lines
   return {on_canvas(furthest(places.neg() + axis.cells).neg() + axis.cells), on_canvas(furthest(places))};
 }
 
-/// 1 for the cells whose middles lie in the image, and else 0: [K, cells]. extent: [1, 1].
-Tensor in_image(const MapAxis& axis, const Tensor& extent) {
-  return ((at::arange(axis.cells, at::kFloat) + 0.5) * axis.cell_size + axis.origin).lt(extent).to(at::kFloat);
-}
-
-/// The bilinear weights [K, side, cells] of `side` samples from `low` to `high`, which are [K, 1].
-Tensor sampling_along(const MapAxis& axis, const Tensor& low, const Tensor& high, int64_t side) {
-  const Tensor places = low + (high - low) * ((at::arange(side, at::kFloat) + 0.5) / side);
+/// The bilinear weights [K, samples, cells] of samples at `places`, [K, samples] on the canvas.
+Tensor weights_at(const MapAxis& axis, const Tensor& places) {
   const Tensor cells = ((places - axis.origin) / axis.cell_size - 0.5).clamp(0, axis.cells - 1);
   return ((cells.unsqueeze(2) - at::arange(axis.cells, at::kFloat)).abs().neg() + 1).relu();
+}
+
+/// Those of `side` samples from `low` to `high`, which are [K, 1].
+Tensor sampling_along(const MapAxis& axis, const Tensor& low, const Tensor& high, int64_t side) {
+  return weights_at(axis, low + (high - low) * ((at::arange(side, at::kFloat) + 0.5) / side));
+}
+
+/// Those of the image's pixels on either side of each cell's middle. A pasted mask reaches furthest in one of them.
+/// extent, image_from_canvas: [1].
+Tensor pixels_beside_cells(const MapAxis& axis, const Tensor& extent, const Tensor& image_from_canvas) {
+  const Tensor middles = (at::arange(axis.cells, at::kFloat) + 0.5) * axis.cell_size + axis.origin;
+  const Tensor before = (middles * image_from_canvas - 0.5).floor();
+  const Tensor pixels = at::cat({before, before + 1}, 1).relu().minimum(extent * image_from_canvas - 1);
+  return weights_at(axis, (pixels + 0.5) / image_from_canvas);
 }
 
 }  // namespace
@@ -63,10 +72,11 @@ Rows padded_rows(const Detections& detections, const ImageBatch& images, const T
   const MapAxis across = map_axis(rows.masks, first(masks.frames), 0);
   const MapAxis down = map_axis(rows.masks, first(masks.frames), 1);
   if (masks.gives_boxes) {
-    const auto [left, right] =
-        outline_along(across, rows.masks * in_image(down, images.extents.narrow(1, 1, 1)).unsqueeze(2));
-    const auto [top, bottom] =
-        outline_along(down, rows.masks.movedim(1, 2) * in_image(across, images.extents.narrow(1, 0, 1)).unsqueeze(2));
+    const auto pixels_of = [&](const MapAxis& axis, int64_t index) {
+      return pixels_beside_cells(axis, images.extents[0].narrow(0, index, 1), image_from_canvas.narrow(0, index, 1));
+    };
+    const auto [left, right] = outline_along(across, pixels_of(down, 1).bmm(rows.masks));
+    const auto [top, bottom] = outline_along(down, pixels_of(across, 0).bmm(rows.masks.movedim(1, 2)));
     // Around whole pixels of the image, as a pasted mask's box is.
     const Tensor outlines =
         (at::stack({left, top, right, bottom}, 1) * image_from_canvas + 0.5).floor() / image_from_canvas;
