@@ -3,6 +3,8 @@ PREFIX ?= $(HOME)/.local
 JOBS ?= $(shell toolchain/jobs)
 BENCH ?= ratios
 DEVICE ?= cpu
+DIST ?= dist
+PYTHON ?= python3
 
 # `make CUDA=12.9` holds until the next such choice. A variable of that name in the environment is someone else's.
 ifeq ($(origin CUDA),command line)
@@ -12,9 +14,9 @@ endif
 IN_BUILD := toolchain/run build
 IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
-CXX_FILES = $(shell find src tests bench examples -name '*.h' -o -name '*.cpp')
+CXX_FILES = $(shell find src python tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: all demo test lint format strict bench peer-check gpu-check install clean build-tools dev-tools gpu-tools
+.PHONY: all demo test lint format strict bench peer-check gpu-check install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
 .NOTPARALLEL:
 
 all: build/.configured
@@ -33,7 +35,7 @@ lint: strict dev-tools
 	$(IN_DEV) ruff format --check
 	$(IN_DEV) ruff check
 	$(IN_DEV) mypy
-	@$(COMPILE) lanner lanner_benches
+	@$(COMPILE) lanner lanner_python lanner_benches
 	$(IN_DEV) python toolchain/tidy.py --jobs $(JOBS) $(FILES)
 
 format: dev-tools
@@ -63,13 +65,25 @@ peer-check: build/.configured dev-tools
 	@toolchain/setup detectron2
 	toolchain/run detectron2 python -m pytest tests/parity/test_detectron2.py
 
-install: all
-	@$(IN_BUILD) cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+install: build/.configured
+	@$(COMPILE) lanner lanner_library
+	@$(IN_BUILD) python packaging/install.py "$(PREFIX)"
+
+conda-package: package-tools
+	LANNER_VARIANT=$$(toolchain/variant) toolchain/run package rattler-build build --recipe packaging/recipe.yaml --output-dir "$(DIST)/conda" --channel conda-forge
+
+# For the torch that PYTHON imports.
+wheel: package-tools
+	@toolchain/setup wheel
+	toolchain/run package python packaging/wheel_for_torch.py "$$(command -v $(PYTHON))" "$(DIST)"
+
+package-check: package-tools
+	toolchain/run package python packaging/check.py $(PACKAGES)
 
 clean:
 	rm -rf build
 
-build-tools dev-tools gpu-tools:
+build-tools dev-tools gpu-tools package-tools:
 	@toolchain/setup $(@:-tools=)
 
 .toolchain/build/.ready: build-tools ;

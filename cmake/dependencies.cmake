@@ -18,5 +18,11 @@ find_package(onnxruntime REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(OpenCV REQUIRED COMPONENTS core imgproc imgcodecs)
 find_package(OpenMP REQUIRED)
+find_package(absl REQUIRED)
+
+# The report embeds Plotly's script, which its makers ship in their Python package.
+find_package(Python REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import plotly; print(plotly.__path__[0], end='')" OUTPUT_VARIABLE plotly_folder)
+find_file(PLOTLY_SCRIPT plotly.min.js HINTS ${plotly_folder}/package_data NO_CACHE REQUIRED)
 
 include(${CMAKE_CURRENT_LIST_DIR}/libtorch.cmake)

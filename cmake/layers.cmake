@@ -14,6 +14,7 @@ function(lanner_layer name)
   target_include_directories(lanner_${name} PUBLIC ${include_root})
   target_link_libraries(lanner_${name} PUBLIC ${layer_USES} ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
   lanner_warnings(lanner_${name})
+  set_property(GLOBAL APPEND PROPERTY lanner_layers lanner_${name})
 endfunction()
 
 function(lanner_warnings target)

@@ -1,5 +1,9 @@
 # Not find_package(Torch): for a CUDA LibTorch that asks for the whole toolkit, and Lanner compiles no GPU code.
-# CMAKE_PREFIX_PATH names LibTorch's folder, or a pip torch's share/cmake.
+# CMAKE_PREFIX_PATH names LibTorch's folder, or a pip torch's share/cmake. A pip install takes the torch that it will
+# be imported beside, if there is one.
+if(SKBUILD)
+  find_library(TORCH_CPU_LIBRARY torch_cpu PATHS ${Python_SITEARCH}/torch/lib NO_DEFAULT_PATH)
+endif()
 find_library(TORCH_CPU_LIBRARY torch_cpu PATH_SUFFIXES ../../lib REQUIRED)
 get_filename_component(torch_libraries ${TORCH_CPU_LIBRARY} DIRECTORY)
 find_library(C10_LIBRARY c10 PATHS ${torch_libraries} NO_DEFAULT_PATH REQUIRED)

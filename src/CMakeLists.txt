@@ -17,6 +17,14 @@ lanner_layer(machine USES base PUBLIC ${CMAKE_DL_LIBS})
 
 lanner_layer(ranks USES machine)
 
+lanner_layer(video USES dataset machine)
+
+lanner_layer(report USES metrics PRIVATE OpenSSL::Crypto protobuf::libprotobuf absl::crc32c)
+# By a name of its own, so that the compiler's cache cannot take one Plotly for another.
+file(SHA256 ${PLOTLY_SCRIPT} plotly_hash)
+file(COPY_FILE ${PLOTLY_SCRIPT} ${CMAKE_CURRENT_BINARY_DIR}/${plotly_hash}.js ONLY_IF_DIFFERENT)
+target_compile_definitions(lanner_report PRIVATE LANNER_PLOTLY_SCRIPT="${CMAKE_CURRENT_BINARY_DIR}/${plotly_hash}.js")
+
 lanner_layer(memory)
 
 # Only the three files in vector/ are built for a particular instruction set; one is chosen at run time.
@@ -44,10 +52,10 @@ lanner_layer(export USES models PRIVATE ONNX::onnx_proto protobuf::libprotobuf o
 lanner_layer(train USES models metrics PRIVATE opencv_imgproc)
 
 # The public face: options in, report out, and no LibTorch type in its headers.
-lanner_layer(api USES train export PRIVATE yaml-cpp::yaml-cpp)
+lanner_layer(api USES train export report video PRIVATE yaml-cpp::yaml-cpp)
 
-# Their time is spent inside the kernels and LibTorch, so more optimisation would only lengthen the build.
-foreach(layer runtime ops models export train api)
+# Their time is spent inside the kernels and the libraries, so more optimisation would only lengthen the build.
+foreach(layer video report runtime ops models export train api)
   target_compile_options(lanner_${layer} PRIVATE -O1)
 endforeach()
 
@@ -55,18 +63,23 @@ endforeach()
 set(frame_sources arguments console own_ranks parser program render supervisor table)
 list(TRANSFORM frame_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cli/\\0.cpp")
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
-list(REMOVE_ITEM command_sources ${frame_sources})
+list(REMOVE_ITEM command_sources ${frame_sources} ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)
 
 add_library(lanner_cli STATIC ${frame_sources})
 target_include_directories(lanner_cli PUBLIC cli)
 target_link_libraries(lanner_cli PUBLIC lanner_ranks PRIVATE CLI11::CLI11 indicators::indicators)
 target_compile_definitions(lanner_cli PRIVATE LANNER_VERSION="${PROJECT_VERSION}")
-target_compile_options(lanner_cli PRIVATE -O1)
-lanner_warnings(lanner_cli)
 
-add_executable(lanner ${command_sources})
-target_link_libraries(lanner PRIVATE lanner_cli lanner_api)
-# At -O0 its copies of the standard library's templates would replace LibTorch's, and slow that down.
-target_compile_options(lanner PRIVATE -O1)
-lanner_warnings(lanner)
-install(TARGETS lanner)
+# The Python module runs these too.
+add_library(lanner_commands STATIC ${command_sources})
+target_link_libraries(lanner_commands PUBLIC lanner_cli lanner_api)
+
+add_executable(lanner cli/main.cpp)
+target_link_libraries(lanner PRIVATE lanner_commands)
+install(TARGETS lanner COMPONENT program)
+
+foreach(target lanner_cli lanner_commands lanner)
+  # At -O0 their copies of the standard library's templates would replace LibTorch's, and slow that down.
+  target_compile_options(${target} PRIVATE -O1)
+  lanner_warnings(${target})
+endforeach()

@@ -5,7 +5,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.cpp)
 add_executable(core_tests ${core_sources})
 target_include_directories(core_tests PRIVATE .)
 target_compile_options(core_tests PRIVATE -O0)
-target_link_libraries(core_tests PRIVATE lanner_metrics lanner_memory lanner_archive lanner_machine opencv_imgproc opencv_imgcodecs
+target_link_libraries(core_tests PRIVATE lanner_report lanner_memory lanner_archive lanner_machine opencv_imgproc opencv_imgcodecs
                                          GTest::gtest_main)
 
 # Small programs through which pytest reaches the command-line frame, the archive layer and polygon filling.
@@ -48,9 +48,16 @@ target_link_libraries(detect_example PRIVATE onnxruntime::onnxruntime)
 target_include_directories(detect_example SYSTEM PRIVATE
                            $<TARGET_PROPERTY:onnxruntime::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>/core/session)
 
+# Never built here: a test builds it against the installed tree. This gives the linter its command.
+add_library(library_example OBJECT ../examples/library/train_and_find.cpp)
+target_link_libraries(library_example PRIVATE lanner_api)
+
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
 add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture mask_fixture
-                                       detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl)
+                                       detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl lanner_library)
+if(LANNER_PYTHON)
+  add_dependencies(lanner_tests lanner_python)
+endif()
 
 if(LANNER_FUZZ)
   add_subdirectory(fuzz)

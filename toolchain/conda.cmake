@@ -5,11 +5,16 @@ set(CMAKE_PREFIX_PATH ${tools} CACHE PATH "")
 set(CMAKE_C_COMPILER ${tools}/bin/x86_64-conda-linux-gnu-gcc CACHE FILEPATH "")
 set(CMAKE_CXX_COMPILER ${tools}/bin/x86_64-conda-linux-gnu-g++ CACHE FILEPATH "")
 set(CMAKE_CXX_COMPILER_LAUNCHER ${tools}/bin/ccache CACHE FILEPATH "")
+set(Python_EXECUTABLE ${tools}/bin/python CACHE FILEPATH "")
+set(LANNER_PYTHON ON CACHE BOOL "")
 foreach(source CMAKE_ENVIRONMENT_PATH SYSTEM_ENVIRONMENT_PATH PACKAGE_ROOT_PATH PACKAGE_REGISTRY)
   set(CMAKE_FIND_USE_${source} OFF CACHE BOOL "")
 endforeach()
 
 # An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, so another LibTorch on the machine is never loaded.
-set(CMAKE_EXE_LINKER_FLAGS "-Wl,--disable-new-dtags -Wl,-rpath,${tools}/lib" CACHE STRING "")
+# `make install` puts the libraries where the first entry points.
+foreach(kind EXE SHARED MODULE)
+  set(CMAKE_${kind}_LINKER_FLAGS "-Wl,--disable-new-dtags -Wl,-rpath,'$ORIGIN/../lib/lanner/lib' -Wl,-rpath,${tools}/lib" CACHE STRING "")
+endforeach()
 # The path that CMake would add is padded with empty entries, and those mean the current folder.
 set(CMAKE_SKIP_RPATH ON CACHE BOOL "")

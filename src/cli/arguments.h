@@ -15,9 +15,13 @@ struct Option {
   std::string value_name;
   std::string help;
   bool required = false;
-  bool repeated = false;             ///< keeps every value; otherwise the last one wins
-  std::vector<std::string> choices;  ///< the only values allowed, if any are listed
+  bool repeated = false;                 ///< keeps every value; otherwise the last one wins
+  std::vector<std::string> choices;      ///< the only values allowed, if any are listed
+  std::vector<std::string> suggestions;  ///< for a shell to complete, where the command itself judges the value
 };
+
+inline bool is_positional(const Option& option) { return !option.name.starts_with('-'); }
+inline bool is_flag(const Option& option) { return !is_positional(option) && option.value_name.empty(); }
 
 /// What the user typed, by option name. A flag that was given holds "true".
 /// The typed readers throw a usage error that names the option and the form it takes.

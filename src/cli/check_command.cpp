@@ -24,8 +24,10 @@ int long_side_of(const std::string& size) {
 }
 
 void run_check(const Arguments& arguments, Context& context) {
-  CheckOptions options{
-      .data = arguments.text("DATA"), .load = read_data_options(arguments), .preview = arguments.text("--preview")};
+  CheckOptions options{.data = arguments.text("DATA"),
+                       .load = read_data_options(arguments),
+                       .preview = arguments.text("--preview"),
+                       .report = arguments.text("--report")};
   options.load.labels_only = arguments.has("--labels-only");
   options.load.threads = static_cast<int>(std::clamp<int64_t>(arguments.integer("--threads").value_or(0), 0, 256));
   if (arguments.has("--size")) options.long_side = long_side_of(arguments.text("--size"));
@@ -38,6 +40,7 @@ void run_check(const Arguments& arguments, Context& context) {
     context.text += fmt::format("\ndrew {} in {}\n", count_of(std::ssize(report.previews), "preview"),
                                 printable(options.preview.native()));
   }
+  if (!options.report.empty()) context.text += fmt::format("\nreport: {}\n", printable(options.report.native()));
   if (!report.errors.empty()) throw Error(Failure::refused, report.errors);
   context.text +=
       options.load.labels_only ? "\nthe labels pass; the images were not looked at\n" : "\nready to train\n";
@@ -52,13 +55,15 @@ Command check_command() {
       .options = with_data_options(
           {{.name = "DATA", .help = "a folder, a data.yaml or a COCO JSON file", .required = true},
            {.name = "--preview", .value_name = "DIR", .help = "draw the labels on a sample and on flagged images"},
+           {"--report", "FILE.html", "write the findings, with pictures, as a web page"},
            {.name = "--size",
             .value_name = "SIZE",
             .help = "the training size, to find objects too small for it (default: 640)"},
            {.name = "--labels-only", .help = "check the labels without looking for their images"},
            {.name = "--threads", .value_name = "N", .help = "images to decode at once (default: one for each core)"}}),
       .run = run_check,
-      .blank_document = dataset_json({})};
+      .blank_document = dataset_json({}),
+      .examples = {"my-data --report data.html", "my-data --class-map cat=pet,dog=pet --preview look"}};
 }
 
 }  // namespace lanner::cli

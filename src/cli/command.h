@@ -19,6 +19,7 @@ struct Context {
   Json document;  ///< `diagnostics` is added afterwards
   std::string text;
   std::shared_ptr<Team> team = std::make_shared<Team>();
+  double spent_seconds = 0;  ///< between the user's command and this call
 };
 
 /// A subcommand. Every one also takes --json and --help. Throw an Error for any exit code but 0.
@@ -33,6 +34,8 @@ struct Command {
   Json blank_document = Json::object();
   /// For a supervised command that can run as several ranks: how many its arguments ask for.
   int (*rank_count)(const Arguments&) = nullptr;
+  /// For --help: what follows the command's name.
+  std::vector<std::string> examples;
 };
 
 }  // namespace lanner::cli

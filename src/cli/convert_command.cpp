@@ -33,10 +33,11 @@ Command convert_command() {
                 .value_name = "FORMAT",
                 .help = "the format to write",
                 .required = true,
-                .choices = {"coco", "yolo", "voc"}},
+                .choices = {"coco", "yolo", "voc", "labelme"}},
                {.name = "--out", .value_name = "DIR", .help = "a new or empty folder", .required = true}}),
           .run = run_convert,
-          .blank_document = dataset_json({})};
+          .blank_document = dataset_json({}),
+          .examples = {"my-data --to coco --out my-data-coco"}};
 }
 
 }  // namespace lanner::cli

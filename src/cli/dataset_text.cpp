@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
-#include "lanner/base/units.h"
 #include "render.h"
 #include "table.h"
 
@@ -14,36 +11,6 @@ namespace {
 template <typename T, typename Convert>
 Json spread_json(const Spread<T>& spread, const Convert& convert) {
   return {{"least", convert(spread.least)}, {"median", convert(spread.median)}, {"most", convert(spread.most)}};
-}
-
-template <typename T, typename Convert>
-std::string spread_text(const Spread<T>& spread, const Convert& convert) {
-  if (convert(spread.least) == convert(spread.most)) return convert(spread.least);
-  return fmt::format("{} to {}, median {}", convert(spread.least), convert(spread.most), convert(spread.median));
-}
-
-std::string counts_table(const CheckReport& report) {
-  const std::vector<SplitSummary>& splits = report.summary.splits;
-  std::vector<Row> rows{{"", ""}};
-  for (const SplitSummary& split : splits) rows[0].push_back(split.name);
-  const auto add = [&](std::string name, std::string id, const auto& count) {
-    Row& row = rows.emplace_back(Row{std::move(name), std::move(id)});
-    for (const SplitSummary& split : splits) row.push_back(format_count(std::invoke(count, split)));
-  };
-  const auto add_if_any = [&](const char* name, int64_t SplitSummary::* count) {
-    if (std::ranges::any_of(splits, [&](const SplitSummary& split) { return split.*count > 0; })) add(name, "", count);
-  };
-  add("images", "", &SplitSummary::images);
-  add_if_any("  background", &SplitSummary::backgrounds);
-  add("objects", "", &SplitSummary::objects);
-  add_if_any("  with a mask", &SplitSummary::masks);
-  add_if_any("ignored regions", &SplitSummary::crowds);
-  if (!report.classes.empty()) rows.insert(rows.end(), {Row{""}, Row{"class", "id"}});
-  for (size_t i = 0; i < report.classes.size(); ++i) {
-    add(printable(report.classes[i].name), std::to_string(report.classes[i].id),
-        [&](const SplitSummary& split) { return split.objects_by_class[i]; });
-  }
-  return format_table(rows);
 }
 
 }  // namespace
@@ -81,19 +48,11 @@ std::string dataset_text(const CheckReport& report) {
   const DatasetSummary& summary = report.summary;
   std::string text = fmt::format("{} dataset in {}\n", report.format, printable(report.root.native()));
   if (summary.splits.empty()) return text;
-  if (summary.image_sizes.most == Size{}) return text + '\n' + counts_table(report);
-  const auto& [small, medium, large] = summary.objects_by_size;
-  std::vector<Row> sizes{{"image size", spread_text(summary.image_sizes, [](Size size) {
-                            return fmt::format("{} x {}", size.width, size.height);
-                          })}};
-  if (small + medium + large > 0) {
-    sizes.push_back({"objects an image", spread_text(summary.objects_per_image, format_count)});
-    sizes.push_back(
-        {"object size", spread_text(summary.object_sides, [](float side) { return fmt::format("{:.0f} px", side); }) +
-                            fmt::format(" ({} small, {} medium, {} large)", format_count(small), format_count(medium),
-                                        format_count(large))});
-  }
-  return fmt::format("{}\n{}\n{}", text, counts_table(report), format_table(sizes, "l"));
+  TextRows counts = count_rows(report.classes, summary);
+  for (Row& row : counts) row[0] = printable(row[0]);
+  text += '\n' + format_table(counts);
+  const TextRows sizes = size_rows(summary);
+  return sizes.empty() ? text : text + '\n' + format_table(sizes, "l");
 }
 
 }  // namespace lanner::cli

@@ -15,14 +15,6 @@ std::string trial_text(const Trial& trial) {
   return trial.outcome == Trial::Outcome::not_run ? "not tried" : "it failed its test";
 }
 
-std::string build_text(const TorchBuild& build) {
-  if (build.cuda == 0) return fmt::format("LibTorch {}, CPU only", build.version);
-  std::vector<std::string> built;
-  for (const int capability : build.cubins) built.push_back(capability_text(capability));
-  return fmt::format("LibTorch {}, CUDA {}, cuDNN {}, with code for {}", build.version, cuda_text(build.cuda),
-                     cudnn_text(build.cudnn), fmt::join(built, " "));
-}
-
 void add_gpu_rows(const GpuFacts& facts, const Gpu& gpu, std::vector<Row>& rows) {
   const std::string holders = holders_text(gpu);
   rows.push_back({gpu.cuda_index >= 0 ? fmt::format("cuda:{}", gpu.cuda_index) : "gpu",
@@ -43,7 +35,7 @@ void run_doctor(const Arguments& arguments, Context& context) {
       {"memory_bytes", report.memory_bytes},
       {"disk_bytes", report.disk_bytes}};
   context.document.update(facts_json(facts));
-  std::vector<Row> rows{{"build", build_text(facts.build)},
+  std::vector<Row> rows{{"build", describe(facts.build)},
                         {"cpu", fmt::format("{}, {}", report.processor, count_of(report.cores, "core"))},
                         {"", trial_text(report.cpu_trial)},
                         {"memory", format_bytes(report.memory_bytes) + " usable"},
@@ -68,7 +60,8 @@ Command doctor_command() {
   return {.name = "doctor",
           .summary = "say what this machine can train on, and what stands in the way",
           .options = {{"--time-limit", "DURATION", "for the driver, and for each device's test; the default is 90s"}},
-          .run = run_doctor};
+          .run = run_doctor,
+          .examples = {"--json"}};
 }
 
 }  // namespace lanner::cli

@@ -24,6 +24,10 @@ void show(const ResultsReport& report, Context& context) {
     if (evaluation.masks) context.text += kind == "segm" ? "\nMasks\n" : "\nBoxes\n";
     context.text += fmt::format("\n{}\n{}", class_table(*metrics, report.class_names), metrics_table(*metrics));
   }
+  if (const auto& mistakes = evaluation.mistakes; mistakes && mistakes->threshold) {
+    context.text += fmt::format("\nthe best score threshold here is {:.2f}, with precision {:.3f} and recall {:.3f}\n",
+                                *mistakes->threshold, mistakes->precision(), mistakes->recall());
+  }
 }
 
 void run_eval(const Arguments& arguments, Context& context) {
@@ -35,14 +39,18 @@ void run_eval(const Arguments& arguments, Context& context) {
   }
   const IouType iou_type = arguments.text("--iou-type") == "segm" ? IouType::segm : IouType::bbox;
   const ResultsReport report =
-      of_files ? evaluate_results({arguments.text("--truth"), arguments.text("--results"), iou_type}, context.observer)
+      of_files ? evaluate_results(
+                     {arguments.text("--truth"), arguments.text("--results"), iou_type, arguments.text("--report")},
+                     context.observer)
                : evaluate({arguments.text("MODEL"), arguments.text("DATA"), arguments.text("--split"),
-                           read_data_options(arguments), resources_of(arguments), model_choices_of(arguments)},
+                           read_data_options(arguments), resources_of(arguments), model_choices_of(arguments),
+                           arguments.text("--report")},
                           context.observer);
   if (iou_type == IouType::segm && !report.evaluation.masks) {
     fail(Failure::usage, "bad-value", "the model gives no masks, or the split has none", "leave --iou-type out");
   }
   show(report, context);
+  if (arguments.has("--report")) context.text += fmt::format("\nreport: {}\n", arguments.text("--report"));
 }
 
 }  // namespace
@@ -50,17 +58,19 @@ void run_eval(const Arguments& arguments, Context& context) {
 Command eval_command() {
   return {.name = "eval",
           .summary = "give COCO metrics and a table of classes",
-          .options = with_data_options(with_resource_options(
-              with_model_options({{"MODEL", "", "a run folder, a weights file or an ONNX file"},
-                                  {"DATA", "", "a dataset's folder, data.yaml or COCO file"},
-                                  {"--split", "NAME", "train, val (the default) or test"},
-                                  {"--truth", "GT.json", "COCO ground truth, in place of MODEL and DATA"},
-                                  {"--results", "DT.json", "a COCO results file, with --truth"},
-                                  {.name = "--iou-type",
-                                   .value_name = "TYPE",
-                                   .help = "what to compare in a results file",
-                                   .choices = {"bbox", "segm"}}}))),
-          .run = run_eval};
+          .options = with_data_options(with_resource_options(with_model_options(
+              {{"MODEL", "", "a run folder, a weights file or an ONNX file"},
+               {"DATA", "", "a dataset's folder, data.yaml or COCO file"},
+               {"--split", "NAME", "train, val (the default) or test"},
+               {"--report", "FILE.html", "write curves, mistakes and the worst images as a web page"},
+               {"--truth", "GT.json", "COCO ground truth, in place of MODEL and DATA"},
+               {"--results", "DT.json", "a COCO results file, with --truth"},
+               {.name = "--iou-type",
+                .value_name = "TYPE",
+                .help = "what to compare in a results file",
+                .choices = {"bbox", "segm"}}}))),
+          .run = run_eval,
+          .examples = {"run my-data --split test --report test.html", "--truth truth.json --results detections.json"}};
 }
 
 }  // namespace lanner::cli

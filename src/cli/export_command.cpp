@@ -91,7 +91,8 @@ Command export_command() {
                                           .repeated = true},
                                          {"--max-detections", "N", "in an image; with fewer, a mask model is faster"},
                                          {"--threads", "N", "threads for computing"}}),
-          .run = run_export};
+          .run = run_export,
+          .examples = {"run --out model.onnx", "run --out teabox.onnx --profile epd"}};
 }
 
 }  // namespace lanner::cli

@@ -1,25 +1,9 @@
+#include "commands.h"
+#include "lanner/api/doctor.h"
+#include "lanner/machine/gpu_diagnosis.h"
 #include "program.h"
 
-namespace lanner::cli {
-
-Command demo_command();
-Command check_command();
-Command plan_command();
-Command train_command();
-Command eval_command();
-Command predict_command();
-Command export_command();
-Command convert_command();
-Command doctor_command();
-Command models_command();
-
-}  // namespace lanner::cli
-
 int main(int argc, char** argv) {
-  using namespace lanner::cli;
-  // In the order of `lanner --help`.
-  const std::vector<Command> commands = {demo_command(),   check_command(),   plan_command(),   train_command(),
-                                         eval_command(),   predict_command(), export_command(), convert_command(),
-                                         doctor_command(), models_command()};
-  return run_program(commands, {argv + 1, argv + argc});
+  using namespace lanner;
+  return cli::run_program(cli::all_commands(), {argv + 1, argv + argc}, [] { return describe(libtorch_build()); });
 }

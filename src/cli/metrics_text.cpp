@@ -3,14 +3,10 @@
 #include <fmt/format.h>
 
 #include "lanner/base/units.h"
+#include "lanner/metrics/summary.h"
 #include "table.h"
 
 namespace lanner::cli {
-namespace {
-
-std::string figure(const Metric& value) { return value ? fmt::format("{:.3f}", *value) : "n/a"; }
-
-}  // namespace
 
 std::string metrics_table(const Metrics& metrics) {
   constexpr std::array<std::string_view, Metrics::names.size()> meanings = {
@@ -30,10 +26,10 @@ std::string metrics_table(const Metrics& metrics) {
   for (size_t i = 0; i < meanings.size(); ++i) {
     const Metric& value = metrics.values[i];
     rows.push_back(
-        {std::string(Metrics::names[i]), value ? figure(value) : "n/a, 0 objects", std::string(meanings[i])});
+        {std::string(Metrics::names[i]), value ? format_metric(value) : "n/a, 0 objects", std::string(meanings[i])});
   }
   if (metrics.raised_cap_ap) {
-    rows.push_back({fmt::format("AP@{}", metrics.raised_cap), figure(metrics.raised_cap_ap),
+    rows.push_back({fmt::format("AP@{}", metrics.raised_cap), format_metric(metrics.raised_cap_ap),
                     fmt::format("AP with {} detections in place of {}", format_count(metrics.raised_cap),
                                 standard_detection_cap)});
   }
@@ -44,7 +40,8 @@ std::string class_table(const Metrics& metrics, const std::vector<std::string>& 
   std::vector<Row> rows = {{"class", "objects", "AP", "AP50", "AP75"}};
   for (size_t i = 0; i < metrics.classes.size(); ++i) {
     const ClassMetrics& row = metrics.classes[i];
-    rows.push_back({class_names.at(i), format_count(row.objects), figure(row.ap), figure(row.ap50), figure(row.ap75)});
+    rows.push_back({class_names.at(i), format_count(row.objects), format_metric(row.ap), format_metric(row.ap50),
+                    format_metric(row.ap75)});
   }
   return format_table(rows);
 }

@@ -31,7 +31,10 @@ void run_models(const Arguments& /*arguments*/, Context& context) {
 }  // namespace
 
 Command models_command() {
-  return {.name = "models", .summary = "list the models and their starting weights", .run = run_models};
+  return {.name = "models",
+          .summary = "list the models and their starting weights",
+          .run = run_models,
+          .examples = {"--json"}};
 }
 
 }  // namespace lanner::cli

@@ -12,9 +12,6 @@
 namespace lanner::cli {
 namespace {
 
-bool is_positional(const Option& option) { return !option.name.starts_with('-'); }
-bool is_flag(const Option& option) { return !is_positional(option) && option.value_name.empty(); }
-
 /// CLI11 would split a folder named "[a,b]" in two, so a list of positional words is taken from what it leaves over.
 bool takes_leftovers(const Option& option) { return is_positional(option) && option.repeated; }
 
@@ -95,8 +92,11 @@ std::string help_text(const Command& command) {
   }
   rows.push_back({"  --json", "print the result as one JSON document"});
   rows.push_back({"  -h, --help", "print this help"});
-  return fmt::format("lanner {}: {}\n\nUsage: {} [OPTIONS]\n\n{}", command.name, command.summary, usage,
-                     format_table(rows, "ll"));
+  std::string examples = command.examples.empty() ? "" : "\nExamples:\n";
+  for (const std::string& example : command.examples)
+    examples += fmt::format("  lanner {} {}\n", command.name, example);
+  return fmt::format("lanner {}: {}\n\nUsage: {} [OPTIONS]\n\n{}{}", command.name, command.summary, usage,
+                     format_table(rows, "ll"), examples);
 }
 
 }  // namespace lanner::cli

@@ -25,7 +25,8 @@ Command plan_command() {
       .summary = "show a run's recipe, plan, peak memory and time, and train nothing",
       .options = with_training_options({{"DATA", "", "a dataset's folder, data.yaml or COCO file", true},
                                         {"--out", "RUN", "ignored, so that a train command can be planned as it is"}}),
-      .run = run_plan};
+      .run = run_plan,
+      .examples = {"my-data --model mask-rcnn-r50 --memory 3GiB"}};
 }
 
 }  // namespace lanner::cli

@@ -12,6 +12,7 @@
 #include "console.h"
 #include "lanner/base/diagnostic_json.h"
 #include "lanner/base/nearest.h"
+#include "lanner/machine/probe.h"
 #include "lanner/ranks/launch.h"
 #include "own_ranks.h"
 #include "parser.h"
@@ -34,25 +35,6 @@ void guard_streams() {
 
 Error error_of(Failure failure, std::string code, std::string message, std::string help) {
   return {failure, {{.code = std::move(code), .message = std::move(message), .help = std::move(help)}}};
-}
-
-/// The exception being handled, as an Error.
-Error current_error() {
-  const std::string report = "this is a fault in Lanner: please report it, with the command that you ran";
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const DevicePoisoned& error) {
-    return error_of(Failure::machine, "device-failed", error.what(), "run the same command again");
-  } catch (const std::bad_alloc&) {
-    return error_of(Failure::machine, "out-of-memory", "the machine ran out of memory",
-                    "close other programs or raise the memory limit, then run the same command again");
-  } catch (const std::exception& error) {
-    return error_of(Failure::bug, "bug", error.what(), report);
-  } catch (...) {
-    return error_of(Failure::bug, "bug", "an exception of unknown type was thrown", report);
-  }
 }
 
 /// One process's output: diagnostics as they arrive, then the result, once.
@@ -102,18 +84,10 @@ std::string overview(const std::vector<Command>& commands) {
   for (const Command& command : commands) rows.push_back({"  " + command.name, command.summary});
   return fmt::format(
       "Lanner trains object detectors on your own images.\n\nUsage: lanner COMMAND [OPTIONS]\n\n{}\n"
+      "Examples:\n  lanner check my-data\n  lanner train my-data --out run --time 10m\n  lanner predict run photos/ "
+      "--out found\n\n"
       "lanner COMMAND --help lists a command's options; lanner --version gives the version.\n",
       format_table(rows, "ll"));
-}
-
-const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
-  std::vector<std::string> names = {"--help", "--version"};
-  for (const Command& command : commands) {
-    if (command.name == name) return command;
-    names.push_back(command.name);
-  }
-  fail(Failure::usage, "unknown-command", fmt::format("there is no command \"{}\"", name),
-       fmt::format("the nearest is {}; lanner --help lists them all", nearest_name(name, names)));
 }
 
 int run_attempt(const Command& command, const Arguments& arguments, bool is_rank, Report& report) {
@@ -134,6 +108,7 @@ int run_supervised(const Command& command, const Arguments& arguments, Report& r
   report.quiet = is_rank && this_launch().rank > 0;
   const auto work = [&](const Attempt& attempt) {
     report.context.deaths = attempt.deaths;
+    if (attempt.deaths.empty()) report.context.spent_seconds = process_age_seconds();
     report.context.observer.stop_requested = attempt.stop_requested;
     const int exit_code = run_attempt(command, arguments, is_rank, report);
     report.context.team.reset();  // only now, since a launcher may end every rank as soon as one exits
@@ -152,7 +127,7 @@ bool take_flag(std::vector<std::string>& words, std::string_view flag) {
 }
 
 int dispatch(const std::vector<Command>& commands, std::vector<std::string> words,
-             const std::vector<std::string>& all_words, Report& report) {
+             const std::vector<std::string>& all_words, std::string (*build)(), Report& report) {
   Context& context = report.context;
   const auto answer = [&](const char* key, const std::string& value, std::string text) {
     context.document[key] = value;
@@ -167,7 +142,11 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
     fail(Failure::usage, "missing-argument", "no command was given",
          "name one of the commands that lanner --help lists");
   }
-  if (words[0] == "--version") return answer("version", LANNER_VERSION, "lanner " LANNER_VERSION);
+  if (words[0] == "--version") {
+    const std::string built = build != nullptr ? build() : "";
+    context.document["build"] = built;
+    return answer("version", LANNER_VERSION, "lanner " LANNER_VERSION "\n" + built);
+  }
 
   const Command& command = find_command(commands, words[0]);
   if (wants_help) return answer("help", help_text(command), help_text(command));
@@ -183,12 +162,40 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
 
 }  // namespace
 
-int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words) {
+Error current_error() {
+  const std::string report = "this is a fault in Lanner: please report it, with the command that you ran";
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const DevicePoisoned& error) {
+    return error_of(Failure::machine, "device-failed", error.what(), "run the same command again");
+  } catch (const std::bad_alloc&) {
+    return error_of(Failure::machine, "out-of-memory", "the machine ran out of memory",
+                    "close other programs or raise the memory limit, then run the same command again");
+  } catch (const std::exception& error) {
+    return error_of(Failure::bug, "bug", error.what(), report);
+  } catch (...) {
+    return error_of(Failure::bug, "bug", "an exception of unknown type was thrown", report);
+  }
+}
+
+const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
+  std::vector<std::string> names = {"--help", "--version"};
+  for (const Command& command : commands) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  fail(Failure::usage, "unknown-command", fmt::format("there is no command \"{}\"", name),
+       fmt::format("the nearest is {}; lanner --help lists them all", nearest_name(name, names)));
+}
+
+int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words, std::string (*build)()) {
   guard_streams();
   std::vector<std::string> rest = words;
   Report report(take_flag(rest, "--json"));
   try {
-    return dispatch(commands, std::move(rest), words, report);
+    return dispatch(commands, std::move(rest), words, build, report);
   } catch (...) {
     return report.fail(current_error());
   }

@@ -7,7 +7,15 @@
 
 namespace lanner::cli {
 
-/// Runs the command that `words` name, prints its result or its failure, and gives the exit code.
-int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words);
+/// Runs the command that `words` name, prints its result or its failure, and gives the exit code. --version adds what
+/// `build` says.
+int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words,
+                std::string (*build)() = nullptr);
+
+/// Throws a usage error, with the nearest name.
+const Command& find_command(const std::vector<Command>& commands, const std::string& name);
+
+/// The exception being handled, as an Error.
+Error current_error();
 
 }  // namespace lanner::cli

@@ -3,7 +3,6 @@
 #include "command.h"
 #include "lanner/api/demo.h"
 #include "lanner/base/units.h"
-#include "lanner/machine/probe.h"
 #include "lanner/ranks/launch.h"
 #include "training_arguments.h"
 
@@ -32,6 +31,8 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
         fmt::format("{}, listed in summary.json\n", count_of(std::ssize(report.recoveries), "recovery", "recoveries"));
   }
   context.text += fmt::format("weights: {}\n", (run_folder / "best.safetensors").string());
+  if (const fs::path page = run_folder / "report.html"; fs::exists(page))
+    context.text += fmt::format("report: {}\n", page.string());
 }
 
 void run_train(const Arguments& arguments, Context& context) {
@@ -39,7 +40,7 @@ void run_train(const Arguments& arguments, Context& context) {
   options.out = arguments.text("--out");
   options.deaths = context.deaths;
   options.resources.team = context.team;
-  if (options.deaths.empty()) options.spent_seconds = process_age_seconds();
+  options.spent_seconds = context.spent_seconds;
   report_on(context, options.out, [&](TrainReport& report) { train(options, context.observer, report); });
 }
 
@@ -56,16 +57,20 @@ void run_demo(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command train_command() {
-  return {.name = "train",
-          .summary = "check, plan, train and evaluate; the same command again resumes",
-          .options = with_training_options({{"DATA", "", "a dataset's folder, data.yaml or COCO file", true},
-                                            {"--out", "RUN", "the folder for weights, checkpoints and figures", true}}),
-          .run = run_train,
-          .supervised = true,
-          .blank_document = report_json({}),
-          .rank_count = [](const Arguments& arguments) {
+  return {
+      .name = "train",
+      .summary = "check, plan, train and evaluate; the same command again resumes",
+      .options = with_training_options({{"DATA", "", "a dataset's folder, data.yaml or COCO file", true},
+                                        {"--out", "RUN", "the folder for weights, checkpoints and figures", true}}),
+      .run = run_train,
+      .supervised = true,
+      .blank_document = report_json({}),
+      .rank_count =
+          [](const Arguments& arguments) {
             return static_cast<int>(devices_in(train_options_of(arguments).resources.device).size());
-          }};
+          },
+      .examples = {"my-data --out run --time 10m", "my-data --out run --model mask-rcnn-r50 --epochs 12 --memory 3GiB",
+                   "my-data --out run --epochs 40 --extend"}};
 }
 
 Command demo_command() {
@@ -74,7 +79,8 @@ Command demo_command() {
           .options = with_resource_options({{"--out", "DIR", "where everything goes; the default is lanner-demo"}}),
           .run = run_demo,
           .supervised = true,
-          .blank_document = report_json({})};
+          .blank_document = report_json({}),
+          .examples = {"--out lanner-demo"}};
 }
 
 }  // namespace lanner::cli

@@ -7,7 +7,11 @@ namespace {
 
 template <typename Options>
 std::vector<Option> with_settings(std::vector<Option> own, const std::vector<Setting<Options>>& settings) {
-  for (const auto& setting : settings) own.push_back({"--" + setting.name, setting.placeholder, setting.help});
+  for (const auto& setting : settings)
+    own.push_back({.name = "--" + setting.name,
+                   .value_name = setting.placeholder,
+                   .help = setting.help,
+                   .suggestions = setting.usual_values});
   return own;
 }
 

@@ -13,7 +13,7 @@ def frame(program_in, tmp_path):
 
 
 def test_version_and_help(lanner):
-    assert re.fullmatch(r"lanner \d+\.\d+\.\d+\n", lanner("--version").stdout)
+    assert re.fullmatch(r"lanner \d+\.\d+\.\d+\nLibTorch 2\.\d+\.\d+, C.*\n", lanner("--version").stdout)
     commands = re.findall(r"^  ([a-z]+)  ", lanner("--help").stdout, re.MULTILINE)
     assert "eval" in commands
     for command in commands:

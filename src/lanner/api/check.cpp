@@ -5,10 +5,34 @@
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/preview.h"
 #include "lanner/dataset/writers/writers.h"
+#include "lanner/report/dataset_part.h"
 
 namespace lanner {
+namespace {
 
-CheckReport check(const CheckOptions& options, const Observer& observer) {
+void write_check_page(const fs::path& file, const CheckReport& checked, const Inspection& inspection,
+                      const Diagnostics& warnings, const Observer& observer) {
+  report::Page page(checked.format + " dataset in " + checked.root.string());
+  page.paragraph("", checked.errors.empty() ? "It passes the check." : "Training would refuse it.");
+  Diagnostics all = checked.errors;
+  all.insert(all.end(), warnings.begin(), warnings.end());
+  report::add_findings(page, all);
+  report::add_dataset(page, checked.classes, checked.summary);
+  std::vector<report::Picture> pictures;
+  draw_previews(inspection, report::picture_side, observer, [&](const std::string& name, const cv::Mat& picture) {
+    pictures.push_back(report::picture_for_page(picture, name));
+  });
+  if (!pictures.empty()) page.section("Labels");
+  page.gallery(pictures);
+  page.write(file);
+}
+
+}  // namespace
+
+CheckReport check(const CheckOptions& options, const Observer& listener) {
+  report::require_page_name(options.report);
+  Diagnostics warnings;
+  const Observer observer = recording(listener, warnings);
   // A folder that holds nothing but previews is never read as data, so it may lie anywhere.
   std::error_code ignored;
   if (fs::exists(options.preview, ignored) && !fs::exists(options.preview / preview_marker, ignored))
@@ -25,6 +49,7 @@ CheckReport check(const CheckOptions& options, const Observer& observer) {
     warn_of_mirrored_classes(dataset, observer);
   }
   if (!options.preview.empty()) report.previews = write_previews(inspection, options.preview, observer);
+  if (!options.report.empty()) write_check_page(options.report, report, inspection, warnings, observer);
   return report;
 }
 

@@ -11,6 +11,7 @@ struct CheckOptions {
   LoadOptions load;
   int long_side = 640;  ///< the training size against which objects are called too small
   fs::path preview;     ///< the folder to draw labels into, if any
+  fs::path report;      ///< the HTML file to write, if any
 };
 
 /// What training would use. Where there are errors, it is what could be read in spite of them.

@@ -7,7 +7,7 @@ namespace lanner {
 struct ConvertOptions {
   fs::path data;
   LoadOptions load;
-  std::string to;  ///< "coco", "yolo" or "voc"
+  std::string to;  ///< "coco", "yolo", "voc" or "labelme"
   fs::path out;    ///< a new or empty folder outside the dataset
 };
 

@@ -63,4 +63,6 @@ DoctorReport doctor(const Observer& observer, double patience_seconds) {
   return report;
 }
 
+TorchBuild libtorch_build() { return torch_build(); }
+
 }  // namespace lanner

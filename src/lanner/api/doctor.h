@@ -20,4 +20,7 @@ struct DoctorReport {
 /// Call it before any tensor work, which a forked process could not go on with.
 DoctorReport doctor(const Observer& observer = {}, double patience_seconds = 90);
 
+/// The LibTorch in this process. It starts no device.
+TorchBuild libtorch_build();
+
 }  // namespace lanner

@@ -5,10 +5,13 @@
 #include <algorithm>
 
 #include "lanner/api/dataset_record.h"
+#include "lanner/api/evaluation_page.h"
 #include "lanner/api/open_model.h"
 #include "lanner/api/preparation.h"
 #include "lanner/dataset/load.h"
+#include "lanner/dataset/summary.h"
 #include "lanner/metrics/summary.h"
+#include "lanner/report/evaluation_part.h"
 #include "lanner/train/run_files.h"
 #include "lanner/train/trained_model.h"
 
@@ -66,7 +69,10 @@ void compare_classes(const std::vector<std::string>& known, const Dataset& datas
 
 }  // namespace
 
-ResultsReport evaluate(const EvaluateOptions& options, const Observer& observer) {
+ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener) {
+  report::require_page_name(options.report);
+  Diagnostics warnings;
+  const Observer observer = recording(listener, warnings);
   const fs::path weights = weights_file_of(options.model);
   const auto model = open_model(weights, options.choices, options.resources, observer);
   const Dataset dataset = load_dataset(options.data, within(options.load, options.resources), observer);
@@ -78,6 +84,17 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& observer)
   report.evaluation = evaluate_finder(*model, own_classes, split, dataset.classes, observer);
   report.boxes = report.evaluation.boxes.value();
   std::ranges::for_each(metrics_warnings(report.evaluation.main()), observer.diagnostic);
+  if (options.report.empty()) return report;
+
+  report::Background background{.class_names = report.class_names, .size = to_string(model->description().size)};
+  for (const SplitSummary& one : summarise(dataset).splits) {
+    if (one.name == "train" && split.name != "train") background.training_objects = one.objects_by_class;
+  }
+  write_evaluation_page(
+      options.report, fmt::format("{} on {} of {}", options.model.string(), split.name, options.data.string()), report,
+      background,
+      report::worst_pictures(report.evaluation.mistakes.value(), split, report.class_names, dataset.pixel_range),
+      warnings);
   return report;
 }
 

@@ -15,6 +15,7 @@ struct EvaluateOptions {
   LoadOptions load;
   Resources resources;
   ModelChoices choices;
+  fs::path report;  ///< the HTML file to write, if any
 };
 
 /// COCO's figures for a trained model. Its classes are joined to the data's by name.

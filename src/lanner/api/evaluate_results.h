@@ -16,6 +16,7 @@ struct EvaluateResultsOptions {
   fs::path truth;    ///< COCO ground truth
   fs::path results;  ///< a COCO results file
   IouType iou_type = IouType::bbox;
+  fs::path report;  ///< the HTML file to write, if any
 };
 
 struct ResultsReport {

@@ -3,122 +3,147 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "lanner/api/image_inputs.h"
 #include "lanner/api/open_model.h"
-#include "lanner/geometry/rle_json.h"
+#include "lanner/api/prediction_output.h"
 #include "lanner/imaging/draw.h"
+#include "lanner/video/video.h"
 
 namespace lanner {
 namespace {
 
-/// Drawn copies of larger photos are reduced towards this long side.
-constexpr double picture_side = 2000;
+/// One call of `predict`.
+class Prediction {
+ public:
+  Prediction(const PredictOptions& options, const Finder& model, PredictionOutput& output, const Observer& observer)
+      : options_(options), model_(model), output_(output), observer_(observer) {}
 
-struct Input {
-  ImageFile image;
-  fs::path picture;
-};
-
-/// Each picture is named after its image, with a number where two would share a name. None replaces an input.
-std::vector<Input> find_inputs(const PredictOptions& options, Diagnostics& errors) {
-  auto files = images_among(options.inputs, options.out);
-  std::set<fs::path> taken;
-  std::erase_if(files,
-                [&](const auto& file) { return !taken.insert(fs::weakly_canonical(fs::absolute(file.first))).second; });
-  std::vector<Input> inputs;
-  for (const auto& [file, name] : files) {
-    const std::string stem = (options.out / name).replace_extension();
-    fs::path picture = stem + ".jpg";
-    for (int copy = 2; !taken.insert(fs::weakly_canonical(fs::absolute(picture))).second; ++copy)
-      picture = fmt::format("{}-{}.jpg", stem, copy);
-    try {
-      inputs.push_back({inspect_image(file), picture});
-    } catch (const Error& error) {
-      errors.push_back(error.diagnostics()[0]);
+  /// `names` are those of the drawn copies, without their folder.
+  void look_at_images(std::span<const ImageFile> images, std::span<const fs::path> names, Diagnostics& errors) const {
+    constexpr size_t images_at_once = 64;
+    for (size_t first = 0; first < images.size(); first += images_at_once) {
+      const auto part = images.subspan(first, std::min(images_at_once, images.size() - first));
+      const auto results = find(part, "predicting", first, static_cast<double>(images.size()));
+      for (size_t i = 0; i < part.size(); ++i) {
+        const auto& [found, unreadable] = results[i];
+        if (unreadable) {
+          errors.push_back(unreadable->diagnostics()[0]);
+          continue;
+        }
+        output_.add({{"file", part[i].path.string()}}, part[i], found);
+        if (options_.draw) write_picture(output_.unused_name(names[first + i], ".jpg"), output_.drawn(part[i], found));
+      }
     }
   }
-  return inputs;
-}
 
-void draw(const Input& input, const std::vector<Found>& found, const ModelDescription& model) {
-  const Size size = input.image.size;
-  cv::Mat picture =
-      decode_image(input.image, model.pixel_range, std::min(1.0, picture_side / std::max(size.width, size.height)));
-  std::vector<Annotation> annotations;
-  for (auto one = found.rbegin(); one != found.rend(); ++one) {  // the best on top
-    annotations.push_back({one->box, one->class_index,
-                           fmt::format("{} {:.2f}", model.classes[one->class_index].name, one->score),
-                           one->mask ? Mask(*one->mask) : Mask()});
+  void look_at_video(const fs::path& file, const fs::path& name) const {
+    constexpr size_t frames_at_once = 8;
+    VideoReader reader(file);
+    const fs::path copy = output_.unused_name(name, ".mp4");
+    const double rate = reader.frames_per_second();
+    const std::string task = "predicting " + file.filename().string();
+    std::optional<VideoWriter> writer;
+    if (options_.draw) writer.emplace(copy, rate / options_.frame_step);
+    std::vector<ImageFile> frames;
+    std::vector<int64_t> numbers;
+    const auto flush = [&] {
+      if (frames.empty()) return;
+      const auto results = find(frames, task, numbers[0] / options_.frame_step, reader.frames() / options_.frame_step);
+      for (size_t i = 0; i < frames.size(); ++i) {
+        output_.add(
+            {{"file", file.string()}, {"frame", numbers[i]}, {"seconds", static_cast<double>(numbers[i]) / rate}},
+            frames[i], results[i].found);
+        if (writer) writer->add(output_.drawn(frames[i], results[i].found));
+      }
+      frames.clear();
+      numbers.clear();
+    };
+    const std::string stem = flat_name(copy.lexically_relative(options_.out).replace_extension());
+    for (int64_t number = 0;; ++number) {
+      const cv::Mat frame = reader.next(observer_);
+      if (frame.empty()) break;
+      if (number % options_.frame_step != 0) continue;
+      frames.push_back(held_image(frame, fmt::format("{}-{:06}.jpg", stem, number)));
+      numbers.push_back(number);
+      if (frames.size() == frames_at_once) flush();
+    }
+    flush();
+    observer_.progress({task, 1});
+    if (writer) writer->commit();
   }
-  draw_annotations(picture, size, annotations);
-  write_picture(input.picture, picture);
-}
 
-Json prediction_json(const ImageFile& image, const Found& found, const Class& own_class) {
-  const auto rounded = [](double value, double parts) { return std::round(value * parts) / parts; };
-  const Box& box = found.box;
-  const double x = rounded(box.x1, 64);  // a power of two, so that x + width is exact
-  const double y = rounded(box.y1, 64);
-  Json row{{"file", image.path.string()},
-           {"class", own_class.name},
-           {"class_id", own_class.id},
-           {"score", rounded(found.score, 1e6)},
-           {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}};
-  if (found.mask) row["segmentation"] = rle_json(*found.mask);
-  return row;
-}
+ private:
+  static std::string flat_name(std::string name) {
+    std::ranges::replace(name, '/', '-');
+    return name;
+  }
+
+  /// `before` of about `total` images have been done.
+  std::vector<ImageResult> find(std::span<const ImageFile> images, const std::string& task, size_t before,
+                                double total) const {
+    Observer overall = observer_;
+    overall.progress = [&](const Progress& own) {
+      const double done = static_cast<double>(before) + own.fraction * static_cast<double>(images.size());
+      observer_.progress({task, total > 0 ? std::min(1.0, done / total) : 0,
+                          fmt::format("{:.0f}/{:.0f}", done, std::max(done, total))});
+    };
+    return find_objects(model_, images, {options_.threshold, options_.most_detections, options_.tile}, overall);
+  }
+
+  const PredictOptions& options_;
+  const Finder& model_;
+  PredictionOutput& output_;
+  const Observer& observer_;
+};
 
 }  // namespace
 
 PredictReport predict(const PredictOptions& options, const Observer& observer) {
-  constexpr size_t images_at_once = 64;
+  if (options.frame_step < 1)
+    fail(Failure::usage, "bad-value", fmt::format("--every cannot be {}", options.frame_step), "give 1 or more");
   const auto model = open_model(weights_file_of(options.model), options.choices, options.resources, observer);
-  const ModelDescription& description = model->description();
+  const double threshold =
+      threshold_for(model->description(), {options.threshold, options.most_detections, options.tile});
+
   Diagnostics errors;
-  const std::vector<Input> inputs = find_inputs(options, errors);
-  if (inputs.empty() && !errors.empty()) throw Error(Failure::refused, errors);
-
-  PredictReport report{.predictions_file = options.out / "predictions.json"};
-  AtomicFile predictions(report.predictions_file);
-  predictions.write("[");
-  for (size_t first = 0; first < inputs.size(); first += images_at_once) {
-    const auto part = std::span(inputs).subspan(first, std::min(images_at_once, inputs.size() - first));
-    std::vector<const ImageFile*> files;
-    for (const Input& input : part) files.push_back(&input.image);
-    std::map<const ImageFile*, Diagnostic> unreadable;
-    std::vector<std::vector<Found>> found(files.size());
-    Observer overall = observer;
-    overall.progress = [&](const Progress& progress) {
-      const auto done = first + static_cast<size_t>(std::lround(progress.fraction * static_cast<double>(part.size())));
-      observer.progress({"predicting", static_cast<double>(done) / static_cast<double>(inputs.size()),
-                         fmt::format("{}/{}", done, inputs.size())});
-    };
-    const auto note = [&](const ImageFile& image, const Error& error) { unreadable[&image] = error.diagnostics()[0]; };
-    model->find_each(files, {note, options.most_detections, options.threshold}, overall,
-                     [&](size_t image, std::vector<Found> own) { found[image] = std::move(own); });
-
-    for (size_t i = 0; i < part.size(); ++i) {
-      if (unreadable.contains(files[i])) {
-        errors.push_back(unreadable[files[i]]);
-        continue;
-      }
-      if (options.most_detections > 0 && std::ssize(found[i]) > options.most_detections)
-        found[i].resize(options.most_detections);
-      for (const Found& one : found[i]) {
-        const Json row = prediction_json(*files[i], one, description.classes[one.class_index]);
-        predictions.write((report.detections++ == 0 ? "\n" : ",\n") + json_text(row, -1));
-      }
-      if (options.draw) draw(part[i], found[i], description);
-      ++report.images;
+  std::set<fs::path> seen;
+  std::vector<ImageFile> images;
+  std::vector<fs::path> names;
+  std::vector<std::pair<fs::path, fs::path>> videos;
+  for (const auto& [file, name] : images_among(options.inputs, options.out, true)) {
+    if (!seen.insert(fs::weakly_canonical(fs::absolute(file))).second) continue;
+    if (is_video_name(file)) {
+      videos.emplace_back(file, name);
+      continue;
+    }
+    try {
+      images.push_back(inspect_image(file));
+      names.push_back(name);
+    } catch (const Error& error) {
+      errors.push_back(error.diagnostics()[0]);
     }
   }
-  predictions.write("\n]\n");
-  predictions.commit();
-  if (!errors.empty()) throw Error(Failure::refused, errors);
-  return report;
+  if (images.empty() && videos.empty() && !errors.empty()) throw Error(Failure::refused, errors);
+
+  PredictionOutput output(options, model->description(), {seen.begin(), seen.end()});
+  output.report.threshold = threshold;
+  const Prediction prediction(options, *model, output, observer);
+  prediction.look_at_images(images, names, errors);
+  Failure failure = Failure::refused;
+  for (const auto& [file, name] : videos) {
+    try {
+      prediction.look_at_video(file, name);
+    } catch (const Error& error) {
+      if (error.failure() == Failure::stopped) throw;
+      failure = error.failure();
+      errors.push_back(error.diagnostics()[0]);
+    }
+  }
+  output.commit(observer);
+  if (!errors.empty()) throw Error(failure, errors);
+  return output.report;
 }
 
 }  // namespace lanner

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "lanner/api/find.h"
 #include "lanner/base/files.h"
 #include "lanner/base/observer.h"
 #include "lanner/train/trained_model.h"
@@ -10,22 +11,27 @@ namespace lanner {
 
 struct PredictOptions {
   fs::path model;                ///< a run folder, a weights file or an ONNX file
-  std::vector<fs::path> inputs;  ///< images, and folders to search for them
+  std::vector<fs::path> inputs;  ///< images and videos, and folders to search for them
   fs::path out;
-  double threshold = 0.5;  ///< the least score to report; models give nothing below 0.03
+  double threshold = models_threshold;  ///< this, `most_detections` and `tile` are as in FindOptions
   bool draw = true;
   Resources resources;
-  int most_detections = 0;  ///< in an image; 0 for the model's own limit
+  int most_detections = 0;
   ModelChoices choices;
+  int tile = 0;
+  int frame_step = 1;  ///< of a video, every so many frames are looked at
+  std::string labels;  ///< the format in which to write the predictions as a dataset too, if any
 };
 
 struct PredictReport {
-  int64_t images = 0;
+  int64_t images = 0;  ///< frames included
   int64_t detections = 0;
   fs::path predictions_file;
+  double threshold = 0;
+  fs::path labels_folder;
 };
 
-/// Writes predictions.json and a drawn copy of each image. An image that cannot be read does not hold up the others:
+/// Writes predictions.json and a drawn copy of each input. One that cannot be read does not hold up the others:
 /// their results are written, and then its error is thrown.
 PredictReport predict(const PredictOptions& options, const Observer& observer = {});
 

@@ -81,25 +81,28 @@ Augmentations augmentations(Text text) {
   return chosen;
 }
 
-std::string model_name(Text text) {
+std::vector<std::string> model_names() {
   std::vector<std::string> names;
   for (const ModelEntry& entry : model_catalog()) names.emplace_back(entry.name);
-  return names[choice(text, names)];
+  return names;
 }
 
 std::vector<Setting<TrainOptions>> own_settings() {
   using Options = TrainOptions&;
   return {
       {"model", "NAME", "one of `lanner models`; the default follows the labels and the device",
-       [](Options o, Text text) { o.recipe.model = model_name(text); }},
+       [](Options o, Text text) { o.recipe.model = model_names()[choice(text, model_names())]; }, model_names()},
       {"weights", "SOURCE", "what to start from: auto, coco, imagenet, none, a weights file or a run folder",
        [](Options o, Text text) { o.recipe.weights = text == "auto" ? std::nullopt : std::optional(text); }},
       {"size", "SIZE", "the long side, as in 640; or the short side and a cap on the long one, as in 800x1333",
        [](Options o, Text text) {
          o.recipe.size = required(parse_size_rule(text), "640 or 800x1333, with sides from 32 to 8192");
        }},
-      {"optimizer", "NAME", "sgd or adamw",
-       [](Options o, Text text) { o.recipe.optimizer = static_cast<OptimizerKind>(choice(text, {"sgd", "adamw"})); }},
+      {"optimizer",
+       "NAME",
+       "sgd or adamw",
+       [](Options o, Text text) { o.recipe.optimizer = static_cast<OptimizerKind>(choice(text, {"sgd", "adamw"})); },
+       {"sgd", "adamw"}},
       {"batch", "N", "images per update", [](Options o, Text text) { o.recipe.batch = whole(text, 1, 65536); }},
       {"lr", "X", "the peak learning rate; the default follows the batch",
        [](Options o, Text text) { o.recipe.lr = positive(text); }},
@@ -121,8 +124,11 @@ std::vector<Setting<TrainOptions>> own_settings() {
        }},
       {"augment", "LIST", "of flip, scale, color, crop, rotate, affine, hsv, mosaic and mixup, or none",
        [](Options o, Text text) { o.recipe.augmentations = augmentations(text); }},
-      {"average", "on|off", "evaluate and save a running average of the weights",
-       [](Options o, Text text) { o.recipe.average = choice(text, {"off", "on", "false", "true"}) % 2 == 1; }},
+      {"average",
+       "on|off",
+       "evaluate and save a running average of the weights",
+       [](Options o, Text text) { o.recipe.average = choice(text, {"off", "on", "false", "true"}) % 2 == 1; },
+       {"on", "off"}},
       {"norm-group", "N", "the images that share a BatchNorm's statistics, in models that train one",
        [](Options o, Text text) { o.recipe.norm_group = whole(text, 1, 65536); }},
       {"eval-every", "N", "steps, or 2epochs, or 5m; 0 never evaluates",
@@ -163,8 +169,11 @@ void apply_all(const std::vector<Setting<Options>>& settings, Options& options, 
 
 const std::vector<Setting<Resources>>& resource_settings() {
   static const std::vector<Setting<Resources>> settings{
-      {"device", "NAME", "auto, cpu, cuda or cuda:N; to train on several, cuda:0,1",
-       [](Resources& r, Text text) { r.device = text; }},
+      {"device",
+       "NAME",
+       "auto, cpu, cuda or cuda:N; to train on several, cuda:0,1",
+       [](Resources& r, Text text) { r.device = text; },
+       {"auto", "cpu", "cuda"}},
       {"memory", "SIZE", "the budget on the device, as in 3GiB; on a CPU, the process's resident memory",
        [](Resources& r, Text text) { r.memory_bytes = bytes(text); }},
       {"host-memory", "SIZE", "the budget on the host",
@@ -172,13 +181,19 @@ const std::vector<Setting<Resources>>& resource_settings() {
       {"threads", "N", "threads for computing", [](Resources& r, Text text) { r.threads = whole(text, 1, 1024); }},
       {"workers", "N", "threads for loading images", [](Resources& r, Text text) { r.workers = whole(text, 0, 256); }},
       {"micro-batch", "N", "images at a time", [](Resources& r, Text text) { r.micro_batch = whole(text, 1, 65536); }},
-      {"precision", "NAME", "auto, which follows the card, fp32, fp16 or bf16",
+      {"precision",
+       "NAME",
+       "auto, which follows the card, fp32, fp16 or bf16",
        [](Resources& r, Text text) {
          const size_t index = choice(text, {"fp32", "fp16", "bf16", "auto"});
          r.precision = text == "auto" ? std::nullopt : std::optional(static_cast<Precision>(index));
-       }},
-      {"kernels", "NAME", "tuned, or reference for plain ATen everywhere",
-       [](Resources& r, Text text) { r.kernels = static_cast<Kernels>(choice(text, {"tuned", "reference"})); }},
+       },
+       {"auto", "fp32", "fp16", "bf16"}},
+      {"kernels",
+       "NAME",
+       "tuned, or reference for plain ATen everywhere",
+       [](Resources& r, Text text) { r.kernels = static_cast<Kernels>(choice(text, {"tuned", "reference"})); },
+       {"tuned", "reference"}},
   };
   return settings;
 }
@@ -187,8 +202,8 @@ const std::vector<Setting<TrainOptions>>& training_settings() {
   static const auto settings = [] {
     std::vector<Setting<TrainOptions>> all = own_settings();
     for (const Setting<Resources>& one : resource_settings()) {
-      all.push_back(
-          {one.name, one.placeholder, one.help, [&one](TrainOptions& o, Text text) { one.set(o.resources, text); }});
+      all.push_back({one.name, one.placeholder, one.help,
+                     [&one](TrainOptions& o, Text text) { one.set(o.resources, text); }, one.usual_values});
     }
     for (const LoadSwitch& one : load_switches()) {
       all.push_back({std::string(one.name), std::string(one.placeholder), std::string(one.help),

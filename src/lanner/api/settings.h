@@ -17,6 +17,7 @@ struct Setting {
   std::string help;
   /// Throws std::invalid_argument with the form that the value must have, or Error.
   std::function<void(Options&, const std::string&)> set;
+  std::vector<std::string> usual_values;  ///< for a shell to complete
 };
 
 using SettingValues = std::map<std::string, std::string>;

@@ -7,6 +7,7 @@
 #include "lanner/api/plan.h"
 #include "lanner/api/preparation.h"
 #include "lanner/api/resuming.h"
+#include "lanner/api/run_pages.h"
 #include "lanner/base/diagnostic_json.h"
 #include "lanner/base/hash.h"
 #include "lanner/machine/folder_lock.h"
@@ -62,11 +63,7 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   Sitting sitting{{given.out}, Stopwatch(given.spent_seconds), given.deaths};
   const RunFiles& files = sitting.files;
   Diagnostics diagnostics;
-  Observer observer = listener;
-  observer.diagnostic = [&](const Diagnostic& diagnostic) {
-    diagnostics.push_back(diagnostic);
-    listener.diagnostic(diagnostic);
-  };
+  const Observer observer = recording(listener, diagnostics);
 
   // A new folder is made only once the data has passed its check.
   std::optional<FolderLock> lock;
@@ -103,6 +100,8 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
     record.write(files.dataset());
     write_config(files.recipe(), recipe_settings(job.recipe, options.load));
   };
+  RunPages pages(job, files, diagnostics, observer);
+  sitting.on_change = [&](const RunOutcome& so_far, bool idle) { pages.refresh(so_far, "training", idle); };
   RunOutcome outcome;
   try {
     run_job(job, sitting, observer, outcome);
@@ -111,13 +110,18 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
     if (!outcome.started) throw;
     fill(report, outcome);
     diagnostics.insert(diagnostics.end(), error.diagnostics().begin(), error.diagnostics().end());
-    if (error.diagnostics()[0].code != "disk-full") write_summary(files, report, diagnostics);
+    if (error.diagnostics()[0].code == "disk-full") throw;
+    pages.refresh(outcome, report.status, false);
+    write_summary(files, report, diagnostics);
     throw;
   }
   fill(report, outcome);
   TrainReport finished = report;
   finished.status = "finished";
-  if (team.leads()) write_summary(files, finished, diagnostics);
+  if (team.leads()) {
+    pages.refresh(outcome, finished.status, true);
+    write_summary(files, finished, diagnostics);
+  }
   report = std::move(finished);
 }
 

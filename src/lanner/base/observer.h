@@ -28,6 +28,16 @@ struct Observer {
   std::function<bool()> stop_requested = [] { return false; };
 };
 
+/// An observer that also adds each diagnostic to `record`. Both arguments must outlive it.
+inline Observer recording(const Observer& listener, Diagnostics& record) {
+  Observer observer = listener;
+  observer.diagnostic = [&](const Diagnostic& diagnostic) {
+    record.push_back(diagnostic);
+    listener.diagnostic(diagnostic);
+  };
+  return observer;
+}
+
 /// Throws `stopped` if the observer asks for it.
 inline void stop_if_asked(const Observer& observer) {
   if (!observer.stop_requested()) return;

@@ -1,7 +1,6 @@
 #include "lanner/dataset/preview.h"
 
 #include <fmt/format.h>
-#include <opencv2/imgproc.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -17,7 +16,6 @@ namespace {
 constexpr size_t sample_size = 8;
 constexpr size_t most_for_classes = 40;
 constexpr double shortest_long_side = 640;
-constexpr double longest_side = 1280;
 
 struct Job {
   std::string prefix;
@@ -41,13 +39,11 @@ void add_sample(const Split& split, size_t classes, std::vector<Job>& jobs) {
   }
 }
 
-cv::Mat draw(const Job& job, const Dataset& dataset) {
+cv::Mat draw(const Job& job, const Dataset& dataset, double longest_side) {
   const ImageFile& file = job.image->file;
   const double long_side = std::max(file.size.width, file.size.height);
-  const double scale = std::clamp(long_side, shortest_long_side, longest_side) / long_side;
-  cv::Mat picture = decode_image(file, dataset.pixel_range, scale);
-  const cv::Size size(std::max(1, cvRound(file.size.width * scale)), std::max(1, cvRound(file.size.height * scale)));
-  cv::resize(picture, picture, size, 0, 0, cv::INTER_AREA);
+  cv::Mat picture =
+      picture_of(file, dataset.pixel_range, std::min(std::max(long_side, shortest_long_side), longest_side));
 
   std::vector<Annotation> annotations;
   for (const Object& object : job.image->objects) {
@@ -73,7 +69,8 @@ void remove_earlier_previews(const fs::path& folder) {
 
 }  // namespace
 
-std::vector<fs::path> write_previews(const Inspection& inspection, const fs::path& folder, const Observer& observer) {
+void draw_previews(const Inspection& inspection, double longest_side, const Observer& observer,
+                   const std::function<void(const std::string&, const cv::Mat&)>& take) {
   const Dataset& dataset = inspection.dataset;
   std::vector<Job> jobs;
   for (const FlaggedImage& flagged : inspection.flagged) {
@@ -83,25 +80,29 @@ std::vector<fs::path> write_previews(const Inspection& inspection, const fs::pat
   for (const Split& split : dataset.splits) add_sample(split, dataset.classes.size(), jobs);
   std::erase_if(jobs, [](const Job& job) { return job.image->file.encoding.codec == Codec::unknown; });
 
-  remove_earlier_previews(folder);
-  std::vector<fs::path> files;
-  std::string names;
   for (size_t i = 0; i < jobs.size(); ++i) {
     const std::string name =
         fmt::format("{}-{}.jpg", jobs[i].prefix, excerpt_of(jobs[i].image->file.path.stem().native()));
     cv::Mat picture;
     try {
-      picture = draw(jobs[i], dataset);
+      picture = draw(jobs[i], dataset, longest_side);
     } catch (const Error&) {
       if (!inspection.refused()) throw;  // otherwise its images may not have been decoded yet
     }
-    if (!picture.empty()) {
-      write_picture(files.emplace_back(folder / name), picture);
-      names += name + '\n';
-    }
+    if (!picture.empty()) take(name, picture);
     observer.progress(
         {.task = "drawing previews", .fraction = static_cast<double>(i + 1) / static_cast<double>(jobs.size())});
   }
+}
+
+std::vector<fs::path> write_previews(const Inspection& inspection, const fs::path& folder, const Observer& observer) {
+  remove_earlier_previews(folder);
+  std::vector<fs::path> files;
+  std::string names;
+  draw_previews(inspection, 1280, observer, [&](const std::string& name, const cv::Mat& picture) {
+    write_picture(files.emplace_back(folder / name), picture);
+    names += name + '\n';
+  });
   if (!files.empty()) write_file(folder / preview_marker, names);
   return files;
 }

@@ -186,19 +186,19 @@ constexpr Problem lost_crowds{"lost-crowds", warning, "crowd region", "left out 
                               "what lies in them now counts as background; COCO keeps them"};
 constexpr Problem lost_masks{"lost-masks", warning, "object", "wrote {} without the mask, since VOC's XML holds boxes",
                              "COCO and YOLO keep outlines"};
-constexpr Problem lost_holes{"lost-holes", warning, "mask", "filled the holes of {}, since YOLO holds only outlines",
-                             "COCO keeps them"};
+constexpr Problem lost_holes{"lost-holes", warning, "mask",
+                             "filled the holes of {}, since this format holds only outlines", "COCO keeps them"};
 constexpr Problem joined_parts{"joined-parts", warning, "mask",
                                "joined the parts of {} by lines of no width, since a YOLO row is one outline",
                                "COCO keeps them apart"};
 constexpr Problem lost_boxes{"lost-boxes", warning, "object",
-                             "wrote {} whose box differs from the bounds of the mask, which is all a YOLO row holds",
+                             "wrote {} whose box differs from the bounds of the mask, which is all this format holds",
                              "COCO keeps both"};
 constexpr Problem mixed_rows{"mixed-rows", warning, "object", "wrote {} as a box among polygons",
                              "Lanner reads both together, but other trainers may not"};
 constexpr Problem lost_class_ids{"lost-class-ids", note, "class id", "could not keep {}: the names stay the same", ""};
 constexpr Problem lost_classes{"lost-classes", note, "class name",
-                               "left out {} without objects, since VOC has no list of classes", ""};
+                               "left out {} without objects, since this format has no list of classes", ""};
 constexpr Problem renamed_image{"renamed-image", note, "image", "renamed {} whose name was taken or unsafe", ""};
 constexpr Problem turned_image{"turned-image", note, "image",
                                "saved {} again without EXIF orientation, the way up that the labels are", ""};

@@ -33,4 +33,10 @@ struct DatasetSummary {
 
 DatasetSummary summarise(const Dataset& dataset);
 
+using TextRows = std::vector<std::vector<std::string>>;
+
+/// Tables for people: counts by split under a header, then after a blank row by class; and names with their sizes.
+TextRows count_rows(const std::vector<Class>& classes, const DatasetSummary& summary);
+TextRows size_rows(const DatasetSummary& summary);
+
 }  // namespace lanner

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 #include <span>
+#include <utility>
 
 #include "lanner/geometry/polygon.h"
 
@@ -149,6 +150,26 @@ std::string format_rle_counts(const std::vector<uint32_t>& runs) {
     text += static_cast<char>(first_character + (value & group_mask));
   }
   return text;
+}
+
+Rle rle_placed(const Rle& rle, int x, int y, Size size) {
+  const int64_t height = rle.size.height;
+  std::vector<Span> spans;
+  for (auto [begin, end] : rle_spans(rle)) {
+    while (begin < end) {
+      const int64_t column = begin / height;
+      const int64_t stop = std::min(end, (column + 1) * height);
+      const int64_t shift = (column + x) * size.height + y - column * height;
+      spans.push_back({std::exchange(begin, stop) + shift, stop + shift});
+    }
+  }
+  return rle_from_spans(std::move(spans), size);
+}
+
+Rle rle_union(const Rle& a, const Rle& b) {
+  std::vector<Span> spans = rle_spans(a);
+  std::ranges::copy(rle_spans(b), std::back_inserter(spans));
+  return rle_from_spans(std::move(spans), a.size);
 }
 
 Rle to_rle(const Mask& mask, Size size) {

@@ -34,6 +34,10 @@ Point rle_centroid(const Rle& rle);
 /// The smallest box around the foreground; an empty box where there is none.
 Box rle_bounds(const Rle& rle);
 
+/// The mask with its top left corner at (x, y) in an image of `size`, which must hold its foreground.
+Rle rle_placed(const Rle& rle, int x, int y, Size size);
+Rle rle_union(const Rle& a, const Rle& b);
+
 /// Reads COCO's compressed `counts` string. Nothing where the text is not one.
 std::optional<std::vector<uint32_t>> parse_rle_counts(std::string_view text);
 std::string format_rle_counts(const std::vector<uint32_t>& runs);

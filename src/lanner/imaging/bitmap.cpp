@@ -82,6 +82,20 @@ Polygons outlines_from_rle(const Rle& rle) {
   return parts;
 }
 
+Polygons rough_outlines(const Rle& rle) {
+  const double speck = static_cast<double>(rle_area(rle)) / 50;
+  Polygons parts;
+  for (const Polygon& exact : outlines_from_rle(rle)) {
+    const cv::Mat points = cv::Mat(exact).reshape(2);
+    std::vector<cv::Point2f> corners;
+    cv::approxPolyDP(points, corners, std::max(1.0, cv::arcLength(points, true) / 300), true);
+    if (corners.size() < 3 || cv::contourArea(corners) < speck) continue;
+    Polygon& part = parts.emplace_back();
+    for (const cv::Point2f corner : corners) part.insert(part.end(), {corner.x, corner.y});
+  }
+  return parts;
+}
+
 InstanceMap split_instances(const cv::Mat& values) {
   InstanceMap map{.size = {values.cols, values.rows}};
   std::map<uint64_t, Group> groups;

@@ -17,6 +17,9 @@ Rle rle_from_bitmap(const cv::Mat& bitmap, cv::Point origin, Size size);
 /// The outer outline of each part, along the edges of its pixels. Holes are lost.
 Polygons outlines_from_rle(const Rle& rle);
 
+/// The same with few corners, for people to edit: within about a pixel, or a 300th of its length. Specks are left out.
+Polygons rough_outlines(const Rle& rle);
+
 /// The objects of a picture in which each has a value or colour of its own, and zero is background.
 struct InstanceMap {
   Size size;

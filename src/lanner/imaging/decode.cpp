@@ -166,7 +166,13 @@ bool is_image_name(const fs::path& file) {
   return std::ranges::find(suffixes, suffix) != suffixes.end() && !file.filename().native().starts_with('.');
 }
 
+ImageFile held_image(cv::Mat picture, fs::path name) {
+  const Size size{picture.cols, picture.rows};
+  return {.path = std::move(name), .size = size, .held = std::make_shared<const cv::Mat>(std::move(picture))};
+}
+
 cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale) {
+  if (image.held) return image.held->clone();
   cv::Mat pixels = decode_stored(image, read_with_retries(image.path), scale).pixels;
   if (pixels.depth() != CV_8U) {
     const double gain = range.high > range.low ? 255.0 / (range.high - range.low) : 1;
@@ -201,6 +207,7 @@ PixelFacts examine_pixels(const ImageFile& image, std::string_view bytes) {
 int64_t decode_bytes(const ImageFile& image, double scale) {
   const Encoding& encoding = image.encoding;
   const int64_t pixels = pixel_count(image.size);
+  if (image.held) return 3 * pixels;
   const int64_t row_buffers = 256 * kibibyte + int64_t{256} * std::max(image.size.width, image.size.height);
   const int64_t turned_copies = image.orientation > 4 ? 2 : 1;
   int64_t held = pixels * (int64_t{3} * std::max<int>(encoding.channels, 4) * encoding.sample_bytes + 3);

@@ -3,6 +3,7 @@
 #include <opencv2/core/mat.hpp>
 
 #include <cstdint>
+#include <memory>
 
 #include "lanner/base/files.h"
 #include "lanner/geometry/box.h"
@@ -24,7 +25,11 @@ struct ImageFile {
   Size size;                ///< after `orientation`
   uint8_t orientation = 1;  ///< the EXIF orientation to apply, 1..8
   Encoding encoding;
+  std::shared_ptr<const cv::Mat> held;  ///< for a picture that has no file, whose `path` only names it
 };
+
+/// A picture in memory, such as a video's frame or a tile, as 8-bit RGB. Its pixels are not copied.
+ImageFile held_image(cv::Mat picture, fs::path name = {});
 
 /// Reads the header alone, and takes the orientation from EXIF. Throws Error for what is not a readable image.
 ImageFile inspect_image(const fs::path& file);

@@ -82,12 +82,30 @@ void draw_annotations(cv::Mat& picture, Size image_size, std::span<const Annotat
   }
 }
 
-void write_picture(const fs::path& file, const cv::Mat& picture) {
+cv::Mat with_long_side(const cv::Mat& picture, double long_side) {
+  const double scale = long_side / std::max(picture.cols, picture.rows);
+  cv::Mat result;
+  cv::resize(picture, result, {std::max(1, cvRound(picture.cols * scale)), std::max(1, cvRound(picture.rows * scale))},
+             0, 0, scale < 1 ? cv::INTER_AREA : cv::INTER_LINEAR);
+  return result;
+}
+
+cv::Mat picture_of(const ImageFile& image, PixelRange range, double long_side) {
+  return with_long_side(decode_image(image, range, long_side / std::max(image.size.width, image.size.height)),
+                        long_side);
+}
+
+std::string encode_picture(const std::string& suffix, const cv::Mat& picture, int jpeg_quality) {
   cv::Mat bgr;
   cv::cvtColor(picture, bgr, cv::COLOR_RGB2BGR);
   std::vector<uint8_t> bytes;
-  cv::imencode(file.extension(), bgr, bytes);
-  write_file(file, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  cv::imencode(suffix, bgr, bytes,
+               suffix == ".jpg" ? std::vector<int>{cv::IMWRITE_JPEG_QUALITY, jpeg_quality} : std::vector<int>());
+  return {bytes.begin(), bytes.end()};
+}
+
+void write_picture(const fs::path& file, const cv::Mat& picture) {
+  write_file(file, encode_picture(file.extension(), picture));
 }
 
 }  // namespace lanner

@@ -8,6 +8,7 @@
 #include "lanner/base/files.h"
 #include "lanner/geometry/box.h"
 #include "lanner/geometry/mask.h"
+#include "lanner/imaging/decode.h"
 
 namespace lanner {
 
@@ -19,8 +20,15 @@ struct Annotation {
   Mask mask;
 };
 
+/// The image with this long side, as RGB.
+cv::Mat picture_of(const ImageFile& image, PixelRange range, double long_side);
+cv::Mat with_long_side(const cv::Mat& picture, double long_side);
+
 /// Draws on an RGB picture, which may be a reduced copy of an image of `image_size`.
 void draw_annotations(cv::Mat& picture, Size image_size, std::span<const Annotation> annotations);
+
+/// An RGB picture as the bytes of a file with this suffix, such as ".jpg".
+std::string encode_picture(const std::string& suffix, const cv::Mat& picture, int jpeg_quality = 95);
 
 /// Writes an RGB picture in the format that the file's suffix names.
 void write_picture(const fs::path& file, const cv::Mat& picture);

@@ -211,4 +211,12 @@ Cause diagnose_docker(const GpuFacts& facts) {
           "Docker"};
 }
 
+std::string describe(const TorchBuild& build) {
+  if (build.cuda == 0) return fmt::format("LibTorch {}, CPU only", build.version);
+  std::vector<std::string> built;
+  for (const int capability : build.cubins) built.push_back(capability_text(capability));
+  return fmt::format("LibTorch {}, CUDA {}, cuDNN {}, with code for {}", build.version, cuda_text(build.cuda),
+                     cudnn_text(build.cudnn), fmt::join(built, " "));
+}
+
 }  // namespace lanner

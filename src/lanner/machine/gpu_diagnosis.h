@@ -7,6 +7,9 @@
 
 namespace lanner {
 
+/// Such as "LibTorch 2.10.0, CPU only".
+std::string describe(const TorchBuild& build);
+
 /// Whether this build's LibTorch and cuDNN both have code that the card can run.
 bool has_code_for(const GpuFacts& facts, const Gpu& gpu);
 

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "lanner/base/files.h"
+
 namespace lanner {
 
 /// A shared library that the machine may lack. It stays loaded.
@@ -28,5 +30,14 @@ class Library {
  private:
   void* handle_;
 };
+
+/// The program in the `bin` folder beside the library that holds `address`, or else its bare name, for the PATH to
+/// find.
+inline fs::path program_beside(const void* address, const std::string& name) {
+  Dl_info info{};
+  if (::dladdr(address, &info) == 0) return name;
+  const fs::path beside = fs::path(info.dli_fname).parent_path().parent_path() / "bin" / name;
+  return fs::exists(beside) ? beside : fs::path(name);
+}
 
 }  // namespace lanner

@@ -128,7 +128,8 @@ struct Curve {
   double recall = 0;
 };
 
-Curve trace_curve(const std::vector<Outcome>& outcomes, Trials bit, int cap, double objects) {
+Curve trace_curve(const std::vector<Outcome>& outcomes, Trials bit, int cap, double objects,
+                  std::vector<float>* samples = nullptr) {
   std::vector<double> precisions;  // at each hit
   int64_t counted = 0;
   for (const Outcome& outcome : outcomes) {
@@ -142,7 +143,9 @@ Curve trace_curve(const std::vector<Outcome>& outcomes, Trials bit, int cap, dou
   size_t hit = 0;
   for (int step = 0; step <= recall_steps; ++step) {
     while (hit < precisions.size() && static_cast<double>(hit + 1) / objects < recall_threshold(step)) ++hit;
-    if (hit < precisions.size()) sum += precisions[hit];
+    if (hit == precisions.size()) break;
+    sum += precisions[hit];
+    if (samples != nullptr) samples->push_back(static_cast<float>(precisions[hit]));
   }
   return {sum / (recall_steps + 1), static_cast<double>(precisions.size()) / objects};
 }
@@ -161,7 +164,7 @@ Curve mean_curve(const std::vector<Outcome>& outcomes, int band, int cap, double
 using Figures = std::array<Metric, 13>;
 
 Figures class_figures(const std::vector<Outcome>& outcomes, const std::array<double, band_count>& objects,
-                      int raised_cap) {
+                      int raised_cap, std::vector<float>& precisions) {
   constexpr int cap = standard_detection_cap;
   Figures figures;
   auto& [ap, ap50, ap75, ap_small, ap_medium, ap_large, ar1, ar10, ar100, ar_small, ar_medium, ar_large, raised] =
@@ -177,7 +180,7 @@ Figures class_figures(const std::vector<Outcome>& outcomes, const std::array<dou
   fill_band(2, ap_medium, ar_medium);
   fill_band(3, ap_large, ar_large);
   if (objects[0] == 0) return figures;
-  ap50 = trace_curve(outcomes, trial(0, threshold_50), cap, objects[0]).average_precision;
+  ap50 = trace_curve(outcomes, trial(0, threshold_50), cap, objects[0], &precisions).average_precision;
   ap75 = trace_curve(outcomes, trial(0, threshold_75), cap, objects[0]).average_precision;
   ar1 = mean_curve(outcomes, 0, 1, objects[0]).recall;
   ar10 = mean_curve(outcomes, 0, 10, objects[0]).recall;
@@ -211,6 +214,8 @@ int most_objects_in_one_image(std::span<const TruthObject> truth) {
   return most;
 }
 
+}  // namespace
+
 double box_iou(const CocoBox& found, const CocoBox& object, bool crowd) {
   const double width = std::min(found.x + found.width, object.x + object.width) - std::max(found.x, object.x);
   const double height = std::min(found.y + found.height, object.y + object.height) - std::max(found.y, object.y);
@@ -219,8 +224,6 @@ double box_iou(const CocoBox& found, const CocoBox& object, bool crowd) {
   const double own = found.width * found.height;
   return shared / (crowd ? own : own + object.width * object.height - shared);
 }
-
-}  // namespace
 
 int detection_cap(std::span<const TruthObject> truth) {
   const int most = most_objects_in_one_image(truth);
@@ -246,8 +249,10 @@ Metrics evaluate_overlaps(std::span<const TruthObject> truth, std::span<const Sc
     }
     const auto outcomes =
         match_class(truth, detections, std::move(objects[index]), std::move(found[index]), metrics.raised_cap, overlap);
-    const Figures& figures = classes[index] = class_figures(outcomes, counts, metrics.raised_cap);
-    metrics.classes[index] = {static_cast<int64_t>(counts[0]), figures[0], figures[1], figures[2]};
+    std::vector<float> precisions;
+    const Figures& figures = classes[index] = class_figures(outcomes, counts, metrics.raised_cap, precisions);
+    metrics.classes[index] = {static_cast<int64_t>(counts[0]), figures[0], figures[1], figures[2],
+                              std::move(precisions)};
   });
   for (const ClassMetrics& one : metrics.classes) metrics.objects += one.objects;
   for (size_t i = 0; i < metrics.values.size(); ++i) metrics.values[i] = mean_over_classes(classes, i);

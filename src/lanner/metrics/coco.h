@@ -24,6 +24,9 @@ struct CocoBox {
 
 inline CocoBox coco_box(const Box& box) { return {box.x1, box.y1, double{box.x2} - box.x1, double{box.y2} - box.y1}; }
 
+/// With a crowd region, the intersection over the detection's own area.
+double box_iou(const CocoBox& found, const CocoBox& object, bool crowd);
+
 struct TruthObject {
   int image_index = 0;
   int class_index = 0;
@@ -51,6 +54,7 @@ struct ClassMetrics {
   Metric ap;
   Metric ap50;
   Metric ap75;
+  std::vector<float> precisions;  ///< at IoU 0.5, for recalls of 0, 0.01 and so on, as far as the class gets
 };
 
 struct Metrics {

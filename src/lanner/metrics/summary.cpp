@@ -27,6 +27,7 @@ Json metrics_json(const Evaluation& evaluation) {
 Json details_json(const Evaluation& evaluation, const std::vector<std::string>& class_names) {
   Json json = Json::object();
   for (const auto& [kind, metrics] : evaluation.kinds()) json[kind] = details_json(*metrics, class_names);
+  if (evaluation.mistakes) json["bbox"]["mistakes"] = mistakes_json(*evaluation.mistakes);
   return json;
 }
 
@@ -54,6 +55,8 @@ Json details_json(const Metrics& metrics, const std::vector<std::string>& class_
           {"raised_cap", std::move(raised)},
           {"classes", std::move(classes)}};
 }
+
+std::string format_metric(const Metric& value) { return value ? fmt::format("{:.3f}", *value) : "n/a"; }
 
 Diagnostics metrics_warnings(const Metrics& metrics) {
   Diagnostics warnings;

@@ -5,7 +5,7 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/json.h"
-#include "lanner/metrics/coco.h"
+#include "lanner/metrics/mistakes.h"
 
 namespace lanner {
 
@@ -13,6 +13,7 @@ namespace lanner {
 struct Evaluation {
   std::optional<Metrics> boxes;
   std::optional<Metrics> masks;
+  std::optional<Mistakes> mistakes;  ///< of the boxes
 
   /// What a model is judged by: its masks, if it has any.
   const Metrics& main() const { return masks ? *masks : boxes.value(); }
@@ -29,6 +30,9 @@ Json metrics_json(const Metrics& metrics);
 
 /// The rest, for `details.bbox`: counts, the highest score, AP at the raised cap, and each class's figures.
 Json details_json(const Metrics& metrics, const std::vector<std::string>& class_names);
+
+/// "0.412", or "n/a".
+std::string format_metric(const Metric& value);
 
 /// Warnings about figures that would mislead: no objects, no detections, none that match, or crowded images.
 Diagnostics metrics_warnings(const Metrics& metrics);

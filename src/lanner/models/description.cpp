@@ -34,6 +34,7 @@ Metadata metadata_of(const ModelDescription& description) {
             {"norm", norm_names.at(static_cast<size_t>(description.norm))},
             {"size", to_string(description.size)},
             {"pixel_range", {description.pixel_range.low, description.pixel_range.high}}};
+  if (description.score_threshold) json["score_threshold"] = *description.score_threshold;
   const bool usual = description.conventions == Conventions();
   if (!usual) json["conventions"] = description.conventions;
   return {{"format_version", usual ? "1" : "2"}, {"lanner_model", json_text(json, -1)}};
@@ -55,6 +56,7 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
                                  .size = parse_size_rule(json.at("size").get<std::string>()).value(),
                                  .pixel_range = {json.at("pixel_range").at(0), json.at("pixel_range").at(1)},
                                  .conventions = json.value("conventions", Conventions())};
+    if (json.contains("score_threshold")) description.score_threshold = json["score_threshold"].get<double>();
     for (const Json& one : json.at("classes")) description.classes.push_back({one.at("name"), one.at("id")});
     if (description.classes.empty()) throw std::invalid_argument("it has no classes");
     return description;

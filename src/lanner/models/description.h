@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,7 @@ enum class Norm : uint8_t {
 };
 
 /// All that is needed, beside the tensors, to run a model. A weights file stores all but `norm_group` and
-/// the last two.
+/// the two flags.
 struct ModelDescription {
   std::string name;
   std::vector<Class> classes;
@@ -27,8 +28,9 @@ struct ModelDescription {
   PixelRange pixel_range;
   int norm_group = 0;  ///< in training, the images that share a BatchNorm's statistics; 0 for a model without one
   Conventions conventions;
-  bool is_foreign = false;           ///< from another trainer's file
-  bool classes_are_guessed = false;  ///< that file gives only their number
+  bool is_foreign = false;                ///< from another trainer's file
+  bool classes_are_guessed = false;       ///< that file gives only their number
+  std::optional<double> score_threshold;  ///< the least score worth reporting, as its validation suggests
 };
 
 /// The description and a format version: the oldest that can hold it, so that an earlier Lanner reads what it can.

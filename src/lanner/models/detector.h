@@ -40,10 +40,15 @@ struct Targets {
   int batch_images = 1;
 };
 
+inline void add_counts(std::vector<double>& totals, const Targets& one) {
+  totals.resize(one.counts.size());
+  std::ranges::transform(totals, one.counts, totals.begin(), std::plus());
+}
+
 /// Gives each of a batch's targets the totals of their counts.
 inline void total_counts(std::span<const std::unique_ptr<Targets>> batch) {
-  std::vector<double> totals(batch[0]->counts.size());
-  for (const auto& one : batch) std::ranges::transform(totals, one->counts, totals.begin(), std::plus());
+  std::vector<double> totals;
+  for (const auto& one : batch) add_counts(totals, *one);
   for (const auto& one : batch) {
     one->batch_counts = totals;
     one->batch_images = static_cast<int>(batch.size());

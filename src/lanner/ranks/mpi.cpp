@@ -38,12 +38,7 @@ Mpi::Mpi() : library_(mpi_library_name(), RTLD_GLOBAL) {
   no_status_ = 0;
 }
 
-fs::path Mpi::launcher() const {
-  Dl_info info{};
-  ::dladdr(library_.symbol("MPI_Init_thread"), &info);
-  const fs::path beside = fs::path(info.dli_fname).parent_path().parent_path() / "bin" / "mpiexec";
-  return fs::exists(beside) ? beside : "mpiexec";
-}
+fs::path Mpi::launcher() const { return program_beside(library_.symbol("MPI_Init_thread"), "mpiexec"); }
 
 std::pair<int, int> Mpi::start() {
   constexpr int serialised_threads = 2;

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <opencv2/core.hpp>
 
+#include <atomic>
 #include <mutex>
 #include <numeric>
 
@@ -16,14 +17,22 @@ namespace {
 
 void release(void* block) { host_pool().release(block); }
 
+std::atomic<bool> host_is_prepared = false;
+
+/// It is never taken out again, since oneDNN frees through whichever allocator is in place, and only this one takes
+/// both kinds of block.
 class PoolAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
+    if (!host_is_prepared) return usual_->allocate(bytes);
     void* block = bytes == 0 ? nullptr : host_pool().allocate(bytes);
     return {block, block, release, c10::Device(c10::kCPU)};
   }
   c10::DeleterFnPtr raw_deleter() const override { return release; }
   void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+
+ private:
+  c10::Allocator* usual_ = c10::GetCPUAllocator();
 };
 
 /// A new picture's page faults would cost as much as decoding it. Pictures have a pool of their own, since the loader's
@@ -33,7 +42,7 @@ class PictureAllocator final : public cv::MatAllocator {
   cv::UMatData* allocate(int dimensions, const int* sizes, int type, void* data, size_t* steps, cv::AccessFlag flags,
                          cv::UMatUsageFlags usage) const override {
     const size_t bytes = std::accumulate(sizes, sizes + dimensions, size_t{1}, std::multiplies()) * CV_ELEM_SIZE(type);
-    if (data != nullptr || bytes < (256 << 10) || bytes > (4 << 20))
+    if (!host_is_prepared || data != nullptr || bytes < (256 << 10) || bytes > (4 << 20))
       return usual_->allocate(dimensions, sizes, type, data, steps, flags, usage);
     constexpr size_t dense_step = 0x7fffffff;  // CV_AUTOSTEP
     std::fill_n(steps, dimensions, dense_step);
@@ -61,14 +70,28 @@ void prepare_host(int threads) {
   std::call_once(once, [] {
     c10::SetCPUAllocator(new PoolAllocator);
     cv::Mat::setDefaultAllocator(new PictureAllocator);
+  });
+  if (!host_is_prepared.exchange(true)) {
     // Other large blocks go back to the system when freed. By default each loader thread's heap would keep its largest.
     ::mallopt(M_MMAP_THRESHOLD, 256 << 10);
     ::mallopt(M_ARENA_MAX, 4);
     cv::setNumThreads(0);  // the loader's threads each take a whole image
-  });
+  }
   at::set_num_threads(threads);
   at::internal::lazy_init_num_threads();
   kernels::flush_subnormals();
+}
+
+HostLoan::HostLoan() : torch_threads_(at::get_num_threads()), opencv_threads_(cv::getNumThreads()) {}
+
+HostLoan::~HostLoan() {
+  if (!host_is_prepared.exchange(false)) return;
+  host_pool().reset_peak();
+  // glibc cannot be told to adapt again, so these are the values that it adapts to.
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  cv::setNumThreads(opencv_threads_);
+  at::set_num_threads(torch_threads_);
 }
 
 }  // namespace lanner

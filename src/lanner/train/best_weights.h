@@ -17,6 +17,7 @@ class BestWeights {
     double ap50 = 0;
     Json metrics;  ///< as under `metrics` in a report
     Json details;
+    std::optional<Evaluation> evaluation;  ///< an earlier release's file has none
   };
 
   /// Takes up the file's record, if it is there and sound.
@@ -24,7 +25,8 @@ class BestWeights {
 
   const std::optional<Record>& record() const { return record_; }
 
-  /// Writes the weights if they are no worse than the best so far. Only better ones move `Record::at`.
+  /// Writes the weights if they are no worse than the best so far. Only better ones move `Record::at`. The evaluation's
+  /// score threshold goes into their description.
   void offer(const Parameters& weights, const ModelDescription& description, const Evaluation& evaluation, Moment now);
   void offer(const Parameters& weights, const ModelDescription& description, const Metrics& boxes, Moment now) {
     offer(weights, description, Evaluation{boxes}, now);

@@ -70,7 +70,7 @@ std::string evaluate_share(Inference inference, const Split& split, const std::v
 }
 
 Evaluation evaluate_shares(const std::vector<std::string>& shares, const Split& split,
-                           const std::vector<Class>& classes) {
+                           const std::vector<Class>& classes, std::optional<SizeRule> size) {
   std::vector<ScoredObject> detections;
   std::optional<MaskEvaluation> masks;
   for (std::string_view share : shares) {
@@ -78,13 +78,19 @@ Evaluation evaluate_shares(const std::vector<std::string>& shares, const Split& 
     if (!share.empty()) (masks ? *masks : masks.emplace()).add_packed(share);
   }
   const auto class_count = static_cast<int>(classes.size());
-  return {evaluate_boxes(truth_of(split), detections, class_count),
-          masks ? std::optional(masks->metrics(class_count)) : std::nullopt};
+  std::vector<double> scales;
+  for (const LabelledImage& image : split.images) {
+    if (size) scales.push_back(1.0 * resized(image.file.size, *size).width / image.file.size.width);
+  }
+  const std::vector<TruthObject> truth = truth_of(split);
+  return {evaluate_boxes(truth, detections, class_count),
+          masks ? std::optional(masks->metrics(class_count)) : std::nullopt, find_mistakes(truth, detections, scales)};
 }
 
 Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
                           const Observer& observer) {
-  return evaluate_shares({evaluate_share(std::move(inference), split, classes, observer)}, split, classes);
+  const SizeRule size = inference.description.size;
+  return evaluate_shares({evaluate_share(std::move(inference), split, classes, observer)}, split, classes, size);
 }
 
 Evaluation evaluate_finder(const Finder& finder, const std::vector<Class>& own_classes, const Split& split,
@@ -93,7 +99,7 @@ Evaluation evaluate_finder(const Finder& finder, const std::vector<Class>& own_c
   Tally tally(own_classes, split, classes, judges_masks(finder.description().name, split));
   finder.find_each(files_of(split), {refuse, detection_cap(truth_of(split))}, observer,
                    [&](size_t image, std::vector<Found> found) { tally.add(image, std::move(found)); });
-  return evaluate_shares({tally.bytes()}, split, classes);
+  return evaluate_shares({tally.bytes()}, split, classes, finder.description().size);
 }
 
 Metrics evaluate_split(const Inference& inference, const Split& split, const std::vector<Class>& classes,

@@ -45,11 +45,11 @@ Evaluation evaluate_model(Inference inference, const Split& split, const std::ve
                           const Observer& observer);
 
 /// The same in two halves: what the plan's rank finds in its share of the images, as bytes that are never empty, and
-/// the figures of all the ranks' shares.
+/// the figures of all the ranks' shares. The model's `size` tells which objects are small to it.
 std::string evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
                            const Observer& observer);
 Evaluation evaluate_shares(const std::vector<std::string>& shares, const Split& split,
-                           const std::vector<Class>& classes);
+                           const std::vector<Class>& classes, std::optional<SizeRule> size = std::nullopt);
 
 /// The same for any Finder. `own_classes` stand for its classes.
 Evaluation evaluate_finder(const Finder& finder, const std::vector<Class>& own_classes, const Split& split,

@@ -34,11 +34,7 @@ struct Step {
   std::vector<double> totals;
 
   void count(const Detector& model) {
-    for (const Composition& composition : compositions) {
-      const std::vector<double> counts = model.make_targets(scene_of(composition))->counts;
-      totals.resize(counts.size());
-      std::ranges::transform(totals, counts, totals.begin(), std::plus());
-    }
+    for (const Composition& composition : compositions) add_counts(totals, *model.make_targets(scene_of(composition)));
   }
 };
 
@@ -139,6 +135,16 @@ std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, c
     return job;
   };
   return std::make_unique<Loader>(std::move(source), limits_of(plan, recipe.batch - recipe.batch / plan.ranks));
+}
+
+std::vector<Composition> first_compositions(std::span<const LabelledImage> images, const Recipe& recipe, int count) {
+  Order order(images, recipe, recipe.augmentations, 0, 1);
+  std::vector<Composition> compositions;
+  while (std::ssize(compositions) < count) {
+    const auto [step, index] = order.next();
+    compositions.push_back(step->compositions[index]);
+  }
+  return compositions;
 }
 
 std::unique_ptr<Loader> plain_loader(std::span<const ImageFile* const> images, const ModelDescription& model,

@@ -36,6 +36,9 @@ std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, c
                                         const Detector& model, int64_t first_step, const Plan& plan,
                                         bool closing = false);
 
+/// What the stream's first samples are made of.
+std::vector<Composition> first_compositions(std::span<const LabelledImage> images, const Recipe& recipe, int count);
+
 /// The images in order, as they are.
 std::unique_ptr<Loader> plain_loader(std::span<const ImageFile* const> images, const ModelDescription& model,
                                      const Plan& plan);

@@ -19,6 +19,7 @@ Run::Run(const Job& job, const Sitting& sitting, const Observer& observer, Fit f
       team_(*job.resources.team),
       gradient_sum_(team_, Device(fit.plan.device), Device(fit.plan.device).is_cuda()),
       files_(sitting.files),
+      sitting_(sitting),
       clock_(state.now.seconds + sitting.clock.seconds()),
       fit_(std::move(fit)),
       state_(std::move(state)),
@@ -38,6 +39,7 @@ void Run::train() {
          fmt::format("a checkpoint written to {} does not read back", files_.folder.string()),
          "choose a folder on another drive", {.file = files_.folder});
   }
+  publish();
   while (true) {
     const auto [done, evaluating, checkpointing] = team_.leaders(
         std::array{is_done(), evaluation_is_due(), job_.routine.checkpoint_every.has_passed(saved_, now())});
@@ -50,6 +52,7 @@ void Run::train() {
     }
     if (done) break;
     if (!team_.leaders(is_done())) step();
+    if (clock_.seconds() > published_seconds_ + 30) publish();
   }
   if (team_.leads()) finish();
 }
@@ -77,7 +80,7 @@ bool Run::evaluation_is_due() const {
 /// What must still fit after the last step: a forward pass, two checkpoints, an evaluation and the best weights.
 double Run::closing_seconds() const {
   return fit_.forecast.step_seconds / 2 + 3.5 * save_seconds_ + 1.2 * evaluation_seconds_ +
-         0.005 * recipe_.length.seconds + 0.3;
+         0.005 * recipe_.length.seconds + 0.5;
 }
 
 void Run::step() {
@@ -124,6 +127,7 @@ LogRow& Run::log_row() {
                           {"epoch", step * recipe_.batch / static_cast<double>(job_.training().images.size())},
                           {"seconds", clock_.seconds()},
                           {"memory_bytes", static_cast<double>(resident_bytes())}});
+    if (state_.plan.device != "cpu") state_.log.back()["device_bytes"] = static_cast<double>(fit_.budget->peak_bytes());
   }
   return state_.log.back();
 }
@@ -163,7 +167,7 @@ std::optional<Evaluation> Run::evaluation_by_all() {
   share_recoveries();
   const std::vector<std::string> shares = team_.gather(own);
   if (!team_.leads() || std::ranges::any_of(shares, &std::string::empty)) return std::nullopt;
-  return evaluate_shares(shares, *job_.validation(), recipe_.model.classes);
+  return evaluate_shares(shares, *job_.validation(), recipe_.model.classes, recipe_.model.size);
 }
 
 void Run::evaluate() {
@@ -186,6 +190,7 @@ void Run::evaluate() {
     }
     write_file(files_.metrics(), log_csv(state_.log));
     observer_.log(line);
+    publish();
     if (state_.progress >= 1) std::ranges::for_each(metrics_warnings(evaluation->main()), observer_.diagnostic);
   }
   state_.evaluated = now();
@@ -228,6 +233,14 @@ void Run::finish() {
   }
 }
 
+void Run::publish() {
+  if (!team_.leads()) return;
+  RunOutcome outcome{.started = true, .forecast = fit_.forecast};
+  describe(outcome);
+  sitting_.on_change(outcome, loader_ == nullptr);
+  published_seconds_ = clock_.seconds();
+}
+
 void Run::describe(RunOutcome& outcome) {
   outcome.state = state_;
   outcome.state.now = now();
@@ -235,6 +248,7 @@ void Run::describe(RunOutcome& outcome) {
   if (const auto& best = best_.record()) {
     outcome.metrics = best->metrics;
     outcome.details = best->details;
+    outcome.evaluation = best->evaluation;
   }
 }
 

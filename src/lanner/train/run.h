@@ -43,6 +43,8 @@ class Run {
   void evaluate();
   void save();
   void finish();
+  /// Tells the sitting how the run stands.
+  void publish();
 
   /// Does `work`, and each time that it runs out of memory, does it again under a smaller plan.
   void within_memory(std::string_view what, const std::function<void()>& work);
@@ -61,6 +63,7 @@ class Run {
   Team& team_;
   GradientSum gradient_sum_;
   RunFiles files_;
+  const Sitting& sitting_;
   Stopwatch clock_;
   Fit fit_;
   RunState state_;
@@ -71,6 +74,7 @@ class Run {
   std::set<std::string> step_files_;
   std::vector<Recovery> unshared_;
   Moment saved_;
+  double published_seconds_ = 0;
   bool updating_ = false;
   double logged_progress_ = -1;
   double save_seconds_ = 0;

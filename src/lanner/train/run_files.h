@@ -14,6 +14,8 @@ struct RunFiles {
   fs::path last() const { return folder / "last.safetensors"; }
   fs::path metrics() const { return folder / "metrics.csv"; }
   fs::path summary() const { return folder / "summary.json"; }
+  fs::path report() const { return folder / "report.html"; }
+  fs::path events() const { return folder / "tensorboard"; }
 };
 
 }  // namespace lanner

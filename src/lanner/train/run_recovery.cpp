@@ -141,6 +141,7 @@ void Run::roll_back(const std::string& cause) {
        fmt::format("training diverged at step {} ({}): going back to step {}, with the learning rate lowered to {:.3g}",
                    from, cause, state_.now.step, recipe_.lr * state_.rate_scale)});
   save();
+  publish();
 }
 
 void Run::save_before_leaving() {

@@ -54,7 +54,7 @@ std::string log_csv(const std::vector<LogRow>& log) {
   for (const LogRow& row : log) {
     for (const std::string& name : columns) {
       if (const auto found = row.find(name); found != row.end()) {
-        const bool whole = name == "step" || name == "memory_bytes";
+        const bool whole = name == "step" || name.ends_with("_bytes");
         text += whole ? fmt::format("{:.0f}", found->second) : fmt::format("{:.6g}", found->second);
       }
       text += name == columns.back() ? '\n' : ',';

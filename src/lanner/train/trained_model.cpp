@@ -8,6 +8,7 @@
 #include "lanner/models/weights_source.h"
 #include "lanner/runtime/budget.h"
 #include "lanner/runtime/device.h"
+#include "lanner/runtime/host.h"
 #include "lanner/train/first_plan.h"
 #include "lanner/train/run_files.h"
 
@@ -93,6 +94,8 @@ void TrainedModel::use(std::span<const ImageFile* const> images,
                        const std::function<void(const Inference&)>& work) const {
   constexpr int largest_batch = 8;
   const auto& [resources, allowance, description, detector] = *parts_;
+  prepare_host(allowance.threads);  // this may be another thread than the one that loaded it
+  open_device(allowance.device);
   Budget budget(allowance.device, allowance.device_bytes);
   Plan plan =
       fastest_plan(allowance, resources, images, description.size, std::max(largest_batch, resources.micro_batch));

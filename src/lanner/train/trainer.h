@@ -7,6 +7,7 @@
 #include "lanner/base/observer.h"
 #include "lanner/base/stopwatch.h"
 #include "lanner/machine/death.h"
+#include "lanner/metrics/summary.h"
 #include "lanner/train/job.h"
 #include "lanner/train/run_files.h"
 #include "lanner/train/run_state.h"
@@ -21,6 +22,7 @@ struct RunOutcome {
   int64_t peak_bytes = 0;
   Json metrics = Json::object();  ///< of the best weights
   Json details = Json::object();
+  std::optional<Evaluation> evaluation;
 };
 
 /// This process's part in a run.
@@ -30,6 +32,9 @@ struct Sitting {
   Deaths deaths;    ///< of the processes that the supervisor started before this one
   /// Called once a plan fits, before anything is written.
   std::function<void(const Plan&, const Forecast&)> on_planned = [](const Plan&, const Forecast&) {};
+  /// Called on the first rank: at the start, after each evaluation and rollback, and about every half minute. It is
+  /// told whether the loader is idle, so that its memory is free for decoding images.
+  std::function<void(const RunOutcome&, bool)> on_change = [](const RunOutcome&, bool) {};
 };
 
 /// Plans a run without training, or writing anything.

@@ -114,9 +114,7 @@ void add_part(Mask& mask, Mask part, Size size) {
     polygons->push_back(std::move(more->front()));
     return;
   }
-  std::vector<Span> spans = rle_spans(to_rle(mask, size));
-  std::ranges::copy(rle_spans(to_rle(part, size)), std::back_inserter(spans));
-  mask = rle_from_spans(std::move(spans), size);
+  mask = rle_union(to_rle(mask, size), to_rle(part, size));
 }
 
 /// The picture inside the label file serves where no file does. It is unpacked into the cache, under its own hash.

@@ -1,14 +1,16 @@
 #include "lanner/dataset/writers/output.h"
 
 #include <fmt/format.h>
-#include <opencv2/imgcodecs.hpp>
-#include <opencv2/imgproc.hpp>
 
 #include <algorithm>
 #include <fstream>
 
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/geometry/polygon.h"
+#include "lanner/geometry/rle.h"
+#include "lanner/imaging/bitmap.h"
+#include "lanner/imaging/draw.h"
 
 namespace lanner {
 namespace {
@@ -49,13 +51,8 @@ fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolde
   const bool is_png = image.file.encoding.codec != Codec::jpeg;
   std::string suffix = is_image_name(source) ? source.extension() : is_png ? ".png" : ".jpg";
   if (inspect_image(source, bytes).orientation != 1) {
-    cv::Mat picture = decode_image(image.file, dataset.pixel_range);
-    cv::cvtColor(picture, picture, cv::COLOR_RGB2BGR);
     suffix = is_png ? ".png" : ".jpg";
-    std::vector<uint8_t> encoded;
-    cv::imencode(suffix, picture, encoded,
-                 is_png ? std::vector<int>{} : std::vector<int>{cv::IMWRITE_JPEG_QUALITY, 97});
-    bytes.assign(encoded.begin(), encoded.end());
+    bytes = encode_picture(suffix, decode_image(image.file, dataset.pixel_range), 97);
     findings.add(problems::turned_image, {.file = source});
   }
   const fs::path target = subfolder / (stem + suffix);
@@ -65,6 +62,40 @@ fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolde
                       .fraction = static_cast<double>(copied_) / static_cast<double>(total_),
                       .detail = fmt::format("{}/{}", copied_, total_)});
   return target;
+}
+
+Polygons Output::outlines_of(const Object& object, const ImageFile& image) {
+  const Place place{.file = image.path};
+  Polygons parts;
+  if (const auto* rle = std::get_if<Rle>(&object.mask)) {
+    parts = outlines_from_rle(*rle);
+    if (rle_area(rasterise(parts, image.size)) > rle_area(*rle)) findings.add(problems::lost_holes, place);
+  } else if (const auto* own = std::get_if<Polygons>(&object.mask)) {
+    for (const Polygon& part : *own) {
+      if (Polygon inside = clip(part, image.size); !inside.empty()) parts.push_back(std::move(inside));
+    }
+  }
+  if (!parts.empty() && greatest_gap(polygons_bounds(parts), object.box) > 1.5F)
+    findings.add(problems::lost_boxes, place);
+  return parts;
+}
+
+void Output::note_lost_crowds(const LabelledImage& image) {
+  if (const int64_t crowds = count_crowds(image); crowds > 0)
+    findings.add(problems::lost_crowds, {.file = image.file.path}, crowds);
+}
+
+const std::string& Output::note_class(const Object& object) {
+  written_classes_.insert(object.class_index);
+  return dataset.classes[object.class_index].name;
+}
+
+void Output::note_lost_classes() {
+  for (int i = 0; i < std::ssize(dataset.classes); ++i) {
+    if (!written_classes_.contains(i))
+      findings.add(problems::lost_classes, {.file = dataset.root, .excerpt = dataset.classes[i].name});
+    if (dataset.format == "coco" || dataset.format == "yolo") findings.add(problems::lost_class_ids, {});
+  }
 }
 
 }  // namespace lanner

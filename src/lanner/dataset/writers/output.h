@@ -21,6 +21,15 @@ class Output {
   /// Writes a small file below the folder.
   void write(const fs::path& file, std::string_view bytes) const;
 
+  /// An object's mask as outlines inside the image; none for an object with only a box.
+  Polygons outlines_of(const Object& object, const ImageFile& image);
+  /// For a format that cannot mark crowd regions.
+  void note_lost_crowds(const LabelledImage& image);
+  /// For a format that knows a class only by its objects: the first gives an object's class name, and the second warns,
+  /// at the end, of the classes that had none.
+  const std::string& note_class(const Object& object);
+  void note_lost_classes();
+
   const Dataset& dataset;
   const fs::path folder;
   Findings findings;
@@ -28,6 +37,7 @@ class Output {
  private:
   const Observer& observer_;
   std::set<std::string> taken_stems_;
+  std::set<int> written_classes_;
   int64_t copied_ = 0;
   int64_t total_ = 0;
 };
@@ -35,5 +45,6 @@ class Output {
 void write_coco(Output& output);
 void write_yolo(Output& output);
 void write_voc(Output& output);
+void write_labelme(Output& output);
 
 }  // namespace lanner

@@ -9,8 +9,7 @@
 namespace lanner {
 namespace {
 
-std::string xml_of(const LabelledImage& image, const fs::path& copy, Output& output,
-                   std::vector<bool>& written_classes) {
+std::string xml_of(const LabelledImage& image, const fs::path& copy, Output& output) {
   pugi::xml_document document;
   const auto add = [](pugi::xml_node parent, const char* tag, const auto& value) {
     parent.append_child(tag).text().set(fmt::format("{}", value).c_str());
@@ -26,9 +25,8 @@ std::string xml_of(const LabelledImage& image, const fs::path& copy, Output& out
   for (const Object& object : image.objects) {
     if (object.crowd) continue;
     if (has_mask(object.mask)) output.findings.add(problems::lost_masks, {.file = image.file.path});
-    written_classes[object.class_index] = true;
     pugi::xml_node node = root.append_child("object");
-    add(node, "name", output.dataset.classes[object.class_index].name);
+    add(node, "name", output.note_class(object));
     add(node, "pose", "Unspecified");
     add(node, "truncated", 0);
     add(node, "difficult", 0);
@@ -50,23 +48,17 @@ std::string xml_of(const LabelledImage& image, const fs::path& copy, Output& out
 
 void write_voc(Output& output) {
   const Dataset& dataset = output.dataset;
-  std::vector<bool> written_classes(dataset.classes.size());
   for (const Split& split : dataset.splits) {
     std::string list;
     for (const LabelledImage& image : split.images) {
       const fs::path copy = output.copy_image(image, "JPEGImages");
-      output.write(fs::path("Annotations") / (copy.stem() += ".xml"), xml_of(image, copy, output, written_classes));
+      output.write(fs::path("Annotations") / (copy.stem() += ".xml"), xml_of(image, copy, output));
       list += copy.stem().string() + '\n';
-      if (const int64_t crowds = count_crowds(image); crowds > 0)
-        output.findings.add(problems::lost_crowds, {.file = image.file.path}, crowds);
+      output.note_lost_crowds(image);
     }
     output.write(fs::path("ImageSets/Main") / (split.name + ".txt"), list);
   }
-  for (size_t i = 0; i < dataset.classes.size(); ++i) {
-    if (!written_classes[i])
-      output.findings.add(problems::lost_classes, {.file = dataset.root, .excerpt = dataset.classes[i].name});
-    if (dataset.format == "coco" || dataset.format == "yolo") output.findings.add(problems::lost_class_ids, {});
-  }
+  output.note_lost_classes();
 }
 
 }  // namespace lanner

@@ -56,9 +56,9 @@ void require_outside(const fs::path& folder, const fs::path& dataset) {
 }
 
 void require_writable(std::string_view format, const fs::path& folder) {
-  if (format != "coco" && format != "yolo" && format != "voc") {
+  if (format != "coco" && format != "yolo" && format != "voc" && format != "labelme") {
     fail(Failure::usage, "bad-data-option", fmt::format("cannot write the format \"{}\"", format),
-         "give one of coco, yolo, voc");
+         "give one of coco, yolo, voc, labelme");
   }
   const fs::path real = real_path(folder);
   if (!fs::exists(real)) return;
@@ -76,7 +76,7 @@ void write_dataset(const Dataset& dataset, std::string_view format, const fs::pa
   require_writable(format, folder);
   const Staging staging(real_path(folder));
   Output output(dataset, staging.folder, observer);
-  (format == "coco" ? write_coco : format == "yolo" ? write_yolo : write_voc)(output);
+  (format == "coco" ? write_coco : format == "yolo" ? write_yolo : format == "voc" ? write_voc : write_labelme)(output);
   staging.keep();
   for (const Diagnostic& diagnostic : output.findings.diagnostics()) observer.diagnostic(diagnostic);
 }

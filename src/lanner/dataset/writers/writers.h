@@ -7,7 +7,7 @@
 
 namespace lanner {
 
-/// Writes a dataset, images included, as "coco", "yolo" or "voc", and warns of what that format cannot hold.
+/// Writes a dataset, images included, as "coco", "yolo", "voc" or "labelme", and warns of what that format cannot hold.
 /// `folder` must be new or empty. It is left as it was if writing fails.
 void write_dataset(const Dataset& dataset, std::string_view format, const fs::path& folder, const Observer& observer);
 

@@ -4,9 +4,6 @@
 #include <algorithm>
 
 #include "lanner/dataset/writers/output.h"
-#include "lanner/geometry/polygon.h"
-#include "lanner/geometry/rle.h"
-#include "lanner/imaging/bitmap.h"
 
 namespace lanner {
 namespace {
@@ -22,31 +19,16 @@ Polygon join_parts(const Polygons& parts) {
   return joined;
 }
 
-/// Empty for an object with only a box.
-Polygon outline_of(const Object& object, const ImageFile& image, Findings& findings) {
-  const Place place{.file = image.path};
-  Polygons parts;
-  if (const auto* rle = std::get_if<Rle>(&object.mask)) {
-    parts = outlines_from_rle(*rle);
-    if (rle_area(rasterise(parts, image.size)) > rle_area(*rle)) findings.add(problems::lost_holes, place);
-  } else if (const auto* own = std::get_if<Polygons>(&object.mask)) {
-    for (const Polygon& part : *own) {
-      if (Polygon inside = clip(part, image.size); !inside.empty()) parts.push_back(std::move(inside));
-    }
-  }
-  if (parts.empty()) return {};
-  if (parts.size() > 1) findings.add(problems::joined_parts, place);
-  if (greatest_gap(polygons_bounds(parts), object.box) > 1.5F) findings.add(problems::lost_boxes, place);
-  return join_parts(parts);
-}
-
-std::string rows_of(const LabelledImage& image, bool among_masks, Findings& findings) {
+std::string rows_of(const LabelledImage& image, bool among_masks, Output& output) {
+  Findings& findings = output.findings;
   const std::array<double, 2> sides{static_cast<double>(image.file.size.width),
                                     static_cast<double>(image.file.size.height)};
   std::string text;
   for (const Object& object : image.objects) {
     if (object.crowd) continue;
-    Polygon values = outline_of(object, image.file, findings);
+    const Polygons parts = output.outlines_of(object, image.file);
+    if (parts.size() > 1) findings.add(problems::joined_parts, {.file = image.file.path});
+    Polygon values = join_parts(parts);
     if (values.empty()) {
       const Box& box = object.box;
       values = {(box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2, box.width(), box.height()};
@@ -75,10 +57,8 @@ void write_yolo(Output& output) {
     yaml << split.name << "images/" + split.name;
     for (const LabelledImage& image : split.images) {
       const fs::path copy = output.copy_image(image, fs::path("images") / split.name);
-      output.write(fs::path("labels") / split.name / (copy.stem() += ".txt"),
-                   rows_of(image, any_mask, output.findings));
-      if (const int64_t crowds = count_crowds(image); crowds > 0)
-        output.findings.add(problems::lost_crowds, {.file = image.file.path}, crowds);
+      output.write(fs::path("labels") / split.name / (copy.stem() += ".txt"), rows_of(image, any_mask, output));
+      output.note_lost_crowds(image);
     }
   }
   yaml << "nc" << dataset.classes.size() << "names" << YAML::BeginMap;

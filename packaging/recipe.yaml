@@ -1,0 +1,77 @@
+# `make conda-package` builds this. The versions are those of toolchain/build.txt, which a test checks.
+context:
+  cuda: ${{ env.get("LANNER_VARIANT", default="cpu") }}
+  torch_build: ${{ "cpu_mkl*" if cuda == "cpu" else "cuda" ~ cuda | replace(".", "") ~ "_mkl*" }}
+
+package:
+  name: lanner
+  version: 0.1.0
+
+source:
+  path: ..
+
+build:
+  script:
+    - export CMAKE_BUILD_PARALLEL_LEVEL="$(toolchain/jobs)"
+    - $PYTHON -m pip install --no-deps --no-build-isolation -Cbuild-dir=build .
+    - cmake --build build --target lanner_library
+    - cmake --install build --component library --prefix "$PREFIX"
+
+requirements:
+  build:
+    - gxx_linux-64 14.*
+    - sysroot_linux-64 2.28.*
+    - cmake >=3.25,<5
+    - ninja >=1.11
+  host:
+    - python ${{ env.get("LANNER_PYTHON", default="3.11") }}.*
+    - pip
+    - scikit-build-core >=0.11
+    - nanobind >=2.4,<3
+    - plotly >=5.24,<8
+    - libtorch 2.10.* ${{ torch_build }}
+    - libopencv 4.13.* headless*
+    - libjpeg-turbo >=3,<4
+    - libpng >=1.6,<2
+    - libtiff >=4.6,<5
+    - icu >=73
+    - simdjson >=4,<5
+    - nlohmann_json >=3.11,<4
+    - yaml-cpp >=0.8,<0.9
+    - pugixml >=1.14,<2
+    - cli11 >=2.4,<3
+    - fmt >=12,<13
+    - libcurl >=8.5,<9
+    - openssl >=3,<4
+    - indicators 2.3.*
+    - libzip >=1.10,<2
+    - libprotobuf 6.*
+    - libabseil
+    - onnx 1.21.*
+    - onnxruntime-cpp >=1.22,<2 *cpu*
+    - if: cuda != "cpu"
+      then:
+        - cuda-version ${{ cuda }}.*
+        - cuda-cudart-dev_linux-64
+        - cuda-crt-dev_linux-64
+  run:
+    - python
+    - numpy
+    - libtorch 2.10.* ${{ torch_build }}
+    - onnx 1.21.*
+    - ${{ pin_compatible("onnxruntime-cpp", upper_bound="x.x") }}
+    - ${{ pin_compatible("nlohmann_json", upper_bound="x.x.x") }}
+    - ffmpeg
+    - mpich >=4.2,<6
+    - if: cuda == "12.9"
+      then: libcudnn >=9,<9.11
+
+tests:
+  - script:
+      - lanner --version
+      - lanner models
+
+about:
+  summary: Trains object detectors and instance segmenters on your own images
+  license: Apache-2.0
+  license_file: LICENSE

@@ -1,0 +1,25 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_DIR
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(lanner_python NB_SUPPRESS_WARNINGS core.cpp)
+set_target_properties(lanner_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY lanner)
+target_link_libraries(lanner_python PRIVATE lanner_commands)
+target_link_options(lanner_python PRIVATE -Wl,--exclude-libs,ALL)
+lanner_warnings(lanner_python)
+
+if(SKBUILD)
+  set_target_properties(lanner_python PROPERTIES INSTALL_RPATH $ORIGIN/../torch/lib)
+  set_target_properties(lanner PROPERTIES INSTALL_RPATH $ORIGIN/../../torch/lib)
+  install(TARGETS lanner_python LIBRARY DESTINATION lanner COMPONENT python)
+  install(TARGETS lanner RUNTIME DESTINATION lanner/bin COMPONENT python)
+else()
+  # So that build/python can go on PYTHONPATH.
+  file(GLOB package_files CONFIGURE_DEPENDS lanner/*.py lanner/*.pyi lanner/py.typed)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lanner)
+  foreach(file ${package_files} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+    get_filename_component(name ${file} NAME)
+    file(CREATE_LINK ${file} ${CMAKE_CURRENT_BINARY_DIR}/lanner/${name} SYMBOLIC)
+  endforeach()
+endif()

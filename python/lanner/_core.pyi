@@ -1,0 +1,15 @@
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Listener = Callable[[str, str], None]
+
+def run(command: str, words: list[bytes], listener: Listener, /) -> str: ...
+
+class Model:
+    def open(self, words: list[bytes], listener: Listener, /) -> str: ...
+    def find(
+        self, pixels: NDArray[np.uint8], threshold: float | None, most: int, tile: int, listener: Listener, /
+    ) -> str: ...
+    def fill_masks(self, masks: NDArray[np.bool_], /) -> None: ...

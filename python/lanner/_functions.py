@@ -1,0 +1,74 @@
+"""One function for each command. `progress` is called from another thread; an exception in it stops the work."""
+
+import os
+from collections.abc import Sequence
+from typing import Unpack, cast
+
+from ._call import OnProgress, run
+from ._options import (
+    CheckOptions,
+    DataOptions,
+    EvaluateOptions,
+    ExportOptions,
+    Format,
+    PathLike,
+    PredictOptions,
+    TrainOptions,
+    words_of,
+)
+from ._reports import CheckReport, EvaluationReport, ExportReport, PlanReport, PredictReport, TrainReport
+
+
+def check(data: PathLike, *, progress: OnProgress = None, **options: Unpack[CheckOptions]) -> CheckReport:
+    """Finds a dataset's format, classes and problems. Raises RefusedError for one that cannot be trained on."""
+    return cast(CheckReport, run("check", words_of([data], options), progress))
+
+
+def convert(
+    data: PathLike, to: Format, out: PathLike, *, progress: OnProgress = None, **options: Unpack[DataOptions]
+) -> CheckReport:
+    """Writes the checked dataset in another format."""
+    return cast(CheckReport, run("convert", words_of([data], {"to": to, "out": out, **options}), progress))
+
+
+def plan(data: PathLike, *, progress: OnProgress = None, **options: Unpack[TrainOptions]) -> PlanReport:
+    """Rehearses a run's worst case, and trains nothing."""
+    return cast(PlanReport, run("plan", words_of([data], options), progress))
+
+
+def train(
+    data: PathLike, out: PathLike, *, progress: OnProgress = None, **options: Unpack[TrainOptions]
+) -> TrainReport:
+    """Checks, plans, trains and evaluates. Ctrl-C saves a checkpoint first, and the same call again resumes."""
+    return cast(TrainReport, run("train", words_of([data], {"out": out, **options}), progress))
+
+
+def evaluate(
+    model: PathLike | None = None,
+    data: PathLike | None = None,
+    *,
+    progress: OnProgress = None,
+    **options: Unpack[EvaluateOptions],
+) -> EvaluationReport:
+    """COCO's figures for a model on a dataset, or for the files `truth` and `results`."""
+    return cast(EvaluationReport, run("eval", words_of([model, data], options), progress))
+
+
+def predict(
+    model: PathLike,
+    inputs: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    progress: OnProgress = None,
+    **options: Unpack[PredictOptions],
+) -> PredictReport:
+    """Finds objects in image and video files, and writes them to `out`. For arrays, see `load`."""
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    return cast(PredictReport, run("predict", words_of([model, *paths], {"out": out, **options}), progress))
+
+
+def export(
+    model: PathLike, out: PathLike, *, progress: OnProgress = None, **options: Unpack[ExportOptions]
+) -> ExportReport:
+    """Writes an ONNX file, once ONNX Runtime has given the model's own results with it."""
+    return cast(ExportReport, run("export", words_of([model], {"out": out, **options}), progress))

@@ -1,0 +1,77 @@
+"""The results: the commands' JSON documents."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+class Example(TypedDict):
+    file: str
+    line: NotRequired[int]
+    record: NotRequired[str]
+    excerpt: NotRequired[str]
+
+
+class Diagnostic(TypedDict):
+    code: str
+    severity: Literal["error", "warning", "note"]
+    count: int
+    message: str
+    help: str
+    examples: list[Example]
+
+
+class Report(TypedDict):
+    diagnostics: list[Diagnostic]
+
+
+class CheckReport(Report):
+    format: str
+    classes: list[str]
+    splits: dict[str, dict[str, int]]
+    details: dict[str, Any]
+
+
+class Planned(Report):
+    recipe: dict[str, Any]
+    plan: dict[str, Any]
+    memory: dict[str, int]
+    planning_seconds: float
+
+
+class PlanReport(Planned):
+    expected_step_seconds: float
+    expected_seconds: float
+
+
+class Evaluated(Report):
+    metrics: dict[Literal["bbox", "segm"], dict[str, float | None]]
+    details: dict[Literal["bbox", "segm"], dict[str, Any]]
+
+
+class EvaluationReport(Evaluated):
+    images: int
+
+
+class TrainReport(Planned, Evaluated):
+    status: Literal["finished", "stopped", "failed"]
+    steps: int
+    seconds: float
+    step_seconds: float
+    recoveries: list[dict[str, Any]]
+
+
+class PredictReport(Report):
+    images: int
+    detections: int
+    predictions: str
+    threshold: float
+    labels: NotRequired[str]
+
+
+class ExportReport(Report):
+    file: str
+    bytes: int
+    profile: str
+    classes: list[str]
+    verification: dict[str, float]
+    labels: NotRequired[str]
+    canvas: NotRequired[list[int]]

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "lanner/api/evaluate_results.h"
+#include "lanner/report/limits.h"
+
+namespace lanner {
+
+/// The evaluation's part of a run's report, alone.
+void write_evaluation_page(const fs::path& file, const std::string& title, const ResultsReport& results,
+                           const report::Background& background, const std::vector<report::Picture>& worst,
+                           const Diagnostics& warnings);
+
+}  // namespace lanner

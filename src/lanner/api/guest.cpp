@@ -1,0 +1,17 @@
+#include "lanner/api/guest.h"
+
+#include <chrono>
+#include <future>
+
+#include "lanner/runtime/host.h"
+
+namespace lanner {
+
+void run_as_guest(const std::function<void()>& work, const std::function<void()>& wait) {
+  const HostLoan loan;
+  std::future<void> done = std::async(std::launch::async, work);
+  while (done.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) wait();
+  done.get();
+}
+
+}  // namespace lanner

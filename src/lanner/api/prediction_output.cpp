@@ -1,0 +1,77 @@
+#include "lanner/api/prediction_output.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "lanner/geometry/rle_json.h"
+#include "lanner/imaging/draw.h"
+
+namespace lanner {
+namespace {
+
+Json prediction_json(Json row, const Found& found, const Class& own_class) {
+  const auto rounded = [](double value, double parts) { return std::round(value * parts) / parts; };
+  const Box& box = found.box;
+  const double x = rounded(box.x1, 64);  // a power of two, so that x + width is exact
+  const double y = rounded(box.y1, 64);
+  row.update({{"class", own_class.name},
+              {"class_id", own_class.id},
+              {"score", rounded(found.score, 1e6)},
+              {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}});
+  if (found.mask) row["segmentation"] = rle_json(*found.mask);
+  return row;
+}
+
+fs::path real_name(const fs::path& file) { return fs::weakly_canonical(fs::absolute(file)); }
+
+}  // namespace
+
+PredictionOutput::PredictionOutput(const PredictOptions& options, const ModelDescription& model,
+                                   const std::vector<fs::path>& inputs)
+    : report{.predictions_file = options.out / "predictions.json"},
+      model_(model),
+      folder_(options.out),
+      predictions_(report.predictions_file) {
+  for (const fs::path& input : inputs) taken_.insert(real_name(input));
+  if (!options.labels.empty()) labels_.emplace(options.labels, report.labels_folder = folder_ / "labelled", model);
+  predictions_.write("[");
+}
+
+fs::path PredictionOutput::unused_name(const fs::path& name, std::string_view suffix) {
+  const std::string stem = (folder_ / name).replace_extension();
+  fs::path file = fmt::format("{}{}", stem, suffix);
+  for (int copy = 2; !taken_.insert(real_name(file)).second; ++copy) file = fmt::format("{}-{}{}", stem, copy, suffix);
+  return file;
+}
+
+void PredictionOutput::add(const Json& source, const ImageFile& image, const std::vector<Found>& found) {
+  for (const Found& one : found) {
+    const Json row = prediction_json(source, one, model_.classes[one.class_index]);
+    predictions_.write((report.detections++ == 0 ? "\n" : ",\n") + json_text(row, -1));
+  }
+  if (labels_) labels_->add(image, found);
+  ++report.images;
+}
+
+cv::Mat PredictionOutput::drawn(const ImageFile& image, const std::vector<Found>& found) const {
+  constexpr double enough_side = 2000;
+  cv::Mat picture = decode_image(image, model_.pixel_range,
+                                 std::min(1.0, enough_side / std::max(image.size.width, image.size.height)));
+  std::vector<Annotation> annotations;
+  for (auto one = found.rbegin(); one != found.rend(); ++one) {  // the best on top
+    annotations.push_back({one->box, one->class_index,
+                           fmt::format("{} {:.2f}", model_.classes[one->class_index].name, one->score),
+                           one->mask ? Mask(*one->mask) : Mask()});
+  }
+  draw_annotations(picture, image.size, annotations);
+  return picture;
+}
+
+void PredictionOutput::commit(const Observer& observer) {
+  predictions_.write("\n]\n");
+  predictions_.commit();
+  if (labels_) labels_->write(observer);
+}
+
+}  // namespace lanner

@@ -1,0 +1,82 @@
+#include "lanner/api/run_pages.h"
+
+#include <fmt/chrono.h>
+
+#include "lanner/api/plan.h"
+#include "lanner/base/units.h"
+#include "lanner/report/dataset_part.h"
+#include "lanner/report/evaluation_part.h"
+#include "lanner/report/limits.h"
+#include "lanner/train/fed_samples.h"
+
+namespace lanner {
+
+void RunPages::refresh(const RunOutcome& outcome, const std::string& status, bool may_decode) {
+  try {
+    if (may_decode) draw_pictures(outcome);
+    write_page(outcome, status);
+    events_.update(outcome.state.log, outcome.state.now.seconds);
+  } catch (const std::exception& error) {
+    if (std::exchange(warned_, true)) return;
+    observer_.diagnostic({.code = "report-not-written",
+                          .severity = Severity::warning,
+                          .message = fmt::format("the report is not up to date: {}", error.what()),
+                          .help = "training goes on; `lanner eval --report FILE` writes a report of the weights"});
+  }
+}
+
+void RunPages::draw_pictures(const RunOutcome& outcome) {
+  if (samples_.empty()) {
+    for (const auto& [file, picture] : fed_samples(job_, 6, report::picture_side))
+      samples_.push_back(report::picture_for_page(picture, file.filename()));
+  }
+  if (!outcome.evaluation || !outcome.evaluation->mistakes || outcome.details == drawn_details_) return;
+  worst_ = report::worst_pictures(*outcome.evaluation->mistakes, *job_.dataset->find_split("val"),
+                                  class_names(job_.recipe.model.classes), job_.recipe.model.pixel_range);
+  drawn_details_ = outcome.details;
+}
+
+void RunPages::write_page(const RunOutcome& outcome, const std::string& status) const {
+  const RunState& state = outcome.state;
+  const ModelDescription& model = job_.recipe.model;
+  const std::optional<Evaluation>& evaluation = outcome.evaluation;
+  report::Page page(fmt::format("{} in {}", model.name, files_.folder.string()), status == "training");
+  auto figures = evaluation ? report::headline_figures(*evaluation) : report::Figures();
+  figures.emplace_back(fmt::format("at {:%F %R} UTC", fmt::gmtime(std::time(nullptr))), status);
+  figures.emplace_back("steps", format_count(state.now.step));
+  figures.emplace_back("so far", format_seconds(state.now.seconds));
+  page.figures(figures);
+
+  // On a CPU the budget is by default all that is free, which would flatten the curve.
+  const bool budget_binds = outcome.forecast.budget_bytes < 3 * outcome.peak_bytes;
+  report::add_curves(page, state.log, budget_binds ? outcome.forecast.budget_bytes : 0);
+  if (evaluation) report::add_evaluation(page, *evaluation, class_names(model.classes), worst_);
+  page.section("What the network was fed");
+  page.paragraph("The run's first samples, after augmentation, with their labels. Black is padding.");
+  page.gallery(samples_);
+
+  const DatasetSummary summary = summarise(*job_.dataset);
+  report::add_dataset(page, model.classes, summary);
+  report::add_findings(page, diagnostics_);
+  page.section("Recipe and plan");
+  page.preformatted(describe(PlanReport{job_.recipe, state.plan, outcome.forecast}));
+  page.paragraph(
+      fmt::format("The seed is {}, and the peak of memory {}.", job_.recipe.seed, format_bytes(outcome.peak_bytes)));
+  page.section("Recoveries");
+  if (state.recoveries.empty()) page.paragraph("The run needed none.");
+  for (const Recovery& one : state.recoveries)
+    page.paragraph(one.message, fmt::format("step {}, {}:", one.step, one.kind));
+
+  if (evaluation) {
+    const auto training = std::ranges::find(summary.splits, "train", &SplitSummary::name);
+    report::add_limits(page, *evaluation,
+                       {class_names(model.classes), training->objects_by_class, to_string(model.size),
+                        status == "finished" && report::is_undertrained(state.log)});
+  } else {
+    page.section("What most limits this model");
+    page.paragraph("It has not been evaluated. `lanner eval RUN DATA --report FILE` judges it.");
+  }
+  page.write(files_.report());
+}
+
+}  // namespace lanner

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "lanner/base/json.h"
+#include "lanner/metrics/coco.h"
+
+namespace lanner {
+
+/// What became of a detection, or for `missed`, of an object that no detection answers. Overlaps are of boxes.
+enum class Fate : uint8_t {
+  hit,          ///< overlaps an object of its class by 0.5
+  missed,       ///< nothing was detected there
+  misplaced,    ///< overlaps an object of its class, but by 0.1 to 0.5
+  confused,     ///< overlaps an object of another class by 0.5
+  duplicate,    ///< overlaps by 0.5 an object that a better detection answers
+  false_alarm,  ///< none of these
+};
+
+constexpr std::array<std::string_view, 6> fate_names{"hit",      "missed",    "misplaced",
+                                                     "confused", "duplicate", "false_alarm"};
+
+/// A detection or a missed object.
+struct Mark {
+  Fate fate = Fate::hit;
+  int class_index = 0;
+  Box box;
+  float score = 0;
+};
+
+struct FaultyImage {
+  int image_index = 0;
+  int64_t mistakes = 0;
+  std::vector<Mark> marks;
+};
+
+/// A cell of the confusion matrix. -1 stands for no object, or for no detection.
+struct Confusion {
+  int labelled = -1;
+  int detected = -1;
+  int64_t count = 0;
+};
+
+/// How a model errs at one score threshold. Each object is a hit, missed, misplaced or confused.
+struct Mistakes {
+  std::optional<double> threshold;  ///< with the best F1; nothing where there is no hit, and then the rest is at 0.5
+  std::array<int64_t, fate_names.size()> counts{};
+  std::vector<Confusion> confusion;  ///< the cells that are not zero; a misplaced object is in two, with -1
+  std::vector<FaultyImage> worst;    ///< a few, the worst first
+  int64_t small_objects = 0;         ///< with a side under `small_side` as the network sees them
+  int64_t small_hits = 0;
+  double tight_share = 0;  ///< of the hits, those that overlap by 0.75
+
+  static constexpr int small_side = 16;
+
+  int64_t count(Fate fate) const { return counts.at(static_cast<size_t>(fate)); }
+  int64_t objects() const {
+    return count(Fate::hit) + count(Fate::missed) + count(Fate::misplaced) + count(Fate::confused);
+  }
+  int64_t detections() const {
+    return objects() - count(Fate::missed) + count(Fate::duplicate) + count(Fate::false_alarm);
+  }
+  double precision() const;
+  double recall() const;
+};
+
+/// The least score that counts where a model stores no threshold of its own.
+constexpr double usual_threshold = 0.5;
+
+/// `scales` has, for each image, the factor by which the network sees it resized; it is empty where that is unknown.
+Mistakes find_mistakes(std::span<const TruthObject> truth, std::span<const ScoredObject> detections,
+                       std::span<const double> scales = {});
+
+/// The threshold, precision, recall and counts: what a report's `details` hold.
+Json mistakes_json(const Mistakes& mistakes);
+
+}  // namespace lanner

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <opencv2/core/mat.hpp>
+
+#include <string>
+#include <vector>
+
+#include "lanner/base/files.h"
+#include "lanner/base/json.h"
+
+namespace lanner::report {
+
+struct Picture {
+  std::string jpeg;
+  std::string caption;
+};
+
+/// The long side of a page's pictures.
+constexpr int picture_side = 560;
+
+Picture picture_for_page(const cv::Mat& rgb, std::string caption);
+
+struct Series {
+  std::string name;
+  std::vector<double> x;
+  std::vector<double> y;
+  bool dashed = false;
+};
+
+struct Chart {
+  std::string title;
+  std::string x_label;
+  std::vector<Series> series;
+  bool up_to_one = false;  ///< the y axis runs from 0 to 1
+};
+
+struct Cell {
+  std::string text;
+  double shade = 0;  ///< up to 1 for green, and down to -1 for red
+};
+
+using Figures = std::vector<std::pair<std::string, std::string>>;
+using Table = std::vector<std::vector<Cell>>;
+
+/// Throws a usage error unless the name is empty or ends in .html, so that no other kind of file is replaced.
+void require_page_name(const fs::path& file);
+
+/// One HTML file that needs no other. Every string that it is given stays text.
+class Page {
+ public:
+  /// A `live` page reloads itself in the browser.
+  explicit Page(const std::string& title, bool live = false);
+
+  void section(const std::string& title);
+  void heading(const std::string& title);
+  /// `lead` comes first, in bold.
+  void paragraph(const std::string& text, const std::string& lead = {});
+  void preformatted(const std::string& text);
+  /// Large figures, each with its name.
+  void figures(const Figures& named);
+  /// The first row is the header. The first `text_columns` are aligned left.
+  void table(const Table& rows, size_t text_columns = 1);
+  void gallery(const std::vector<Picture>& pictures);
+  /// Side by side. One with no points is left out.
+  void charts(const std::vector<Chart>& charts);
+
+  void write(const fs::path& file) const;
+
+ private:
+  std::string head_;
+  std::string contents_;
+  std::string body_;
+  int sections_ = 0;
+  Json plots_ = Json::array();
+};
+
+}  // namespace lanner::report

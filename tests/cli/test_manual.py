@@ -1,0 +1,118 @@
+"""The manual's and the help's commands run, and its links and codes exist. Training is cut to two small steps."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+
+import lanner as package
+import pytest
+from blobs import QUICK, write_blobs
+from conftest import CHECKOUT
+from PIL import Image
+from test_predict import write_video
+
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+
+
+def commands_in(text):
+    return re.findall(r"^(?:\$ |  )?(?:build/bin/)?lanner (.*)", text, re.MULTILINE)
+
+
+def blocks_of(page, language=""):
+    return "".join(
+        body for own, body in re.findall(r"```(\w*)\n(.*?)```", page.read_text(), re.DOTALL) if own.startswith(language)
+    )
+
+
+@pytest.fixture(scope="module")
+def desk(program_in):
+    """All that the manual expects a reader to have."""
+    lanner = program_in()
+    folder = lanner.folder
+    data = write_blobs(folder / "DATA", (("train", 8), ("val", 2), ("test", 2)), outlines=True)
+    (data / "data.yaml").write_text((data / "data.yaml").read_text().replace("red, green", "cat, dog"))
+    lanner("train", "DATA", "--out", "RUN", *QUICK, "--steps", 60)
+    (folder / "photos").symlink_to(data / "train" / "images")
+    for name in "my-data", "custom_dataset":
+        (folder / name).symlink_to(data)
+    for name in "model_final.pkl", "checkpoint.pth", "best.pt":
+        (folder / name).symlink_to(folder / "RUN" / "best.safetensors")
+    for name in "photo.jpg", "one-more.jpg", "survey.tif":
+        Image.open(folder / "photos" / "0.jpg").save(folder / name)
+    write_video(folder / "photos", folder / "drive.mp4")
+    row = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "segmentation": [[0, 0, 9, 0, 9, 9]], "score": 1}
+    truth = {
+        "images": [{"id": 1, "width": 9, "height": 9}],
+        "categories": [{"id": 1, "name": "cat"}],
+        "annotations": [row],
+    }
+    for name, content in ("instances_val", truth), ("truth", truth), ("detections", [row]), ("masks", [row]):
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return folder
+
+
+@pytest.fixture
+def reader(desk, lanner, tmp_path):
+    for file in desk.iterdir():
+        if file.name not in ("RUN", "cache"):
+            (tmp_path / file.name).symlink_to(file)
+    for name in "RUN", "run":
+        shutil.copytree(desk / "RUN", tmp_path / name, copy_function=os.link)
+
+    def run(line):
+        words = shlex.split(re.sub(r"--(time|epochs) \S+| > .*", "", line), comments=True)
+        if "--extend" in words:
+            words += ["--steps", 61]
+        elif words[0] in ("train", "plan"):
+            if "--out" in words:
+                shutil.rmtree(tmp_path / words[words.index("--out") + 1], ignore_errors=True)
+            words = [words[0], *QUICK, *words[1:], "--steps", 2]
+        # Without a GPU, those that ask for one must get as far as saying so.
+        result = lanner(*words, expect=None)
+        assert result.code == 0 or ("cuda" in line and "[no-device]" in result.stderr), f"{line}\n{result.stderr}"
+
+    return run
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_in(blocks_of(page))], ids=lambda page: page.name)
+def test_a_pages_commands_run(page, reader):
+    for line in commands_in(blocks_of(page)):
+        reader(line)
+
+
+def test_the_helps_examples_run(lanner, reader):
+    for command in re.findall(r"^  ([a-z]+)  ", lanner("--help").stdout, re.MULTILINE):
+        examples = commands_in(lanner(command, "--help").stdout.partition("Examples:")[2])
+        assert examples, command
+        for line in examples if command != "demo" else ():
+            reader(line)
+
+
+def test_the_python_example_runs(reader, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LANNER_CACHE", str(tmp_path / "cache"))
+    shutil.rmtree("run")
+    code = blocks_of(CHECKOUT / "docs" / "libraries.md", "python")
+    exec(code.replace('time="10m"', 'steps=2, weights="none", size=64'), {})
+    assert "['cat', 'dog']" in capsys.readouterr().out
+    assert package.load("model.onnx").classes == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], file
+
+
+def test_every_code_is_explained():
+    source = "".join(file.read_text() for file in CHECKOUT.glob("src/**/*.cpp"))
+    codes = set(re.findall(r'(?:\(Failure::\w+,|\.code =)\s+"([a-z-]+)"', source))
+    manual = "".join(page.read_text() for page in PAGES)
+    assert len(codes) > 50
+    assert not {code for code in codes if f"`{code}`" not in manual}

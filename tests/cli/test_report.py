@@ -1,0 +1,162 @@
+"""report.html, and the events for TensorBoard."""
+
+import csv
+import json
+import re
+import shutil
+import signal
+import subprocess
+import time
+from html.parser import HTMLParser
+
+import pytest
+from blobs import QUICK, write_blobs
+from safetensors import safe_open
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+HOSTILE = ("<script>document.title='taken'</script>", '"><img src=x onerror=document.write(1)><b>é&amp;')
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.elements, self.texts = [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        if self.cdata_elem is None and data.strip():
+            self.texts.append((self.elements[-1][0], data))
+
+    def all(self, tag):
+        return [attributes for own, attributes in self.elements if own == tag]
+
+    def text_of(self, *tags):
+        return [text for tag, text in self.texts if tag in tags]
+
+
+@pytest.fixture(scope="module")
+def hostile(program_in):
+    """A run whose class names, folder and file names are markup."""
+    lanner = program_in()
+    data = write_blobs(lanner.folder / "data", (("train", 24), ("val", 6)), outlines=True)
+    (data / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: {json.dumps(HOSTILE)}\n")
+    (data / "val" / "labels" / "0.txt").rename(data / "val" / "labels" / "<i>.txt")
+    (data / "val" / "images" / "0.jpg").rename(data / "val" / "images" / "<i>.jpg")
+    with (data / "val" / "labels" / "<i>.txt").open("a") as labels:
+        labels.write("0 0.01 0.01 0.1 0.01 0.1 0.1\n")  # where there is nothing to find
+    return lanner, lanner.json("train", "data", "--out", "<u>run", *QUICK, "--steps", 100, "--eval-every", 50)
+
+
+def test_a_runs_page_has_every_part_and_needs_no_other_file(hostile):
+    lanner, report = hostile
+    page = Page((lanner.folder / "<u>run" / "report.html").read_text())
+    assert page.text_of("h2") == [
+        "Training", "Classes", "Mistakes", "Worst images", "What the network was fed", "Dataset", "Findings",
+        "Recipe and plan", "Recoveries", "What most limits this model",
+    ]  # fmt: skip
+    assert {"finished", f"{report['metrics']['segm']['AP']:.3f}"} <= set(page.text_of("b"))
+    links = [value for _, attributes in page.elements for name, value in attributes.items() if name in ("src", "href")]
+    assert all(link.startswith(("data:image/jpeg;base64,/9j/", "#")) for link in links)
+    assert len(page.all("img")) >= 7
+    assert set(HOSTILE) <= set(page.text_of("td")) & set(page.text_of("th"))
+    assert any(re.match("<i>.jpg .* missed", text) for text in page.text_of("figcaption"))
+    assert [script["id"] for script in page.all("script")] == ["plots", "plotly", "drawing"]
+    assert not page.all("i") + page.all("u") + [meta for meta in page.all("meta") if "refresh" in meta.values()]
+
+
+def test_a_browser_draws_the_curves_and_shows_names_as_text(hostile, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("there is no Chromium")
+    file = shutil.copy(hostile[0].folder / "<u>run" / "report.html", tmp_path)
+    flags = (
+        "--headless",
+        "--no-sandbox",
+        f"--user-data-dir={tmp_path}/profile",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    )
+    shown = subprocess.run(
+        [browser, *flags, "--virtual-time-budget=9000", "--dump-dom", file],
+        capture_output=True,
+        text=True,
+        timeout=200,
+        check=True,
+    )
+    page = Page(shown.stdout)
+    assert "<title>mask-rcnn-lite in &lt;u&gt;run</title>" in shown.stdout
+    assert sum("js-plotly-plot" in one.get("class", "") for one in page.all("div")) == 6
+    assert sum(one.get("class") == "js-line" and bool(one.get("d")) for one in page.all("path")) >= 18
+    assert set(HOSTILE) <= set(page.text_of("text"))
+
+
+def test_predict_and_exported_files_use_the_suggested_threshold(hostile):
+    lanner, report = hostile
+    mistakes = report["details"]["bbox"]["mistakes"]
+    with safe_open(lanner.folder / "<u>run" / "best.safetensors", "pt") as weights:
+        assert json.loads(weights.metadata()["lanner_model"])["score_threshold"] == mistakes["threshold"]
+    lanner("export", "<u>run", "--out", "model.onnx", "--max-detections", 10)
+    for model in "model.onnx", "<u>run":
+        found = lanner.json("predict", model, "data/val/images", "--out", "found")
+        assert found["threshold"] == mistakes["threshold"]
+    assert found["detections"] == round(mistakes["hit"] / mistakes["precision"])
+    assert lanner.json("predict", "<u>run/last.safetensors", "data/val/images", "--out", "found")["threshold"] == 0.5
+
+
+def test_check_and_eval_write_their_parts(hostile, evaluate, tmp_path):
+    lanner, report = hostile
+    judged = lanner.json("eval", "<u>run", "data", "--report", "eval.html")
+    assert judged["details"]["bbox"]["mistakes"] == pytest.approx(report["details"]["bbox"]["mistakes"], abs=1e-4)
+    parts = ["Classes", "Mistakes", "Worst images", "Findings", "What most limits this model"]
+    assert Page((lanner.folder / "eval.html").read_text()).text_of("h2") == parts
+
+    truth = {
+        "images": [{"id": 1}],
+        "categories": [{"id": 1, "name": "<script>"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9]}],
+    }
+    evaluate(truth, [], "--report", "files.html")
+    assert "Missed objects." in Page((tmp_path / "files.html").read_text()).text_of("b")
+
+    write_blobs(lanner.folder / "bad", class_id=15)
+    lanner("check", "bad", "--report", "check.html", expect=1)
+    page = Page((lanner.folder / "check.html").read_text())
+    assert "error [class-out-of-range]" in page.text_of("b")
+    assert lanner("check", "data", "--report", "data/data.yaml", "--json", expect=2).codes == ["bad-value"]
+
+
+def assert_events_match_the_log(run):
+    events = EventAccumulator(str(run / "tensorboard"), size_guidance={"scalars": 0}).Reload()
+    with (run / "metrics.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for tag, column in ("loss/total", "loss"), ("val/AP50", "AP50"), ("run/lr", "lr"):
+        logged = {int(row["step"]): float(row[column]) for row in rows if row[column]}
+        assert [one.step for one in events.Scalars(tag)] == list(logged)
+        assert [one.value for one in events.Scalars(tag)] == pytest.approx(list(logged.values()), rel=1e-4)
+
+
+def test_tensorboard_reads_the_log(hostile):
+    assert_events_match_the_log(hostile[0].folder / "<u>run")
+
+
+def test_both_are_written_during_training_and_go_on_after_a_stop(lanner, tmp_path):
+    write_blobs(tmp_path / "data")
+    command = ("train", "data", "--out", "run", *QUICK, "--steps", 80, "--eval-every", 10)
+    file = tmp_path / "run" / "report.html"
+    with lanner.start(*command) as process:
+        while process.poll() is None and not (file.exists() and "Confusion matrix" in (text := file.read_text())):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 75
+    assert "training" in Page(text).text_of("b")
+    assert "stopped" in Page(file.read_text()).text_of("b")
+    lanner(*command)
+    assert_events_match_the_log(tmp_path / "run")
+
+
+def test_a_report_that_cannot_be_written_does_not_end_the_run(lanner, tmp_path):
+    write_blobs(tmp_path / "data")
+    (tmp_path / "run" / "report.html").mkdir(parents=True)
+    assert (
+        lanner("train", "data", "--out", "run", *QUICK, "--steps", 2, "--json").codes.count("report-not-written") == 1
+    )
