@@ -122,11 +122,14 @@ def use(kind: str, prefix: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", default=list(INSTALLERS), help=", ".join(INSTALLERS))
+    parser.add_argument("--folder", type=Path, help="where to install and work; by default, a temporary folder")
+    options = parser.parse_args()
     os.environ["CONDA_PKGS_DIRS"] = os.environ.get("LANNER_PACKAGE_CACHE", str(CHECKOUT / ".toolchain" / "packages"))
-    for kind in parser.parse_args().kinds:
+    for kind in options.kinds:
         with tempfile.TemporaryDirectory() as scratch:
-            INSTALLERS[kind](Path(scratch, "prefix"))
-            use(kind, Path(scratch, "prefix"), Path(scratch, "work"))
+            prefix = Path(options.folder or scratch, kind, "prefix").absolute()
+            INSTALLERS[kind](prefix)
+            use(kind, prefix, Path(tempfile.mkdtemp(dir=prefix.parent)))
         print(f"{kind}: installed, trained, exported and predicted", flush=True)
 
 

@@ -39,6 +39,7 @@ def build(python: str, folder: Path) -> Path:
         "pip",
         "wheel",
         "--no-deps",
+        "-Ccmake.args=--fresh",  # or it would keep the torch of an earlier build
         f"-Cbuild-dir={CHECKOUT / 'build' / 'wheel'}",
         "-w",
         str(folder),

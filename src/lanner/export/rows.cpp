@@ -6,8 +6,6 @@
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 
-#include "lanner/models/dense.h"
-
 namespace lanner::exporting {
 namespace {
 
@@ -24,19 +22,6 @@ MapAxis map_axis(const Tensor& maps, const Tensor& frames, int64_t axis) {
   return {cells, origin, (frames.narrow(1, axis + 2, 1) - origin) / cells};
 }
 
-/// lines: [K, lines, cells], along the axis -> where any of them first and last passes a half, each [K].
-std::pair<Tensor, Tensor> outline_along(const MapAxis& axis, const Tensor& lines) {
-  const Tensor padded = at::constant_pad_nd(lines, {1, 1}) - 0.5;
-  const Tensor before = padded.narrow(2, 0, axis.cells + 1);
-  const Tensor after = padded.narrow(2, 1, axis.cells + 1);
-  const Tensor passes = (before * after).lt(0).to(at::kFloat);
-  const Tensor places =
-      before.abs() / (after - before).abs().clamp_min(1e-6) + (at::arange(axis.cells + 1, at::kFloat) - 0.5);
-  const auto furthest = [&](const Tensor& distances) { return (distances * passes).amax({1, 2}).unsqueeze(1); };
-  const auto on_canvas = [&](const Tensor& cells) { return (cells * axis.cell_size + axis.origin).select(1, 0); };
-  return {on_canvas(furthest(places.neg() + axis.cells).neg() + axis.cells), on_canvas(furthest(places))};
-}
-
 /// The bilinear weights [K, samples, cells] of samples at `places`, [K, samples] on the canvas.
 Tensor weights_at(const MapAxis& axis, const Tensor& places) {
   const Tensor cells = ((places - axis.origin) / axis.cell_size - 0.5).clamp(0, axis.cells - 1);
@@ -48,13 +33,40 @@ Tensor sampling_along(const MapAxis& axis, const Tensor& low, const Tensor& high
   return weights_at(axis, low + (high - low) * ((at::arange(side, at::kFloat) + 0.5) / side));
 }
 
-/// Those of the image's pixels on either side of each cell's middle. A pasted mask reaches furthest in one of them.
+/// The image's first and last pixel in each gap between the middles of two cells, each [K, cells + 1], with their
+/// weights. A pasted mask is linear across a gap, so these pixels decide how far it reaches.
+struct Gaps {
+  Tensor first;
+  Tensor last;
+  Tensor first_weights;
+  Tensor last_weights;
+};
+
 /// extent, image_from_canvas: [1].
-Tensor pixels_beside_cells(const MapAxis& axis, const Tensor& extent, const Tensor& image_from_canvas) {
-  const Tensor middles = (at::arange(axis.cells, at::kFloat) + 0.5) * axis.cell_size + axis.origin;
+Gaps gaps_along(const MapAxis& axis, const Tensor& extent, const Tensor& image_from_canvas) {
+  const Tensor middles = (at::arange(axis.cells + 2, at::kFloat) - 0.5) * axis.cell_size + axis.origin;
   const Tensor before = (middles * image_from_canvas - 0.5).floor();
-  const Tensor pixels = at::cat({before, before + 1}, 1).relu().minimum(extent * image_from_canvas - 1);
-  return weights_at(axis, (pixels + 0.5) / image_from_canvas);
+  const Tensor final_pixel = (extent * image_from_canvas - 0.5).floor();
+  const Tensor first = (before.narrow(1, 0, axis.cells + 1) + 1).relu().minimum(final_pixel);
+  const Tensor last = before.narrow(1, 1, axis.cells + 1).relu().minimum(final_pixel);
+  return {first, last, weights_at(axis, (first + 0.5) / image_from_canvas),
+          weights_at(axis, (last + 0.5) / image_from_canvas)};
+}
+
+/// maps: [K, cells `across`, cells `along`] -> the first pixel of each pasted mask, and the one past its last, each
+/// [K]. For an empty mask, the second is the smaller.
+std::pair<Tensor, Tensor> outline_along(const Gaps& along, const Gaps& across, const Tensor& maps) {
+  constexpr double far = 1 << 20;
+  const Tensor lines = at::cat({across.first_weights, across.last_weights}, 1).bmm(maps) - 0.5;
+  const Tensor at_first = lines.bmm(along.first_weights.movedim(1, 2));
+  const Tensor at_last = lines.bmm(along.last_weights.movedim(1, 2));
+  // Minus the whole pixels from one end of each gap to where some line is positive; or far less, if none is.
+  const auto steps_from = [&](const Tensor& start, const Tensor& end) {
+    const Tensor share = (start.clamp_max(0) / (end - start).clamp_min(1e-9)).amax(1);
+    return (share.clamp_min(-1) * (along.last - along.first)).floor() - share.gt(-1).logical_not().to(at::kFloat) * far;
+  };
+  return {(steps_from(at_first, at_last) - along.first).amax(1).neg(),
+          (steps_from(at_last, at_first) + along.last).amax(1) + 1};
 }
 
 }  // namespace
@@ -72,15 +84,13 @@ Rows padded_rows(const Detections& detections, const ImageBatch& images, const T
   const MapAxis across = map_axis(rows.masks, first(masks.frames), 0);
   const MapAxis down = map_axis(rows.masks, first(masks.frames), 1);
   if (masks.gives_boxes) {
-    const auto pixels_of = [&](const MapAxis& axis, int64_t index) {
-      return pixels_beside_cells(axis, images.extents[0].narrow(0, index, 1), image_from_canvas.narrow(0, index, 1));
-    };
-    const auto [left, right] = outline_along(across, pixels_of(down, 1).bmm(rows.masks));
-    const auto [top, bottom] = outline_along(down, pixels_of(across, 0).bmm(rows.masks.movedim(1, 2)));
-    // Around whole pixels of the image, as a pasted mask's box is.
-    const Tensor outlines =
-        (at::stack({left, top, right, bottom}, 1) * image_from_canvas + 0.5).floor() / image_from_canvas;
-    rows.boxes = clip_boxes(outlines.unsqueeze(0), images.extents)[0];
+    const Gaps columns = gaps_along(across, images.extents[0].narrow(0, 0, 1), image_from_canvas.narrow(0, 0, 1));
+    const Gaps lines = gaps_along(down, images.extents[0].narrow(0, 1, 1), image_from_canvas.narrow(0, 1, 1));
+    const auto [left, right] = outline_along(columns, lines, rows.masks);
+    const auto [top, bottom] = outline_along(lines, columns, rows.masks.movedim(1, 2));
+    const Tensor is_empty = left.ge(right).unsqueeze(1);
+    rows.boxes = (at::stack({left, top, right, bottom}, 1) / image_from_canvas).masked_fill(is_empty, 0) +
+                 rows.boxes * is_empty.to(at::kFloat);
   }
   const std::vector<Tensor> corners = rows.boxes.split(1, 1);
   rows.masks = sampling_along(down, corners[1], corners[3], options.mask_side)
