@@ -96,6 +96,15 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
          .message = "neither the model nor the file finds anything in these images, so no box or mask was compared",
          .help = "give --images with pictures in which the model finds objects"});
   }
+  if (const auto threshold = model.description().score_threshold;
+      report.form.profile == Profile::epd && threshold && *threshold < 0.4) {
+    observer.diagnostic(
+        {.code = "scores-low-for-epd",
+         .severity = Severity::warning,
+         .message =
+             fmt::format("the model does best with scores from {:.2f}, but EPD drops those up to 0.5", *threshold),
+         .help = "EPD will miss some objects: train for longer, or with an R-CNN, whose scores run higher"});
+  }
   output.write(bytes);
   if (report.form.profile == Profile::epd) {
     report.labels_file = fs::path(options.out).replace_extension().concat("_labels.txt");

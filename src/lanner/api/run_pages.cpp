@@ -44,7 +44,7 @@ void RunPages::write_page(const RunOutcome& outcome, const std::string& status) 
   auto figures = evaluation ? report::headline_figures(*evaluation) : report::Figures();
   figures.emplace_back(fmt::format("at {:%F %R} UTC", fmt::gmtime(std::time(nullptr))), status);
   figures.emplace_back("steps", format_count(state.now.step));
-  figures.emplace_back("so far", format_seconds(state.now.seconds));
+  figures.emplace_back("time", format_seconds(state.now.seconds));
   page.figures(figures);
 
   // On a CPU the budget is by default all that is free, which would flatten the curve.
@@ -74,7 +74,7 @@ void RunPages::write_page(const RunOutcome& outcome, const std::string& status) 
                         status == "finished" && report::is_undertrained(state.log)});
   } else {
     page.section("What most limits this model");
-    page.paragraph("It has not been evaluated. `lanner eval RUN DATA --report FILE` judges it.");
+    page.paragraph("No evaluation is stored with its weights. `lanner eval RUN DATA --report FILE.html` judges them.");
   }
   page.write(files_.report());
 }

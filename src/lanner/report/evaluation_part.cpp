@@ -92,7 +92,7 @@ void add_mistakes(Page& page, const Evaluation& evaluation, const Mistakes& mist
                                           100 * mistakes.precision(), 100 * mistakes.recall());
   if (mistakes.threshold) {
     page.paragraph(
-        fmt::format("There {}: the best balance of the two (F1). All below is at this threshold, and box IoU 0.5.",
+        fmt::format("At it, {}: the best balance of the two (F1). All below is at this threshold, and box IoU 0.5.",
                     outcome),
         fmt::format("Suggested score threshold: {:.2f}.", *mistakes.threshold));
   } else {

@@ -16,7 +16,7 @@ struct Picture {
 };
 
 /// The long side of a page's pictures.
-constexpr int picture_side = 560;
+constexpr int picture_side = 600;
 
 Picture picture_for_page(const cv::Mat& rgb, std::string caption);
 
