@@ -46,7 +46,7 @@ def make(*words: str) -> None:
 
 
 def conda_environment(prefix: Path, *words: str | Path) -> None:
-    run("micromamba", "create", "--yes", "--quiet", "--no-rc", "--prefix", prefix, *words, "--channel", "conda-forge")
+    run("micromamba", "create", "--yes", "--no-rc", "--prefix", prefix, *words, "--channel", "conda-forge")
 
 
 def by_make(prefix: Path) -> None:

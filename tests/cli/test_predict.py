@@ -55,6 +55,7 @@ def test_a_damaged_video_is_named_and_holds_up_nothing_else(lanner, trained, tmp
     (tmp_path / "text.mp4").write_text("no video")
     result = lanner("predict", run, "text.mp4", "absent.mov", images / "0.jpg", "--out", "found", "--json", expect=1)
     assert result.codes == ["damaged-video", "unreadable-file"]
+    lanner("predict", run, "text.mp4", "--out", "found", expect=1)
     assert rows_in(tmp_path / "found")
     write_video(images, tmp_path / "cut.mkv", "-c:v", "mjpeg")
     whole = (tmp_path / "cut.mkv").read_bytes()

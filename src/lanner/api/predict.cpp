@@ -141,7 +141,7 @@ PredictReport predict(const PredictOptions& options, const Observer& observer) {
       errors.push_back(error.diagnostics()[0]);
     }
   }
-  output.commit(observer);
+  if (output.report.images > 0 || errors.empty()) output.commit(observer);
   if (!errors.empty()) throw Error(failure, errors);
   return output.report;
 }

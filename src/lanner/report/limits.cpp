@@ -117,7 +117,7 @@ std::vector<Limit> limits_of(const Evaluation& evaluation, const Background& bac
   Costs costs = costs_of(mistakes, background);
   std::ranges::stable_sort(costs, std::greater(), &Costs::value_type::first);
   for (const auto& [cost, limit] : std::span(costs).first(3)) {
-    if (cost >= std::max({1.0, 0.02 * as_real(mistakes.objects()), costs[0].first / 4})) limits.push_back(limit);
+    if (cost >= std::max(0.02 * as_real(mistakes.objects()), costs[0].first / 4)) limits.push_back(limit);
   }
   if (limits.empty()) {
     limits.push_back({"none", "Nothing in these images.",
