@@ -17,6 +17,7 @@
 namespace lanner::cli {
 namespace {
 
+constexpr int no_launcher = 127;
 volatile std::sig_atomic_t launcher = 0;
 
 [[noreturn]] void become_launcher(std::vector<std::string> command, int output) {
@@ -29,7 +30,7 @@ volatile std::sig_atomic_t launcher = 0;
   arguments.push_back(nullptr);
   ::execvp(arguments[0], arguments.data());
   std::perror(arguments[0]);
-  ::_exit(127);
+  ::_exit(no_launcher);
 }
 
 }  // namespace
@@ -51,6 +52,8 @@ int run_own_ranks(int count, const std::vector<std::string>& words) {
 
   const std::string text = read_file(fmt::format("/proc/self/fd/{}", output));
   const int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  if (code == no_launcher)
+    fail(Failure::machine, "no-mpi", "several ranks need the program mpiexec", "install MPICH, or put it on the PATH");
   const bool is_ours = (code >= 0 && code <= static_cast<int>(Failure::diverged)) ||
                        code == static_cast<int>(Failure::bug) || code == static_cast<int>(Failure::stopped);
   const bool is_clean = is_ours && text.find("BAD TERMINATION") == std::string::npos;

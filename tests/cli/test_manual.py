@@ -6,12 +6,13 @@ import re
 import shlex
 import shutil
 
-import lanner as package
 import pytest
 from blobs import QUICK, write_blobs
 from conftest import CHECKOUT
 from PIL import Image
 from test_predict import write_video
+
+import lanner as package
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 

@@ -10,16 +10,17 @@ import subprocess
 import sys
 import threading
 
-import lanner as package
 import numpy as np
 import pytest
 import torch
 from blobs import QUICK, write_blobs
 from conftest import CHECKOUT
-from lanner import _options
 from PIL import Image
 from pycocotools import mask as coco_mask
 from safetensors.torch import load_file
+
+import lanner as package
+from lanner import _options
 
 SHORT = {"weights": "none", "size": 64, "batch": 2, "steps": 12}
 

@@ -36,7 +36,7 @@ class Library {
 inline fs::path program_beside(const void* address, const std::string& name) {
   Dl_info info{};
   if (::dladdr(address, &info) == 0) return name;
-  const fs::path beside = fs::path(info.dli_fname).parent_path().parent_path() / "bin" / name;
+  const fs::path beside = fs::path(info.dli_fname).parent_path() / ".." / "bin" / name;
   return fs::exists(beside) ? beside : fs::path(name);
 }
 
