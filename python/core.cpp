@@ -166,6 +166,7 @@ class LoadedModel {
 
 NB_MODULE(_core, module) {
   using namespace lanner::cli;
+  nb::set_leak_warnings(false);  // a model may outlive the interpreter
   module.def("run", run_command);
   nb::class_<LoadedModel>(module, "Model")
       .def(nb::init())
