@@ -13,16 +13,22 @@ find_package(JPEG REQUIRED)
 find_library(PNG_LIBRARY png REQUIRED)
 find_library(TIFF_LIBRARY tiff REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
-find_package(ONNX REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
 find_package(onnxruntime REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(OpenCV REQUIRED COMPONENTS core imgproc imgcodecs)
 find_package(OpenMP REQUIRED)
 find_package(absl REQUIRED)
 
-# The report embeds Plotly's script, which its makers ship in their Python package.
+# Plotly's script and ONNX's schema, which are compiled in, come from their makers' Python packages.
 find_package(Python REQUIRED COMPONENTS Interpreter)
-execute_process(COMMAND ${Python_EXECUTABLE} -c "import plotly; print(plotly.__path__[0], end='')" OUTPUT_VARIABLE plotly_folder)
-find_file(PLOTLY_SCRIPT plotly.min.js HINTS ${plotly_folder}/package_data NO_CACHE REQUIRED)
+function(find_in_python_package variable package file)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(u.find_spec('${package}').origin)"
+                  OUTPUT_VARIABLE origin COMMAND_ERROR_IS_FATAL ANY)
+  get_filename_component(folder ${origin} DIRECTORY)
+  set(${variable} ${folder}/${file} PARENT_SCOPE)
+endfunction()
+find_in_python_package(PLOTLY_SCRIPT plotly package_data/plotly.min.js)
 
 include(${CMAKE_CURRENT_LIST_DIR}/libtorch.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/onnx.cmake)

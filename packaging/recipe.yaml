@@ -58,7 +58,6 @@ requirements:
     - python
     - numpy
     - libtorch 2.10.* ${{ torch_build }}
-    - onnx 1.21.*
     - ${{ pin_compatible("onnxruntime-cpp", upper_bound="x.x") }}
     - ${{ pin_compatible("nlohmann_json", upper_bound="x.x.x") }}
     - ffmpeg

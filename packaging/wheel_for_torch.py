@@ -70,7 +70,7 @@ def bundle(tree: Path) -> set[Path]:
 
 
 def copy_licences(libraries: set[Path], folder: Path) -> None:
-    """Of the packages that they, and the headers and the script that are compiled in, come from."""
+    """Of the packages that they, and the headers, the schema and the script that are compiled in, come from."""
     wanted = {str(file.resolve().relative_to(TOOLS)) for file in libraries}
     for record in TOOLS.glob("conda-meta/*.json"):
         package = json.loads(record.read_text())
@@ -79,6 +79,7 @@ def copy_licences(libraries: set[Path], folder: Path) -> None:
             "indicators",
             "nanobind",
             "nlohmann_json",
+            "onnx",
             "plotly",
         ):
             continue

@@ -47,7 +47,7 @@ lanner_layer(ops USES runtime geometry)
 
 lanner_layer(models USES ops dataset archive)
 
-lanner_layer(export USES models PRIVATE ONNX::onnx_proto protobuf::libprotobuf onnxruntime::onnxruntime opencv_imgproc)
+lanner_layer(export USES models PRIVATE onnx_classes onnxruntime::onnxruntime opencv_imgproc)
 
 lanner_layer(train USES models metrics PRIVATE opencv_imgproc)
 

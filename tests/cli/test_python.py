@@ -161,7 +161,16 @@ def test_the_types_list_every_option(lanner, command, options):
     assert listed == {name.replace("_", "-") for name in options.__annotations__}
 
 
-def test_it_runs_the_command():
+def in_a_new_python(*words):
     env = os.environ | {"PYTHONPATH": str(CHECKOUT / "build" / "python")}
-    printed = subprocess.check_output([sys.executable, "-m", "lanner", "--version"], env=env, text=True)
-    assert printed.startswith(f"lanner {package.__version__}\n")
+    return subprocess.check_output([sys.executable, *words], env=env, text=True)
+
+
+def test_it_runs_the_command():
+    assert in_a_new_python("-m", "lanner", "--version").startswith(f"lanner {package.__version__}\n")
+
+
+@pytest.mark.parametrize("order", ["{}, lanner._core", "lanner._core, {}"])
+def test_it_loads_beside_packages_that_share_its_libraries(order):
+    modules = order.format("cv2, onnx, onnxruntime, torch.utils.tensorboard, torchvision")
+    assert in_a_new_python("-c", f"import {modules}; print('loaded')") == "loaded\n"

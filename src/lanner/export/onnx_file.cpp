@@ -1,7 +1,7 @@
 #include "lanner/export/onnx_file.h"
 
 #include <fmt/ranges.h>
-#include <onnx/onnx_pb.h>
+#include <lanner_onnx.pb.h>
 
 #include "lanner/base/hash.h"
 
