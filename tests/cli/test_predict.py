@@ -44,7 +44,8 @@ def test_a_videos_frames_give_what_its_images_give(lanner, trained, tmp_path):
 
     drawn = tmp_path / "found" / "-a: $(b).mp4"
     before = drawn.read_bytes()
-    assert lanner.json("predict", run, drawn, "--out", "found", "--every", 4, "--labels", "coco")["images"] == 2
+    options = ("--every", 4, "--labels", "coco", "--threshold", 0.05)
+    assert lanner.json("predict", run, drawn, "--out", "found", *options)["images"] == 2
     assert drawn.read_bytes() == before
     assert lanner.json("check", "found/labelled")["splits"]["train"]["images"] == 2
     assert not list((tmp_path / "found").glob(".*"))

@@ -1,5 +1,6 @@
 """Several ranks on the CPU, through MPI."""
 
+import json
 import os
 import re
 import shutil
@@ -32,6 +33,11 @@ def under_mpiexec(lanner, *words):
     )
 
 
+def up_to_rounding(document):
+    """A score's last bits depend on the images that share its micro-batch."""
+    return json.loads(json.dumps(document), parse_float=lambda text: pytest.approx(float(text), rel=1e-5))
+
+
 def assert_same_weights(lanner, data, runs, options):
     """Beside the distance that the steps have moved them."""
     lanner(*command(data, "start", *options, "--steps", 1, "--lr", 1e-12))
@@ -59,7 +65,8 @@ def test_two_ranks_give_one_processs_result(lanner, data, options):
     assert ("ranks-idle" in two.codes) == (options[3] == 1 or options[1:4:2] == ("yolov6-n", 4))
     assert_same_weights(lanner, data, ("one", "two"), options)
     alone = lanner.json("eval", "two", data, "--threads", 1)
-    assert (two.json["metrics"], two.json["details"]) == (alone["metrics"], alone["details"])
+    assert two.json["metrics"] == alone["metrics"]
+    assert up_to_rounding(two.json["details"]) == alone["details"]
 
 
 def test_across_two_network_namespaces(lanner, data):

@@ -56,7 +56,7 @@ def make_lifelike(model, pixel_scale=1):
     return model.eval()
 
 
-def assert_same_detections(weights, theirs, *options, resized_share=0.7):
+def assert_same_detections(weights, theirs, *options, resized_share=0.7, least_mask_iou=0.75):
     """theirs: image file -> boxes, scores, class ids and masks or None.
 
     Resizers round differently, and random weights magnify that, so only an image that keeps its size agrees closely.
@@ -76,9 +76,9 @@ def assert_same_detections(weights, theirs, *options, resized_share=0.7):
         reach, share = (0.05, 0.98) if 320 in Image.open(image).size else (1.5, resized_share)
         print("matched", (gap < reach).float().mean().item(), "median gap", gap.median().item())
         assert (gap < reach).float().mean() >= share
-        if masks is not None:
+        if masks is not None and reach < 1:
             pasted = torch.tensor(np.array([rle.decode(own[row]["segmentation"]) for row in rows[gap < 1.5]])).bool()
             overlap = (pasted & masks[gap < 1.5]).sum() / (pasted | masks[gap < 1.5]).sum()
             print("mask IoU", overlap.item())
-            assert overlap > 0.75  # each trainer pastes in its own way, and random masks are all edge
+            assert overlap > least_mask_iou  # each trainer pastes in its own way, and random masks are all edge
     return " ".join(one["message"] for one in report["diagnostics"])
