@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "lanner/base/threads.h"
 
@@ -27,10 +28,12 @@ using Trials = uint64_t;
 
 constexpr Trials trial(int band, int threshold) { return Trials{1} << (band * threshold_count + threshold); }
 
+constexpr Trials trials_of(int band) { return trial(band + 1, 0) - trial(band, 0); }
+
 Trials trials_outside(double area) {
   Trials trials = 0;
   for (int band = 0; band < band_count; ++band) {
-    if (area < bands[band][0] || area > bands[band][1]) trials |= trial(band + 1, 0) - trial(band, 0);
+    if (area < bands[band][0] || area > bands[band][1]) trials |= trials_of(band);
   }
   return trials;
 }
@@ -128,14 +131,33 @@ struct Curve {
   double recall = 0;
 };
 
-Curve trace_curve(const std::vector<Outcome>& outcomes, Trials bit, int cap, double objects,
+/// Most detections miss at every threshold, and a curve needs only their number.
+struct Stride {
+  int64_t plain_misses = 0;  ///< since the stride before
+  Trials hits = 0;
+  Trials misses = 0;
+};
+
+std::vector<Stride> strides_of(const std::vector<Outcome>& outcomes, int band, int cap) {
+  std::vector<Stride> strides;
+  int64_t plain_misses = 0;
+  for (const Outcome& outcome : outcomes) {
+    const Trials own = outcome.rank < cap ? trials_of(band) : 0;
+    const bool plain = (outcome.misses & own) == trials_of(band);
+    plain_misses += static_cast<int64_t>(plain);
+    if (((outcome.hits | (plain ? 0 : outcome.misses)) & own) != 0)
+      strides.push_back({std::exchange(plain_misses, 0), outcome.hits, outcome.misses});
+  }
+  return strides;
+}
+
+Curve trace_curve(const std::vector<Stride>& strides, Trials bit, double objects,
                   std::vector<float>* samples = nullptr) {
   std::vector<double> precisions;  // at each hit
   int64_t counted = 0;
-  for (const Outcome& outcome : outcomes) {
-    const Trials own = outcome.rank < cap ? bit : 0;
-    counted += static_cast<int64_t>(((outcome.hits | outcome.misses) & own) != 0);
-    if ((outcome.hits & own) != 0)
+  for (const auto& [plain_misses, hits, misses] : strides) {
+    counted += plain_misses + static_cast<int64_t>(((hits | misses) & bit) != 0);
+    if ((hits & bit) != 0)
       precisions.push_back(static_cast<double>(precisions.size() + 1) / static_cast<double>(counted));
   }
   for (size_t i = precisions.size(); i > 1; --i) precisions[i - 2] = std::max(precisions[i - 2], precisions[i - 1]);
@@ -151,9 +173,10 @@ Curve trace_curve(const std::vector<Outcome>& outcomes, Trials bit, int cap, dou
 }
 
 Curve mean_curve(const std::vector<Outcome>& outcomes, int band, int cap, double objects) {
+  const std::vector<Stride> strides = strides_of(outcomes, band, cap);
   Curve sum;
   for (int threshold = 0; threshold < threshold_count; ++threshold) {
-    const Curve curve = trace_curve(outcomes, trial(band, threshold), cap, objects);
+    const Curve curve = trace_curve(strides, trial(band, threshold), objects);
     sum.average_precision += curve.average_precision;
     sum.recall += curve.recall;
   }
@@ -180,8 +203,9 @@ Figures class_figures(const std::vector<Outcome>& outcomes, const std::array<dou
   fill_band(2, ap_medium, ar_medium);
   fill_band(3, ap_large, ar_large);
   if (objects[0] == 0) return figures;
-  ap50 = trace_curve(outcomes, trial(0, threshold_50), cap, objects[0], &precisions).average_precision;
-  ap75 = trace_curve(outcomes, trial(0, threshold_75), cap, objects[0]).average_precision;
+  const std::vector<Stride> strides = strides_of(outcomes, 0, cap);
+  ap50 = trace_curve(strides, trial(0, threshold_50), objects[0], &precisions).average_precision;
+  ap75 = trace_curve(strides, trial(0, threshold_75), objects[0]).average_precision;
   ar1 = mean_curve(outcomes, 0, 1, objects[0]).recall;
   ar10 = mean_curve(outcomes, 0, 10, objects[0]).recall;
   if (raised_cap > cap) raised = mean_curve(outcomes, 0, raised_cap, objects[0]).average_precision;

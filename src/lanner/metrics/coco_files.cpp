@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <future>
 #include <map>
 #include <unordered_map>
 
@@ -86,8 +87,62 @@ const T& required(const std::optional<T>& field, std::string_view key, const fs:
 
 class PairReader {
  public:
-  explicit PairReader(bool with_masks) : with_masks_(with_masks) {}
+  /// The results are opened while the truth is read.
+  PairReader(const fs::path& truth_file, const fs::path& results_file, bool with_masks)
+      : with_masks_(with_masks),
+        results_file_(results_file),
+        results_(std::async(std::launch::async, open_coco_file, results_file, with_masks)) {
+    read_truth(truth_file);
+  }
 
+  void read_results(const std::function<void(MaskedDetection)>& take_mask) {
+    const fs::path& file = results_file_;
+    Tally unknown_images;
+    Tally unknown_categories;
+    Tally inverted;
+    bool none_left = true;
+    const bool listed = results_.get()([&](const CocoRecord& record) {
+      if (record.list == "images" || record.list == "categories") return;
+      const ScoredObject detection{
+          images_.find(required(record.image_id, "image_id", file, record)),
+          categories_.find(required(record.category_id, "category_id", file, record)),
+          with_masks_
+              ? record.box.value_or(CocoBox())
+              : required(record.box, "bbox", file, record,
+                         "give each detection a bbox: x, y, width and height; or for masks, add --iou-type segm"),
+          required(record.score, "score", file, record, "give the detections as --results and the labels as --truth")};
+      if (detection.image_index < 0) return unknown_images.add(file, record, "image_id", *record.image_id);
+      if (detection.class_index < 0) return unknown_categories.add(file, record, "category_id", *record.category_id);
+      if (detection.box.width < 0 || detection.box.height < 0) inverted.add(file, record, "image_id", *record.image_id);
+      none_left = false;
+      if (!with_masks_) return pair.detections.push_back(detection);
+      std::optional<Rle> given = mask_of(file, record, detection.image_index);
+      required(given, "segmentation", file, record, "give each detection one; or for boxes, leave --iou-type out");
+      Rle& mask = *given;
+      // As in pycocotools, a detection that has a box takes its size band from that.
+      const double area = record.box ? record.box->width * record.box->height : static_cast<double>(rle_area(mask));
+      take_mask({detection, std::move(mask), area});
+    });
+    if (!listed) {
+      fail(Failure::refused, "not-coco", fmt::format("{} is not a COCO results file", file.string()),
+           "give a list of records with image_id, category_id, bbox and score", {.file = file});
+    }
+    Diagnostics errors;
+    unknown_images.report(errors, Severity::error, "results-unknown-image", "detection",
+                          "with an image_id that the ground truth does not list",
+                          "check that both files are of the same split, and number their images alike");
+    unknown_categories.report(none_left ? errors : pair.warnings, none_left ? Severity::error : Severity::warning,
+                              "results-unknown-category", "detection",
+                              "left out, for a category_id that the ground truth does not list",
+                              "write the ground truth's category ids, not the model's class indices");
+    if (!errors.empty()) throw Error(Failure::refused, errors);
+    inverted.report(pair.warnings, Severity::warning, "results-inverted-box", "detection",
+                    "with a negative width or height, which can match nothing", "write boxes as x, y, width, height");
+  }
+
+  CocoPair pair;
+
+ private:
   void read_truth(const fs::path& file) {
     std::map<CocoId, std::string> images;
     std::map<CocoId, std::string> categories;
@@ -117,59 +172,6 @@ class PairReader {
     add_annotations(file, annotations);
   }
 
-  void read_results(const fs::path& file, const std::function<void(MaskedDetection)>& take_mask) {
-    Tally unknown_images;
-    Tally unknown_categories;
-    Tally inverted;
-    bool none_left = true;
-    const bool listed = read_coco_records(
-        file,
-        [&](const CocoRecord& record) {
-          if (record.list == "images" || record.list == "categories") return;
-          const ScoredObject detection{
-              images_.find(required(record.image_id, "image_id", file, record)),
-              categories_.find(required(record.category_id, "category_id", file, record)),
-              with_masks_
-                  ? record.box.value_or(CocoBox())
-                  : required(record.box, "bbox", file, record,
-                             "give each detection a bbox: x, y, width and height; or for masks, add --iou-type segm"),
-              required(record.score, "score", file, record,
-                       "give the detections as --results and the labels as --truth")};
-          if (detection.image_index < 0) return unknown_images.add(file, record, "image_id", *record.image_id);
-          if (detection.class_index < 0)
-            return unknown_categories.add(file, record, "category_id", *record.category_id);
-          if (detection.box.width < 0 || detection.box.height < 0)
-            inverted.add(file, record, "image_id", *record.image_id);
-          none_left = false;
-          if (!with_masks_) return pair.detections.push_back(detection);
-          std::optional<Rle> given = mask_of(file, record, detection.image_index);
-          required(given, "segmentation", file, record, "give each detection one; or for boxes, leave --iou-type out");
-          Rle& mask = *given;
-          // As in pycocotools, a detection that has a box takes its size band from that.
-          const double area = record.box ? record.box->width * record.box->height : static_cast<double>(rle_area(mask));
-          take_mask({detection, std::move(mask), area});
-        },
-        with_masks_);
-    if (!listed) {
-      fail(Failure::refused, "not-coco", fmt::format("{} is not a COCO results file", file.string()),
-           "give a list of records with image_id, category_id, bbox and score", {.file = file});
-    }
-    Diagnostics errors;
-    unknown_images.report(errors, Severity::error, "results-unknown-image", "detection",
-                          "with an image_id that the ground truth does not list",
-                          "check that both files are of the same split, and number their images alike");
-    unknown_categories.report(none_left ? errors : pair.warnings, none_left ? Severity::error : Severity::warning,
-                              "results-unknown-category", "detection",
-                              "left out, for a category_id that the ground truth does not list",
-                              "write the ground truth's category ids, not the model's class indices");
-    if (!errors.empty()) throw Error(Failure::refused, errors);
-    inverted.report(pair.warnings, Severity::warning, "results-inverted-box", "detection",
-                    "with a negative width or height, which can match nothing", "write boxes as x, y, width, height");
-  }
-
-  CocoPair pair;
-
- private:
   static void add_name(std::map<CocoId, std::string>& names, const fs::path& file, const CocoRecord& record) {
     const auto [entry, added] = names.emplace(required(record.id, "id", file, record), record.name);
     if (added || entry->second == record.name) return;
@@ -241,6 +243,8 @@ class PairReader {
   }
 
   bool with_masks_;
+  fs::path results_file_;
+  std::future<CocoSource> results_;
   std::vector<Size> sizes_;
   IdTable images_;
   IdTable categories_;
@@ -249,18 +253,15 @@ class PairReader {
 }  // namespace
 
 CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file, bool with_masks) {
-  PairReader reader(with_masks);
-  reader.read_truth(truth_file);
-  reader.read_results(results_file, [&](MaskedDetection found) {
-    reader.pair.detected_masks[found.object.image_index].push_back(std::move(found));
-  });
+  PairReader reader(truth_file, results_file, with_masks);
+  reader.read_results(
+      [&](MaskedDetection found) { reader.pair.detected_masks[found.object.image_index].push_back(std::move(found)); });
   return std::move(reader.pair);
 }
 
 CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, MaskEvaluation& evaluation) {
   constexpr size_t batch_size = 2048;
-  PairReader reader(true);
-  reader.read_truth(truth_file);
+  PairReader reader(truth_file, results_file, true);
   const auto& truth = reader.pair.truth_masks;
   std::vector<size_t> first_objects;
   for (const auto& objects : truth) first_objects.push_back(evaluation.add_truth(objects));
@@ -276,7 +277,7 @@ CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_fil
       }
     });
   };
-  reader.read_results(results_file, [&](MaskedDetection found) {
+  reader.read_results([&](MaskedDetection found) {
     reading.push_back(std::move(found));
     if (reading.size() == batch_size) hand_over();
   });

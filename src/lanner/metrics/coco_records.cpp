@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory>
 
 #include "lanner/geometry/rle.h"
 
@@ -92,20 +93,20 @@ CocoMask read_mask(json::value value) {
 /// Keeps track of where it is, so that a failure can be placed.
 class RecordReader {
  public:
-  RecordReader(const fs::path& file, const Take& take, bool with_masks)
-      : file_(file), take_(take), with_masks_(with_masks), text_(read_file(file)) {}
+  RecordReader(const fs::path& file, bool with_masks) : file_(file), with_masks_(with_masks), text_(read_file(file)) {
+    if (const auto error = parser_.iterate(simdjson::pad_with_reserve(text_)).get(document_))
+      refuse_file(error, nullptr);
+  }
 
-  bool read() {
-    json::parser parser;
-    json::document document;
-    if (const auto error = parser.iterate(simdjson::pad_with_reserve(text_)).get(document)) refuse_file(error, nullptr);
+  bool read(const Take& take) {
+    take_ = take;
     try {
-      const bool found = read_lists(document);
-      if (!document.at_end()) throw simdjson::simdjson_error(simdjson::TRAILING_CONTENT);
+      const bool found = read_lists(document_);
+      if (!document_.at_end()) throw simdjson::simdjson_error(simdjson::TRAILING_CONTENT);
       return found;
     } catch (const simdjson::simdjson_error& error) {
       const char* location = nullptr;
-      if (error.error() == simdjson::INCOMPLETE_ARRAY_OR_OBJECT || document.current_location().get(location)) {
+      if (error.error() == simdjson::INCOMPLETE_ARRAY_OR_OBJECT || document_.current_location().get(location)) {
         location = nullptr;
       }
       if (expected_ != nullptr && is_about_value(error.error())) refuse_record(location);
@@ -206,10 +207,12 @@ class RecordReader {
          locate({.file = file_}, location));
   }
 
-  const fs::path& file_;
-  const Take& take_;
+  fs::path file_;
+  Take take_;
   bool with_masks_;
   std::string text_;
+  json::parser parser_;
+  json::document document_;
   CocoRecord record_;
   const char* expected_ = nullptr;  ///< the rule for the value being read
 };
@@ -220,13 +223,17 @@ Place place_of(const fs::path& file, const CocoRecord& record, std::string excer
   return {.file = file, .record = fmt::format("{}[{}]", record.list, record.position), .excerpt = std::move(excerpt)};
 }
 
-bool read_coco_records(const fs::path& file, const Take& take, bool with_masks) {
+CocoSource open_coco_file(const fs::path& file, bool with_masks) {
   std::error_code error;
   if (const auto size = fs::file_size(file, error); !error && size > simdjson::SIMDJSON_MAXSIZE_BYTES) {
     fail(Failure::refused, "bad-json", fmt::format("{} is over the limit of 4 GiB", file.string()),
          "evaluate fewer images, or leave out the detections with the lowest scores", {.file = file});
   }
-  return RecordReader(file, take, with_masks).read();
+  return [reader = std::make_shared<RecordReader>(file, with_masks)](const Take& take) { return reader->read(take); };
+}
+
+bool read_coco_records(const fs::path& file, const Take& take, bool with_masks) {
+  return open_coco_file(file, with_masks)(take);
 }
 
 }  // namespace lanner

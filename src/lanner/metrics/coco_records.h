@@ -43,4 +43,8 @@ Place place_of(const fs::path& file, const CocoRecord& record, std::string excer
 bool read_coco_records(const fs::path& file, const std::function<void(const CocoRecord&)>& take,
                        bool with_masks = false);
 
+/// The same in two parts: this reads and indexes the file, and its result, which may be called once, does the rest.
+using CocoSource = std::function<bool(const std::function<void(const CocoRecord&)>& take)>;
+CocoSource open_coco_file(const fs::path& file, bool with_masks);
+
 }  // namespace lanner
