@@ -63,9 +63,14 @@ Tensor ResNet::Block::operator()(const Tensor& input, Kernels kernels) const {
 Tensor ResNet::run_stage(size_t index, const Tensor& input, const Execution& execution) const {
   const Recompute recompute = index < frozen_stages_ ? Recompute::none : execution.recompute;
   const bool by_block = recompute >= (index < 2 ? Recompute::early : Recompute::blocks);
-  const auto stage = [blocks = &stages_[index], by_block, kernels = execution.kernels](Tensor x) {
-    for (const Block& block : *blocks) {
-      const auto run = [&block, kernels](const Tensor& block_input) { return block(block_input, kernels); };
+  // Two blocks at a time cost the same as one, and keep half as much until the heads, where memory peaks, are done.
+  const size_t together = by_block && recompute != Recompute::stages ? 2 : 1;
+  const auto stage = [blocks = std::span(stages_[index]), by_block, together, kernels = execution.kernels](Tensor x) {
+    for (size_t first = 0; first < blocks.size(); first += together) {
+      const auto run = [some = blocks.subspan(first, std::min(together, blocks.size() - first)), kernels](Tensor y) {
+        for (const Block& block : some) y = block(y, kernels);
+        return y;
+      };
       x = recomputed_if(by_block, run, x);
     }
     return x;
