@@ -1,7 +1,7 @@
 """A torchvision user's script: DATA WEIGHTS SECONDS THREADS. DATA is in COCO's layout.
 
-It trains a Faster R-CNN on ResNet-18 and FPN with `faster-rcnn-lite`'s size, batch, optimiser and schedule, and prints
-its detections on `val`. With 0 seconds it ends after one step.
+It trains a Faster R-CNN on ResNet-18 and FPN with `faster-rcnn-lite`'s size, batch, optimiser, rate and schedule, and
+prints its detections on `val`. With 0 seconds it ends after one step.
 """
 
 import json
@@ -21,7 +21,7 @@ from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.transforms import v2
 
-RATE = 2e-4
+RATE = 5e-4
 
 
 def batches(dataset: Any) -> Iterator[Any]:
