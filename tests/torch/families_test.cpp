@@ -138,12 +138,18 @@ TEST_P(Family, ASecondDeviceFindsWhatTheHostFinds) {
   };
   const auto host = found_on("cpu");
   const auto other = found_on("sim:0");
+  // Where neighbouring cells have equal scores, rounding decides which of them SOLOv2 takes for peaks.
+  int leeway = job.recipe.model.name.starts_with("solov2") ? 3 : 0;
   for (size_t image = 0; image < host.size(); ++image) {
-    const Found& expected = host[image].at(0);
-    const Found& found = other[image].at(0);
-    EXPECT_NEAR(found.score, expected.score, 1e-4);
-    ASSERT_EQ(found.mask.has_value(), job.recipe.entry->masks);
-    if (found.mask) EXPECT_NEAR(rle_intersection(*found.mask, *expected.mask), rle_area(*expected.mask), 3);
+    ASSERT_GE(std::min(host[image].size(), other[image].size()), 3);
+    for (const Found& expected : std::span(host[image]).first(3)) {
+      ASSERT_EQ(expected.mask.has_value(), job.recipe.entry->masks);
+      const auto same = [&](const Found& found) {
+        return std::abs(found.score - expected.score) < 1e-4 &&
+               (!expected.mask || rle_intersection(*found.mask, *expected.mask) + 3 >= rle_area(*expected.mask));
+      };
+      if (!std::ranges::any_of(other[image], same)) EXPECT_GE(--leeway, 0) << image << ": " << expected.score;
+    }
   }
 }
 
