@@ -16,7 +16,7 @@ IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
 CXX_FILES = $(shell find src python tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: all demo test lint format strict bench peer-check gpu-check install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
+.PHONY: all demo test lint format strict bench peer-check release-check gpu-check install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
 .NOTPARALLEL:
 
 all: build/.configured
@@ -64,6 +64,11 @@ peer-check: build/.configured dev-tools
 	$(IN_DEV) "$$(toolchain/peers)" -m pytest tests/parity/test_mmdetection.py
 	@toolchain/setup detectron2
 	toolchain/run detectron2 python -m pytest tests/parity/test_detectron2.py
+
+# What each released commit wrote and offered still works. It builds those commits, once, in .toolchain/released.
+release-check: build/.configured dev-tools
+	@$(COMPILE) lanner lanner_library lanner_python
+	$(IN_DEV) python -m pytest tests/release
 
 install: build/.configured
 	@$(COMPILE) lanner lanner_library

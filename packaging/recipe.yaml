@@ -34,6 +34,10 @@ requirements:
     - libjpeg-turbo >=3,<4
     - libpng >=1.6,<2
     - libtiff >=4.6,<5
+    - libwebp-base >=1.4,<2
+    - libavif >=1.1,<2
+    - openjpeg >=2.5,<3
+    - libexif >=0.6.24,<1
     - icu >=73
     - simdjson >=4,<5
     - nlohmann_json >=3.11,<4
@@ -47,6 +51,7 @@ requirements:
     - libzip >=1.10,<2
     - libprotobuf 6.*
     - libabseil
+    - mpich >=4.2,<6
     - onnx 1.21.*
     - onnxruntime-cpp >=1.22,<2 *cpu*
     - if: cuda != "cpu"
