@@ -16,7 +16,7 @@ IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
 CXX_FILES = $(shell find src python tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: all demo test lint format strict bench peer-check release-check gpu-check install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
+.PHONY: all demo test-programs test sanitize lint format options strict bench peer-check release-check gpu-check install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
 .NOTPARALLEL:
 
 all: build/.configured
@@ -25,10 +25,22 @@ all: build/.configured
 demo: all
 	build/bin/lanner demo
 
-test: build/.configured dev-tools
+test-programs: build/.configured
 	@$(COMPILE) lanner lanner_tests
-	@set -e; for tests in build/bin/*_tests; do echo "$$tests"; $(IN_BUILD) "$$tests" --gtest_brief=1; done
-	$(IN_DEV) python -m pytest
+
+# The C++ tests run beside pytest's workers, so that no core waits for a disk or a child. Idle OpenMP threads must not spin.
+test: export KMP_BLOCKTIME = 0
+test: test-programs dev-tools
+	@(set -e; for tests in build/bin/*_tests; do echo "$$tests"; $(IN_BUILD) "$$tests" --gtest_brief=1; done) >build/tests.log 2>&1 & \
+	  $(IN_DEV) python -m pytest --numprocesses $(JOBS) --dist loadfile; status=$$?; \
+	  wait $$! || status=1; cat build/tests.log; exit $$status
+
+# The tests below LibTorch. Without optimisation they build several times faster, and still run in seconds.
+sanitize: build/.configured
+	@test -f build/sanitize/build.ninja || $(IN_BUILD) cmake -S . -B build/sanitize -G Ninja -C toolchain/conda.cmake --log-level=WARNING \
+	  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all"
+	@$(IN_BUILD) ninja -C build/sanitize -j $(JOBS) core_tests
+	$(IN_BUILD) build/sanitize/bin/core_tests --gtest_brief=1
 
 lint: strict dev-tools
 	@$(IN_DEV) clang-format --dry-run --Werror $(CXX_FILES)
@@ -37,6 +49,10 @@ lint: strict dev-tools
 	$(IN_DEV) mypy
 	@$(COMPILE) lanner lanner_python lanner_benches
 	$(IN_DEV) python toolchain/tidy.py --jobs $(JOBS) $(FILES)
+
+# The manual's page of options and Python's keywords, from the option table.
+options: all
+	$(IN_BUILD) python toolchain/generate_options.py
 
 format: dev-tools
 	@$(IN_DEV) clang-format -i $(CXX_FILES)

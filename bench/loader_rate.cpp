@@ -4,6 +4,7 @@
 
 #include "lanner/base/stopwatch.h"
 #include "lanner/dataset/load.h"
+#include "lanner/models/catalog.h"
 #include "lanner/runtime/host.h"
 #include "lanner/train/loader.h"
 
@@ -12,11 +13,11 @@ int main(int /*argc*/, char** argv) try {
   prepare_host(1);
   const Dataset dataset = load_dataset(argv[1], {}, {});
   // The R-CNNs' loader also matches anchors, which torchvision does in its model. YOLOv6's leaves that to the step too.
-  const Recipe recipe{.entry = find_model("yolov6-n"),
-                      .model = {.classes = dataset.classes, .size = {800, 1333}},
+  const Recipe recipe{.model = {.classes = dataset.classes, .size = {800, 1333}},
                       .batch = 2,
-                      .augmentations = {.flip = true, .scale = true}};
-  const auto model = recipe.entry->build(recipe.model);
+                      .augmentations = {.flip = true, .scale = true},
+                      .spec = find_spec("yolov6-n")};
+  const auto model = recipe.spec->build(recipe.model);
   const int count = std::stoi(argv[2]);
   const Stopwatch watch;
   const auto loader = training_loader(dataset.find_split("train")->images, recipe, *model, 0, {.workers = 0});

@@ -58,15 +58,14 @@ double product_rate() {
   return 2 * rows * side * side / least;
 }
 
-void profile(const Dataset& dataset, const ModelEntry& entry, SizeRule size, int batch) {
-  const Norm norm = entry.has_imagenet_backbone() ? Norm::frozen : Norm::batch;
-  const Recipe recipe{.entry = &entry,
-                      .model = {.classes = dataset.classes,
-                                .norm = norm,
+void profile(const Dataset& dataset, const ModelSpec& spec, SizeRule size, int batch) {
+  const Recipe recipe{.model = {.classes = dataset.classes,
+                                .norm = spec.recipe.pretrained_norm,
                                 .size = size,
-                                .norm_group = std::min(batch, entry.norm_group)},
+                                .norm_group = std::min(batch, spec.recipe.norm_group)},
                       .optimizer = OptimizerKind::sgd,
-                      .batch = batch};
+                      .batch = batch,
+                      .spec = &spec};
   Learner learner(recipe, at::kCPU, Kernels::tuned);
   load_starting_weights(learner.parameters(), recipe.model, {}, 0, {});
   const auto loader = training_loader(dataset.find_split("train")->images, recipe, learner.model(), 0, {.workers = 0});
@@ -94,7 +93,7 @@ void profile(const Dataset& dataset, const ModelEntry& entry, SizeRule size, int
 int main(int /*argc*/, char** argv) try {
   using namespace lanner;
   prepare_host(available_cpus());
-  profile(load_dataset(argv[1], {}, {}), model_called(argv[2], {}), parse_size_rule(argv[3]).value(),
+  profile(load_dataset(argv[1], {}, {}), spec_called(argv[2], {}), parse_size_rule(argv[3]).value(),
           std::stoi(argv[4]));
 } catch (const std::exception& error) {
   static_cast<void>(std::fputs(error.what(), stderr));

@@ -39,7 +39,7 @@ requirements:
     - openjpeg >=2.5,<3
     - libexif >=0.6.24,<1
     - icu >=73
-    - simdjson >=4,<5
+    - simdjson >=4.6,<5
     - nlohmann_json >=3.11,<4
     - yaml-cpp >=0.8,<0.9
     - pugixml >=1.14,<2

@@ -12,13 +12,12 @@
 #include "lanner/api/find.h"
 #include "lanner/api/guest.h"
 #include "lanner/api/open_model.h"
+#include "lanner/api/options.h"
 #include "lanner/base/diagnostic_json.h"
 #include "lanner/imaging/bitmap.h"
-#include "model_options.h"
 #include "parser.h"
 #include "program.h"
 #include "render.h"
-#include "training_arguments.h"
 
 namespace nb = nanobind;
 
@@ -78,7 +77,7 @@ class Call {
   }
 
   void tell(const char* kind, const Json& news) {
-    if (!stopping_) in_python([&] { listener_(kind, json_text(news, -1)); });
+    if (!stopping_) run_as_host([&] { in_python([&] { listener_(kind, json_text(news, -1)); }); });
   }
 
   nb::handle listener_;
@@ -87,19 +86,36 @@ class Call {
   std::exception_ptr raised_;
 };
 
-std::vector<std::string> words_of(const std::vector<nb::bytes>& given) {
-  std::vector<std::string> words;
-  for (const nb::bytes& word : given) words.emplace_back(word.c_str(), word.size());
-  return words;
+std::string text_in(nb::handle value) {
+  const auto bytes = nb::cast<nb::bytes>(value);
+  return {bytes.c_str(), bytes.size()};
 }
 
-std::string run_command(const std::string& name, const std::vector<nb::bytes>& given, nb::handle listener) {
-  const std::vector<std::string> words = words_of(given);
+/// Each value is bytes, a list of them, or a dict of them.
+OptionValues values_in(const nb::dict& given) {
+  OptionValues values;
+  for (const auto& [name, value] : given) {
+    OptionValue& own = values[nb::cast<std::string>(name)];
+    if (nb::isinstance<nb::dict>(value)) {
+      auto& pairs = own.emplace<OptionMap>();
+      for (const auto& [from, to] : nb::cast<nb::dict>(value)) pairs.emplace_back(text_in(from), text_in(to));
+    } else if (nb::isinstance<nb::list>(value)) {
+      auto& items = own.emplace<OptionList>();
+      for (const nb::handle item : value) items.push_back(text_in(item));
+    } else {
+      own = text_in(value);
+    }
+  }
+  return values;
+}
+
+std::string run_command(const std::string& name, const nb::dict& given, nb::handle listener) {
+  const OptionValues values = values_in(given);
   Call call(listener);
   return call.run([&] {
     const Command& command = find_command(all_commands(), name);
     call.context.document = command.blank_document;
-    const Arguments arguments = parse_arguments(command, words);
+    const OptionValues arguments = checked_arguments(command, values);
     if (command.rank_count != nullptr && command.rank_count(arguments) > 1)
       fail(Failure::usage, "not-supported", "several devices need a process each",
            "train on them with the lanner command");
@@ -113,18 +129,18 @@ using Array = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
 /// Keeps its latest detections until their masks have been fetched.
 class LoadedModel {
  public:
-  std::string open(const std::vector<nb::bytes>& given, nb::handle listener) {
-    const std::vector<std::string> words = words_of(given);
+  std::string open(const nb::dict& given, nb::handle listener) {
+    const OptionValues values = values_in(given);
     Call call(listener);
     return call.run([&] {
-      const Arguments arguments = parse_arguments(
-          {.name = "predict", .options = with_resource_options(with_model_options({{"MODEL"}}))}, words);
-      finder_ = open_model(weights_file_of(arguments.text("MODEL")), model_choices_of(arguments),
-                           resources_of(arguments), call.context.observer);
-      const ModelDescription& model = finder_->description();
+      const auto options = options_from<OpenOptions>(
+          checked_arguments({.name = "predict", .options = options_in(option_table<OpenOptions>())}, values));
+      predictor_ =
+          open_predictor(weights_file_of(options.model), options.choices, options.resources, call.context.observer);
+      const ModelDescription& model = predictor_->description();
       call.context.document = {{"name", model.name},
                                {"classes", class_names(model.classes)},
-                               {"masks", model_called(model.name, {}).masks},
+                               {"masks", has_masks(spec_called(model.name, {}).task)},
                                {"threshold", threshold_for(model, {})}};
     });
   }
@@ -137,12 +153,12 @@ class LoadedModel {
     const ImageFile image = held_image(picture);
     Call call(listener);
     return call.run([&] {
-      found_ = find_objects(*finder_, {&image, 1}, {threshold.value_or(models_threshold), most_detections, tile},
-                            call.context.observer)[0]
-                   .found;
+      found_ = detect_objects(*predictor_, {&image, 1}, {threshold.value_or(models_threshold), most_detections, tile},
+                              call.context.observer)[0]
+                   .objects;
       Json& rows = call.context.document["rows"] = Json::array();
-      for (const auto& [label, score, box, mask] : found_)
-        rows.push_back({box.x1, box.y1, box.x2, box.y2, score, label});
+      for (const Instance& one : found_)
+        rows.push_back({one.box.x1, one.box.y1, one.box.x2, one.box.y2, one.score, one.class_index});
     });
   }
 
@@ -152,13 +168,13 @@ class LoadedModel {
     const nb::gil_scoped_release released;
     for (size_t i = 0; i < masks.shape(0); ++i) {
       cv::Mat plane(size.height, size.width, CV_8U, masks.data() + i * pixel_count(size));
-      plane.setTo(1, bitmap_from_rle(found_.at(i).mask.value(), size));
+      plane.setTo(1, bitmap_from_rle(std::get<Rle>(found_.at(i).mask), size));
     }
   }
 
  private:
-  std::unique_ptr<Finder> finder_;
-  std::vector<Found> found_;
+  std::unique_ptr<Predictor> predictor_;
+  std::vector<Instance> found_;
 };
 
 }  // namespace

@@ -3,19 +3,23 @@ lanner_layer(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads 
 
 lanner_layer(geometry USES base)
 
-lanner_layer(imaging USES geometry PUBLIC opencv_core PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG ${PNG_LIBRARY} ${TIFF_LIBRARY})
+lanner_layer(imaging USES geometry PUBLIC opencv_core PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG ${PNG_LIBRARY}
+             ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${AVIF_LIBRARY} ${OPENJPEG_LIBRARY} ${EXIF_LIBRARY})
+target_include_directories(lanner_imaging SYSTEM PRIVATE ${OPENJPEG_HEADERS})
 set_source_files_properties(lanner/imaging/stretch.cpp lanner/geometry/rle.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 lanner_layer(dataset USES imaging PRIVATE simdjson::simdjson yaml-cpp::yaml-cpp pugixml::pugixml opencv_imgproc
              ICU::uc OpenSSL::Crypto)
 
-lanner_layer(metrics USES dataset PRIVATE simdjson::simdjson)
+lanner_layer(metrics USES dataset)
 
 lanner_layer(archive USES base PRIVATE CURL::libcurl ${ZIP_LIBRARY})
 
 lanner_layer(machine USES base PUBLIC ${CMAKE_DL_LIBS})
 
 lanner_layer(ranks USES machine)
+target_include_directories(lanner_ranks SYSTEM PRIVATE ${MPICH_HEADERS})
+target_compile_definitions(lanner_ranks PRIVATE MPICH_SKIP_MPICXX)
 
 lanner_layer(video USES dataset machine)
 
@@ -47,20 +51,22 @@ lanner_layer(ops USES runtime geometry)
 
 lanner_layer(models USES ops dataset archive)
 
-lanner_layer(export USES models PRIVATE onnx_classes onnxruntime::onnxruntime opencv_imgproc)
+lanner_layer(inference USES models metrics)
 
-lanner_layer(train USES models metrics PRIVATE opencv_imgproc)
+lanner_layer(export USES inference PRIVATE onnx_classes onnxruntime::onnxruntime opencv_imgproc)
+
+lanner_layer(train USES inference PRIVATE opencv_imgproc)
 
 # The public face: options in, report out, and no LibTorch type in its headers.
 lanner_layer(api USES train export report video PRIVATE yaml-cpp::yaml-cpp)
 
 # Their time is spent inside the kernels and the libraries, so more optimisation would only lengthen the build.
-foreach(layer video report runtime ops models export train api)
+foreach(layer video report runtime ops models inference export train api)
   target_compile_options(lanner_${layer} PRIVATE -O1)
 endforeach()
 
 # The command line: one file for each command, and a frame that parses, prints and supervises.
-set(frame_sources arguments console own_ranks parser program render supervisor table)
+set(frame_sources console own_ranks parser program render supervisor table)
 list(TRANSFORM frame_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cli/\\0.cpp")
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM command_sources ${frame_sources} ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)

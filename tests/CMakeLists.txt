@@ -20,7 +20,7 @@ file(GLOB torch_sources CONFIGURE_DEPENDS torch/*.cpp)
 add_executable(torch_tests ${torch_sources})
 target_include_directories(torch_tests PRIVATE .)
 target_compile_options(torch_tests PRIVATE -O0)
-set_target_properties(torch_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 3)
+set_target_properties(torch_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 6)
 target_link_libraries(torch_tests PRIVATE lanner_train lanner_export opencv_imgproc GTest::gtest)
 
 # One model on given tensors, for the comparisons in parity/.
@@ -52,9 +52,14 @@ target_include_directories(detect_example SYSTEM PRIVATE
 add_library(library_example OBJECT ../examples/library/train_and_find.cpp)
 target_link_libraries(library_example PRIVATE lanner_api)
 
+# `make release-check` runs it. Compiling it here shows at once if a released name has gone.
+add_library(released_caller OBJECT release/caller/caller.cpp)
+target_compile_options(released_caller PRIVATE -O0)
+target_link_libraries(released_caller PRIVATE lanner_api)
+
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
 add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture mask_fixture
-                                       detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl lanner_library)
+                                       detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl lanner_library released_caller)
 if(LANNER_PYTHON)
   add_dependencies(lanner_tests lanner_python)
 endif()

@@ -18,10 +18,10 @@ int main(int argc, char** argv) try {
   lanner::train(options, observer, report);
   std::cout << report.status << " after " << report.steps << " steps\n";
 
-  const auto model = lanner::open_model(lanner::weights_file_of(options.out), {}, {}, observer);
+  const auto model = lanner::open_predictor(lanner::weights_file_of(options.out), {}, {}, observer);
   const lanner::ImageFile image = lanner::inspect_image(argv[4]);
-  const auto results = lanner::find_objects(*model, {&image, 1}, {});
-  for (const lanner::Found& one : results[0].found)
+  const auto results = lanner::detect_objects(*model, {&image, 1}, {});
+  for (const lanner::Instance& one : results[0].objects)
     std::cout << model->description().classes[one.class_index].name << ' ' << one.score << " at " << one.box.x1 << ' '
               << one.box.y1 << '\n';
 } catch (const lanner::Error& error) {

@@ -6,8 +6,9 @@ import functools
 import importlib.util
 import json
 import logging
+import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,7 @@ class Progress:
 
 
 OnProgress = Callable[[Progress], object] | None
+Value = bytes | list[bytes] | dict[bytes, bytes]
 
 
 @contextlib.contextmanager
@@ -72,8 +74,26 @@ def document_of(answer: str) -> Any:
     return document
 
 
-def run(command: str, words: list[bytes], progress: OnProgress) -> Any:
+def _bytes_of(value: object) -> bytes:
+    if isinstance(value, bool):
+        return b"true" if value else b"false"
+    return os.fsencode(value if isinstance(value, os.PathLike) else str(value))
+
+
+def _value_of(value: object) -> Value:
+    if isinstance(value, Mapping):
+        return {_bytes_of(key): _bytes_of(item) for key, item in value.items()}
+    return list(map(_bytes_of, value)) if isinstance(value, list | tuple) else _bytes_of(value)
+
+
+def values_of(paths: Mapping[str, object], options: Mapping[str, object]) -> dict[str, Value]:
+    """By the command line's names. Lists and mappings stay what they are, and None leaves one out."""
+    named = {**paths, **{f"--{name.replace('_', '-')}": value for name, value in options.items()}}
+    return {name: _value_of(value) for name, value in named.items() if value is not None}
+
+
+def run(command: str, paths: Mapping[str, object], options: Mapping[str, object], progress: OnProgress) -> Any:
     with turn():
         from . import _core
 
-        return document_of(_core.run(command, words, listener(progress)))
+        return document_of(_core.run(command, values_of(paths, options), listener(progress)))

@@ -3,12 +3,14 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from ._call import Value
+
 Listener = Callable[[str, str], None]
 
-def run(command: str, words: list[bytes], listener: Listener, /) -> str: ...
+def run(command: str, values: dict[str, Value], listener: Listener, /) -> str: ...
 
 class Model:
-    def open(self, words: list[bytes], listener: Listener, /) -> str: ...
+    def open(self, values: dict[str, Value], listener: Listener, /) -> str: ...
     def find(
         self, pixels: NDArray[np.uint8], threshold: float | None, most: int, tile: int, listener: Listener, /
     ) -> str: ...

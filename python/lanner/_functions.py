@@ -14,33 +14,32 @@ from ._options import (
     PathLike,
     PredictOptions,
     TrainOptions,
-    words_of,
 )
 from ._reports import CheckReport, EvaluationReport, ExportReport, PlanReport, PredictReport, TrainReport
 
 
 def check(data: PathLike, *, progress: OnProgress = None, **options: Unpack[CheckOptions]) -> CheckReport:
     """Finds a dataset's format, classes and problems. Raises RefusedError for one that cannot be trained on."""
-    return cast(CheckReport, run("check", words_of([data], options), progress))
+    return cast(CheckReport, run("check", {"DATA": data}, options, progress))
 
 
 def convert(
     data: PathLike, to: Format, out: PathLike, *, progress: OnProgress = None, **options: Unpack[DataOptions]
 ) -> CheckReport:
     """Writes the checked dataset in another format."""
-    return cast(CheckReport, run("convert", words_of([data], {"to": to, "out": out, **options}), progress))
+    return cast(CheckReport, run("convert", {"DATA": data}, {"to": to, "out": out, **options}, progress))
 
 
 def plan(data: PathLike, *, progress: OnProgress = None, **options: Unpack[TrainOptions]) -> PlanReport:
     """Rehearses a run's worst case, and trains nothing."""
-    return cast(PlanReport, run("plan", words_of([data], options), progress))
+    return cast(PlanReport, run("plan", {"DATA": data}, options, progress))
 
 
 def train(
     data: PathLike, out: PathLike, *, progress: OnProgress = None, **options: Unpack[TrainOptions]
 ) -> TrainReport:
     """Checks, plans, trains and evaluates. Ctrl-C saves a checkpoint first, and the same call again resumes."""
-    return cast(TrainReport, run("train", words_of([data], {"out": out, **options}), progress))
+    return cast(TrainReport, run("train", {"DATA": data}, {"out": out, **options}, progress))
 
 
 def evaluate(
@@ -51,7 +50,7 @@ def evaluate(
     **options: Unpack[EvaluateOptions],
 ) -> EvaluationReport:
     """COCO's figures for a model on a dataset, or for the files `truth` and `results`."""
-    return cast(EvaluationReport, run("eval", words_of([model, data], options), progress))
+    return cast(EvaluationReport, run("eval", {"MODEL": model, "DATA": data}, options, progress))
 
 
 def predict(
@@ -64,11 +63,11 @@ def predict(
 ) -> PredictReport:
     """Finds objects in image and video files, and writes them to `out`. For arrays, see `load`."""
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    return cast(PredictReport, run("predict", words_of([model, *paths], {"out": out, **options}), progress))
+    return cast(PredictReport, run("predict", {"MODEL": model, "PATH": list(paths)}, {"out": out, **options}, progress))
 
 
 def export(
     model: PathLike, out: PathLike, *, progress: OnProgress = None, **options: Unpack[ExportOptions]
 ) -> ExportReport:
     """Writes an ONNX file, once ONNX Runtime has given the model's own results with it."""
-    return cast(ExportReport, run("export", words_of([model], {"out": out, **options}), progress))
+    return cast(ExportReport, run("export", {"MODEL": model}, {"out": out, **options}, progress))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Unpack
 
-from ._call import document_of, listener, turn
+from ._call import document_of, listener, turn, values_of
 from ._errors import UsageError
-from ._options import LoadOptions, PathLike, words_of
+from ._options import LoadOptions, PathLike
 
 # The `lanner` command imports this package, and should not wait for NumPy.
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Model:
             from . import _core
 
             self._model = _core.Model()
-            facts = document_of(self._model.open(words_of([model], options), listener()))
+            facts = document_of(self._model.open(values_of({"MODEL": model}, options), listener()))
         self.name: str = facts["name"]
         self.classes: list[str] = facts["classes"]
         self.has_masks: bool = facts["masks"]

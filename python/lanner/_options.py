@@ -1,4 +1,4 @@
-"""The commands' options as keyword arguments. A list or a mapping stands for its form with commas."""
+"""The commands' options as keyword arguments. `make options` writes this file from src/lanner/api/option_table.cpp."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,23 +8,10 @@ PathLike = str | os.PathLike[str]
 Format = Literal["coco", "yolo", "voc", "labelme"]
 
 
-class DataOptions(TypedDict, total=False):
-    format: Format | Literal["masks"]
-    class_map: str | Mapping[str, str] | Mapping[int, str]
-    images: PathLike
-    box_format: Literal["xywh", "xyxy", "cxcywh"]
-    exif: Literal["apply", "ignore"]
-    unlabelled: Literal["background", "skip"]
-    bands: str | Sequence[int]
-    crowd_as_objects: bool
-    rescale_labels: bool
-    max_discard: float | str
-
-
 class Resources(TypedDict, total=False):
     device: str
-    memory: int | str
-    host_memory: int | str
+    memory: float | str
+    host_memory: float | str
     threads: int
     workers: int
     micro_batch: int
@@ -32,24 +19,41 @@ class Resources(TypedDict, total=False):
     kernels: Literal["tuned", "reference"]
 
 
+class DataOptions(TypedDict, total=False):
+    format: Literal["coco", "labelme", "voc", "yolo", "masks"]
+    class_map: str | Mapping[str, str] | Mapping[int, str]
+    images: PathLike
+    box_format: Literal["xywh", "xyxy", "cxcywh"]
+    exif: Literal["apply", "ignore"]
+    unlabelled: Literal["background", "skip"]
+    bands: str | Sequence[int | str]
+    crowd_as_objects: bool
+    rescale_labels: bool
+    max_discard: float | str
+
+
 class ModelOptions(TypedDict, total=False):
-    size: int | str
+    size: float | str
     classes: PathLike | Sequence[str]
+
+
+class LoadOptions(Resources, ModelOptions, total=False):
+    pass
 
 
 class CheckOptions(DataOptions, total=False):
     preview: PathLike
     report: PathLike
-    size: int | str
+    size: float | str
     labels_only: bool
     threads: int
 
 
-class TrainOptions(DataOptions, Resources, total=False):
+class TrainOptions(Resources, DataOptions, total=False):
     config: PathLike
     model: str
     weights: PathLike
-    size: int | str
+    size: float | str
     optimizer: Literal["sgd", "adamw"]
     batch: int
     lr: float
@@ -58,21 +62,17 @@ class TrainOptions(DataOptions, Resources, total=False):
     steps: int
     time: str
     lr_steps: str | Sequence[int | str]
-    augment: str | Sequence[str]
+    augment: str | Sequence[int | str]
     average: Literal["on", "off"]
     norm_group: int
-    eval_every: int | str
-    checkpoint_every: int | str
-    patience: int | str
+    eval_every: float | str
+    checkpoint_every: float | str
+    patience: float | str
     strict: bool
     extend: bool
 
 
-class LoadOptions(Resources, ModelOptions):
-    pass
-
-
-class EvaluateOptions(DataOptions, LoadOptions, total=False):
+class EvaluateOptions(Resources, DataOptions, ModelOptions, total=False):
     split: str
     report: PathLike
     truth: PathLike
@@ -80,12 +80,12 @@ class EvaluateOptions(DataOptions, LoadOptions, total=False):
     iou_type: Literal["bbox", "segm"]
 
 
-class PredictOptions(LoadOptions, total=False):
+class PredictOptions(Resources, ModelOptions, total=False):
     threshold: float
     max_detections: int
     tile: int
     every: int
-    labels: Format
+    labels: Literal["coco", "yolo", "voc", "labelme"]
     no_pictures: bool
 
 
@@ -93,24 +93,7 @@ class ExportOptions(ModelOptions, total=False):
     profile: Literal["standard", "epd"]
     raw: bool
     canvas: str
-    images: PathLike
     max_detections: int
+    opset: int
+    images: PathLike | Sequence[PathLike]
     threads: int
-
-
-def text_of(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Mapping):
-        return ",".join(f"{key}={item}" for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return ",".join(map(str, value)) or "none"
-    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
-
-
-def words_of(paths: Sequence[PathLike | None], options: Mapping[str, object]) -> list[bytes]:
-    """As a command line has them. None leaves one out."""
-    named = [f"--{name.replace('_', '-')}={text_of(value)}" for name, value in options.items() if value is not None]
-    # A path that begins with a dash would be taken for an option.
-    given = [os.fsdecode(path) for path in paths if path is not None]
-    return [os.fsencode(word) for word in (*(f"./{path}" if path.startswith("-") else path for path in given), *named)]

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "arguments.h"
 #include "lanner/base/json.h"
 #include "lanner/base/observer.h"
+#include "lanner/base/options.h"
 #include "lanner/machine/death.h"
 #include "lanner/ranks/team.h"
 
@@ -27,13 +27,13 @@ struct Command {
   std::string name;
   std::string summary;
   std::vector<Option> options;
-  void (*run)(const Arguments&, Context&) = nullptr;
+  void (*run)(const OptionValues&, Context&) = nullptr;
   /// Runs in a child process that is restarted if it dies, and stop signals reach Observer::stop_requested.
   bool supervised = false;
   /// What `document` starts as: the keys that must be there even when the command fails before it runs.
   Json blank_document = Json::object();
   /// For a supervised command that can run as several ranks: how many its arguments ask for.
-  int (*rank_count)(const Arguments&) = nullptr;
+  int (*rank_count)(const OptionValues&) = nullptr;
   /// For --help: what follows the command's name.
   std::vector<std::string> examples;
 };

@@ -61,8 +61,8 @@ std::string fish_script() {
   return script;
 }
 
-void run_completion(const Arguments& arguments, Context& context) {
-  const std::string shell = arguments.text("SHELL");
+void run_completion(const OptionValues& arguments, Context& context) {
+  const std::string shell = text_of(arguments.at("SHELL"));
   context.text = shell == "fish" ? fish_script() : bash_script();
   if (shell == "zsh")
     context.text.insert(0,

@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "lanner/api/doctor.h"
+#include "lanner/api/options.h"
 #include "lanner/base/units.h"
 #include "lanner/machine/gpu_diagnosis.h"
 #include "table.h"
@@ -27,8 +28,8 @@ void add_gpu_rows(const GpuFacts& facts, const Gpu& gpu, std::vector<Row>& rows)
   rows.push_back({"", gpu.cuda_index >= 0 ? trial_text(gpu.trial) : "CUDA does not list it"});
 }
 
-void run_doctor(const Arguments& arguments, Context& context) {
-  const DoctorReport report = doctor(context.observer, arguments.seconds("--time-limit").value_or(90));
+void run_doctor(const OptionValues& arguments, Context& context) {
+  const DoctorReport report = doctor(context.observer, options_from<DoctorOptions>(arguments).patience_seconds);
   const GpuFacts& facts = report.facts;
   context.document = {
       {"cpu", {{"name", report.processor}, {"cores", report.cores}, {"trial", trial_json(report.cpu_trial)}}},
@@ -59,7 +60,7 @@ void run_doctor(const Arguments& arguments, Context& context) {
 Command doctor_command() {
   return {.name = "doctor",
           .summary = "say what this machine can train on, and what stands in the way",
-          .options = {{"--time-limit", "DURATION", "for the driver, and for each device's test; the default is 90s"}},
+          .options = options_in(option_table<DoctorOptions>()),
           .run = run_doctor,
           .examples = {"--json"}};
 }

@@ -7,23 +7,30 @@
 namespace lanner::cli {
 namespace {
 
-void run_models(const Arguments& /*arguments*/, Context& context) {
+void run_models(const OptionValues& /*arguments*/, Context& context) {
   std::vector<Row> rows{{"model", "parameters", "size", "starting weights", "their licence", ""}};
   for (const auto& [entry, parameters, cached] : list_models()) {
-    context.document["models"].push_back({{"name", entry->name},
-                                          {"summary", entry->summary},
+    const ModelSpec& spec = *find_spec(entry->name);
+    const PublishedWeights none;
+    const PublishedWeights& plainest = spec.weights.empty() ? none : spec.weights.back();
+    const PublishedWeights* coco = spec.find_weights("coco");
+    context.document["models"].push_back({{"name", spec.name},
+                                          {"summary", spec.summary},
                                           {"parameters", parameters},
-                                          {"size", to_string(entry->size)},
-                                          {"weights", entry->imagenet_repository},
-                                          {"licence", entry->weights_licence},
+                                          {"size", to_string(spec.size)},
+                                          {"weights", plainest.origin},
+                                          {"licence", plainest.licence},
                                           {"cached", cached},
-                                          {"masks", entry->masks},
-                                          {"coco_weights", entry->coco_weights.name}});
-    rows.push_back({std::string(entry->name), fmt::format("{:.1f} M", static_cast<double>(parameters) / 1e6),
-                    to_string(entry->size),
-                    entry->has_imagenet_backbone() ? fmt::format("ImageNet: {}", entry->imagenet_repository) : "none",
-                    std::string(entry->weights_licence), std::string(entry->summary)});
-    if (entry->has_coco_weights()) rows.push_back({"", "", "", "COCO: torchvision's v1", "BSD-3-Clause", ""});
+                                          {"masks", has_masks(spec.task)},
+                                          {"coco_weights", coco != nullptr ? coco->file.name : ""}});
+    const auto source_of = [](const PublishedWeights& weights) {
+      return fmt::format("{}: {}", weights.title, weights.origin);
+    };
+    rows.push_back({spec.name, fmt::format("{:.1f} M", static_cast<double>(parameters) / 1e6), to_string(spec.size),
+                    spec.weights.empty() ? "none" : source_of(plainest), std::string(plainest.licence), spec.summary});
+    for (const PublishedWeights& weights : spec.weights) {
+      if (&weights != &plainest) rows.push_back({"", "", "", source_of(weights), std::string(weights.licence), ""});
+    }
   }
   context.text = format_table(rows, "lrl");
 }

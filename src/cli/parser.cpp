@@ -48,7 +48,31 @@ std::string synopsis(const Option& option) {
 
 }  // namespace
 
-Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
+OptionValues checked_arguments(const Command& command, OptionValues arguments) {
+  for (const auto& [name, value] : arguments) {
+    if (std::ranges::count(command.options, name, &Option::name) == 0) refuse_extra(command, name);
+  }
+  for (const Option& option : command.options) {
+    const auto given = arguments.find(option.name);
+    const std::string text = given != arguments.end() ? text_of(given->second) : "";
+    if (option.required && text.empty()) {
+      fail(Failure::usage, "missing-argument",
+           fmt::format("lanner {} needs {}{}{}: {}", command.name, option.name, option.value_name.empty() ? "" : " ",
+                       option.value_name, option.help),
+           fmt::format("see lanner {} --help", command.name));
+    }
+    if (given == arguments.end()) continue;
+    if (!option.choices.empty() && std::ranges::count(option.choices, text) == 0) {
+      fail(Failure::usage, "bad-value", fmt::format("{} cannot be \"{}\"", option.name, text),
+           fmt::format("the nearest is {}; the choices are {}", nearest_name(text, option.choices),
+                       fmt::join(option.choices, ", ")));
+    }
+    if (is_flag(option) && text == "false") arguments.erase(given);
+  }
+  return arguments;
+}
+
+OptionValues parse_arguments(const Command& command, const std::vector<std::string>& words) {
   CLI::App parser;
   parser.allow_extras();
   parser.set_help_flag();
@@ -59,23 +83,21 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
     fail(Failure::usage, "missing-argument", error.what(), fmt::format("see lanner {} --help", command.name));
   }
 
-  Arguments arguments;
+  OptionValues arguments;
   const auto list = std::ranges::find_if(command.options, takes_leftovers);
   bool options_ended = false;
   for (const std::string& word : parser.remaining()) {
     if (word == "--" && !std::exchange(options_ended, true)) continue;
     if (list == command.options.end() || (word.starts_with('-') && !options_ended)) refuse_extra(command, word);
-    arguments.values[list->name].push_back(word);
+    std::get<OptionList>(arguments.try_emplace(list->name, OptionList()).first->second).push_back(word);
   }
   for (const Option& option : command.options) {
     if (takes_leftovers(option)) continue;
     const CLI::Option* parsed = parser.get_option(option.name);
     const auto& given = parsed->results();
-    if (given.empty() || (is_flag(option) && given.back() == "false")) continue;
-    arguments.values[option.name] = option.repeated ? given : std::vector{given.back()};
+    if (!given.empty()) arguments[option.name] = option.repeated ? OptionValue(given) : OptionValue(given.back());
   }
-  check_arguments(arguments, command.options, command.name);
-  return arguments;
+  return checked_arguments(command, std::move(arguments));
 }
 
 std::string help_text(const Command& command) {
@@ -87,8 +109,11 @@ std::string help_text(const Command& command) {
     } else if (is_positional(option)) {
       usage += " [" + synopsis(option) + "]";
     }
-    const std::string choices = option.choices.empty() ? "" : fmt::format(" ({})", fmt::join(option.choices, ", "));
-    rows.push_back({"  " + synopsis(option), option.help + choices});
+    const auto& values =
+        option.choices.empty() && option.type == OptionType::keyword ? option.suggestions : option.choices;
+    rows.push_back({"  " + synopsis(option),
+                    fmt::format("{}{}{}{}", option.help, values.empty() ? "" : ": ", fmt::join(values, ", "),
+                                option.usual.empty() ? "" : " (default: " + option.usual + ")")});
   }
   rows.push_back({"  --json", "print the result as one JSON document"});
   rows.push_back({"  -h, --help", "print this help"});

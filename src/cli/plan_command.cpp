@@ -1,12 +1,16 @@
+#include <fmt/format.h>
+
 #include "command.h"
+#include "lanner/api/options.h"
 #include "lanner/api/plan.h"
-#include "training_arguments.h"
 
 namespace lanner::cli {
 namespace {
 
-void run_plan(const Arguments& arguments, Context& context) {
-  const PlanReport report = plan(train_options_of(arguments), context.observer);
+void run_plan(const OptionValues& arguments, Context& context) {
+  TrainOptions options = train_options_from(arguments);
+  options.out.clear();
+  const PlanReport report = plan(options, context.observer);
   const Forecast& forecast = report.forecast;
   context.document = {{"recipe", recipe_json(report.recipe)},
                       {"plan", report.plan},
@@ -20,13 +24,11 @@ void run_plan(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command plan_command() {
-  return {
-      .name = "plan",
-      .summary = "show a run's recipe, plan, peak memory and time, and train nothing",
-      .options = with_training_options({{"DATA", "", "a dataset's folder, data.yaml or COCO file", true},
-                                        {"--out", "RUN", "ignored, so that a train command can be planned as it is"}}),
-      .run = run_plan,
-      .examples = {"my-data --model mask-rcnn-r50 --memory 3GiB"}};
+  return {.name = "plan",
+          .summary = "show a run's recipe, plan, peak memory and time, and train nothing",
+          .options = training_command_options(false),
+          .run = run_plan,
+          .examples = {fmt::format("my-data --model {} --memory 3GiB", default_spec(false, Task::masks).name)}};
 }
 
 }  // namespace lanner::cli

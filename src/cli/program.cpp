@@ -90,7 +90,7 @@ std::string overview(const std::vector<Command>& commands) {
       format_table(rows, "ll"));
 }
 
-int run_attempt(const Command& command, const Arguments& arguments, bool is_rank, Report& report) {
+int run_attempt(const Command& command, const OptionValues& arguments, bool is_rank, Report& report) {
   try {
     if (is_rank) report.context.team = std::make_shared<Team>([&](const Error& error) { ::_exit(report.fail(error)); });
     command.run(arguments, report.context);
@@ -103,7 +103,7 @@ int run_attempt(const Command& command, const Arguments& arguments, bool is_rank
   }
 }
 
-int run_supervised(const Command& command, const Arguments& arguments, Report& report) {
+int run_supervised(const Command& command, const OptionValues& arguments, Report& report) {
   const bool is_rank = command.rank_count != nullptr && this_launch().size > 1;
   report.quiet = is_rank && this_launch().rank > 0;
   const auto work = [&](const Attempt& attempt) {
@@ -149,9 +149,13 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   }
 
   const Command& command = find_command(commands, words[0]);
-  if (wants_help) return answer("help", help_text(command), help_text(command));
+  if (wants_help) {
+    std::ranges::transform(command.options, std::back_inserter(context.document["options"] = Json::array()),
+                           option_json);
+    return answer("help", help_text(command), help_text(command));
+  }
   context.document = command.blank_document;
-  const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
+  const OptionValues arguments = parse_arguments(command, {words.begin() + 1, words.end()});
   if (command.rank_count != nullptr && this_launch().size == 1) {
     if (const int ranks = command.rank_count(arguments); ranks > 1) return run_own_ranks(ranks, all_words);
   }

@@ -2,9 +2,9 @@
 
 #include "command.h"
 #include "lanner/api/demo.h"
+#include "lanner/api/options.h"
 #include "lanner/base/units.h"
 #include "lanner/ranks/launch.h"
-#include "training_arguments.h"
 
 namespace lanner::cli {
 namespace {
@@ -35,20 +35,20 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
     context.text += fmt::format("report: {}\n", page.string());
 }
 
-void run_train(const Arguments& arguments, Context& context) {
-  TrainOptions options = train_options_of(arguments);
-  options.out = arguments.text("--out");
+void run_train(const OptionValues& arguments, Context& context) {
+  TrainOptions options = train_options_from(arguments);
+
   options.deaths = context.deaths;
   options.resources.team = context.team;
   options.spent_seconds = context.spent_seconds;
   report_on(context, options.out, [&](TrainReport& report) { train(options, context.observer, report); });
 }
 
-void run_demo(const Arguments& arguments, Context& context) {
-  const fs::path folder = arguments.text("--out", "lanner-demo");
+void run_demo(const OptionValues& arguments, Context& context) {
+  const auto [folder, resources] = options_from<DemoOptions>(arguments);
   fs::path pictures;
   report_on(context, folder / "run", [&](TrainReport& report) {
-    pictures = demo(folder, resources_of(arguments), context.observer, report).predictions_file.parent_path();
+    pictures = demo(folder, resources, context.observer, report).predictions_file.parent_path();
   });
   context.document["pictures"] = pictures.string();
   context.text += fmt::format("pictures of its predictions: {}\n", pictures.string());
@@ -57,26 +57,26 @@ void run_demo(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command train_command() {
-  return {
-      .name = "train",
-      .summary = "check, plan, train and evaluate; the same command again resumes",
-      .options = with_training_options({{"DATA", "", "a dataset's folder, data.yaml or COCO file", true},
-                                        {"--out", "RUN", "the folder for weights, checkpoints and figures", true}}),
-      .run = run_train,
-      .supervised = true,
-      .blank_document = report_json({}),
-      .rank_count =
-          [](const Arguments& arguments) {
-            return static_cast<int>(devices_in(train_options_of(arguments).resources.device).size());
-          },
-      .examples = {"my-data --out run --time 10m", "my-data --out run --model mask-rcnn-r50 --epochs 12 --memory 3GiB",
-                   "my-data --out run --epochs 40 --extend"}};
+  return {.name = "train",
+          .summary = "check, plan, train and evaluate; the same command again resumes",
+          .options = training_command_options(true),
+          .run = run_train,
+          .supervised = true,
+          .blank_document = report_json({}),
+          .rank_count =
+              [](const OptionValues& arguments) {
+                return static_cast<int>(devices_in(train_options_from(arguments).resources.device).size());
+              },
+          .examples = {"my-data --out run --time 10m",
+                       fmt::format("my-data --out run --model {} --epochs 12 --memory 3GiB",
+                                   default_spec(false, Task::masks).name),
+                       "my-data --out run --epochs 40 --extend"}};
 }
 
 Command demo_command() {
   return {.name = "demo",
           .summary = "generate a small dataset, train on it and draw predictions",
-          .options = with_resource_options({{"--out", "DIR", "where everything goes; the default is lanner-demo"}}),
+          .options = options_in(option_table<DemoOptions>()),
           .run = run_demo,
           .supervised = true,
           .blank_document = report_json({}),

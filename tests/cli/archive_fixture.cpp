@@ -8,45 +8,45 @@
 namespace lanner::cli {
 namespace {
 
-void fetch(const Arguments& arguments, Context& context) {
+void fetch(const OptionValues& arguments, Context& context) {
   context.observer.progress = [&](const Progress& progress) {
     context.document["fractions"].push_back(progress.fraction);
   };
-  context.observer.stop_requested = [&] { return arguments.has("--stop"); };
-  context.document["file"] = fetch_from_hub(arguments.text("REPOSITORY"), "model.safetensors", context.observer);
+  context.observer.stop_requested = [&] { return arguments.contains("--stop"); };
+  context.document["file"] = fetch_from_hub(text_of(arguments.at("REPOSITORY")), "model.safetensors", context.observer);
 }
 
-void fetch_published(const Arguments& arguments, Context& context) {
-  context.document["file"] = fetch_from_torchvision({"net.pth", arguments.text("SHA256")}, context.observer);
+void fetch_published(const OptionValues& arguments, Context& context) {
+  context.document["file"] = fetch_published({"net.pth", text_of(arguments.at("SHA256"))}, context.observer);
 }
 
-void get_strictly(const Arguments& arguments, Context& context) {
+void get_strictly(const OptionValues& arguments, Context& context) {
   try {
     http_get(
-        arguments.text("URL"), [](std::string_view) {}, [](int64_t, int64_t) {},
+        text_of(arguments.at("URL")), [](std::string_view) {}, [](int64_t, int64_t) {},
         {.stall_seconds = 1, .largest_bytes = 1000});
   } catch (const HttpError& error) {
     context.document["error"] = error.what();
   }
 }
 
-void write_copy(const TensorFile& reader, const Arguments& arguments) {
+void write_copy(const TensorFile& reader, const OptionValues& arguments) {
   std::string buffer;
-  write_safetensors(arguments.text("TO"), reader.entries(), reader.metadata(), [&](size_t index) {
+  write_safetensors(text_of(arguments.at("TO")), reader.entries(), reader.metadata(), [&](size_t index) {
     buffer.resize(byte_size(reader.entries()[index]));
     reader.read(reader.entries()[index], buffer);
     return std::string_view(buffer);
   });
 }
 
-void copy(const Arguments& arguments, Context& context) {
-  const SafetensorsReader reader(arguments.text("FROM"));
+void copy(const OptionValues& arguments, Context& context) {
+  const SafetensorsReader reader(text_of(arguments.at("FROM")));
   context.document["verified"] = reader.verify();
   write_copy(reader, arguments);
 }
 
-void copy_any(const Arguments& arguments, Context& /*context*/) {
-  write_copy(*open_tensor_file(arguments.text("FROM")), arguments);
+void copy_any(const OptionValues& arguments, Context& /*context*/) {
+  write_copy(*open_tensor_file(text_of(arguments.at("FROM"))), arguments);
 }
 
 }  // namespace

@@ -1,64 +1,14 @@
 """Fixtures for the tests that run the built program."""
 
+import fcntl
 import json
 import os
-import subprocess
-from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
+import shutil
+from functools import cache
 
 import pytest
 from blobs import QUICK, write_blobs
-
-CHECKOUT = Path(__file__).resolve().parents[2]
-BIN = CHECKOUT / "build" / "bin"
-
-
-@dataclass
-class Result:
-    code: int
-    stdout: str
-    stderr: str
-
-    @cached_property
-    def json(self):
-        return json.loads(self.stdout)
-
-    @property
-    def codes(self):
-        return [diagnostic["code"] for diagnostic in self.json["diagnostics"]]
-
-    def diagnostic(self, code):
-        assert code in self.codes, self.stderr
-        return self.json["diagnostics"][self.codes.index(code)]
-
-
-class Program:
-    """Runs a program in a scratch folder, with a scratch cache and no downloads."""
-
-    def __init__(self, path, folder):
-        self.path = path
-        self.folder = folder
-        self.env = os.environ | {"LANNER_CACHE": str(folder / "cache"), "HF_HUB_OFFLINE": "1"}
-
-    def start(self, *words, env=None, **options):
-        """Starts it without waiting. `options` go to Popen."""
-        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder, "errors": "replace"}
-        return subprocess.Popen([self.path, *map(str, words)], env=self.env | (env or {}), **defaults | options)
-
-    def __call__(self, *words, expect=0, timeout=900, **options):
-        """Runs it and checks the exit code, unless `expect` is None."""
-        with self.start(*words, **options) as process:
-            try:
-                stdout, stderr = process.communicate(timeout=timeout)
-            finally:
-                process.kill()
-        assert expect in (None, process.returncode), f"exit code {process.returncode}\n{stderr}"
-        return Result(process.returncode, stdout, stderr)
-
-    def json(self, *words, **options):
-        """Runs it with --json and gives the document."""
-        return self(*words, "--json", **options).json
+from programs import BIN, CHECKOUT, Program
 
 
 @pytest.fixture(scope="session")
@@ -72,16 +22,28 @@ def program_in(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def run_of(program_in):
+def run_of(program_in, tmp_path_factory):
     """Trains each model once, on diamonds. Gives a Program whose folder has `data` and `run`, and the run's report."""
+    own_temp = tmp_path_factory.getbasetemp()
+    all_workers_temp = own_temp.parent if "PYTEST_XDIST_WORKER" in os.environ else own_temp
+
+    def train_once(folder, model):
+        lanner = program_in(folder)
+        write_blobs(folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
+        own = ("--steps", 200, "--batch", 8, "--augment", "flip") if "yolo" in model else ()
+        options = ("--model", model, *QUICK, "--size", 96, "--steps", 120, "--augment", "flip,crop,rotate", *own)
+        (folder / "report.json").write_text(lanner("train", "data", "--out", "run", *options, "--json").stdout)
 
     @cache
     def train(model):
+        original = all_workers_temp / f"trained-{model}"
+        with open(f"{original}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (original / "report.json").exists():
+                train_once(original, model)
         lanner = program_in()
-        write_blobs(lanner.folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
-        own = ("--steps", 200, "--batch", 8, "--augment", "flip") if "yolo" in model else ()
-        options = ("--model", model, *QUICK, "--size", 96, "--steps", 120, "--augment", "flip,crop,rotate", *own)
-        return lanner, lanner.json("train", "data", "--out", "run", *options)
+        shutil.copytree(original, lanner.folder, copy_function=os.link, dirs_exist_ok=True)
+        return lanner, json.loads((original / "report.json").read_text())
 
     return train
 
@@ -92,12 +54,24 @@ def lanner(program_in, tmp_path):
 
 
 @pytest.fixture
-def evaluate(lanner, tmp_path):
-    """Runs `lanner eval` on a ground truth and results, each given as JSON values or as bytes."""
+def write_pair(tmp_path):
+    """Writes a ground truth and results, each given as JSON values or as bytes."""
+
+    def write(truth, results):
+        files = {"truth": tmp_path / "truth.json", "results": tmp_path / "results.json"}
+        for file, content in zip(files.values(), (truth, results), strict=True):
+            file.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+        return files
+
+    return write
+
+
+@pytest.fixture
+def evaluate(lanner, write_pair):
+    """Runs `lanner eval` on such a pair."""
 
     def run(truth, results, *words, expect=0):
-        for name, content in (("truth.json", truth), ("results.json", results)):
-            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+        write_pair(truth, results)
         return lanner("eval", "--truth", "truth.json", "--results", "results.json", *words, "--json", expect=expect)
 
     return run

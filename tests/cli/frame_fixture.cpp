@@ -14,20 +14,29 @@
 namespace lanner::cli {
 namespace {
 
-void echo(const Arguments& arguments, Context& context) {
-  context.document["words"] = arguments.list("WORD");
-  context.document["loud"] = arguments.has("--loud");
-  context.document["count"] = arguments.integer("--count").value_or(0);
-  context.document["rate"] = arguments.number("--rate").value_or(0);
-  context.document["memory"] = arguments.bytes("--memory").value_or(0);
-  context.document["time"] = arguments.seconds("--time").value_or(0);
+OptionList list_of(const OptionValues& arguments, const std::string& name) {
+  return arguments.contains(name) ? items_in(arguments.at(name)) : OptionList();
+}
+
+void echo(const OptionValues& arguments, Context& context) {
+  const auto read = [&](const std::string& name, const auto& reader) {
+    Json& result = context.document[name.substr(2)] = 0;
+    if (arguments.contains(name))
+      read_option({name}, arguments.at(name), {}, [&] { result = reader(arguments.at(name)); });
+  };
+  context.document["words"] = list_of(arguments, "WORD");
+  context.document["loud"] = arguments.contains("--loud");
+  read("--count", [](const OptionValue& value) { return integer_in(value, -9, 9); });
+  read("--rate", [](const OptionValue& value) { return number_in(value, 0, 1, "a share"); });
+  read("--memory", bytes_in);
+  read("--time", seconds_in);
   std::vector<Row> rows;
-  for (const std::string& word : arguments.list("WORD")) rows.push_back({word, std::to_string(word.size())});
+  for (const std::string& word : list_of(arguments, "WORD")) rows.push_back({word, std::to_string(word.size())});
   context.text = format_table(rows);
 }
 
-void warn(const Arguments& arguments, Context& context) {
-  const std::string name = arguments.text("NAME");
+void warn(const OptionValues& arguments, Context& context) {
+  const std::string name = text_of(arguments.at("NAME"));
   context.observer.progress({.task = "counting", .fraction = 0.5, .detail = "1/2", .seconds_left = 12});
   context.observer.diagnostic({.code = "odd-name",
                                .severity = Severity::warning,
@@ -60,14 +69,14 @@ void act(const std::string& action, Context& context) {
 }
 
 /// The nth process does the nth action, and the first with none finishes.
-void work(const Arguments& arguments, Context& context) {
+void work(const OptionValues& arguments, Context& context) {
   for (const Death& death : context.deaths) {
     context.document["deaths"].push_back({{"cause", static_cast<int>(death.cause)},
                                           {"signal", death.signal},
                                           {"peak", death.peak_resident_bytes},
                                           {"text", describe(death)}});
   }
-  const auto actions = arguments.list("ACTION");
+  const auto actions = list_of(arguments, "ACTION");
   if (context.deaths.size() < actions.size()) act(actions[context.deaths.size()], context);
   context.document["status"] = "finished";
 }
@@ -79,7 +88,7 @@ int main(int argc, char** argv) {
   using namespace lanner::cli;
   const rlimit no_core_files{};
   ::setrlimit(RLIMIT_CORE, &no_core_files);
-  const std::vector<Option> actions = {{.name = "ACTION", .repeated = true}};
+  const std::vector<lanner::Option> actions = {{.name = "ACTION", .repeated = true}};
   const lanner::Json blank = {{"status", "failed"}, {"deaths", lanner::Json::array()}};
   const std::vector<Command> commands = {
       {.name = "echo",

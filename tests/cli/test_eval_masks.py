@@ -9,6 +9,8 @@ import pytest
 from pycocotools import mask as masks
 from test_eval_results import assert_agrees, hit, mean_precision, one_object, oracle, random_case
 
+import lanner as package
+
 SQUARE = [[10, 20, 50, 20, 50, 70, 10, 70]]
 SIZED = {"images": [{"id": 1, "width": 60, "height": 80}]}
 
@@ -67,9 +69,9 @@ def masked_case(seed, most_objects=12):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_random_cases(evaluate, seed):
+def test_random_cases(write_pair, seed):
     truth, results = masked_case(seed)
-    assert_agrees(evaluate(truth, results, "--iou-type", "segm").json, oracle(truth, results, kind="segm"))
+    assert_agrees(package.evaluate(**write_pair(truth, results), iou_type="segm"), oracle(truth, results, kind="segm"))
 
 
 def test_crowded_images_get_a_second_figure(evaluate):

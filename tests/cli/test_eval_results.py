@@ -1,5 +1,6 @@
 """lanner eval --truth --results, against pycocotools."""
 
+import contextlib
 import copy
 import json
 import random
@@ -8,6 +9,8 @@ import numpy as np
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+
+import lanner as package
 
 NAMES = ["AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"]
 BOX = [10, 20, 40, 50]
@@ -91,9 +94,9 @@ def test_real_results(lanner, shared_data):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_random_cases(evaluate, seed):
+def test_random_cases(write_pair, seed):
     truth, results = random_case(seed)
-    assert_agrees(evaluate(truth, results).json, oracle(truth, results))
+    assert_agrees(package.evaluate(**write_pair(truth, results)), oracle(truth, results))
 
 
 def test_crowded_images_get_a_second_figure(evaluate):
@@ -163,10 +166,11 @@ def test_bad_input_is_refused_with_its_place(evaluate, truth, results, code, hin
     assert hint in result.stderr
 
 
-def test_damage_anywhere_is_read_or_refused(evaluate):
+def test_damage_anywhere_is_read_or_refused(write_pair):
     rng = random.Random(0)
     sound = json.dumps(one_object(area=5, iscrowd=0, segmentation=[[1, 2]])).encode()
     for _ in range(150):
         damaged = bytearray(sound)
         damaged[rng.randrange(len(sound))] = rng.choice(b'[]{}",:-e0n \\\xff')
-        assert evaluate(bytes(damaged), [hit()], expect=None).code in (0, 1), damaged
+        with contextlib.suppress(package.RefusedError):
+            assert package.evaluate(**write_pair(bytes(damaged), [hit()]))["images"] == 1, damaged

@@ -15,6 +15,7 @@ from blobs import QUICK, write_blobs
 from PIL import Image
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+LEAST_SCORE = 0.1
 
 
 def session_of(file):
@@ -28,7 +29,7 @@ def photo(lanner, index=0):
 
 def predictions(lanner, model, image):
     Image.fromarray(image).save(lanner.folder / "picture.png")
-    lanner("predict", model, "picture.png", "--out", "found", "--threshold", 0.2, "--no-pictures")
+    lanner("predict", model, "picture.png", "--out", "found", "--threshold", LEAST_SCORE, "--no-pictures")
     return json.loads((lanner.folder / "found/predictions.json").read_text())
 
 
@@ -62,18 +63,42 @@ def test_the_standard_contract(exported):
         assert all(np.isfinite(output).all() for output in outputs)
 
 
-@pytest.mark.parametrize("size", [(96, 72), (72, 96), (150, 150), (180, 100), (60, 170), (40, 30)])
-def test_it_finds_what_the_model_does_on_every_canvas(exported, size):
+def assert_same_rows(outputs, wanted):
+    """Each detection of the file's, or of `lanner predict`, has a twin in the other."""
+    boxes, labels, scores, *_ = outputs
+    own = np.column_stack([boxes, scores, labels])
+    theirs = np.array([[*one["bbox"], one["score"], one["class_id"]] for one in wanted]).reshape(-1, 6)
+    theirs[:, 2:4] += theirs[:, :2]
+    twins = (np.abs(own[:, None] - theirs) <= [1.5, 1.5, 1.5, 1.5, 0.02, 0]).all(2)
+    # Near the threshold, a row may be on one side alone.
+    assert twins.any(1)[own[:, 4] > LEAST_SCORE + 0.02].all()
+    assert twins.any(0).all()
+
+
+def test_it_finds_what_the_model_does_on_every_canvas(exported, tmp_path):
     lanner, _ = exported
-    image = cv2.resize(photo(lanner), size)
+    session = onnxruntime.InferenceSession(lanner.folder / "model.onnx")
+    sizes = [(96, 72), (72, 96), (150, 150), (180, 100), (60, 170), (40, 30)]
+    images = {tmp_path / f"{size[0]}-{i}.png": cv2.resize(photo(lanner, i), size) for size in sizes for i in range(3)}
+    for file, image in images.items():
+        Image.fromarray(image).save(file)
+    lanner("predict", "run", *images, "--out", tmp_path / "found", "--threshold", LEAST_SCORE, "--no-pictures")
+    found = json.loads((tmp_path / "found/predictions.json").read_text())
+    assert {Path(one["file"]).stem.split("-")[0] for one in found} == {str(width) for width, _ in sizes}
+    for file, image in images.items():
+        assert_same_rows(session.run(None, {"image": image}), [one for one in found if one["file"] == str(file)])
+
+
+@pytest.mark.parametrize(("model", "opset"), [("mask-rcnn-lite", 13), ("mask-rcnn-lite", 18), ("solov2-lite", 20)])
+def test_a_later_opset_finds_the_same(run_of, tmp_path, model, opset):
+    lanner, _ = run_of(model)
+    file = tmp_path / "later.onnx"
+    assert lanner.json("export", "run", "--out", file, "--opset", opset)["verification"]["unmatched"] == 0
+    assert onnx.load(file).opset_import[0].version == opset
+    image = cv2.resize(photo(lanner), (96, 72))
     wanted = predictions(lanner, "run", image)
-    boxes, labels, scores, *_ = onnxruntime.InferenceSession(lanner.folder / "model.onnx").run(None, {"image": image})
-    assert abs((scores > 0.2).sum() - len(wanted)) <= 1
-    assert wanted or size[0] != 96
-    for one in wanted[:1]:
-        x, y, width, height = one["bbox"]
-        assert (labels[0], scores[0]) == (one["class_id"], pytest.approx(one["score"], abs=0.02))
-        np.testing.assert_allclose(boxes[0], [x, y, x + width, y + height], atol=1.5)
+    assert wanted
+    assert_same_rows(session_of(file).run(None, {"image": image}), wanted)
 
 
 def test_eval_takes_the_file(exported):
@@ -158,6 +183,7 @@ def test_bad_input(lanner):
     assert lanner("eval", "cut.onnx", ".", "--json", expect=1).codes == ["bad-onnx"]
     for words in (
         ["--out", "a.txt"],
+        ["--out", "a.onnx", "--opset", "10"],
         ["--out", "a.onnx", "--canvas", "64x64"],
         ["--out", "a.onnx", "--raw", "--canvas", "50x64"],
     ):

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 from blobs import write_blobs
-from conftest import CHECKOUT, Program
+from programs import CHECKOUT, Program
 
 TOOLS = CHECKOUT / ".toolchain" / "build" / "bin"
 

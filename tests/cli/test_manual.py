@@ -5,11 +5,15 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 
+import foreign_files
 import pytest
+import torch
 from blobs import QUICK, write_blobs
-from conftest import CHECKOUT
 from PIL import Image
+from programs import BIN, CHECKOUT
+from safetensors.torch import load_file
 from test_predict import write_video
 
 import lanner as package
@@ -27,6 +31,14 @@ def blocks_of(page, language=""):
     )
 
 
+def write_other_trainers_files(folder):
+    weights = foreign_files.torchvision_model().state_dict()
+    torch.save({"model": weights}, folder / "checkpoint.pth")
+    foreign_files.write_detectron2_pickle(folder / "model_final.pkl", foreign_files.detectron2_weights(weights))
+    subprocess.run([BIN / "model_probe", "yolov6-n", "2", folder / "start.safetensors"], check=True)
+    torch.save({"model": foreign_files.as_module(load_file(folder / "start.safetensors"))}, folder / "best.pt")
+
+
 @pytest.fixture(scope="module")
 def desk(program_in):
     """All that the manual expects a reader to have."""
@@ -38,8 +50,7 @@ def desk(program_in):
     (folder / "photos").symlink_to(data / "train" / "images")
     for name in "my-data", "custom_dataset":
         (folder / name).symlink_to(data)
-    for name in "model_final.pkl", "checkpoint.pth", "best.pt":
-        (folder / name).symlink_to(folder / "RUN" / "best.safetensors")
+    write_other_trainers_files(folder)
     for name in "photo.jpg", "one-more.jpg", "survey.tif":
         Image.open(folder / "photos" / "0.jpg").save(folder / name)
     write_video(folder / "photos", folder / "drive.mp4")
@@ -70,9 +81,15 @@ def reader(desk, lanner, tmp_path):
             if "--out" in words:
                 shutil.rmtree(tmp_path / words[words.index("--out") + 1], ignore_errors=True)
             words = [words[0], *QUICK, *words[1:], "--steps", 2]
+        foreign = re.search(r"^(?:predict|eval|export) \S+\.(pkl|pth|pt) ", line)
+        if foreign:
+            words += ["--size", 64]
         # Without a GPU, those that ask for one must get as far as saying so.
         result = lanner(*words, expect=None)
         assert result.code == 0 or ("cuda" in line and "[no-device]" in result.stderr), f"{line}\n{result.stderr}"
+        if foreign:
+            trainer = {"pkl": "detectron2", "pth": "torchvision", "pt": "YOLOv6"}[foreign[1]]
+            assert f" from {trainer}, and runs" in result.stderr
 
     return run
 

@@ -4,8 +4,8 @@ import json
 import subprocess
 
 import pytest
-from conftest import CHECKOUT
 from PIL import Image
+from programs import CHECKOUT
 
 FFMPEG = CHECKOUT / ".toolchain" / "build" / "bin" / "ffmpeg"
 

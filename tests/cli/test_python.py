@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 import torch
 from blobs import QUICK, write_blobs
-from conftest import CHECKOUT
 from PIL import Image
+from programs import CHECKOUT
 from pycocotools import mask as coco_mask
 from safetensors.torch import load_file
 

@@ -31,7 +31,7 @@ const support::ScratchFolder& prepare() {
 }
 
 void require_usable(const Dataset& dataset, const LabelledImage& image) {
-  for (const Object& object : image.objects) {
+  for (const Instance& object : image.objects) {
     const auto* rle = std::get_if<Rle>(&object.mask);
     const bool usable =
         object.class_index >= 0 && object.class_index < std::ssize(dataset.classes) &&

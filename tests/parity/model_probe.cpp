@@ -10,10 +10,10 @@
 #include "lanner/geometry/resample.h"
 #include "lanner/imaging/bitmap.h"
 #include "lanner/models/catalog.h"
-#include "lanner/models/condinst/targets.h"
-#include "lanner/models/solov2/targets.h"
-#include "lanner/models/weights.h"
-#include "lanner/models/yolov6/assignment.h"
+#include "lanner/models/families/condinst/targets.h"
+#include "lanner/models/families/solov2/targets.h"
+#include "lanner/models/families/yolov6/assignment.h"
+#include "lanner/models/weights/weights.h"
 #include "lanner/runtime/host.h"
 
 using namespace lanner;
@@ -41,13 +41,14 @@ Box box_in(const Tensor& row) {
 
 Scene read_scene(const Exchange& files, int64_t image, Size canvas) {
   Scene scene{.canvas = canvas, .position = static_cast<uint64_t>(image)};
-  for (const Tensor& row : files.get(fmt::format("boxes.{}", image)).unbind()) scene.boxes.push_back(box_in(row));
-  for (const Tensor& one : files.get(fmt::format("classes.{}", image)).unbind())
-    scene.class_indices.push_back(one.item<int>());
+  const Tensor classes = files.get(fmt::format("classes.{}", image));
+  for (const Tensor& row : files.get(fmt::format("boxes.{}", image)).unbind())
+    scene.objects.push_back({classes[std::ssize(scene.objects)].item<int>(), box_in(row)});
   if (const std::string name = fmt::format("masks.{}", image); files.inputs.find(name) != nullptr) {
-    for (const Tensor& mask : files.get(name).to(at::kByte).unbind()) {
+    for (size_t object = 0; const Tensor& mask : files.get(name).to(at::kByte).unbind()) {
       const Size size{static_cast<int>(mask.size(1)), static_cast<int>(mask.size(0))};
-      scene.masks.push_back(rle_from_bitmap(cv::Mat(size.height, size.width, CV_8U, mask.data_ptr()), {}, size));
+      scene.objects[object++].mask =
+          rle_from_bitmap(cv::Mat(size.height, size.width, CV_8U, mask.data_ptr()), {}, size);
     }
   }
   return scene;
@@ -102,7 +103,7 @@ int main(int argc, char** argv) {
   const ModelDescription description{
       words.at(0), std::vector<Class>(std::stoi(words.at(1))), Norm::frozen, {800, 1333}, {}, 2};
   const Execution execution{words.at(2) == "tuned" ? Kernels::tuned : Kernels::reference};
-  const auto model = find_model(description.name)->build(description);
+  const auto model = find_spec(description.name)->build(description);
   Parameters& store = model->parameters();
   store.allocate(at::kCPU, execution.kernels);
   if (words.size() == 3) {

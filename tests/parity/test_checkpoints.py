@@ -9,6 +9,7 @@ import pytest
 import torch
 import torchvision
 import upstream
+from foreign_files import as_module
 from safetensors.torch import load_file
 from torchvision.models.detection import FasterRCNN, MaskRCNN, transform
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
@@ -120,17 +121,6 @@ def test_a_backbone_starts_a_run_but_cannot_predict(tmp_path):
     assert lanner("plan", data, "--weights", tmp_path / "resnet.pth", "--size", 64)["recipe"]["optimizer"] == "adamw"
     refusal = lanner("predict", tmp_path / "resnet.pth", image, "--out", tmp_path, expect=1)
     assert refusal["diagnostics"][0]["code"] == "not-lanner-weights"
-
-
-def as_module(weights):
-    root = torch.nn.Module()
-    for name, value in weights.items():
-        *path, leaf = name.split(".")
-        module = root
-        for part in path:
-            module = module._modules.setdefault(part, torch.nn.Module())
-        module.register_parameter(leaf, torch.nn.Parameter(value.half()))
-    return root
 
 
 def test_a_pickled_yolov6_gives_its_average_and_its_class_names(tmp_path):

@@ -32,7 +32,9 @@ def options_of(build, folder):
     for command in re.findall(r"^  ([a-z]+)  ", build(folder, "--help")["help"], re.MULTILINE):
         listed = re.findall(r"^  (--[a-z-]+)( \S)?", build(folder, command, "--help")["help"], re.MULTILINE)
         offered |= {(command, name, bool(value)) for name, value in listed}
-    for command, name, values in re.findall(r'"(\w+) (--\S+) "\*\) offer="(.*)"', build(folder, "completion", "bash")["script"]):
+    for command, name, values in re.findall(
+        r'"(\w+) (--\S+) "\*\) offer="(.*)"', build(folder, "completion", "bash")["script"]
+    ):
         offered |= {(command, name, value) for value in values.split()}
     return offered
 
@@ -71,7 +73,11 @@ def test_every_json_key_is_still_given(release, tmp_path, line):
 
 def test_every_python_name_and_keyword_is_still_there(release, tmp_path):
     released, today = (
-        set(json.loads(subprocess.check_output([sys.executable, "-c", LIST_PYTHON_NAMES], env=build.environment(tmp_path))))
+        set(
+            json.loads(
+                subprocess.check_output([sys.executable, "-c", LIST_PYTHON_NAMES], env=build.environment(tmp_path))
+            )
+        )
         for build in (release, TODAY)
     )
     assert "TrainOptions.class_map" in released
@@ -86,7 +92,7 @@ def test_the_releases_own_python_tests_pass(release, tmp_path):
 
 
 def install(build, prefix):
-    build.tool("python", "packaging/install.py", prefix)
+    build.tool("cmake", "--install", "build", "--prefix", prefix)
     return prefix
 
 
@@ -112,7 +118,11 @@ def test_the_releases_example_builds_and_runs(release, prefix, tmp_path):
 
 
 def test_every_header_still_compiles_alone(release, prefix):
-    folders = [f"-isystem{root / 'include' / inner}" for root in (prefix, CHECKOUT / ".toolchain/build") for inner in ("", "opencv4")]
+    folders = [
+        f"-isystem{root / 'include' / inner}"
+        for root in (prefix, CHECKOUT / ".toolchain/build")
+        for inner in ("", "opencv4")
+    ]
     for header in sorted((release.root / "src" / "lanner" / "api").glob("*.h")):
         file = prefix / "include" / "lanner" / "api" / header.name
         TODAY.tool("x86_64-conda-linux-gnu-g++", "-std=c++20", "-fsyntax-only", "-w", "-xc++", *folders, file)

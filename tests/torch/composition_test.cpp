@@ -54,12 +54,12 @@ TEST(Composition, UnderAnyGeometryMasksStayOnTheirObjectsAndTheCanvasIsTheSame) 
 
     const Scene scene = scene_of(composition);
     cv::Mat unexplained = white > 200;
-    for (size_t i = 0; i < scene.boxes.size(); ++i, ++objects) {
+    for (size_t i = 0; i < scene.objects.size(); ++i, ++objects) {
       const Rle& mask = *scene.mask_of(i);
       const cv::Rect extent(0, 0, mask.size.width, mask.size.height);
       const cv::Mat bitmap = bitmap_from_rle(mask, mask.size);
       ASSERT_GT(cv::mean(white(extent), bitmap)[0], 225) << position;
-      ASSERT_LT(greatest_gap(scene.boxes[i], rle_bounds(mask)), 4) << position;
+      ASSERT_LT(greatest_gap(scene.objects[i].box, rle_bounds(mask)), 4) << position;
       unexplained(extent).setTo(0, bitmap);
     }
     if (scene.crowds.empty()) ASSERT_LT(cv::countNonZero(unexplained), 10) << position;
@@ -72,7 +72,7 @@ TEST(Composition, MixupJoinsLabelsAndBlendsEvenly) {
   int mixed = 0;
   for (uint64_t position = 0; position < 80; ++position) {
     const Composition composition = compose(images[2], images, composed_size, {.mixup = true}, 0, position);
-    ASSERT_EQ(scene_of(composition).boxes.size(), composition.pieces.size());
+    ASSERT_EQ(scene_of(composition).objects.size(), composition.pieces.size());
     if (composition.pieces.size() == 1 || composition.pieces[1].image != &images[1]) continue;
     ++mixed;
     const ImageFile* reading = nullptr;
@@ -87,11 +87,13 @@ TEST(Composition, ACutObjectsBoxIsRebuiltFromWhatIsLeftOfItsMask) {
     return scene_of({.objects = {{.box = polygons_bounds({outline}), .mask = Polygons{outline}}}},
                     {{64, 64}, {64, 64}, {}}, 0, 0);
   };
-  EXPECT_EQ(scene_with({20, 0, 80, 0, 80, 60, 70, 60, 70, 20, 20, 20}).boxes, (std::vector{Box{20, 0, 64, 20}}));
+  const Scene cut = scene_with({20, 0, 80, 0, 80, 60, 70, 60, 70, 20, 20, 20});
+  ASSERT_EQ(cut.objects.size(), 1);
+  EXPECT_EQ(cut.objects[0].box, (Box{20, 0, 64, 20}));
   const Scene gone = scene_with({60, 90, 90, 60, 90, 90});
-  EXPECT_TRUE(gone.boxes.empty() && gone.crowds.empty());
+  EXPECT_TRUE(gone.objects.empty() && gone.crowds.empty());
   const Scene speck = scene_with({9.6F, 9.6F, 10.4F, 9.6F, 10.4F, 10.4F});
-  ASSERT_EQ(speck.boxes.size(), 1U);
+  ASSERT_EQ(speck.objects.size(), 1U);
   EXPECT_EQ(speck.mask_of(0), nullptr);
 }
 

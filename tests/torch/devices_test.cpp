@@ -1,10 +1,16 @@
 // What a GPU asks of every family: few waits, a cap, running out of memory, and half precision.
 
+#include <future>
+
 #include "jobs.h"
+#include "lanner/inference/detection.h"
+#include "lanner/inference/evaluation.h"
+#include "lanner/kernels/parallel.h"
+#include "lanner/memory/pool.h"
 #include "lanner/ops/trial.h"
 #include "lanner/runtime/budget.h"
 #include "lanner/runtime/device.h"
-#include "lanner/train/inference.h"
+#include "lanner/runtime/host.h"
 #include "lanner/train/learner.h"
 #include "simulated_device.h"
 
@@ -13,7 +19,7 @@ namespace {
 
 class OnDevice : public testing::TestWithParam<const char*> {
  protected:
-  OnDevice() { job.recipe.model.norm_group = job.recipe.entry->norm_group > 0 ? 2 : 0; }
+  OnDevice() { job.recipe.model.norm_group = job.recipe.spec->recipe.norm_group > 0 ? 2 : 0; }
 
   std::unique_ptr<Learner> learner_on(const Plan& plan) const {
     auto learner = std::make_unique<Learner>(job.recipe, Device(plan.device), Kernels::tuned);
@@ -29,7 +35,7 @@ class OnDevice : public testing::TestWithParam<const char*> {
     return learner.end_step();
   }
 
-  Job job = tiny_job(*find_model(GetParam()), 2);
+  Job job = tiny_job(*find_spec(GetParam()), 2);
 };
 
 TEST_P(OnDevice, AMicroBatchWaitsAtMostFourTimes) {
@@ -61,22 +67,53 @@ TEST_P(OnDevice, RunningOutOfMemoryChangesNoUpdate) {
   const Finished finished = finish(job, observer);
   ASSERT_EQ(finished.error_code(), "");
   EXPECT_EQ(finished.recoveries("memory-recovered"), 1);
-  EXPECT_EQ(finished.outcome.metrics.size(), job.recipe.entry->masks ? 2 : 1);
-  EXPECT_LT(relative_error(finished.weights(), on_host.weights()), 1e-4);
+  EXPECT_EQ(finished.outcome.metrics.size(), has_masks(job.recipe.spec->task) ? 2 : 1);
+  EXPECT_LT(update_error(job, finished, on_host), 0.02);
 }
 
 TEST_P(OnDevice, HalfPrecisionFollowsFp32) {
   job.recipe.batch = 2;
   const auto learner = learner_on({});
+  const Parameters& store = learner->parameters();
+  const auto gradient = [&](double scale) {
+    return store.gradients().narrow(0, 0, store.end_of(Role::undecayed)) / scale;
+  };
+  const auto files = files_of(*job.validation());
+  const auto detected_in = [&](Precision precision) {
+    const Plan plan{.execution = {.precision = precision}};
+    return detect_images(
+               {.model = learner->model(), .description = job.recipe.model, .plan = plan, .task = Task::boxes},
+               std::span(files).first(1), {})
+        .at(0);
+  };
+
   const StepResult plain = step_of(*learner, {.micro_batch = 2});
-  for (const auto& [precision, scale] : {std::pair{Precision::fp16, 64.0}, {Precision::bf16, 1.0}}) {
-    const Plan plan{.micro_batch = 2, .execution = {.precision = precision}};
-    const StepResult half = step_of(*learner, plan, scale);
+  const Tensor plain_gradient = gradient(1);
+  const double leeway = job.recipe.model.norm_group > 0 ? 3 : 1;  // a BatchNorm over two images magnifies rounding
+  for (const auto& [precision, scale, tolerance] :
+       {std::tuple{Precision::fp16, 64.0, 0.05}, {Precision::bf16, 1.0, 0.15}}) {
+    const StepResult half = step_of(*learner, {.micro_batch = 2, .execution = {.precision = precision}}, scale);
     EXPECT_NE(half.loss, plain.loss);
     EXPECT_NEAR(half.loss / plain.loss, 1, 0.05) << name_of(precision);
     EXPECT_NEAR(half.gradient_norm / plain.gradient_norm, 1, 0.15) << name_of(precision);
-    const auto files = files_of(*job.validation());
-    EXPECT_EQ(detect_images({learner->model(), job.recipe.model, plan}, std::span(files).first(1), {}).size(), 1);
+    EXPECT_LT(relative_error(gradient(scale), plain_gradient), tolerance * leeway) << name_of(precision);
+  }
+
+  for (const Parameter& parameter : store.all()) {
+    if (parameter.per_class && parameter.mean < 0) parameter.value.detach().zero_();  // so that scores pass
+  }
+  const std::vector<Instance> wanted = detected_in(Precision::fp32);
+  ASSERT_GE(wanted.size(), 5);
+  for (const Precision precision : {Precision::fp16, Precision::bf16}) {
+    const std::vector<Instance> found = detected_in(precision);
+    const auto is_found = [&](const Instance& one) {
+      return std::ranges::any_of(found, [&](const Instance& other) {
+        return other.class_index == one.class_index && greatest_gap(other.box, one.box) < 2 &&
+               std::abs(other.score - one.score) < 0.02;
+      });
+    };
+    // Among an untrained model's many equal scores, rounding decides some suppressions.
+    EXPECT_GE(std::ranges::count_if(wanted, is_found), std::ssize(wanted) / 2) << name_of(precision);
   }
 }
 
@@ -93,6 +130,18 @@ TEST(DeviceBudget, IsACapWhileItLives) {
   EXPECT_TRUE(has_memory_for(allocate));
 }
 
+TEST(HostPool, TakesNothingFromTheHostProgramsOtherThreads) {
+  const auto fits = [] { return has_memory_for([] { at::empty({64 << 20}, at::kByte); }); };
+  host_pool().set_cap(host_pool().usage().used_bytes + (16 << 20));
+  EXPECT_FALSE(fits());
+  EXPECT_TRUE(std::async(std::launch::async, fits).get());
+  outside_the_pool([&] { EXPECT_TRUE(fits()); });
+  std::atomic<int> team_threads_that_fit = 0;
+  kernels::run_tasks(64, 0, [&](int64_t, float*) { team_threads_that_fit += fits() ? 1 : 0; });
+  EXPECT_EQ(team_threads_that_fit, 0);
+  host_pool().set_cap(Pool::no_cap);
+}
+
 TEST(Trial, PassesSoundPrecisionsAndNoticesAFaultyOne) {
   for (const char* device : {"cpu", "sim:0"}) {
     for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
@@ -101,7 +150,7 @@ TEST(Trial, PassesSoundPrecisionsAndNoticesAFaultyOne) {
   }
   simulated::half_is_faulty = true;
   EXPECT_EQ(try_device(Device("sim:0"), Precision::fp16).precision, "fp32");
-  Job job = tiny_job(*find_model("faster-rcnn-lite"), 1);
+  Job job = tiny_job(*find_spec("faster-rcnn-lite"), 1);
   job.resources = {.device = "sim", .precision = Precision::fp16};
   EXPECT_EQ(finish(job).error_code(), "precision-faulty");
   simulated::half_is_faulty = false;

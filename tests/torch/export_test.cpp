@@ -1,13 +1,16 @@
 // The recorder's refusals, and that verification notices a wrong file. tests/cli/test_export.py judges the files.
 
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/rand.h>
 
 #include "jobs.h"
 #include "lanner/export/exporter.h"
 #include "lanner/export/recorder.h"
 #include "lanner/export/verification.h"
+#include "lanner/inference/detection.h"
 #include "lanner/models/detector.h"
-#include "lanner/models/weights.h"
+#include "lanner/models/weights/weights.h"
 
 namespace lanner {
 namespace {
@@ -37,7 +40,7 @@ TEST(Verification, NoticesOtherBoxesScoresOrMasks) {
                                      .norm = Norm::group,
                                      .size = {96, 96},
                                      .conventions = conventions};
-  const auto model = find_model(description.name)->build(description);
+  const auto model = find_spec(description.name)->build(description);
   model->parameters().allocate(at::kCPU, Kernels::tuned);
   load_starting_weights(model->parameters(), description, {}, 0, {});
   const auto tensor = [&](const std::string& name) {
@@ -52,6 +55,55 @@ TEST(Verification, NoticesOtherBoxesScoresOrMasks) {
     changed.add_(1);
     EXPECT_FALSE(verify_export(file, *model, {}, {}).holds());
     changed.sub_(1);
+  }
+}
+
+/// Its box and score follow from where the picture is bright, so they show how that was brought onto the canvas.
+class BrightSpot final : public Detector {
+ public:
+  Parameters& parameters() override { return store_; }
+  std::unique_ptr<Targets> make_targets(const Scene& /*scene*/) const override { return nullptr; }
+  std::vector<LossTerm> loss(const ImageBatch&, std::span<const Targets* const>, const Execution&) const override {
+    return {};
+  }
+
+  Detections detect(const ImageBatch& images, const Execution& /*execution*/) const override {
+    const Tensor brightness = images.pixels.to(at::kFloat).sum(3);
+    const Tensor total = brightness.sum({1, 2}).unsqueeze(1) + 1;
+    const auto middle = [&](int64_t axis) {
+      return (brightness.sum(3 - axis) * (at::arange(brightness.size(axis), at::kFloat) + 0.5)).sum(1).unsqueeze(1) /
+             total;
+    };
+    const Tensor centre = at::cat({middle(2), middle(1)}, 1);
+    const Tensor score = total / (765 * pixel_count(images.canvas()));
+    return {at::cat({centre - 7, centre + 7}, 1).unsqueeze(1), score, (score * 0).to(at::kLong),
+            (score * 0 + 1).flatten().to(at::kLong)};
+  }
+
+ private:
+  Parameters store_;
+};
+
+TEST(Sizing, AFamilysStretchAndMultipleHoldInTheLoaderAndInAnExport) {
+  cv::Mat picture(50, 140, CV_8UC3, cv::Scalar::all(0));
+  picture(cv::Rect(70, 0, 70, 25)) = cv::Scalar::all(255);
+  const ImageFile image = held_image(picture);
+  const std::vector files{&image};
+  const BrightSpot model;
+  // A box of 14 canvas pixels a side, around the middle of the bright quarter.
+  for (const auto& [resize, box, score] : {std::tuple{Resize::stretch, Box{91, 7.5, 119, 17.5}, 0.25},
+                                           {Resize::fit, Box{91, -1.5, 119, 26.5}, 0.25 * 25 / 28}}) {
+    const ModelDescription description{
+        .name = "spot", .classes = {{"a"}}, .size = {70, 70, Sizing::shared, resize, 14}};
+    const ExportedModel file(export_onnx(model, description, {}), "model.onnx", 1);
+    EXPECT_EQ(file.description().size, description.size);
+    std::vector<Instance> found = detect_images({model, description, {}}, files, {}).at(0);
+    file.detect_each(files, {}, {}, [&](size_t, const std::vector<Instance>& own) { found.push_back(own.at(0)); });
+    ASSERT_EQ(found.size(), 2);
+    for (const Instance& one : found) {
+      EXPECT_LT(greatest_gap(one.box, clip(box, image.size)), 0.6);
+      EXPECT_NEAR(one.score, score, 0.01);
+    }
   }
 }
 

@@ -5,9 +5,10 @@
 
 #include "jobs.h"
 #include "lanner/geometry/rle.h"
-#include "lanner/models/solov2/locality.h"
+#include "lanner/inference/evaluation.h"
+#include "lanner/inference/trained_model.h"
+#include "lanner/models/families/solov2/locality.h"
 #include "lanner/train/learner.h"
-#include "lanner/train/trained_model.h"
 #include "simulated_device.h"
 
 namespace lanner {
@@ -17,7 +18,7 @@ class Family : public testing::TestWithParam<const char*> {
  protected:
   Family() {
     job.dataset = &dataset;
-    job.recipe.model.norm_group = job.recipe.entry->norm_group > 0 ? 2 : 0;
+    job.recipe.model.norm_group = job.recipe.spec->recipe.norm_group > 0 ? 2 : 0;
     job.recipe.augmentations.crop = job.recipe.augmentations.rotate = true;
   }
 
@@ -65,12 +66,12 @@ class Family : public testing::TestWithParam<const char*> {
     return {result.terms.begin(), result.terms.end()};
   }
 
-  void change_objects(const std::function<void(std::vector<Object>&, Size)>& change) {
+  void change_objects(const std::function<void(std::vector<Instance>&, Size)>& change) {
     for (LabelledImage& image : dataset.splits[0].images) change(image.objects, image.file.size);
   }
 
   Dataset dataset = tiny_dataset();
-  Job job = tiny_job(*find_model(GetParam()), 2);
+  Job job = tiny_job(*find_spec(GetParam()), 2);
 };
 
 TEST_P(Family, EveryPlanAndDeviceGivesTheSameStep) {
@@ -91,10 +92,10 @@ TEST_P(Family, EveryPlanAndDeviceGivesTheSameStep) {
 }
 
 TEST_P(Family, BackgroundTrainsAndCrowdsAreIgnored) {
-  change_objects([](std::vector<Object>& objects, Size) { objects.clear(); });
+  change_objects([](std::vector<Instance>& objects, Size) { objects.clear(); });
   for (const auto& [name, value] : losses()) EXPECT_EQ(value > 0, name == "class" || name == "objectness") << name;
   job.recipe.augmentations = {};
-  change_objects([](std::vector<Object>& objects, Size size) {
+  change_objects([](std::vector<Instance>& objects, Size size) {
     objects = {{.box = {0, 0, static_cast<float>(size.width), static_cast<float>(size.height)}, .crowd = true}};
   });
   if (job.recipe.model.name.starts_with("condinst")) job.recipe.model.size = {128, 128};  // to hold its coarsest cell
@@ -102,10 +103,10 @@ TEST_P(Family, BackgroundTrainsAndCrowdsAreIgnored) {
 }
 
 TEST_P(Family, AnObjectWithOnlyABoxTrainsOnlyTheBoxParts) {
-  if (!job.recipe.entry->masks) GTEST_SKIP() << "it has only box parts";
+  if (!has_masks(job.recipe.spec->task)) GTEST_SKIP() << "it has only box parts";
   EXPECT_GT(losses().at("mask"), 0);
-  change_objects([](std::vector<Object>& objects, Size) {
-    for (Object& object : objects) object.mask = {};
+  change_objects([](std::vector<Instance>& objects, Size) {
+    for (Instance& object : objects) object.mask = {};
   });
   for (const auto& [name, value] : losses()) EXPECT_EQ(value > 0, name != "mask") << name;
 }
@@ -142,11 +143,12 @@ TEST_P(Family, ASecondDeviceFindsWhatTheHostFinds) {
   int leeway = job.recipe.model.name.starts_with("solov2") ? 3 : 0;
   for (size_t image = 0; image < host.size(); ++image) {
     ASSERT_GE(std::min(host[image].size(), other[image].size()), 3);
-    for (const Found& expected : std::span(host[image]).first(3)) {
-      ASSERT_EQ(expected.mask.has_value(), job.recipe.entry->masks);
-      const auto same = [&](const Found& found) {
+    for (const Instance& expected : std::span(host[image]).first(3)) {
+      ASSERT_EQ(has_mask(expected.mask), has_masks(job.recipe.spec->task));
+      const auto same = [&](const Instance& found) {
         return std::abs(found.score - expected.score) < 1e-4 &&
-               (!expected.mask || rle_intersection(*found.mask, *expected.mask) + 3 >= rle_area(*expected.mask));
+               (!has_mask(expected.mask) ||
+                rle_intersection(*found.rle(), *expected.rle()) + 3 >= rle_area(*expected.rle()));
       };
       if (!std::ranges::any_of(other[image], same)) EXPECT_GE(--leeway, 0) << image << ": " << expected.score;
     }
@@ -168,11 +170,11 @@ TEST(Solov2, LocalityAddsAParaboloidAroundEachCell) {
 }
 
 TEST(Catalog, ParameterCountsAreThePublishedOnes) {
-  EXPECT_EQ(parameter_count(*find_model("mask-rcnn-r50"), 90), 44'401'393);
-  EXPECT_EQ(parameter_count(*find_model("solov2-r50"), 80), 46'539'792);
-  EXPECT_EQ(parameter_count(*find_model("condinst-r50"), 80), 34'111'179);
-  EXPECT_EQ(parameter_count(*find_model("yolov6-n"), 80), 5'058'236);
-  EXPECT_EQ(parameter_count(*find_model("yolov6-s"), 80), 20'147'324);
+  EXPECT_EQ(parameter_count(*find_spec("mask-rcnn-r50"), 90), 44'401'393);
+  EXPECT_EQ(parameter_count(*find_spec("solov2-r50"), 80), 46'539'792);
+  EXPECT_EQ(parameter_count(*find_spec("condinst-r50"), 80), 34'111'179);
+  EXPECT_EQ(parameter_count(*find_spec("yolov6-n"), 80), 5'058'236);
+  EXPECT_EQ(parameter_count(*find_spec("yolov6-s"), 80), 20'147'324);
 }
 
 /// The weights of the convolutions that `detect` really runs, each with a bias.
@@ -185,7 +187,7 @@ int64_t deployed_parameters(const char* name) {
       count += call.inputs()[1].toTensor().numel() + call.inputs()[1].toTensor().size(0);
     return nullptr;
   };
-  const auto model = find_model(name)->build({.classes = std::vector<Class>(80)});
+  const auto model = find_spec(name)->build({.classes = std::vector<Class>(80)});
   model->parameters().allocate(at::kCPU, Kernels::reference);
   const auto handle = at::addThreadLocalCallback(at::RecordFunctionCallback(add).needsInputs(true));
   model->detect({at::empty({1, 32, 32, 3}, at::kByte).zero_(), upload<float>({32, 32}, at::kCPU, {1, 2})},
@@ -200,7 +202,7 @@ TEST(Catalog, Yolov6RunsWithItsDeployedParameters) {
 }
 
 TEST(Statistics, MoveOnlyInTheUpdateAndTheAverageFollowsThem) {
-  Job job = tiny_job(*find_model("yolov6-n"), 1);
+  Job job = tiny_job(*find_spec("yolov6-n"), 1);
   job.recipe.model.norm_group = 2;
   job.recipe.average = true;
   const Plan plan{.micro_batch = 2};

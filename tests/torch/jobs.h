@@ -1,22 +1,28 @@
 #pragma once
 
-#include "lanner/models/weights.h"
+#include "lanner/models/catalog.h"
+#include "lanner/models/detector.h"
+#include "lanner/models/weights/weights.h"
 #include "lanner/train/trainer.h"
 #include "support.h"
 
 namespace lanner {
 
 /// A short run from scratch on the tiny dataset.
-inline Job tiny_job(const ModelEntry& entry, int64_t steps, OptimizerKind optimizer = OptimizerKind::sgd) {
+inline Job tiny_job(const ModelSpec& spec, int64_t steps, OptimizerKind optimizer = OptimizerKind::sgd) {
   const Dataset& dataset = tiny_dataset();
-  return {.recipe = {.entry = &entry,
-                     .model = {std::string(entry.name), dataset.classes, Norm::group, {64, 64}},
+  return {.recipe = {.model = {.name = spec.name,
+                               .classes = dataset.classes,
+                               .norm = Norm::group,
+                               .size = spec.size.with_sides({64, 64}),
+                               .task = spec.task},
                      .weights = "none",
                      .optimizer = optimizer,
                      .batch = 4,
                      .lr = optimizer == OptimizerKind::sgd ? 0.005 : 5e-4,
                      .length = {steps},
-                     .augmentations = {true, true, true}},
+                     .augmentations = {true, true, true},
+                     .spec = &spec},
           .dataset = &dataset,
           .resources = {.device = "cpu", .threads = 2}};
 }
@@ -53,6 +59,24 @@ struct Finished {
     return upload(values, at::kCPU);
   }
 };
+
+/// How far two runs of one job are apart, as a share of what `expected` changed: the weights themselves would agree
+/// even if neither had learned. Trained tensors and running statistics are judged apart, and the worse counts.
+inline double update_error(const Job& job, const Finished& actual, const Finished& expected) {
+  const auto model = job.recipe.spec->build(job.recipe.model);
+  Parameters& store = model->parameters();
+  store.allocate(at::kCPU, Kernels::tuned);
+  load_starting_weights(store, job.recipe.model, {}, job.recipe.seed, {});
+  const Tensor start = store.values().clone();
+  const auto update_of = [&](const Finished& run) {
+    load_tensors(SafetensorsReader(run.files.last()), stored_tensors(store));
+    return (store.values() - start).tensor_split({store.end_of(Role::undecayed), store.end_of(Role::statistic)});
+  };
+  const auto own = update_of(actual);
+  const auto wanted = update_of(expected);
+  EXPECT_GT(wanted[0].norm().item<double>(), 0);
+  return std::max(relative_error(own[0], wanted[0]), relative_error(own[1], wanted[1]));
+}
 
 inline Finished finish(const Job& job, const Observer& observer = {}) { return Finished().run(job, observer); }
 

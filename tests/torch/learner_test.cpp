@@ -3,13 +3,15 @@
 #include <ATen/ops/cat.h>
 
 #include "jobs.h"
-#include "lanner/train/trained_model.h"
+#include "lanner/inference/evaluation.h"
+#include "lanner/inference/trained_model.h"
+#include "lanner/models/backbones/resnet.h"
 #include "simulated_device.h"
 
 namespace lanner {
 namespace {
 
-const ModelEntry& lite() { return *find_model("faster-rcnn-lite"); }
+const ModelSpec& lite() { return *find_spec("faster-rcnn-lite"); }
 
 /// The change that `steps` steps make to the weights, in the order of a file.
 Tensor update_under(const Job& job, const Plan& plan, int steps = 1) {
@@ -68,7 +70,7 @@ TEST(Optimizer, FusedEqualsPlainAndBiasesDoNotDecay) {
       const Parameter* bias = store.add({.name = "bias", .shape = {4}, .role = Role::undecayed});
       store.allocate(at::kCPU, kernels);
       store.values().fill_(1);
-      Optimizer optimizer(store, kind, kernels, {.nesterov = nesterov});
+      Optimizer optimizer(store, kind, kernels, {.sgd = {.nesterov = nesterov}});
       for (int step = 0; step < 5; ++step) {
         store.gradients().zero_();
         weight->value.grad().copy_(gradients[step]);
@@ -81,10 +83,47 @@ TEST(Optimizer, FusedEqualsPlainAndBiasesDoNotDecay) {
   }
 }
 
+TEST(Optimizer, EachGroupLearnsAtItsOwnRate) {
+  for (const Kernels kernels : {Kernels::tuned, Kernels::reference}) {
+    Parameters store;
+    for (const char* name : {"body.a", "head.a", "body.late.a", "body.b"}) {
+      store.add({.name = name, .shape = {3}});
+      store.add({.name = name + std::string(".bias"), .shape = {3}, .role = Role::undecayed});
+    }
+    store.allocate(at::kCPU, kernels);
+    Optimizer optimizer(store, OptimizerKind::sgd, kernels, {.groups = {{"body.late.", 0.5}, {"body.", 0.25}}});
+    store.gradients().fill_(1);
+    optimizer.update(2, 1, 1);
+    std::vector<float> steps;
+    for (const Parameter& parameter : store.all()) steps.push_back(-parameter.value.mean().item<float>());
+    EXPECT_EQ(steps, (std::vector<float>{0.5, 0.5, 2, 2, 1, 1, 0.5, 0.5}));
+  }
+}
+
+TEST(Backbone, TellsItsLevelsAndFreezesWhateverItsNorm) {
+  for (const Norm norm : {Norm::frozen, Norm::group}) {
+    for (const size_t frozen_stages : {0, 2}) {
+      Parameters store;
+      const auto backbone = make_resnet(store, {18, norm, frozen_stages});
+      store.allocate(at::kCPU, Kernels::tuned);
+      store.allocate_gradients();
+      const ImageBatch images{at::empty({1, 64, 96, 3}, at::kByte).zero_(), upload<float>({96, 64}, at::kCPU, {1, 2})};
+      const std::vector<Tensor> maps = backbone->features(images, {}, 0);
+      ASSERT_EQ(backbone->levels().size(), 4);
+      for (size_t i = 0; i < maps.size(); ++i) {
+        const auto [channels, stride, frozen] = backbone->levels()[i];
+        EXPECT_EQ(maps[i].sizes().vec(), (std::vector<int64_t>{1, channels, 64 / stride, 96 / stride}));
+        EXPECT_EQ(frozen, i < frozen_stages);
+        EXPECT_EQ(maps[i].requires_grad(), !frozen);
+      }
+    }
+  }
+}
+
 TEST(Catalog, ParameterCountsAreTorchvisions) {
-  EXPECT_EQ(parameter_count(*find_model("faster-rcnn-r50"), 90), 41'755'286);
+  EXPECT_EQ(parameter_count(*find_spec("faster-rcnn-r50"), 90), 41'755'286);
   const int64_t bottleneck = 1024 * 256 + 9 * 256 * 256 + 256 * 1024;
-  EXPECT_EQ(parameter_count(*find_model("faster-rcnn-r101"), 90), 41'755'286 + 17 * bottleneck);
+  EXPECT_EQ(parameter_count(*find_spec("faster-rcnn-r101"), 90), 41'755'286 + 17 * bottleneck);
 }
 
 TEST(SecondDevice, RefusesHostTensors) {
@@ -110,15 +149,13 @@ TEST(SecondDevice, TrainsAndEvaluatesAsTheHostDoes) {
   const Finished other = finish(job);
   ASSERT_EQ(other.error_code(), "");
   EXPECT_EQ(other.outcome.state.plan.device, "sim:0");
-  EXPECT_LT(relative_error(other.weights(), host.weights()), 1e-5);
+  EXPECT_LT(update_error(job, other, host), 0.02);
   EXPECT_NEAR(other.outcome.peak_bytes, other.outcome.forecast.planned_bytes, 0.15 * other.outcome.peak_bytes);
 
   const TrainedModel model(other.files.best(), job.resources, {});
   const Split& split = *job.validation();
-  Metrics metrics;
-  model.use({{&split.images[0].file}}, {}, [&](const Inference& inference) {
-    metrics = evaluate_split(inference, split, job.recipe.model.classes, {});
-  });
+  const Metrics metrics =
+      evaluate_predictor(model, job.recipe.model.classes, split, job.recipe.model.classes, {}).main();
   EXPECT_GT(metrics.detections, 0);
   EXPECT_NEAR(metrics.highest_score.value(), host.outcome.details["bbox"]["highest_score"].get<double>(), 1e-3);
 }

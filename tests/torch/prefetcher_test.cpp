@@ -1,4 +1,4 @@
-#include "lanner/train/prefetcher.h"
+#include "lanner/inference/prefetcher.h"
 
 #include <gtest/gtest.h>
 

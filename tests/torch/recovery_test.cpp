@@ -5,7 +5,7 @@
 #include "jobs.h"
 #include "lanner/memory/pool.h"
 #include "lanner/models/detector.h"
-#include "lanner/models/layers.h"
+#include "lanner/models/layers/layers.h"
 #include "lanner/ops/gradient.h"
 #include "simulated_device.h"
 
@@ -15,6 +15,10 @@ namespace {
 /// Changes the toy's loss. It is given the position of the micro-batch's first sample, and the toy's tensors.
 std::function<Tensor(Tensor loss, uint64_t position, const Parameters& store)> sabotage;
 bool is_training = false;
+/// Called with the number of images in each call of `detect` after planning.
+std::function<void(int64_t)> before_detecting;
+/// The most objects in a scene: while planning, and afterwards.
+std::array<std::atomic<size_t>, 2> most_objects;
 
 /// Two layers that guess one box: quick, and proof that the trainer needs nothing but the interface.
 class Toy final : public Detector {
@@ -24,6 +28,8 @@ class Toy final : public Detector {
   std::unique_ptr<Targets> make_targets(const Scene& scene) const override {
     auto targets = std::make_unique<Own>();
     targets->scene = scene;
+    auto& most = most_objects.at(is_training ? 1 : 0);
+    most = std::max(most.load(), scene.objects.size());
     return targets;
   }
 
@@ -32,7 +38,7 @@ class Toy final : public Detector {
     std::vector<float> corners;
     for (const Targets* one : targets) {
       const Scene& scene = dynamic_cast<const Own&>(*one).scene;
-      const Box box = scene.boxes.empty() ? Box() : scene.boxes[0];
+      const Box box = scene.objects.empty() ? Box() : scene.objects[0].box;
       corners.insert(corners.end(), {box.x1, box.y1, box.x2, box.y2});
     }
     const Tensor sum = (guess(images, execution) - upload(corners, store_.device(), {-1, 4}) / 64).square().sum();
@@ -42,6 +48,7 @@ class Toy final : public Detector {
   }
 
   Detections detect(const ImageBatch& images, const Execution& execution) const override {
+    if (before_detecting && is_training) before_detecting(images.pixels.size(0));
     const at::NoGradGuard no_gradient;
     const Tensor boxes = guess(images, execution).unsqueeze(1) * 64;
     const Tensor ones = at::ones({boxes.size(0), 1}, boxes.options());
@@ -64,9 +71,9 @@ class Toy final : public Detector {
   Layer second_ = add_layer(store_, "second", {4, 16});
 };
 
-const ModelEntry toy{.name = "toy", .build = [](const ModelDescription&) -> std::unique_ptr<Detector> {
-                       return std::make_unique<Toy>();
-                     }};
+const ModelSpec toy{.name = "toy", .build = [](const ModelDescription&) -> std::unique_ptr<Detector> {
+                      return std::make_unique<Toy>();
+                    }};
 
 /// Fails one chosen allocation of tensor memory, counted from the end of planning.
 class FailingAllocator final : public c10::Allocator {
@@ -98,11 +105,12 @@ class Recover : public testing::Test {
   }
   ~Recover() override {
     sabotage = nullptr;
+    before_detecting = nullptr;
     is_training = false;
   }
 
   /// Repeats the run about `tries` times, with a different allocation failing in each.
-  void expect_any_failed_allocation_to_be_harmless(int64_t tries, double tolerance) {
+  void expect_any_failed_allocation_to_be_harmless(int64_t tries) {
     job.routine = {.eval_every = Interval{1}};
     const auto run = [&](int64_t failing) {
       const FailingAllocator allocator(failing);
@@ -111,12 +119,12 @@ class Recover : public testing::Test {
       return std::pair(finished, allocator.count.load());
     };
     const auto [clean, allocations] = run(-1);
-    const Tensor expected = clean.weights();
+
     for (int64_t failing = 0; failing < allocations; failing += std::max<int64_t>(1, allocations / tries)) {
       const Finished finished = run(failing).first;
       ASSERT_EQ(finished.error_code(), "");
       ASSERT_LE(finished.recoveries("memory-recovered"), 1);  // none where ATen's convolution tries again by itself
-      EXPECT_LT(relative_error(finished.weights(), expected), tolerance) << failing;
+      EXPECT_LT(update_error(job, finished, clean), 2e-3) << failing;
       EXPECT_FALSE(finished.outcome.metrics.empty());
       for (const Recovery& recovery : finished.outcome.state.recoveries) phases.insert(recovery.message.substr(0, 6));
     }
@@ -131,22 +139,22 @@ TEST_F(Recover, FromAFailedAllocationAnywhere) {
   for (const OptimizerKind optimizer : {OptimizerKind::sgd, OptimizerKind::adamw}) {
     job = tiny_job(toy, 1, optimizer);
     job.resources.kernels = optimizer == OptimizerKind::sgd ? Kernels::reference : Kernels::tuned;
-    expect_any_failed_allocation_to_be_harmless(1000, 1e-6);
+    expect_any_failed_allocation_to_be_harmless(1000);
   }
   EXPECT_EQ(phases, (std::set<std::string>{"a step", "the up", "evalua", "saving", "checki"}));
 }
 
 TEST_F(Recover, FromAFailedAllocationInARealModel) {
-  job = tiny_job(*find_model("faster-rcnn-lite"), 1);
-  expect_any_failed_allocation_to_be_harmless(5, 1e-6);
+  job = tiny_job(*find_spec("faster-rcnn-lite"), 1);
+  expect_any_failed_allocation_to_be_harmless(5);
   EXPECT_TRUE(phases.contains("a step"));
 }
 
 TEST_F(Recover, FromAFailedAllocationWithRunningStatisticsAndAnAverage) {
-  job = tiny_job(*find_model("yolov6-n"), 2);
+  job = tiny_job(*find_spec("yolov6-n"), 2);
   job.recipe.model.norm_group = job.recipe.batch;
   job.recipe.average = true;
-  expect_any_failed_allocation_to_be_harmless(7, 1e-6);
+  expect_any_failed_allocation_to_be_harmless(7);
   EXPECT_TRUE(phases.contains("a step"));
 }
 
@@ -164,12 +172,12 @@ TEST_F(Recover, WhenADeviceLosesMemoryToAnotherProgram) {
   };
   const Finished squeezed = shrink_to(clean.outcome.peak_bytes / 3);
   EXPECT_EQ(squeezed.outcome.state.plan.micro_batch, 1);
-  EXPECT_LT(relative_error(squeezed.weights(), clean.weights()), 1e-6);
+  EXPECT_LT(update_error(job, squeezed, clean), 1e-4);
 
   Finished starved = shrink_to(clean.outcome.peak_bytes / 20);
   ASSERT_EQ(starved.error_code(), "out-of-memory");
   EXPECT_EQ(starved.error->failure(), Failure::machine);
-  EXPECT_LT(relative_error(starved.run(job).weights(), clean.weights()), 1e-6);
+  EXPECT_LT(update_error(job, starved.run(job), clean), 1e-4);
 }
 
 TEST_F(Recover, AGradientThatOverflowsFp16LowersTheScaleAndLosesNoStep) {
@@ -181,7 +189,7 @@ TEST_F(Recover, AGradientThatOverflowsFp16LowersTheScaleAndLosesNoStep) {
   EXPECT_LT(half.outcome.state.loss_scale, RunState().loss_scale);
   EXPECT_EQ(half.outcome.state.updates, 6);
   EXPECT_TRUE(half.outcome.state.recoveries.empty());
-  EXPECT_LT(relative_error(half.weights(), plain.weights()), 1e-3);
+  EXPECT_LT(update_error(job, half, plain), 0.01);
   EXPECT_EQ(state_from_json(state_json(half.outcome.state)).loss_scale, half.outcome.state.loss_scale);
 }
 
@@ -193,6 +201,65 @@ TEST_F(Recover, WhatNoScaleCanHoldIsDoneInFp32) {
   EXPECT_EQ(finished.outcome.state.updates, 6);
   EXPECT_EQ(finished.recoveries("step-in-fp32"), 3);
   EXPECT_EQ(finished.outcome.state.plan.execution.precision, Precision::fp32);
+}
+
+TEST_F(Recover, AResumedRunStaysInFp32OnceItHasFallenBack) {
+  job.recipe.length = {8};
+  job.resources.precision = Precision::fp16;
+  sabotage = [](const Tensor& loss, uint64_t, const Parameters&) { return loss * 1e9; };
+  for (const int micro_batch : {0, 2}) {  // with the second, the earlier plan is not kept
+    job.resources.micro_batch = micro_batch;
+    bool stops = false;
+    Observer stopping = observer;
+    stopping.progress = [&](const Progress& progress) {
+      observer.progress(progress);
+      stops = progress.task == "training" && progress.fraction >= 0.5;
+    };
+    stopping.stop_requested = [&] { return stops; };
+    Finished finished = finish(job, stopping);
+    ASSERT_EQ(finished.error_code(), "stopped");
+    EXPECT_EQ(finished.run(job, observer).outcome.state.updates, 8);
+    EXPECT_EQ(finished.recoveries("step-in-fp32"), 3);
+  }
+}
+
+TEST_F(Recover, AnEvaluationThatRunsOutOfMemoryLeavesTheTrainingPlanAlone) {
+  job.routine.eval_every = {10};
+  before_detecting = [](int64_t images) {
+    if (images > 1) throw OutOfMemory();
+  };
+  const Finished finished = finish(job, observer);
+  EXPECT_EQ(finished.recoveries("memory-recovered"), 2);  // from 4 images to 2 and to 1, and never again
+  EXPECT_EQ(finished.outcome.state.plan.micro_batch, 4);
+  EXPECT_FALSE(finished.outcome.metrics.empty());
+}
+
+TEST_F(Recover, AnEvaluationThatCannotFitIsSkippedAndTheRunFinishes) {
+  job.routine.eval_every = {20};
+  const Finished clean = finish(job, observer);
+  before_detecting = [](int64_t) { throw OutOfMemory(); };
+  const Finished finished = finish(job, observer);
+  ASSERT_EQ(finished.error_code(), "");
+  EXPECT_EQ(finished.recoveries("evaluation-skipped"), 2);
+  EXPECT_TRUE(finished.outcome.metrics.empty());
+  EXPECT_EQ(read_file(finished.files.best()), read_file(clean.files.last()));
+}
+
+TEST_F(Recover, ThePlanIsRehearsedWithAsManyLabelsAsASampleCanJoin) {
+  Dataset dataset = tiny_dataset();
+  for (LabelledImage& image : dataset.splits[0].images) image.objects = {{.box = {24, 24, 40, 40}}};
+  job.dataset = &dataset;
+  job.resources.workers = 0;
+  job.routine.eval_every = Interval();
+  for (const auto& [mosaic, mixup, images] : {std::tuple{true, false, 4U}, {false, true, 2U}, {true, true, 8U}}) {
+    job.recipe.augmentations = {.affine = true, .mosaic = mosaic, .mixup = mixup};
+    is_training = false;
+    for (auto& most : most_objects) most = 0;
+    finish(job, observer);
+    EXPECT_EQ(most_objects[0], images);
+    EXPECT_GT(most_objects[1], images / 2);
+    EXPECT_LE(most_objects[1], images);
+  }
 }
 
 TEST_F(Recover, NeverCallsAnotherErrorOutOfMemory) {

@@ -1,8 +1,8 @@
-#include "lanner/models/rcnn/sampling.h"
+#include "lanner/models/families/rcnn/sampling.h"
 
 #include <gtest/gtest.h>
 
-#include "lanner/models/rcnn/faster_rcnn.h"
+#include "lanner/models/families/rcnn/faster_rcnn.h"
 #include "lanner/train/loader.h"
 
 namespace lanner::rcnn {
@@ -15,14 +15,14 @@ Scene random_scene(int objects, uint64_t position) {
     const auto draw = [&](int most) { return static_cast<float>(random.below(most)); };
     const float x = draw(150);
     const float y = draw(90);
-    scene.boxes.push_back(clip({x, y, x + 1 + draw(90), y + 1 + draw(70)}, scene.canvas));
-    scene.class_indices.push_back(i);
+    scene.objects.push_back({i, clip({x, y, x + 1 + draw(90), y + 1 + draw(70)}, scene.canvas)});
   }
   return scene;
 }
 
 TEST(Sampling, WindowedMatchingEqualsTheFullTable) {
-  for (const Options& options : {Options(), lite_options()}) {
+  for (const Options& options :
+       {Options(), Options{.first_level = 3, .anchor_sizes = {{20, 36}, {56, 88}, {128, 192}, {280, 400}}}}) {
     for (const int objects : {0, 1, 5, 60}) {
       const Scene scene = random_scene(objects, objects);
       const auto grids = anchor_grids(options, scene.canvas);
@@ -32,7 +32,7 @@ TEST(Sampling, WindowedMatchingEqualsTheFullTable) {
       }
       std::vector<float> best(objects);
       for (int i = 0; i < objects; ++i) {
-        for (const Box& anchor : anchors) best[i] = std::max(best[i], iou(scene.boxes[i], anchor));
+        for (const Box& anchor : anchors) best[i] = std::max(best[i], iou(scene.objects[i].box, anchor));
       }
       std::map<int64_t, int> expected, actual;
       for (int64_t id = 0; id < std::ssize(anchors); ++id) {
@@ -40,7 +40,7 @@ TEST(Sampling, WindowedMatchingEqualsTheFullTable) {
         int label = 0;
         bool is_best = false;
         for (int i = 0; i < objects; ++i) {
-          const float one = iou(scene.boxes[i], anchors[id]);
+          const float one = iou(scene.objects[i].box, anchors[id]);
           is_best = is_best || one == best[i];
           if (one > overlap) std::tie(overlap, label) = std::pair(one, 1 + i);
         }
@@ -73,7 +73,8 @@ TEST(Sampling, ObjectsThatAZoomCutsOffAreIgnoredOrDropped) {
   const LabelledImage image{
       .objects = {{0, {10, 10, 30, 30}}, {1, {60, 10, 100, 30}}, {2, {63.9F, 0, 90, 9}}, {3, {70, 0, 90, 9}}}};
   const Scene scene = scene_of(image, {{64, 64}, {64, 64}, {}}, 0, 0);
-  EXPECT_EQ(scene.class_indices, std::vector{0});
+  ASSERT_EQ(scene.objects.size(), 1);
+  EXPECT_EQ(scene.objects[0].class_index, 0);
   EXPECT_EQ(scene.crowds, (std::vector{Box{60, 10, 64, 30}}));
 }
 

@@ -1,16 +1,6 @@
 #pragma once
 
-#include "lanner/api/settings.h"
+// What this header offered is in released.h, and what replaces that in options.h and recipe_file.h.
 
-namespace lanner {
-
-/// The settings in a YAML file. A key may have underscores for dashes; a list or a map stands for its comma form.
-SettingValues read_config(const fs::path& file);
-
-/// The settings that reproduce this recipe on the same data. A way to read data that is at its default is left out.
-SettingValues recipe_settings(const Recipe& recipe, const LoadOptions& load);
-
-/// Writes a file that read_config reads.
-void write_config(const fs::path& file, const SettingValues& values);
-
-}  // namespace lanner
+#include "lanner/api/released.h"
+#include "lanner/api/train_options.h"

@@ -18,13 +18,13 @@ std::string name_of(const LabelledImage& image, const Dataset& dataset) {
   return Json::parse(json_text(fs::absolute(image.file.path).lexically_proximate(fs::absolute(dataset.root)).string()));
 }
 
-std::string digest_of(const LabelledImage& image, bool with_masks) {
+std::string digest_of(const LabelledImage& image, Task task) {
   std::string text = fmt::format("{} {}", image.content_hash, image.file.orientation);
-  for (const Object& object : image.objects) {
+  for (const Instance& object : image.objects) {
     const Box& box = object.box;
     text += fmt::format(" {} {} {:.2f} {:.2f} {:.2f} {:.2f}", object.class_index, object.crowd, box.x1, box.y1, box.x2,
                         box.y2);
-    if (!with_masks) continue;
+    if (!has_masks(task)) continue;
     if (const auto* rle = std::get_if<Rle>(&object.mask)) text += fmt::format(" {}", fmt::join(rle->runs, ","));
     if (const auto* parts = std::get_if<Polygons>(&object.mask)) {
       for (const Polygon& part : *parts) text += fmt::format(" {:.2f}", fmt::join(part, ","));
@@ -35,11 +35,11 @@ std::string digest_of(const LabelledImage& image, bool with_masks) {
 
 }  // namespace
 
-DatasetRecord DatasetRecord::of(const Dataset& dataset, bool with_masks) {
+DatasetRecord DatasetRecord::of(const Dataset& dataset, Task task) {
   DatasetRecord record{.classes = class_names(dataset.classes), .root = fs::absolute(dataset.root)};
   for (const char* split : {"train", "val"}) {
     for (const LabelledImage& image : dataset.find_split(split)->images)
-      record.splits[split][name_of(image, dataset)] = digest_of(image, with_masks);
+      record.splits[split][name_of(image, dataset)] = digest_of(image, task);
   }
   return record;
 }
@@ -91,6 +91,11 @@ void DatasetRecord::require_same(const DatasetRecord& now, const fs::path& run_f
   changed.message = fmt::format("the dataset differs in {} from the one that {} was trained on",
                                 count_of(changed.count, "place"), run_folder.string());
   throw Error(Failure::refused, {changed});
+}
+
+bool DatasetRecord::has_set_aside(const LabelledImage& image, const Dataset& dataset) const {
+  const std::string name = name_of(image, dataset);
+  return splits.at("val").contains(name) && !splits.at("train").contains(name);
 }
 
 Split DatasetRecord::validation_in(const Dataset& dataset) const {

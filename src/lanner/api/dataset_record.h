@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "lanner/api/released.h"
 #include "lanner/dataset/dataset.h"
 
 namespace lanner {
@@ -16,7 +17,8 @@ struct DatasetRecord {
   std::map<std::string, std::map<std::string, std::string>> splits;
   fs::path root;  ///< where the data was; it may move
 
-  static DatasetRecord of(const Dataset& dataset, bool with_masks = false);
+  static DatasetRecord of(const Dataset& dataset, Task task = Task::boxes);
+  static DatasetRecord of(const Dataset& dataset, bool with_masks);  ///< see released.h
   static DatasetRecord read(const fs::path& file);
   void write(const fs::path& file) const;
 
@@ -25,6 +27,8 @@ struct DatasetRecord {
 
   /// The images of `dataset` that the run validated on.
   Split validation_in(const Dataset& dataset) const;
+  /// Whether the run validated on this image of `dataset`, and did not train on it.
+  bool has_set_aside(const LabelledImage& image, const Dataset& dataset) const;
 };
 
 }  // namespace lanner

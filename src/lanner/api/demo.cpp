@@ -8,7 +8,7 @@ namespace lanner {
 PredictReport demo(const fs::path& folder, const Resources& resources, const Observer& observer, TrainReport& report) {
   const TrainOptions options{.data = folder / "data",
                              .out = folder / "run",
-                             .recipe = {.model = "faster-rcnn-lite",
+                             .recipe = {.model = default_spec(true, Task::boxes).name,
                                         .weights = "none",
                                         .size = SizeRule{128, 128},
                                         .batch = 4,

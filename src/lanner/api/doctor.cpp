@@ -5,11 +5,11 @@
 #include <cstring>
 #include <fstream>
 
+#include "lanner/inference/device_choice.h"
 #include "lanner/machine/child.h"
 #include "lanner/machine/gpu_diagnosis.h"
 #include "lanner/machine/probe.h"
 #include "lanner/runtime/device.h"
-#include "lanner/train/device_choice.h"
 
 namespace lanner {
 namespace {

@@ -23,17 +23,17 @@ DraftedLabels::~DraftedLabels() {
   fs::remove_all(frames_, ignored);
 }
 
-void DraftedLabels::add(const ImageFile& image, const std::vector<Found>& found) {
+void DraftedLabels::add_instances(const ImageFile& image, const std::vector<Instance>& found) {
   LabelledImage labelled{image};
   if (image.held) {
     const fs::path file = frames_ / image.path.filename();
     write_picture(file, *image.held);
     labelled.file = inspect_image(file);
   }
-  for (const Found& one : found) {
-    Object object{one.class_index, one.box, one.box.area()};
-    if (one.mask) {
-      const Polygons parts = rough_outlines(*one.mask);
+  for (const Instance& one : found) {
+    Instance object{one.class_index, one.box, one.box.area()};
+    if (one.rle() != nullptr) {
+      const Polygons parts = rough_outlines(*one.rle());
       if (parts.empty()) continue;
       object = {
           .class_index = one.class_index, .box = polygons_bounds(parts), .area = polygons_area(parts), .mask = parts};

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "lanner/models/finder.h"
+#include "lanner/api/released.h"
+#include "lanner/inference/predictor.h"
 
 namespace lanner {
 
@@ -14,7 +15,8 @@ class DraftedLabels {
   ~DraftedLabels();
 
   /// A held image is saved as a JPEG file, under the last part of its name.
-  void add(const ImageFile& image, const std::vector<Found>& found);
+  void add_instances(const ImageFile& image, const std::vector<Instance>& found);
+  void add(const ImageFile& image, const std::vector<Found>& found);  ///< see released.h
   void write(const Observer& observer) const;
 
  private:

@@ -10,10 +10,11 @@
 #include "lanner/api/preparation.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/summary.h"
+#include "lanner/inference/evaluation.h"
+#include "lanner/inference/run_files.h"
+#include "lanner/inference/trained_model.h"
 #include "lanner/metrics/summary.h"
 #include "lanner/report/evaluation_part.h"
-#include "lanner/train/run_files.h"
-#include "lanner/train/trained_model.h"
 
 namespace lanner {
 namespace {
@@ -74,14 +75,14 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   Diagnostics warnings;
   const Observer observer = recording(listener, warnings);
   const fs::path weights = weights_file_of(options.model);
-  const auto model = open_model(weights, options.choices, options.resources, observer);
+  const auto model = open_predictor(weights, options.choices, options.resources, observer);
   const Dataset dataset = load_dataset(options.data, within(options.load, options.resources), observer);
   const std::vector<Class> own_classes = classes_against(model->description(), dataset, observer);
   compare_classes(class_names(own_classes), dataset, observer);
   const Split split = choose_split(dataset, options.split, {weights.parent_path()}, observer);
 
   ResultsReport report{class_names(dataset.classes), std::ssize(split.images)};
-  report.evaluation = evaluate_finder(*model, own_classes, split, dataset.classes, observer);
+  report.evaluation = evaluate_predictor(*model, own_classes, split, dataset.classes, observer);
   report.boxes = report.evaluation.boxes.value();
   std::ranges::for_each(metrics_warnings(report.evaluation.main()), observer.diagnostic);
   if (options.report.empty()) return report;

@@ -4,7 +4,7 @@
 
 #include "lanner/api/evaluate_results.h"
 #include "lanner/dataset/load_options.h"
-#include "lanner/train/trained_model.h"
+#include "lanner/inference/trained_model.h"
 
 namespace lanner {
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "lanner/api/released.h"
 #include "lanner/base/files.h"
 #include "lanner/base/observer.h"
 #include "lanner/metrics/summary.h"

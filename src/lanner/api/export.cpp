@@ -6,7 +6,7 @@
 #include "lanner/api/image_inputs.h"
 #include "lanner/api/open_model.h"
 #include "lanner/export/exporter.h"
-#include "lanner/train/run_files.h"
+#include "lanner/inference/run_files.h"
 
 namespace lanner {
 namespace {
@@ -40,15 +40,34 @@ std::vector<ImageFile> sample_images(const ExportOptions& options, const fs::pat
   return images;
 }
 
+std::string families_where(bool (*wanted)(const ExportNotes&)) {
+  std::vector<std::string_view> titles;
+  for (const Family& family : families()) {
+    if (wanted(family.export_notes)) titles.push_back(family.title);
+  }
+  return fmt::format("{}", fmt::join(titles, ", "));
+}
+
 ExportForm settled_form(ExportForm form, const TrainedModel& model, const std::vector<ImageFile>& images) {
   const ModelDescription& description = model.description();
-  if (form.profile != Profile::raw) return form;
-  if (!is_one_stage(model.detector())) {
-    fail(Failure::usage, "not-supported",
-         fmt::format("{} has two stages with NMS between them, so it has no raw form", description.name),
-         "leave --raw out, or train a yolov6, solov2 or condinst model");
+  if (form.opset < oldest_opset || form.opset > newest_opset) {
+    fail(Failure::usage, "bad-value", fmt::format("--opset cannot be {}", form.opset),
+         fmt::format("give a whole number from {} to {}", oldest_opset, newest_opset));
   }
-  const SizeRule rule{description.size.short_side, description.size.long_side};
+  if (form.profile != Profile::raw) return form;
+  if (const std::string_view why = spec_called(description.name, {}).family->export_notes.why_no_raw_form;
+      !why.empty()) {
+    fail(Failure::usage, "not-supported", fmt::format("{} {}, so it has no raw form", description.name, why),
+         fmt::format("leave --raw out, or train a model of another family: {}",
+                     families_where([](const ExportNotes& notes) { return notes.why_no_raw_form.empty(); })));
+  }
+  SizeRule rule = description.size;
+  rule.sizing = Sizing::shared;
+  if (form.canvas.width % rule.multiple != 0 || form.canvas.height % rule.multiple != 0) {
+    fail(Failure::usage, "bad-value",
+         fmt::format("--canvas cannot be {}x{} for {}", form.canvas.width, form.canvas.height, description.name),
+         fmt::format("give sides that are multiples of {}", rule.multiple));
+  }
   if (form.canvas == Size())
     form.canvas = canvas_for(images.empty() ? Size{rule.long_side, rule.short_side} : images[0].size, rule);
   form.most_detections = 0;
@@ -103,7 +122,8 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
          .severity = Severity::warning,
          .message =
              fmt::format("the model does best with scores from {:.2f}, but EPD drops those up to 0.5", *threshold),
-         .help = "EPD will miss some objects: train for longer, or with an R-CNN, whose scores run higher"});
+         .help = "EPD will miss some objects: train for longer, or train a family whose scores run higher: " +
+                 families_where([](const ExportNotes& notes) { return notes.scores_run_high; })});
   }
   output.write(bytes);
   if (report.form.profile == Profile::epd) {

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "lanner/api/released.h"
 #include "lanner/export/verification.h"
-#include "lanner/train/trained_model.h"
+#include "lanner/inference/trained_model.h"
 
 namespace lanner {
 

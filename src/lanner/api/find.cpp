@@ -8,21 +8,21 @@
 namespace lanner {
 namespace {
 
-std::vector<ImageResult> find_whole(const Finder& model, std::span<const ImageFile> images, Search search,
-                                    const Observer& observer) {
-  std::vector<ImageResult> results(images.size());
+std::vector<ImageDetections> find_whole(const Predictor& model, std::span<const ImageFile> images, DetectOptions search,
+                                        const Observer& observer) {
+  std::vector<ImageDetections> results(images.size());
   std::vector<const ImageFile*> files;
   for (const ImageFile& image : images) files.push_back(&image);
   search.on_unreadable = [&](const ImageFile& image, const Error& error) {
     results[&image - images.data()].unreadable = error;
   };
-  model.find_each(files, search, observer,
-                  [&](size_t image, std::vector<Found> found) { results[image].found = std::move(found); });
+  model.detect_each(files, search, observer,
+                    [&](size_t image, std::vector<Instance> found) { results[image].objects = std::move(found); });
   return results;
 }
 
-ImageResult find_in_tiles(const Finder& model, const ImageFile& image, int side, const Search& search,
-                          const Observer& observer) {
+ImageDetections find_in_tiles(const Predictor& model, const ImageFile& image, int side, const DetectOptions& search,
+                              const Observer& observer) {
   std::vector<Box> views = tiles_of(image.size, side);
   if (views.size() == 1) return find_whole(model, {&image, 1}, search, observer)[0];
   cv::Mat picture;
@@ -36,15 +36,14 @@ ImageResult find_in_tiles(const Finder& model, const ImageFile& image, int side,
   for (const Box& view : views)
     tiles.push_back(held_image(picture(cv::Rect(cv::Point2f(view.x1, view.y1), cv::Point2f(view.x2, view.y2)))));
 
-  std::vector<Sighting> sightings;
-  for (size_t tile = 0; ImageResult& result : find_whole(model, tiles, search, observer)) {
+  std::vector<TileDetection> detections;
+  for (size_t tile = 0; ImageDetections& result : find_whole(model, tiles, search, observer)) {
     const Box& view = views[tile++];
-    for (auto& [class_index, score, box, mask] : result.found)
-      sightings.push_back(in_image({class_index, score, box, std::move(mask), view}, image.size));
+    for (Instance& one : result.objects) detections.push_back(in_image({std::move(one), view}, image.size));
   }
-  ImageResult merged;
-  for (Sighting& one : merge_sightings(std::move(sightings), image.size, side))
-    merged.found.push_back({one.class_index, one.score, one.box, std::move(one.mask)});
+  ImageDetections merged;
+  for (TileDetection& one : merge_tiles(std::move(detections), image.size, side))
+    merged.objects.push_back(std::move(static_cast<Instance&>(one)));
   return merged;
 }
 
@@ -64,11 +63,11 @@ double threshold_for(const ModelDescription& model, const FindOptions& options) 
   return options.threshold;
 }
 
-std::vector<ImageResult> find_objects(const Finder& model, std::span<const ImageFile> images,
-                                      const FindOptions& options, const Observer& observer) {
-  const Search search{.least_rows = options.most_detections,
-                      .least_score = threshold_for(model.description(), options)};
-  std::vector<ImageResult> results;
+std::vector<ImageDetections> detect_objects(const Predictor& model, std::span<const ImageFile> images,
+                                            const FindOptions& options, const Observer& observer) {
+  const DetectOptions search{.detection_limit = options.most_detections,
+                             .min_score = threshold_for(model.description(), options)};
+  std::vector<ImageDetections> results;
   if (options.tile == 0) results = find_whole(model, images, search, observer);
   while (results.size() < images.size()) {
     const auto done = static_cast<double>(results.size());
@@ -78,9 +77,9 @@ std::vector<ImageResult> find_objects(const Finder& model, std::span<const Image
     };
     results.push_back(find_in_tiles(model, images[results.size()], options.tile, search, overall));
   }
-  for (ImageResult& result : results) {
-    if (options.most_detections > 0 && std::ssize(result.found) > options.most_detections)
-      result.found.resize(options.most_detections);
+  for (ImageDetections& result : results) {
+    if (options.most_detections > 0 && std::ssize(result.objects) > options.most_detections)
+      result.objects.resize(options.most_detections);
   }
   return results;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "lanner/models/finder.h"
+#include "lanner/api/released.h"
+#include "lanner/inference/predictor.h"
 
 namespace lanner {
 
@@ -17,13 +18,13 @@ struct FindOptions {
 double threshold_for(const ModelDescription& model, const FindOptions& options);
 
 /// What was found in an image, best first, or why it could not be read.
-struct ImageResult {
-  std::vector<Found> found;
+struct ImageDetections {
+  std::vector<Instance> objects;
   std::optional<Error> unreadable;
 };
 
 /// A result for each image, which may be a file or a `held_image`.
-std::vector<ImageResult> find_objects(const Finder& model, std::span<const ImageFile> images,
-                                      const FindOptions& options, const Observer& observer = {});
+std::vector<ImageDetections> detect_objects(const Predictor& model, std::span<const ImageFile> images,
+                                            const FindOptions& options, const Observer& observer = {});
 
 }  // namespace lanner

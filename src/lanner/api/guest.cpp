@@ -14,4 +14,6 @@ void run_as_guest(const std::function<void()>& work, const std::function<void()>
   done.get();
 }
 
+void run_as_host(const std::function<void()>& work) { outside_the_pool(work); }
+
 }  // namespace lanner

@@ -10,4 +10,7 @@ namespace lanner {
 /// on. Only one piece of work may run at a time.
 void run_as_guest(const std::function<void()>& work, const std::function<void()>& wait = [] {});
 
+/// For the program's own code within that work, such as an observer's: its tensors are not taken from Lanner's budget.
+void run_as_host(const std::function<void()>& work);
+
 }  // namespace lanner

@@ -1,17 +1,13 @@
 #include "lanner/api/models.h"
 
-#include "lanner/archive/download.h"
-#include "lanner/train/trained_model.h"
-
 namespace lanner {
 
 std::vector<ModelReport> list_models() {
   std::vector<ModelReport> reports;
-  for (const ModelEntry& entry : model_catalog()) {
-    reports.push_back({&entry, parameter_count(entry, 80),
-                       (entry.has_imagenet_backbone() &&
-                        fs::exists(hub_cache_file(entry.imagenet_repository, "model.safetensors"))) ||
-                           (entry.has_coco_weights() && fs::exists(torchvision_cache_file(entry.coco_weights)))});
+  for (const ModelSpec* spec : all_specs()) {
+    const auto is_cached = [](const PublishedWeights& weights) { return fs::exists(cache_file_of(weights.file)); };
+    reports.push_back(
+        {find_model(spec->name), parameter_count(*spec, 80), std::ranges::any_of(spec->weights, is_cached)});
   }
   return reports;
 }

@@ -7,8 +7,8 @@ namespace lanner {
 
 bool is_onnx_name(const fs::path& file) { return fold(file.extension().string()) == ".onnx"; }
 
-std::unique_ptr<Finder> open_model(const fs::path& file, const ModelChoices& choices, const Resources& resources,
-                                   const Observer& observer) {
+std::unique_ptr<Predictor> open_predictor(const fs::path& file, const ModelChoices& choices, const Resources& resources,
+                                          const Observer& observer) {
   if (!is_onnx_name(file)) return std::make_unique<TrainedModel>(file, resources, observer, choices);
   const bool on_cpu = resources.device == "auto" || resources.device == "cpu";
   if (choices.size || !choices.class_names.empty() || !on_cpu || resources.memory_bytes > 0) {

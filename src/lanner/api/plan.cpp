@@ -29,10 +29,10 @@ std::string describe(const PlanReport& report) {
   const auto& [recipe, plan, forecast] = report;
   const Json json = recipe_json(recipe);
   const auto augmentations = json["augment"].get<std::vector<std::string>>();
-  const std::string start = recipe.weights == "coco"       ? "COCO weights"
-                            : recipe.weights == "imagenet" ? "ImageNet weights"
-                            : recipe.weights == "none"     ? "from scratch"
-                                                           : "from " + recipe.weights;
+  const PublishedWeights* published = any_weights_called(recipe.weights);
+  const std::string start = published != nullptr       ? fmt::format("{} weights", published->title)
+                            : recipe.weights == "none" ? "from scratch"
+                                                       : "from " + recipe.weights;
   return fmt::format(
       "model   {}, {}, {}, size {}\n"
       "recipe  batch {}, {}, learning rate {:g}, {}, {}{}{}\n"

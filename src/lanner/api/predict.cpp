@@ -17,7 +17,7 @@ namespace {
 /// One call of `predict`.
 class Prediction {
  public:
-  Prediction(const PredictOptions& options, const Finder& model, PredictionOutput& output, const Observer& observer)
+  Prediction(const PredictOptions& options, const Predictor& model, PredictionOutput& output, const Observer& observer)
       : options_(options), model_(model), output_(output), observer_(observer) {}
 
   /// `names` are those of the drawn copies, without their folder.
@@ -32,8 +32,9 @@ class Prediction {
           errors.push_back(unreadable->diagnostics()[0]);
           continue;
         }
-        output_.add({{"file", part[i].path.string()}}, part[i], found);
-        if (options_.draw) write_picture(output_.unused_name(names[first + i], ".jpg"), output_.drawn(part[i], found));
+        output_.add_instances({{"file", part[i].path.string()}}, part[i], found);
+        if (options_.draw)
+          write_picture(output_.unused_name(names[first + i], ".jpg"), output_.picture_with(part[i], found));
       }
     }
   }
@@ -52,10 +53,10 @@ class Prediction {
       if (frames.empty()) return;
       const auto results = find(frames, task, numbers[0] / options_.frame_step, reader.frames() / options_.frame_step);
       for (size_t i = 0; i < frames.size(); ++i) {
-        output_.add(
+        output_.add_instances(
             {{"file", file.string()}, {"frame", numbers[i]}, {"seconds", static_cast<double>(numbers[i]) / rate}},
-            frames[i], results[i].found);
-        if (writer) writer->add(output_.drawn(frames[i], results[i].found));
+            frames[i], results[i].objects);
+        if (writer) writer->add(output_.picture_with(frames[i], results[i].objects));
       }
       frames.clear();
       numbers.clear();
@@ -81,19 +82,19 @@ class Prediction {
   }
 
   /// `before` of about `total` images have been done.
-  std::vector<ImageResult> find(std::span<const ImageFile> images, const std::string& task, size_t before,
-                                double total) const {
+  std::vector<ImageDetections> find(std::span<const ImageFile> images, const std::string& task, size_t before,
+                                    double total) const {
     Observer overall = observer_;
     overall.progress = [&](const Progress& own) {
       const double done = static_cast<double>(before) + own.fraction * static_cast<double>(images.size());
       observer_.progress({task, total > 0 ? std::min(1.0, done / total) : 0,
                           fmt::format("{:.0f}/{:.0f}", done, std::max(done, total))});
     };
-    return find_objects(model_, images, {options_.threshold, options_.most_detections, options_.tile}, overall);
+    return detect_objects(model_, images, {options_.threshold, options_.most_detections, options_.tile}, overall);
   }
 
   const PredictOptions& options_;
-  const Finder& model_;
+  const Predictor& model_;
   PredictionOutput& output_;
   const Observer& observer_;
 };
@@ -103,7 +104,7 @@ class Prediction {
 PredictReport predict(const PredictOptions& options, const Observer& observer) {
   if (options.frame_step < 1)
     fail(Failure::usage, "bad-value", fmt::format("--every cannot be {}", options.frame_step), "give 1 or more");
-  const auto model = open_model(weights_file_of(options.model), options.choices, options.resources, observer);
+  const auto model = open_predictor(weights_file_of(options.model), options.choices, options.resources, observer);
   const double threshold =
       threshold_for(model->description(), {options.threshold, options.most_detections, options.tile});
 

@@ -5,7 +5,7 @@
 #include "lanner/api/find.h"
 #include "lanner/base/files.h"
 #include "lanner/base/observer.h"
-#include "lanner/train/trained_model.h"
+#include "lanner/inference/trained_model.h"
 
 namespace lanner {
 

@@ -10,7 +10,7 @@
 namespace lanner {
 namespace {
 
-Json prediction_json(Json row, const Found& found, const Class& own_class) {
+Json prediction_json(Json row, const Instance& found, const Class& own_class) {
   const auto rounded = [](double value, double parts) { return std::round(value * parts) / parts; };
   const Box& box = found.box;
   const double x = rounded(box.x1, 64);  // a power of two, so that x + width is exact
@@ -19,7 +19,7 @@ Json prediction_json(Json row, const Found& found, const Class& own_class) {
               {"class_id", own_class.id},
               {"score", rounded(found.score, 1e6)},
               {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}});
-  if (found.mask) row["segmentation"] = rle_json(*found.mask);
+  if (found.rle() != nullptr) row["segmentation"] = rle_json(*found.rle());
   return row;
 }
 
@@ -45,24 +45,23 @@ fs::path PredictionOutput::unused_name(const fs::path& name, std::string_view su
   return file;
 }
 
-void PredictionOutput::add(const Json& source, const ImageFile& image, const std::vector<Found>& found) {
-  for (const Found& one : found) {
+void PredictionOutput::add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found) {
+  for (const Instance& one : found) {
     const Json row = prediction_json(source, one, model_.classes[one.class_index]);
     predictions_.write((report.detections++ == 0 ? "\n" : ",\n") + json_text(row, -1));
   }
-  if (labels_) labels_->add(image, found);
+  if (labels_) labels_->add_instances(image, found);
   ++report.images;
 }
 
-cv::Mat PredictionOutput::drawn(const ImageFile& image, const std::vector<Found>& found) const {
+cv::Mat PredictionOutput::picture_with(const ImageFile& image, const std::vector<Instance>& found) const {
   constexpr double enough_side = 2000;
   cv::Mat picture = decode_image(image, model_.pixel_range,
                                  std::min(1.0, enough_side / std::max(image.size.width, image.size.height)));
   std::vector<Annotation> annotations;
   for (auto one = found.rbegin(); one != found.rend(); ++one) {  // the best on top
     annotations.push_back({one->box, one->class_index,
-                           fmt::format("{} {:.2f}", model_.classes[one->class_index].name, one->score),
-                           one->mask ? Mask(*one->mask) : Mask()});
+                           fmt::format("{} {:.2f}", model_.classes[one->class_index].name, one->score), one->mask});
   }
   draw_annotations(picture, image.size, annotations);
   return picture;

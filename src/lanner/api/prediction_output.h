@@ -18,11 +18,15 @@ class PredictionOutput {
   fs::path unused_name(const fs::path& name, std::string_view suffix);
 
   /// `source` has the keys that say where the image is from.
-  void add(const Json& source, const ImageFile& image, const std::vector<Found>& found);
+  void add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found);
   /// The image with its detections, reduced if it is large.
-  cv::Mat drawn(const ImageFile& image, const std::vector<Found>& found) const;
+  cv::Mat picture_with(const ImageFile& image, const std::vector<Instance>& found) const;
 
   void commit(const Observer& observer);
+
+  // See released.h.
+  void add(const Json& source, const ImageFile& image, const std::vector<Found>& found);
+  cv::Mat drawn(const ImageFile& image, const std::vector<Found>& found) const;
 
   PredictReport report;
 

@@ -5,67 +5,69 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lanner/api/dataset_record.h"
 #include "lanner/archive/download.h"
 #include "lanner/dataset/advice.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/split.h"
+#include "lanner/inference/hardware.h"
+#include "lanner/inference/run_files.h"
+#include "lanner/inference/trained_model.h"
 #include "lanner/machine/probe.h"
-#include "lanner/train/first_plan.h"
-#include "lanner/train/run_files.h"
-#include "lanner/train/trained_model.h"
 
 namespace lanner {
 namespace {
 
 bool names_a_file(const std::string& weights) {
-  return weights != "auto" && weights != "imagenet" && weights != "none" && weights != "coco";
+  return weights != "auto" && weights != "none" && any_weights_called(weights) == nullptr;
 }
 
-const ModelEntry& choose_model(const TrainOptions& options, const std::optional<ModelDescription>& source,
-                               const Dataset& dataset) {
+const ModelSpec& choose_model(const TrainOptions& options, const std::optional<ModelDescription>& source,
+                              const Dataset& dataset) {
   if (options.recipe.model || source) {
     const std::string name = options.recipe.model ? *options.recipe.model : source.value().name;
-    if (const ModelEntry* entry = find_model(name)) return *entry;
+    if (const ModelSpec* spec = find_spec(name)) return *spec;
     fail(Failure::usage, "bad-value", fmt::format("there is no model called {}", name), "see `lanner models`");
   }
-  return default_model(runs_on_cpu(options.resources), has_masks(dataset));
-}
-
-std::vector<std::string> box_models() {
-  std::vector<std::string> names;
-  for (const ModelEntry& entry : model_catalog()) {
-    if (!entry.masks) names.emplace_back(entry.name);
-  }
-  return names;
+  return default_spec(runs_on_cpu(options.resources), task_of(dataset));
 }
 
 /// What `auto` tries first.
-std::string best_start(const ModelEntry& entry, const Observer& observer) {
-  if (entry.has_coco_weights()) return "coco";
-  if (entry.has_imagenet_backbone()) return "imagenet";
+std::string best_start(const ModelSpec& spec, const Observer& observer) {
+  if (!spec.weights.empty()) return std::string(spec.weights[0].name);
   observer.diagnostic({.code = "from-scratch",
                        .severity = Severity::note,
-                       .message = fmt::format("{} has no ImageNet backbone, so it starts from scratch", entry.name)});
+                       .message = fmt::format("{} has no published weights, so it starts from scratch", spec.name)});
   return "none";
+}
+
+void require_published(const ModelSpec& spec, const std::string& name) {
+  const PublishedWeights* others = any_weights_called(name);
+  if (others == nullptr || spec.find_weights(name) != nullptr) return;
+  const auto have_them = model_names([&](const ModelSpec& other) { return other.find_weights(name) != nullptr; });
+  fail(Failure::usage, "not-supported",
+       fmt::format("there are no {} weights to download for {}", others->title, spec.name),
+       fmt::format("give --weights auto, none or a file; or one of the models that have them: {}",
+                   fmt::join(have_them, ", ")));
 }
 
 /// Where the model allows it, the batch doubles for as long as the run keeps thousands of updates. A time counts as
 /// the images of a typical machine, since a recipe never follows from a timing.
-int default_batch(const ModelEntry& entry, Span length, const Split& training, bool on_cpu) {
+int default_batch(const RecipeDefaults& usual, Span length, const Split& training, bool on_cpu) {
   constexpr double fewest_updates = 4000;
   const double images =
-      length.amount * (length.unit == Span::Unit::steps    ? entry.batch
+      length.amount * (length.unit == Span::Unit::steps    ? usual.batch
                        : length.unit == Span::Unit::epochs ? static_cast<double>(training.images.size())
                        : on_cpu                            ? 10
                                                            : 200);
-  int batch = entry.batch;
-  while (batch < entry.largest_batch && images / (2 * batch) >= fewest_updates) batch *= 2;
+  int batch = usual.batch;
+  while (batch < usual.largest_batch && images / (2 * batch) >= fewest_updates) batch *= 2;
   return batch;
 }
 
 int choose_norm_group(const Recipe& recipe, const TrainOptions& options, const Observer& observer) {
-  if (recipe.entry->norm_group == 0) return 0;
-  const int group = std::min(options.recipe.norm_group.value_or(recipe.entry->norm_group), recipe.batch);
+  if (recipe.spec->recipe.norm_group == 0) return 0;
+  const int group = std::min(options.recipe.norm_group.value_or(recipe.spec->recipe.norm_group), recipe.batch);
   if (const int wanted = options.resources.micro_batch; wanted % group != 0 && wanted < recipe.batch) {
     observer.diagnostic(
         {.code = "micro-batch-raised",
@@ -90,13 +92,13 @@ void warn_of_idle_ranks(const Recipe& recipe, int ranks, const Observer& observe
 }
 
 /// The model's own size, except that a model made for CPUs does not enlarge images that are all smaller.
-SizeRule default_size(const ModelEntry& entry, const Split& training) {
-  if (!entry.suits_a_cpu) return entry.size;
+SizeRule default_size(const ModelSpec& spec, const Split& training) {
+  if (!spec.suits_a_cpu) return spec.size;
   int longest = 128;
   for (const LabelledImage& image : training.images)
     longest = std::max({longest, image.file.size.width, image.file.size.height});
-  longest = (longest + 31) / 32 * 32;
-  return {std::min(entry.size.short_side, longest), std::min(entry.size.long_side, longest)};
+  longest = spec.size.rounded_up(longest);
+  return {std::min(spec.size.short_side, longest), std::min(spec.size.long_side, longest)};
 }
 
 int mean_long_side(const Split& split, SizeRule rule) {
@@ -108,27 +110,28 @@ int mean_long_side(const Split& split, SizeRule rule) {
   return static_cast<int>(total / std::ssize(split.images));
 }
 
-/// With `auto`, ImageNet weights take the place of COCO's that cannot be had.
+/// With `auto`, the next of the model's published weights take the place of those that cannot be had.
 fs::path downloaded_file(Recipe& recipe, const RecipeOptions& chosen, const Observer& observer) {
-  const bool is_auto = chosen.weights.value_or("auto") == "auto";
+  const PublishedWeights* weights = recipe.spec->find_weights(recipe.weights);
+  const PublishedWeights* next = weights != &recipe.spec->weights.back() ? weights + 1 : nullptr;
+  const bool moves_on = next != nullptr && chosen.weights.value_or("auto") == "auto";
   try {
-    if (recipe.weights == "coco") return fetch_from_torchvision(recipe.entry->coco_weights, observer, is_auto);
-    return fetch_from_hub(recipe.entry->imagenet_repository, "model.safetensors", observer);
+    return fetch_published(weights->file, observer, moves_on);
   } catch (const Error& error) {
     Diagnostics diagnostics = error.diagnostics();
     if (diagnostics[0].code != "download-failed") throw;
-    if (recipe.weights == "coco" && is_auto) {
-      observer.diagnostic({.code = "no-coco-weights",
-                           .severity = Severity::warning,
-                           .message = diagnostics[0].message + "; starting from ImageNet weights instead",
-                           .help = diagnostics[0].help});
-      recipe.weights = "imagenet";
-      recipe.optimizer = chosen.optimizer.value_or(OptimizerKind::adamw);
+    if (moves_on) {
+      observer.diagnostic(
+          {.code = fmt::format("no-{}-weights", weights->name),
+           .severity = Severity::warning,
+           .message = fmt::format("{}; starting from {} weights instead", diagnostics[0].message, next->title),
+           .help = diagnostics[0].help});
+      recipe.weights = next->name;
+      recipe.optimizer = chosen.optimizer.value_or(next->optimizer);
       return downloaded_file(recipe, chosen, observer);
     }
-    diagnostics[0].help += recipe.weights == "coco"
-                               ? "; or give --weights imagenet, none or a file"
-                               : "; or give --weights FILE, or --weights none to train from scratch";
+    diagnostics[0].help += next != nullptr ? fmt::format("; or give --weights {}, none or a file", next->name)
+                                           : "; or give --weights FILE, or --weights none to train from scratch";
     throw Error(error.failure(), diagnostics);
   }
 }
@@ -156,7 +159,13 @@ LoadOptions within(LoadOptions load, const Resources& resources) {
 
 Dataset training_data(const TrainOptions& options, const Observer& observer) {
   Dataset dataset = load_dataset(options.data, within(options.load, options.resources), observer);
-  ensure_validation_split(dataset, options.recipe.seed.value_or(0), observer);
+  std::function<bool(const LabelledImage&)> was_set_aside;
+  if (const RunFiles run{options.out}; !options.out.empty() && fs::exists(run.recipe()) && fs::exists(run.dataset())) {
+    was_set_aside = [&, record = DatasetRecord::read(run.dataset())](const LabelledImage& image) {
+      return record.has_set_aside(image, dataset);
+    };
+  }
+  ensure_validation_split(dataset, options.recipe.seed.value_or(0), observer, was_set_aside);
   return dataset;
 }
 
@@ -170,34 +179,33 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
     recipe.weights = fs::absolute(weights_file_of(recipe.weights)).lexically_normal();
     if (!chosen.model || !chosen.size || !chosen.optimizer) source = description_in(recipe.weights);
   }
-  recipe.entry = &choose_model(options, source, dataset);
-  const ModelEntry& entry = *recipe.entry;
-  if (entry.masks) require_masks(dataset, box_models());
-  if (recipe.weights == "auto") recipe.weights = best_start(entry, observer);
-  if (recipe.weights == "imagenet" && !entry.has_imagenet_backbone()) {
-    fail(Failure::usage, "not-supported", fmt::format("{} has no ImageNet backbone", entry.name),
-         "give --weights none or a file");
-  }
-  if (recipe.weights == "coco" && !entry.has_coco_weights()) {
-    fail(Failure::usage, "not-supported", fmt::format("there are no COCO weights to download for {}", entry.name),
-         "give --model faster-rcnn-r50 or mask-rcnn-r50, or --weights auto or a file");
-  }
-  SizeRule size = chosen.size.value_or(source ? source->size : default_size(entry, job.training()));
-  size.sizing = Sizing::shared;
-  recipe.model = {
-      .name = std::string(entry.name), .classes = dataset.classes, .size = size, .pixel_range = dataset.pixel_range};
-  // Detectors from other trainers were trained with SGD, and the ImageNet backbones with an Adam-like recipe.
-  const bool from_sgd = recipe.weights == "coco" || (source && source->is_foreign);
-  recipe.optimizer = chosen.optimizer.value_or(from_sgd ? OptimizerKind::sgd : OptimizerKind::adamw);
-  const Span usual_length{entry.epochs, Span::Unit::epochs};
+  const ModelSpec& spec = *(recipe.spec = &choose_model(options, source, dataset));
+  recipe.entry = find_model(spec.name);
+  require_labels_for(spec.task, dataset, model_names([](const ModelSpec& other) { return other.task == Task::boxes; }));
+
+  if (recipe.weights == "auto") recipe.weights = best_start(spec, observer);
+  require_published(spec, recipe.weights);
+  const SizeRule size =
+      spec.size.with_sides(chosen.size.value_or(source ? source->size : default_size(spec, job.training())));
+  recipe.model = {.name = spec.name,
+                  .classes = dataset.classes,
+                  .size = size,
+                  .pixel_range = dataset.pixel_range,
+                  .task = spec.task};
+  // The detectors that other trainers write were trained with SGD.
+  const PublishedWeights* published = spec.find_weights(recipe.weights);
+  recipe.optimizer = chosen.optimizer.value_or(published != nullptr           ? published->optimizer
+                                               : source && source->is_foreign ? OptimizerKind::sgd
+                                                                              : OptimizerKind::adamw);
+  const Span usual_length{spec.recipe.epochs, Span::Unit::epochs};
   recipe.batch = chosen.batch.value_or(
-      default_batch(entry, chosen.length.value_or(usual_length), job.training(), runs_on_cpu(options.resources)));
+      default_batch(spec.recipe, chosen.length.value_or(usual_length), job.training(), runs_on_cpu(options.resources)));
   recipe.model.norm_group = choose_norm_group(recipe, options, observer);
   warn_of_idle_ranks(recipe, options.resources.team->size(), observer);
-  recipe.average = chosen.average.value_or(entry.average);
+  recipe.average = chosen.average.value_or(spec.recipe.average);
   recipe.lr = chosen.lr.value_or(0);
   recipe.seed = chosen.seed.value_or(0);
-  recipe.augmentations = chosen.augmentations.value_or(entry.augmentations);
+  recipe.augmentations = chosen.augmentations.value_or(spec.recipe.augmentations);
 
   const auto interval = [&](Span span) -> Interval {
     if (span.unit == Span::Unit::seconds) return {.seconds = span.amount};
@@ -205,8 +213,8 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
     return {
         std::llround(span.unit == Span::Unit::steps ? span.amount : std::ceil(span.amount * images / recipe.batch))};
   };
-  recipe.length =
-      chosen.length ? interval(*chosen.length) : Interval{std::max(interval(usual_length).steps, entry.fewest_steps)};
+  recipe.length = chosen.length ? interval(*chosen.length)
+                                : Interval{std::max(interval(usual_length).steps, spec.recipe.fewest_steps)};
   for (const Span at : chosen.lr_steps.value_or(std::vector<Span>())) {
     if (at.amount > 0) recipe.lr_steps.push_back(interval(at));
   }
@@ -227,16 +235,16 @@ void add_starting_weights(Job& job, const TrainOptions& options, const Observer&
     recipe.model.norm = own->norm;
     recipe.model.conventions = own->conventions;
   } else if (recipe.weights == "none") {
-    recipe.model.norm = Norm::group;
+    recipe.model.norm = recipe.spec->recipe.scratch_norm;
   } else {
     job.weights_file =
         names_a_file(recipe.weights) ? fs::path(recipe.weights) : downloaded_file(recipe, options.recipe, observer);
     const auto source = description_in(job.weights_file);
-    recipe.model.norm = source ? source->norm : Norm::frozen;
+    recipe.model.norm = source ? source->norm : recipe.spec->recipe.pretrained_norm;
     if (source) recipe.model.conventions = source->conventions;
   }
-  if (!own) recipe.model.conventions.masks_in_boxes = recipe.entry->masks_in_boxes;
-  if (!recipe.entry->has_imagenet_backbone()) recipe.model.norm = Norm::batch;
+  if (!own) recipe.model.conventions.masks_in_boxes = recipe.spec->recipe.masks_in_boxes;
+
   if (recipe.lr == 0) recipe.lr = default_rate(recipe);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lanner/api/recipe_file.h"
 #include "lanner/api/train_options.h"
 #include "lanner/base/observer.h"
 #include "lanner/train/job.h"
@@ -9,7 +10,7 @@ namespace lanner {
 /// `load`, with the check's threads and memory kept within the resources.
 LoadOptions within(LoadOptions load, const Resources& resources);
 
-/// The checked dataset, with a training and a validation split.
+/// The checked dataset, with a training and a validation split. A run in `options.out` keeps the one that it made.
 Dataset training_data(const TrainOptions& options, const Observer& observer);
 
 /// Settles every default but the model's norm and learning rate, which follow the starting weights. Uses no network.

@@ -1,13 +1,6 @@
 #pragma once
 
-#include "lanner/api/settings.h"
+// What this header offered is in released.h, and what replaces that in options.h and recipe_file.h.
 
-namespace lanner {
-
-/// `options`, with what it leaves out of the recipe taken from the run's saved settings.
-TrainOptions continued(TrainOptions options, const SettingValues& saved, const fs::path& file);
-
-/// Throws `recipe-changed`, with the differences. With `extend`, the length may differ.
-void require_same_recipe(SettingValues saved, SettingValues now, bool extend, const fs::path& file);
-
-}  // namespace lanner
+#include "lanner/api/released.h"
+#include "lanner/api/train_options.h"

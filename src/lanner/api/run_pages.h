@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lanner/api/released.h"
 #include "lanner/report/events.h"
 #include "lanner/train/trainer.h"
 

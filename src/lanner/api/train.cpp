@@ -2,17 +2,15 @@
 
 #include <fmt/ranges.h>
 
-#include "lanner/api/config_file.h"
 #include "lanner/api/dataset_record.h"
 #include "lanner/api/plan.h"
 #include "lanner/api/preparation.h"
-#include "lanner/api/resuming.h"
 #include "lanner/api/run_pages.h"
 #include "lanner/base/diagnostic_json.h"
 #include "lanner/base/hash.h"
+#include "lanner/inference/device_choice.h"
 #include "lanner/machine/folder_lock.h"
 #include "lanner/ranks/launch.h"
-#include "lanner/train/device_choice.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {
@@ -60,8 +58,8 @@ void write_summary(const RunFiles& files, const TrainReport& report, const Diagn
 }
 
 void check_and_train(const TrainOptions& given, const Observer& listener, TrainReport& report) {
-  Sitting sitting{{given.out}, Stopwatch(given.spent_seconds), given.deaths};
-  const RunFiles& files = sitting.files;
+  Invocation invocation{{given.out}, Stopwatch(given.spent_seconds), given.deaths};
+  const RunFiles& files = invocation.files;
   Diagnostics diagnostics;
   const Observer observer = recording(listener, diagnostics);
 
@@ -69,42 +67,44 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   std::optional<FolderLock> lock;
   Team& team = *given.resources.team;
   if (team.leads() && fs::exists(files.folder)) lock.emplace(files.folder);
-  const SettingValues saved = fs::exists(files.recipe()) ? read_config(files.recipe()) : SettingValues();
-  TrainOptions options = continued(given, saved, files.recipe());
+  const OptionValues saved = fs::exists(files.recipe()) ? read_options_file(files.recipe()) : OptionValues();
+  TrainOptions options = resumed_options(given, saved, files.recipe());
   options.resources = for_this_rank(options.resources);
   const Dataset dataset = training_data(options, observer);
   if (team.leads() && !lock) lock.emplace(files.folder);
   Job job = draft_job(options, dataset, observer);
-  const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.entry->masks);
+  const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
   if (fs::exists(files.recipe())) {
-    const SettingValues settings = recipe_settings(job.recipe, options.load);
-    require_same_recipe(read_config(files.recipe()), settings, options.extend, files.recipe());
+    const bool extended = compare_recipes(read_options_file(files.recipe()), saved_options(job.recipe, options.load),
+                                          options.extend, files.recipe());
     if (fs::exists(files.dataset())) DatasetRecord::read(files.dataset()).require_same(record, files.folder);
-    if (auto finished = finished_report(files); finished && (settings == saved || !options.extend)) {
+    if (auto finished = finished_report(files); finished && !extended) {
       report = std::move(*finished);
       return observer.log("this run has finished; to train it further, give a longer length and --extend");
     }
   }
   // The leader goes first, so that weights are downloaded once, and `auto` comes to the same on every rank.
   if (team.leads()) add_starting_weights(job, options, observer);
-  job.recipe.optimizer = team.leaders(job.recipe.optimizer);
-  if (team.leaders(job.recipe.weights == "imagenet") && job.recipe.weights == "coco") job.recipe.weights = "imagenet";
+  job.recipe.optimizer = team.broadcast(job.recipe.optimizer);
+  if (const std::string leaders_start = team.gather(job.recipe.weights)[0];
+      options.recipe.weights.value_or("auto") == "auto" && job.recipe.spec->find_weights(leaders_start) != nullptr)
+    job.recipe.weights = leaders_start;
   if (!team.leads()) add_starting_weights(job, options, observer);
   report.recipe = recipe_json(job.recipe);
   require_agreement(team, "recipe", json_text(report.recipe, -1));
   if (team.size() > 1) require_agreement(team, "data, by its digest", sha256(nlohmann::json(record.splits).dump()));
 
-  sitting.on_planned = [&](const Plan& plan, const Forecast& forecast) {
+  invocation.on_planned = [&](const Plan& plan, const Forecast& forecast) {
     observer.log(describe(PlanReport{job.recipe, plan, forecast}));
     fs::remove(files.summary());
     record.write(files.dataset());
-    write_config(files.recipe(), recipe_settings(job.recipe, options.load));
+    write_options_file(files.recipe(), saved_options(job.recipe, options.load));
   };
   RunPages pages(job, files, diagnostics, observer);
-  sitting.on_change = [&](const RunOutcome& so_far, bool idle) { pages.refresh(so_far, "training", idle); };
+  invocation.on_change = [&](const RunOutcome& so_far, bool idle) { pages.refresh(so_far, "training", idle); };
   RunOutcome outcome;
   try {
-    run_job(job, sitting, observer, outcome);
+    run_job(job, invocation, observer, outcome);
   } catch (const Error& error) {
     report.status = status_after(error);
     if (!outcome.started) throw;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "lanner/api/recipe_file.h"
 #include "lanner/api/train_options.h"
 #include "lanner/base/observer.h"
 

@@ -4,10 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "lanner/api/released.h"
 #include "lanner/base/diagnostic.h"
 #include "lanner/dataset/load_options.h"
+#include "lanner/inference/plan.h"
 #include "lanner/machine/death.h"
-#include "lanner/train/plan.h"
 #include "lanner/train/recipe.h"
 
 namespace lanner {
@@ -23,7 +24,7 @@ struct Span {
 /// The choices that make a recipe. What is left out takes its default, or on resuming, the run's own value.
 struct RecipeOptions {
   std::optional<std::string> model;
-  std::optional<std::string> weights;  ///< "coco", "imagenet", "none", a weights file or a run folder
+  std::optional<std::string> weights;  ///< published ones such as "coco", "none", a weights file or a run folder
   std::optional<SizeRule> size;
   std::optional<OptimizerKind> optimizer;
   std::optional<int> batch;

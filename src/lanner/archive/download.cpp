@@ -131,15 +131,16 @@ fs::path fetch_from_hub(std::string_view repository, std::string_view filename, 
                observer);
 }
 
-fs::path torchvision_cache_file(const PublishedFile& published) {
-  return hub_cache_file("torchvision", published.name);
+fs::path cache_file_of(const PublishedFile& published) {
+  return hub_cache_file(published.repository.empty() ? "torchvision" : published.repository, published.name);
 }
 
-fs::path fetch_from_torchvision(const PublishedFile& published, const Observer& observer, bool in_a_hurry) {
+fs::path fetch_published(const PublishedFile& published, const Observer& observer, bool in_a_hurry) {
+  if (!published.repository.empty()) return fetch_from_hub(published.repository, published.name, observer);
   return fetch({.variable = "LANNER_TORCHVISION_URL",
                 .usual_host = "https://download.pytorch.org/models",
                 .path = std::string(published.name),
-                .target = torchvision_cache_file(published),
+                .target = cache_file_of(published),
                 .title = std::string(published.name),
                 .is_sound = [&](const fs::path& file) { return has_hash(file, published.sha256); },
                 .unsound = "the answer does not have the published SHA-256",

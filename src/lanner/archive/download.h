@@ -15,17 +15,18 @@ fs::path hub_cache_file(std::string_view repository, std::string_view filename);
 /// Throws `download-failed` (Failure::machine), `stopped` when the observer asks, or AtomicFile's errors.
 fs::path fetch_from_hub(std::string_view repository, std::string_view filename, const Observer& observer);
 
-/// One of the files that torchvision publishes.
+/// A file that a model's authors publish.
 struct PublishedFile {
   std::string_view name;
-  std::string_view sha256;
+  std::string_view sha256;      ///< of one on torchvision's site
+  std::string_view repository;  ///< on huggingface.co; empty for torchvision's site
 };
 
-/// cache_folder()/weights/torchvision/NAME.
-fs::path torchvision_cache_file(const PublishedFile& published);
+/// cache_folder()/weights/REPOSITORY/NAME, with `torchvision` for a file from there.
+fs::path cache_file_of(const PublishedFile& published);
 
-/// The same from download.pytorch.org/models, or from LANNER_TORCHVISION_URL, checked against its hash.
-/// With `in_a_hurry`, a host that does not answer is given up within seconds.
-fs::path fetch_from_torchvision(const PublishedFile& published, const Observer& observer, bool in_a_hurry = false);
+/// From the hub, or else from download.pytorch.org/models or LANNER_TORCHVISION_URL, checked against its hash.
+/// With `in_a_hurry`, the second is given up within seconds if it does not answer.
+fs::path fetch_published(const PublishedFile& published, const Observer& observer, bool in_a_hurry = false);
 
 }  // namespace lanner

@@ -36,8 +36,7 @@ class PickleMachine {
       case 'N':
         return push({});
       case 'G':
-        take_bytes(bytes_, 8);
-        return push({});
+        return push({Kind::real, static_cast<int64_t>(__builtin_bswap64(number(8)))});
       case 0x88:
         return push({Kind::integer, 1});
       case 0x89:

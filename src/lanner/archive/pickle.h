@@ -12,8 +12,9 @@ namespace lanner {
 /// Values may refer to each other in cycles.
 struct Pickled {
   enum class Kind : uint8_t {
-    other,  ///< None, a float, or a very large integer
+    other,  ///< None, or a very large integer
     integer,
+    real,        ///< a float, whose bits are in `integer`
     text,        ///< a string or bytes, as the file has it
     sequence,    ///< a tuple, list or set
     mapping,     ///< its items are keys and values in turn

@@ -53,6 +53,7 @@ void PickleReader::open(std::string_view bytes) {
   try {
     PickledModel model = bytes.starts_with(zip_signature) ? open_zip(bytes) : open_pickles(bytes);
     tensors_ = std::move(model.tensors);
+    settings_ = std::move(model.settings);
     if (!model.class_names.empty()) metadata_["names"] = json_text(model.class_names, -1);
   } catch (const std::invalid_argument& cause) {
     fail_damaged(cause.what());

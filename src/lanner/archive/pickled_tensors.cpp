@@ -1,5 +1,7 @@
 #include "lanner/archive/pickled_tensors.h"
 
+#include <algorithm>
+#include <bit>
 #include <stdexcept>
 
 namespace lanner {
@@ -120,13 +122,32 @@ class TensorWalk {
     visit_pairs(value, name);
     if (value.state == nullptr) return;
     for (const auto& [key, member] : pairs_of(*value.state)) {
-      if (key->text == "_parameters" || key->text == "_buffers" || key->text == "_modules") visit_pairs(*member, name);
+      if (key->text == "_parameters" || key->text == "_buffers" || key->text == "_modules") {
+        visit_pairs(*member, name);
+      } else if (std::vector<double> numbers;
+                 key->text.size() < longest_tensor_name && gather_numbers(*member, 2, numbers)) {
+        settings[name + std::string(key->text)] = std::move(numbers);
+      }
     }
   }
 
   std::vector<PickledTensor> tensors;
+  ModuleSettings settings;
 
  private:
+  /// False unless it is a number, or a short list of them, at most `depth` lists deep.
+  bool gather_numbers(const Pickled& value, int depth, std::vector<double>& numbers) {
+    constexpr size_t longest = 32;
+    if (++visits_ > most_visits) throw std::invalid_argument("it holds too many values");
+    if (value.kind == Pickled::Kind::integer) numbers.push_back(static_cast<double>(value.integer));
+    if (value.kind == Pickled::Kind::real) numbers.push_back(std::bit_cast<double>(value.integer));
+    if (value.kind != Pickled::Kind::sequence)
+      return value.kind == Pickled::Kind::integer || value.kind == Pickled::Kind::real;
+    return depth > 0 && value.items.size() <= longest && std::ranges::all_of(value.items, [&](const Pickled* item) {
+             return gather_numbers(*item, depth - 1, numbers);
+           });
+  }
+
   std::vector<std::pair<const Pickled*, const Pickled*>> pairs_of(const Pickled& value) {
     auto pairs = value.pairs();
     visits_ += std::ssize(pairs);
@@ -179,7 +200,7 @@ PickledModel model_in(const Pickled& root) {
   for (const Pickled* place : places) {
     TensorWalk walk;
     walk.visit(*place, "");
-    if (!walk.tensors.empty()) return {std::move(walk.tensors), class_names_in(*place)};
+    if (!walk.tensors.empty()) return {std::move(walk.tensors), class_names_in(*place), std::move(walk.settings)};
   }
   return {};
 }

@@ -31,6 +31,7 @@ struct PickledTensor {
 struct PickledModel {
   std::vector<PickledTensor> tensors;    ///< under the names that a state dict would give them
   std::vector<std::string> class_names;  ///< where a pickled module has `names`
+  ModuleSettings settings;
 };
 
 /// Nothing for a reference to anything but a storage.

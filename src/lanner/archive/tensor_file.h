@@ -23,6 +23,9 @@ struct TensorEntry {
 
 using Metadata = std::map<std::string, std::string>;
 
+/// The plain numbers among a pickled module's attributes, such as `transform.image_mean`, with nested lists flattened.
+using ModuleSettings = std::map<std::string, std::vector<double>>;
+
 /// The size of the entry's data; -1 for an unknown dtype, a negative extent or a size past 2^62.
 int64_t byte_size(const TensorEntry& entry);
 
@@ -35,6 +38,7 @@ class TensorFile {
   /// In the order they were written in.
   const std::vector<TensorEntry>& entries() const { return entries_; }
   const Metadata& metadata() const { return metadata_; }
+  const ModuleSettings& settings() const { return settings_; }
   /// Null where there is no such tensor.
   const TensorEntry* find(std::string_view name) const;
 
@@ -50,6 +54,7 @@ class TensorFile {
   [[noreturn]] void fail_damaged(std::string_view cause) const;
 
   Metadata metadata_;
+  ModuleSettings settings_;
 
  private:
   fs::path file_;

@@ -19,7 +19,7 @@ template <typename Visit>
 void for_training_objects(const Dataset& dataset, const Visit& visit) {
   if (dataset.splits.empty()) return;
   for (const LabelledImage& image : dataset.splits.front().images) {
-    for (const Object& object : image.objects) {
+    for (const Instance& object : image.objects) {
       if (!object.crowd) visit(image, object);
     }
   }
@@ -40,7 +40,7 @@ std::string mirrored(std::string name) {
 void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer& observer) {
   Diagnostic diagnostic{.code = "small-objects", .severity = Severity::warning, .count = 0};
   int64_t total = 0;
-  for_training_objects(dataset, [&](const LabelledImage& image, const Object& object) {
+  for_training_objects(dataset, [&](const LabelledImage& image, const Instance& object) {
     ++total;
     const float scale =
         static_cast<float>(long_side) / static_cast<float>(std::max(image.file.size.width, image.file.size.height));
@@ -76,16 +76,17 @@ void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer) 
                        .help = "train without flip, as in --augment scale,color"});
 }
 
-bool has_masks(const Dataset& dataset) {
+Task task_of(const Dataset& dataset) {
   int64_t lead = 0;
   for_training_objects(dataset,
-                       [&](const LabelledImage&, const Object& object) { lead += has_mask(object.mask) ? 1 : -1; });
-  return lead > 0;
+                       [&](const LabelledImage&, const Instance& object) { lead += has_mask(object.mask) ? 1 : -1; });
+  return lead > 0 ? Task::masks : Task::boxes;
 }
 
-void require_masks(const Dataset& dataset, const std::vector<std::string>& box_models) {
+void require_labels_for(Task task, const Dataset& dataset, const std::vector<std::string>& box_models) {
+  if (!has_masks(task)) return;
   bool any = false;
-  for_training_objects(dataset, [&](const LabelledImage&, const Object& object) { any |= has_mask(object.mask); });
+  for_training_objects(dataset, [&](const LabelledImage&, const Instance& object) { any |= has_mask(object.mask); });
   if (any) return;
   fail(Failure::refused, "no-masks", "this model learns masks, but the labels are all boxes",
        fmt::format("label outlines, or choose a model that detects boxes{}{}", box_models.empty() ? "" : ": ",

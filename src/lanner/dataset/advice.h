@@ -12,10 +12,10 @@ void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer
 /// Warns of class pairs such as left_hand and right_hand, which flipping confuses.
 void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer);
 
-/// Whether most objects have a mask.
-bool has_masks(const Dataset& dataset);
+/// What most of the objects are labelled for.
+Task task_of(const Dataset& dataset);
 
-/// Throws `no-masks` where no training object has a mask. Its remedy names `box_models`.
-void require_masks(const Dataset& dataset, const std::vector<std::string>& box_models = {});
+/// Throws `no-masks` where the task needs masks and no training object has one. Its remedy names `box_models`.
+void require_labels_for(Task task, const Dataset& dataset, const std::vector<std::string>& box_models = {});
 
 }  // namespace lanner

@@ -6,8 +6,8 @@ namespace lanner {
 
 int64_t count_crowds(const LabelledImage& image) {
   int64_t count = 0;
-  const Object* previous = nullptr;
-  for (const Object& object : image.objects) {
+  const Instance* previous = nullptr;
+  for (const Instance& object : image.objects) {
     if (object.crowd && (previous == nullptr || !previous->crowd || previous->box != object.box)) ++count;
     previous = &object;
   }

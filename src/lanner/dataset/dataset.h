@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lanner/geometry/box.h"
+#include "lanner/geometry/instance.h"
 #include "lanner/geometry/mask.h"
 #include "lanner/imaging/decode.h"
 
@@ -19,20 +20,12 @@ struct Class {
   bool operator==(const Class&) const = default;
 };
 
-struct Object {
-  int class_index = 0;  ///< into Dataset::classes
-  Box box;              ///< inside the image, with positive area
-  float area = 0;       ///< of the mask where there is one, else of the box
-  bool crowd = false;   ///< a region to ignore, in training and in evaluation
-  Mask mask;
-};
-
 /// Stands in for the size of an image that was not looked at and whose labels declare none.
 constexpr Size unknown_size{1 << 15, 1 << 15};
 
 struct LabelledImage {
   ImageFile file;
-  std::vector<Object> objects;
+  std::vector<Instance> objects;
   uint64_t content_hash = 0;  ///< of the file's bytes
 };
 

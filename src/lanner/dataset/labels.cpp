@@ -15,9 +15,9 @@ int Labels::class_named(const std::string& name) {
   return entry->second;
 }
 
-Place Labels::place_of(const Sheet& sheet, const Label& label) const {
+Place Labels::place_of(const ImageRecord& record, const Label& label) const {
   const ClassEntry& entry = classes[label.class_entry];
-  Place place{.file = sheet.label_file, .excerpt = normalised || entry.name.empty() ? entry.key : entry.name};
+  Place place{.file = record.label_file, .excerpt = normalised || entry.name.empty() ? entry.key : entry.name};
   if (label.numbers) {
     place.excerpt += fmt::format(" {:g}", fmt::join(*label.numbers, " "));
   } else if (const auto* parts = std::get_if<Polygons>(&label.mask); parts != nullptr && !parts->empty()) {

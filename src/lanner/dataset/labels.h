@@ -27,7 +27,7 @@ struct Label {
 };
 
 /// One image and what is said about it.
-struct Sheet {
+struct ImageRecord {
   std::string_view split;          ///< "train", "val", "test", or empty in a dataset that has no splits
   ImageFile image;                 ///< a reader fills the path; checks fill the rest
   std::string label_file;          ///< empty where the image has none
@@ -47,11 +47,11 @@ struct Labels {
   bool normalised = false;       ///< coordinates are shares of the image's sides
   std::string_view record_list;  ///< the list that positions index, such as "shapes"; if empty, they are lines
   std::vector<ClassEntry> classes;
-  std::vector<Sheet> sheets;
+  std::vector<ImageRecord> records;
 
   /// The entry of a class that is known by its name alone, made on first use.
   int class_named(const std::string& name);
-  Place place_of(const Sheet& sheet, const Label& label) const;
+  Place place_of(const ImageRecord& record, const Label& label) const;
 
   std::map<std::string, int> entry_by_name;
 };

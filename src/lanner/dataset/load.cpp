@@ -60,11 +60,11 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   dataset.pixel_range = check_images(labels, dataset.root, options, observer, findings);
 
   int64_t objects = findings.lost(Loss::object);
-  for (const Sheet& sheet : labels.sheets) objects += std::ssize(sheet.labels);
+  for (const ImageRecord& record : labels.records) objects += std::ssize(record.labels);
   Findings unreported;
   const bool coordinates_make_sense = check_coordinates(labels, options, findings);
   build_splits(labels, table, options, inspection, coordinates_make_sense ? findings : unreported);
-  refuse_heavy_losses(dataset, std::ssize(labels.sheets), objects, options.max_discard, findings);
+  refuse_heavy_losses(dataset, std::ssize(labels.records), objects, options.max_discard, findings);
   report_duplicate_images(dataset, findings);
   report_class_balance(dataset, findings);
   inspection.diagnostics = findings.diagnostics();

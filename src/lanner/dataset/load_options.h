@@ -4,15 +4,25 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lanner/base/units.h"
 
 namespace lanner {
 
+/// Each side is an id or a name.
+struct ClassRule {
+  std::string from;
+  std::string to;
+};
+
+/// As the target of a rule, this leaves a class out.
+constexpr std::string_view no_class = "-";
+
 /// How to read a dataset. An empty text means "as the data says".
 struct LoadOptions {
   std::string format;              ///< "coco", "voc", "yolo", "labelme" or "masks"
-  std::string class_map;           ///< "FROM=TO,...", by id or name; TO may be "-" to leave a class out
+  std::string class_map;           ///< `class_rules` in their released form, "FROM=TO,..."; see api/released.h
   std::string images;              ///< the folder of the images, where they lie outside the dataset
   std::string box_format;          ///< "xywh", "xyxy" or "cxcywh"
   std::string exif;                ///< "apply" or "ignore", where sizes cannot tell
@@ -22,24 +32,19 @@ struct LoadOptions {
   bool rescale_labels = false;
   double max_discard = 0.05;  ///< the share of images, and of objects, that repairs may drop
 
-  // These change no result, so they are not among load_switches().
+  // These change no result, so a run does not save them.
   bool labels_only = false;                   ///< look for no image; the result cannot be trained on
   int threads = 0;                            ///< 0 means one for each core, up to 16
   int64_t memory_bytes = 192 * mebibyte;      ///< for the images being decoded; a larger one is decoded alone
   int64_t image_memory_bytes = 2 * gibibyte;  ///< an image that needs more than this is refused
+
+  std::vector<ClassRule> class_rules;
 };
 
-/// One of the LoadOptions as text, for command lines and saved recipes.
-struct LoadSwitch {
-  std::string_view name;         ///< as on the command line, without the dashes
-  std::string_view placeholder;  ///< empty for a flag, whose values are "true" and "false"
-  std::string_view help;
-  /// Empty where the option is at its default.
-  std::string (*get)(const LoadOptions&);
-  /// Takes what `get` gives, the empty text included. Throws Error with Failure::usage for a bad value.
-  void (*set)(LoadOptions&, const std::string&);
-};
+/// Those of `class_map` and then `class_rules`, with names trimmed and composed. Throws `bad-data-option`.
+std::vector<ClassRule> class_rules_of(const LoadOptions& options);
 
-std::span<const LoadSwitch> load_switches();
+/// The option that gives these rules, ready to paste into a shell.
+std::string class_map_option(const std::vector<ClassRule>& rules);
 
 }  // namespace lanner

@@ -32,9 +32,9 @@ void add_sample(const Split& split, size_t classes, std::vector<Job>& jobs) {
   for (const size_t i : order) {
     const LabelledImage& image = split.images[i];
     const bool adds_a_class = std::ranges::any_of(
-        image.objects, [&](const Object& object) { return !object.crowd && !shown[object.class_index]; });
+        image.objects, [&](const Instance& object) { return !object.crowd && !shown[object.class_index]; });
     if (count >= (adds_a_class ? most_for_classes : sample_size)) continue;
-    for (const Object& object : image.objects) shown[object.class_index] = shown[object.class_index] || !object.crowd;
+    for (const Instance& object : image.objects) shown[object.class_index] = shown[object.class_index] || !object.crowd;
     jobs.push_back({fmt::format("{}-{:02}", split.name, ++count), &image});
   }
 }
@@ -46,7 +46,7 @@ cv::Mat draw(const Job& job, const Dataset& dataset, double longest_side) {
       picture_of(file, dataset.pixel_range, std::min(std::max(long_side, shortest_long_side), longest_side));
 
   std::vector<Annotation> annotations;
-  for (const Object& object : job.image->objects) {
+  for (const Instance& object : job.image->objects) {
     if (object.crowd && !annotations.empty() && annotations.back().box == object.box) continue;
     annotations.push_back({object.box, object.class_index,
                            object.crowd ? "(ignored)" : dataset.classes[object.class_index].name, object.mask});

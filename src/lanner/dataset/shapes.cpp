@@ -38,8 +38,8 @@ cv::Mat paint_background(Random& random, Size size, bool dark) {
   return picture;
 }
 
-Object place_shape(Random& random, Size size) {
-  Object object{.class_index = static_cast<int>(random.below(corners_of_shape.size()))};
+Instance place_shape(Random& random, Size size) {
+  Instance object{.class_index = static_cast<int>(random.below(corners_of_shape.size()))};
   const int corners = corners_of_shape.at(object.class_index).second;
   const double turn = std::numbers::pi * (0.5 + 1.0 / corners) + random.uniform(-0.3, 0.3);
   Polygon outline;
@@ -74,8 +74,8 @@ LabelledImage write_image(const fs::path& file, Random random, Size size) {
   LabelledImage image{.file = {.path = file, .size = size}};
   const int64_t wanted = 1 + random.below(4);
   for (int attempt = 0; attempt < 50 && std::ssize(image.objects) < wanted; ++attempt) {
-    Object object = place_shape(random, size);
-    const auto overlaps = [&](const Object& other) {
+    Instance object = place_shape(random, size);
+    const auto overlaps = [&](const Instance& other) {
       return intersection_area(object.box, other.box) > 0.02F * std::min(object.box.area(), other.box.area());
     };
     if (std::ranges::any_of(image.objects, overlaps)) continue;

@@ -52,7 +52,7 @@ std::vector<Group> shuffled_groups(const std::vector<LabelledImage>& images, uin
 std::vector<bool> choose_validation(const std::vector<LabelledImage>& images, uint64_t seed) {
   const auto count_objects = [&](const Group& group, std::map<int, int64_t>& counts) {
     for (const size_t i : group) {
-      for (const Object& object : images[i].objects) {
+      for (const Instance& object : images[i].objects) {
         if (!object.crowd) ++counts[object.class_index];
       }
     }
@@ -82,7 +82,8 @@ std::vector<bool> choose_validation(const std::vector<LabelledImage>& images, ui
 
 }  // namespace
 
-void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer) {
+void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer,
+                             const std::function<bool(const LabelledImage&)>& was_set_aside) {
   if (dataset.splits.empty()) return;
   if (dataset.find_split("train") == nullptr) {
     observer.diagnostic(
@@ -95,7 +96,9 @@ void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& ob
   if (dataset.find_split("val") != nullptr) return;
 
   const auto train = std::ranges::find(dataset.splits, "train", &Split::name);
-  const std::vector<bool> chosen = choose_validation(train->images, seed);
+  std::vector<bool> chosen;
+  if (was_set_aside) std::ranges::transform(train->images, std::back_inserter(chosen), was_set_aside);
+  if (!was_set_aside || std::ranges::count(chosen, false) == 0) chosen = choose_validation(train->images, seed);
   Split val{.name = "val"};
   std::vector<LabelledImage> kept;
   for (size_t i = 0; i < chosen.size(); ++i) (chosen[i] ? val.images : kept).push_back(std::move(train->images[i]));

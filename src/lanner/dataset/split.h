@@ -9,6 +9,8 @@ namespace lanner {
 /// images, and at most 5,000, are set aside. The choice follows the seed and the images' bytes, not their names or
 /// order. Identical images and Roboflow's augmented copies of one photo stay together, and no class leaves train
 /// entirely. Where no image can be spared, val is a copy of train. Without train, the first split becomes train.
-void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer);
+/// `was_set_aside`, if given, makes the choice instead, as an earlier run made it.
+void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer,
+                             const std::function<bool(const LabelledImage&)>& was_set_aside = nullptr);
 
 }  // namespace lanner

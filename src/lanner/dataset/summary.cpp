@@ -28,7 +28,7 @@ DatasetSummary summarise(const Dataset& dataset) {
                      .objects_by_class = std::vector<int64_t>(dataset.classes.size())};
     for (const LabelledImage& image : split.images) {
       int64_t count = 0;
-      for (const Object& object : image.objects) {
+      for (const Instance& object : image.objects) {
         if (object.crowd) continue;
         ++count;
         ++own.objects_by_class[object.class_index];

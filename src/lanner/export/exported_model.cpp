@@ -9,7 +9,7 @@
 #include "lanner/geometry/resample.h"
 #include "lanner/machine/probe.h"
 #include "lanner/models/catalog.h"
-#include "lanner/models/one_stage.h"
+#include "lanner/models/layers/one_stage.h"
 #include "lanner/runtime/host.h"
 
 namespace lanner {
@@ -43,7 +43,7 @@ ExportedModel::ExportedModel(std::string_view bytes, const fs::path& file, int t
   if (form_.profile != Profile::raw) return;
   const std::vector<int64_t> shape = session_->input_shape();
   form_.canvas = {static_cast<int>(shape.at(3)), static_cast<int>(shape.at(2))};
-  chooser_ = model_called(description_.name, file).build(description_);
+  chooser_ = spec_called(description_.name, file).build(description_);
 }
 
 ExportedModel::~ExportedModel() = default;
@@ -52,6 +52,7 @@ Size ExportedModel::client_size(Size image) const {
   if (form_.profile == Profile::standard) return image;
   if (form_.profile == Profile::epd)
     return resized(image, {epd::short_side, SizeRule::largest_side, Sizing::truncated});
+  if (description_.size.resize == Resize::stretch) return form_.canvas;
   const Size usual = resized(image, description_.size);
   const double scale =
       std::min({1.0, 1.0 * form_.canvas.width / usual.width, 1.0 * form_.canvas.height / usual.height});
@@ -59,7 +60,7 @@ Size ExportedModel::client_size(Size image) const {
   return {side(usual.width), side(usual.height)};
 }
 
-exporting::Rows ExportedModel::rows_in(const cv::Mat& picture, int64_t least_rows) const {
+exporting::Rows ExportedModel::rows_in(const cv::Mat& picture, int64_t detection_limit) const {
   const at::NoGradGuard no_gradient;
   const Size size{picture.cols, picture.rows};
   const Tensor pixels = exporting::batch_of(picture, size).pixels[0];
@@ -70,7 +71,7 @@ exporting::Rows ExportedModel::rows_in(const cv::Mat& picture, int64_t least_row
     CellPredictions cells;
     for (const auto& [name, field] : cell_fields) cells.*field = outputs[name];
     ImageBatch images = exporting::batch_of(picture, form_.canvas);
-    images.least_rows = least_rows;
+    images.detection_limit = detection_limit;
     return exporting::used_rows(model.choose(cells, images, {}), images, {}, size);
   }
   const bool for_epd = form_.profile == Profile::epd;
@@ -86,13 +87,14 @@ exporting::Rows ExportedModel::rows_in(const cv::Mat& picture, int64_t least_row
   return rows;
 }
 
-std::vector<Found> ExportedModel::found_in(const cv::Mat& picture, Size image, const Search& search) const {
-  const auto [boxes, labels, scores, masks] = rows_in(picture, search.least_rows);
+std::vector<Instance> ExportedModel::found_in(const cv::Mat& picture, Size image, const DetectOptions& options) const {
+  const auto [boxes, labels, scores, masks] = rows_in(picture, options.detection_limit);
   const Affine image_from_picture = Affine::stretch(image, {picture.cols, picture.rows});
-  std::vector<Found> found;
-  for (int64_t row = 0; row < scores.size(0) && scores[row].item<float>() >= search.least_score; ++row) {
+  std::vector<Instance> found;
+  for (int64_t row = 0; row < scores.size(0) && scores[row].item<float>() >= options.min_score; ++row) {
     const Box box = image_from_picture * box_at(download(boxes), row);
-    Found& one = found.emplace_back(labels[row].item<int>(), scores[row].item<float>(), clip(box, image));
+    Instance& one = found.emplace_back(
+        Instance{.class_index = labels[row].item<int>(), .box = clip(box, image), .score = scores[row].item<float>()});
     TORCH_CHECK(one.class_index >= 0 && one.class_index < std::ssize(description_.classes), "a label is out of range");
     if (!masks.defined()) continue;
     const auto side = static_cast<int>(masks.size(1));
@@ -101,8 +103,8 @@ std::vector<Found> ExportedModel::found_in(const cv::Mat& picture, Size image, c
   return found;
 }
 
-void ExportedModel::find_each(std::span<const ImageFile* const> images, const Search& search, const Observer& observer,
-                              const TakeFound& take) const {
+void ExportedModel::detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
+                                const Observer& observer, const TakeDetections& take) const {
   for (size_t i = 0; i < images.size(); ++i) {
     stop_if_asked(observer);
     const ImageFile& image = *images[i];
@@ -110,14 +112,14 @@ void ExportedModel::find_each(std::span<const ImageFile* const> images, const Se
     try {
       picture = decode_image(image, description_.pixel_range);
     } catch (const Error& error) {
-      search.on_unreadable(image, error);
+      options.on_unreadable(image, error);
     }
     if (const Size size = client_size(image.size); !picture.empty() && size != image.size) {
       const bool by_area = form_.profile == Profile::raw && 2 * size.width <= picture.cols;
       cv::resize(cv::Mat(picture), picture, {size.width, size.height}, 0, 0,
                  by_area ? cv::INTER_AREA : cv::INTER_LINEAR);
     }
-    take(i, picture.empty() ? std::vector<Found>() : found_in(picture, image.size, search));
+    take(i, picture.empty() ? std::vector<Instance>() : found_in(picture, image.size, options));
     observer.progress({"evaluating", static_cast<double>(i + 1) / static_cast<double>(images.size()),
                        fmt::format("{}/{}", i + 1, images.size())});
   }

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "lanner/export/profile.h"
-#include "lanner/models/finder.h"
+#include "lanner/inference/predictor.h"
 
 namespace lanner {
 
@@ -17,22 +17,22 @@ struct Rows;
 }  // namespace exporting
 
 /// A file that `export_onnx` wrote, used as its profile's clients use it. With 0 threads it takes every core.
-class ExportedModel final : public Finder {
+class ExportedModel final : public Predictor {
  public:
   ExportedModel(std::string_view bytes, const fs::path& file, int threads);
   ~ExportedModel() override;
 
   const ModelDescription& description() const override { return description_; }
-  void find_each(std::span<const ImageFile* const> images, const Search& search, const Observer& observer,
-                 const TakeFound& take) const override;
+  void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options, const Observer& observer,
+                   const TakeDetections& take) const override;
 
   /// The size to which a client brings an image. For the standard profile, that is its own.
   Size client_size(Size image) const;
   /// In the pixels of an 8-bit RGB picture, which for a raw file fits its canvas. Labels are class indices.
-  exporting::Rows rows_in(const cv::Mat& picture, int64_t least_rows = 0) const;
+  exporting::Rows rows_in(const cv::Mat& picture, int64_t detection_limit = 0) const;
 
  private:
-  std::vector<Found> found_in(const cv::Mat& picture, Size image, const Search& search) const;
+  std::vector<Instance> found_in(const cv::Mat& picture, Size image, const DetectOptions& options) const;
 
   std::unique_ptr<exporting::Session> session_;
   ModelDescription description_;

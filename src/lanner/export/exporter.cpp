@@ -8,7 +8,7 @@
 #include "lanner/export/recorder.h"
 #include "lanner/export/rows.h"
 #include "lanner/export/variants.h"
-#include "lanner/models/one_stage.h"
+#include "lanner/models/layers/one_stage.h"
 
 namespace lanner {
 namespace exporting {
@@ -25,7 +25,7 @@ ImageBatch stand_in(Size canvas) {
 /// Records the model on one canvas, after the prologue, and keeps the rows that are in use.
 void add_detection(Graph& graph, const Prologue& prologue, const Detector& model, Size canvas, const ExportForm& form) {
   ImageBatch images = stand_in(canvas);
-  images.least_rows = form.most_detections;
+  images.detection_limit = form.most_detections;
   const Tensor scales = upload<float>({1, 1, 1, 1}, at::kCPU);
   int64_t mask_side = 0;
   const std::vector<Value> values = record(
@@ -95,19 +95,17 @@ Graph raw_graph(const OneStage& model, Size canvas) {
 }  // namespace
 }  // namespace exporting
 
-bool is_one_stage(const Detector& model) { return dynamic_cast<const OneStage*>(&model) != nullptr; }
-
 std::string export_onnx(const Detector& model, const ModelDescription& description, const ExportForm& form,
                         const Observer& observer) {
   Metadata metadata = metadata_of(description);
   metadata["profile"] = profile_names.at(static_cast<size_t>(form.profile));
   metadata["classes"] = json_text(class_names(description.classes), -1);
   if (form.profile != Profile::raw) {
-    return exporting::onnx_bytes(exporting::whole_graph(model, description.size, form, observer), metadata);
+    return exporting::onnx_bytes(exporting::whole_graph(model, description.size, form, observer), form.opset, metadata);
   }
   const auto& network = dynamic_cast<const OneStage&>(model);
   metadata["padding"] = json_text(padding_rgb(network.pixel_scaling()), -1);
-  return exporting::onnx_bytes(exporting::raw_graph(network, form.canvas), metadata);
+  return exporting::onnx_bytes(exporting::raw_graph(network, form.canvas), form.opset, metadata);
 }
 
 }  // namespace lanner

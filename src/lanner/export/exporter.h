@@ -10,9 +10,6 @@ namespace lanner {
 
 class Detector;
 
-/// Whether the model has a raw form.
-bool is_one_stage(const Detector& model);
-
 /// The bytes of an ONNX file. The model is on the CPU.
 std::string export_onnx(const Detector& model, const ModelDescription& description, const ExportForm& form,
                         const Observer& observer = {});

@@ -20,7 +20,7 @@ struct Value {
 using Ints = std::vector<int64_t>;
 using Attributes = std::map<std::string, std::variant<int64_t, float, std::string, Ints>>;
 
-/// An operator of ONNX's opset 11. With no type it is a constant, or with no constant either, the graph's input.
+/// An operator as ONNX's opset 11 has it. With no type it is a constant, or with no constant either, the graph's input.
 struct Node {
   std::string type;
   std::vector<Value> inputs;

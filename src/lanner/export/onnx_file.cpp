@@ -75,6 +75,16 @@ class Initialisers {
   std::map<std::string, std::string> names_;
 };
 
+/// The attributes that a node of opset 11 has in a later one. Those that have become inputs are added to `node`.
+Attributes upgraded(Attributes attributes, int opset, onnx::NodeProto& node, Initialisers& initialisers) {
+  const std::string& type = node.op_type();
+  if (type == "RoiAlign" && opset >= 16) attributes["coordinate_transformation_mode"] = "output_half_pixel";
+  const int axes_are_an_input_from = type == "Unsqueeze" || type == "ReduceSum" ? 13 : 18;
+  if (attributes.contains("axes") && opset >= axes_are_an_input_from)
+    node.add_input(initialisers.name_of(upload(std::get<Ints>(attributes.extract("axes").mapped()), at::kCPU)));
+  return attributes;
+}
+
 }  // namespace
 
 int onnx_type(at::ScalarType type) {
@@ -85,10 +95,10 @@ int onnx_type(at::ScalarType type) {
   return types.at(type);
 }
 
-std::string onnx_bytes(const Graph& graph, const Metadata& metadata) {
+std::string onnx_bytes(const Graph& graph, int opset, const Metadata& metadata) {
   onnx::ModelProto model;
-  model.set_ir_version(6);
-  model.add_opset_import()->set_version(11);
+  model.set_ir_version(opset < 12 ? 6 : opset < 15 ? 7 : opset < 19 ? 8 : 9);
+  model.add_opset_import()->set_version(opset);
   model.set_producer_name("lanner");
   for (const auto& [key, value] : metadata) {
     onnx::StringStringEntryProto& entry = *model.add_metadata_props();
@@ -118,7 +128,7 @@ std::string onnx_bytes(const Graph& graph, const Metadata& metadata) {
     if (names[i].empty()) names[i] = fmt::format("v{}", proto.node_size());
     for (const Value input : inputs) node.add_input(name_of(input));
     for (int output = 0; output < (type == "TopK" ? 2 : 1); ++output) node.add_output(name_of({i, output}));
-    add_attributes(attributes, node);
+    add_attributes(upgraded(attributes, opset, node, initialisers), node);
   }
   return model.SerializeAsString();
 }

@@ -7,7 +7,8 @@
 
 namespace lanner::exporting {
 
-/// The bytes of an ONNX file of IR 6 and opset 11. Unused nodes are left out, and equal constants are stored once.
-std::string onnx_bytes(const Graph& graph, const Metadata& metadata);
+/// The bytes of an ONNX file, with the graph's operators as `opset` has them, in the oldest IR that holds that. Unused
+/// nodes are left out, and equal constants are stored once.
+std::string onnx_bytes(const Graph& graph, int opset, const Metadata& metadata);
 
 }  // namespace lanner::exporting

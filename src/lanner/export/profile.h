@@ -13,10 +13,15 @@ enum class Profile : uint8_t { standard, epd, raw };
 
 constexpr std::array<std::string_view, 3> profile_names{"standard", "epd", "raw"};
 
+/// The versions of ONNX's operators that can be written.
+constexpr int oldest_opset = 11;
+constexpr int newest_opset = 20;
+
 struct ExportForm {
   Profile profile = Profile::standard;
   Size canvas;              ///< of a raw file
   int most_detections = 0;  ///< 0 for the model's own limit
+  int opset = oldest_opset;
 };
 
 /// What easy_perception_deployment does, and expects.

@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "lanner/imaging/stretch.h"
+
 namespace lanner::exporting {
 namespace {
 
@@ -53,15 +55,24 @@ Value block_means(Graph& graph, Value image, Value sides, Value blocks, Value fa
   return graph.reduce("ReduceMean", graph.add("Reshape", {whole, graph.cast(shape, at::kLong)}), {1, 3});
 }
 
+struct Nodes {
+  Graph& graph;
+
+  Value add(std::vector<Value> pair) const { return graph.add("Add", std::move(pair)); }
+  Value round(Value value) const { return graph.add("Round", {value}); }
+  Value floor(Value value) const { return graph.add("Floor", {value}); }
+  Value affine(Value value, double factor, double shift) const {
+    return exporting::affine(graph, value, factor, shift);
+  }
+};
+
 /// Bilinear samples along one axis, `step` pixels apart. Their places are rounded as OpenCV's warp rounds them, to a
 /// thirty-second of a pixel. With Resize, one pixel in fifteen would differ by one, and that shows in AP.
 Value sampled_along(Graph& graph, Value image, int64_t axis, Value step, Value count, Value pixels) {
   const Value strides = affine(graph, graph.add("Mul", {counting(graph, count), step}), 1024);
   const Value start = affine(graph, step, 512, -512);
-  const Value fine = axis == 0 ? graph.add("Round", {graph.add("Add", {strides, start})})
-                               : graph.add("Add", {graph.add("Round", {strides}), graph.add("Round", {start})});
   const Value places =
-      larger(graph, affine(graph, graph.add("Floor", {affine(graph, fine, 1.0 / 32, 0.5)}), 1.0 / 32), 0);
+      larger(graph, affine(graph, warp_position(Nodes{graph}, strides, start, axis == 1), 1.0 / 32), 0);
   const Value before = graph.add("Floor", {places});
   const auto lines = [&](Value numbers) {
     return graph.gather(image, axis, graph.cast(graph.add("Min", {numbers, affine(graph, pixels, 1, -1)}), at::kLong));
@@ -96,9 +107,15 @@ Prologue add_prologue(Graph& graph, Profile profile, SizeRule rule) {
   const auto scale_to = [&](int limit, const char* of) {
     return graph.add("Div", {graph.number(limit), graph.add(of, {sides})});
   };
-  const Value scale = graph.add("Min", {scale_to(rule.short_side, "ReduceMin"), scale_to(rule.long_side, "ReduceMax")});
-  const Value extent =
-      larger(graph, graph.add("Floor", {affine(graph, graph.add("Mul", {sides, scale}), 1, 0.5001)}), 1);
+  Value scale, extent;
+  if (rule.resize == Resize::stretch) {
+    const Size canvas = resized({}, rule);
+    extent = graph.floats({static_cast<float>(canvas.height), static_cast<float>(canvas.width)});
+    scale = graph.add("ReduceMax", {graph.add("Div", {extent, sides})});
+  } else {
+    scale = graph.add("Min", {scale_to(rule.short_side, "ReduceMin"), scale_to(rule.long_side, "ReduceMax")});
+    extent = larger(graph, graph.add("Floor", {affine(graph, graph.add("Mul", {sides, scale}), 1, 0.5001)}), 1);
+  }
 
   std::vector<float> canvases;
   for (const Size canvas : shared_canvases(rule)) {

@@ -69,7 +69,7 @@ void compare_on(const cv::Mat& picture, bool blank, const ExportedModel& file, c
   cv::resize(seen, given, {}, scale, scale, cv::INTER_NEAREST);
 
   ImageBatch images = exporting::batch_of(seen, raw ? form.canvas : canvas_for(size, rule));
-  images.least_rows = form.most_detections;
+  images.detection_limit = form.most_detections;
   Rows wanted =
       exporting::used_rows(model.detect(images, {}), images, exporting::row_options(form), {given.cols, given.rows});
   Rows found = file.rows_in(given);

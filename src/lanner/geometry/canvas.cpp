@@ -8,7 +8,7 @@
 namespace lanner {
 namespace {
 
-Size padded(Size size) { return {(size.width + 31) / 32 * 32, (size.height + 31) / 32 * 32}; }
+Size padded(Size size, SizeRule rule) { return {rule.rounded_up(size.width), rule.rounded_up(size.height)}; }
 
 std::optional<int> parse_side(std::string_view text) {
   int side = 0;
@@ -33,6 +33,7 @@ std::string to_string(SizeRule rule) {
 }
 
 Size resized(Size image, SizeRule rule) {
+  if (rule.resize == Resize::stretch) return padded({rule.long_side, rule.short_side}, rule);
   const double scale = std::min(static_cast<double>(rule.short_side) / std::min(image.width, image.height),
                                 static_cast<double>(rule.long_side) / std::max(image.width, image.height));
   const double rounding = rule.sizing == Sizing::truncated ? 0 : 0.5;
@@ -41,11 +42,12 @@ Size resized(Size image, SizeRule rule) {
 }
 
 std::vector<Size> shared_canvases(SizeRule rule) {
+  if (rule.resize == Resize::stretch) return {resized({}, rule)};
   rule.sizing = Sizing::shared;
   std::vector<Size> canvases;
   for (const Size aspect :
        {Size{rule.long_side, rule.short_side}, Size{1, 1}, Size{4, 3}, Size{3, 2}, Size{16, 9}, Size{3, 1}}) {
-    const Size canvas = padded(resized(aspect, rule));
+    const Size canvas = padded(resized(aspect, rule), rule);
     for (const Size turned : {canvas, Size{canvas.height, canvas.width}}) {
       if (std::ranges::find(canvases, turned) == canvases.end()) canvases.push_back(turned);
     }
@@ -56,7 +58,7 @@ std::vector<Size> shared_canvases(SizeRule rule) {
 
 Size canvas_for(Size image, SizeRule rule) {
   const Size needed = resized(image, rule);
-  if (rule.sizing != Sizing::shared) return padded(needed);
+  if (rule.sizing != Sizing::shared) return padded(needed, rule);
   const std::vector<Size> canvases = shared_canvases(rule);
   return *std::ranges::find_if(
       canvases, [&](Size canvas) { return canvas.width >= needed.width && canvas.height >= needed.height; });

@@ -20,7 +20,7 @@ std::vector<int> tile_starts(int length, int side) {
 }
 
 /// Whether it reaches an edge of its view that is not the image's.
-bool is_cut(const Sighting& one, const Box& whole, float margin) {
+bool is_cut(const TileDetection& one, const Box& whole, float margin) {
   const Box& box = one.box;
   const Box& view = one.view;
   return (view.x1 > 0 && box.x1 < view.x1 + margin) || (view.x2 < whole.x2 && box.x2 > view.x2 - margin) ||
@@ -37,8 +37,8 @@ Box box_around(const Box& a, const Box& b) {
   return {std::min(a.x1, b.x1), std::min(a.y1, b.y1), std::max(a.x2, b.x2), std::max(a.y2, b.y2)};
 }
 
-/// Two sightings are of one object if they agree where both views look. Within a view, the model has decided.
-bool is_same_object(const Sighting& a, const Sighting& b) {
+/// Two detections are of one object if they agree where both views look. Within a view, the model has decided.
+bool is_same_object(const TileDetection& a, const TileDetection& b) {
   return a.class_index == b.class_index && a.view != b.view &&
          iou(part_within(a.box, b.view), part_within(b.box, a.view)) > 0.5F;
 }
@@ -57,31 +57,34 @@ std::vector<Box> tiles_of(Size image, int side) {
   return tiles;
 }
 
-Sighting in_image(Sighting sighting, Size image) {
-  const Box& view = sighting.view;
-  sighting.box = Affine{1, 1, view.x1, view.y1} * sighting.box;
-  if (sighting.mask)
-    sighting.mask = rle_placed(*sighting.mask, static_cast<int>(view.x1), static_cast<int>(view.y1), image);
-  return sighting;
+TileDetection in_image(TileDetection detection, Size image) {
+  const Box& view = detection.view;
+  detection.box = Affine{1, 1, view.x1, view.y1} * detection.box;
+  if (const Rle* mask = detection.rle())
+    detection.mask = rle_placed(*mask, static_cast<int>(view.x1), static_cast<int>(view.y1), image);
+  return detection;
 }
 
-std::vector<Sighting> merge_sightings(std::vector<Sighting> sightings, Size image, int side) {
+std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Size image, int side) {
   const Box whole{0, 0, static_cast<float>(image.width), static_cast<float>(image.height)};
   const float margin = std::max(2.0F, static_cast<float>(side) / 50);
   const float always_whole = static_cast<float>(side) / overlap_parts - 2 * margin;
-  std::erase_if(sightings, [&](const Sighting& one) {
+  std::erase_if(detections, [&](const TileDetection& one) {
     return one.view == whole && std::max(one.box.width(), one.box.height()) < always_whole;
   });
   // Whole objects in tiles come first, since those are seen in the most detail, and pieces last.
-  const auto standing = [&](const Sighting& one) { return is_cut(one, whole, margin) ? 2 : one.view == whole ? 1 : 0; };
-  std::ranges::stable_sort(sightings, {}, [&](const Sighting& one) { return std::pair(standing(one), -one.score); });
+  const auto standing = [&](const TileDetection& one) {
+    return is_cut(one, whole, margin) ? 2 : one.view == whole ? 1 : 0;
+  };
+  std::ranges::stable_sort(detections, {},
+                           [&](const TileDetection& one) { return std::pair(standing(one), -one.score); });
 
-  std::vector<Sighting> kept;
-  std::vector<std::vector<Sighting>> pieced;
-  for (Sighting& one : sightings) {
-    const auto same = [&](const Sighting& other) { return is_same_object(one, other); };
+  std::vector<TileDetection> kept;
+  std::vector<std::vector<TileDetection>> pieced;
+  for (TileDetection& one : detections) {
+    const auto same = [&](const TileDetection& other) { return is_same_object(one, other); };
     const bool is_piece = standing(one) == 2;
-    const auto covers = [&](const Sighting& other) {
+    const auto covers = [&](const TileDetection& other) {
       return same(other) || (is_piece && one.class_index == other.class_index && one.view != other.view &&
                              intersection_area(one.box, other.box) > 0.7F * one.box.area());
     };
@@ -92,20 +95,20 @@ std::vector<Sighting> merge_sightings(std::vector<Sighting> sightings, Size imag
     }
     const auto apart =
         std::ranges::partition(pieced, [&](const auto& pieces) { return std::ranges::none_of(pieces, same); });
-    std::vector<Sighting> joined{std::move(one)};
+    std::vector<TileDetection> joined{std::move(one)};
     for (auto& pieces : apart) std::ranges::move(pieces, std::back_inserter(joined));
     pieced.erase(apart.begin(), apart.end());
     pieced.push_back(std::move(joined));
   }
-  for (const std::vector<Sighting>& pieces : pieced) {
-    Sighting& all = kept.emplace_back(pieces[0]);
-    for (const Sighting& piece : std::span(pieces).subspan(1)) {
+  for (const std::vector<TileDetection>& pieces : pieced) {
+    TileDetection& all = kept.emplace_back(pieces[0]);
+    for (const TileDetection& piece : std::span(pieces).subspan(1)) {
       all.score = std::max(all.score, piece.score);
       all.box = box_around(all.box, piece.box);
-      if (all.mask && piece.mask) all.mask = rle_union(*all.mask, *piece.mask);
+      if (all.rle() != nullptr && piece.rle() != nullptr) all.mask = rle_union(*all.rle(), *piece.rle());
     }
   }
-  std::ranges::stable_sort(kept, std::greater(), &Sighting::score);
+  std::ranges::stable_sort(kept, std::greater(), &TileDetection::score);
   return kept;
 }
 

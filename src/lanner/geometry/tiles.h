@@ -1,9 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
-#include "lanner/geometry/mask.h"
+#include "lanner/geometry/instance.h"
 
 namespace lanner {
 
@@ -12,19 +11,15 @@ namespace lanner {
 std::vector<Box> tiles_of(Size image, int side);
 
 /// A detection in one view of an image: a tile, or all of it. Everything is in the image's pixels.
-struct Sighting {
-  int class_index = 0;
-  float score = 0;
-  Box box;
-  std::optional<Rle> mask;
+struct TileDetection : Instance {
   Box view;
 };
 
-/// Moves a sighting's box and mask from its view's own pixels to the image's.
-Sighting in_image(Sighting sighting, Size image);
+/// Moves a detection's box and mask from its view's own pixels to the image's.
+TileDetection in_image(TileDetection detection, Size image);
 
 /// One for each object, best first. An object is taken from a view that shows all of it, or else is joined from its
 /// pieces. The whole image counts only for objects that are too large for the tiles' overlap.
-std::vector<Sighting> merge_sightings(std::vector<Sighting> sightings, Size image, int side);
+std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Size image, int side);
 
 }  // namespace lanner

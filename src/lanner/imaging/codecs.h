@@ -19,6 +19,14 @@ struct Decoded {
   bool indexed = false;  ///< the pixels are palette indices
 };
 
+/// The orientation, 1..8, in EXIF data with or without the label that a JPEG gives it.
+uint8_t exif_orientation(std::string_view exif);
+
+/// Each leaves the size empty where the header is damaged or cut short.
+void read_jpeg_header(std::string_view bytes, ImageHeader& header);
+void read_png_header(std::string_view bytes, ImageHeader& header);
+void read_tiff_header(std::string_view bytes, ImageHeader& header);
+
 /// 8-bit RGB at 1 / `reduction` of the size, rounded up; `reduction` is 1, 2, 4 or 8.
 Decoded decode_jpeg(std::string_view bytes, int reduction);
 

@@ -68,11 +68,23 @@ void rgb_from_inks(const uint8_t* inks, uint8_t* rgb, int count, bool adobe) {
   }
 }
 
-void read_rows(JpegReader& reader, std::string_view bytes, int reduction) {
+/// Runs `work` on the opened file, and returns early if libjpeg fails.
+template <typename Work>
+void with_jpeg(JpegReader& reader, std::string_view bytes, const Work& work) {
+  reader.info.err = jpeg_std_error(&reader.errors);
+  reader.info.client_data = &reader;
+  reader.errors.error_exit = stop;
+  reader.errors.emit_message = on_message;
+  reader.monitor.progress_monitor = limit_scans;
+  if (setjmp(reader.on_error) != 0) return;
+  jpeg_create_decompress(&reader.info);
+  reader.info.progress = &reader.monitor;
+  jpeg_mem_src(&reader.info, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  work();
+}
+
+void read_rows(JpegReader& reader, int reduction) {
   jpeg_decompress_struct& info = reader.info;
-  jpeg_create_decompress(&info);
-  info.progress = &reader.monitor;
-  jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_read_header(&info, TRUE);
   const bool inks = info.num_components == 4;
   info.out_color_space = inks ? JCS_CMYK : JCS_RGB;
@@ -95,14 +107,26 @@ void read_rows(JpegReader& reader, std::string_view bytes, int reduction) {
 
 }  // namespace
 
+void read_jpeg_header(std::string_view bytes, ImageHeader& header) {
+  JpegReader reader;
+  with_jpeg(reader, bytes, [&] {
+    jpeg_decompress_struct& info = reader.info;
+    jpeg_save_markers(&info, JPEG_APP0 + 1, 0xffff);
+    jpeg_read_header(&info, TRUE);
+    if (reader.ran_out) return;
+    header.size = {static_cast<int>(info.image_width), static_cast<int>(info.image_height)};
+    header.encoding.channels = static_cast<uint8_t>(info.num_components);
+    header.encoding.progressive = jpeg_has_multiple_scans(&info) == TRUE;
+    for (auto* marker = info.marker_list; marker != nullptr && header.orientation == 1; marker = marker->next) {
+      const std::string_view body(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (body.starts_with("Exif")) header.orientation = exif_orientation(body);
+    }
+  });
+}
+
 Decoded decode_jpeg(std::string_view bytes, int reduction) {
   JpegReader reader;
-  reader.info.err = jpeg_std_error(&reader.errors);
-  reader.info.client_data = &reader;
-  reader.errors.error_exit = stop;
-  reader.errors.emit_message = on_message;
-  reader.monitor.progress_monitor = limit_scans;
-  if (setjmp(reader.on_error) == 0) read_rows(reader, bytes, reduction);
+  with_jpeg(reader, bytes, [&] { read_rows(reader, reduction); });
   return std::move(reader.result);
 }
 

@@ -30,10 +30,20 @@ void supply(png_structp png, png_bytep target, size_t count) {
   unread.remove_prefix(count);
 }
 
+/// Runs `work` once all that precedes the pixels has been read, and returns early if libpng fails.
+template <typename Work>
+void with_png(PngReader& reader, const Work& work) {
+  reader.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &reader, stop, [](png_structp, png_const_charp) {});
+  reader.info = png_create_info_struct(reader.png);
+  if (reader.info == nullptr) throw std::bad_alloc();
+  if (setjmp(png_jmpbuf(reader.png)) != 0) return;
+  png_set_read_fn(reader.png, &reader, supply);
+  png_read_info(reader.png, reader.info);
+  work();
+}
+
 void read_rows(PngReader& reader, PngMode mode) {
   png_structp png = reader.png;
-  png_set_read_fn(png, &reader, supply);
-  png_read_info(png, reader.info);
   if (mode == PngMode::picture) {
     png_set_expand(png);
     png_set_gray_to_rgb(png);
@@ -58,12 +68,26 @@ void read_rows(PngReader& reader, PngMode mode) {
 
 }  // namespace
 
+void read_png_header(std::string_view bytes, ImageHeader& header) {
+  PngReader reader{.unread = bytes};
+  with_png(reader, [&] {
+    png_structp png = reader.png;
+    header.size = {static_cast<int>(png_get_image_width(png, reader.info)),
+                   static_cast<int>(png_get_image_height(png, reader.info))};
+    header.encoding.sample_bytes = png_get_bit_depth(png, reader.info) == 16 ? 2 : 1;
+    const int colours = png_get_color_type(png, reader.info);
+    const bool opaque = (colours == PNG_COLOR_TYPE_GRAY || colours == PNG_COLOR_TYPE_RGB) &&
+                        png_get_valid(png, reader.info, PNG_INFO_tRNS) == 0;
+    header.encoding.channels = opaque ? 3 : 4;
+    png_uint_32 size = 0;
+    if (png_bytep exif = nullptr; png_get_eXIf_1(png, reader.info, &size, &exif) != 0)
+      header.orientation = exif_orientation({reinterpret_cast<const char*>(exif), size});
+  });
+}
+
 Decoded decode_png(std::string_view bytes, PngMode mode) {
   PngReader reader{.unread = bytes};
-  reader.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &reader, stop, [](png_structp, png_const_charp) {});
-  reader.info = png_create_info_struct(reader.png);
-  if (reader.info == nullptr) throw std::bad_alloc();
-  if (setjmp(png_jmpbuf(reader.png)) == 0) read_rows(reader, mode);
+  with_png(reader, [&] { read_rows(reader, mode); });
   return std::move(reader.result);
 }
 

@@ -15,9 +15,15 @@ struct LinearTap {
   int share;
 };
 
-/// `place` is in 1024ths of a pixel.
-LinearTap tap_at(int64_t place, int pixels) {
-  const int64_t rounded = (place + 16) >> 5;
+struct Doubles {
+  static double add(std::array<double, 2> pair) { return pair[0] + pair[1]; }
+  static double round(double value) { return std::nearbyint(value); }
+  static double floor(double value) { return std::floor(value); }
+  static double affine(double value, double factor, double shift) { return value * factor + shift; }
+};
+
+LinearTap tap_at(double distance, double start, bool along_a_row, int pixels) {
+  const auto rounded = static_cast<int64_t>(warp_position(Doubles(), distance * 1024, start * 1024, along_a_row));
   const auto inside = [&](int64_t index) { return static_cast<int>(std::clamp<int64_t>(index, 0, pixels - 1)); };
   return {inside(rounded >> 5), inside((rounded >> 5) + 1), static_cast<int>(rounded & 31)};
 }
@@ -58,7 +64,7 @@ void stretch_onto(cv::Mat& picture, const cv::Mat& source, const Affine& source_
   const Affine& map = source_from_picture;
   std::vector<LinearTap> across;
   for (int x = 0; x < picture.cols; ++x) {
-    const LinearTap tap = tap_at(std::llrint(map.scale_x * x * 1024) + std::llrint(map.shift_x * 1024), source.cols);
+    const LinearTap tap = tap_at(map.scale_x * x, map.shift_x, true, source.cols);
     across.push_back({3 * tap.first, 3 * tap.second, tap.share});
   }
   std::vector<uint16_t> widened(3 * source.cols + 1);
@@ -71,7 +77,7 @@ void stretch_onto(cv::Mat& picture, const cv::Mat& source, const Affine& source_
     return rows[y % 2].data();
   };
   for (int y = 0; y < picture.rows; ++y) {
-    const auto [first, second, share] = tap_at(std::llrint((map.scale_y * y + map.shift_y) * 1024), source.rows);
+    const auto [first, second, share] = tap_at(map.scale_y * y, map.shift_y, false, source.rows);
     blend_rows(row_at(first), row_at(second), share, 3 * picture.cols, picture.ptr(y));
   }
 }

@@ -57,6 +57,29 @@ int opencv_depth(int bits, int format) {
 
 }  // namespace
 
+void read_tiff_header(std::string_view bytes, ImageHeader& header) {
+  Cursor cursor{bytes};
+  const auto file = open_tiff(cursor);
+  TIFF* tiff = file.get();
+  if (tiff == nullptr) return;
+  const auto side = [&](uint32_t tag) {
+    return static_cast<int>(std::min<uint32_t>(field<uint32_t>(tiff, tag), INT32_MAX));
+  };
+  header.size = {side(TIFFTAG_IMAGEWIDTH), side(TIFFTAG_IMAGELENGTH)};
+  header.encoding.sample_bytes = (std::clamp<int>(field<uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE), 1, 64) + 7) / 8;
+  header.encoding.channels = std::clamp<int>(field<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL), 1, 255);
+  const auto photometric = field<uint16_t>(tiff, TIFFTAG_PHOTOMETRIC);
+  const int colours = photometric == PHOTOMETRIC_SEPARATED                                  ? 4
+                      : photometric == PHOTOMETRIC_RGB || photometric > PHOTOMETRIC_PALETTE ? 3
+                                                                                            : 1;
+  uint16_t extras = 0;
+  uint16_t* kinds = nullptr;
+  TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
+  const int alpha = extras == 0 || kinds[0] != EXTRASAMPLE_UNSPECIFIED ? 1 : 0;
+  header.encoding.extra_bands = header.encoding.channels > colours + alpha;
+  header.orientation = std::clamp<int>(field<uint16_t>(tiff, TIFFTAG_ORIENTATION), 1, 8);
+}
+
 Decoded decode_tiff_bands(std::string_view bytes, std::array<uint8_t, 3> bands) {
   Cursor cursor{bytes};
   const auto file = open_tiff(cursor);

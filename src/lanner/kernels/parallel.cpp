@@ -12,9 +12,13 @@ namespace lanner::kernels {
 
 int thread_count() { return omp_get_max_threads(); }
 
+void on_each_thread(void (*work)()) {
+#pragma omp parallel
+  work();
+}
+
 void flush_subnormals() {
   constexpr unsigned flush_results_and_inputs = 0x8040;
-#pragma omp parallel
   _mm_setcsr(_mm_getcsr() | flush_results_and_inputs);
 }
 

@@ -11,7 +11,10 @@ constexpr int64_t round_up(int64_t value, int64_t multiple) { return divide_up(v
 /// The size of the OpenMP team, which LibTorch shares.
 int thread_count();
 
-/// Makes the team treat subnormal numbers as zero. Small gradients reach them, and they are many times slower.
+/// Runs `work` once on each thread of the team.
+void on_each_thread(void (*work)());
+
+/// Makes this thread treat subnormal numbers as zero. Small gradients reach them, and they are many times slower.
 void flush_subnormals();
 
 /// Runs task(index, scratch) for each index below `count`, in any order, so tasks must write to separate places.

@@ -8,18 +8,48 @@
 
 #include "lanner/base/threads.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/formats/coco_records.h"
+#include "lanner/dataset/input/json_stream.h"
 #include "lanner/geometry/coco_fill.h"
 #include "lanner/geometry/rle.h"
-#include "lanner/metrics/coco_records.h"
 
 namespace lanner {
 namespace {
 
 constexpr size_t examples_kept = 5;
 
-std::string id_text(const CocoId& id) {
-  const auto* number = std::get_if<int64_t>(&id);
-  return number != nullptr ? std::to_string(*number) : std::get<std::string>(id);
+using Record = CocoRecord<double>;
+
+Place place_of(const fs::path& file, const Record& record, std::string excerpt = {}) {
+  return lanner::place_of(file, record.list, record.position, std::move(excerpt));
+}
+
+[[noreturn]] void refuse_flaw(const fs::path& file, const Record& record) {
+  const CocoFlaw& flaw = record.flaws[0];
+  Place place = place_of(file, record, flaw.excerpt);
+  place.line = line_in_json(file, name_of(record.list), record.position, flaw.key);
+  fail(Failure::refused, "bad-record", fmt::format("in {}, {}", file.string(), flaw.rule),
+       "correct the record, or the program that wrote it", place);
+}
+
+/// read_coco_records, with no flaw let through, and with polygons as pycocotools takes them.
+bool read_sound_records(const fs::path& file, Task task, const std::function<void(Record&)>& take) try {
+  return read_coco_records<double>(file, {.task = task, .results = true}, [&](Record& record) {
+    if (!record.flaws.empty()) refuse_flaw(file, record);
+    if (auto* parts = std::get_if<1>(&record.mask)) {
+      std::erase_if(*parts, [](const auto& part) { return part.size() < 6; });
+      if (parts->empty()) record.mask = {};
+    }
+    take(record);
+  });
+} catch (const Error& error) {
+  Diagnostics diagnostics = error.diagnostics();
+  if (diagnostics[0].code == "not-utf8") diagnostics[0].code = "bad-json";
+  throw Error(error.failure(), diagnostics);
+}
+
+std::optional<CocoBox> box_of(const Record& record) {
+  return record.box ? std::optional(std::make_from_tuple<CocoBox>(*record.box)) : std::nullopt;
 }
 
 /// The ids of a list, numbered in sorted order. 7 and "7" are the same id.
@@ -51,7 +81,7 @@ class IdTable {
 
 /// The records of one file that share a problem.
 struct Tally {
-  void add(const fs::path& file, const CocoRecord& record, std::string_view key, const CocoId& id) {
+  void add(const fs::path& file, const Record& record, std::string_view key, const CocoId& id) {
     ++count;
     if (examples.size() == examples_kept) return;
     std::string excerpt = fmt::format("{} {:.100}", key, id_text(id));
@@ -72,7 +102,7 @@ struct Tally {
 };
 
 template <typename T>
-const T& required(const std::optional<T>& field, std::string_view key, const fs::path& file, const CocoRecord& record,
+const T& required(const std::optional<T>& field, std::string_view key, const fs::path& file, const Record& record,
                   std::string_view help = "correct the record, or the program that wrote it") {
   if (field) return *field;
   fail(Failure::refused, "bad-record", fmt::format("a record in {} has no {}", file.string(), key), std::string(help),
@@ -87,11 +117,8 @@ const T& required(const std::optional<T>& field, std::string_view key, const fs:
 
 class PairReader {
  public:
-  /// The results are opened while the truth is read.
-  PairReader(const fs::path& truth_file, const fs::path& results_file, bool with_masks)
-      : with_masks_(with_masks),
-        results_file_(results_file),
-        results_(std::async(std::launch::async, open_coco_file, results_file, with_masks)) {
+  PairReader(const fs::path& truth_file, fs::path results_file, Task task)
+      : task_(task), results_file_(std::move(results_file)) {
     read_truth(truth_file);
   }
 
@@ -101,26 +128,26 @@ class PairReader {
     Tally unknown_categories;
     Tally inverted;
     bool none_left = true;
-    const bool listed = results_.get()([&](const CocoRecord& record) {
-      if (record.list == "images" || record.list == "categories") return;
+    const bool listed = read_sound_records(file, task_, [&](Record& record) {
+      if (record.list == CocoList::images || record.list == CocoList::categories) return;
       const ScoredObject detection{
           images_.find(required(record.image_id, "image_id", file, record)),
           categories_.find(required(record.category_id, "category_id", file, record)),
-          with_masks_
-              ? record.box.value_or(CocoBox())
-              : required(record.box, "bbox", file, record,
+          has_masks(task_)
+              ? box_of(record).value_or(CocoBox())
+              : required(box_of(record), "bbox", file, record,
                          "give each detection a bbox: x, y, width and height; or for masks, add --iou-type segm"),
           required(record.score, "score", file, record, "give the detections as --results and the labels as --truth")};
       if (detection.image_index < 0) return unknown_images.add(file, record, "image_id", *record.image_id);
       if (detection.class_index < 0) return unknown_categories.add(file, record, "category_id", *record.category_id);
       if (detection.box.width < 0 || detection.box.height < 0) inverted.add(file, record, "image_id", *record.image_id);
       none_left = false;
-      if (!with_masks_) return pair.detections.push_back(detection);
+      if (!has_masks(task_)) return pair.detections.push_back(detection);
       std::optional<Rle> given = mask_of(file, record, detection.image_index);
       required(given, "segmentation", file, record, "give each detection one; or for boxes, leave --iou-type out");
       Rle& mask = *given;
       // As in pycocotools, a detection that has a box takes its size band from that.
-      const double area = record.box ? record.box->width * record.box->height : static_cast<double>(rle_area(mask));
+      const double area = record.box ? detection.box.width * detection.box.height : static_cast<double>(rle_area(mask));
       take_mask({detection, std::move(mask), area});
     });
     if (!listed) {
@@ -146,33 +173,28 @@ class PairReader {
   void read_truth(const fs::path& file) {
     std::map<CocoId, std::string> images;
     std::map<CocoId, std::string> categories;
-    std::vector<CocoRecord> annotations;
+    std::vector<Record> annotations;
     std::map<CocoId, Size> sizes;
-    const bool annotated = read_coco_records(
-        file,
-        [&](const CocoRecord& record) {
-          if (record.list.empty()) fail_not_truth(file);
-          if (record.list == "annotations") {
-            annotations.push_back(record);
-          } else {
-            add_name(record.list == "images" ? images : categories, file, record);
-            if (record.list == "images") sizes[*record.id] = record.size;
-          }
-        },
-        with_masks_);
+    const bool annotated = read_sound_records(file, task_, [&](Record& record) {
+      if (record.list == CocoList::bare) fail_not_truth(file);
+      if (record.list == CocoList::annotations) return annotations.push_back(std::move(record));
+      add_name(record.list == CocoList::images ? images : categories, file, record);
+      if (record.list == CocoList::images)
+        sizes[*record.id] = {static_cast<int>(record.width.value_or(0)), static_cast<int>(record.height.value_or(0))};
+    });
     if (!annotated || images.empty() || categories.empty()) fail_not_truth(file);
     images_ = IdTable(images);
     categories_ = IdTable(categories);
     pair.images = images_.size();
     for (const auto& [id, name] : categories) pair.class_names.push_back(name.empty() ? id_text(id) : name);
     for (const auto& [id, size] : sizes) sizes_.push_back(size);
-    pair.truth_masks.resize(with_masks_ ? sizes_.size() : 0);
-    pair.detected_masks.resize(pair.truth_masks.size());
-    if (with_masks_) fill_polygons(annotations);
+    pair.truth_masks.resize(has_masks(task_) ? sizes_.size() : 0);
+
+    if (has_masks(task_)) fill_polygons(annotations);
     add_annotations(file, annotations);
   }
 
-  static void add_name(std::map<CocoId, std::string>& names, const fs::path& file, const CocoRecord& record) {
+  static void add_name(std::map<CocoId, std::string>& names, const fs::path& file, const Record& record) {
     const auto [entry, added] = names.emplace(required(record.id, "id", file, record), record.name);
     if (added || entry->second == record.name) return;
     fail(Failure::refused, "bad-record",
@@ -182,8 +204,8 @@ class PairReader {
   }
 
   /// An image that gives no size takes that of its first RLE.
-  std::optional<Rle> mask_of(const fs::path& file, const CocoRecord& record, int image) {
-    const auto* runs = std::get_if<Rle>(&record.mask);
+  std::optional<Rle> mask_of(const fs::path& file, Record& record, int image) {
+    auto* runs = std::get_if<Rle>(&record.mask);
     if (runs != nullptr && pixel_count(sizes_[image]) == 0) sizes_[image] = runs->size;
     const Size size = sizes_[image];
     if (pixel_count(size) == 0) {
@@ -193,16 +215,16 @@ class PairReader {
     }
     if (const auto* parts = std::get_if<1>(&record.mask)) return coco_fill(*parts, size);
     if (runs == nullptr) return std::nullopt;
-    if (runs->size == size) return *runs;
+    if (runs->size == size) return std::move(*runs);
     fail(Failure::refused, "bad-record",
          fmt::format("a mask in {} is {}x{}, but its image is {}x{}", file.string(), runs->size.width,
                      runs->size.height, size.width, size.height),
          "write masks at the image's own size, with size: [height, width]", place_of(file, record));
   }
 
-  void fill_polygons(std::vector<CocoRecord>& annotations) const {
+  void fill_polygons(std::vector<Record>& annotations) const {
     for_each_in_parallel(annotations.size(), [&](size_t index) {
-      CocoRecord& record = annotations[index];
+      Record& record = annotations[index];
       const int image = record.image_id ? images_.find(*record.image_id) : -1;
       const auto* parts = std::get_if<1>(&record.mask);
       if (parts != nullptr && image >= 0 && pixel_count(sizes_[image]) > 0)
@@ -210,13 +232,13 @@ class PairReader {
     });
   }
 
-  void add_annotations(const fs::path& file, const std::vector<CocoRecord>& annotations) {
+  void add_annotations(const fs::path& file, std::vector<Record>& annotations) {
     Tally strays;
     Tally maskless;
-    for (const CocoRecord& record : annotations) {
+    for (Record& record : annotations) {
       const int image = images_.find(required(record.image_id, "image_id", file, record));
       const int category = categories_.find(required(record.category_id, "category_id", file, record));
-      const CocoBox& box = required(record.box, "bbox", file, record);
+      const CocoBox box = required(box_of(record), "bbox", file, record);
       if (image < 0) {
         strays.add(file, record, "image_id", *record.image_id);
       } else if (category < 0) {
@@ -224,7 +246,7 @@ class PairReader {
       } else {
         const bool has_area = record.area > 0.0;
         TruthObject object{image, category, box, has_area ? *record.area : box.width * box.height, record.crowd};
-        if (!with_masks_) {
+        if (!has_masks(task_)) {
           pair.truth.push_back(object);
         } else if (auto mask = mask_of(file, record, image)) {
           if (!has_area) object.area = static_cast<double>(rle_area(*mask));
@@ -242,9 +264,9 @@ class PairReader {
                   "list them, or remove the annotations");
   }
 
-  bool with_masks_;
+  Task task_;
   fs::path results_file_;
-  std::future<CocoSource> results_;
+
   std::vector<Size> sizes_;
   IdTable images_;
   IdTable categories_;
@@ -252,16 +274,15 @@ class PairReader {
 
 }  // namespace
 
-CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file, bool with_masks) {
-  PairReader reader(truth_file, results_file, with_masks);
-  reader.read_results(
-      [&](MaskedDetection found) { reader.pair.detected_masks[found.object.image_index].push_back(std::move(found)); });
+CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file) {
+  PairReader reader(truth_file, results_file, Task::boxes);
+  reader.read_results({});
   return std::move(reader.pair);
 }
 
 CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, MaskEvaluation& evaluation) {
   constexpr size_t batch_size = 2048;
-  PairReader reader(truth_file, results_file, true);
+  PairReader reader(truth_file, results_file, Task::masks);
   const auto& truth = reader.pair.truth_masks;
   std::vector<size_t> first_objects;
   for (const auto& objects : truth) first_objects.push_back(evaluation.add_truth(objects));

@@ -17,13 +17,12 @@ struct CocoPair {
   std::vector<TruthObject> truth;
   std::vector<ScoredObject> detections;
   Diagnostics warnings;
-  /// The same objects and detections by image, in place of the two lists above, where masks are read.
+  /// The objects by image, in place of `truth`, where masks are read.
   std::vector<std::vector<MaskedTruth>> truth_masks;
-  std::vector<std::vector<MaskedDetection>> detected_masks;
 };
 
 /// Takes boxes as they are written: unlike the dataset readers, it opens no image, and clips and drops no box.
-CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file, bool with_masks = false);
+CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file);
 
 /// The same with masks, except that each detection goes into `evaluation` as it is read, and none is kept in the pair.
 CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, MaskEvaluation& evaluation);

@@ -12,7 +12,7 @@ enum class AnchorRule : uint8_t {
   quantised,  ///< sides are multiples of 8, around the middle of their cell
 };
 
-/// What a ResNet model's weights were trained to expect. The defaults are torchvision's.
+/// What a model's weights were trained to expect. The defaults are torchvision's.
 struct Conventions {
   bool bgr = false;
   /// The network reads (pixel / 255 - mean) / deviation. Both are in its own order of channels.

@@ -4,6 +4,7 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/json.h"
+#include "lanner/models/catalog.h"
 
 namespace lanner {
 
@@ -35,6 +36,8 @@ Metadata metadata_of(const ModelDescription& description) {
             {"size", to_string(description.size)},
             {"pixel_range", {description.pixel_range.low, description.pixel_range.high}}};
   if (description.score_threshold) json["score_threshold"] = *description.score_threshold;
+  if (description.size.resize == Resize::stretch) json["resize"] = "stretch";
+  if (description.size.multiple != SizeRule().multiple) json["size_multiple"] = description.size.multiple;
   const bool usual = description.conventions == Conventions();
   if (!usual) json["conventions"] = description.conventions;
   return {{"format_version", usual ? "1" : "2"}, {"lanner_model", json_text(json, -1)}};
@@ -56,6 +59,9 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
                                  .size = parse_size_rule(json.at("size").get<std::string>()).value(),
                                  .pixel_range = {json.at("pixel_range").at(0), json.at("pixel_range").at(1)},
                                  .conventions = json.value("conventions", Conventions())};
+    if (json.value("resize", "fit") == "stretch") description.size.resize = Resize::stretch;
+    description.size.multiple = std::clamp(json.value("size_multiple", SizeRule().multiple), 1, SizeRule::largest_side);
+    if (const ModelSpec* spec = find_spec(description.name)) description.task = spec->task;
     if (json.contains("score_threshold")) description.score_threshold = json["score_threshold"].get<double>();
     for (const Json& one : json.at("classes")) description.classes.push_back({one.at("name"), one.at("id")});
     if (description.classes.empty()) throw std::invalid_argument("it has no classes");

@@ -13,13 +13,13 @@ namespace lanner {
 
 /// The backbone's norm.
 enum class Norm : uint8_t {
-  frozen,  ///< a pretrained BatchNorm as a fixed affine map; the stem and first stage are not trained either
+  frozen,  ///< a pretrained BatchNorm as a fixed affine map
   group,   ///< a trainable GroupNorm, for training from scratch
   batch,   ///< a trainable BatchNorm: the only one that mixes images
 };
 
-/// All that is needed, beside the tensors, to run a model. A weights file stores all but `norm_group` and
-/// the two flags.
+/// All that is needed, beside the tensors, to run a model. A weights file stores all but `norm_group`,
+/// the two flags, and the task, which follows from the name.
 struct ModelDescription {
   std::string name;
   std::vector<Class> classes;
@@ -31,6 +31,7 @@ struct ModelDescription {
   bool is_foreign = false;                ///< from another trainer's file
   bool classes_are_guessed = false;       ///< that file gives only their number
   std::optional<double> score_threshold;  ///< the least score worth reporting, as its validation suggests
+  Task task = Task::boxes;
 };
 
 /// The description and a format version: the oldest that can hold it, so that an earlier Lanner reads what it can.

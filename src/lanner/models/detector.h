@@ -8,6 +8,7 @@
 
 #include "lanner/base/random.h"
 #include "lanner/dataset/dataset.h"
+#include "lanner/geometry/instance.h"
 #include "lanner/models/parameters.h"
 
 namespace lanner {
@@ -15,17 +16,14 @@ namespace lanner {
 /// One training image's labels after augmentation, in canvas pixels.
 struct Scene {
   Size canvas;
-  std::vector<Box> boxes;  ///< each with positive area; may be empty
-  std::vector<int> class_indices;
+  /// Each has positive area. A mask is runs from the canvas's top left corner, and is never empty.
+  std::vector<Instance> objects;
   std::vector<Box> crowds;  ///< regions that are neither object nor background
   uint64_t seed = 0;
-  uint64_t position = 0;   ///< in the run's stream of samples
-  std::vector<Rle> masks;  ///< of the boxes, from the canvas's top left corner; with no runs where there is only a box
+  uint64_t position = 0;  ///< in the run's stream of samples
 
-  /// Null for an object with only a box. A mask is never empty.
-  const Rle* mask_of(size_t object) const {
-    return object < masks.size() && !masks[object].runs.empty() ? &masks[object] : nullptr;
-  }
+  /// Null for an object with only a box.
+  const Rle* mask_of(size_t object) const { return objects[object].rle(); }
   Random random(std::string_view purpose) const { return {seed, position, purpose}; }
 };
 
@@ -64,9 +62,9 @@ std::vector<const Own*> targets_as(std::span<const Targets* const> targets) {
 
 /// Images on one canvas, on the model's device.
 struct ImageBatch {
-  Tensor pixels;           ///< RGB in 0..255, [N, H, W, 3]: uint8, or for export float
-  Tensor extents;          ///< float [N, 2]: the width and height that each image covers; the rest is padding
-  int64_t least_rows = 0;  ///< for crowded scenes: `detect` gives this many rows an image, if that is more than usual
+  Tensor pixels;                ///< RGB in 0..255, [N, H, W, 3]: uint8, or for export float
+  Tensor extents;               ///< float [N, 2]: the width and height that each image covers; the rest is padding
+  int64_t detection_limit = 0;  ///< for crowded scenes: raises the model's own limit for an image to this
 
   Size canvas() const { return {static_cast<int>(pixels.size(2)), static_cast<int>(pixels.size(1))}; }
 };

@@ -22,6 +22,12 @@ std::vector<int64_t> Parameter::stored_shape() const {
 
 Parameter* Parameters::add(Parameter parameter) { return &parameters_.emplace_back(std::move(parameter)); }
 
+void Parameters::mark_optional(std::string_view prefix, std::string_view part) {
+  for (Parameter& parameter : parameters_) {
+    if (parameter.name.starts_with(prefix)) parameter.optional_part = part;
+  }
+}
+
 void Parameters::allocate(Device device, Kernels kernels) {
   // ATen's CPU convolutions are slower backwards in channels-last.
   channels_last_ = kernels == Kernels::tuned || !device.is_cpu();

@@ -29,7 +29,8 @@ struct Parameter {
   int64_t offset = 0;        ///< in the store's buffers
   Tensor value;
   int64_t rows_per_class = 1;
-  int64_t background_rows = 0;  ///< before those of the classes
+  int64_t background_rows = 0;     ///< before those of the classes
+  std::string_view optional_part;  ///< such as "mask head", if starting weights may lack that part as a whole
 
   std::vector<int64_t> stored_shape() const;
   bool trained() const { return role <= Role::undecayed; }
@@ -41,6 +42,9 @@ class Parameters {
  public:
   /// The result stays valid as long as the store. Its value is undefined until `allocate`.
   Parameter* add(Parameter parameter);
+
+  /// Makes the tensors so far whose names begin with `prefix` an optional part.
+  void mark_optional(std::string_view prefix, std::string_view part);
 
   /// Gives every tensor zeros on the device, in the layout that suits the kernels.
   void allocate(Device device, Kernels kernels);

@@ -1,6 +1,7 @@
 #include "lanner/ranks/mpi.h"
 
 #include <fmt/format.h>
+#include <mpi.h>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/ranks/launch.h"
@@ -22,7 +23,16 @@ void Mpi::call(const char* name, Arguments... arguments) const {
   }
 }
 
-Mpi::Mpi() : library_(mpi_library_name(), RTLD_GLOBAL) {
+// MPICH's handles are constants in its header, which its kin share. Open MPI's are addresses in its library.
+Mpi::Mpi()
+    : library_(mpi_library_name(), RTLD_GLOBAL),
+      world_(MPI_COMM_WORLD),
+      bytes_(MPI_BYTE),
+      floats_(MPI_FLOAT),
+      sum_(MPI_SUM),
+      errors_return_(MPI_ERRORS_RETURN),
+      in_place_(reinterpret_cast<Handle>(MPI_IN_PLACE)),  // NOLINT(performance-no-int-to-ptr)
+      no_status_(reinterpret_cast<Handle>(MPI_STATUS_IGNORE)) {
   if (!library_) {
     fail(Failure::machine, "no-mpi", fmt::format("several ranks need MPI: {}", ::dlerror()),
          "set LANNER_MPI_LIBRARY to the libmpi.so that goes with your launcher");
@@ -34,6 +44,7 @@ Mpi::Mpi() : library_(mpi_library_name(), RTLD_GLOBAL) {
   floats_ = address("ompi_mpi_float");
   sum_ = address("ompi_mpi_op_sum");
   errors_return_ = address("ompi_mpi_errors_return");
+  // These two have no symbol, and its header cannot be included beside MPICH's.
   in_place_ = 1;
   no_status_ = 0;
 }
@@ -41,9 +52,8 @@ Mpi::Mpi() : library_(mpi_library_name(), RTLD_GLOBAL) {
 fs::path Mpi::launcher() const { return program_beside(library_.symbol("MPI_Init_thread"), "mpiexec"); }
 
 std::pair<int, int> Mpi::start() {
-  constexpr int serialised_threads = 2;
   int provided = 0, rank = 0, size = 0;
-  call("MPI_Init_thread", Handle{0}, Handle{0}, serialised_threads, &provided);
+  call("MPI_Init_thread", Handle{0}, Handle{0}, int{MPI_THREAD_SERIALIZED}, &provided);
   call("MPI_Comm_set_errhandler", world_, errors_return_);
   call("MPI_Comm_rank", world_, &rank);
   call("MPI_Comm_size", world_, &size);

@@ -45,13 +45,13 @@ class Mpi {
   void call(const char* name, Arguments... arguments) const;
 
   Library library_;
-  Handle world_ = 0x44000000;
-  Handle bytes_ = 0x4c00010d;
-  Handle floats_ = 0x4c00040a;
-  Handle sum_ = 0x58000003;
-  Handle errors_return_ = 0x54000001;
-  Handle in_place_ = -1;
-  Handle no_status_ = 1;
+  Handle world_;
+  Handle bytes_;
+  Handle floats_;
+  Handle sum_;
+  Handle errors_return_;
+  Handle in_place_;
+  Handle no_status_;
 };
 
 }  // namespace lanner

@@ -38,9 +38,9 @@ class Team {
   std::vector<std::string> gather(std::string_view own);
   void wait() { gather(""); }
 
-  /// The leader's value.
+  /// The leader's value, on every rank.
   template <typename T>
-  T leaders(T value) {
+  T broadcast(T value) {
     std::string bytes;
     pack(bytes, value);
     bytes = gather(bytes)[0];
@@ -48,6 +48,9 @@ class Team {
     unpack(rest, value);
     return value;
   }
+
+  /// Its released name; see api/released.h.
+  auto leaders(auto value) { return broadcast(value); }
 
   /// Replaces each value by its sum over the ranks.
   void add_up(std::span<float> values);

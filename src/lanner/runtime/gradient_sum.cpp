@@ -23,7 +23,7 @@ GradientSum::GradientSum(Team& team, Device device, bool through_nccl) : team_(t
     std::array<char, 128> bytes;
   } id{};
   if (team.leads()) check(nccl_->call("ncclGetUniqueId", &id));
-  id = team.leaders(id);
+  id = team.broadcast(id);
   int status = 0;
   team.together("starting NCCL",
                 [&] { status = nccl_->call("ncclCommInitRank", &communicator_, team.size(), id, team.rank()); });

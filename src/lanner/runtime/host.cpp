@@ -2,12 +2,14 @@
 
 #include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>
+#include <c10/util/ScopeExit.h>
 #include <malloc.h>
 #include <opencv2/core.hpp>
 
 #include <atomic>
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "lanner/kernels/parallel.h"
 #include "lanner/memory/pool.h"
@@ -19,12 +21,16 @@ void release(void* block) { host_pool().release(block); }
 
 std::atomic<bool> host_is_prepared = false;
 
+/// Loans are numbered, since OpenMP may later give one of Lanner's threads to the host program.
+std::atomic<int64_t> current_loan = 1;
+thread_local int64_t working_for_loan = 0;
+
 /// It is never taken out again, since oneDNN frees through whichever allocator is in place, and only this one takes
 /// both kinds of block.
 class PoolAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
-    if (!host_is_prepared) return usual_->allocate(bytes);
+    if (working_for_loan != current_loan) return usual_->allocate(bytes);
     void* block = bytes == 0 ? nullptr : host_pool().allocate(bytes);
     return {block, block, release, c10::Device(c10::kCPU)};
   }
@@ -79,13 +85,22 @@ void prepare_host(int threads) {
   }
   at::set_num_threads(threads);
   at::internal::lazy_init_num_threads();
-  kernels::flush_subnormals();
+  kernels::on_each_thread([] {
+    kernels::flush_subnormals();
+    working_for_loan = current_loan;
+  });
+}
+
+void outside_the_pool(const std::function<void()>& work) {
+  const auto back = c10::make_scope_exit([loan = std::exchange(working_for_loan, 0)] { working_for_loan = loan; });
+  work();
 }
 
 HostLoan::HostLoan() : torch_threads_(at::get_num_threads()), opencv_threads_(cv::getNumThreads()) {}
 
 HostLoan::~HostLoan() {
   if (!host_is_prepared.exchange(false)) return;
+  ++current_loan;
   host_pool().reset_peak();
   // glibc cannot be told to adapt again, so these are the values that it adapts to.
   ::mallopt(M_MMAP_THRESHOLD, 32 << 20);

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <functional>
+
 namespace lanner {
 
-/// Sends LibTorch's host allocations to the pool, and sizes the thread team. Call it before any tensor work.
+/// Sizes the calling thread's team, and sends LibTorch's host allocations on those threads, and no others, to the pool.
+/// Call it before any tensor work.
 void prepare_host(int threads);
+
+/// For the host program's own code on one of those threads.
+void outside_the_pool(const std::function<void()>& work);
 
 /// For a process that is not Lanner's alone: undoes, when it ends, what prepare_host did to the whole process.
 class HostLoan {

@@ -76,4 +76,31 @@ int64_t Checkpoints::bytes_on_disk() const {
   return bytes;
 }
 
+void Checkpointer::save() {
+  if (!run_.team.leads()) return;
+  const Stopwatch watch;
+  recoveries_.within_memory("saving", [&] {
+    run_.state.now = run_.now();
+    folder_.save(run_.learner.state(), run_.job.recipe.model, run_.state);
+  });
+  if (run_.state.updates > 0) save_weights_to(run_.files.last());
+  write_file(run_.files.metrics(), log_csv(run_.state.log));
+  saved_ = run_.now();
+  seconds_ = watch.seconds();
+}
+
+void Checkpointer::save_and_read_back() {
+  save();
+  std::vector<Recovery> damaged;
+  if (!run_.team.leads() || (folder_.newest(damaged) && damaged.empty())) return;
+  fail(Failure::machine, "cannot-write",
+       fmt::format("a checkpoint written to {} does not read back", run_.files.folder.string()),
+       "choose a folder on another drive", {.file = run_.files.folder});
+}
+
+void Checkpointer::save_weights_to(const fs::path& file) {
+  recoveries_.within_memory(
+      "saving", [&] { save_weights(file, stored_tensors(run_.learner.result().parameters()), run_.job.recipe.model); });
+}
+
 }  // namespace lanner

@@ -4,7 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "lanner/models/weights.h"
+#include "lanner/models/weights/weights.h"
+#include "lanner/train/recovery.h"
 #include "lanner/train/run_state.h"
 
 namespace lanner {
@@ -40,6 +41,31 @@ class Checkpoints {
   std::map<int64_t, fs::path> files() const;
 
   fs::path folder_;
+};
+
+/// Saves a run as it trains: its checkpoints, its last weights and metrics.csv. Only the leader writes.
+class Checkpointer {
+ public:
+  Checkpointer(RunContext& run, Recoveries& recoveries)
+      : run_(run), recoveries_(recoveries), folder_(run.files.folder) {}
+
+  bool is_due() const { return run_.job.routine.checkpoint_every.has_passed(saved_, run_.now()); }
+  bool has_unsaved_steps() const { return run_.state.now.step > saved_.step; }
+  /// That the latest `save` took.
+  double seconds() const { return seconds_; }
+
+  void save();
+  /// Throws `cannot-write` if the drive does not give back what it was given.
+  void save_and_read_back();
+  /// The weights that users get: the average, where the recipe has one.
+  void save_weights_to(const fs::path& file);
+
+ private:
+  RunContext& run_;
+  Recoveries& recoveries_;
+  Checkpoints folder_;
+  Moment saved_;
+  double seconds_ = 0;
 };
 
 }  // namespace lanner

@@ -18,7 +18,7 @@ double mask_area(const Mask& mask) {
   return runs != nullptr ? static_cast<double>(rle_area(*runs)) : polygons_area(std::get<Polygons>(mask));
 }
 
-void add_object(Scene& scene, const Object& object, const Placement& placement) {
+void add_object(Scene& scene, const Instance& object, const Placement& placement) {
   constexpr float smallest_side = 0.5F;
   constexpr double least_visible_share = 0.25;
   const Affine& map = placement.canvas_from_image;
@@ -37,9 +37,8 @@ void add_object(Scene& scene, const Object& object, const Placement& placement) 
   }
   if (box.width() < smallest_side || box.height() < smallest_side) return;
   if (object.crowd || visible_share < least_visible_share) return scene.crowds.push_back(box);
-  scene.boxes.push_back(box);
-  scene.class_indices.push_back(object.class_index);
-  scene.masks.push_back(std::move(mask));
+  scene.objects.push_back(
+      {.class_index = object.class_index, .box = box, .mask = mask.runs.empty() ? Mask() : std::move(mask)});
 }
 
 /// The median of 63 uniform numbers follows Beta(32, 32).
@@ -83,7 +82,7 @@ Scene scene_of(const Composition& composition) {
   Scene scene{
       .canvas = composition.pieces[0].placement.canvas, .seed = composition.seed, .position = composition.position};
   for (const Composition::Piece& piece : composition.pieces) {
-    for (const Object& object : piece.image->objects) add_object(scene, object, piece.placement);
+    for (const Instance& object : piece.image->objects) add_object(scene, object, piece.placement);
   }
   return scene;
 }

@@ -19,9 +19,10 @@ std::vector<FedSample> fed_samples(const Job& job, int count, int long_side) {
     }
     const Scene scene = scene_of(composition);
     std::vector<Annotation> annotations;
-    for (size_t i = 0; i < scene.boxes.size(); ++i) {
-      const Rle* mask = job.recipe.entry->masks ? scene.mask_of(i) : nullptr;
-      annotations.push_back({scene.boxes[i], scene.class_indices[i], model.classes[scene.class_indices[i]].name,
+    for (size_t i = 0; i < scene.objects.size(); ++i) {
+      const Rle* mask = has_masks(job.recipe.spec->task) ? scene.mask_of(i) : nullptr;
+      annotations.push_back({scene.objects[i].box, scene.objects[i].class_index,
+                             model.classes[scene.objects[i].class_index].name,
                              mask != nullptr ? Mask(rle_placed(*mask, 0, 0, scene.canvas)) : Mask()});
     }
     for (const Box& crowd : scene.crowds) annotations.push_back({crowd, -1, "(ignored)"});

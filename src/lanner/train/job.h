@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "lanner/dataset/dataset.h"
-#include "lanner/train/plan.h"
+#include "lanner/inference/plan.h"
 #include "lanner/train/recipe.h"
 
 namespace lanner {

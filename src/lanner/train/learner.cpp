@@ -9,8 +9,6 @@
 namespace lanner {
 namespace {
 
-constexpr double largest_gradient_norm = 10;
-
 Parameters& allocated(Parameters& store, Device device, Kernels kernels) {
   store.allocate(device, kernels);
   return store;
@@ -19,11 +17,11 @@ Parameters& allocated(Parameters& store, Device device, Kernels kernels) {
 }  // namespace
 
 Learner::Learner(const Recipe& recipe, Device device, Kernels kernels)
-    : model_(recipe.entry->build(recipe.model)),
-      optimizer_(allocated(model_->parameters(), device, kernels), recipe.optimizer, kernels, recipe.entry->sgd),
-      statistics_momentum_(recipe.entry->statistics_momentum) {
+    : model_(recipe.spec->build(recipe.model)),
+      optimizer_(allocated(model_->parameters(), device, kernels), recipe.optimizer, kernels, recipe.spec->optimizer),
+      options_(recipe.spec->optimizer) {
   if (!recipe.average) return;
-  average_ = recipe.entry->build(recipe.model);
+  average_ = recipe.spec->build(recipe.model);
   average_->parameters().allocate(device, kernels);
 }
 
@@ -92,7 +90,7 @@ void Learner::update(const StepResult& step, double rate, int64_t update) {
     return buffer.slice(0, store.end_of(Role::undecayed), store.end_of(Role::statistic));
   };
   // Early in a run the weights change quickly, and statistics that lagged behind them would ruin an evaluation.
-  const double momentum = std::max(statistics_momentum_, average_share(update));
+  const double momentum = std::max(options_.statistics_momentum, average_share(update));
   Optimizer::Stages after;
   if (statistics_in(store.values()).numel() > 0) {
     after.emplace_back([&] { statistics_in(store.gradients()).div_(step.images); });
@@ -100,7 +98,7 @@ void Learner::update(const StepResult& step, double rate, int64_t update) {
   }
   if (average_)
     after.emplace_back([&] { average_->parameters().values().lerp_(store.values(), average_share(update)); });
-  const double clipping = std::max(1.0, step.gradient_norm / largest_gradient_norm);
+  const double clipping = std::max(1.0, step.gradient_norm / options_.max_gradient_norm);
   optimizer_.update(rate, step.divisor * clipping * loss_scale_, update, after);
 }
 

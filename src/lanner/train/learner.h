@@ -52,7 +52,7 @@ class Learner {
   std::unique_ptr<Detector> model_;
   std::unique_ptr<Detector> average_;
   Optimizer optimizer_;
-  double statistics_momentum_;
+  OptimizerOptions options_;
   std::vector<std::string> term_names_;  ///< empty for the divisor
   Tensor term_sums_;
   int64_t images_ = 0;

@@ -13,23 +13,36 @@ namespace {
 constexpr double momentum_decay = 0.9;
 constexpr double variance_decay = 0.999;
 constexpr double epsilon = 1e-8;
-constexpr double adamw_weight_decay = 0.05;
 
 }  // namespace
 
-Optimizer::Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels, const SgdOptions& sgd)
-    : store_(&store), kind_(kind), kernels_(kernels), sgd_(sgd) {
+Optimizer::Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels, OptimizerOptions options)
+    : store_(&store), kind_(kind), kernels_(kernels), options_(std::move(options)) {
   store.allocate_gradients();
   momentum_ = at::zeros_like(store.gradients());
   if (kind == OptimizerKind::adamw) variance_ = at::zeros_like(store.gradients());
+  for (const Parameter& parameter : store.all()) {
+    if (!parameter.trained()) continue;
+    const auto group = std::ranges::find_if(
+        options_.groups, [&](const ParameterGroup& one) { return parameter.name.starts_with(one.prefix); });
+    segments_.push_back(
+        {parameter.offset, parameter.role == Role::decayed, group == options_.groups.end() ? 1 : group->rate_scale});
+  }
+  std::ranges::sort(segments_, {}, &Segment::begin);
+  const auto joined =
+      std::ranges::unique(segments_, {}, [](const Segment& one) { return std::pair(one.decayed, one.rate_scale); });
+  segments_.erase(joined.begin(), joined.end());
 }
 
 void Optimizer::update(double rate, double divisor, int64_t update, const Stages& after) {
-  const int64_t decayed = store_->end_of(Role::decayed);
-  const double decay = kind_ == OptimizerKind::sgd ? sgd_.weight_decay : adamw_weight_decay;
-  Stages stages = stages_for(0, decayed, rate, decay, divisor, update);
-  std::ranges::move(stages_for(decayed, store_->end_of(Role::undecayed), rate, 0, divisor, update),
-                    std::back_inserter(stages));
+  const double decay = kind_ == OptimizerKind::sgd ? options_.sgd.weight_decay : options_.adamw.weight_decay;
+  Stages stages;
+  for (size_t i = 0; i < segments_.size(); ++i) {
+    const auto [begin, decayed, rate_scale] = segments_[i];
+    const int64_t end = i + 1 < segments_.size() ? segments_[i + 1].begin : store_->end_of(Role::undecayed);
+    std::ranges::move(stages_for(begin, end, rate * rate_scale, decayed ? decay : 0, divisor, update),
+                      std::back_inserter(stages));
+  }
   std::ranges::copy(after, std::back_inserter(stages));
   for (; stages_done_ < stages.size(); ++stages_done_) stages[stages_done_]();
   stages_done_ = 0;
@@ -42,7 +55,7 @@ Optimizer::Stages Optimizer::stages_for(int64_t begin, int64_t end, double rate,
   const Tensor gradients = part(store_->gradients());
   const Tensor momentum = part(momentum_);
   const Tensor variance = part(variance_);
-  const SgdOptions sgd = sgd_;
+  const SgdOptions sgd = options_.sgd;
   const auto steps = static_cast<double>(update);
   const auto on_device = [=](double value) { return at::full({}, value, values.options()); };
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "lanner/models/weights.h"
+#include "lanner/models/weights/weights.h"
 #include "lanner/train/recipe.h"
 
 namespace lanner {
@@ -15,7 +15,7 @@ class Optimizer {
   using Stages = std::vector<std::function<void()>>;
 
   /// Allocates the store's gradients, and the optimiser's own state.
-  Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels, const SgdOptions& sgd = {});
+  Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels, OptimizerOptions options = {});
 
   /// Applies gradients / divisor as update number `update`, counted from 1, and then does `after`.
   /// If it fails to allocate, calling it again with the same arguments completes the update.
@@ -24,12 +24,20 @@ class Optimizer {
   std::vector<StoredTensor> state() const;
 
  private:
+  /// A stretch of the buffers whose tensors have one role and one group.
+  struct Segment {
+    int64_t begin = 0;
+    bool decayed = false;
+    double rate_scale = 1;
+  };
+
   Stages stages_for(int64_t begin, int64_t end, double rate, double decay, double divisor, int64_t update) const;
 
   Parameters* store_;
   OptimizerKind kind_;
   Kernels kernels_;
-  SgdOptions sgd_;
+  OptimizerOptions options_;
+  std::vector<Segment> segments_;
   Tensor momentum_;
   Tensor variance_;         ///< AdamW only
   size_t stages_done_ = 0;  ///< of an update that was interrupted

@@ -5,8 +5,10 @@
 
 #include "lanner/base/stopwatch.h"
 #include "lanner/base/units.h"
+#include "lanner/inference/detection.h"
+#include "lanner/inference/evaluation.h"
+#include "lanner/models/catalog.h"
 #include "lanner/runtime/device.h"
-#include "lanner/train/inference.h"
 
 namespace lanner {
 namespace {
@@ -15,11 +17,11 @@ int own_batch(const Job& job) {
   return rank_batch(job.recipe.batch, job.resources.team->size(), std::max(1, job.recipe.model.norm_group));
 }
 
-Plan fastest_plan_for(const Job& job, const Allowance& allowance) {
+Plan fastest_plan_for(const Job& job, const Hardware& hardware) {
   const Recipe& recipe = job.recipe;
   std::vector<const ImageFile*> files = files_of(job.training());
   if (const Split* validation = job.validation()) std::ranges::copy(files_of(*validation), std::back_inserter(files));
-  return fastest_plan(allowance, job.resources, files, recipe.model.size, own_batch(job),
+  return fastest_plan(hardware, job.resources, files, recipe.model.size, own_batch(job),
                       std::max(1, recipe.model.norm_group), recipe.augmentations);
 }
 
@@ -32,8 +34,26 @@ Size largest_canvas(const Split& split, SizeRule size) {
   return canvas_for(std::ranges::max_element(split.images, {}, pixels)->file.size, size);
 }
 
-/// Copies of the split's most crowded image, stretched over its largest canvas.
-std::vector<Sample> worst_samples(const Split& split, const Recipe& recipe, const Detector& model, int count) {
+/// As many copies of an image as `augmentations` can join in one sample, all in view, and each on other cells.
+Composition fullest_composition(const LabelledImage& image, Size canvas, const Augmentations& augmentations) {
+  const int across = augmentations.mosaic ? 2 : 1;
+  const Size piece{canvas.width / across, canvas.height / across};
+  const Affine mirror{-1, 1, static_cast<double>(canvas.width), 0};
+  Composition composition;
+  for (int i = 0; i < across * across; ++i) {
+    const int left = i % across * piece.width;
+    const int top = i / across * piece.height;
+    const Affine map =
+        Affine{1, 1, static_cast<double>(left), static_cast<double>(top)} * Affine::stretch(piece, image.file.size);
+    composition.pieces.push_back({&image, {canvas, canvas, map}});
+    if (augmentations.mixup) composition.pieces.push_back({&image, {canvas, canvas, mirror * map}, true});
+  }
+  return composition;
+}
+
+/// The split's most crowded image, stretched over its largest canvas, with the labels of its fullest composition.
+std::vector<Sample> worst_samples(const Split& split, const Recipe& recipe, const Augmentations& augmentations,
+                                  const Detector& model, int count) {
   const auto objects = [](const LabelledImage& image) { return image.objects.size(); };
   const LabelledImage& crowded = *std::ranges::max_element(split.images, {}, objects);
   const Size canvas = largest_canvas(split, recipe.model.size);
@@ -44,7 +64,10 @@ std::vector<Sample> worst_samples(const Split& split, const Recipe& recipe, cons
   cv::Mat pixels;
   cv::resize(picture(cv::Rect(0, 0, plain.extent.width, plain.extent.height)), pixels, {canvas.width, canvas.height});
   std::vector<std::unique_ptr<Targets>> targets;
-  for (int i = 0; i < count; ++i) targets.push_back(model.make_targets(scene_of(crowded, placement, recipe.seed, i)));
+  Composition composition = fullest_composition(crowded, canvas, augmentations);
+  composition.seed = recipe.seed;
+  for (; std::ssize(targets) < count; ++composition.position)
+    targets.push_back(model.make_targets(scene_of(composition)));
   total_counts(targets);
   std::vector<Sample> samples;
   for (auto& one : targets) samples.push_back({&crowded.file, placement, pixels, std::move(one)});
@@ -59,16 +82,16 @@ double in_largest_canvases(const Split& split, SizeRule size) {
 }
 
 /// Runs the worst case under `fit.plan`, and fills in the forecast. Throws if it runs out of memory.
-void rehearse(const Job& job, Fit& fit) {
+void rehearse(const Job& job, PlannedLearner& fit) {
   const Recipe& recipe = job.recipe;
   const Plan& plan = fit.plan;
   Learner& learner = *fit.learner;
   const Split& training = job.training();
-  fit.beside_bytes =
+  fit.loader_reserve_bytes =
       plan.loader_bytes + 3 * plan.micro_batch * pixel_count(largest_canvas(training, recipe.model.size));
-  fit.budget->begin_rehearsal(fit.beside_bytes);
+  fit.budget->begin_rehearsal(fit.loader_reserve_bytes);
   {
-    const auto samples = worst_samples(training, recipe, learner.model(), plan.micro_batch);
+    const auto samples = worst_samples(training, recipe, recipe.augmentations, learner.model(), plan.micro_batch);
     const Stopwatch watch;
     learner.begin_step();
     learner.accumulate(samples, plan.execution);
@@ -79,10 +102,10 @@ void rehearse(const Job& job, Fit& fit) {
   }
   if (const Split* validation = job.validation()) {
     const int count = static_cast<int>(std::min<size_t>(plan.micro_batch, validation->images.size()));
-    const auto samples = worst_samples(*validation, recipe, learner.model(), count);
+    const auto samples = worst_samples(*validation, recipe, {}, learner.model(), count);
     const Stopwatch watch;
     ImageBatch images = upload_images(samples, learner.parameters().device());
-    images.least_rows = detection_cap(truth_of(*validation));
+    images.detection_limit = detection_cap(truth_of(*validation));
     const Detections found = learner.model().detect(images, plan.execution);
     download(found.counts);
     double image_seconds = watch.seconds() / count;
@@ -96,16 +119,16 @@ void rehearse(const Job& job, Fit& fit) {
     fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(*validation, recipe.model.size) / plan.ranks;
   }
   fit.forecast.budget_bytes = fit.budget->bytes();
-  fit.forecast.planned_bytes = fit.budget->end_rehearsal(fit.beside_bytes);
+  fit.forecast.planned_bytes = fit.budget->end_rehearsal(fit.loader_reserve_bytes);
 }
 
 /// The first plan from `plan` down that fits. With `from_one_image`, one image or norm group is measured first, and the
 /// micro-batch is cut to what is then sure to fit, which spares rehearsals that would fill the budget and fail.
-std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::optional<Plan> plan, bool from_one_image,
-                           const std::function<void(const Learner&)>& load) {
-  Fit fit{.budget = std::make_unique<Budget>(allowance.device, allowance.device_bytes)};
+std::optional<PlannedLearner> descend(const Job& job, const Hardware& hardware, std::optional<Plan> plan,
+                                      bool from_one_image, const std::function<void(const Learner&)>& load) {
+  PlannedLearner fit{.budget = std::make_unique<Budget>(hardware.device, hardware.device_bytes)};
   const bool built = has_memory_for([&] {
-    fit.learner = std::make_unique<Learner>(job.recipe, allowance.device, job.resources.kernels);
+    fit.learner = std::make_unique<Learner>(job.recipe, hardware.device, job.resources.kernels);
     load(*fit.learner);
   });
   int64_t failed_peak_bytes = 0;
@@ -113,12 +136,12 @@ std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::opti
   int64_t wanted = from_one_image ? std::exchange(plan->micro_batch, least) : 1;
   while (built && plan) {
     fit.plan = *plan;
-    if (!has_memory_for([&] { rehearse(job, fit); }) || fit.forecast.planned_bytes > allowance.device_bytes) {
-      failed_peak_bytes = std::min(fit.budget->peak_bytes(), allowance.device_bytes);
+    if (!has_memory_for([&] { rehearse(job, fit); }) || fit.forecast.planned_bytes > hardware.device_bytes) {
+      failed_peak_bytes = std::min(fit.budget->peak_bytes(), hardware.device_bytes);
       wanted = 1;
       plan = smaller_plan(*plan, job.resources.micro_batch > 0);
     } else if (const int64_t most =
-                   std::min(std::exchange(wanted, 1), least * fit.budget->room_in_rehearsals(fit.beside_bytes));
+                   std::min(std::exchange(wanted, 1), least * fit.budget->room_in_rehearsals(fit.loader_reserve_bytes));
                even_micro_batch(own_batch(job), most, least) > plan->micro_batch) {
       plan->micro_batch = even_micro_batch(own_batch(job), most, least);
     } else {
@@ -130,76 +153,76 @@ std::optional<Fit> descend(const Job& job, const Allowance& allowance, std::opti
   return std::nullopt;
 }
 
-/// The budget that the job's smallest plan needs, if that fits in the allowance.
-std::optional<int64_t> least_bytes(const Job& job, const Allowance& allowance) {
-  Plan plan = fastest_plan_for(job, allowance);
+/// The budget that the job's smallest plan needs, if that fits in the budget.
+std::optional<int64_t> least_bytes(const Job& job, const Hardware& hardware) {
+  Plan plan = fastest_plan_for(job, hardware);
   while (const auto smaller = smaller_plan(plan, job.resources.micro_batch > 0)) plan = *smaller;
-  const auto fit = descend(job, allowance, plan, false, [](const Learner&) {});
+  const auto fit = descend(job, hardware, plan, false, [](const Learner&) {});
   if (!fit) return std::nullopt;
-  return fit->budget->needed_bytes(fit->beside_bytes);
+  return fit->budget->needed_bytes(fit->loader_reserve_bytes);
 }
 
 /// The first of a few ever smaller sizes at which the job fits.
-std::optional<SizeRule> size_that_fits(Job job, const Allowance& allowance, std::initializer_list<int> eighths) {
+std::optional<SizeRule> size_that_fits(Job job, const Hardware& hardware, std::initializer_list<int> eighths) {
   const SizeRule full = job.recipe.model.size;
   for (const int share : eighths) {
-    const auto scaled = [&](int side) { return share == 8 ? side : side * share / 8 / 32 * 32; };
-    job.recipe.model.size = {scaled(full.short_side), scaled(full.long_side)};
+    const auto scaled = [&](int side) { return share == 8 ? side : side * share / 8 / full.multiple * full.multiple; };
+    job.recipe.model.size = full.with_sides({scaled(full.short_side), scaled(full.long_side)});
     if (share < 8 && job.recipe.model.size.short_side < 96) break;
-    if (least_bytes(job, allowance)) return job.recipe.model.size;
+    if (least_bytes(job, hardware)) return job.recipe.model.size;
   }
   return std::nullopt;
 }
 
 /// Every option that it names has been rehearsed.
-[[noreturn]] void refuse(Job job, const Allowance& allowance) {
+[[noreturn]] void refuse(Job job, const Hardware& hardware) {
   const std::string wanted = fmt::format("{} at size {}", job.recipe.model.name, to_string(job.recipe.model.size));
   std::vector<std::string> options;
-  Allowance whole_machine = allowance;
-  whole_machine.device_bytes = allowance.free_bytes;
+  Hardware whole_machine = hardware;
+  whole_machine.device_bytes = hardware.free_bytes;
   std::optional<int64_t> needed;
-  if (allowance.free_bytes > allowance.device_bytes) needed = least_bytes(job, whole_machine);
+  if (hardware.free_bytes > hardware.device_bytes) needed = least_bytes(job, whole_machine);
   if (needed) {
     constexpr int64_t unit = 32 * mebibyte;
-    needed = (std::max(*needed, allowance.device_bytes) / unit + 2) * unit;
+    needed = (std::max(*needed, hardware.device_bytes) / unit + 2) * unit;
     options.push_back(fmt::format("--memory {}MiB", *needed / mebibyte));
   }
   if (job.resources.micro_batch > 1) {
     job.resources.micro_batch = 1;
-    if (least_bytes(job, allowance)) options.emplace_back("--micro-batch 1");
+    if (least_bytes(job, hardware)) options.emplace_back("--micro-batch 1");
   }
   for (Job other = job; (other.recipe.model.norm_group /= 2) > 0;) {
-    if (!least_bytes(other, allowance)) continue;
+    if (!least_bytes(other, hardware)) continue;
     options.push_back(fmt::format("--norm-group {}", other.recipe.model.norm_group));
     break;
   }
-  if (const auto size = size_that_fits(job, allowance, {6, 4, 2})) options.push_back("--size " + to_string(*size));
-  if (const ModelEntry& smallest = default_model(true, job.recipe.entry->masks);
-      job.recipe.model.name != smallest.name) {
-    job.recipe.entry = &smallest;
+  if (const auto size = size_that_fits(job, hardware, {6, 4, 2})) options.push_back("--size " + to_string(*size));
+  if (const ModelSpec& smallest = default_spec(true, job.recipe.spec->task); job.recipe.spec != &smallest) {
+    const bool from_scratch = job.recipe.model.norm == job.recipe.spec->recipe.scratch_norm;
+    job.recipe.spec = &smallest;
     job.recipe.model.size = smallest.size;
-    job.recipe.model.norm_group = smallest.norm_group;
-    if (job.recipe.model.norm == Norm::batch) job.recipe.model.norm = Norm::group;
-    if (const auto size = size_that_fits(job, allowance, {8, 4})) {
+    job.recipe.model.norm_group = smallest.recipe.norm_group;
+    job.recipe.model.norm = from_scratch ? smallest.recipe.scratch_norm : smallest.recipe.pretrained_norm;
+    if (const auto size = size_that_fits(job, hardware, {8, 4})) {
       options.push_back(fmt::format("--model {} --size {}", smallest.name, to_string(*size)));
     }
   }
   const std::string need = needed ? format_bytes(*needed)
-                                  : "more than " + format_bytes(std::max(allowance.device_bytes, allowance.free_bytes));
+                                  : "more than " + format_bytes(std::max(hardware.device_bytes, hardware.free_bytes));
   fail(Failure::machine, "not-enough-memory",
        fmt::format("{} needs {} on {} even under its smallest plan, but the budget is {} ({} is free)", wanted, need,
-                   allowance.device.str(), format_bytes(allowance.device_bytes), format_bytes(allowance.free_bytes)),
+                   hardware.device.str(), format_bytes(hardware.device_bytes), format_bytes(hardware.free_bytes)),
        options.empty() ? "no smaller size or model fits either: free some memory, or use a larger machine"
                        : fmt::format("each of these fits: {}", fmt::join(options, "; ")));
 }
 
 }  // namespace
 
-Fit fit_plan(const Job& job, const Allowance& allowance, const PlanStart& start,
-             const std::function<void(const Learner&)>& load, const Observer& observer) {
+PlannedLearner fit_plan(const Job& job, const Hardware& hardware, const PlanStart& start,
+                        const std::function<void(const Learner&)>& load, const Observer& observer) {
   const Stopwatch watch;
   observer.progress({"planning", 0, "rehearsing the worst case"});
-  Plan plan = fastest_plan_for(job, allowance);
+  Plan plan = fastest_plan_for(job, hardware);
   const auto& earlier = start.earlier;
   const bool keeps_plan =
       earlier && earlier->device == plan.device && earlier->ranks == plan.ranks && job.resources.micro_batch == 0;
@@ -207,9 +230,9 @@ Fit fit_plan(const Job& job, const Allowance& allowance, const PlanStart& start,
     plan.micro_batch = earlier->micro_batch;
     plan.execution.recompute = earlier->execution.recompute;
   }
-  for (int64_t rung = 0; rung < start.rungs_down; ++rung) plan = smaller_plan(plan).value_or(plan);
-  std::optional<Fit> fit = descend(job, allowance, plan, !keeps_plan && job.resources.micro_batch == 0, load);
-  if (!fit) refuse(job, allowance);
+  for (int64_t i = 0; i < start.reductions; ++i) plan = smaller_plan(plan).value_or(plan);
+  std::optional<PlannedLearner> fit = descend(job, hardware, plan, !keeps_plan && job.resources.micro_batch == 0, load);
+  if (!fit) refuse(job, hardware);
   observer.progress({"planning", 1});
   fit->forecast.planning_seconds = watch.seconds();
   return std::move(*fit);

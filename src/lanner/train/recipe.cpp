@@ -7,16 +7,12 @@
 #include <numbers>
 
 namespace lanner {
-namespace {
-
-std::string duration_text(double seconds) { return fmt::format("{:.10g}s", seconds); }
-
-}  // namespace
 
 double default_rate(const Recipe& recipe) {
   const double relative_batch = recipe.batch / 16.0;
-  if (recipe.optimizer == OptimizerKind::sgd) return recipe.entry->sgd.rate * relative_batch;
-  const double rate = recipe.model.norm == Norm::frozen ? recipe.entry->adamw_rate : recipe.entry->scratch_adamw_rate;
+  const OptimizerOptions& own = recipe.spec->optimizer;
+  if (recipe.optimizer == OptimizerKind::sgd) return own.sgd.rate * relative_batch;
+  const double rate = recipe.model.norm == recipe.spec->recipe.scratch_norm ? own.adamw.scratch_rate : own.adamw.rate;
   return std::round(rate * std::sqrt(relative_batch) * 1e6) / 1e6;
 }
 
@@ -33,36 +29,10 @@ double rate_factor(const Recipe& recipe, Moment origin, Moment now, double progr
   return warmed * std::pow(0.1, drops);
 }
 
-bool is_closing(const Recipe& recipe, double progress) {
+bool mosaic_has_ended(const Recipe& recipe, double progress) {
   return (recipe.augmentations.mosaic || recipe.augmentations.mixup) && progress >= 0.85;
 }
 
 double average_share(int64_t update) { return std::max(1e-4, 10 / (9 + static_cast<double>(update))); }
-
-Json recipe_json(const Recipe& recipe) {
-  Json json{{"model", recipe.model.name},
-            {"weights", recipe.weights},
-            {"size", to_string(recipe.model.size)},
-            {"optimizer", recipe.optimizer == OptimizerKind::sgd ? "sgd" : "adamw"},
-            {"batch", recipe.batch},
-            {"lr", recipe.lr},
-            {"seed", recipe.seed}};
-  if (recipe.length.steps > 0) {
-    json["steps"] = recipe.length.steps;
-  } else {
-    json["time"] = duration_text(recipe.length.seconds);
-  }
-  for (const Interval& at : recipe.lr_steps) {
-    json["lr_steps"].push_back(at.steps > 0 ? Json(at.steps) : Json(duration_text(at.seconds)));
-  }
-  Json& augment = json["augment"] = Json::array();
-  for (const auto& [name, is_on] : augmentation_names) {
-    if (recipe.augmentations.*is_on) augment.push_back(name);
-  }
-  if (recipe.average || recipe.entry->average) json["average"] = recipe.average ? "on" : "off";
-  if (recipe.model.norm_group > 0) json["norm_group"] = recipe.model.norm_group;
-  for (const Class& one : recipe.model.classes) json["classes"].push_back(one.name);
-  return json;
-}
 
 }  // namespace lanner

@@ -28,13 +28,13 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 
-enum class OptimizerKind : uint8_t { sgd, adamw };
+struct ModelEntry;
 
 /// Everything that decides a run's result, beside its data.
 struct Recipe {
-  const ModelEntry* entry = nullptr;
+  const ModelEntry* entry = nullptr;  ///< `spec` in its released form, for callers alone; see api/released.h
   ModelDescription model;
-  std::string weights;  ///< "coco", "imagenet", "none", or a file's absolute path
+  std::string weights;  ///< the name of published weights, "none", or a file's absolute path
   OptimizerKind optimizer = OptimizerKind::adamw;
   int batch = 1;
   double lr = 0;
@@ -43,6 +43,7 @@ struct Recipe {
   std::vector<Interval> lr_steps;  ///< where the rate falls tenfold; with none it follows a cosine
   Augmentations augmentations;
   bool average = false;  ///< the result is a running average of the weights
+  const ModelSpec* spec = nullptr;
 };
 
 /// The rate that suits the recipe's model, norm, optimiser and batch.
@@ -52,12 +53,9 @@ double default_rate(const Recipe& recipe);
 double rate_factor(const Recipe& recipe, Moment origin, Moment now, double progress);
 
 /// Whether mosaic and mixup have stopped, so that the run ends on images like those that the model will meet.
-bool is_closing(const Recipe& recipe, double progress);
+bool mosaic_has_ended(const Recipe& recipe, double progress);
 
 /// The share of update number `update` in the weights' average, which spans about the last tenth of the updates.
 double average_share(int64_t update);
-
-/// Keys and values as the training options spell them, and `classes`.
-Json recipe_json(const Recipe& recipe);
 
 }  // namespace lanner

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "lanner/inference/plan.h"
 #include "lanner/train/guard.h"
-#include "lanner/train/plan.h"
 #include "lanner/train/recipe.h"
 
 namespace lanner {

@@ -37,20 +37,20 @@ void require_room_to_extend(const RunState& state, Interval length) {
        "give a larger --epochs, --steps or --time");
 }
 
-/// After the kernel killed a process for memory, the next one starts a rung lower, and with a smaller loader.
-/// A checkpoint's plan already has the rungs of the deaths before it.
-PlanStart start_after(const Deaths& deaths, const std::optional<Checkpoint>& checkpoint, Allowance& allowance) {
+/// After the kernel killed a process for memory, the next one starts with a smaller plan and loader.
+/// A checkpoint's plan already allows for the deaths before it.
+PlanStart start_after(const Deaths& deaths, const std::optional<Checkpoint>& checkpoint, Hardware& hardware) {
   PlanStart start;
   if (checkpoint) start.earlier = checkpoint->state.plan;
   if (deaths.empty() || deaths.back().cause != Death::Cause::memory) return start;
-  allowance.host_bytes = std::min(allowance.host_bytes, deaths.back().peak_resident_bytes / 2);
-  start.rungs_down = checkpoint ? 1 : 2 * std::ssize(deaths);
+  hardware.host_bytes = std::min(hardware.host_bytes, deaths.back().peak_resident_bytes / 2);
+  start.reductions = checkpoint ? 1 : 2 * std::ssize(deaths);
   return start;
 }
 
-void plan_and_train(const Job& job, const Sitting& sitting, const Observer& observer, RunOutcome& outcome) {
-  const RunFiles& files = sitting.files;
-  Allowance allowance = allowance_for(job.resources, observer);
+void plan_and_train(const Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome) {
+  const RunFiles& files = invocation.files;
+  Hardware hardware = measure_hardware(job.resources, observer);
   std::vector<Recovery> recoveries;
   const std::optional<Checkpoint> checkpoint = Checkpoints(files.folder).newest(recoveries);
   if (!checkpoint && (fs::exists(files.last()) || fs::exists(files.best()))) {
@@ -61,37 +61,37 @@ void plan_and_train(const Job& job, const Sitting& sitting, const Observer& obse
   }
   RunState state = checkpoint ? checkpoint->state : RunState{.length = job.recipe.length};
   require_room_to_extend(state, job.recipe.length);
-  const PlanStart start = start_after(sitting.deaths, checkpoint, allowance);
+  if (has_given_up_on(hardware.precision, state)) hardware.precision = Precision::fp32;
+  const PlanStart start = start_after(invocation.deaths, checkpoint, hardware);
   // Earlier deaths are in the checkpoint already, unless their successors died before they wrote one.
-  if (!sitting.deaths.empty()) {
+  if (!invocation.deaths.empty()) {
     recoveries.push_back({state.now.step, "restarted",
                           fmt::format("the training process {}; restart {} goes on from step {}",
-                                      describe(sitting.deaths.back()), sitting.deaths.size(), state.now.step)});
+                                      describe(invocation.deaths.back()), invocation.deaths.size(), state.now.step)});
   }
 
   const auto load = [&](const Learner& learner) {
     if (checkpoint) return load_tensors(SafetensorsReader(checkpoint->file), learner.state());
     load_start(job, learner, observer);
   };
-  Fit fit = fit_plan(job, allowance, start, load, observer);
+  const PlannedLearner fit = fit_plan(job, hardware, start, load, observer);
   outcome.state.plan = fit.plan;
   outcome.forecast = fit.forecast;
   Team& team = *job.resources.team;
   require_agreement(team, "step in the run folder", std::to_string(state.now.step));
-  require_agreement(team, "kind of device", c10::DeviceTypeName(allowance.device.type(), true));
+  require_agreement(team, "kind of device", c10::DeviceTypeName(hardware.device.type(), true));
   if (team.leads()) {
     remove_partial_files(files.folder);
     remove_partial_files(files.folder / "checkpoints");
     require_disk_space(*fit.learner, files);
-    sitting.on_planned(fit.plan, fit.forecast);
+    invocation.on_planned(fit.plan, fit.forecast);
     outcome.started = true;
   }
   if (state.now.step > 0) observer.log(fmt::format("resuming after step {}", state.now.step));
 
-  Run run(job, sitting, observer, std::move(fit), std::move(state));
+  Run run(job, invocation, observer, fit, std::move(state));
   try {
-    for (Recovery& recovery : recoveries) run.note_recovery(std::move(recovery));
-    run.train();
+    run.train(std::move(recoveries));
   } catch (const Error& error) {
     run.describe(outcome);
     if (error.failure() == Failure::stopped || error.diagnostics()[0].code == "out-of-memory")
@@ -104,15 +104,15 @@ void plan_and_train(const Job& job, const Sitting& sitting, const Observer& obse
 }  // namespace
 
 std::pair<Plan, Forecast> plan_job(const Job& job, const Observer& observer) {
-  const Fit fit = fit_plan(
-      job, allowance_for(job.resources, observer), {},
+  const PlannedLearner fit = fit_plan(
+      job, measure_hardware(job.resources, observer), {},
       [&](const Learner& learner) { load_start(job, learner, observer); }, observer);
   return {fit.plan, fit.forecast};
 }
 
-void run_job(const Job& job, const Sitting& sitting, const Observer& observer, RunOutcome& outcome) {
+void run_job(const Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome) {
   try {
-    plan_and_train(job, sitting, observer, outcome);
+    plan_and_train(job, invocation, observer, outcome);
   } catch (const std::exception& error) {
     if (classify(error) == Fault::device_poisoned) throw DevicePoisoned(error.what());
     throw;

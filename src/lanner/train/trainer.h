@@ -6,10 +6,10 @@
 
 #include "lanner/base/observer.h"
 #include "lanner/base/stopwatch.h"
+#include "lanner/inference/run_files.h"
 #include "lanner/machine/death.h"
 #include "lanner/metrics/summary.h"
 #include "lanner/train/job.h"
-#include "lanner/train/run_files.h"
 #include "lanner/train/run_state.h"
 
 namespace lanner {
@@ -25,8 +25,8 @@ struct RunOutcome {
   std::optional<Evaluation> evaluation;
 };
 
-/// This process's part in a run.
-struct Sitting {
+/// One process's work on a run, which may be the first or a resumption.
+struct Invocation {
   RunFiles files;
   Stopwatch clock;  ///< since the user gave the command
   Deaths deaths;    ///< of the processes that the supervisor started before this one
@@ -42,6 +42,6 @@ std::pair<Plan, Forecast> plan_job(const Job& job, const Observer& observer);
 
 /// Trains to the end of the recipe, from the folder's newest sound checkpoint if it has one. The caller holds the
 /// folder's lock. Throws Error, with Failure::stopped after a checkpoint that the same job can go on from.
-void run_job(const Job& job, const Sitting& sitting, const Observer& observer, RunOutcome& outcome);
+void run_job(const Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome);
 
 }  // namespace lanner

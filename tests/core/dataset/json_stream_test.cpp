@@ -29,7 +29,7 @@ Json streamed(const std::string& text, int64_t chunk_bytes) {
   const auto visit = [&](std::string_view member, int64_t index, JsonValue value) {
     (index < 0 ? whole[member] : whole[member][index]) = Json::parse(value.json());
   };
-  stream_json(input, "a.json", visit, chunk_bytes);
+  stream_json(input, "a.json", visit, {.chunk_bytes = chunk_bytes});
   return whole;
 }
 
@@ -45,6 +45,21 @@ TEST(JsonStream, AgreesWithAPlainParserWhereverChunksEnd) {
     ASSERT_EQ(support::thrown_by([&] { streamed(text.substr(0, 3 + random.below(std::ssize(text) - 3)), 5); }).code,
               "bad-json")
         << text;
+  }
+}
+
+TEST(JsonStream, ManyObjectsAtOnceAreWhatTheyAreOneByOne) {
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    Random random(seed, 0, "objects");
+    Json document;
+    for (int i = 0; i < 60; ++i) {
+      // What looks like a gap between two items also stands in a string, and in an inner list.
+      const Json decoy = random.chance(0.2) ? Json("}, {") : Json::array({Json::object(), Json::object()});
+      document[i < 40 ? "a" : "b"].push_back(
+          {{"v", random_value(random, 2)}, {"w", random.chance(0.3) ? decoy : Json(i)}});
+    }
+    const std::string text = document.dump(seed % 2 == 0 ? -1 : 1);
+    for (const int64_t chunk_bytes : {1, 300, 1000, 100'000}) ASSERT_EQ(streamed(text, chunk_bytes), document) << text;
   }
 }
 

@@ -32,32 +32,10 @@ TEST(Load, ShapesAreCleanAndTheSameUnderAnyThreadsAndMemory) {
 
   EXPECT_TRUE(plain.diagnostics.empty());
   EXPECT_EQ(tight.classes, (std::vector<Class>{{"circle", 1}, {"square", 2}, {"triangle", 3}}));
-  EXPECT_TRUE(has_masks(tight));
+  EXPECT_EQ(task_of(tight), Task::masks);
   ASSERT_EQ(hashes(tight.splits.at(0)).size(), 30);
   EXPECT_EQ(hashes(tight.splits.at(0)), hashes(plain.dataset.splits.at(0)));
   EXPECT_EQ(hashes(tight.splits.at(1)), hashes(plain.dataset.splits.at(1)));
-}
-
-TEST(Load, OptionsSurviveBeingText) {
-  const LoadOptions given{.format = "voc",
-                          .class_map = "1=a\\,b",
-                          .images = "x y",
-                          .box_format = "xywh",
-                          .exif = "ignore",
-                          .unlabelled = "skip",
-                          .bands = {4, 3, 2},
-                          .crowd_as_objects = true,
-                          .rescale_labels = true,
-                          .max_discard = 0.125};
-  LoadOptions copy;
-  for (const LoadSwitch& entry : load_switches()) {
-    EXPECT_EQ(entry.get(copy), "") << entry.name;
-    entry.set(copy, entry.get(given));
-    EXPECT_NE(entry.get(copy), "") << entry.name;
-    EXPECT_EQ(entry.get(copy), entry.get(given));
-    entry.set(copy, "");
-    EXPECT_EQ(entry.get(copy), "") << entry.name;
-  }
 }
 
 /// Pairs of identical images, each with one box of class 0.
@@ -109,10 +87,10 @@ TEST(Split, SaysWhatItDidWithATinyDataset) {
 
 TEST(Advice, SegmentationNeedsAMask) {
   Dataset dataset = pairs_of_images(2);
-  EXPECT_EQ(support::thrown_by([&] { require_masks(dataset); }).code, "no-masks");
+  EXPECT_EQ(support::thrown_by([&] { require_labels_for(Task::masks, dataset); }).code, "no-masks");
   dataset.splits[0].images[1].objects[0].mask = Polygons{{0, 0, 9, 0, 0, 9}};
-  EXPECT_NO_THROW(require_masks(dataset));
-  EXPECT_FALSE(has_masks(dataset));
+  EXPECT_NO_THROW(require_labels_for(Task::masks, dataset));
+  EXPECT_EQ(task_of(dataset), Task::boxes);
 }
 
 }  // namespace

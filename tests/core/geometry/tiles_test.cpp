@@ -10,12 +10,13 @@ namespace lanner {
 namespace {
 
 /// What a perfect model finds of rectangles in a view.
-void sight(const std::vector<Box>& objects, const Box& view, Size image, std::vector<Sighting>& sightings) {
+void sight(const std::vector<Box>& objects, const Box& view, Size image, std::vector<TileDetection>& detections) {
   const Size own{static_cast<int>(view.width()), static_cast<int>(view.height())};
   for (const Box& object : objects) {
     const Box seen = clip(Affine{1, 1, -view.x1, -view.y1} * object, own);
     if (seen.area() > 0)
-      sightings.push_back(in_image({0, 0.9F, seen, rasterise({box_outline(seen)}, own), view}, image));
+      detections.push_back(
+          in_image({{.box = seen, .mask = rasterise({box_outline(seen)}, own), .score = 0.9F}, view}, image));
   }
 }
 
@@ -35,15 +36,15 @@ TEST(Tiles, GiveEachObjectOnceAndWhole) {
       if (std::ranges::none_of(objects, [&](const Box& other) { return intersection_area(box, other) > 0; }))
         objects.push_back(box);
     }
-    std::vector<Sighting> sightings;
-    for (const Box& tile : tiles_of(image, 200)) sight(objects, tile, image, sightings);
-    if (seed % 2 == 0) sight(objects, clip(Box{0, 0, 1e4, 1e4}, image), image, sightings);
+    std::vector<TileDetection> detections;
+    for (const Box& tile : tiles_of(image, 200)) sight(objects, tile, image, detections);
+    if (seed % 2 == 0) sight(objects, clip(Box{0, 0, 1e4, 1e4}, image), image, detections);
 
-    const std::vector<Sighting> merged = merge_sightings(sightings, image, 200);
+    const std::vector<TileDetection> merged = merge_tiles(detections, image, 200);
     ASSERT_EQ(merged.size(), objects.size()) << seed;
-    for (const Sighting& one : merged) {
+    for (const TileDetection& one : merged) {
       EXPECT_EQ(std::ranges::count(objects, one.box), 1) << seed;
-      EXPECT_EQ(one.mask, rasterise({box_outline(one.box)}, image)) << seed;
+      EXPECT_EQ(*one.rle(), rasterise({box_outline(one.box)}, image)) << seed;
     }
   }
 }

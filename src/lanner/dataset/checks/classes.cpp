@@ -36,10 +36,10 @@ std::vector<Candidate> list_candidates(const Labels& labels, Findings& findings)
         {.name = compose(clean_name(entry.name)), .id = parse_integer(entry.key), .first_use = {.file = entry.table}});
     ++children[entry.table + '\0' + entry.parent];
   }
-  for (const Sheet& sheet : labels.sheets) {
-    for (const Label& label : sheet.labels) {
+  for (const ImageRecord& record : labels.records) {
+    for (const Label& label : record.labels) {
       Candidate& candidate = candidates[label.class_entry];
-      if (candidate.uses++ == 0) candidate.first_use = labels.place_of(sheet, label);
+      if (candidate.uses++ == 0) candidate.first_use = labels.place_of(record, label);
     }
   }
   std::set<std::pair<std::string, std::string>> declared;
@@ -132,10 +132,10 @@ void warn_of_look_alikes(const std::vector<Class>& classes, std::vector<ClassRul
 void refuse_disjoint_splits(const Labels& labels, const ClassTable& table, Findings& findings) {
   std::map<std::string_view, std::set<int>> entries;
   std::map<std::string_view, std::set<std::string_view>> tables;
-  for (const Sheet& sheet : labels.sheets) {
-    std::set<int>& used = entries[sheet.split];
-    for (const Label& label : sheet.labels) {
-      if (used.insert(label.class_entry).second) tables[sheet.split].insert(labels.classes[label.class_entry].table);
+  for (const ImageRecord& record : labels.records) {
+    std::set<int>& used = entries[record.split];
+    for (const Label& label : record.labels) {
+      if (used.insert(label.class_entry).second) tables[record.split].insert(labels.classes[label.class_entry].table);
     }
   }
   const auto names_in = [&](std::string_view split) {
@@ -161,7 +161,7 @@ void refuse_disjoint_splits(const Labels& labels, const ClassTable& table, Findi
 }  // namespace
 
 ClassTable resolve_classes(const Labels& labels, const LoadOptions& options, Findings& findings) {
-  const std::vector<ClassRule> rules = parse_class_map(options.class_map);
+  const std::vector<ClassRule> rules = class_rules_of(options);
   std::vector<Candidate> candidates = list_candidates(labels, findings);
   const std::vector<size_t> order = class_order(labels, candidates);
   const std::vector<std::string> names = mapped_names(labels, candidates, order, rules, findings);

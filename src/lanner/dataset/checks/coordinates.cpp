@@ -31,17 +31,17 @@ struct Range {
   }
 };
 
-/// Calls `visit` for the labels of usable sheets, and gathers those for which it returns true.
+/// Calls `visit` for the labels of usable records, and gathers those for which it returns true.
 template <typename Visit>
 Diagnostic gather(const Labels& labels, std::string code, int64_t& total, const Visit& visit) {
   Diagnostic diagnostic{.code = std::move(code), .count = 0};
   total = 0;
-  for (const Sheet& sheet : labels.sheets) {
-    if (!sheet.usable) continue;
-    for (const Label& label : sheet.labels) {
+  for (const ImageRecord& record : labels.records) {
+    if (!record.usable) continue;
+    for (const Label& label : record.labels) {
       ++total;
-      if (visit(sheet, label) && ++diagnostic.count <= static_cast<int64_t>(most_examples))
-        diagnostic.examples.push_back(labels.place_of(sheet, label));
+      if (visit(record, label) && ++diagnostic.count <= static_cast<int64_t>(most_examples))
+        diagnostic.examples.push_back(labels.place_of(record, label));
     }
   }
   return diagnostic;
@@ -50,7 +50,7 @@ Diagnostic gather(const Labels& labels, std::string code, int64_t& total, const 
 bool check_normalised(const Labels& labels, const LoadOptions& options, Findings& findings) {
   Range range;
   int64_t total = 0;
-  Diagnostic diagnostic = gather(labels, "not-normalised", total, [&](const Sheet&, const Label& label) {
+  Diagnostic diagnostic = gather(labels, "not-normalised", total, [&](const ImageRecord&, const Label& label) {
     range.add(label);
     return is_out_of_range(label);
   });
@@ -66,12 +66,13 @@ bool check_normalised(const Labels& labels, const LoadOptions& options, Findings
 
 bool check_pixels(const Labels& labels, Findings& findings) {
   int64_t total = 0;
-  Diagnostic diagnostic = gather(labels, "normalised-coordinates", total, [](const Sheet& sheet, const Label& label) {
-    Range range;
-    range.add(label);
-    return range.high > 0 && range.high <= 1 && range.low < range.high && sheet.image.size.width > 8 &&
-           sheet.image.size.height > 8;
-  });
+  Diagnostic diagnostic =
+      gather(labels, "normalised-coordinates", total, [](const ImageRecord& record, const Label& label) {
+        Range range;
+        range.add(label);
+        return range.high > 0 && range.high <= 1 && range.low < range.high && record.image.size.width > 8 &&
+               record.image.size.height > 8;
+      });
   if (2 * diagnostic.count <= total) return true;
   diagnostic.message = fmt::format("{} of {} lie within 0..1, but {} coordinates are pixels",
                                    format_count(diagnostic.count), count_of(total, "object"), labels.format);
@@ -81,7 +82,7 @@ bool check_pixels(const Labels& labels, Findings& findings) {
 }
 
 /// Whether a box, so read, has a positive size and agrees with its mask or, without one, with the image.
-bool fits(const Labels& labels, const Sheet& sheet, const Label& label, std::string_view box_format) {
+bool fits(const Labels& labels, const ImageRecord& record, const Label& label, std::string_view box_format) {
   if (!label.numbers) return true;
   const Box box = box_from_numbers(*label.numbers, box_format);
   if (box.width() < 0 || box.height() < 0) return false;
@@ -89,7 +90,7 @@ bool fits(const Labels& labels, const Sheet& sheet, const Label& label, std::str
   const auto* rle = std::get_if<Rle>(&label.mask);
   const Box outline = parts != nullptr ? polygons_bounds(*parts) : rle != nullptr ? rle_bounds(*rle) : Box{};
   if (std::min(outline.width(), outline.height()) > 8 && box.area() > 0) return iou(box, outline) > 0.7F;
-  const Size size = labels.normalised ? Size{1, 1} : sheet.declared.value_or(sheet.image.size);
+  const Size size = labels.normalised ? Size{1, 1} : record.declared.value_or(record.image.size);
   // A stated area that is that of the numbers read as corners gives them away, even inside the image.
   const auto has_stated_area = [&](const Box& own) { return std::abs(own.area() - label.area) < 0.01F * label.area; };
   if (!has_stated_area(box) && !has_mask(label.mask) && has_stated_area(box_from_numbers(*label.numbers, "xyxy")))
@@ -105,8 +106,9 @@ bool fits(const Labels& labels, const Sheet& sheet, const Label& label, std::str
 bool check_box_format(const Labels& labels, Findings& findings) {
   int64_t total = 0;
   const auto misfits = [&](std::string_view box_format) {
-    return gather(labels, "wrong-box-format", total,
-                  [&](const Sheet& sheet, const Label& label) { return !fits(labels, sheet, label, box_format); });
+    return gather(labels, "wrong-box-format", total, [&](const ImageRecord& record, const Label& label) {
+      return !fits(labels, record, label, box_format);
+    });
   };
   // A few boxes over the border are ordinary, and might fit another reading by chance.
   Diagnostic diagnostic = misfits(labels.box_format);

@@ -15,9 +15,9 @@ constexpr int64_t quick_bytes = 32 * mebibyte;
 
 std::string size_text(Size size) { return fmt::format("{} x {}", size.width, size.height); }
 
-Place missing_place(const Sheet& sheet) {
-  Place place = sheet.listed_at.value_or(Place{.file = sheet.label_file});
-  place.excerpt = excerpt_of(sheet.image.path.native());
+Place missing_place(const ImageRecord& record) {
+  Place place = record.listed_at.value_or(Place{.file = record.label_file});
+  place.excerpt = excerpt_of(record.image.path.native());
   return place;
 }
 
@@ -31,33 +31,33 @@ bool is_over_quick_bytes(const std::vector<DecodedImage>& images) {
 }
 
 /// Labels are in the frame that the labeller saw, and the declared size is the only witness of which that was.
-void settle_orientation(Sheet& sheet, const LoadOptions& options, Findings& findings) {
-  const ImageFile upright = sheet.image;
+void settle_orientation(ImageRecord& record, const LoadOptions& options, Findings& findings) {
+  const ImageFile upright = record.image;
   const ImageFile stored = with_orientation(upright, 1);
   const Place place{.file = upright.path, .excerpt = fmt::format("EXIF orientation {}", upright.orientation)};
-  if (sheet.declared == Size{}) {
+  if (record.declared == Size{}) {
     findings.add(problems::missing_size,
-                 {.file = sheet.label_file,
+                 {.file = record.label_file,
                   .excerpt = fmt::format("{} is {}", upright.path.filename().string(), size_text(upright.size))});
-    sheet.declared.reset();
+    record.declared.reset();
   }
-  if (upright.size != stored.size && (sheet.declared == upright.size || sheet.declared == stored.size)) {
-    if (sheet.declared == stored.size) sheet.image = stored;
-    findings.add(sheet.declared == stored.size ? problems::exif_ignored : problems::exif_applied, place);
+  if (upright.size != stored.size && (record.declared == upright.size || record.declared == stored.size)) {
+    if (record.declared == stored.size) record.image = stored;
+    findings.add(record.declared == stored.size ? problems::exif_ignored : problems::exif_applied, place);
     return;
   }
-  if (options.exif == "ignore") sheet.image = stored;
-  if (options.exif.empty() && upright.orientation != 1 && !sheet.labels.empty()) {
+  if (options.exif == "ignore") record.image = stored;
+  if (options.exif.empty() && upright.orientation != 1 && !record.labels.empty()) {
     findings.add(problems::exif_undecidable, place);
-    sheet.remark = problems::exif_undecidable.code;
+    record.remark = problems::exif_undecidable.code;
   }
-  if (!sheet.declared || sheet.declared == sheet.image.size) return;
+  if (!record.declared || record.declared == record.image.size) return;
   const Problem& problem = options.rescale_labels ? problems::rescaled_labels : problems::size_mismatch;
   findings.add(problem,
                {.file = upright.path,
-                .excerpt = fmt::format("is {}, but {} says {}", size_text(sheet.image.size),
-                                       fs::path(sheet.label_file).filename().string(), size_text(*sheet.declared))});
-  sheet.remark = problem.code;
+                .excerpt = fmt::format("is {}, but {} says {}", size_text(record.image.size),
+                                       fs::path(record.label_file).filename().string(), size_text(*record.declared))});
+  record.remark = problem.code;
 }
 
 void report_facts(const DecodedImage& image, Findings& findings) {
@@ -71,9 +71,9 @@ void report_facts(const DecodedImage& image, Findings& findings) {
 
 /// With no pixels to look at, labels are checked against the sizes that they declare.
 void take_declared_sizes(Labels& labels) {
-  for (Sheet& sheet : labels.sheets) {
-    if (sheet.declared == Size{}) sheet.declared.reset();
-    sheet.image.size = sheet.declared.value_or(unknown_size);
+  for (ImageRecord& record : labels.records) {
+    if (record.declared == Size{}) record.declared.reset();
+    record.image.size = record.declared.value_or(unknown_size);
   }
 }
 
@@ -81,26 +81,26 @@ void take_declared_sizes(Labels& labels) {
 
 PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions& options, const Observer& observer,
                         Findings& findings) {
-  if (labels.sheets.empty()) return {};
-  if (options.labels_only || std::ranges::none_of(labels.sheets, &Sheet::found)) {
+  if (labels.records.empty()) return {};
+  if (options.labels_only || std::ranges::none_of(labels.records, &ImageRecord::found)) {
     take_declared_sizes(labels);
     if (options.labels_only) return {};
     Diagnostic diagnostic{
         .code = "no-images",
-        .count = std::ssize(labels.sheets),
-        .message = fmt::format("the labels name {}, and none is in {}", count_of(std::ssize(labels.sheets), "image"),
+        .count = std::ssize(labels.records),
+        .message = fmt::format("the labels name {}, and none is in {}", count_of(std::ssize(labels.records), "image"),
                                root.string()),
         .help =
             "name the images' folder with --images DIR; `lanner check --labels-only` checks the labels without them"};
-    for (size_t i = 0; i < std::min(labels.sheets.size(), most_examples); ++i)
-      diagnostic.examples.push_back(missing_place(labels.sheets[i]));
+    for (size_t i = 0; i < std::min(labels.records.size(), most_examples); ++i)
+      diagnostic.examples.push_back(missing_place(labels.records[i]));
     findings.add(std::move(diagnostic));
     return {};
   }
 
   std::vector<DecodedImage> images;
-  for (const Sheet& sheet : labels.sheets) {
-    if (sheet.found) images.push_back({.file = {.path = sheet.image.path}});
+  for (const ImageRecord& record : labels.records) {
+    if (record.found) images.push_back({.file = {.path = record.image.path}});
   }
   const bool headers_only = findings.has_errors() && is_over_quick_bytes(images);
   if (headers_only) {
@@ -114,29 +114,29 @@ PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions&
   std::optional<PixelRange> range;
   int64_t deep_images = 0;
   auto image = images.begin();
-  for (Sheet& sheet : labels.sheets) {
-    if (!sheet.found) {
-      findings.add(problems::missing_image, missing_place(sheet));
-      sheet.usable = false;
+  for (ImageRecord& record : labels.records) {
+    if (!record.found) {
+      findings.add(problems::missing_image, missing_place(record));
+      record.usable = false;
       continue;
     }
     const DecodedImage& decoded = *image++;
     if (const auto& fault = decoded.fault) {
-      sheet.usable = false;
+      record.usable = false;
       if (fault->code == "damaged-image" || fault->code == "unreadable-file") {
         findings.add(problems::damaged_image,
-                     {.file = sheet.image.path,
-                      .excerpt = fault->message.substr(fault->message.rfind(sheet.image.path.native()) +
-                                                       sheet.image.path.native().size() + 2)});
+                     {.file = record.image.path,
+                      .excerpt = fault->message.substr(fault->message.rfind(record.image.path.native()) +
+                                                       record.image.path.native().size() + 2)});
       } else {
         findings.add(*fault);
       }
       continue;
     }
-    sheet.image = decoded.file;
-    sheet.content_hash = decoded.content_hash;
+    record.image = decoded.file;
+    record.content_hash = decoded.content_hash;
     report_facts(decoded, findings);
-    settle_orientation(sheet, options, findings);
+    settle_orientation(record, options, findings);
     if (decoded.file.encoding.sample_bytes == 1 || headers_only) continue;
     ++deep_images;
     const PixelRange own = decoded.facts.values;

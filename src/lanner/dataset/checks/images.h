@@ -7,7 +7,7 @@
 
 namespace lanner {
 
-/// Decodes every sheet's image, and settles its size and orientation or marks the sheet unusable.
+/// Decodes every record's image, and settles its size and orientation or marks the record unusable.
 /// Returns the range of the images that are deeper than 8 bits.
 PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions& options, const Observer& observer,
                         Findings& findings);

@@ -21,19 +21,21 @@ constexpr int most_flagged_for_a_code = 12;
 bool is_finite(const Box& box) { return std::isfinite(box.width()) && std::isfinite(box.height()); }
 bool has_area(const Box& box) { return is_finite(box) && box.width() > 0 && box.height() > 0; }
 
-/// Mends the labels of one sheet.
+/// Mends the labels of one record.
 class Mender {
  public:
-  Mender(const Labels& labels, const Sheet& sheet, const LoadOptions& options, Findings& findings)
-      : labels_(labels), sheet_(sheet), options_(options), findings_(findings), size_(sheet.image.size) {
-    const Size frame = labels.normalised ? Size{1, 1} : options.rescale_labels ? sheet.declared.value_or(size_) : size_;
+  Mender(const Labels& labels, const ImageRecord& record, const LoadOptions& options, Findings& findings)
+      : labels_(labels), record_(record), options_(options), findings_(findings), size_(record.image.size) {
+    const Size frame = labels.normalised        ? Size{1, 1}
+                       : options.rescale_labels ? record.declared.value_or(size_)
+                                                : size_;
     scale_ = {static_cast<float>(size_.width) / static_cast<float>(frame.width),
               static_cast<float>(size_.height) / static_cast<float>(frame.height)};
-    if (!sheet.remark.empty()) marks.push_back({sheet.remark, {}});
+    if (!record.remark.empty()) marks.push_back({record.remark, {}});
   }
 
   /// Nothing where the object is dropped.
-  std::optional<Object> mend(Label& label) {
+  std::optional<Instance> mend(Label& label) {
     Box box;
     if (label.numbers) {
       box = box_from_numbers(*label.numbers, options_.box_format.empty() ? labels_.box_format : options_.box_format);
@@ -55,7 +57,7 @@ class Mender {
     if (!is_finite(box)) return drop(problems::non_finite_box, label, {});
     if (box.width() < 0 || box.height() < 0) return drop(problems::inverted_box, label, box);
     if (!has_area(box)) return drop(problems::empty_box, label, label.numbers ? box : outline);
-    Object object{.box = clip(box, size_), .area = label.area, .crowd = label.crowd && !options_.crowd_as_objects};
+    Instance object{.box = clip(box, size_), .area = label.area, .crowd = label.crowd && !options_.crowd_as_objects};
     if (!has_area(object.box)) return drop(problems::outside_image, label, box);
     const bool overhangs = greatest_gap(box, object.box) > rounding;
     if (overhangs) report(problems::clipped_box, label, box);
@@ -71,7 +73,7 @@ class Mender {
 
   void report(const Problem& problem, const Label& label, const Box& box) {
     findings_.add(problem,
-                  findings_.wants_example(problem) ? labels_.place_of(sheet_, written_ ? *written_ : label) : Place{});
+                  findings_.wants_example(problem) ? labels_.place_of(record_, written_ ? *written_ : label) : Place{});
     marks.push_back({problem.code, is_finite(box) ? box : Box{}});
   }
 
@@ -103,7 +105,7 @@ class Mender {
         *rle = rle_from_bitmap(bitmap_from_rle(*rle, size_), {}, size_);
       outline = rle_bounds(*rle);
       if (rle->size != size_) {
-        if (rle->size != sheet_.declared) report_rle_size(label, rle->size);
+        if (rle->size != record_.declared) report_rle_size(label, rle->size);
         label.mask = {};
       } else if (!has_area(outline) && label.numbers) {
         report(problems::bad_polygon, label, box);
@@ -130,13 +132,13 @@ class Mender {
   }
 
   void report_rle_size(const Label& label, Size size) {
-    Place place = labels_.place_of(sheet_, label);
+    Place place = labels_.place_of(record_, label);
     place.excerpt =
         fmt::format("the mask is {} x {}, the image {} x {}", size.width, size.height, size_.width, size_.height);
     findings_.add(problems::bad_rle, std::move(place));
   }
 
-  float area_of(const Object& object, bool overhangs) const {
+  float area_of(const Instance& object, bool overhangs) const {
     float area = 0;
     if (const auto* rle = std::get_if<Rle>(&object.mask)) area = static_cast<float>(rle_area(*rle));
     if (const auto* parts = std::get_if<Polygons>(&object.mask)) {
@@ -148,7 +150,7 @@ class Mender {
   }
 
   const Labels& labels_;
-  const Sheet& sheet_;
+  const ImageRecord& record_;
   const LoadOptions& options_;
   Findings& findings_;
   Size size_;
@@ -157,7 +159,7 @@ class Mender {
 };
 
 /// `origins` holds the label of each object.
-void report_twins(const std::vector<Object>& objects, const std::vector<const Label*>& origins, Mender& mender) {
+void report_twins(const std::vector<Instance>& objects, const std::vector<const Label*>& origins, Mender& mender) {
   std::vector<size_t> order(objects.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t i) {
@@ -165,22 +167,22 @@ void report_twins(const std::vector<Object>& objects, const std::vector<const La
     return std::tuple(box.x1, box.y1, box.x2, box.y2, objects[i].class_index, i);
   });
   for (size_t i = 1; i < order.size(); ++i) {
-    const Object& first = objects[order[i - 1]];
-    const Object& second = objects[order[i]];
+    const Instance& first = objects[order[i - 1]];
+    const Instance& second = objects[order[i]];
     if (first.box != second.box || first.crowd || second.crowd || first.mask != second.mask) continue;
     mender.report(first.class_index == second.class_index ? problems::duplicate_object : problems::conflicting_object,
                   *origins[order[i]], second.box);
   }
 }
 
-LabelledImage build_image(Sheet& sheet, const ClassTable& table, Mender& mender) {
-  LabelledImage image{.file = sheet.image, .content_hash = sheet.content_hash};
-  image.objects.reserve(sheet.labels.size());
+LabelledImage build_image(ImageRecord& record, const ClassTable& table, Mender& mender) {
+  LabelledImage image{.file = record.image, .content_hash = record.content_hash};
+  image.objects.reserve(record.labels.size());
   std::vector<const Label*> origins;
-  for (Label& label : sheet.labels) {
+  for (Label& label : record.labels) {
     const int index = table.index_of_entry[label.class_entry];
     if (index == ClassTable::left_out) continue;
-    std::optional<Object> object = mender.mend(label);
+    std::optional<Instance> object = mender.mend(label);
     if (!object) continue;
     if (index == ClassTable::unknown) {
       mender.marks.push_back({"class-out-of-range", object->box});
@@ -204,13 +206,13 @@ void build_splits(Labels& labels, const ClassTable& table, const LoadOptions& op
   std::map<std::string_view, int> flagged_for;
   for (const std::string_view name : {"train", "val", "test"}) {
     Split split{.name = std::string(name)};
-    for (Sheet& sheet : labels.sheets) {
-      if (sheet.split != name || !sheet.usable) continue;
-      if (sheet.labels.empty() && !sheet.label_file.empty())
-        findings.add(problems::empty_labels, {.file = sheet.image.path});
-      Mender mender(labels, sheet, options, findings);
-      split.images.push_back(build_image(sheet, table, mender));
-      sheet.labels = std::vector<Label>();
+    for (ImageRecord& record : labels.records) {
+      if (record.split != name || !record.usable) continue;
+      if (record.labels.empty() && !record.label_file.empty())
+        findings.add(problems::empty_labels, {.file = record.image.path});
+      Mender mender(labels, record, options, findings);
+      split.images.push_back(build_image(record, table, mender));
+      record.labels = std::vector<Label>();
       const auto has_room = [&](const FlaggedImage::Mark& mark) {
         return flagged_for[mark.code] < most_flagged_for_a_code;
       };

@@ -5,7 +5,7 @@
 
 namespace lanner {
 
-/// Turns the labels of usable sheets into objects, mending or dropping the faulty ones, and fills the inspection's
+/// Turns the labels of usable records into objects, mending or dropping the faulty ones, and fills the inspection's
 /// splits and flagged images. It consumes the labels.
 void build_splits(Labels& labels, const ClassTable& table, const LoadOptions& options, Inspection& inspection,
                   Findings& findings);

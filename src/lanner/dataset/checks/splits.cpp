@@ -9,25 +9,25 @@ namespace lanner {
 namespace {
 
 bool has_split(const Labels& labels, std::string_view split) {
-  return std::ranges::any_of(labels.sheets,
-                             [&](const Sheet& sheet) { return sheet.split == split && !sheet.label_file.empty(); });
+  return std::ranges::any_of(
+      labels.records, [&](const ImageRecord& record) { return record.split == split && !record.label_file.empty(); });
 }
 
 void rename_split(Labels& labels, std::string_view from, std::string_view to) {
-  for (Sheet& sheet : labels.sheets) {
-    if (sheet.split == from) sheet.split = to;
+  for (ImageRecord& record : labels.records) {
+    if (record.split == from) record.split = to;
   }
 }
 
 void merge_repeated_listings(Labels& labels, Findings& findings) {
-  std::map<std::string_view, std::unordered_map<std::string_view, Sheet*>> seen;
-  for (Sheet& sheet : labels.sheets) {
-    if (!sheet.found) continue;
-    Sheet& first = *seen[sheet.split].try_emplace(sheet.image.path.native(), &sheet).first->second;
-    if (&first == &sheet) continue;
-    findings.add(problems::listed_twice, {.file = sheet.image.path});
-    sheet.usable = false;
-    for (Label& label : sheet.labels) {
+  std::map<std::string_view, std::unordered_map<std::string_view, ImageRecord*>> seen;
+  for (ImageRecord& record : labels.records) {
+    if (!record.found) continue;
+    ImageRecord& first = *seen[record.split].try_emplace(record.image.path.native(), &record).first->second;
+    if (&first == &record) continue;
+    findings.add(problems::listed_twice, {.file = record.image.path});
+    record.usable = false;
+    for (Label& label : record.labels) {
       const auto is_same = [&](const Label& other) {
         return other.numbers == label.numbers && other.mask == label.mask &&
                labels.classes[other.class_entry].name == labels.classes[label.class_entry].name;
@@ -50,25 +50,25 @@ void settle_splits(Labels& labels, const LoadOptions& options, Findings& finding
                   .message = "there is no validation split, so the test split serves as val",
                   .help = "scores on it guide training; add a val split to keep test untouched"});
   }
-  for (Sheet& sheet : labels.sheets) {
-    if (!sheet.usable) continue;
-    const bool unlabelled = sheet.label_file.empty();
-    const Place image{.file = sheet.image.path};
-    if (sheet.split.empty()) {
-      if (!unlabelled) findings.add(problems::outside_splits, {.file = sheet.label_file});
-      sheet.usable = false;
-    } else if (sheet.split == "test" && !test_is_labelled) {
+  for (ImageRecord& record : labels.records) {
+    if (!record.usable) continue;
+    const bool unlabelled = record.label_file.empty();
+    const Place image{.file = record.image.path};
+    if (record.split.empty()) {
+      if (!unlabelled) findings.add(problems::outside_splits, {.file = record.label_file});
+      record.usable = false;
+    } else if (record.split == "test" && !test_is_labelled) {
       findings.add(problems::unlabelled_split, image);
-      sheet.usable = false;
-    } else if (unlabelled && sheet.found) {
-      sheet.usable = options.unlabelled != "skip";
-      findings.add(sheet.usable ? problems::missing_label_file : problems::skipped_unlabelled, image);
+      record.usable = false;
+    } else if (unlabelled && record.found) {
+      record.usable = options.unlabelled != "skip";
+      findings.add(record.usable ? problems::missing_label_file : problems::skipped_unlabelled, image);
     }
   }
-  const auto is_unusable = [](const Sheet& sheet) { return !sheet.usable; };
-  std::erase_if(labels.sheets, is_unusable);
+  const auto is_unusable = [](const ImageRecord& record) { return !record.usable; };
+  std::erase_if(labels.records, is_unusable);
   merge_repeated_listings(labels, findings);
-  std::erase_if(labels.sheets, is_unusable);
+  std::erase_if(labels.records, is_unusable);
 }
 
 void report_duplicate_images(const Dataset& dataset, Findings& findings) {

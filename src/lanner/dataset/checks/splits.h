@@ -6,7 +6,7 @@
 
 namespace lanner {
 
-/// Leaves only the sheets that training may use, each once and each in a split.
+/// Leaves only the records that training may use, each once and each in a split.
 void settle_splits(Labels& labels, const LoadOptions& options, Findings& findings);
 
 /// Reports images whose bytes occur twice, within a split or across two.

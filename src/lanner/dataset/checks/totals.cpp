@@ -21,12 +21,12 @@ std::string names_text(const std::vector<std::string>& names) {
 void refuse_crowd_classes(const Labels& labels, const ClassTable& table, Findings& findings) {
   std::vector<std::optional<Place>> first_crowd(table.classes.size());
   std::vector<bool> has_objects(table.classes.size());
-  for (const Sheet& sheet : labels.sheets) {
-    for (const Label& label : sheet.labels) {
+  for (const ImageRecord& record : labels.records) {
+    for (const Label& label : record.labels) {
       const int index = table.index_of_entry[label.class_entry];
       if (index < 0) continue;
       if (!label.crowd) has_objects[index] = true;
-      if (label.crowd && !first_crowd[index]) first_crowd[index] = labels.place_of(sheet, label);
+      if (label.crowd && !first_crowd[index]) first_crowd[index] = labels.place_of(record, label);
     }
   }
   Diagnostic diagnostic{.code = "all-crowd",
@@ -69,7 +69,7 @@ void refuse_heavy_losses(const Dataset& dataset, int64_t images, int64_t objects
   if (findings.has_errors()) return;
   const auto has_objects = [](const Split& split) {
     return std::ranges::any_of(
-        split.images, [](const LabelledImage& image) { return !std::ranges::all_of(image.objects, &Object::crowd); });
+        split.images, [](const LabelledImage& image) { return !std::ranges::all_of(image.objects, &Instance::crowd); });
   };
   const Split* train = dataset.find_split("train");
   if (train != nullptr ? !has_objects(*train) : std::ranges::none_of(dataset.splits, has_objects)) {
@@ -93,7 +93,7 @@ void report_class_balance(const Dataset& dataset, Findings& findings) {
   for (const Split& split : dataset.splits) {
     const bool trains = &split == &dataset.splits.front();
     for (const LabelledImage& image : split.images) {
-      for (const Object& object : image.objects) {
+      for (const Instance& object : image.objects) {
         if (object.crowd) continue;
         ++(trains ? in_train : elsewhere)[object.class_index];
         any_mask |= has_mask(object.mask);
@@ -103,7 +103,7 @@ void report_class_balance(const Dataset& dataset, Findings& findings) {
   for (size_t i = 0; any_mask && i < dataset.splits.size(); ++i) {
     for (const LabelledImage& image : dataset.splits[i].images) {
       const auto count = std::ranges::count_if(
-          image.objects, [](const Object& object) { return !object.crowd && !has_mask(object.mask); });
+          image.objects, [](const Instance& object) { return !object.crowd && !has_mask(object.mask); });
       if (count > 0) findings.add(problems::box_only, {.file = image.file.path}, count);
     }
   }

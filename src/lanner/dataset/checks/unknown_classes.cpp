@@ -53,13 +53,13 @@ void refuse_unknown_classes(const Labels& labels, const ClassTable& table, std::
   std::vector<int64_t> counts(labels.classes.size());
   std::vector<Place> later_uses;
   std::string file;
-  for (const Sheet& sheet : labels.sheets) {
-    for (const Label& label : sheet.labels) {
+  for (const ImageRecord& record : labels.records) {
+    for (const Label& label : record.labels) {
       const bool first_use = counts[label.class_entry]++ == 0;
       if (table.index_of_entry[label.class_entry] != ClassTable::unknown) continue;
       if (diagnostic.count++ == 0) file = labels.classes[label.class_entry].table;
       std::vector<Place>& places = first_use ? diagnostic.examples : later_uses;
-      if (places.size() < most_examples) places.push_back(labels.place_of(sheet, label));
+      if (places.size() < most_examples) places.push_back(labels.place_of(record, label));
     }
   }
   if (diagnostic.count == 0) return;

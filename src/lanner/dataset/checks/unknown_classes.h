@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lanner/dataset/checks/class_map.h"
 #include "lanner/dataset/checks/classes.h"
+#include "lanner/dataset/load_options.h"
 
 namespace lanner {
 

@@ -49,13 +49,13 @@ std::vector<CocoFile> find_files(const Source& source, Findings& findings) {
   return files;
 }
 
-void find_images(std::span<Sheet> sheets, const CocoFile& file, const Source& source, ImageFinder& finder,
+void find_images(std::span<ImageRecord> records, const CocoFile& file, const Source& source, ImageFinder& finder,
                  Findings& findings) {
   const fs::path folder = source.options.images.empty() ? file.path.parent_path() : source.image_root;
-  std::vector<Sheet*> in_other_splits;
+  std::vector<ImageRecord*> in_other_splits;
   bool own_split_has_images = false;
-  for (Sheet& sheet : sheets) {
-    const std::string written = sheet.image.path;
+  for (ImageRecord& record : records) {
+    const std::string written = record.image.path;
     auto image = source.folders.resolve(folder, written);
     if (!image) {
       const std::vector<fs::path> images = finder.find(written_stem(written), written, file.path, file.split);
@@ -70,18 +70,18 @@ void find_images(std::span<Sheet> sheets, const CocoFile& file, const Source& so
         if (!image) image = source.folders.resolve(base, written);
       }
     }
-    sheet.found = image.has_value();
+    record.found = image.has_value();
     if (!image) continue;
-    sheet.image.path = std::move(*image);
-    const std::string_view split = split_of_file(sheet.image.path, source.image_root);
+    record.image.path = std::move(*image);
+    const std::string_view split = split_of_file(record.image.path, source.image_root);
     own_split_has_images |= split == file.split;
-    if (!split.empty() && split != file.split && split != split_in_path(written)) in_other_splits.push_back(&sheet);
+    if (!split.empty() && split != file.split && split != split_in_path(written)) in_other_splits.push_back(&record);
   }
   // Where val/ lacks 7.jpg, train/7.jpg is a namesake and no substitute.
   if (!own_split_has_images || file.split.empty()) return;
-  for (Sheet* sheet : in_other_splits) {
-    sheet->found = false;
-    sheet->image.path = sheet->image.path.filename();
+  for (ImageRecord* record : in_other_splits) {
+    record->found = false;
+    record->image.path = record->image.path.filename();
   }
 }
 
@@ -91,22 +91,23 @@ Labels read_coco(const Source& source, Findings& findings) {
   Labels labels{.box_format = "xywh", .record_list = "annotations"};
   ImageFinder finder(source.folders, source.image_root);
   for (const CocoFile& file : find_files(source, findings)) {
-    const size_t first = labels.sheets.size();
+    const size_t first = labels.records.size();
     findings.attempt([&] {
       if (!read_coco_file(file.path, labels, findings)) {
         if (!file.split.empty())
           findings.add(problems::unused_file, {.file = file.path, .excerpt = "it has no images or annotations"});
-      } else if (labels.sheets.size() == first) {
+      } else if (labels.records.size() == first) {
         findings.add(problems::bad_record,
                      {.file = file.path, .record = "images", .excerpt = "the file lists no images"});
       }
     });
-    const std::span sheets = std::span(labels.sheets).subspan(first);
-    for (Sheet& sheet : sheets) sheet.split = file.split.empty() ? "train" : file.split;
-    if (file.split == "test" && std::ranges::all_of(sheets, [](const Sheet& sheet) { return sheet.labels.empty(); })) {
-      for (Sheet& sheet : sheets) sheet.label_file.clear();
+    const std::span records = std::span(labels.records).subspan(first);
+    for (ImageRecord& record : records) record.split = file.split.empty() ? "train" : file.split;
+    if (file.split == "test" &&
+        std::ranges::all_of(records, [](const ImageRecord& record) { return record.labels.empty(); })) {
+      for (ImageRecord& record : records) record.label_file.clear();
     }
-    if (!source.options.labels_only) find_images(sheets, file, source, finder, findings);
+    if (!source.options.labels_only) find_images(records, file, source, finder, findings);
   }
   return labels;
 }

@@ -29,10 +29,10 @@ Reading read_as(const Format& format, const Source& source) {
   Reading reading;
   reading.findings.attempt([&] { reading.labels = format.read(source, reading.findings); });
   reading.labels.format = format.name;
-  for (const Sheet& sheet : reading.labels.sheets) {
-    reading.images += sheet.found && !sheet.labels.empty() ? 1 : 0;
-    reading.objects += std::ssize(sheet.labels);
-    reading.masks += std::ranges::count_if(sheet.labels, has_mask, &Label::mask);
+  for (const ImageRecord& record : reading.labels.records) {
+    reading.images += record.found && !record.labels.empty() ? 1 : 0;
+    reading.objects += std::ssize(record.labels);
+    reading.masks += std::ranges::count_if(record.labels, has_mask, &Label::mask);
   }
   return reading;
 }
@@ -59,7 +59,7 @@ Labels read_labels(const Source& source, Findings& findings) {
   for (const Format& format : formats()) {
     if (!wanted.empty() && wanted != format.name) continue;
     Reading reading = read_as(format, source);
-    if (!reading.labels.sheets.empty() || reading.findings.has_errors()) readings.push_back(std::move(reading));
+    if (!reading.labels.records.empty() || reading.findings.has_errors()) readings.push_back(std::move(reading));
   }
   if (readings.empty()) {
     const fs::path& data = source.file.empty() ? source.root : source.file;

@@ -24,7 +24,7 @@ struct Source {
   std::vector<fs::path> files_ending(std::string_view suffix) const;
 };
 
-/// A reader that finds nothing of its format returns no sheets and records no error.
+/// A reader that finds nothing of its format returns no records and records no error.
 struct Format {
   std::string_view name;
   Labels (*read)(const Source&, Findings&);

@@ -118,42 +118,44 @@ void add_part(Mask& mask, Mask part, Size size) {
 }
 
 /// The picture inside the label file serves where no file does. It is unpacked into the cache, under its own hash.
-void choose_picture(Sheet& sheet, const Document& document, Findings& findings) {
+void choose_picture(ImageRecord& record, const Document& document, Findings& findings) {
   const auto embedded = parse_image_header(document.image_bytes);
   if (!embedded) return;
-  if (sheet.found) {
-    const auto on_disk = parse_image_header(read_file(sheet.image.path));
+  if (record.found) {
+    const auto on_disk = parse_image_header(read_file(record.image.path));
     const Size turned{embedded->size.height, embedded->size.width};
     if (on_disk && (on_disk->size == embedded->size || (on_disk->orientation > 4 && on_disk->size == turned))) return;
     const Size size = on_disk ? on_disk->size : Size{};
     findings.add(problems::embedded_differs,
-                 {.file = sheet.label_file,
+                 {.file = record.label_file,
                   .excerpt = fmt::format("embedded {} x {}, {} {} x {}", embedded->size.width, embedded->size.height,
-                                         sheet.image.path.filename().string(), size.width, size.height)});
+                                         record.image.path.filename().string(), size.width, size.height)});
   }
-  const fs::path copy = cache_folder() / "embedded" / sha256(document.image_bytes) /
-                        (fs::path(sheet.label_file).stem() += embedded->encoding.codec == Codec::png ? ".png" : ".jpg");
+  const fs::path copy =
+      cache_folder() / "embedded" / sha256(document.image_bytes) /
+      (fs::path(record.label_file).stem() += embedded->encoding.codec == Codec::png ? ".png" : ".jpg");
   if (!fs::exists(copy)) write_file(copy, document.image_bytes);
-  sheet.replaced = sheet.found ? sheet.image.path.native() : "";
-  sheet.image.path = copy;
-  sheet.found = true;
+  record.replaced = record.found ? record.image.path.native() : "";
+  record.image.path = copy;
+  record.found = true;
 }
 
-void read_sheet(const fs::path& file, const Source& source, ImageFinder& finder, Labels& labels, Findings& findings) {
+void read_image_record(const fs::path& file, const Source& source, ImageFinder& finder, Labels& labels,
+                       Findings& findings) {
   const Document document = read_document(file, findings);
-  Sheet sheet{.split = split_of_file(file, source.root), .label_file = file};
-  if (document.width || document.height) sheet.declared = declared_size(document.width, document.height);
+  ImageRecord record{.split = split_of_file(file, source.root), .label_file = file};
+  if (document.width || document.height) record.declared = declared_size(document.width, document.height);
   if (const auto image = source.folders.resolve(file.parent_path(), document.image_path);
       image && is_image_name(*image) && fold(image->stem().native()) == fold(file.stem().native())) {
-    sheet.image.path = *image;
+    record.image.path = *image;
   } else {
-    pair_with_image(sheet, document.image_path, finder, source.image_root, findings);
+    pair_with_image(record, document.image_path, finder, source.image_root, findings);
   }
-  choose_picture(sheet, document, findings);
+  choose_picture(record, document, findings);
 
-  Size size = sheet.declared.value_or(Size{});
-  if (size == Size{} && sheet.found && std::ranges::count(document.shapes, "mask", &Shape::type) > 0)
-    size = inspect_image(sheet.image.path).size;
+  Size size = record.declared.value_or(Size{});
+  if (size == Size{} && record.found && std::ranges::count(document.shapes, "mask", &Shape::type) > 0)
+    size = inspect_image(record.image.path).size;
   std::map<std::pair<std::string, std::string>, size_t> groups;
   for (const Shape& shape : document.shapes) {
     Mask mask = mask_of(shape, size, file);
@@ -163,16 +165,16 @@ void read_sheet(const fs::path& file, const Source& source, ImageFinder& finder,
       continue;
     }
     const size_t group = shape.group.empty()
-                             ? sheet.labels.size()
-                             : groups.try_emplace({shape.label, shape.group}, sheet.labels.size()).first->second;
-    if (group < sheet.labels.size()) {
-      add_part(sheet.labels[group].mask, std::move(mask), size);
+                             ? record.labels.size()
+                             : groups.try_emplace({shape.label, shape.group}, record.labels.size()).first->second;
+    if (group < record.labels.size()) {
+      add_part(record.labels[group].mask, std::move(mask), size);
     } else {
-      sheet.labels.push_back(
+      record.labels.push_back(
           {.class_entry = labels.class_named(shape.label), .position = shape.index, .mask = std::move(mask)});
     }
   }
-  labels.sheets.push_back(std::move(sheet));
+  labels.records.push_back(std::move(record));
 }
 
 }  // namespace
@@ -197,7 +199,7 @@ Labels read_labelme(const Source& source, Findings& findings) {
     });
   }
   for (size_t i = 0; i < files.size(); ++i) {
-    findings.attempt([&] { read_sheet(files[i], source, finder, labels, findings); });
+    findings.attempt([&] { read_image_record(files[i], source, finder, labels, findings); });
     report_reading(source, i + 1, files.size());
   }
   refuse_shared_images(labels, findings);

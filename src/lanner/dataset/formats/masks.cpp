@@ -21,16 +21,16 @@ bool has_separate_regions(const Rle& rle) {
   return cv::connectedComponents(bitmap_from_rle(rle, rle.size), regions) > 2;
 }
 
-void read_objects(Sheet& sheet, Labels& labels, Findings& findings) {
-  InstanceMap map = read_instance_map(sheet.label_file, findings);
-  sheet.declared = map.size;
+void read_objects(ImageRecord& record, Labels& labels, Findings& findings) {
+  InstanceMap map = read_instance_map(record.label_file, findings);
+  record.declared = map.size;
   if (map.instances.size() == 1 && has_separate_regions(map.instances.begin()->second)) {
-    findings.add(problems::merged_instances, {.file = sheet.label_file});
+    findings.add(problems::merged_instances, {.file = record.label_file});
   }
   for (auto& [value, rle] : map.instances) {
-    sheet.labels.push_back({.class_entry = labels.class_named("object"),
-                            .position = static_cast<int>(sheet.labels.size()),
-                            .mask = std::move(rle)});
+    record.labels.push_back({.class_entry = labels.class_named("object"),
+                             .position = static_cast<int>(record.labels.size()),
+                             .mask = std::move(rle)});
   }
 }
 
@@ -48,19 +48,20 @@ Labels read_masks(const Source& source, Findings& findings) {
         !source.files_ending(".xml").empty())
       return {};
     if (contains(fold(file.native()), "/segmentationclass/")) continue;
-    Sheet& sheet = labels.sheets.emplace_back(Sheet{.split = split_of_file(file, source.root), .label_file = file});
+    ImageRecord& record =
+        labels.records.emplace_back(ImageRecord{.split = split_of_file(file, source.root), .label_file = file});
     std::string stem = file.stem();
-    if (finder.find(stem, "", {}, sheet.split).empty()) stem = without_mask_word(stem);
-    take_image(sheet, finder.find(stem, "", file, sheet.split), stem, source.image_root, findings);
-    any_pair |= sheet.found && !is_mask_picture(sheet.image.path, source.root);
+    if (finder.find(stem, "", {}, record.split).empty()) stem = without_mask_word(stem);
+    take_image(record, finder.find(stem, "", file, record.split), stem, source.image_root, findings);
+    any_pair |= record.found && !is_mask_picture(record.image.path, source.root);
   }
   if (!any_pair) {
     findings = {};
     return {};
   }
-  for (size_t i = 0; i < labels.sheets.size(); ++i) {
-    findings.attempt([&] { read_objects(labels.sheets[i], labels, findings); });
-    report_reading(source, i + 1, labels.sheets.size());
+  for (size_t i = 0; i < labels.records.size(); ++i) {
+    findings.attempt([&] { read_objects(labels.records[i], labels, findings); });
+    report_reading(source, i + 1, labels.records.size());
   }
   refuse_shared_images(labels, findings);
   add_unlabelled_images(labels, finder, source.image_root);

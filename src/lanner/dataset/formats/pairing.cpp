@@ -16,40 +16,40 @@ std::string list_of_files(const std::vector<fs::path>& files, const fs::path& ro
   return fmt::format("{}{}", fmt::join(names, ", "), files.size() > names.size() ? ", ..." : "");
 }
 
-void take_image(Sheet& sheet, const std::vector<fs::path>& images, std::string_view name, const fs::path& root,
+void take_image(ImageRecord& record, const std::vector<fs::path>& images, std::string_view name, const fs::path& root,
                 Findings& findings) {
   if (images.size() > 1)
-    findings.add(problems::ambiguous_image, {.file = sheet.label_file, .excerpt = list_of_files(images, root)});
+    findings.add(problems::ambiguous_image, {.file = record.label_file, .excerpt = list_of_files(images, root)});
   const std::string_view image_split = images.empty() ? "" : split_of_file(images[0], root);
-  sheet.found = !images.empty() && (image_split.empty() || sheet.split.empty() || image_split == sheet.split);
-  sheet.image.path = sheet.found ? images[0] : fs::path(name);
-  if (sheet.split.empty()) sheet.split = image_split;
+  record.found = !images.empty() && (image_split.empty() || record.split.empty() || image_split == record.split);
+  record.image.path = record.found ? images[0] : fs::path(name);
+  if (record.split.empty()) record.split = image_split;
 }
 
-void pair_with_image(Sheet& sheet, std::string_view written, ImageFinder& finder, const fs::path& root,
+void pair_with_image(ImageRecord& record, std::string_view written, ImageFinder& finder, const fs::path& root,
                      Findings& findings) {
-  const fs::path label_file = sheet.label_file;
+  const fs::path label_file = record.label_file;
   const std::string stem = written_stem(label_file.stem().native());
   // Folders in a written path are the labeller's own, and say little about this copy of the dataset.
   const std::string_view name = written.substr(written.find_last_of("/\\") + 1);
-  std::vector<fs::path> images = finder.find(stem, name, label_file, sheet.split);
+  std::vector<fs::path> images = finder.find(stem, name, label_file, record.split);
   if (images.empty() && !written.empty()) {
-    images = finder.find(written_stem(written), written, label_file, sheet.split);
+    images = finder.find(written_stem(written), written, label_file, record.split);
   } else if (!written.empty() && fold(written_stem(written)) != fold(stem)) {
     findings.add(problems::stale_file_name, {.file = label_file, .excerpt = excerpt_of(written)});
   }
-  take_image(sheet, images, name.empty() ? stem : name, root, findings);
+  take_image(record, images, name.empty() ? stem : name, root, findings);
 }
 
 void refuse_shared_images(const Labels& labels, Findings& findings) {
   std::unordered_map<std::string_view, std::string_view> owners;
-  for (const Sheet& sheet : labels.sheets) {
-    if (!sheet.found) continue;
-    const std::string_view owner = owners.try_emplace(sheet.image.path.native(), sheet.label_file).first->second;
-    if (owner == sheet.label_file) continue;
+  for (const ImageRecord& record : labels.records) {
+    if (!record.found) continue;
+    const std::string_view owner = owners.try_emplace(record.image.path.native(), record.label_file).first->second;
+    if (owner == record.label_file) continue;
     findings.add(problems::ambiguous_image,
-                 {.file = sheet.label_file,
-                  .excerpt = fmt::format("{} is also claimed by {}", sheet.image.path.filename().string(), owner)});
+                 {.file = record.label_file,
+                  .excerpt = fmt::format("{} is also claimed by {}", record.image.path.filename().string(), owner)});
   }
 }
 
@@ -57,13 +57,13 @@ void add_unlabelled_images(Labels& labels, const ImageFinder& finder, const fs::
   std::unordered_set<std::string> claimed;
   std::unordered_map<std::string, std::string_view> split_of_folder;
   std::set<std::string_view> labelled_splits;
-  for (const Sheet& sheet : labels.sheets) {
-    labelled_splits.insert(sheet.split);
-    if (!sheet.found) continue;
-    claimed.insert({sheet.image.path, sheet.replaced});
+  for (const ImageRecord& record : labels.records) {
+    labelled_splits.insert(record.split);
+    if (!record.found) continue;
+    claimed.insert({record.image.path, record.replaced});
     // A folder that serves several splits lends its unlabelled images to none.
-    const auto [entry, is_new] = split_of_folder.try_emplace(sheet.image.path.parent_path(), sheet.split);
-    if (entry->second != sheet.split) entry->second = "";
+    const auto [entry, is_new] = split_of_folder.try_emplace(record.image.path.parent_path(), record.split);
+    if (entry->second != record.split) entry->second = "";
   }
   if (claimed.empty()) return;
   for (const fs::path& image : finder.all()) {
@@ -71,9 +71,9 @@ void add_unlabelled_images(Labels& labels, const ImageFinder& finder, const fs::
     const auto folder = split_of_folder.find(image.parent_path());
     const std::string_view named = split_of_file(image, root);
     if (folder != split_of_folder.end()) {
-      labels.sheets.push_back({.split = folder->second, .image = {.path = image}});
+      labels.records.push_back({.split = folder->second, .image = {.path = image}});
     } else if (!named.empty() && !labelled_splits.contains(named) && !labelled_splits.contains("")) {
-      labels.sheets.push_back({.split = named, .image = {.path = image}});
+      labels.records.push_back({.split = named, .image = {.path = image}});
     }
   }
 }

@@ -13,8 +13,8 @@ namespace lanner {
 namespace {
 
 /// In VOC's own pictures, value k is the kth object. Others' are matched by their boxes.
-void add_instance_masks(Sheet& sheet, const Source& source, Findings& findings) {
-  const fs::path file = sheet.label_file;
+void add_instance_masks(ImageRecord& record, const Source& source, Findings& findings) {
+  const fs::path file = record.label_file;
   const auto picture =
       source.folders.resolve(file.parent_path(), "../SegmentationObject/" + file.stem().native() + ".png");
   if (!picture) return;
@@ -25,12 +25,12 @@ void add_instance_masks(Sheet& sheet, const Source& source, Findings& findings) 
       const auto& [x1, y1, x2, y2] = *label.numbers;
       return iou({x1, y1, x2, y2}, bounds);
     };
-    auto match = std::ranges::max_element(sheet.labels, {}, fit);
-    if (value <= sheet.labels.size()) {
-      const auto numbered = sheet.labels.begin() + static_cast<ptrdiff_t>(value - 1);
+    auto match = std::ranges::max_element(record.labels, {}, fit);
+    if (value <= record.labels.size()) {
+      const auto numbered = record.labels.begin() + static_cast<ptrdiff_t>(value - 1);
       if (2 * fit(*numbered) >= fit(*match)) match = numbered;
     }
-    if (match != sheet.labels.end() && fit(*match) > 0) {
+    if (match != record.labels.end() && fit(*match) > 0) {
       match->mask = std::move(rle);
     } else {
       findings.add(problems::unmatched_instance, {.file = *picture, .record = fmt::format("value {}", value)});
@@ -68,11 +68,11 @@ std::vector<ImageSets> find_image_sets(const Source& source) {
   return all;
 }
 
-void apply_image_sets(const ImageSets& sets, const std::vector<Sheet>& sheets, std::vector<bool>& listed,
+void apply_image_sets(const ImageSets& sets, const std::vector<ImageRecord>& records, std::vector<bool>& listed,
                       const Source& source, ImageFinder& finder, Labels& labels, Findings& findings) {
   std::unordered_map<std::string, size_t> by_stem;
-  for (size_t i = 0; i < sheets.size(); ++i) {
-    const fs::path file = sheets[i].label_file;
+  for (size_t i = 0; i < records.size(); ++i) {
+    const fs::path file = records[i].label_file;
     if (is_inside(file, sets.folder)) by_stem.try_emplace(fold(file.stem().native()), i);
   }
   std::set<std::string> seen;
@@ -86,16 +86,16 @@ void apply_image_sets(const ImageSets& sets, const std::vector<Sheet>& sheets, s
       // trainval.txt repeats train.txt and val.txt, and stands in for whichever is absent.
       if (!seen.insert(fold(stem)).second && name == "trainval") continue;
       if (name == "trainval" && sets.lists.contains("train") && sets.lists.contains("val")) continue;
-      Sheet sheet;
+      ImageRecord record;
       if (const auto known = by_stem.find(fold(stem)); known != by_stem.end()) {
-        sheet = sheets[known->second];
+        record = records[known->second];
         listed[known->second] = true;
       } else {
-        take_image(sheet, finder.find(stem, line.text, list->second, ""), stem, source.image_root, findings);
-        if (!sheet.found) sheet.listed_at = Place{.file = list->second, .line = line.number};
+        take_image(record, finder.find(stem, line.text, list->second, ""), stem, source.image_root, findings);
+        if (!record.found) record.listed_at = Place{.file = list->second, .line = line.number};
       }
-      sheet.split = name == "trainval" && sets.lists.contains("train") ? "val" : split;
-      labels.sheets.push_back(std::move(sheet));
+      record.split = name == "trainval" && sets.lists.contains("train") ? "val" : split;
+      labels.records.push_back(std::move(record));
     }
   }
 }
@@ -105,7 +105,7 @@ void apply_image_sets(const ImageSets& sets, const std::vector<Sheet>& sheets, s
 Labels read_voc(const Source& source, Findings& findings) {
   Labels labels;
   ImageFinder finder(source.folders, source.image_root);
-  std::vector<Sheet> sheets;
+  std::vector<ImageRecord> records;
   const std::vector<fs::path> files = source.files_ending(".xml");
   for (size_t i = 0; i < files.size(); ++i) {
     const fs::path& file = files[i];
@@ -113,30 +113,30 @@ Labels read_voc(const Source& source, Findings& findings) {
     const bool named_after_image = !finder.find(file.stem().native(), "", file, "").empty();
     if (!named_after_image && !contains(fold(peek_file(file, 4 * kibibyte)), "<annotation")) continue;
     const bool readable = findings.attempt([&] {
-      Sheet sheet{.split = split_of_file(file, source.root), .label_file = file};
-      const auto written = parse_voc(read_text(file, limits::label_file_bytes), sheet, labels, findings);
+      ImageRecord record{.split = split_of_file(file, source.root), .label_file = file};
+      const auto written = parse_voc(read_text(file, limits::label_file_bytes), record, labels, findings);
       if (!written) {
         if (named_after_image)
           findings.add(problems::bad_record,
                        {.file = file, .line = 1, .excerpt = "the root element is not <annotation>"});
         return;
       }
-      pair_with_image(sheet, *written, finder, source.image_root, findings);
-      add_instance_masks(sheet, source, findings);
-      sheets.push_back(std::move(sheet));
+      pair_with_image(record, *written, finder, source.image_root, findings);
+      add_instance_masks(record, source, findings);
+      records.push_back(std::move(record));
     });
-    if (!readable) sheets.push_back({.label_file = file, .found = false, .usable = false});
+    if (!readable) records.push_back({.label_file = file, .found = false, .usable = false});
   }
-  if (sheets.empty()) return labels;
+  if (records.empty()) return labels;
 
-  std::vector<bool> listed(sheets.size());
+  std::vector<bool> listed(records.size());
   for (const ImageSets& sets : find_image_sets(source)) {
-    findings.attempt([&] { apply_image_sets(sets, sheets, listed, source, finder, labels, findings); });
+    findings.attempt([&] { apply_image_sets(sets, records, listed, source, finder, labels, findings); });
   }
-  const bool has_lists = !labels.sheets.empty();
-  for (size_t i = 0; i < sheets.size(); ++i) {
-    if (has_lists) sheets[i].split = "";
-    if (!listed[i]) labels.sheets.push_back(std::move(sheets[i]));
+  const bool has_lists = !labels.records.empty();
+  for (size_t i = 0; i < records.size(); ++i) {
+    if (has_lists) records[i].split = "";
+    if (!listed[i]) labels.records.push_back(std::move(records[i]));
   }
   refuse_shared_images(labels, findings);
   if (!has_lists && source.file.empty() && !findings.has_errors())

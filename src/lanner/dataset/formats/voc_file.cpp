@@ -88,8 +88,8 @@ std::string read_object(pugi::xml_node object, Label& label, const fs::path& fil
 
 }  // namespace
 
-std::optional<std::string> parse_voc(std::string_view text, Sheet& sheet, Labels& labels, Findings& findings) {
-  const std::string& file = sheet.label_file;
+std::optional<std::string> parse_voc(std::string_view text, ImageRecord& record, Labels& labels, Findings& findings) {
+  const std::string& file = record.label_file;
   LineCounter lines(text);
   pugi::xml_document document;
   const auto result = document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
@@ -108,7 +108,7 @@ std::optional<std::string> parse_voc(std::string_view text, Sheet& sheet, Labels
   if (!root) return std::nullopt;
 
   const pugi::xml_node size = child(root, "size");
-  sheet.declared = declared_size(number_in(size, "width"), number_in(size, "height"));
+  record.declared = declared_size(number_in(size, "width"), number_in(size, "height"));
   const pugi::xml_node list = child(root, "objects");
   for (const pugi::xml_node object : (list.empty() ? root : list).children()) {
     if (!is_named(object, "object")) continue;
@@ -120,7 +120,7 @@ std::optional<std::string> parse_voc(std::string_view text, Sheet& sheet, Labels
       continue;
     }
     label.class_entry = labels.class_named(name);
-    sheet.labels.push_back(std::move(label));
+    record.labels.push_back(std::move(label));
   }
   return std::string(trim(text_of(child(root, "filename"))));
 }

@@ -5,8 +5,8 @@
 
 namespace lanner {
 
-/// Reads the text of `sheet.label_file` into the sheet, and returns the image name written in it.
+/// Reads the text of `record.label_file` into the record, and returns the image name written in it.
 /// Nothing where it is XML of another kind. Throws Error where it is not XML.
-std::optional<std::string> parse_voc(std::string_view text, Sheet& sheet, Labels& labels, Findings& findings);
+std::optional<std::string> parse_voc(std::string_view text, ImageRecord& record, Labels& labels, Findings& findings);
 
 }  // namespace lanner

@@ -66,20 +66,20 @@ std::vector<NameTable> read_class_tables(const YoloSettings& settings, const Sou
   return tables;
 }
 
-void read_rows(Sheet& sheet, NameTable& table, bool keypoints, Labels& labels, Findings& findings) {
-  const std::string text = read_text(sheet.label_file, limits::label_file_bytes);
+void read_rows(ImageRecord& record, NameTable& table, bool keypoints, Labels& labels, Findings& findings) {
+  const std::string text = read_text(record.label_file, limits::label_file_bytes);
   for (const Line& line : split_lines(text)) {
     if (line.text.starts_with('#')) continue;
     YoloRow row = parse_yolo_row(line.text, keypoints);
     if (!row.fault.empty()) {
-      findings.add(problems::bad_row, {.file = sheet.label_file,
+      findings.add(problems::bad_row, {.file = record.label_file,
                                        .line = line.number,
                                        .excerpt = fmt::format("{} ({})", excerpt_of(line.text), row.fault)});
       continue;
     }
     const auto [entry, is_new] = table.entry_by_id.try_emplace(row.class_id, labels.classes.size());
     if (is_new) {
-      limits::require_within(std::ssize(table.entry_by_id), limits::classes, "classes", sheet.label_file);
+      limits::require_within(std::ssize(table.entry_by_id), limits::classes, "classes", record.label_file);
       const std::string key = std::to_string(row.class_id);
       const bool own_name = table.file.empty() && row.class_id >= 0;
       labels.classes.push_back({.name = own_name ? key : "", .key = key, .table = table.file});
@@ -87,22 +87,22 @@ void read_rows(Sheet& sheet, NameTable& table, bool keypoints, Labels& labels, F
     }
     row.label.class_entry = entry->second;
     row.label.position = line.number;
-    sheet.labels.push_back(std::move(row.label));
+    record.labels.push_back(std::move(row.label));
   }
 }
 
 /// Finds label files that serve two images, as a.txt does a.jpg and a.png, and those that serve none.
-void check_pairs(const std::vector<Sheet>& sheets, const Source& source, Findings& findings) {
+void check_pairs(const std::vector<ImageRecord>& records, const Source& source, Findings& findings) {
   std::unordered_map<std::string_view, const fs::path*> image_of;
   std::set<fs::path> label_folders;
-  for (const Sheet& sheet : sheets) {
-    if (sheet.label_file.empty()) continue;
-    const fs::path* image = image_of.try_emplace(sheet.label_file, &sheet.image.path).first->second;
-    if (*image != sheet.image.path) {
+  for (const ImageRecord& record : records) {
+    if (record.label_file.empty()) continue;
+    const fs::path* image = image_of.try_emplace(record.label_file, &record.image.path).first->second;
+    if (*image != record.image.path) {
       findings.add(problems::ambiguous_image,
-                   {.file = sheet.label_file, .excerpt = list_of_files({*image, sheet.image.path}, source.root)});
+                   {.file = record.label_file, .excerpt = list_of_files({*image, record.image.path}, source.root)});
     }
-    label_folders.insert(fs::path(sheet.label_file).parent_path());
+    label_folders.insert(fs::path(record.label_file).parent_path());
   }
   ImageFinder finder(source.folders, source.root);
   for (const fs::path& folder : label_folders) {
@@ -119,20 +119,20 @@ void check_pairs(const std::vector<Sheet>& sheets, const Source& source, Finding
   }
 }
 
-void refuse_unlabelled_splits(const std::vector<Sheet>& sheets, Findings& findings) {
-  std::map<std::string_view, const Sheet*> unlabelled;
-  for (const Sheet& sheet : sheets) {
-    const auto [entry, is_new] = unlabelled.try_emplace(sheet.split, &sheet);
-    if (!sheet.label_file.empty() || !sheet.found) entry->second = nullptr;
+void refuse_unlabelled_splits(const std::vector<ImageRecord>& records, Findings& findings) {
+  std::map<std::string_view, const ImageRecord*> unlabelled;
+  for (const ImageRecord& record : records) {
+    const auto [entry, is_new] = unlabelled.try_emplace(record.split, &record);
+    if (!record.label_file.empty() || !record.found) entry->second = nullptr;
   }
-  for (const auto& [split, sheet] : unlabelled) {
-    if (sheet == nullptr || ((split == "test" || split.empty()) && unlabelled.size() > 1)) continue;
+  for (const auto& [split, record] : unlabelled) {
+    if (record == nullptr || ((split == "test" || split.empty()) && unlabelled.size() > 1)) continue;
     Diagnostic diagnostic{
         .code = "no-label-files",
         .message = fmt::format("no {}{}image has a label file; for {} these were tried", split,
-                               split.empty() ? "" : " ", sheet->image.path.string()),
+                               split.empty() ? "" : " ", record->image.path.string()),
         .help = "put the labels in a folder named labels beside the one named images, or beside the images themselves"};
-    for (const fs::path& path : label_paths_for(sheet->image.path)) diagnostic.examples.push_back({.file = path});
+    for (const fs::path& path : label_paths_for(record->image.path)) diagnostic.examples.push_back({.file = path});
     findings.add(std::move(diagnostic));
   }
 }
@@ -152,25 +152,25 @@ Labels read_yolo(const Source& source, Findings& findings) {
   Labels labels{.box_format = "cxcywh", .normalised = true};
   const YoloSettings settings = find_yolo_settings(source);
   if (settings.file.empty() && source.files_ending(".txt").empty()) return labels;
-  labels.sheets = list_yolo_images(settings, source, findings);
+  labels.records = list_yolo_images(settings, source, findings);
   const bool any_labelled =
-      std::ranges::any_of(labels.sheets, [](const Sheet& sheet) { return !sheet.label_file.empty(); });
+      std::ranges::any_of(labels.records, [](const ImageRecord& record) { return !record.label_file.empty(); });
   if (settings.file.empty() && !any_labelled && !has_rows(source)) return {};
 
   std::vector<NameTable> tables = read_class_tables(settings, source, labels, findings);
-  for (size_t i = 0; i < labels.sheets.size(); ++i) {
-    Sheet& sheet = labels.sheets[i];
-    report_reading(source, i + 1, labels.sheets.size());
-    if (sheet.label_file.empty()) continue;
+  for (size_t i = 0; i < labels.records.size(); ++i) {
+    ImageRecord& record = labels.records[i];
+    report_reading(source, i + 1, labels.records.size());
+    if (record.label_file.empty()) continue;
     NameTable& table = *std::ranges::max_element(tables, {}, [&](const NameTable& candidate) {
-      return std::tuple(shared_depth(candidate.file, sheet.label_file),
+      return std::tuple(shared_depth(candidate.file, record.label_file),
                         -std::ranges::count(candidate.file.native(), '/'),
                         contains(fold(candidate.file.stem().native()), "class"));
     });
-    findings.attempt([&] { read_rows(sheet, table, settings.keypoints, labels, findings); });
+    findings.attempt([&] { read_rows(record, table, settings.keypoints, labels, findings); });
   }
-  check_pairs(labels.sheets, source, findings);
-  refuse_unlabelled_splits(labels.sheets, findings);
+  check_pairs(labels.records, source, findings);
+  refuse_unlabelled_splits(labels.records, findings);
   return labels;
 }
 

@@ -45,15 +45,15 @@ class Lister {
     if (folder != source.root) bases_.push_back(source.root);
   }
 
-  std::vector<Sheet> list() {
+  std::vector<ImageRecord> list() {
     for (const YoloSettings::Entry& entry : settings_.entries) findings_.attempt([&] { add_entry(entry); });
     if (settings_.entries.empty()) add_lists_at_root();
     add_unlisted_images();
-    return std::move(sheets_);
+    return std::move(records_);
   }
 
  private:
-  /// YOLOv6 and darknet write paths from the working directory. That comes last, and only for the path as written,
+  /// Some trainers write paths from the working directory. That comes last, and only for the path as written,
   /// since it may hold some other dataset.
   std::optional<fs::path> locate(std::string_view written, const std::vector<fs::path>& bases) const {
     if (auto path = resolve_yolo_path(written, bases, source_.folders)) return path;
@@ -61,31 +61,31 @@ class Lister {
     return source_.folders.resolve(fs::current_path(deleted), written);
   }
 
-  Sheet sheet_for(const fs::path& image, std::string_view split) {
-    Sheet sheet{.split = split, .image = {.path = image}};
+  ImageRecord record_for(const fs::path& image, std::string_view split) {
+    ImageRecord record{.split = split, .image = {.path = image}};
     for (const fs::path& path : label_paths_for(image)) {
       const auto [folder, is_new] = label_folders_.try_emplace(path.parent_path());
       if (is_new) folder->second = source_.folders.resolve({}, folder->first);
       const auto file =
           folder->second ? source_.folders.resolve(*folder->second, path.filename().native()) : std::nullopt;
       if (!file) continue;
-      sheet.label_file = *file;
+      record.label_file = *file;
       break;
     }
-    return sheet;
+    return record;
   }
 
   void add_entry(const YoloSettings::Entry& entry) {
-    const size_t before = sheets_.size();
+    const size_t before = records_.size();
     Place place{.file = settings_.file, .line = entry.line, .excerpt = excerpt_of(entry.path)};
     const auto path = locate(entry.path, bases_);
     if (path && fs::is_directory(*path)) {
       for (const fs::path& image : ImageFinder(source_.folders, *path).all())
-        sheets_.push_back(sheet_for(image, entry.split));
+        records_.push_back(record_for(image, entry.split));
     } else if (path) {
       add_list(*path, entry.split);
     }
-    if (sheets_.size() == before) {
+    if (records_.size() == before) {
       place.excerpt +=
           path ? " holds no images" : fmt::format(" is not in {}, or in the working directory", bases_[0].string());
       findings_.add(entry.split == "test" ? problems::missing_test_split : problems::split_not_found, place);
@@ -102,12 +102,12 @@ class Lister {
     for (const Line& line : split_lines(text)) {
       if (line.text.starts_with('#')) continue;
       if (const auto image = locate(line.text, bases)) {
-        sheets_.push_back(sheet_for(*image, split));
+        records_.push_back(record_for(*image, split));
       } else {
-        sheets_.push_back({.split = split,
-                           .image = {.path = line.text},
-                           .listed_at = Place{.file = list, .line = line.number},
-                           .found = false});
+        records_.push_back({.split = split,
+                            .image = {.path = line.text},
+                            .listed_at = Place{.file = list, .line = line.number},
+                            .found = false});
       }
     }
   }
@@ -127,28 +127,29 @@ class Lister {
   void add_unlisted_images() {
     std::unordered_set<std::string> listed;
     std::set<std::string_view> named_splits;
-    for (const Sheet& sheet : sheets_) {
-      listed.insert(sheet.image.path);
-      named_splits.insert(sheet.split);
+    for (const ImageRecord& record : records_) {
+      listed.insert(record.image.path);
+      named_splits.insert(record.split);
     }
-    const bool bare = sheets_.empty() && settings_.entries.empty();
+    const bool bare = records_.empty() && settings_.entries.empty();
     const fs::path& root = bare ? source_.root : bases_[0];
-    std::vector<Sheet> found;
+    std::vector<ImageRecord> found;
     std::unordered_set<std::string> labelled_folders;
     for (const fs::path& image : ImageFinder(source_.folders, root).all()) {
       const std::string_view split = split_of_file(image, root);
       if (listed.contains(image) || (!bare && (split.empty() || named_splits.contains(split)))) continue;
-      found.push_back(sheet_for(image, split));
+      found.push_back(record_for(image, split));
       if (!found.back().label_file.empty()) labelled_folders.insert(image.parent_path());
     }
-    for (Sheet& sheet : found) {
-      const fs::path folder = sheet.image.path.parent_path();
+    for (ImageRecord& record : found) {
+      const fs::path folder = record.image.path.parent_path();
       const bool belongs = labelled_folders.empty() ||
-                           std::ranges::any_of(folder.lexically_relative(root), is_images_name) || !sheet.split.empty();
+                           std::ranges::any_of(folder.lexically_relative(root), is_images_name) ||
+                           !record.split.empty();
       if (!labelled_folders.contains(folder) && !(bare && belongs)) continue;
-      if (!bare && named_splits.insert(sheet.split).second)
-        findings_.add(problems::unlisted_split, {.file = folder, .excerpt = std::string(sheet.split)});
-      sheets_.push_back(std::move(sheet));
+      if (!bare && named_splits.insert(record.split).second)
+        findings_.add(problems::unlisted_split, {.file = folder, .excerpt = std::string(record.split)});
+      records_.push_back(std::move(record));
     }
   }
 
@@ -157,7 +158,7 @@ class Lister {
   Findings& findings_;
   std::vector<fs::path> bases_;
   std::unordered_map<std::string, std::optional<fs::path>> label_folders_;
-  std::vector<Sheet> sheets_;
+  std::vector<ImageRecord> records_;
 };
 
 }  // namespace
@@ -225,7 +226,7 @@ std::vector<fs::path> label_paths_for(const fs::path& image) {
   return paths;
 }
 
-std::vector<Sheet> list_yolo_images(const YoloSettings& settings, const Source& source, Findings& findings) {
+std::vector<ImageRecord> list_yolo_images(const YoloSettings& settings, const Source& source, Findings& findings) {
   return Lister(settings, source, findings).list();
 }
 

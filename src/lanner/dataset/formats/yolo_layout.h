@@ -16,7 +16,7 @@ std::optional<fs::path> resolve_yolo_path(std::string_view written, const std::v
 /// Where an image's labels may be, likeliest first.
 std::vector<fs::path> label_paths_for(const fs::path& image);
 
-/// One sheet for each image of the dataset, with its split and its label file, if it has one.
-std::vector<Sheet> list_yolo_images(const YoloSettings& settings, const Source& source, Findings& findings);
+/// One record for each image of the dataset, with its split and its label file, if it has one.
+std::vector<ImageRecord> list_yolo_images(const YoloSettings& settings, const Source& source, Findings& findings);
 
 }  // namespace lanner

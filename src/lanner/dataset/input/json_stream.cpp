@@ -31,30 +31,86 @@ std::optional<T> get_as(JsonValue::Handle handle) {
 /// Cuts a file into records by counting brackets, and leaves the grammar of each record to simdjson.
 class Scanner {
  public:
-  Scanner(std::istream& input, const fs::path& file, int64_t chunk_bytes)
-      : input_(input), file_(file), chunk_bytes_(chunk_bytes) {}
+  Scanner(std::istream& input, const fs::path& file, JsonReading reading)
+      : input_(input), file_(file), chunk_bytes_(reading.chunk_bytes), takes_bare_list_(reading.takes_bare_list) {
+    parser_.number_as_string(true);
+  }
 
-  void run(const JsonVisitor& visit) {
+  std::set<std::string> run(const JsonVisitor& visit) {
     while (end_ < byte_order_mark.size() && refill()) {
     }
     if (buffer_.starts_with(byte_order_mark)) at_ = byte_order_mark.size();
-    expect('{', "an object");
-    for (bool more = !accept('}'); more; more = continues('}')) {
-      if (peek() != '"') fail_here("expected a name in double quotes");
-      const std::string member(read_value().text());
-      expect(':', "a colon");
-      if (!accept('[')) {
-        visit(member, -1, read_value());
-        continue;
+    std::set<std::string> lists;
+    if (takes_bare_list_ && accept('[')) {
+      read_items(*lists.emplace().first, visit);
+    } else {
+      expect('{', "an object");
+      for (bool more = !accept('}'); more; more = continues('}')) {
+        if (peek() != '"') fail_here("expected a name in double quotes");
+        const std::string member(read_value().text());
+        expect(':', "a colon");
+        accept('[') ? read_items(*lists.insert(member).first, visit) : visit(member, -1, read_value());
       }
-      int64_t index = 0;
-      for (bool more_items = !accept(']'); more_items; more_items = continues(']'))
-        visit(member, index++, read_value());
     }
-    if (peek() != '\0' || at_ < end_) fail_here("text follows the closing brace");
+    if (peek() != '\0' || at_ < end_) fail_here("more text follows the closing bracket");
+    return lists;
+  }
+
+  /// From here on each item is cut out by itself, so that `offset_of` can be asked during its visit.
+  void read_one_by_one() { one_by_one_until_ = INT64_MAX; }
+
+  int64_t offset_of(std::string_view key) const {
+    const size_t inside = record().find(fmt::format("\"{}\"", key));
+    return offset_ + static_cast<int64_t>(start_ + (inside == std::string_view::npos ? 0 : inside));
+  }
+
+  /// This ends the reading.
+  int64_t line_at(int64_t offset) {
+    input_.clear();
+    std::istreambuf_iterator<char> byte(input_.seekg(0));
+    if (!input_) return 0;
+    int64_t line = 1;
+    for (int64_t i = 0; i < offset && byte != std::default_sentinel; ++i, ++byte) line += *byte == '\n' ? 1 : 0;
+    return line;
   }
 
  private:
+  void read_items(std::string_view member, const JsonVisitor& visit) {
+    int64_t index = 0;
+    for (bool more = !accept(']'); more; more = continues(']')) {
+      if (const auto items = read_whole_objects()) {
+        for (const Element item : *items) visit(member, index++, wrap(item));
+      } else {
+        visit(member, index++, read_value());
+      }
+    }
+  }
+
+  /// The items from here to what looks like the buffer's last gap between two objects, in one call of the parser. If
+  /// the guess is wrong or an item is at fault, they do not parse, and this buffer's items are then cut out one by one.
+  std::optional<simdjson::dom::array> read_whole_objects() {
+    if (peek() != '{' || offset_ + static_cast<int64_t>(at_) < one_by_one_until_) return std::nullopt;
+    one_by_one_until_ = offset_ + static_cast<int64_t>(end_);
+    const std::string_view rest = std::string_view(buffer_).substr(at_, end_ - at_);
+    size_t last = rest.size();
+    const auto precedes_object = [&] {
+      return rest.substr(std::min(rest.find_first_not_of(" \t\r\n", last + 2), rest.size())).starts_with('{');
+    };
+    do {
+      last = rest.substr(0, last).rfind("},");
+    } while (last != std::string_view::npos && !precedes_object());
+    if (last == std::string_view::npos) return std::nullopt;
+    objects_.assign("[").append(rest.substr(0, last + 1)).append("]");
+    objects_.reserve(objects_.size() + simdjson::SIMDJSON_PADDING);
+    simdjson::dom::array items;
+    if (list_parser_.allocate(std::max(objects_.size(), list_parser_.capacity()), limits::nesting) !=
+            simdjson::SUCCESS ||
+        list_parser_.parse(objects_).get(items) != simdjson::SUCCESS)
+      return std::nullopt;
+    at_ += last + 1;
+    return items;
+  }
+
   /// Reads on, keeping the bytes from `start_`. The buffer always ends in zeros, which stop strcspn and pad simdjson.
   bool refill() {
     buffer_.erase(0, start_);
@@ -166,12 +222,10 @@ class Scanner {
     if (rest.starts_with('\0') || (offset == 0 && rest.size() > 1 && static_cast<uint8_t>(rest[0]) >= 0xfe)) {
       require_utf8(rest.substr(0, 1), file_, offset);
     }
-    Place place{.file = file_, .line = 1, .record = fmt::format("byte {}", offset)};
-    place.excerpt =
-        rest.empty() ? "the file ends too soon" : fmt::format("{} near {}", reason, excerpt_of(rest.substr(0, 40)));
-    input_.clear();
-    std::istreambuf_iterator<char> byte(input_.seekg(0));
-    for (int64_t i = 0; i < offset && byte != std::default_sentinel; ++i, ++byte) place.line += *byte == '\n' ? 1 : 0;
+    const Place place{file_, line_at(offset), fmt::format("byte {}", offset),
+                      !rest.empty() ? fmt::format("{} near {}", reason, excerpt_of(rest.substr(0, 40)))
+                      : offset == 0 ? "the file is empty"
+                                    : "the file is cut short"};
     fail(Failure::refused, "bad-json", "a label file is not valid JSON", "mend it at that place, or export it again",
          place);
   }
@@ -179,7 +233,11 @@ class Scanner {
   std::istream& input_;
   const fs::path& file_;
   int64_t chunk_bytes_;
+  bool takes_bare_list_;
   simdjson::dom::parser parser_;
+  simdjson::dom::parser list_parser_;
+  std::string objects_;
+  int64_t one_by_one_until_ = 0;  ///< an offset in the file
   std::string buffer_;
   int64_t offset_ = 0;  ///< of the buffer in the file
   size_t start_ = 0;    ///< of the record being read
@@ -192,13 +250,30 @@ class Scanner {
 bool JsonValue::is_list() const { return get_as<simdjson::dom::array>(handle_).has_value(); }
 bool JsonValue::is_object() const { return get_as<simdjson::dom::object>(handle_).has_value(); }
 bool JsonValue::is_text() const { return get_as<std::string_view>(handle_).has_value(); }
-std::string_view JsonValue::text() const { return get_as<std::string_view>(handle_).value_or(""); }
+std::optional<int64_t> JsonValue::integer() const { return get_as<int64_t>(handle_); }
+
+std::string_view JsonValue::text() const {
+  std::string_view found;
+  const auto element = std::bit_cast<Element>(handle_);
+  return *this && (element.get(found) == simdjson::SUCCESS || element.get_bigint().get(found) == simdjson::SUCCESS)
+             ? found
+             : "";
+}
+
 std::string JsonValue::json() const { return *this ? simdjson::minify(std::bit_cast<Element>(handle_)) : "null"; }
 
 JsonValue JsonValue::operator[](std::string_view member) const {
   Element found;
   const auto object = get_as<simdjson::dom::object>(handle_);
   return object && object->at_key(member).get(found) == simdjson::SUCCESS ? wrap(found) : JsonValue{};
+}
+
+void JsonValue::for_each_member(const std::function<void(std::string_view, JsonValue)>& visit) const {
+  const auto object = get_as<simdjson::dom::object>(handle_);
+  if (!object) return;
+  for (const auto [name, value] : *object) {
+    if (!value.is_null()) visit(name, wrap(value));
+  }
 }
 
 std::vector<JsonValue> JsonValue::items() const {
@@ -216,23 +291,27 @@ std::optional<double> JsonValue::number() const {
   return parse_number(trim(text()));
 }
 
-std::vector<float> JsonValue::coordinates() const {
-  std::vector<float> values;
+template <typename Real>
+std::vector<Real> JsonValue::coordinates() const {
+  std::vector<Real> values;
   const auto list = get_as<simdjson::dom::array>(handle_);
   if (!list) return values;
   values.reserve(list->size());
   for (const Element item : *list) {
     if (double value = 0; item.get(value) == simdjson::SUCCESS) {
-      values.push_back(static_cast<float>(value));
+      values.push_back(static_cast<Real>(value));
     } else if (item.is_array()) {
-      const std::vector<float> point = wrap(item).coordinates();
+      const std::vector<Real> point = wrap(item).coordinates<Real>();
       values.insert(values.end(), point.begin(), point.end());
     } else {
-      values.push_back(static_cast<float>(wrap(item).number().value_or(NAN)));
+      values.push_back(static_cast<Real>(wrap(item).number().value_or(NAN)));
     }
   }
   return values;
 }
+
+template std::vector<float> JsonValue::coordinates() const;
+template std::vector<double> JsonValue::coordinates() const;
 
 std::string JsonValue::key() const {
   if (const auto value = get_as<int64_t>(handle_)) return std::to_string(*value);
@@ -241,19 +320,39 @@ std::string JsonValue::key() const {
   return std::string(text());
 }
 
-void stream_json(std::istream& input, const fs::path& file, const JsonVisitor& visit, int64_t chunk_bytes) {
-  Scanner(input, file, chunk_bytes).run(visit);
+std::set<std::string> stream_json(std::istream& input, const fs::path& file, const JsonVisitor& visit,
+                                  JsonReading reading) {
+  return Scanner(input, file, reading).run(visit);
 }
 
-void stream_json(const fs::path& file, const JsonVisitor& visit) {
+std::set<std::string> stream_json(const fs::path& file, const JsonVisitor& visit, JsonReading reading) {
   std::ifstream input(file, std::ios::binary);
-  if (!input) {
+  if (!input || fs::is_directory(file)) {
     fail(Failure::refused, "unreadable-file",
-         fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(errno)),
+         fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(input ? EISDIR : errno)),
          "check the path and its permissions", {.file = file});
   }
-  limits::require_within(static_cast<int64_t>(fs::file_size(file)), limits::json_file_bytes, "bytes", file);
-  stream_json(input, file, visit);
+  if (fs::is_regular_file(file))
+    limits::require_within(static_cast<int64_t>(fs::file_size(file)), limits::json_file_bytes, "bytes", file);
+  return stream_json(input, file, visit, reading);
+}
+
+int64_t line_in_json(const fs::path& file, std::string_view member, int64_t index, std::string_view key) {
+  struct Reached {
+    int64_t offset;
+  };
+  if (!fs::is_regular_file(file)) return 0;
+  std::ifstream input(file, std::ios::binary);
+  Scanner scanner(input, file, {.takes_bare_list = true});
+  scanner.read_one_by_one();
+  try {
+    scanner.run([&](std::string_view own_member, int64_t own_index, JsonValue) {
+      if (own_index == index && own_member == member) throw Reached{scanner.offset_of(key)};
+    });
+  } catch (const Reached& reached) {
+    return scanner.line_at(reached.offset);
+  }
+  return 0;
 }
 
 }  // namespace lanner

@@ -4,6 +4,7 @@
 #include <functional>
 #include <iosfwd>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,11 +32,16 @@ class JsonValue {
   JsonValue operator[](std::string_view member) const;
   /// Empty where this is no list.
   std::vector<JsonValue> items() const;
+  /// Calls `visit` with each member of an object that is not null.
+  void for_each_member(const std::function<void(std::string_view name, JsonValue value)>& visit) const;
   /// Empty where this is no string.
   std::string_view text() const;
+  /// Nothing but for a number that is written without a point, and fits.
+  std::optional<int64_t> integer() const;
   std::optional<double> number() const;
   /// The numbers of a list, or of a list of points, in order. What is not a number gives NaN.
-  std::vector<float> coordinates() const;
+  template <typename Real = float>
+  std::vector<Real> coordinates() const;
   /// An id as text, so that 7, 7.0 and "7" are one key. Empty where this is neither number nor string.
   std::string key() const;
   std::string json() const;
@@ -47,10 +53,20 @@ class JsonValue {
 /// `index` is the value's place in the member's list, or -1 where the member is not a list.
 using JsonVisitor = std::function<void(std::string_view member, int64_t index, JsonValue value)>;
 
+struct JsonReading {
+  bool takes_bare_list = false;  ///< the file may be one list, which is visited as a member with no name
+  int64_t chunk_bytes = 256 * kibibyte;
+};
+
 /// Visits the members of a top-level object, and a member that is a list one item at a time, so that memory does not
-/// grow with the file. Python's NaN and Infinity are read. Throws `bad-json`, `not-utf8` or `over-limit`.
-void stream_json(std::istream& input, const fs::path& file, const JsonVisitor& visit,
-                 int64_t chunk_bytes = 256 * kibibyte);
-void stream_json(const fs::path& file, const JsonVisitor& visit);
+/// grow with the file. Python's NaN and Infinity are read, and so are whole numbers of any length, all as strings.
+/// Gives the names of the members that are lists. Throws `bad-json`, `not-utf8` or `over-limit`.
+std::set<std::string> stream_json(std::istream& input, const fs::path& file, const JsonVisitor& visit,
+                                  JsonReading reading = {});
+std::set<std::string> stream_json(const fs::path& file, const JsonVisitor& visit, JsonReading reading = {});
+
+/// The line of `key` in an item that stream_json has visited, or else of that item. It reads the file again, and gives
+/// 0 for one that cannot be, such as a pipe.
+int64_t line_in_json(const fs::path& file, std::string_view member, int64_t index, std::string_view key);
 
 }  // namespace lanner

@@ -61,7 +61,7 @@ void write_coco_file(const fs::path& file, const std::vector<Class>& classes, st
   }
   writer.begin("annotations");
   for (size_t i = 0; i < images.size(); ++i) {
-    for (const Object& object : images[i].objects) {
+    for (const Instance& object : images[i].objects) {
       writer.add({{"id", writer.next_id()},
                   {"image_id", i + 1},
                   {"category_id", classes[object.class_index].id},

@@ -15,7 +15,7 @@ Json shape_of(const std::string& label, const char* type, const Polygon& corners
 Json shapes_of(const LabelledImage& image, Output& output) {
   Json shapes = Json::array();
   int groups = 0;
-  for (const Object& object : image.objects) {
+  for (const Instance& object : image.objects) {
     if (object.crowd) continue;
     const std::string& label = output.note_class(object);
     const Polygons parts = output.outlines_of(object, image.file);

@@ -64,7 +64,7 @@ fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolde
   return target;
 }
 
-Polygons Output::outlines_of(const Object& object, const ImageFile& image) {
+Polygons Output::outlines_of(const Instance& object, const ImageFile& image) {
   const Place place{.file = image.path};
   Polygons parts;
   if (const auto* rle = std::get_if<Rle>(&object.mask)) {
@@ -85,7 +85,7 @@ void Output::note_lost_crowds(const LabelledImage& image) {
     findings.add(problems::lost_crowds, {.file = image.file.path}, crowds);
 }
 
-const std::string& Output::note_class(const Object& object) {
+const std::string& Output::note_class(const Instance& object) {
   written_classes_.insert(object.class_index);
   return dataset.classes[object.class_index].name;
 }

@@ -22,12 +22,12 @@ class Output {
   void write(const fs::path& file, std::string_view bytes) const;
 
   /// An object's mask as outlines inside the image; none for an object with only a box.
-  Polygons outlines_of(const Object& object, const ImageFile& image);
+  Polygons outlines_of(const Instance& object, const ImageFile& image);
   /// For a format that cannot mark crowd regions.
   void note_lost_crowds(const LabelledImage& image);
   /// For a format that knows a class only by its objects: the first gives an object's class name, and the second warns,
   /// at the end, of the classes that had none.
-  const std::string& note_class(const Object& object);
+  const std::string& note_class(const Instance& object);
   void note_lost_classes();
 
   const Dataset& dataset;

@@ -22,7 +22,7 @@ std::string xml_of(const LabelledImage& image, const fs::path& copy, Output& out
   add(size, "height", image.file.size.height);
   add(size, "depth", 3);
   add(root, "segmented", 0);
-  for (const Object& object : image.objects) {
+  for (const Instance& object : image.objects) {
     if (object.crowd) continue;
     if (has_mask(object.mask)) output.findings.add(problems::lost_masks, {.file = image.file.path});
     pugi::xml_node node = root.append_child("object");

@@ -24,7 +24,7 @@ std::string rows_of(const LabelledImage& image, bool among_masks, Output& output
   const std::array<double, 2> sides{static_cast<double>(image.file.size.width),
                                     static_cast<double>(image.file.size.height)};
   std::string text;
-  for (const Object& object : image.objects) {
+  for (const Instance& object : image.objects) {
     if (object.crowd) continue;
     const Polygons parts = output.outlines_of(object, image.file);
     if (parts.size() > 1) findings.add(problems::joined_parts, {.file = image.file.path});
@@ -48,7 +48,7 @@ void write_yolo(Output& output) {
   const bool any_mask = std::ranges::any_of(dataset.splits, [](const Split& split) {
     return std::ranges::any_of(split.images, [](const LabelledImage& image) {
       return std::ranges::any_of(image.objects,
-                                 [](const Object& object) { return !object.crowd && has_mask(object.mask); });
+                                 [](const Instance& object) { return !object.crowd && has_mask(object.mask); });
     });
   });
   YAML::Emitter yaml;

@@ -1,0 +1,656 @@
+// Every option of every command. The command line, --config, recipe.yaml and completion read these rows, and
+// `make options` writes docs/options.md and Python's keywords from them.
+
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "lanner/api/options.h"
+#include "lanner/api/recipe_file.h"
+#include "lanner/dataset/formats/formats.h"
+#include "lanner/dataset/input/text.h"
+
+namespace lanner {
+namespace {
+
+using Value = const OptionValue&;
+using enum OptionType;
+
+template <typename Target>
+OptionTable<Target> joined(std::initializer_list<OptionTable<Target>> tables) {
+  OptionTable<Target> all;
+  for (const auto& table : tables) all.insert(all.end(), table.begin(), table.end());
+  return all;
+}
+
+template <typename Target>
+OptionTable<Target> grouped(const std::string& group, OptionTable<Target> table) {
+  for (auto& row : table) row.option.group = group;
+  return table;
+}
+
+/// A table for one member of a larger struct.
+template <typename Target, typename Part>
+OptionTable<Target> for_member(Part Target::* member, const OptionTable<Part>& table) {
+  OptionTable<Target> rows;
+  for (const OptionRow<Part>& own : table) {
+    auto& row = rows.emplace_back(own.option, [=](Target& target, Value value) { own.set(target.*member, value); });
+    if (!own.saved) continue;
+    row.is_given = [=](const Target& target) { return own.is_given(target.*member); };
+    row.saved = [=](const Recipe& recipe, const Target& target) { return own.saved(recipe, target.*member); };
+    row.if_left_out = own.if_left_out;
+  }
+  return rows;
+}
+
+/// An option whose value, as `read` gives it, is one member.
+template <typename Target, typename Member, typename Read = std::string (*)(Value)>
+OptionRow<Target> row(Option option, Member Target::* member, Read read = text_of) {
+  return {std::move(option), [=](Target& target, Value value) { target.*member = read(value); }};
+}
+
+auto whole(int low, int high) {
+  return [=](Value value) { return static_cast<int>(integer_in(value, low, high)); };
+}
+
+/// `names` are in the order of the enum's values.
+template <typename Enum>
+auto one_of(const std::vector<std::string>& names) {
+  return [=](Value value) { return static_cast<Enum>(choice_in(value, names)); };
+}
+
+Option keywords(std::string name, std::string value_name, std::string help, std::string usual,
+                std::vector<std::string> names) {
+  return {.name = std::move(name),
+          .value_name = std::move(value_name),
+          .help = std::move(help),
+          .type = keyword,
+          .usual = std::move(usual),
+          .suggestions = std::move(names)};
+}
+
+Option choices(std::string name, std::string value_name, std::string help, std::string usual,
+               std::vector<std::string> names, bool is_required = false) {
+  return {std::move(name),  std::move(value_name), std::move(help), keyword,
+          std::move(usual), is_required,           false,           std::move(names)};
+}
+
+Option needed_path(std::string name, std::string value_name, std::string help) {
+  return {.name = std::move(name),
+          .value_name = std::move(value_name),
+          .help = std::move(help),
+          .type = path,
+          .required = true};
+}
+
+std::vector<fs::path> paths_in(Value value) {
+  const OptionList items = items_in(value);
+  return {items.begin(), items.end()};
+}
+
+double positive(Value value) { return number_in(value, 1e-12, 1e6, "a number above 0"); }
+
+SizeRule size_in(Value value) {
+  return required(parse_size_rule(text_of(value)), "640 or 800x1333, with sides from 32 to 8192");
+}
+
+int detections_in(Value value) {
+  const std::string form = "a whole number from 1 to 5,000";
+  const double count = number_in(value, 1, 5000, form);
+  return required(count == std::floor(count) ? std::optional(static_cast<int>(count)) : std::nullopt, form);
+}
+
+// How to read data.
+
+/// Its errors have a code of their own.
+template <typename Target>
+OptionRow<Target> about_data(OptionRow<Target> own) {
+  own.set = [name = own.option.name, set = own.set](Target& target, Value value) {
+    try {
+      set(target, value);
+    } catch (const std::invalid_argument& form) {
+      fail(Failure::usage, "bad-data-option", fmt::format("{} cannot be {}", name, shell_word(text_of(value))),
+           fmt::format("give {}", form.what()));
+    }
+  };
+  return own;
+}
+
+/// It is saved unless it has its default, to which an empty text returns it.
+template <typename Member, typename Read = std::string (*)(Value)>
+OptionRow<LoadOptions> data_row(Option option, Member LoadOptions::* member, Read read = text_of) {
+  const auto is_given = [=](const LoadOptions& load) { return load.*member != LoadOptions().*member; };
+  return about_data<LoadOptions>(
+      {std::move(option),
+       [=](LoadOptions& load, Value value) {
+         load.*member = text_of(value).empty() ? LoadOptions().*member : read(value);
+       },
+       is_given, [=](const Recipe&, const LoadOptions& load) { return is_given(load) ? Json(load.*member) : Json(); }});
+}
+
+/// In any letter case, and with "auto" for the default.
+OptionRow<LoadOptions> data_keyword_row(const Option& option, std::string LoadOptions::* member) {
+  return data_row(option, member, [names = option.suggestions](Value value) {
+    const std::string word = fold(text_of(value));
+    return word == "auto" ? "" : names[choice_in(word, names)];
+  });
+}
+
+OptionRow<LoadOptions> class_map_row() {
+  const auto set = [](LoadOptions& load, Value value) {
+    load.class_map.clear();
+    load.class_rules.clear();
+    for (const auto& [from, to] : pairs_in(value)) load.class_rules.push_back({from, to});
+    load.class_rules = class_rules_of(load);
+  };
+  const auto saved = [](const Recipe&, const LoadOptions& load) {
+    Json rules;
+    for (const auto& [from, to] : class_rules_of(load)) rules[from] = to;
+    return rules;
+  };
+  return about_data<LoadOptions>({{.name = "--class-map",
+                                   .value_name = "FROM=TO,...",
+                                   .help = "rename or merge classes, by id or name; FROM=- leaves a class out",
+                                   .type = map,
+                                   .repeated = true},
+                                  set,
+                                  [](const LoadOptions& load) { return !class_rules_of(load).empty(); },
+                                  saved});
+}
+
+std::array<uint8_t, 3> bands_in(Value value) {
+  const std::string text = text_of(value);
+  const auto fields = split_fields(text, ", ");
+  std::array<uint8_t, 3> bands{};
+  for (size_t i = 0; i < bands.size(); ++i) {
+    const int64_t band = fields.size() == bands.size() ? parse_integer(fields[i]).value_or(0) : 0;
+    if (band < 1 || band > 255) throw std::invalid_argument("three band numbers, counted from 1, such as 4,3,2");
+    bands.at(i) = static_cast<uint8_t>(band);
+  }
+  return bands;
+}
+
+double share_in(Value value) {
+  const std::string text = text_of(value);
+  const bool percent = text.ends_with('%');
+  const double share = parse_number(text.substr(0, text.size() - (percent ? 1 : 0))).value_or(-1) / (percent ? 100 : 1);
+  if (!(share >= 0 && share <= 1)) throw std::invalid_argument("a share, such as 10% or 0.1");
+  return share;
+}
+
+OptionTable<LoadOptions> data_rows() {
+  using Own = LoadOptions;
+  std::vector<std::string> format_names;
+  for (const Format& format : formats()) format_names.emplace_back(format.name);
+  const auto switch_in = [](Value value) { return fold(text_of(value)) != "auto" && flag_in(fold(text_of(value))); };
+  return grouped<Own>(
+      "data",
+      {
+          data_keyword_row(keywords("--format", "NAME", "read this format only", "found from the files", format_names),
+                           &Own::format),
+          class_map_row(),
+          data_row({"--images", "DIR", "where the images are, if not with their COCO, VOC or LabelMe labels", path},
+                   &Own::images),
+          data_keyword_row(keywords("--box-format", "NAME", "what a box's four numbers are", "the format's own",
+                                    {"xywh", "xyxy", "cxcywh"}),
+                           &Own::box_format),
+          data_keyword_row(keywords("--exif", "MODE", "what to do with EXIF orientation, where sizes cannot tell",
+                                    "apply", {"apply", "ignore"}),
+                           &Own::exif),
+          data_keyword_row(keywords("--unlabelled", "MODE", "what an image with no label file is", "background",
+                                    {"background", "skip"}),
+                           &Own::unlabelled),
+          data_row({"--bands", "R,G,B", "the bands of a many-band TIFF to use, counted from 1", list}, &Own::bands,
+                   bands_in),
+          data_row({"--crowd-as-objects", "", "train on regions marked as crowds, instead of ignoring them"},
+                   &Own::crowd_as_objects, switch_in),
+          data_row({"--rescale-labels", "", "stretch labels made at another size to the image's real size"},
+                   &Own::rescale_labels, switch_in),
+          data_row({"--max-discard", "SHARE", "the share of the images, and of the objects, that repairs may drop",
+                    amount, "5%"},
+                   &Own::max_discard, share_in),
+      });
+}
+
+// Training.
+
+Span span_in(Value value) {
+  const std::string text = text_of(value);
+  if (const auto steps = number_between(text, 0, 1'000'000'000)) return {static_cast<double>(*steps)};
+  for (const std::string_view unit : {"epochs", "epoch", "e"}) {
+    if (!text.ends_with(unit)) continue;
+    if (const auto epochs = number_between(text.substr(0, text.size() - unit.size()), 1e-6, 1e6))
+      return {*epochs, Span::Unit::epochs};
+  }
+  if (!(parse_seconds(text) > 0.0))
+    throw std::invalid_argument("a number of steps, or of a unit, as in 200, 2epochs or 5m");
+  return {seconds_in(value), Span::Unit::seconds};
+}
+
+Json interval_json(Interval interval) {
+  return interval.steps > 0 ? Json(interval.steps) : Json(fmt::format("{:.10g}s", interval.seconds));
+}
+
+std::vector<std::string> augmentation_keywords(const std::optional<Augmentations>& only = std::nullopt) {
+  std::vector<std::string> names;
+  for (const auto& [name, is_on] : augmentation_names) {
+    if (!only || (*only).*is_on) names.emplace_back(name);
+  }
+  return names;
+}
+
+Augmentations augmentations_in(Value value) {
+  Augmentations chosen;
+  for (const std::string& name : keywords_in(value))
+    chosen.*augmentation_names.at(choice_in(name, augmentation_keywords())).is_on = true;
+  return chosen;
+}
+
+/// `settled` gives what the option came to.
+template <typename Member, typename Read>
+OptionRow<RecipeOptions> recipe_row(Option option, Member RecipeOptions::* member, Read read,
+                                    Json (*settled)(const Recipe&), std::optional<std::string> if_left_out = {}) {
+  OptionRow<RecipeOptions> own = row(std::move(option), member, read);
+  own.is_given = [=](const RecipeOptions& chosen) { return (chosen.*member).has_value(); };
+  own.saved = [=](const Recipe& recipe, const RecipeOptions&) { return settled(recipe); };
+  own.if_left_out = std::move(if_left_out);
+  return own;
+}
+
+OptionTable<RecipeOptions> recipe_rows() {
+  using Own = RecipeOptions;
+  using R = const Recipe&;
+  static const std::vector<std::string> optimizers{"sgd", "adamw"};
+  std::set<std::string_view> published;
+  for (const ModelSpec* spec : all_specs()) {
+    for (const PublishedWeights& weights : spec->weights) published.insert(weights.name);
+  }
+  return grouped<Own>(
+      "recipe",
+      {
+          recipe_row(
+              {.name = "--model",
+               .value_name = "NAME",
+               .help = "one of `lanner models`",
+               .usual = "follows the labels and the device",
+               .suggestions = model_names()},
+              &Own::model, [](Value value) { return model_names()[choice_in(value, model_names())]; },
+              [](R r) { return Json(r.model.name); }),
+          recipe_row(
+              {"--weights", "SOURCE",
+               fmt::format("what to start from: auto, {}, none, a weights file or a run folder",
+                           fmt::join(published, ", ")),
+               path, "auto"},
+              &Own::weights,
+              [](Value value) { return text_of(value) == "auto" ? std::nullopt : std::optional(text_of(value)); },
+              [](R r) { return Json(r.weights); }),
+          recipe_row({"--size", "SIZE",
+                      "the long side, as in 640; or the short side and a cap on the long one, as in 800x1333", amount,
+                      "the model's"},
+                     &Own::size, size_in, [](R r) { return Json(to_string(r.model.size)); }),
+          recipe_row(keywords("--optimizer", "NAME", "how the weights are updated", "follows the starting weights",
+                              optimizers),
+                     &Own::optimizer, one_of<OptimizerKind>(optimizers),
+                     [](R r) { return Json(optimizers.at(static_cast<size_t>(r.optimizer))); }),
+          recipe_row({"--batch", "N", "images per update, however many fit at once", integer, "the model's"},
+                     &Own::batch, whole(1, 65536), [](R r) { return Json(r.batch); }),
+          recipe_row({"--lr", "X", "the peak learning rate", number, "follows the batch"}, &Own::lr, positive,
+                     [](R r) { return Json(r.lr); }),
+          recipe_row(
+              {"--seed", "N", "decides every random draw, a made validation split included", integer, "0"}, &Own::seed,
+              [](Value value) {
+                return required(number_between<uint64_t>(text_of(value), 0, UINT64_MAX), "a whole number, 0 or more");
+              },
+              [](R r) { return Json(r.seed); }),
+          recipe_row(
+              {"--epochs", "N", "the length, in passes over the training images", number, "the model's"}, &Own::length,
+              [](Value value) { return Span{positive(value), Span::Unit::epochs}; }, [](R) { return Json(); }),
+          recipe_row(
+              {"--steps", "N", "the length, in updates", integer}, &Own::length,
+              [](Value value) { return Span{static_cast<double>(integer_in(value, 1, 1'000'000'000))}; },
+              [](R r) { return r.length.steps > 0 ? interval_json(r.length) : Json(); }),
+          recipe_row(
+              {"--time", "DURATION", "the length, as wall time such as 10m, final evaluation included"}, &Own::length,
+              [](Value value) { return Span{seconds_in(value), Span::Unit::seconds}; },
+              [](R r) { return r.length.steps > 0 ? Json() : interval_json(r.length); }),
+          recipe_row(
+              {"--lr-steps", "A,B", "cut the rate tenfold at these steps, in place of the cosine", list, "none"},
+              &Own::lr_steps,
+              [](Value value) {
+                std::vector<Span> spans;
+                for (const std::string& item : keywords_in(value)) spans.push_back(span_in(item));
+                return spans;
+              },
+              [](R r) {
+                Json points;
+                for (const Interval at : r.lr_steps) points.push_back(interval_json(at));
+                return points;
+              },
+              "none"),
+          recipe_row({"--augment", "LIST", fmt::format("of {}, or none", fmt::join(augmentation_keywords(), ", ")),
+                      list, "the model's"},
+                     &Own::augmentations, augmentations_in,
+                     [](R r) { return Json(augmentation_keywords(r.augmentations)); }),
+          recipe_row(
+              keywords("--average", "MODE", "evaluate and save a running average of the weights", "the model's",
+                       {"on", "off"}),
+              &Own::average, flag_in,
+              [](R r) {
+                return r.average ? Json("on") : r.spec != nullptr && r.spec->recipe.average ? Json("off") : Json();
+              },
+              "off"),
+          recipe_row({"--norm-group", "N", "the images that share a BatchNorm's statistics, in models that train one",
+                      integer, "the model's"},
+                     &Own::norm_group, whole(1, 65536),
+                     [](R r) { return r.model.norm_group > 0 ? Json(r.model.norm_group) : Json(); }),
+      });
+}
+
+OptionTable<TrainOptions> routine_rows() {
+  using Own = TrainOptions;
+  return grouped<Own>(
+      "routine",
+      {
+          row({"--eval-every", "N", "steps, or 2epochs, or 5m; 0 never evaluates", amount, "at most 20 times in a run"},
+              &Own::eval_every, span_in),
+          row({"--checkpoint-every", "N", "steps, or 2epochs, or 5m", amount, "5m"}, &Own::checkpoint_every, span_in),
+          row({"--patience", "N", "stop after this long with no better AP", amount, "never"}, &Own::patience, span_in),
+          row({"--strict", "", "fail on a bad step instead of skipping it or rolling back"}, &Own::strict, flag_in),
+          row({"--extend", "", "let --epochs, --steps or --time give the run a new, longer total"}, &Own::extend,
+              flag_in),
+      });
+}
+
+OptionTable<Resources> resource_rows() {
+  using Own = Resources;
+  return grouped<Own>(
+      "resources",
+      {
+          row({.name = "--device",
+               .value_name = "NAME",
+               .help = "auto, cpu, cuda or cuda:N; to train on several, cuda:0,1",
+               .usual = "auto",
+               .suggestions = {"auto", "cpu", "cuda"}},
+              &Own::device),
+          row({"--memory", "SIZE", "the budget on the device, as in 3GiB; on a CPU, the process's resident memory",
+               amount, "what is free"},
+              &Own::memory_bytes, bytes_in),
+          row({"--host-memory", "SIZE", "the budget on the host; beside a GPU, it bounds the loader", amount,
+               "what is free"},
+              &Own::host_memory_bytes, bytes_in),
+          row({"--threads", "N", "threads for computing", integer, "the cores allowed"}, &Own::threads, whole(1, 1024)),
+          row({"--workers", "N", "threads for loading images; with 0, they load between steps", integer,
+               "up to 4 on a CPU"},
+              &Own::workers, whole(0, 256)),
+          row({"--micro-batch", "N", "images at a time, rounded up to whole BatchNorm groups", integer, "planned"},
+              &Own::micro_batch, whole(1, 65536)),
+          row(keywords("--precision", "NAME", "of the activations", "auto, which follows the card",
+                       {"auto", "fp32", "fp16", "bf16"}),
+              &Own::precision,
+              [](Value value) {
+                const size_t index = choice_in(value, {"auto", "fp32", "fp16", "bf16"});
+                return index == 0 ? std::nullopt : std::optional(static_cast<Precision>(index - 1));
+              }),
+          row(keywords("--kernels", "NAME", "reference is plain ATen everywhere", "tuned", {"tuned", "reference"}),
+              &Own::kernels, one_of<Kernels>({"tuned", "reference"})),
+      });
+}
+
+// Using a model.
+
+std::vector<std::string> class_names_in(Value value) {
+  OptionList given = items_in(value);
+  if (const auto* words = std::get_if<std::string>(&value)) {
+    std::error_code too_long;
+    const bool in_file = fs::is_regular_file(*words, too_long);
+    const std::string all = in_file ? read_text(*words, 16 * mebibyte) : *words;
+    const auto fields = split_fields(all, in_file ? "\r\n" : ",");
+    given = OptionList(fields.begin(), fields.end());
+  }
+  std::vector<std::string> found;
+  for (const std::string& name : given) {
+    if (!trim(name).empty()) found.push_back(compose(trim(name)));
+  }
+  if (found.empty()) throw std::invalid_argument("names with commas between, or a file with one a line");
+  return found;
+}
+
+OptionTable<ModelChoices> model_rows() {
+  return grouped<ModelChoices>(
+      "model", {
+                   row({"--size", "SIZE", "as in training", amount, "the model's"}, &ModelChoices::size, size_in),
+                   row({"--classes", "A,B|FILE", "the classes' names in order, for a file from another trainer", names},
+                       &ModelChoices::class_names, class_names_in),
+               });
+}
+
+/// The model's own multiple is known only once its file is open.
+Size canvas_in(Value value) {
+  const std::string words = text_of(value);
+  const auto fields = split_fields(words, "x");
+  const auto side = [&](size_t index) {
+    const int64_t pixels = fields.size() == 2 ? parse_integer(fields[index]).value_or(0) : 0;
+    const auto suits = [&](const ModelSpec* spec) { return pixels % spec->size.multiple == 0; };
+    if (pixels < SizeRule::smallest_side || pixels > SizeRule::largest_side || std::ranges::none_of(all_specs(), suits))
+      throw std::invalid_argument(
+          "a width and a height, as in 640x480, each a multiple of the model's stride up to 8192");
+    return static_cast<int>(pixels);
+  };
+  return {side(0), side(1)};
+}
+
+int long_side_in(Value value) {
+  const std::string words = text_of(value);
+  const auto sides = split_fields(words, "xX");
+  const int64_t side = sides.size() == 1 || sides.size() == 2 ? parse_integer(sides.back()).value_or(0) : 0;
+  if (side < 1 || side > 100'000 || !parse_integer(sides.front()))
+    throw std::invalid_argument("a size such as 640 or 800x1333");
+  return static_cast<int>(side);
+}
+
+const std::vector<std::string> written_formats{"coco", "yolo", "voc", "labelme"};
+constexpr const char* any_data = "a dataset's folder, data.yaml or COCO file";
+constexpr const char* any_model = "a run folder, a weights file or an ONNX file";
+
+// Each command's table.
+
+OptionTable<Resources> rows_for(const Resources* /*target*/) { return resource_rows(); }
+
+OptionTable<TrainOptions> rows_for(const TrainOptions* /*target*/) {
+  using Own = TrainOptions;
+  return joined({for_member(&Own::recipe, recipe_rows()), routine_rows(), for_member(&Own::resources, resource_rows()),
+                 for_member(&Own::load, data_rows())});
+}
+
+OptionTable<CheckOptions> rows_for(const CheckOptions* /*target*/) {
+  using Own = CheckOptions;
+  const auto threads_in = [](Value value) { return std::clamp(whole(INT32_MIN, INT32_MAX)(value), 0, 256); };
+  return joined<Own>(
+      {{row(needed_path("DATA", "", any_data), &Own::data),
+        row({"--preview", "DIR", "draw the labels on a sample and on flagged images", path}, &Own::preview),
+        row({"--report", "FILE.html", "write the findings, with pictures, as a web page", path}, &Own::report),
+        about_data(row({"--size", "SIZE", "the training size, to find objects too small for it", amount, "640"},
+                       &Own::long_side, long_side_in))},
+       for_member(
+           &Own::load,
+           OptionTable<LoadOptions>{row({"--labels-only", "", "check the labels without looking for their images"},
+                                        &LoadOptions::labels_only, flag_in),
+                                    row({"--threads", "N", "images to decode at once", integer, "one for each core"},
+                                        &LoadOptions::threads, threads_in)}),
+       for_member(&Own::load, data_rows())});
+}
+
+OptionTable<ConvertOptions> rows_for(const ConvertOptions* /*target*/) {
+  using Own = ConvertOptions;
+  return joined<Own>({{row(needed_path("DATA", "", any_data), &Own::data),
+                       row(choices("--to", "FORMAT", "the format to write", "", written_formats, true), &Own::to),
+                       row(needed_path("--out", "DIR", "a new or empty folder"), &Own::out)},
+                      for_member(&Own::load, data_rows())});
+}
+
+OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {
+  using Own = EvaluateOptions;
+  using Files = EvaluateResultsOptions;
+  const std::vector<std::string> iou_types{"bbox", "segm"};
+  return joined(
+      {for_member(&EvalCommandOptions::of_model,
+                  OptionTable<Own>{
+                      row({"MODEL", "", any_model, path}, &Own::model), row({"DATA", "", any_data, path}, &Own::data),
+                      row({.name = "--split", .value_name = "NAME", .help = "train, val or test", .usual = "val"},
+                          &Own::split),
+                      row({"--report", "FILE.html", "write curves, mistakes and the worst images as a web page", path},
+                          &Own::report)}),
+       for_member(&EvalCommandOptions::of_files,
+                  OptionTable<Files>{
+                      row({"--truth", "GT.json", "COCO ground truth, in place of MODEL and DATA", path}, &Files::truth),
+                      row({"--results", "DT.json", "a COCO results file, with --truth", path}, &Files::results),
+                      row(choices("--iou-type", "TYPE", "what to compare in a results file", "bbox", iou_types),
+                          &Files::iou_type, one_of<IouType>(iou_types))}),
+       for_member(&EvalCommandOptions::of_model,
+                  joined({for_member(&Own::choices, model_rows()), for_member(&Own::resources, resource_rows()),
+                          for_member(&Own::load, data_rows())}))});
+}
+
+OptionTable<PredictOptions> rows_for(const PredictOptions* /*target*/) {
+  using Own = PredictOptions;
+  return joined<Own>(
+      {{row(needed_path("MODEL", "", any_model), &Own::model),
+        row({.name = "PATH",
+             .help = "images and videos, or folders of them",
+             .type = paths,
+             .required = true,
+             .repeated = true},
+            &Own::inputs, paths_in),
+        row(needed_path("--out", "DIR", "the folder for predictions.json and the pictures"), &Own::out),
+        row({"--threshold", "X", "the least score to report", number, "the model's own, or else 0.5"}, &Own::threshold,
+            [](Value value) { return number_in(value, 0, 1, "a score from 0 to 1"); }),
+        row({"--max-detections", "N", "the most in an image, up to 5,000", integer,
+             "the model's 100 or 300, for each tile"},
+            &Own::most_detections, detections_in),
+        row({"--tile", "SIDE", "also look at larger images in overlapping squares of this many pixels", integer},
+            &Own::tile, whole(0, 1 << 15)),
+        row({"--every", "N", "look at every Nth frame of a video", integer, "1"}, &Own::frame_step,
+            whole(1, INT32_MAX)),
+        row(choices("--labels", "FORMAT", "also write a dataset to correct and train on", "", written_formats),
+            &Own::labels),
+        row({"--no-pictures", "", "write no drawn copies"}, &Own::draw, [](Value value) { return !flag_in(value); })},
+       for_member(&Own::choices, model_rows()),
+       for_member(&Own::resources, resource_rows())});
+}
+
+OptionTable<ExportOptions> rows_for(const ExportOptions* /*target*/) {
+  using Own = ExportOptions;
+  const std::vector<std::string> profiles{"standard", "epd"};
+  return joined<Own>(
+      {{row(needed_path("MODEL", "", "a run folder or a weights file"), &Own::model),
+        row(needed_path("--out", "FILE.onnx", "the file to write"), &Own::out)},
+       for_member(
+           &Own::form,
+           OptionTable<ExportForm>{
+               row(choices("--profile", "NAME", "epd is for easy_perception_deployment", "standard", profiles),
+                   &ExportForm::profile, one_of<Profile>(profiles)),
+               {{"--raw", "", "the network alone, with a float input of one size and no NMS"},
+                [](ExportForm& form, Value value) { form.profile = flag_in(value) ? Profile::raw : form.profile; }},
+               row({.name = "--canvas",
+                    .value_name = "WxH",
+                    .help = "the size of a raw file's input",
+                    .usual = "one that suits the first image"},
+                   &ExportForm::canvas, canvas_in),
+               row({"--max-detections", "N", "the most in an image; with fewer, a mask model is faster", integer,
+                    "the model's"},
+                   &ExportForm::most_detections, detections_in),
+               row({"--opset", "N", fmt::format("the version of ONNX's operators, up to {}", newest_opset), integer,
+                    std::to_string(oldest_opset)},
+                   &ExportForm::opset, whole(oldest_opset, newest_opset))}),
+       {row({.name = "--images",
+             .value_name = "PATH",
+             .help = "images to verify on",
+             .type = paths,
+             .usual = "the run's validation images",
+             .repeated = true},
+            &Own::images, paths_in),
+        row({"--threads", "N", "threads for computing", integer, "the cores allowed"}, &Own::threads, whole(1, 1024))},
+       for_member(&Own::choices, model_rows())});
+}
+
+OptionTable<OpenOptions> rows_for(const OpenOptions* /*target*/) {
+  using Own = OpenOptions;
+  return joined<Own>({{row(needed_path("MODEL", "", any_model), &Own::model)},
+                      for_member(&Own::choices, model_rows()),
+                      for_member(&Own::resources, resource_rows())});
+}
+
+OptionTable<DemoOptions> rows_for(const DemoOptions* /*target*/) {
+  return joined<DemoOptions>(
+      {{row({"--out", "DIR", "where everything goes", path, DemoOptions().out}, &DemoOptions::out)},
+       for_member(&DemoOptions::resources, resource_rows())});
+}
+
+OptionTable<DoctorOptions> rows_for(const DoctorOptions* /*target*/) {
+  return {row({.name = "--time-limit",
+               .value_name = "DURATION",
+               .help = "for the driver, and for each device's test",
+               .usual = "90s"},
+              &DoctorOptions::patience_seconds, seconds_in)};
+}
+
+}  // namespace
+
+template <typename Target>
+const OptionTable<Target>& option_table() {
+  static const OptionTable<Target> table = rows_for(static_cast<const Target*>(nullptr));
+  return table;
+}
+
+template const OptionTable<Resources>& option_table();
+template const OptionTable<TrainOptions>& option_table();
+template const OptionTable<CheckOptions>& option_table();
+template const OptionTable<ConvertOptions>& option_table();
+template const OptionTable<EvalCommandOptions>& option_table();
+template const OptionTable<PredictOptions>& option_table();
+template const OptionTable<ExportOptions>& option_table();
+template const OptionTable<OpenOptions>& option_table();
+template const OptionTable<DemoOptions>& option_table();
+template const OptionTable<DoctorOptions>& option_table();
+
+std::vector<Option> training_command_options(bool needs_out) {
+  std::vector<Option> options = options_in(option_table<TrainOptions>());
+  options.insert(options.begin(),
+                 {needed_path("DATA", "", any_data),
+                  needs_out ? needed_path("--out", "RUN", "the folder for weights, checkpoints and figures")
+                            : Option{"--out", "RUN", "ignored, so that a train command can be planned as it is", path},
+                  {"--config", "FILE", "the options below as YAML, such as a run's recipe.yaml", path}});
+  return options;
+}
+
+TrainOptions with_training_values(TrainOptions options, const OptionValues& values, const fs::path& file) {
+  if (values.count("--epochs") + values.count("--steps") + values.count("--time") > 1) {
+    fail(Failure::usage, "bad-value", "a run has one length", "give only one of --epochs, --steps and --time",
+         {.file = file});
+  }
+  return options_from(values, std::move(options), file);
+}
+
+TrainOptions train_options_from(OptionValues values) {
+  const auto take_path = [&](const char* name) {
+    const auto given = values.extract(name);
+    return given ? fs::path(text_of(given.mapped())) : fs::path();
+  };
+  TrainOptions options{.data = take_path("DATA"), .out = take_path("--out")};
+  if (const fs::path file = take_path("--config"); !file.empty())
+    options = with_training_values(options, read_options_file(file), file);
+  return with_training_values(options, values);
+}
+
+ExportOptions export_options_from(const OptionValues& values) {
+  auto options = options_from<ExportOptions>(values);
+  const bool for_epd = values.contains("--profile") && text_of(values.at("--profile")) == "epd";
+  if (options.form.profile == Profile::raw ? for_epd || values.contains("--max-detections")
+                                           : values.contains("--canvas")) {
+    fail(Failure::usage, "bad-value", "--canvas goes with --raw, and --profile epd and --max-detections go without it",
+         "leave one of them out");
+  }
+  return options;
+}
+
+}  // namespace lanner

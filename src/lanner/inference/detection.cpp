@@ -1,0 +1,122 @@
+#include "lanner/inference/detection.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "lanner/base/units.h"
+#include "lanner/geometry/resample.h"
+#include "lanner/geometry/rle.h"
+#include "lanner/inference/batches.h"
+#include "lanner/runtime/transfer.h"
+
+namespace lanner {
+namespace {
+
+void add_masks(const Inference& inference, const MaskSource& masks, const Tensor& frames,
+               std::span<const Sample> samples, std::vector<std::vector<Instance>>& found) {
+  struct Chunk {
+    int64_t image;
+    int64_t first;
+    Tensor maps;
+  };
+  // A device's maps are fetched many at a time, since each fetch waits for it.
+  const Device device = masks.frames.device();
+  const size_t most_bytes = device.is_cpu() ? 0 : 128 * mebibyte;
+  std::vector<Chunk> chunks;
+  size_t bytes = 0;
+  const auto paste_chunks = [&] {
+    if (!chunks.empty()) finish_downloads(device);
+    for (const auto& [image, first, maps] : std::exchange(chunks, {})) {
+      const Sample& sample = samples[image];
+      const Size cells{static_cast<int>(maps.size(2)), static_cast<int>(maps.size(1))};
+      for (int64_t i = 0; i < maps.size(0); ++i) {
+        Instance& one = found[image][first + i];
+        const Box frame = sample.placement.canvas_from_image.inverse() * box_at(frames[image], first + i);
+        const bool in_box = inference.description.conventions.masks_in_boxes;
+        one.mask = paste(values_of<float>(maps[i]), cells, frame, sample.file->size,
+                         in_box ? std::optional(one.box) : std::nullopt);
+        if (masks.gives_boxes && rle_area(*one.rle()) > 0) one.box = rle_bounds(*one.rle());
+      }
+    }
+    bytes = 0;
+  };
+  for (int64_t image = 0; image < std::ssize(found); ++image) {
+    for (int64_t first = 0; first < std::ssize(found[image]); first += masks_at_once) {
+      const int64_t count = std::min(masks_at_once, std::ssize(found[image]) - first);
+      bytes += chunks.emplace_back(image, first, begin_download(masks.maps(image, first, count))).maps.nbytes();
+      if (bytes > most_bytes) paste_chunks();
+    }
+  }
+  paste_chunks();
+}
+
+std::vector<std::vector<Instance>> detect_batch(const Inference& inference, std::span<const Sample> samples) {
+  const Device device(inference.plan.device);
+  ImageBatch images = upload_images(samples, device);
+  images.detection_limit = inference.options.detection_limit;
+  const Detections detections = inference.model.detect(images, inference.plan.execution);
+  const bool with_masks = has_masks(inference.task.value_or(Task::masks)) && detections.masks.maps;
+  const Tensor boxes = begin_download(detections.boxes);
+  const Tensor scores = begin_download(detections.scores);
+  const Tensor classes = begin_download(detections.class_indices);
+  const Tensor counts = begin_download(detections.counts);
+  const Tensor frames = with_masks ? begin_download(detections.masks.frames) : Tensor();
+  finish_downloads(device);
+  std::vector<std::vector<Instance>> found(samples.size());
+  for (int64_t image = 0; image < std::ssize(samples); ++image) {
+    const Sample& sample = samples[image];
+    const Affine image_from_canvas = sample.placement.canvas_from_image.inverse();
+    const int64_t first = image * scores.size(1);
+    for (int64_t row = first; row < first + values_of<int64_t>(counts)[image]; ++row) {
+      const float score = values_of<float>(scores)[row];
+      if (score < inference.options.min_score) break;
+      found[image].push_back({.class_index = static_cast<int>(values_of<int64_t>(classes)[row]),
+                              .box = clip(image_from_canvas * box_at(boxes, row), sample.file->size),
+                              .score = score});
+    }
+  }
+  if (with_masks) add_masks(inference, detections.masks, frames, samples, found);
+  return found;
+}
+
+}  // namespace
+
+void detect_each(const Inference& inference, std::span<const ImageFile* const> images, const Observer& observer,
+                 const TakeDetections& take) {
+  std::map<const ImageFile*, size_t> index_of;
+  for (const ImageFile* image : images) index_of.emplace(image, index_of.size());
+  std::vector<const ImageFile*> by_canvas(images.begin(), images.end());
+  std::ranges::stable_sort(by_canvas, {},
+                           [&](const ImageFile* image) { return canvas_for(image->size, inference.description.size); });
+
+  size_t done = 0;
+  const auto hand_over = [&](const ImageFile* image, std::vector<Instance> found) {
+    take(index_of.at(image), std::move(found));
+    ++done;
+    observer.progress({"evaluating", static_cast<double>(done) / static_cast<double>(images.size()),
+                       fmt::format("{}/{}", done, images.size())});
+  };
+  const auto loader = plain_loader(by_canvas, inference.description, inference.plan);
+  for_each_micro_batch(
+      *loader, std::ssize(images), inference.plan.micro_batch,
+      [&](std::span<const Sample> samples) {
+        stop_if_asked(observer);
+        std::vector<std::vector<Instance>> found = detect_batch(inference, samples);
+        for (size_t i = 0; i < samples.size(); ++i) hand_over(samples[i].file, std::move(found[i]));
+      },
+      [&](const Sample& sample) {
+        inference.options.on_unreadable(*sample.file, sample.unreadable.value());
+        hand_over(sample.file, {});
+      });
+}
+
+std::vector<std::vector<Instance>> detect_images(const Inference& inference, std::span<const ImageFile* const> images,
+                                                 const Observer& observer) {
+  std::vector<std::vector<Instance>> all(images.size());
+  detect_each(inference, images, observer,
+              [&](size_t image, std::vector<Instance> found) { all[image] = std::move(found); });
+  return all;
+}
+
+}  // namespace lanner

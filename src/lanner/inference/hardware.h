@@ -1,0 +1,36 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <span>
+
+#include "lanner/base/observer.h"
+#include "lanner/geometry/canvas.h"
+#include "lanner/imaging/decode.h"
+#include "lanner/imaging/placement.h"
+#include "lanner/inference/plan.h"
+
+namespace lanner {
+
+/// A device, and what may be used of it and of the host.
+struct Hardware {
+  c10::Device device = c10::kCPU;
+  int threads = 1;
+  int64_t device_bytes = 0;  ///< the budget
+  int64_t host_bytes = 0;    ///< the same on a CPU
+  int64_t free_bytes = 0;    ///< the most that the budget could be on this machine
+  Precision precision = Precision::fp32;
+};
+
+/// Whether `resources` name a CPU, or would come to one.
+bool runs_on_cpu(const Resources& resources);
+
+/// Chooses the device and measures what is free. Also prepares the host for tensor work. A team's ranks call it
+/// together.
+Hardware measure_hardware(const Resources& resources, const Observer& observer);
+
+/// The fastest plan for these images, which may not fit. It follows from shapes and hardware, never from a timing.
+Plan fastest_plan(const Hardware& hardware, const Resources& resources, std::span<const ImageFile* const> images,
+                  SizeRule size, int batch, int norm_group = 1, const Augmentations& augmentations = {});
+
+}  // namespace lanner

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "lanner/base/observer.h"
+#include "lanner/models/description.h"
+
+namespace lanner {
+
+struct DetectOptions {
+  /// Called for an image that cannot be read. It throws, or the image counts as having no detections.
+  std::function<void(const ImageFile&, const Error&)> on_unreadable;
+  int64_t detection_limit = 0;  ///< raises the model's own limit for an image to this, where the model allows it
+  double min_score = 0;
+};
+
+/// Takes an image's index and its detections, best first, in the image's own pixels.
+using TakeDetections = std::function<void(size_t, std::vector<Instance>)>;
+
+/// What detects objects in images: weights in LibTorch, or an exported file in ONNX Runtime.
+class Predictor {
+ public:
+  virtual ~Predictor() = default;
+
+  virtual const ModelDescription& description() const = 0;
+  /// Hands over each image once, in any order. Throws `stopped` when the observer asks.
+  virtual void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
+                           const Observer& observer, const TakeDetections& take) const = 0;
+};
+
+}  // namespace lanner

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "lanner/inference/plan.h"
+#include "lanner/inference/predictor.h"
+#include "lanner/inference/run_files.h"
+#include "lanner/models/catalog.h"
+
+namespace lanner {
+
+/// MODEL as users give it: a weights file, or a run folder, which stands for its best weights or else its last.
+fs::path weights_file_of(const fs::path& model);
+
+/// What the user says of a model, in place of what its file says or leaves unsaid.
+struct ModelChoices {
+  std::optional<SizeRule> size;
+  std::vector<std::string> class_names;
+};
+
+/// A weights file from any source, loaded on a device.
+class TrainedModel final : public Predictor {
+ public:
+  TrainedModel(const fs::path& file, const Resources& resources, const Observer& observer,
+               const ModelChoices& choices = {});
+  ~TrainedModel() override;
+
+  const ModelDescription& description() const override;
+  const Detector& detector() const;
+  void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options, const Observer& observer,
+                   const TakeDetections& take) const override;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+/// The model in a weights file from any source; nothing for a backbone alone.
+std::optional<ModelDescription> description_in(const fs::path& file);
+
+}  // namespace lanner

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+
+#include "lanner/models/families/condinst/condinst.h"
+#include "lanner/models/layers/dense.h"
+
+namespace lanner::condinst {
+
+/// A cell that must predict an object.
+struct Positive {
+  int64_t cell = 0;
+  size_t level = 0;
+  size_t object = 0;
+  std::array<float, 4> distances{};  ///< to the left, top, right and bottom side, in strides
+  float centreness = 0;
+};
+
+/// Its counts are the positives, the sum of their centre-ness, and the instances.
+struct CondInstTargets : Targets {
+  Scene scene;
+  std::vector<int64_t> labels;
+  std::vector<Positive> positives;
+  std::vector<Positive> instances;  ///< those that also draw a mask
+};
+
+/// Each object visits only the cells around its middle. Where two want a cell, the smaller box has it.
+std::unique_ptr<CondInstTargets> assign_cells(const Options& options, const Scene& scene);
+
+}  // namespace lanner::condinst

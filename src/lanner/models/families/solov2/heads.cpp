@@ -1,0 +1,100 @@
+#include "lanner/models/families/solov2/heads.h"
+
+#include <ATen/ops/linspace.h>
+#include <ATen/ops/stack.h>
+#include <fmt/format.h>
+
+#include "lanner/models/families/solov2/locality.h"
+#include "lanner/models/layers/dense.h"
+#include "lanner/models/layers/fpn.h"
+#include "lanner/ops/resize.h"
+
+namespace lanner::solov2 {
+namespace {
+
+/// x, then y, from -1 to 1: [1, 2, height, width], on the host.
+Tensor coordinates(int64_t height, int64_t width) {
+  const auto ramp = [](int64_t count) { return at::linspace(-1, 1, count, at::kFloat); };
+  return at::stack({ramp(width).expand({height, -1}), ramp(height).unsqueeze(1).expand({-1, width})}).unsqueeze(0);
+}
+
+Tensor doubled(const Tensor& map) {
+  return resize(map, bilinear_matrix(map.size(2), 2 * map.size(2)), bilinear_matrix(map.size(3), 2 * map.size(3)));
+}
+
+NormedConv mask_unit(Parameters& store, const std::string& name, int64_t in, int64_t out, int64_t kernel) {
+  return {store,
+          {.conv_name = name + ".0",
+           .norm_name = name + ".1",
+           .in = in,
+           .out = out,
+           .kernel = kernel,
+           .norm = Norm::group,
+           .deviation = 0.01}};
+}
+
+}  // namespace
+
+InstanceHead::InstanceHead(Parameters& store, const Options& options, int64_t classes)
+    : options_(options),
+      class_tower_(
+          add_tower(store, "ins_head.cate_tower", options.channels, options.tower_width, options.tower_depth, false)),
+      kernel_tower_(add_tower(store, "ins_head.kernel_tower", options.channels + 2, options.tower_width,
+                              options.tower_depth, false)),
+      logits_(add_class_layer(store, "ins_head.cate_pred", {classes, options.tower_width, 3, 3}, 0.01)),
+      kernels_(add_layer(store, "ins_head.kernel_pred",
+                         {options.kernel_size + (options.locality ? locality_values : 0), options.tower_width, 3, 3},
+                         0.01)) {}
+
+InstanceHead::Outputs InstanceHead::operator()(const Pyramid& pyramid, Kernels kernels) const {
+  const std::vector<Tensor> levels = with_level_6(pyramid);
+  Outputs outputs;
+  std::vector<Tensor> kernel_maps;
+  for (size_t level = 0; level < levels.size(); ++level) {
+    // The first and last levels pass through their neighbour's size on the way to their grid.
+    const Tensor& via = levels[std::clamp<size_t>(level, 1, levels.size() - 2)];
+    const Tensor down = bilinear_matrix(via.size(2), options_.grids[level]);
+    const Tensor across = bilinear_matrix(via.size(3), options_.grids[level]);
+    const Tensor input = resize(levels[level], down.mm(bilinear_matrix(levels[level].size(2), via.size(2))),
+                                across.mm(bilinear_matrix(levels[level].size(3), via.size(3))));
+    const Tensor places = resize(coordinates(via.size(2), via.size(3)), down, across);
+
+    Tensor x = kernel_tower_[0].with_channels(input, places, kernels);
+    for (const NormedConv& conv : std::span(kernel_tower_).subspan(1)) x = conv(x, true, kernels);
+    kernel_maps.push_back(conv2d(x, kernels_.plain(), 1, kernels));
+    x = input;
+    for (const NormedConv& conv : class_tower_) x = conv(x, true, kernels);
+    outputs.logits.push_back(conv2d(x, logits_.plain(), 1, kernels).to(at::kFloat));
+  }
+  outputs.kernels = by_cell(kernel_maps);
+  return outputs;
+}
+
+MaskFeatures::MaskFeatures(Parameters& store, const Options& options)
+    : output_(mask_unit(store, "mask_head.conv_pred", options.mask_width, options.kernel_size, 1)) {
+  for (int level = 0; level < 4; ++level) {
+    auto& units = levels_.emplace_back();
+    for (int i = 0; i < std::max(level, 1); ++i) {
+      const int64_t in = i > 0 ? options.mask_width : options.channels + (level == 3 ? 2 : 0);
+      units.push_back(
+          mask_unit(store, fmt::format("mask_head.convs_all_levels.{}.conv{}", level, i), in, options.mask_width, 3));
+    }
+  }
+}
+
+Tensor MaskFeatures::operator()(const Pyramid& pyramid, Kernels kernels) const {
+  // Each coarser level ends with a doubling, which is linear, so their sum is doubled once.
+  Tensor sum;
+  for (size_t level = 1; level < levels_.size(); ++level) {
+    const Tensor& input = pyramid.levels[level];
+    const NormedConv& first = levels_[level][0];
+    Tensor x = level + 1 < levels_.size()
+                   ? first(input, true, kernels)
+                   : first.with_channels(input, coordinates(input.size(2), input.size(3)), kernels);
+    for (const NormedConv& unit : std::span(levels_[level]).subspan(1)) x = unit(doubled(x), true, kernels);
+    sum = sum.defined() ? sum + x : x;
+  }
+  return output_(levels_[0][0](pyramid.levels[0], true, kernels) + doubled(sum), true, kernels).to(at::kFloat);
+}
+
+}  // namespace lanner::solov2

@@ -1,0 +1,175 @@
+#include "lanner/models/families/solov2/solov2.h"
+
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/max_pool2d.h>
+#include <ATen/ops/stack.h>
+
+#include "lanner/models/backbones/resnet.h"
+#include "lanner/models/families/solov2/heads.h"
+#include "lanner/models/families/solov2/locality.h"
+#include "lanner/models/families/solov2/matrix_nms.h"
+#include "lanner/models/families/solov2/targets.h"
+#include "lanner/models/layers/dynamic_masks.h"
+#include "lanner/models/layers/fpn.h"
+#include "lanner/models/layers/one_stage.h"
+#include "lanner/models/weights/weights_source.h"
+#include "lanner/ops/nms.h"
+
+namespace lanner::solov2 {
+namespace {
+
+const DynamicHead dot_product{
+    .logits =
+        [](const Tensor& features, const Tensor& rows) {
+          return rows.mm(features.flatten(0, 1).t()).view({-1, features.size(0), features.size(1)});
+        },
+    .first_pixel = 1,
+    .pixels = 2,
+    .epsilon = 0.002};
+
+/// Scores by cell, with 0 for any that is below its upper, left or upper left neighbour.
+Tensor peak_scores(const std::vector<Tensor>& logits) {
+  std::vector<Tensor> peaks;
+  for (const Tensor& map : logits) {
+    const Tensor scores = map.sigmoid();
+    const Tensor best = at::max_pool2d(at::constant_pad_nd(scores, {1, 0, 1, 0}), 2, 1);
+    peaks.push_back(scores * scores.eq(best).to(at::kFloat));
+  }
+  return by_cell(peaks);
+}
+
+/// On each grid, the area in mask cells that a mask must exceed.
+constexpr std::array<float, 5> area_floors{8, 8, 16, 32, 32};
+
+class Solov2 final : public OneStage {
+ public:
+  Solov2(const Options& options, const ModelDescription& description)
+      : options_(options),
+        fpn_(store_, make_resnet(store_, usual_resnet(options.depth, description)), 2, options.channels),
+        instances_(store_, options, std::ssize(description.classes)),
+        features_(store_, options) {}
+
+  Parameters& parameters() override { return store_; }
+  PixelScaling pixel_scaling() const override { return fpn_.backbone().scaling(); }
+
+  std::unique_ptr<Targets> make_targets(const Scene& scene) const override { return assign_cells(options_, scene); }
+
+  std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> targets,
+                             const Execution& execution) const override {
+    constexpr double mask_weight = 3;
+    std::vector<int64_t> labels, rows;
+    std::vector<std::vector<const Rle*>> masks;
+    for (const SoloTargets* own : targets_as<SoloTargets>(targets)) {
+      masks.emplace_back();
+      for (const auto& [cell, object] : own->entries) {
+        rows.push_back(std::ssize(labels) + cell);
+        masks.back().push_back(own->scene.mask_of(object));
+      }
+      labels.insert(labels.end(), own->labels.begin(), own->labels.end());
+    }
+    const Device device = store_.device();
+    const auto [logits, basis] = run(images, execution);
+    const auto& [features, kernels] = basis;
+    const Tensor focal = focal_loss(by_cell(logits), upload(labels, device, {std::ssize(targets), -1}));
+    const Tensor dice =
+        dice_loss(dot_product, features, kernels.flatten(0, 1).index_select(0, upload(rows, device)), masks);
+    const Targets& batch = *targets[0];
+    return {{"class", focal * (batch.batch_images / (batch.batch_counts.at(0) + 1))},
+            {"mask", dice * (mask_weight * batch.batch_images / std::max(batch.batch_counts.at(1), 1.0))}};
+  }
+
+  CellPredictions predict(const ImageBatch& images, const Execution& execution) const override {
+    const auto [logits, basis] = run(images, execution);
+    return {.scores = peak_scores(logits), .mask_rows = basis.kernels, .mask_features = basis.features};
+  }
+
+  Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const override {
+    constexpr double least_class_score = 0.1;
+    constexpr double min_score = 0.05;
+    const Tensor& features = cells.mask_features;
+    const int64_t limit = std::max<int64_t>(100, images.detection_limit);
+    const Candidates best = best_candidates(cells.scores, std::clamp<int64_t>(2 * limit, 500, 2000));
+    const Tensor rows = gather_rows(cells.mask_rows, best.cells);
+    const Tensor passing = best.scores.gt(least_class_score);
+    const Tensor counts = execution.fixed_calls ? Tensor() : download(passing.sum(1).clamp_min(1));
+    const Tensor floors = by_grid(options_, area_floors, rows.device());
+    std::vector<Tensor> scores, boxes;
+    for (int64_t image = 0; image < rows.size(0); ++image) {
+      const int64_t count = counts.defined() ? values_of<int64_t>(counts)[image] : rows.size(1);
+      const auto own = [&](const Tensor& values) { return values[image].narrow(0, 0, count); };
+      const MaskSummary masks = summarise_masks(features[image].movedim(0, -1), own(rows), !execution.fixed_calls);
+      const Tensor usable =
+          own(passing).logical_and(masks.intersections.diagonal().gt(floors.index_select(0, own(best.cells))));
+      const Tensor rescored = own(best.scores) * masks.confidence * usable.to(at::kFloat);
+      const int64_t unused = rows.size(1) - count;
+      scores.push_back(
+          at::constant_pad_nd(matrix_nms(masks.intersections, rescored, own(best.class_indices)), {0, unused}));
+      boxes.push_back(at::constant_pad_nd(masks.boxes * DynamicHead::stride, {0, 0, 0, unused}));
+    }
+    const Tensor all_scores = at::stack(scores);
+    const auto [top, indices] = all_scores.topk(std::min(limit, rows.size(1)), 1);
+    const Kept kept{indices, top.ge(min_score)};
+    MaskSource masks = dynamic_masks(dot_product, features, select(rows, kept), images.canvas());
+    masks.gives_boxes = true;
+    return {clip_boxes(select(at::stack(boxes), kept), images.extents), select(all_scores, kept),
+            select(best.class_indices, kept), kept.valid.sum(1), masks};
+  }
+
+ private:
+  /// Each grid's class logits, and what masks are made of.
+  std::pair<std::vector<Tensor>, MaskBasis> run(const ImageBatch& images, const Execution& execution) const {
+    const Pyramid pyramid = fpn_(images, execution);
+    const auto [logits, kernels] = instances_(pyramid, execution.kernels);
+    const MaskBasis basis{features_(pyramid, execution.kernels), kernels};
+    return {logits, options_.locality ? with_locality(basis, options_, images.canvas()) : basis};
+  }
+
+  Options options_;
+  Parameters store_;
+  Fpn fpn_;
+  InstanceHead instances_;
+  MaskFeatures features_;
+};
+
+Options options_on(int depth) {
+  if (depth > 18) return {.depth = depth};
+  return {.depth = 18,
+          .channels = 64,
+          .grids = {36, 28, 20, 16, 12},
+          .first_size = 56,
+          .tower_width = 96,
+          .tower_depth = 3,
+          .mask_width = 64,
+          .kernel_size = 64,
+          .locality = true};
+}
+
+template <int depth>
+ModelSpec model_of(const std::string& suffix, const std::string& summary) {
+  ModelSpec spec = resnet_model("solov2" + suffix, summary, depth, Task::masks,
+                                [](const ModelDescription& description) -> std::unique_ptr<Detector> {
+                                  return std::make_unique<Solov2>(options_on(depth), description);
+                                });
+  spec.optimizer.sgd.rate = 0.01;
+  return spec;
+}
+
+std::optional<Recognition> recognise(const WeightsSource& source) {
+  if (!source.has("ins_head.kernel_pred.weight")) return std::nullopt;
+  return Recognition{"solov2" + resnet_suffix(source), source.rows_of("ins_head.cate_pred.bias")};
+}
+
+}  // namespace
+
+Family family() {
+  KeyScheme adelaidet = detectron2_resnet_scheme("AdelaiDet", 2);
+  adelaidet.markers.emplace_back("ins_head.kernel_pred.weight");
+  return {.title = "SOLOv2",
+          .models = {model_of<18>("-lite", "masks with no boxes: ResNet-18 and narrow heads"),
+                     model_of<50>("-r50", "masks with no boxes: ResNet-50 FPN"),
+                     model_of<101>("-r101", "the same on ResNet-101")},
+          .key_schemes = {adelaidet, resnet_classifier_scheme()},
+          .recognise = recognise};
+}
+
+}  // namespace lanner::solov2

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "lanner/archive/tensor_file.h"
+#include "lanner/models/description.h"
+#include "lanner/models/family.h"
+#include "lanner/models/parameters.h"
+
+namespace lanner {
+
+/// A weights file of Lanner's or of another trainer's, seen under Lanner's names and in its layout.
+class WeightsSource {
+ public:
+  /// Refuses a file whose names follow no scheme.
+  explicit WeightsSource(const fs::path& file);
+
+  const fs::path& file() const { return tensors_->file(); }
+  const KeyScheme& scheme() const { return scheme_; }
+  bool is_lanners() const { return tensors_->metadata().contains("lanner_model"); }
+  /// Nothing for a backbone alone.
+  const std::optional<ModelDescription>& description() const { return description_; }
+
+  bool has(const std::string& name) const { return their_names_.contains(name); }
+  /// The first extent of a tensor, or 0.
+  int64_t rows_of(const std::string& name) const;
+
+  /// The parameter's values on the host; for one that depends on the classes, with the rows of the file's own classes.
+  /// Refuses a tensor that is missing, has another shape or is not finite.
+  Tensor read(const Parameter& parameter) const;
+  /// The file's names for the tensors that the model has no place for, but for known spares.
+  std::vector<std::string> left_over(const Parameters& store, std::string_view own_prefix = "") const;
+
+  /// Where the file shows that it was trained with other settings than Lanner assumes: the first, in words.
+  std::optional<std::string> unusual_setting() const;
+
+ private:
+  ModelDescription infer_description() const;
+  bool is_spare(const std::string& their_name) const;
+  std::optional<std::vector<double>> numbers_at(const std::string& key) const;
+
+  std::unique_ptr<TensorFile> tensors_;
+  KeyScheme scheme_{.name = "Lanner"};
+  std::map<std::string, std::string> their_names_;
+  std::optional<ModelDescription> description_;
+};
+
+}  // namespace lanner

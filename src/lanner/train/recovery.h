@@ -1,0 +1,69 @@
+#pragma once
+
+#include <set>
+
+#include "lanner/base/stopwatch.h"
+#include "lanner/inference/run_files.h"
+#include "lanner/runtime/budget.h"
+#include "lanner/train/job.h"
+#include "lanner/train/learner.h"
+#include "lanner/train/run_state.h"
+
+namespace lanner {
+
+/// What the parts of a run share. Every rank goes through the same states: whatever follows from a clock or from the
+/// run's files is the leader's decision.
+struct RunContext {
+  const Job& job;
+  const Observer& observer;
+  Team& team;
+  RunFiles files;
+  Stopwatch clock;  ///< over every process that has worked on the run
+  Learner& learner;
+  Budget& budget;
+  Forecast forecast;
+  RunState state;
+
+  Moment now() const { return {state.now.step, clock.seconds()}; }
+  /// The present step's row of metrics.csv, which is made if need be.
+  LogRow& log_row();
+};
+
+/// Gets a run past a lack of memory and an image that has gone, and keeps the record of all that it got past.
+class Recoveries {
+ public:
+  /// Makes the work need less memory, and gives its new plan. Nothing if it has the smallest already.
+  using Shrink = std::function<std::optional<Plan>()>;
+
+  /// `loader_reserve_bytes` of the budget are kept for the loader, which `drop_loader` frees.
+  Recoveries(RunContext& run, int64_t loader_reserve_bytes, std::function<void()> drop_loader);
+
+  /// Warns of something that every rank has met, and records it.
+  void note(Recovery recovery);
+  /// The same for what only this rank has met. The leader hears of it in `share`.
+  void note_own(Recovery recovery);
+  void share();
+
+  /// Does `work`, and each time that it runs out of memory, does it again after `shrink`. Throws `out-of-memory`.
+  void within_memory(std::string_view what, const std::function<void()>& work, const Shrink& shrink = nullptr);
+
+  /// For an image that was sound before step 1 and cannot be read now. Throws `data-unavailable` (Failure::stopped) if
+  /// others fail too, as when a drive has dropped out.
+  void leave_out(const ImageFile& image, const Error& error);
+
+ private:
+  RunContext& run_;
+  int64_t loader_reserve_bytes_;
+  std::function<void()> drop_loader_;
+  std::vector<Recovery> unshared_;
+  std::set<const ImageFile*> left_out_;
+};
+
+std::vector<Place> places_of(const auto& files) {
+  std::vector<Place> places;
+  places.reserve(files.size());
+  for (const std::string& file : files) places.push_back({.file = file});
+  return places;
+}
+
+}  // namespace lanner

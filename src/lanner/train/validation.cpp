@@ -1,0 +1,131 @@
+#include "lanner/train/validation.h"
+
+#include <fmt/format.h>
+
+#include "lanner/inference/evaluation.h"
+#include "lanner/metrics/stored.h"
+
+namespace lanner {
+namespace {
+
+constexpr const char* record_key = "lanner_evaluation";
+
+}  // namespace
+
+BestWeights::BestWeights(fs::path file) : file_(std::move(file)) {
+  try {
+    const SafetensorsReader reader(file_);
+    if (!reader.verify()) return;
+    const Json json = Json::parse(reader.metadata().at(record_key));
+    record_ = {
+        {json.at("step"), json.at("seconds")}, json.at("ap"), json.at("ap50"), json.at("metrics"), json.at("details")};
+    if (json.contains("whole")) record_->evaluation = evaluation_from(json["whole"]);
+  } catch (const std::exception&) {
+    record_.reset();  // the next evaluation writes the file anew
+  }
+}
+
+void BestWeights::offer(const Parameters& weights, const ModelDescription& description, const Evaluation& evaluation,
+                        Moment now) {
+  const Metrics& metrics = evaluation.main();
+  const double ap = metrics.ap().value_or(0);
+  if (record_ && ap < record_->ap) return;
+  const Record record{record_ && ap == record_->ap ? record_->at : now,
+                      ap,
+                      metrics.ap50().value_or(0),
+                      metrics_json(evaluation),
+                      details_json(evaluation, class_names(description.classes)),
+                      evaluation};
+  const Json json{{"step", record.at.step},
+                  {"seconds", record.at.seconds},
+                  {"ap", record.ap},
+                  {"ap50", record.ap50},
+                  {"metrics", record.metrics},
+                  {"details", record.details},
+                  {"whole", stored_json(evaluation)}};
+  ModelDescription judged = description;
+  judged.score_threshold = evaluation.mistakes ? evaluation.mistakes->threshold : std::nullopt;
+  save_weights(file_, stored_tensors(weights), judged, {{record_key, json_text(json, -1)}});
+  record_ = record;
+}
+
+bool Validator::is_due(double ending_seconds) const {
+  const Split* validation = run_.job.validation();
+  const int64_t steps = run_.state.now.step - run_.state.evaluated.step;
+  if (validation == nullptr || steps == 0) return false;
+  if (run_.state.progress >= 1) return true;
+  // Under a time limit, the last evaluation must not be crowded out by one just before it.
+  if (run_.job.recipe.length.seconds > 0 && run_.clock.seconds() + 3 * ending_seconds > run_.job.recipe.length.seconds)
+    return false;
+  if (run_.job.routine.eval_every) return run_.job.routine.eval_every->has_passed(run_.state.evaluated, run_.now());
+  if (run_.job.routine.patience.has_passed(run_.state.evaluated, run_.now())) return true;
+  return steps >= 100 && steps * run_.job.recipe.batch >= 8 * std::ssize(validation->images) &&
+         run_.state.progress - run_.state.evaluated_progress >= 0.05;
+}
+
+bool Validator::is_out_of_patience() const {
+  return best() && run_.state.evaluated.step > run_.state.origin.step &&
+         run_.job.routine.patience.has_passed(best()->at, run_.state.evaluated);
+}
+
+std::optional<Evaluation> Validator::evaluation_by_all() {
+  const Split& split = *run_.job.validation();
+  const ModelDescription& model = run_.job.recipe.model;
+  Plan plan = run_.state.plan;
+  plan.micro_batch = std::min(plan.micro_batch, most_images_);
+  const auto shrink = [&]() -> std::optional<Plan> {
+    if (plan.micro_batch == 1) return std::nullopt;
+    most_images_ = plan.micro_batch = (plan.micro_batch + 1) / 2;
+    return plan;
+  };
+  const DetectOptions options{[&](const ImageFile& image, const Error& error) { recoveries_.leave_out(image, error); }};
+  std::string own;
+  try {
+    recoveries_.within_memory(
+        "evaluation",
+        [&] {
+          own = evaluate_share({run_.learner.result(), model, plan, options}, split, model.classes, run_.observer);
+        },
+        shrink);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::machine) throw;
+    recoveries_.note_own({run_.state.now.step, "evaluation-skipped", error.what()});
+  }
+  recoveries_.share();
+  const std::vector<std::string> shares = run_.team.gather(own);
+  if (!run_.team.leads() || std::ranges::any_of(shares, &std::string::empty)) return std::nullopt;
+  return evaluate_shares(shares, split, model.classes, model.size);
+}
+
+void Validator::log(const Evaluation& evaluation) {
+  std::string line = fmt::format("step {}: val", run_.state.now.step);
+  for (const auto& [kind, metrics] : evaluation.kinds()) {
+    const bool of_masks = kind == "segm";
+    for (size_t i = 0; i < 3; ++i) {
+      if (const Metric value = metrics->values[i])
+        run_.log_row()[fmt::format("{}{}", of_masks ? "mask_" : "", Metrics::names[i])] = *value;
+    }
+    line += fmt::format("{} AP {:.3f}, AP50 {:.3f}", of_masks ? "; mask" : "", metrics->ap().value_or(0),
+                        metrics->ap50().value_or(0));
+  }
+  write_file(run_.files.metrics(), log_csv(run_.state.log));
+  run_.observer.log(line);
+  if (run_.state.progress >= 1) std::ranges::for_each(metrics_warnings(evaluation.main()), run_.observer.diagnostic);
+}
+
+bool Validator::evaluate() {
+  const Stopwatch watch;
+  const std::optional<Evaluation> evaluation = evaluation_by_all();
+  seconds_ = watch.seconds();
+  if (evaluation) {
+    recoveries_.within_memory("saving", [&] {
+      best_.offer(run_.learner.result().parameters(), run_.job.recipe.model, *evaluation, run_.now());
+    });
+    log(*evaluation);
+  }
+  run_.state.evaluated = run_.now();
+  run_.state.evaluated_progress = run_.state.progress;
+  return evaluation.has_value();
+}
+
+}  // namespace lanner

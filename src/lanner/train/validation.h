@@ -1,0 +1,66 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+
+#include "lanner/metrics/summary.h"
+#include "lanner/models/weights/weights.h"
+#include "lanner/train/recipe.h"
+#include "lanner/train/recovery.h"
+
+namespace lanner {
+
+/// best.safetensors. The file holds its own figures, so the two cannot disagree after a kill.
+class BestWeights {
+ public:
+  struct Record {
+    Moment at;
+    double ap = 0;  ///< of masks, where they were evaluated
+    double ap50 = 0;
+    Json metrics;  ///< as under `metrics` in a report
+    Json details;
+    std::optional<Evaluation> evaluation;  ///< an earlier release's file has none
+  };
+
+  /// Takes up the file's record, if it is there and sound.
+  explicit BestWeights(fs::path file);
+
+  const std::optional<Record>& record() const { return record_; }
+
+  /// Writes the weights if they are no worse than the best so far. Only better ones move `Record::at`. The evaluation's
+  /// score threshold goes into their description.
+  void offer(const Parameters& weights, const ModelDescription& description, const Evaluation& evaluation, Moment now);
+
+ private:
+  fs::path file_;
+  std::optional<Record> record_;
+};
+
+/// Evaluates a run as it trains, and keeps its best weights.
+class Validator {
+ public:
+  Validator(RunContext& run, Recoveries& recoveries)
+      : run_(run), recoveries_(recoveries), best_(run.files.best()), seconds_(run.forecast.evaluation_seconds) {}
+
+  /// `ending_seconds` is what the run needs after its last step.
+  bool is_due(double ending_seconds) const;
+  bool is_out_of_patience() const;
+  /// That the latest evaluation took, or that the first is expected to.
+  double seconds() const { return seconds_; }
+  const std::optional<BestWeights::Record>& best() const { return best_.record(); }
+
+  /// An evaluation that does not fit in memory is skipped. True on the leader if there are new figures.
+  bool evaluate();
+
+ private:
+  std::optional<Evaluation> evaluation_by_all();
+  void log(const Evaluation& evaluation);
+
+  RunContext& run_;
+  Recoveries& recoveries_;
+  BestWeights best_;
+  double seconds_;
+  int most_images_ = std::numeric_limits<int>::max();  ///< at a time: lowered when an evaluation runs out of memory
+};
+
+}  // namespace lanner

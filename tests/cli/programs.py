@@ -1,0 +1,58 @@
+"""Runs the built programs as users do."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BIN = CHECKOUT / "build" / "bin"
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+    @cached_property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def codes(self):
+        return [diagnostic["code"] for diagnostic in self.json["diagnostics"]]
+
+    def diagnostic(self, code):
+        assert code in self.codes, self.stderr
+        return self.json["diagnostics"][self.codes.index(code)]
+
+
+class Program:
+    """Runs a program in a scratch folder, with a scratch cache and no downloads."""
+
+    def __init__(self, path, folder):
+        self.path = path
+        self.folder = folder
+        self.env = os.environ | {"LANNER_CACHE": str(folder / "cache"), "HF_HUB_OFFLINE": "1"}
+
+    def start(self, *words, env=None, **options):
+        """Starts it without waiting. `options` go to Popen."""
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder, "errors": "replace"}
+        return subprocess.Popen([self.path, *map(str, words)], env=self.env | (env or {}), **defaults | options)
+
+    def __call__(self, *words, expect=0, timeout=900, **options):
+        """Runs it and checks the exit code, unless `expect` is None."""
+        with self.start(*words, **options) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+        assert expect in (None, process.returncode), f"exit code {process.returncode}\n{stderr}"
+        return Result(process.returncode, stdout, stderr)
+
+    def json(self, *words, **options):
+        """Runs it with --json and gives the document."""
+        return self(*words, "--json", **options).json

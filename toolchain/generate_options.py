@@ -1,0 +1,127 @@
+"""Writes the manual's page of options and Python's keywords, from the program's own option table."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+ORIGIN = "`make options` writes this file from src/lanner/api/option_table.cpp."
+
+Option = dict[str, Any]
+
+# The options that several commands share: their heading in the manual, and their class in Python.
+GROUPS = {
+    "recipe": ("The recipe", ""),
+    "routine": ("The routine", ""),
+    "resources": ("Resources", "Resources"),
+    "data": ("Reading data", "DataOptions"),
+    "model": ("Using a model", "ModelOptions"),
+}
+COMMAND_CLASSES = {
+    "check": "CheckOptions",
+    "train": "TrainOptions",
+    "eval": "EvaluateOptions",
+    "predict": "PredictOptions",
+    "export": "ExportOptions",
+}
+PYTHON_TYPES = {
+    "text": "str",
+    "flag": "bool",
+    "integer": "int",
+    "number": "float",
+    "amount": "float | str",
+    "path": "PathLike",
+    "paths": "PathLike | Sequence[PathLike]",
+    "list": "str | Sequence[int | str]",
+    "names": "PathLike | Sequence[str]",
+    "map": "str | Mapping[str, str] | Mapping[int, str]",
+}
+
+
+def help_of(*words: str) -> Any:
+    return json.loads(subprocess.check_output([CHECKOUT / "build" / "bin" / "lanner", *words, "--help", "--json"]))
+
+
+def read_commands() -> dict[str, list[Option]]:
+    names = re.findall(r"^  ([a-z]+)  ", help_of()["help"], re.MULTILINE)
+    return {name: [one for one in help_of(name)["options"] if one["name"].startswith("--")] for name in names}
+
+
+def in_group(commands: dict[str, list[Option]], group: str) -> list[Option]:
+    return list({one["name"]: one for own in commands.values() for one in own if one["group"] == group}.values())
+
+
+def table_of(options: list[Option]) -> str:
+    rows = ["| Option | Default | Meaning |", "|---|---|---|"]
+    for one in options:
+        value = "|".join(one["values"]) if one["type"] == "keyword" else one["value"]
+        cells = f"`{one['name']} {value}".rstrip() + "`", "required" if one["required"] else one["default"], one["help"]
+        rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
+    return "\n".join(rows)
+
+
+def manual_page(commands: dict[str, list[Option]]) -> str:
+    parts = [
+        f"<!-- {ORIGIN} -->\n\n# Options",
+        "Python takes the same options as keywords, with underscores. Every command also takes `--json` and `--help`.",
+    ]
+    for group, (title, _) in GROUPS.items():
+        users = [f"`{name}`" for name, own in commands.items() if any(one["group"] == group for one in own)]
+        parts += [f"## {title}", f"For {', '.join(users[:-1])} and {users[-1]}.", table_of(in_group(commands, group))]
+    for name, options in commands.items():
+        if own := [one for one in options if not one["group"]]:
+            parts += [f"## {name}", table_of(own)]
+    return "\n\n".join(parts) + "\n"
+
+
+def python_type(option: Option) -> str:
+    return f"Literal{json.dumps(option['values'])}" if option["type"] == "keyword" else PYTHON_TYPES[option["type"]]
+
+
+def python_class(name: str, bases: list[str], options: list[Option]) -> str:
+    fields = [f"    {one['name'][2:].replace('-', '_')}: {python_type(one)}" for one in options] or ["    pass"]
+    return "\n".join([f"class {name}({', '.join(bases) or 'TypedDict'}, total=False):", *fields])
+
+
+def python_module(commands: dict[str, list[Option]]) -> str:
+    formats = next(one for one in commands["convert"] if one["name"] == "--to")
+    parts = [
+        f'''"""The commands' options as keyword arguments. {ORIGIN}"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+PathLike = str | os.PathLike[str]
+Format = {python_type(formats)}'''
+    ]
+    shared = {group: name for group, (_, name) in GROUPS.items() if name}
+    parts += [python_class(name, [], in_group(commands, group)) for group, name in shared.items()]
+    parts.append(python_class("LoadOptions", [shared["resources"], shared["model"]], []))
+    for command, name in COMMAND_CLASSES.items():
+        bases = [base for group, base in shared.items() if any(one["group"] == group for one in commands[command])]
+        own = [one for one in commands[command] if one["group"] not in shared and not one["required"]]
+        parts.append(python_class(name, bases, own))
+    return "\n\n\n".join(parts) + "\n"
+
+
+def main() -> int:
+    """With --check, it writes nothing, and fails if a file is out of date."""
+    commands = read_commands()
+    texts = {"docs/options.md": manual_page(commands), "python/lanner/_options.py": python_module(commands)}
+    stale = [
+        name for name, text in texts.items() if not (CHECKOUT / name).exists() or (CHECKOUT / name).read_text() != text
+    ]
+    for name in stale:
+        if "--check" in sys.argv:
+            print(f"{name} is out of date: run `make options`")
+        else:
+            (CHECKOUT / name).write_text(texts[name])
+    return int(bool(stale) and "--check" in sys.argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
