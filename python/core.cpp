@@ -8,16 +8,15 @@
 
 #include <atomic>
 
-#include "commands.h"
+#include "command.h"
+#include "console.h"
 #include "lanner/api/find.h"
 #include "lanner/api/guest.h"
 #include "lanner/api/open_model.h"
 #include "lanner/api/options.h"
-#include "lanner/base/diagnostic_json.h"
+#include "lanner/base/diagnostic.h"
 #include "lanner/imaging/bitmap.h"
-#include "parser.h"
 #include "program.h"
-#include "render.h"
 
 namespace nb = nanobind;
 

@@ -50,6 +50,8 @@ set_source_files_properties(${unused_file} PROPERTIES HEADER_FILE_ONLY ON)
 lanner_layer(ops USES runtime geometry)
 
 lanner_layer(models USES ops dataset archive)
+# Small batches, so that an edit to a model rebuilds little.
+set_target_properties(lanner_models PROPERTIES UNITY_BUILD_BATCH_SIZE 7)
 
 lanner_layer(inference USES models metrics)
 
@@ -65,8 +67,8 @@ foreach(layer video report runtime ops models inference export train api)
   target_compile_options(lanner_${layer} PRIVATE -O1)
 endforeach()
 
-# The command line: one file for each command, and a frame that parses, prints and supervises.
-set(frame_sources console own_ranks parser program render supervisor table)
+# The command line: the commands, and a frame that parses, prints and supervises.
+set(frame_sources command console program render supervisor)
 list(TRANSFORM frame_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cli/\\0.cpp")
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM command_sources ${frame_sources} ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)

@@ -6,7 +6,7 @@
 #include "lanner/base/json.h"
 #include "lanner/base/observer.h"
 #include "lanner/base/options.h"
-#include "lanner/machine/death.h"
+#include "lanner/machine/process.h"
 #include "lanner/ranks/team.h"
 
 namespace lanner::cli {
@@ -37,5 +37,16 @@ struct Command {
   /// For --help: what follows the command's name.
   std::vector<std::string> examples;
 };
+
+/// Reads the words after the command's name. Throws a usage error, with the nearest name for a mistyped option.
+OptionValues parse_arguments(const Command& command, const std::vector<std::string>& words);
+
+/// The same checks for values that come by name, as from Python. A flag that is false is left out.
+OptionValues checked_arguments(const Command& command, OptionValues arguments);
+
+std::string help_text(const Command& command);
+
+/// In the order of `lanner --help`.
+const std::vector<Command>& all_commands();
 
 }  // namespace lanner::cli

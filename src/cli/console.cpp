@@ -11,7 +11,6 @@
 
 #include "lanner/base/files.h"
 #include "lanner/base/units.h"
-#include "render.h"
 
 namespace lanner::cli {
 namespace {

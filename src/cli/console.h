@@ -4,10 +4,29 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "lanner/base/diagnostic.h"
 #include "lanner/base/observer.h"
 
 namespace lanner::cli {
+
+/// Text that cannot steer a terminal or forge a line: control characters are spelled out, as in \x1b.
+std::string printable(std::string_view text);
+/// The same, but line breaks stay.
+std::string printable_lines(std::string_view text);
+
+/// The columns that UTF-8 text takes on a terminal.
+size_t display_width(std::string_view text);
+
+/// The message, its first few places and its help, as whole lines.
+std::string render(const Diagnostic& diagnostic, bool colour);
+
+using Row = std::vector<std::string>;
+
+/// Lines of aligned columns, two spaces apart; a heading is just the first row. `alignment` has an l or an r for each
+/// column, and its last letter serves for the rest.
+std::string format_table(const std::vector<Row>& rows, std::string_view alignment = "lr");
 
 /// Everything the program prints. Progress is a bar that is redrawn in place on a terminal, and an occasional plain
 /// line in a log. A stream that cannot be written to is ignored.

@@ -1,11 +1,11 @@
 #include <fmt/ranges.h>
 
 #include "command.h"
+#include "console.h"
 #include "lanner/api/doctor.h"
 #include "lanner/api/options.h"
 #include "lanner/base/units.h"
-#include "lanner/machine/gpu_diagnosis.h"
-#include "table.h"
+#include "lanner/machine/gpu.h"
 
 namespace lanner::cli {
 namespace {

@@ -1,6 +1,6 @@
-#include "commands.h"
+#include "command.h"
 #include "lanner/api/doctor.h"
-#include "lanner/machine/gpu_diagnosis.h"
+#include "lanner/machine/gpu.h"
 #include "program.h"
 
 int main(int argc, char** argv) {

@@ -9,16 +9,12 @@
 #include <cstdio>
 #include <new>
 
+#include "command.h"
 #include "console.h"
-#include "lanner/base/diagnostic_json.h"
-#include "lanner/base/nearest.h"
+#include "lanner/base/diagnostic.h"
 #include "lanner/machine/probe.h"
-#include "lanner/ranks/launch.h"
-#include "own_ranks.h"
-#include "parser.h"
-#include "render.h"
+#include "lanner/ranks/team.h"
 #include "supervisor.h"
-#include "table.h"
 
 namespace lanner::cli {
 namespace {

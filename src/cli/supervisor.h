@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <vector>
 
-#include "lanner/machine/death.h"
+#include "lanner/machine/process.h"
 
 namespace lanner::cli {
 
@@ -22,5 +24,9 @@ struct Attempt {
 /// cannot join the others again. The child dies with its parent.
 /// Call it before any thread or device is started. `work` must not throw, and must flush what it writes.
 int supervise(const std::function<int(const Attempt&)>& work, bool is_rank = false);
+
+/// Runs this program with `words` as `count` ranks on this machine, and gives rank 0's output and exit code as its own.
+/// Stop signals are passed on. Throws `rank-lost` if a rank dies.
+int run_own_ranks(int count, const std::vector<std::string>& words);
 
 }  // namespace lanner::cli

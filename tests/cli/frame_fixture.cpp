@@ -7,9 +7,9 @@
 #include <csignal>
 #include <new>
 
+#include "console.h"
 #include "lanner/base/units.h"
 #include "program.h"
-#include "table.h"
 
 namespace lanner::cli {
 namespace {

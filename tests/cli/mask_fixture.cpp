@@ -4,8 +4,8 @@
 
 #include <iostream>
 
-#include "lanner/geometry/coco_fill.h"
-#include "lanner/geometry/rle_json.h"
+#include "lanner/geometry/polygon.h"
+#include "lanner/geometry/rle.h"
 
 using namespace lanner;
 

@@ -35,4 +35,5 @@ int ncclAllReduce(const float* from, float* to, size_t count, int type, int oper
   return type == 7 && operation == 0 && stream == nullptr ? 0 : invalid_argument;
 }
 }
+
 // NOLINTEND(readability-identifier-naming)

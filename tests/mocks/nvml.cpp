@@ -17,6 +17,7 @@ struct Card {
   int minor;
   uint8_t uuid_byte;
 };
+
 constexpr std::array<Card, 2> cards{{{"Quadro M1200", 5, 0, 0xaa}, {"GeForce RTX 2080 Ti", 7, 5, 0xbb}}};
 
 struct Process {
@@ -57,6 +58,7 @@ int nvmlDeviceGetName(const Card* card, char* text, unsigned room) { return give
 int nvmlDeviceGetCudaComputeCapability(const Card* card, int* major, int* minor) {
   return give(major, card->major) + give(minor, card->minor);
 }
+
 int nvmlDeviceGetComputeMode(const Card* /*card*/, int* mode) { return give(mode, 0); }
 int nvmlDeviceGetComputeRunningProcesses_v3(const Card* /*card*/, unsigned* count, Process* /*list*/) {
   return give(count, 0U);
@@ -88,4 +90,5 @@ int cuDeviceGetUuid(std::array<uint8_t, 16>* uuid, int device) {
   return 0;
 }
 }
+
 // NOLINTEND(readability-identifier-naming)

@@ -12,7 +12,7 @@
 #include "lanner/models/catalog.h"
 #include "lanner/models/families/condinst/targets.h"
 #include "lanner/models/families/solov2/targets.h"
-#include "lanner/models/families/yolov6/assignment.h"
+#include "lanner/models/families/yolov6/losses.h"
 #include "lanner/models/weights/weights.h"
 #include "lanner/runtime/host.h"
 

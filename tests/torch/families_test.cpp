@@ -5,9 +5,9 @@
 
 #include "jobs.h"
 #include "lanner/geometry/rle.h"
-#include "lanner/inference/evaluation.h"
+#include "lanner/inference/detection.h"
 #include "lanner/inference/trained_model.h"
-#include "lanner/models/families/solov2/locality.h"
+#include "lanner/models/families/solov2/heads.h"
 #include "lanner/train/learner.h"
 #include "simulated_device.h"
 

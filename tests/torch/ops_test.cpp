@@ -7,16 +7,15 @@
 #include <fmt/format.h>
 
 #include "lanner/base/random.h"
-#include "lanner/kernels/channelwise.h"
 #include "lanner/kernels/conv.h"
+#include "lanner/kernels/norms.h"
 #include "lanner/kernels/pooling.h"
-#include "lanner/ops/batch_norm.h"
 #include "lanner/ops/conv.h"
+#include "lanner/ops/dispatch.h"
 #include "lanner/ops/gradient.h"
-#include "lanner/ops/group_norm.h"
-#include "lanner/ops/host_image.h"
 #include "lanner/ops/nms.h"
-#include "lanner/ops/resize.h"
+#include "lanner/ops/norms.h"
+#include "lanner/ops/resample.h"
 #include "lanner/ops/roi_align.h"
 #include "support.h"
 

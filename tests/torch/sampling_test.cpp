@@ -1,8 +1,6 @@
-#include "lanner/models/families/rcnn/sampling.h"
-
 #include <gtest/gtest.h>
 
-#include "lanner/models/families/rcnn/faster_rcnn.h"
+#include "lanner/models/families/rcnn/targets.h"
 #include "lanner/train/loader.h"
 
 namespace lanner::rcnn {

@@ -16,7 +16,7 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "lanner/runtime/memory_cap.h"
+#include "lanner/runtime/budget.h"
 
 namespace lanner::simulated {
 

@@ -1,11 +1,11 @@
 #include "lanner/api/check.h"
 
-#include "lanner/dataset/advice.h"
+#include "lanner/api/convert.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/load.h"
-#include "lanner/dataset/preview.h"
+#include "lanner/dataset/training_data.h"
 #include "lanner/dataset/writers/writers.h"
-#include "lanner/report/dataset_part.h"
+#include "lanner/report/parts.h"
 
 namespace lanner {
 namespace {
@@ -51,6 +51,14 @@ CheckReport check(const CheckOptions& options, const Observer& listener) {
   if (!options.preview.empty()) report.previews = write_previews(inspection, options.preview, observer);
   if (!options.report.empty()) write_check_page(options.report, report, inspection, warnings, observer);
   return report;
+}
+
+CheckReport convert(const ConvertOptions& options, const Observer& observer) {
+  require_outside(options.out, options.data);
+  require_writable(options.to, options.out);
+  const Dataset dataset = load_dataset(options.data, options.load, observer);
+  write_dataset(dataset, options.to, options.out, observer);
+  return {.format = dataset.format, .root = dataset.root, .classes = dataset.classes, .summary = summarise(dataset)};
 }
 
 }  // namespace lanner

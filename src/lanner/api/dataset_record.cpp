@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "lanner/base/diagnostic.h"
-#include "lanner/base/hash.h"
+#include "lanner/base/files.h"
 #include "lanner/base/json.h"
 #include "lanner/base/units.h"
 #include "lanner/models/description.h"

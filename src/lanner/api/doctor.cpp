@@ -5,10 +5,10 @@
 #include <cstring>
 #include <fstream>
 
-#include "lanner/inference/device_choice.h"
-#include "lanner/machine/child.h"
-#include "lanner/machine/gpu_diagnosis.h"
+#include "lanner/inference/hardware.h"
+#include "lanner/machine/gpu.h"
 #include "lanner/machine/probe.h"
+#include "lanner/machine/process.h"
 #include "lanner/runtime/device.h"
 
 namespace lanner {

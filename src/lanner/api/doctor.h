@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lanner/base/observer.h"
-#include "lanner/machine/gpu_facts.h"
+#include "lanner/machine/gpu.h"
 
 namespace lanner {
 

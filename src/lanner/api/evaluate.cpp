@@ -5,16 +5,18 @@
 #include <algorithm>
 
 #include "lanner/api/dataset_record.h"
+#include "lanner/api/evaluate_results.h"
 #include "lanner/api/evaluation_page.h"
 #include "lanner/api/open_model.h"
 #include "lanner/api/preparation.h"
+#include "lanner/base/units.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/summary.h"
-#include "lanner/inference/evaluation.h"
-#include "lanner/inference/run_files.h"
+#include "lanner/inference/detection.h"
 #include "lanner/inference/trained_model.h"
+#include "lanner/metrics/coco_files.h"
 #include "lanner/metrics/summary.h"
-#include "lanner/report/evaluation_part.h"
+#include "lanner/report/parts.h"
 
 namespace lanner {
 namespace {
@@ -97,6 +99,44 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
       report::worst_pictures(report.evaluation.mistakes.value(), split, report.class_names, dataset.pixel_range),
       warnings);
   return report;
+}
+
+ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Observer& listener) {
+  report::require_page_name(options.report);
+  Diagnostics warnings;
+  const Observer observer = recording(listener, warnings);
+  const bool of_masks = options.iou_type == IouType::segm;
+  MaskEvaluation masks;
+  const CocoPair pair = of_masks ? read_coco_masks(options.truth, options.results, masks)
+                                 : read_coco_pair(options.truth, options.results);
+  for (const Diagnostic& warning : pair.warnings) observer.diagnostic(warning);
+  const auto classes = static_cast<int>(pair.class_names.size());
+  ResultsReport report{pair.class_names, pair.images};
+  if (of_masks) {
+    report.evaluation.masks = masks.metrics(classes);
+  } else {
+    report.evaluation.boxes = report.boxes = evaluate_boxes(pair.truth, pair.detections, classes);
+  }
+  for (const Diagnostic& warning : metrics_warnings(report.evaluation.main())) observer.diagnostic(warning);
+  if (options.report.empty()) return report;
+
+  if (!of_masks) report.evaluation.mistakes = find_mistakes(pair.truth, pair.detections);
+  write_evaluation_page(options.report, options.results.string() + " against " + options.truth.string(), report,
+                        {pair.class_names}, {}, warnings);
+  return report;
+}
+
+void write_evaluation_page(const fs::path& file, const std::string& title, const ResultsReport& results,
+                           const report::Background& background, const std::vector<report::Picture>& worst,
+                           const Diagnostics& warnings) {
+  report::Page page(title);
+  report::Figures figures = report::headline_figures(results.evaluation);
+  figures.emplace_back("images", format_count(results.images));
+  page.figures(figures);
+  report::add_evaluation(page, results.evaluation, results.class_names, worst);
+  report::add_findings(page, warnings);
+  report::add_limits(page, results.evaluation, background);
+  page.write(file);
 }
 
 }  // namespace lanner

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lanner/api/evaluate_results.h"
-#include "lanner/report/limits.h"
+#include "lanner/report/parts.h"
 
 namespace lanner {
 

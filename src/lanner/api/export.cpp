@@ -6,7 +6,7 @@
 #include "lanner/api/image_inputs.h"
 #include "lanner/api/open_model.h"
 #include "lanner/export/exporter.h"
-#include "lanner/inference/run_files.h"
+#include "lanner/inference/trained_model.h"
 
 namespace lanner {
 namespace {

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "lanner/api/models.h"
+#include "lanner/api/open_model.h"
+#include "lanner/dataset/input/text.h"
+#include "lanner/export/exported_model.h"
 #include "lanner/geometry/tiles.h"
 #include "lanner/metrics/mistakes.h"
 
@@ -82,6 +86,30 @@ std::vector<ImageDetections> detect_objects(const Predictor& model, std::span<co
       result.objects.resize(options.most_detections);
   }
   return results;
+}
+
+bool is_onnx_name(const fs::path& file) { return fold(file.extension().string()) == ".onnx"; }
+
+std::unique_ptr<Predictor> open_predictor(const fs::path& file, const ModelChoices& choices, const Resources& resources,
+                                          const Observer& observer) {
+  if (!is_onnx_name(file)) return std::make_unique<TrainedModel>(file, resources, observer, choices);
+  const bool on_cpu = resources.device == "auto" || resources.device == "cpu";
+  if (choices.size || !choices.class_names.empty() || !on_cpu || resources.memory_bytes > 0) {
+    fail(Failure::usage, "bad-value",
+         "an ONNX file has its size and classes built in, and runs on the CPU with no budget",
+         "leave out --size, --classes, --device and --memory");
+  }
+  return std::make_unique<ExportedModel>(MappedFile(file).bytes(), file, resources.threads);
+}
+
+std::vector<ModelReport> list_models() {
+  std::vector<ModelReport> reports;
+  for (const ModelSpec* spec : all_specs()) {
+    const auto is_cached = [](const PublishedWeights& weights) { return fs::exists(cache_file_of(weights.file)); };
+    reports.push_back(
+        {find_model(spec->name), parameter_count(*spec, 80), std::ranges::any_of(spec->weights, is_cached)});
+  }
+  return reports;
 }
 
 }  // namespace lanner

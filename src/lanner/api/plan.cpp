@@ -4,7 +4,7 @@
 
 #include "lanner/api/preparation.h"
 #include "lanner/base/units.h"
-#include "lanner/ranks/launch.h"
+#include "lanner/ranks/team.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {

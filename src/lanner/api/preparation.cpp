@@ -1,17 +1,16 @@
 #include "lanner/api/preparation.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "lanner/api/dataset_record.h"
 #include "lanner/archive/download.h"
-#include "lanner/dataset/advice.h"
 #include "lanner/dataset/load.h"
-#include "lanner/dataset/split.h"
+#include "lanner/dataset/training_data.h"
 #include "lanner/inference/hardware.h"
-#include "lanner/inference/run_files.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/machine/probe.h"
 

@@ -3,7 +3,7 @@
 #include "lanner/api/recipe_file.h"
 #include "lanner/api/train_options.h"
 #include "lanner/base/observer.h"
-#include "lanner/train/job.h"
+#include "lanner/train/recipe.h"
 
 namespace lanner {
 

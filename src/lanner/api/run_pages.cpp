@@ -4,10 +4,8 @@
 
 #include "lanner/api/plan.h"
 #include "lanner/base/units.h"
-#include "lanner/report/dataset_part.h"
-#include "lanner/report/evaluation_part.h"
-#include "lanner/report/limits.h"
-#include "lanner/train/fed_samples.h"
+#include "lanner/report/parts.h"
+#include "lanner/train/loader.h"
 
 namespace lanner {
 

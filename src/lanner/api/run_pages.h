@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lanner/api/released.h"
-#include "lanner/report/events.h"
+#include "lanner/report/curves.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {

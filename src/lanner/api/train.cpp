@@ -3,14 +3,17 @@
 #include <fmt/ranges.h>
 
 #include "lanner/api/dataset_record.h"
+#include "lanner/api/demo.h"
 #include "lanner/api/plan.h"
 #include "lanner/api/preparation.h"
 #include "lanner/api/run_pages.h"
-#include "lanner/base/diagnostic_json.h"
-#include "lanner/base/hash.h"
-#include "lanner/inference/device_choice.h"
-#include "lanner/machine/folder_lock.h"
-#include "lanner/ranks/launch.h"
+#include "lanner/base/diagnostic.h"
+#include "lanner/base/files.h"
+#include "lanner/dataset/load.h"
+#include "lanner/dataset/shapes.h"
+#include "lanner/inference/hardware.h"
+#include "lanner/machine/process.h"
+#include "lanner/ranks/team.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {
@@ -148,6 +151,25 @@ void train(const TrainOptions& options, const Observer& observer, TrainReport& r
     team.share_failure(shared);
     throw Error(shared);
   }
+}
+
+PredictReport demo(const fs::path& folder, const Resources& resources, const Observer& observer, TrainReport& report) {
+  const TrainOptions options{.data = folder / "data",
+                             .out = folder / "run",
+                             .recipe = {.model = default_spec(true, Task::boxes).name,
+                                        .weights = "none",
+                                        .size = SizeRule{128, 128},
+                                        .batch = 4,
+                                        .length = Span{300}},
+                             .resources = resources,
+                             .eval_every = Span{100}};
+  write_shapes_dataset(options.data, {.train_images = 400, .val_images = 40, .size = {256, 256}});
+  train(options, observer, report);
+
+  const Dataset dataset = load_dataset(options.data, {}, {});
+  PredictOptions drawing{.model = options.out, .out = folder / "predictions", .resources = resources};
+  for (const LabelledImage& image : dataset.find_split("val")->images) drawing.inputs.push_back(image.file.path);
+  return predict(drawing, observer);
 }
 
 }  // namespace lanner

@@ -8,7 +8,7 @@
 #include "lanner/base/diagnostic.h"
 #include "lanner/dataset/load_options.h"
 #include "lanner/inference/plan.h"
-#include "lanner/machine/death.h"
+#include "lanner/machine/process.h"
 #include "lanner/train/recipe.h"
 
 namespace lanner {

@@ -9,7 +9,7 @@
 
 #include "lanner/archive/http.h"
 #include "lanner/archive/safetensors.h"
-#include "lanner/base/hash.h"
+#include "lanner/base/files.h"
 #include "lanner/base/units.h"
 
 namespace lanner {

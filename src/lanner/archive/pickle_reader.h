@@ -1,11 +1,31 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
-#include "lanner/archive/pickled_tensors.h"
-#include "lanner/archive/zip_archive.h"
+#include "lanner/archive/pickle.h"
 
+struct zip;
 namespace lanner {
+
+/// A zip archive in memory. Throws std::invalid_argument with the cause.
+class ZipArchive {
+ public:
+  /// The bytes must outlive it.
+  explicit ZipArchive(std::string_view bytes);
+
+  std::vector<std::string> names() const;
+  /// Checked against its CRC. Refuses a member that is many times the size of the whole archive.
+  std::string read(const std::string& name) const;
+
+ private:
+  std::unique_ptr<zip, void (*)(zip*)> archive_;
+  uint64_t largest_member_bytes_;
+};
 
 /// The tensors of a model that `torch.save` wrote, in its zip or its legacy form, or of a plain pickle of NumPy arrays.
 /// It executes nothing. A module's class names are a JSON list under the metadata key "names".

@@ -1,8 +1,8 @@
-#include "lanner/archive/pickled_tensors.h"
-
 #include <algorithm>
 #include <bit>
 #include <stdexcept>
+
+#include "lanner/archive/pickle.h"
 
 namespace lanner {
 namespace {

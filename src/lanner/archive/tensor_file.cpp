@@ -8,6 +8,19 @@
 
 namespace lanner {
 
+int64_t byte_size(const TensorEntry& entry) {
+  static const std::map<std::string, int64_t> element_bytes = {
+      {"BOOL", 1}, {"U8", 1},  {"I8", 1},  {"F8_E4M3", 1}, {"F8_E5M2", 1}, {"U16", 2}, {"I16", 2}, {"F16", 2},
+      {"BF16", 2}, {"U32", 4}, {"I32", 4}, {"F32", 4},     {"U64", 8},     {"I64", 8}, {"F64", 8}};
+  const auto found = element_bytes.find(entry.dtype);
+  if (found == element_bytes.end()) return -1;
+  int64_t size = found->second;
+  for (const int64_t extent : entry.shape) {
+    if (extent < 0 || __builtin_mul_overflow(size, extent, &size) || size > int64_t{1} << 62) return -1;
+  }
+  return size;
+}
+
 const TensorEntry* TensorFile::find(std::string_view name) const {
   const auto found = index_of_.find(name);
   return found == index_of_.end() ? nullptr : &entries_[found->second];

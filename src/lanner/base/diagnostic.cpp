@@ -1,8 +1,38 @@
 #include "lanner/base/diagnostic.h"
 
+#include <algorithm>
+#include <cctype>
+#include <numeric>
 #include <utility>
 
 namespace lanner {
+namespace {
+
+constexpr size_t longest_compared = 256;
+
+bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
+
+/// Insertions, deletions, substitutions and swaps of neighbours.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> older(b.size() + 1);
+  std::vector<size_t> previous(b.size() + 1);
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), size_t{0});
+  for (size_t i = 1; i <= a.size(); ++i) {
+    older.swap(previous);
+    previous.swap(row);
+    row[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({previous[j] + 1, row[j - 1] + 1, previous[j - 1] + (same_letter(a[i - 1], b[j - 1]) ? 0 : 1)});
+      if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1])) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
 
 std::string_view severity_name(Severity severity) {
   if (severity == Severity::error) return "error";
@@ -16,6 +46,38 @@ void fail(Failure failure, std::string code, std::string message, std::string he
   Diagnostic diagnostic{.code = std::move(code), .message = std::move(message), .help = std::move(help)};
   if (!place.file.empty()) diagnostic.examples.push_back(std::move(place));
   throw Error(failure, {std::move(diagnostic)});
+}
+
+Json diagnostics_json(const Diagnostics& diagnostics) {
+  Json list = Json::array();
+  for (const Diagnostic& diagnostic : diagnostics) {
+    Json examples = Json::array();
+    for (const Place& place : diagnostic.examples) {
+      Json example = {{"file", place.file}};
+      if (place.line > 0) example["line"] = place.line;
+      if (!place.record.empty()) example["record"] = place.record;
+      if (!place.excerpt.empty()) example["excerpt"] = place.excerpt;
+      examples.push_back(std::move(example));
+    }
+    list.push_back({{"code", diagnostic.code},
+                    {"severity", severity_name(diagnostic.severity)},
+                    {"count", diagnostic.count},
+                    {"message", diagnostic.message},
+                    {"help", diagnostic.help},
+                    {"examples", std::move(examples)}});
+  }
+  return list;
+}
+
+std::string nearest_name(std::string_view typed, const std::vector<std::string>& names) {
+  typed = typed.substr(0, longest_compared);
+  // A name cut short is as near as one slip, however much is missing.
+  const auto distance = [&](std::string_view name) {
+    const size_t edits = edit_distance(typed, name);
+    return typed.size() >= 3 && name.starts_with(typed) ? std::min<size_t>(edits, 1) : edits;
+  };
+  const auto nearest = std::ranges::min_element(names, {}, distance);
+  return nearest == names.end() ? std::string() : *nearest;
 }
 
 }  // namespace lanner

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "lanner/base/json.h"
+
 namespace lanner {
 
 enum class Severity : uint8_t { error, warning, note };
@@ -50,5 +52,12 @@ class Error : public std::runtime_error {
 
 /// Throws an Error with one diagnostic. A place with no file is left out.
 [[noreturn]] void fail(Failure failure, std::string code, std::string message, std::string help, Place place = {});
+
+/// The `diagnostics` list of every JSON document.
+Json diagnostics_json(const Diagnostics& diagnostics);
+
+/// The name that `typed` was most likely meant to be: the first with the fewest edits, letter case aside.
+/// Empty only where there are no names.
+std::string nearest_name(std::string_view typed, const std::vector<std::string>& names);
 
 }  // namespace lanner

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
+struct evp_md_ctx_st;
 namespace lanner {
 
 namespace fs = std::filesystem;
@@ -70,5 +72,19 @@ fs::path cache_folder();
 
 /// An environment variable; empty where it is not set.
 std::string environment_variable(const char* name);
+
+/// SHA-256 of bytes that arrive in pieces.
+class Sha256 {
+ public:
+  Sha256();
+  void add(std::string_view bytes);
+  /// The digest in lower-case hexadecimal. Call it once.
+  std::string finish();
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+std::string sha256(std::string_view bytes);
 
 }  // namespace lanner

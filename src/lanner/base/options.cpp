@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "lanner/base/diagnostic.h"
-#include "lanner/base/nearest.h"
 #include "lanner/base/units.h"
 
 namespace lanner {

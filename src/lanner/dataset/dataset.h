@@ -7,7 +7,6 @@
 
 #include "lanner/geometry/box.h"
 #include "lanner/geometry/instance.h"
-#include "lanner/geometry/mask.h"
 #include "lanner/imaging/decode.h"
 
 namespace lanner {

@@ -2,11 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "lanner/dataset/checks/coordinates.h"
-#include "lanner/dataset/checks/images.h"
-#include "lanner/dataset/checks/objects.h"
-#include "lanner/dataset/checks/splits.h"
-#include "lanner/dataset/checks/totals.h"
+#include "lanner/dataset/checks/checks.h"
 #include "lanner/dataset/formats/formats.h"
 
 namespace lanner {

@@ -1,5 +1,3 @@
-#include "lanner/dataset/preview.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include "lanner/base/random.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/dataset/load.h"
 #include "lanner/imaging/draw.h"
 
 namespace lanner {

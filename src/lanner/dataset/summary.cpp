@@ -1,7 +1,12 @@
 #include "lanner/dataset/summary.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+#include <functional>
+
+#include "lanner/base/units.h"
 
 namespace lanner {
 namespace {
@@ -13,6 +18,12 @@ Spread<T> spread_of(std::vector<T>& values, Key key = {}) {
   std::ranges::nth_element(values, middle, {}, key);
   const auto [least, most] = std::ranges::minmax(values, {}, key);
   return {least, *middle, most};
+}
+
+template <typename T, typename Convert>
+std::string spread_text(const Spread<T>& spread, const Convert& convert) {
+  if (convert(spread.least) == convert(spread.most)) return convert(spread.least);
+  return fmt::format("{} to {}, median {}", convert(spread.least), convert(spread.most), convert(spread.median));
 }
 
 }  // namespace
@@ -49,6 +60,47 @@ DatasetSummary summarise(const Dataset& dataset) {
   summary.objects_per_image = spread_of(counts);
   summary.object_sides = spread_of(sides);
   return summary;
+}
+
+TextRows count_rows(const std::vector<Class>& classes, const DatasetSummary& summary) {
+  const std::vector<SplitSummary>& splits = summary.splits;
+  TextRows rows(1, {"", ""});
+  for (const SplitSummary& split : splits) rows[0].push_back(split.name);
+  const auto add = [&](const std::string& name, const std::string& id, const auto& count) {
+    rows.push_back({name, id});
+    for (const SplitSummary& split : splits) rows.back().push_back(format_count(std::invoke(count, split)));
+  };
+  const auto add_if_any = [&](const char* name, int64_t SplitSummary::* count) {
+    if (std::ranges::any_of(splits, [&](const SplitSummary& split) { return split.*count > 0; })) add(name, "", count);
+  };
+  add("images", "", &SplitSummary::images);
+  add_if_any("  background", &SplitSummary::backgrounds);
+  add("objects", "", &SplitSummary::objects);
+  add_if_any("  with a mask", &SplitSummary::masks);
+  add_if_any("ignored regions", &SplitSummary::crowds);
+  if (classes.empty()) return rows;
+  rows.emplace_back(1);
+  rows.push_back({std::string("class"), std::string("id")});
+  for (size_t i = 0; i < classes.size(); ++i)
+    add(classes[i].name, std::to_string(classes[i].id),
+        [&](const SplitSummary& split) { return split.objects_by_class[i]; });
+  return rows;
+}
+
+TextRows size_rows(const DatasetSummary& summary) {
+  if (summary.image_sizes.most == Size{}) return {};
+  const auto& [small, medium, large] = summary.objects_by_size;
+  TextRows rows;
+  rows.push_back({"image size", spread_text(summary.image_sizes, [](Size size) {
+                    return fmt::format("{} x {}", size.width, size.height);
+                  })});
+  if (small + medium + large == 0) return rows;
+  rows.push_back({"objects an image", spread_text(summary.objects_per_image, format_count)});
+  rows.push_back(
+      {"object size", spread_text(summary.object_sides, [](float side) { return fmt::format("{:.0f} px", side); }) +
+                          fmt::format(" ({} small, {} medium, {} large)", format_count(small), format_count(medium),
+                                      format_count(large))});
+  return rows;
 }
 
 }  // namespace lanner

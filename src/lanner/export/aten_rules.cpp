@@ -4,7 +4,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "lanner/export/rules.h"
+#include "lanner/export/recorder.h"
 
 // Old runtimes compare, clamp and reduce only floats, so those go through floats. They hold whole numbers up to 2^24.
 

@@ -9,7 +9,7 @@
 #include "lanner/geometry/resample.h"
 #include "lanner/machine/probe.h"
 #include "lanner/models/catalog.h"
-#include "lanner/models/layers/one_stage.h"
+#include "lanner/models/layers/dense.h"
 #include "lanner/runtime/host.h"
 
 namespace lanner {

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "lanner/export/profile.h"
+#include "lanner/export/exporter.h"
 #include "lanner/inference/predictor.h"
 
 namespace lanner {

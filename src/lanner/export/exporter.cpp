@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include "lanner/base/json.h"
-#include "lanner/export/onnx_file.h"
+#include "lanner/export/graph.h"
 #include "lanner/export/prologue.h"
 #include "lanner/export/recorder.h"
 #include "lanner/export/rows.h"
-#include "lanner/export/variants.h"
-#include "lanner/models/layers/one_stage.h"
+#include "lanner/models/layers/dense.h"
 
 namespace lanner {
 namespace exporting {

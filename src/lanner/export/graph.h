@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "lanner/archive/tensor_file.h"
 #include "lanner/runtime/tensor.h"
 
 namespace lanner::exporting {
@@ -64,5 +65,25 @@ struct Graph {
 
 /// ONNX's number for the type.
 int onnx_type(at::ScalarType type);
+
+/// Graphs with the same nodes, which differ only in some constants, as one model's do from canvas to canvas.
+class Variants {
+ public:
+  /// Keeps only the constants that differ from the first graph's.
+  void add(const Graph& graph);
+
+  /// One graph, which looks those constants up when it runs. `choice` is the variant's number: an int64 with no
+  /// dimensions, made before the first of them.
+  Graph merged(Value choice) const;
+
+ private:
+  Graph first_;
+  size_t count_ = 0;
+  std::map<size_t, std::vector<Tensor>> differing_;  ///< by node, for each graph up to the last where it differs
+};
+
+/// The bytes of an ONNX file, with the graph's operators as `opset` has them, in the oldest IR that holds that. Unused
+/// nodes are left out, and equal constants are stored once.
+std::string onnx_bytes(const Graph& graph, int opset, const Metadata& metadata);
 
 }  // namespace lanner::exporting

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "lanner/export/rules.h"
-#include "lanner/ops/group_norm.h"
+#include "lanner/export/recorder.h"
+#include "lanner/ops/norms.h"
 
 namespace lanner::exporting {
 namespace {

@@ -1,9 +1,8 @@
-#include "lanner/export/onnx_file.h"
-
 #include <fmt/ranges.h>
 #include <lanner_onnx.pb.h>
 
-#include "lanner/base/hash.h"
+#include "lanner/base/files.h"
+#include "lanner/export/graph.h"
 
 namespace lanner::exporting {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "lanner/export/exporter.h"
 #include "lanner/export/graph.h"
-#include "lanner/export/profile.h"
 #include "lanner/geometry/canvas.h"
 
 namespace lanner::exporting {

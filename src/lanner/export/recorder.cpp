@@ -4,8 +4,6 @@
 
 #include <set>
 
-#include "lanner/export/rules.h"
-
 namespace lanner::exporting {
 namespace {
 

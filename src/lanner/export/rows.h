@@ -2,7 +2,7 @@
 
 #include <opencv2/core/mat.hpp>
 
-#include "lanner/export/profile.h"
+#include "lanner/export/exporter.h"
 #include "lanner/models/detector.h"
 
 namespace lanner::exporting {

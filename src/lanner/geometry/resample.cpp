@@ -10,12 +10,12 @@ namespace lanner {
 namespace {
 
 /// The first span that ends after `position`.
-auto span_from(const std::vector<Span>& spans, int64_t position) {
-  return std::ranges::upper_bound(spans, position, {}, &Span::end);
+auto span_from(const std::vector<PixelSpan>& spans, int64_t position) {
+  return std::ranges::upper_bound(spans, position, {}, &PixelSpan::end);
 }
 
 Rle warp_runs(const Rle& mask, const Affine& frame_from_image, Size size) {
-  const std::vector<Span> source = rle_spans(mask);
+  const std::vector<PixelSpan> source = rle_spans(mask);
   const Affine image_from_frame = frame_from_image.inverse();
   const auto covers = [&](int64_t x, int64_t y) {
     const Point at = image_from_frame.map({static_cast<double>(x) + 0.5, static_cast<double>(y) + 0.5});
@@ -27,7 +27,7 @@ Rle warp_runs(const Rle& mask, const Affine& frame_from_image, Size size) {
   const Box reach = frame_from_image * rle_bounds(mask);
   const int64_t top = first_centre_from(reach.y1, size.height);
   const int64_t bottom = first_centre_from(reach.y2, size.height);
-  std::vector<Span> spans;
+  std::vector<PixelSpan> spans;
   for (int64_t x = first_centre_from(reach.x1, size.width); x < first_centre_from(reach.x2, size.width); ++x) {
     for (int64_t y = top; y < bottom; ++y) {
       if (!covers(x, y)) continue;
@@ -85,7 +85,7 @@ AxisWeights roi_weights(int cells, float low, float high, int pixels) {
 }
 
 void add_resampled(const Rle& mask, const AxisWeights& across, const AxisWeights& down, std::span<float> map) {
-  const std::vector<Span> spans = rle_spans(mask);
+  const std::vector<PixelSpan> spans = rle_spans(mask);
   const int64_t height = mask.size.height;
   std::vector<AxisWeights::Tap> columns = across.taps;
   std::vector<AxisWeights::Tap> rows = down.taps;
@@ -112,7 +112,7 @@ Rle paste(std::span<const float> map, Size cells, const Box& frame, Size image, 
   const int64_t bottom_row = std::min<int64_t>(cells.height - 1, (end - 1) / cells.width + 1);
 
   const double cell_height = double{frame.height()} / cells.height;
-  std::vector<Span> spans;
+  std::vector<PixelSpan> spans;
   const Box limits = window.value_or(frame);
   const int64_t past_right = first_centre_from(std::min(frame.x2, limits.x2), image.width);
   for (int64_t x = first_centre_from(std::max(frame.x1, limits.x1), image.width); x < past_right; ++x) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lanner/geometry/affine.h"
-#include "lanner/geometry/mask.h"
+#include "lanner/geometry/instance.h"
 
 // Masks moved between frames and resolutions, with no bitmap of the whole image.
 

@@ -40,11 +40,11 @@ struct SpanCursor {
 
 }  // namespace
 
-Rle rle_from_spans(std::vector<Span> spans, Size size) {
-  std::ranges::sort(spans, {}, &Span::begin);
+Rle rle_from_spans(std::vector<PixelSpan> spans, Size size) {
+  std::ranges::sort(spans, {}, &PixelSpan::begin);
   Rle rle{.size = size};
   int64_t covered = 0;
-  for (const Span& span : spans) {
+  for (const PixelSpan& span : spans) {
     if (span.end <= std::max(span.begin, covered)) continue;
     if (span.begin > covered || rle.runs.empty()) {
       rle.runs.insert(rle.runs.end(), {static_cast<uint32_t>(span.begin - covered), 0});
@@ -57,8 +57,8 @@ Rle rle_from_spans(std::vector<Span> spans, Size size) {
   return rle;
 }
 
-std::vector<Span> rle_spans(const Rle& rle) {
-  std::vector<Span> spans;
+std::vector<PixelSpan> rle_spans(const Rle& rle) {
+  std::vector<PixelSpan> spans;
   int64_t position = 0;
   for (size_t i = 0; i < rle.runs.size(); position += rle.runs[i++]) {
     if (i % 2 == 1 && rle.runs[i] > 0) spans.push_back({position, position + rle.runs[i]});
@@ -91,7 +91,7 @@ Point rle_centroid(const Rle& rle) {
   const int64_t height = rle.size.height;
   int64_t columns = 0;
   int64_t rows = 0;
-  for (Span span : rle_spans(rle)) {
+  for (PixelSpan span : rle_spans(rle)) {
     while (span.begin < span.end) {
       const int64_t top = span.begin % height;
       const int64_t count = std::min(span.end - span.begin, height - top);
@@ -105,12 +105,12 @@ Point rle_centroid(const Rle& rle) {
 }
 
 Box rle_bounds(const Rle& rle) {
-  const std::vector<Span> spans = rle_spans(rle);
+  const std::vector<PixelSpan> spans = rle_spans(rle);
   if (spans.empty()) return {};
   const int64_t height = rle.size.height;
   int64_t top = height;
   int64_t bottom = 0;
-  for (const Span& span : spans) {
+  for (const PixelSpan& span : spans) {
     const bool wraps = span.begin / height != (span.end - 1) / height;
     top = std::min(top, wraps ? 0 : span.begin % height);
     bottom = std::max(bottom, wraps ? height : (span.end - 1) % height + 1);
@@ -154,7 +154,7 @@ std::string format_rle_counts(const std::vector<uint32_t>& runs) {
 
 Rle rle_placed(const Rle& rle, int x, int y, Size size) {
   const int64_t height = rle.size.height;
-  std::vector<Span> spans;
+  std::vector<PixelSpan> spans;
   for (auto [begin, end] : rle_spans(rle)) {
     while (begin < end) {
       const int64_t column = begin / height;
@@ -167,7 +167,7 @@ Rle rle_placed(const Rle& rle, int x, int y, Size size) {
 }
 
 Rle rle_union(const Rle& a, const Rle& b) {
-  std::vector<Span> spans = rle_spans(a);
+  std::vector<PixelSpan> spans = rle_spans(a);
   std::ranges::copy(rle_spans(b), std::back_inserter(spans));
   return rle_from_spans(std::move(spans), a.size);
 }
@@ -176,6 +176,10 @@ Rle to_rle(const Mask& mask, Size size) {
   if (const auto* rle = std::get_if<Rle>(&mask)) return *rle;
   if (const auto* parts = std::get_if<Polygons>(&mask)) return rasterise(*parts, size);
   return rle_from_spans({}, size);
+}
+
+Json rle_json(const Rle& rle) {
+  return {{"size", {rle.size.height, rle.size.width}}, {"counts", format_rle_counts(rle.runs)}};
 }
 
 }  // namespace lanner

@@ -4,25 +4,21 @@
 #include <string>
 #include <string_view>
 
+#include "lanner/base/json.h"
 #include "lanner/geometry/affine.h"
-#include "lanner/geometry/mask.h"
+#include "lanner/geometry/instance.h"
 
 namespace lanner {
 
-// The training options have a Span too, and the linker must not take one for the other.
-inline namespace pixel_runs {
-
 /// Foreground pixels [begin, end), numbered column by column.
-struct Span {
+struct PixelSpan {
   int64_t begin = 0;
   int64_t end = 0;
 };
 
-}  // namespace pixel_runs
-
 /// The union of spans, which may overlap and come in any order.
-Rle rle_from_spans(std::vector<Span> spans, Size size);
-std::vector<Span> rle_spans(const Rle& rle);
+Rle rle_from_spans(std::vector<PixelSpan> spans, Size size);
+std::vector<PixelSpan> rle_spans(const Rle& rle);
 
 /// Whether the runs add up to exactly width x height.
 bool rle_is_whole(const Rle& rle);
@@ -44,5 +40,8 @@ std::string format_rle_counts(const std::vector<uint32_t>& runs);
 
 /// Any mask as runs over an image of `size`. An Rle must have that size already.
 Rle to_rle(const Mask& mask, Size size);
+
+/// COCO's compressed form: {size: [height, width], counts}.
+Json rle_json(const Rle& rle);
 
 }  // namespace lanner

@@ -27,7 +27,7 @@ uint64_t value_at(const cv::Mat& values, int x, int y) {
 }
 
 struct Group {
-  std::vector<Span> spans;
+  std::vector<PixelSpan> spans;
   int64_t pixels = 0;
   int64_t touching = 0;  ///< pixels beside another object
 };
@@ -37,7 +37,7 @@ struct Group {
 cv::Mat bitmap_from_rle(const Rle& rle, Size size) {
   cv::Mat bitmap(size.height, size.width, CV_8U, cv::Scalar(0));
   const int64_t height = rle.size.height;
-  for (const Span& span : rle_spans(rle)) {
+  for (const PixelSpan& span : rle_spans(rle)) {
     for (int64_t column = span.begin / height; column * height < span.end; ++column) {
       const int left = sample_from(column, rle.size.width, size.width);
       const int right = sample_from(column + 1, rle.size.width, size.width);
@@ -51,7 +51,7 @@ cv::Mat bitmap_from_rle(const Rle& rle, Size size) {
 
 Rle rle_from_bitmap(const cv::Mat& bitmap, cv::Point origin, Size size) {
   const cv::Rect inside = cv::Rect(origin, bitmap.size()) & cv::Rect(0, 0, size.width, size.height);
-  std::vector<Span> spans;
+  std::vector<PixelSpan> spans;
   for (int x = inside.x; x < inside.br().x; ++x) {
     for (int y = inside.y; y < inside.br().y; ++y) {
       if (bitmap.at<uint8_t>(y - origin.y, x - origin.x) == 0) continue;

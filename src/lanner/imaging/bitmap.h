@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "lanner/geometry/mask.h"
+#include "lanner/geometry/instance.h"
 
 namespace lanner {
 

@@ -34,6 +34,7 @@ enum class PngMode : uint8_t {
   picture,  ///< RGB or RGBA
   values    ///< grey values and palette indices as they are, in one channel; colours as RGB; no alpha
 };
+
 Decoded decode_png(std::string_view bytes, PngMode mode);
 
 /// Three bands, counted from 1, as RGB.

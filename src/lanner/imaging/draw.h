@@ -7,7 +7,7 @@
 
 #include "lanner/base/files.h"
 #include "lanner/geometry/box.h"
-#include "lanner/geometry/mask.h"
+#include "lanner/geometry/instance.h"
 #include "lanner/imaging/decode.h"
 
 namespace lanner {

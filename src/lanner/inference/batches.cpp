@@ -1,6 +1,6 @@
 #include "lanner/inference/batches.h"
 
-#include "lanner/runtime/transfer.h"
+#include "lanner/runtime/tensor.h"
 
 namespace lanner {
 namespace {

@@ -8,7 +8,7 @@
 #include "lanner/geometry/resample.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/inference/batches.h"
-#include "lanner/runtime/transfer.h"
+#include "lanner/runtime/tensor.h"
 
 namespace lanner {
 namespace {

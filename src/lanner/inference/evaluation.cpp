@@ -1,7 +1,6 @@
-#include "lanner/inference/evaluation.h"
-
 #include "lanner/base/packing.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/inference/detection.h"
 #include "lanner/metrics/masks.h"
 
 namespace lanner {

@@ -5,7 +5,6 @@
 #include "lanner/base/units.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/hardware.h"
-#include "lanner/inference/run_files.h"
 #include "lanner/models/detector.h"
 #include "lanner/models/weights/weights.h"
 #include "lanner/models/weights/weights_source.h"

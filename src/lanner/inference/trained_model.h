@@ -3,12 +3,26 @@
 #include <functional>
 #include <memory>
 
+#include "lanner/base/files.h"
 #include "lanner/inference/plan.h"
 #include "lanner/inference/predictor.h"
-#include "lanner/inference/run_files.h"
 #include "lanner/models/catalog.h"
 
 namespace lanner {
+
+/// The files of a run folder, beside checkpoints/.
+struct RunFiles {
+  fs::path folder;
+
+  fs::path recipe() const { return folder / "recipe.yaml"; }
+  fs::path dataset() const { return folder / "dataset.json"; }
+  fs::path best() const { return folder / "best.safetensors"; }
+  fs::path last() const { return folder / "last.safetensors"; }
+  fs::path metrics() const { return folder / "metrics.csv"; }
+  fs::path summary() const { return folder / "summary.json"; }
+  fs::path report() const { return folder / "report.html"; }
+  fs::path events() const { return folder / "tensorboard"; }
+};
 
 /// MODEL as users give it: a weights file, or a run folder, which stands for its best weights or else its last.
 fs::path weights_file_of(const fs::path& model);

@@ -1,8 +1,17 @@
 #include "lanner/kernels/conv.h"
 
+#include <algorithm>
+#include <array>
+#include <vector>
+
 #include "lanner/kernels/parallel.h"
 
 namespace lanner::kernels {
+namespace {
+
+float scale_of(const Convolution& conv, int64_t out) { return conv.scale != nullptr ? conv.scale[out] : 1; }
+
+}  // namespace
 
 const ConvAlgorithm& choose_algorithm(const Convolution& conv) {
   const ImageShape& input = conv.input;
@@ -13,6 +22,44 @@ const ConvAlgorithm& choose_algorithm(const Convolution& conv) {
   // Multiplications per pair of channels. Transforming the weights costs about as much as a dozen tiles.
   const int64_t tiles = input.batch * divide_up(input.height, 4) * divide_up(input.width, 4);
   return 36 * (tiles + 12) < 9 * input.pixels() ? winograd_algorithm : direct_algorithm;
+}
+
+WeightMatrix forward_weights(const Convolution& conv) {
+  const auto pack_panel = [conv](int64_t column, float* into) {
+    constexpr int64_t block = 128;  // rows of the panel that stay in the first-level cache while they fill
+    const int64_t panel = conv.routines->panel;
+    const int64_t depth = conv.depth();
+    const int64_t width = std::min(panel, conv.out_channels - column);
+    if (width < panel) std::fill_n(into, depth * panel, 0.0F);
+    for (int64_t first = 0; first < depth; first += block) {
+      const int64_t end = std::min(depth, first + block);
+      for (int64_t j = 0; j < width; ++j) {
+        const float* weights = conv.weight + (column + j) * depth;
+        const float scale = scale_of(conv, column + j);
+        for (int64_t k = first; k < end; ++k) into[k * panel + j] = weights[k] * scale;
+      }
+    }
+  };
+  return {conv.depth(), conv.out_channels, pack_panel};
+}
+
+WeightMatrix backward_weights(const Convolution& conv, std::span<const int64_t> taps) {
+  const auto pack_panel = [conv, taps = std::vector(taps.begin(), taps.end())](int64_t column, float* into) {
+    constexpr int64_t lookahead = 16;  // rows are too far apart for the hardware's prefetcher
+    const int64_t panel = conv.routines->panel;
+    const int64_t depth = conv.depth();
+    const int64_t width = std::min(panel, conv.input.channels - column);
+    for (const int64_t tap : taps) {
+      const float* weights = conv.weight + tap * conv.input.channels + column;
+      for (int64_t out = 0; out < conv.out_channels; ++out, into += panel, weights += depth) {
+        if (out + lookahead < conv.out_channels) __builtin_prefetch(weights + lookahead * depth);
+        const float scale = scale_of(conv, out);
+        for (int64_t j = 0; j < width; ++j) into[j] = weights[j] * scale;
+        std::fill(into + width, into + panel, 0.0F);
+      }
+    }
+  };
+  return {static_cast<int64_t>(taps.size()) * conv.out_channels, conv.input.channels, pack_panel};
 }
 
 }  // namespace lanner::kernels

@@ -2,7 +2,6 @@
 #include <vector>
 
 #include "lanner/kernels/conv.h"
-#include "lanner/kernels/packing.h"
 #include "lanner/kernels/parallel.h"
 #include "lanner/memory/pool.h"
 

@@ -2,8 +2,20 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
+
+#include "lanner/kernels/vector/routines.h"
 
 namespace lanner::kernels {
+
+/// The kernels that need whole vectors take channel counts that are multiples of this.
+constexpr int64_t channel_multiple = 16;
+
+/// Every table that this processor can run, widest first.
+std::vector<const Routines*> supported_routines();
+
+/// The widest of them.
+const Routines& best_routines();
 
 constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return divide_up(value, multiple) * multiple; }

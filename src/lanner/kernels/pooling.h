@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "lanner/kernels/dispatch.h"
 #include "lanner/kernels/image.h"
+#include "lanner/kernels/parallel.h"
 
 // Channel counts here are multiples of channel_multiple.
 

@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "lanner/kernels/conv.h"
-#include "lanner/kernels/packing.h"
 #include "lanner/kernels/parallel.h"
 #include "lanner/memory/pool.h"
 

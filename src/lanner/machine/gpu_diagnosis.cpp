@@ -1,10 +1,9 @@
-#include "lanner/machine/gpu_diagnosis.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "lanner/base/units.h"
+#include "lanner/machine/gpu.h"
 
 namespace lanner {
 namespace {

@@ -5,7 +5,7 @@
 #include <array>
 #include <fstream>
 
-#include "lanner/machine/gpu_facts.h"
+#include "lanner/machine/gpu.h"
 #include "lanner/machine/library.h"
 
 namespace lanner {

@@ -1,5 +1,3 @@
-#include "lanner/machine/gpu_facts.h"
-
 #include <fmt/ranges.h>
 
 #include <charconv>
@@ -8,6 +6,7 @@
 #include <sstream>
 
 #include "lanner/base/units.h"
+#include "lanner/machine/gpu.h"
 
 template <typename T>
 struct nlohmann::adl_serializer<std::optional<T>> {

@@ -10,7 +10,7 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/formats/coco_records.h"
 #include "lanner/dataset/input/json_stream.h"
-#include "lanner/geometry/coco_fill.h"
+#include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
 
 namespace lanner {

@@ -3,7 +3,8 @@
 #include <numeric>
 
 #include "lanner/base/packing.h"
-#include "lanner/geometry/coco_fill.h"
+#include "lanner/dataset/dataset.h"
+#include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
 
 namespace lanner {
@@ -15,6 +16,10 @@ bool could_share(const Rle& a, const Rle& b) {
     return pixel_count(rle.size) - (rle.runs.size() % 2 == 1 ? rle.runs.back() : 0);
   };
   return !a.runs.empty() && !b.runs.empty() && a.runs[0] < end_of(b) && b.runs[0] < end_of(a);
+}
+
+TruthObject truth_object(const Instance& object, int image_index) {
+  return {image_index, object.class_index, coco_box(object.box), object.area, object.crowd};
 }
 
 }  // namespace
@@ -85,6 +90,24 @@ MaskedTruth box_as_region(TruthObject object, Size image) {
   const std::vector<std::vector<double>> outline{{x, y, x + width, y, x + width, y + height, x, y + height}};
   object.crowd = true;
   return {object, coco_fill(outline, image)};
+}
+
+std::vector<TruthObject> truth_of(const Split& split) {
+  std::vector<TruthObject> truth;
+  for (int image = 0; image < std::ssize(split.images); ++image) {
+    for (const Instance& object : split.images[image].objects) truth.push_back(truth_object(object, image));
+  }
+  return truth;
+}
+
+std::vector<MaskedTruth> masked_truth_of(const LabelledImage& image, int image_index) {
+  std::vector<MaskedTruth> truth;
+  for (const Instance& object : image.objects) {
+    const TruthObject own = truth_object(object, image_index);
+    truth.push_back(has_mask(object.mask) ? MaskedTruth{own, coco_fill(object.mask, image.file.size)}
+                                          : box_as_region(own, image.file.size));
+  }
+  return truth;
 }
 
 }  // namespace lanner

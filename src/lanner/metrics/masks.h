@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "lanner/geometry/mask.h"
+#include "lanner/geometry/instance.h"
 #include "lanner/metrics/coco.h"
 
 namespace lanner {

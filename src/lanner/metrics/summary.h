@@ -37,4 +37,8 @@ std::string format_metric(const Metric& value);
 /// Warnings about figures that would mislead: no objects, no detections, none that match, or crowded images.
 Diagnostics metrics_warnings(const Metrics& metrics);
 
+/// All of an evaluation, for keeping with the weights that it judges. Reading throws Json::exception.
+Json stored_json(const Evaluation& evaluation);
+Evaluation evaluation_from(const Json& stored);
+
 }  // namespace lanner

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "lanner/archive/download.h"
-#include "lanner/imaging/placement.h"
+#include "lanner/imaging/augment.h"
 #include "lanner/models/description.h"
 
 namespace lanner {

@@ -6,7 +6,7 @@
 
 #include "lanner/geometry/box.h"
 #include "lanner/kernels/parallel.h"
-#include "lanner/ops/one_op.h"
+#include "lanner/ops/dispatch.h"
 
 namespace lanner {
 namespace {

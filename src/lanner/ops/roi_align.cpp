@@ -11,9 +11,8 @@
 #include <cmath>
 
 #include "lanner/kernels/pooling.h"
+#include "lanner/ops/dispatch.h"
 #include "lanner/ops/gradient.h"
-#include "lanner/ops/host_image.h"
-#include "lanner/ops/one_op.h"
 
 namespace lanner {
 namespace {

@@ -4,8 +4,8 @@
 #include <c10/util/accumulate.h>
 
 #include "lanner/base/random.h"
-#include "lanner/ops/group_norm.h"
 #include "lanner/ops/nms.h"
+#include "lanner/ops/norms.h"
 #include "lanner/ops/roi_align.h"
 #include "lanner/runtime/device.h"
 

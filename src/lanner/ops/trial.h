@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lanner/machine/gpu_facts.h"
+#include "lanner/machine/gpu.h"
 #include "lanner/ops/execution.h"
 #include "lanner/runtime/tensor.h"
 

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "lanner/base/units.h"
-#include "lanner/ranks/launch.h"
+#include "lanner/ranks/team.h"
 
 namespace lanner {
 namespace {

@@ -4,7 +4,7 @@
 #include <mpi.h>
 
 #include "lanner/base/diagnostic.h"
-#include "lanner/ranks/launch.h"
+#include "lanner/ranks/team.h"
 
 namespace lanner {
 namespace {

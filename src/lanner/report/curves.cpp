@@ -1,7 +1,15 @@
 #include "lanner/report/curves.h"
 
+#include <absl/crc/crc32c.h>
+#include <fmt/format.h>
+#include <google/protobuf/unknown_field_set.h>
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
 #include <set>
 
+#include "lanner/base/packing.h"
 #include "lanner/base/units.h"
 
 namespace lanner::report {
@@ -15,6 +23,58 @@ Series series_of(Log log, const std::string& column, std::string name, double un
     series.y.push_back(row.at(column) / unit);
   }
   return series;
+}
+
+using Message = google::protobuf::UnknownFieldSet;
+
+// Field numbers in TensorBoard's event.proto and summary.proto.
+enum Field : uint8_t {
+  wall_time = 1,
+  event_step = 2,
+  file_version = 3,
+  summary = 5,
+  session_log = 7,
+  value = 1,
+  tag = 1,
+  simple_value = 2,
+  status = 1
+};
+
+std::string serialised(const Message& message) {
+  std::string bytes;
+  message.SerializeToString(&bytes);
+  return bytes;
+}
+
+/// As TFRecord has it: the length and the bytes, each with a masked CRC-32C.
+std::string event_record(double time, double step, Field field, const std::string& content) {
+  Message event;
+  event.AddFixed64(wall_time, std::bit_cast<uint64_t>(time));
+  event.AddVarint(event_step, static_cast<uint64_t>(step));
+  event.AddLengthDelimited(field, content);
+  const std::string bytes = serialised(event);
+  const auto checked = [](std::string part) {
+    pack(part, std::rotr(static_cast<uint32_t>(absl::ComputeCrc32c(part)), 15) + 0xa282ead8U);
+    return part;
+  };
+  std::string length;
+  pack(length, uint64_t{bytes.size()});
+  return checked(length) + checked(bytes);
+}
+
+/// TensorBoard groups by what comes before the slash.
+std::string tag_of(const std::string& column) {
+  if (column.starts_with("loss")) return "loss/" + (column == "loss" ? "total" : column.substr(5));
+  return (column.find("AP") != std::string::npos ? "val/" : "run/") + column;
+}
+
+std::string scalar_summary(const std::string& column, double number) {
+  Message scalar;
+  scalar.AddLengthDelimited(tag, tag_of(column));
+  scalar.AddFixed32(simple_value, std::bit_cast<uint32_t>(static_cast<float>(number)));
+  Message whole;
+  whole.AddLengthDelimited(value, serialised(scalar));
+  return serialised(whole);
 }
 
 }  // namespace
@@ -50,6 +110,38 @@ bool is_undertrained(Log log) {
     if (3 * ap.x[i] <= 2 * log.back().at("step")) earlier = best;
   }
   return earlier >= 0 && best > 1.1 * earlier;
+}
+
+void EventFile::begin(double now) {
+  std::error_code ignored;
+  fs::create_directories(folder_, ignored);
+  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(folder_, ignored), {})) {
+    if (file.extension() == ".lanner") fs::remove(file, ignored);
+  }
+  file_ = folder_ / fmt::format("events.out.tfevents.{:.3f}.lanner", now);
+  stream_ = std::ofstream(file_, std::ios::binary);
+  written_steps_.clear();
+  Message start;  // makes a TensorBoard that is open forget what it has read
+  start.AddVarint(status, 1);
+  stream_ << event_record(now, 0, file_version, "brain.Event:2")
+          << event_record(now, 0, session_log, serialised(start));
+}
+
+void EventFile::update(Log log, double seconds) {
+  const double now = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  const double last = log.empty() ? 0 : log.back().at("step");
+  if (!stream_.is_open() || !stream_ ||
+      std::ranges::any_of(written_steps_, [&](const auto& one) { return one.second > last; }))
+    begin(now);
+  for (const auto& row : log) {
+    const double step = row.at("step");
+    for (const auto& [column, number] : row) {
+      if (column == "step" || column == "seconds" || step <= written_steps_[column]) continue;
+      written_steps_[column] = step;
+      stream_ << event_record(now - seconds + row.at("seconds"), step, summary, scalar_summary(column, number));
+    }
+  }
+  if (!stream_.flush()) fail_to_write(file_, errno);
 }
 
 }  // namespace lanner::report

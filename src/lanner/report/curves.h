@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fstream>
 #include <map>
 #include <span>
 #include <string>
@@ -16,5 +17,23 @@ void add_curves(Page& page, Log log, int64_t budget_bytes);
 
 /// Whether the run had few steps, or the last third of it still raised its AP by a tenth.
 bool is_undertrained(Log log);
+
+/// A run's log as a TensorBoard event file, which is appended to, since TensorBoard reads on from where it was.
+class EventFile {
+ public:
+  explicit EventFile(fs::path folder) : folder_(std::move(folder)) {}
+
+  /// Writes what is new. The first call, and one after the log went back, replaces the folder's earlier file with one
+  /// that has the whole log. `seconds` is what the run's clock shows now.
+  void update(Log log, double seconds);
+
+ private:
+  void begin(double now);
+
+  fs::path folder_;
+  fs::path file_;
+  std::ofstream stream_;
+  std::map<std::string, double> written_steps_;  ///< the latest for each column
+};
 
 }  // namespace lanner::report

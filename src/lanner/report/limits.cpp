@@ -1,11 +1,10 @@
-#include "lanner/report/limits.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>
 
 #include "lanner/base/units.h"
+#include "lanner/report/parts.h"
 
 namespace lanner::report {
 namespace {

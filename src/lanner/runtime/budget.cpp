@@ -8,7 +8,6 @@
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
 #include "lanner/memory/pool.h"
-#include "lanner/runtime/memory_cap.h"
 
 namespace lanner {
 namespace {

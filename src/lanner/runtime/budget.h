@@ -3,6 +3,7 @@
 #include <c10/core/Device.h>
 
 #include <cstdint>
+#include <map>
 
 namespace lanner {
 
@@ -44,5 +45,11 @@ class Budget {
   int64_t rehearsed_bytes_ = 0;
   int64_t peak_bytes_ = 0;
 };
+
+/// Makes a device's allocator fail rather than hold more than `bytes`.
+using MemoryCap = void (*)(c10::Device device, int64_t bytes);
+
+/// LibTorch has no call for this that spans its devices. The build links one of the two files in cuda/.
+std::map<c10::DeviceType, MemoryCap>& memory_caps();
 
 }  // namespace lanner

@@ -7,7 +7,7 @@
 #include <opencv2/core.hpp>
 #include <torch/version.h>
 
-#include "lanner/machine/gpu_diagnosis.h"
+#include "lanner/machine/gpu.h"
 
 namespace lanner {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "lanner/base/observer.h"
-#include "lanner/machine/gpu_facts.h"
+#include "lanner/machine/gpu.h"
 
 namespace lanner {
 

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "lanner/runtime/transfer.h"
+#include "lanner/runtime/tensor.h"
 
 namespace lanner {
 namespace {

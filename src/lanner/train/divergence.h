@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "lanner/base/observer.h"
-#include "lanner/train/job.h"
+#include "lanner/train/recipe.h"
 #include "lanner/train/run_state.h"
 #include "lanner/train/step.h"
 

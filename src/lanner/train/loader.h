@@ -1,9 +1,12 @@
 #pragma once
 
+#include <opencv2/core/mat.hpp>
+
 #include <functional>
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/inference/batches.h"
@@ -22,5 +25,13 @@ std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, c
 
 /// What the stream's first samples are made of.
 std::vector<Composition> first_compositions(std::span<const LabelledImage> images, const Recipe& recipe, int count);
+
+struct FedSample {
+  fs::path file;
+  cv::Mat picture;  ///< RGB: the augmented canvas with its labels drawn, at the long side that was asked for
+};
+
+/// The first samples of the run, as the network gets them. One that cannot be read is left out.
+std::vector<FedSample> fed_samples(const Job& job, int count, int long_side);
 
 }  // namespace lanner

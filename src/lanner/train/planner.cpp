@@ -6,7 +6,6 @@
 #include "lanner/base/stopwatch.h"
 #include "lanner/base/units.h"
 #include "lanner/inference/detection.h"
-#include "lanner/inference/evaluation.h"
 #include "lanner/models/catalog.h"
 #include "lanner/runtime/device.h"
 

@@ -6,8 +6,8 @@
 
 #include "lanner/inference/hardware.h"
 #include "lanner/runtime/budget.h"
-#include "lanner/train/job.h"
 #include "lanner/train/learner.h"
+#include "lanner/train/recipe.h"
 
 namespace lanner {
 

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "lanner/base/stopwatch.h"
-#include "lanner/inference/run_files.h"
+#include "lanner/inference/trained_model.h"
 #include "lanner/runtime/budget.h"
-#include "lanner/train/job.h"
 #include "lanner/train/learner.h"
+#include "lanner/train/recipe.h"
 #include "lanner/train/run_state.h"
 
 namespace lanner {

@@ -6,10 +6,10 @@
 
 #include "lanner/base/observer.h"
 #include "lanner/base/stopwatch.h"
-#include "lanner/inference/run_files.h"
-#include "lanner/machine/death.h"
+#include "lanner/inference/trained_model.h"
+#include "lanner/machine/process.h"
 #include "lanner/metrics/summary.h"
-#include "lanner/train/job.h"
+#include "lanner/train/recipe.h"
 #include "lanner/train/run_state.h"
 
 namespace lanner {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "lanner/inference/evaluation.h"
-#include "lanner/metrics/stored.h"
+#include "lanner/inference/detection.h"
+#include "lanner/metrics/summary.h"
 
 namespace lanner {
 namespace {

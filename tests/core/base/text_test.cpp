@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "lanner/base/hash.h"
-#include "lanner/base/nearest.h"
+#include "lanner/base/diagnostic.h"
+#include "lanner/base/files.h"
 #include "lanner/base/units.h"
 
 namespace lanner {

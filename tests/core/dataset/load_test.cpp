@@ -6,9 +6,8 @@
 #include <set>
 
 #include "lanner/base/random.h"
-#include "lanner/dataset/advice.h"
 #include "lanner/dataset/shapes.h"
-#include "lanner/dataset/split.h"
+#include "lanner/dataset/training_data.h"
 #include "support/scratch_folder.h"
 #include "support/thrown.h"
 

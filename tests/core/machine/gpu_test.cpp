@@ -1,11 +1,12 @@
+#include "lanner/machine/gpu.h"
+
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "lanner/machine/child.h"
-#include "lanner/machine/gpu_diagnosis.h"
+#include "lanner/machine/process.h"
 #include "support/scratch_folder.h"
 
 namespace lanner {

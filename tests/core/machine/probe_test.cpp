@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "lanner/base/units.h"
-#include "lanner/machine/folder_lock.h"
+#include "lanner/machine/process.h"
 #include "support/scratch_folder.h"
 #include "support/thrown.h"
 

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "lanner/base/random.h"
-#include "lanner/metrics/stored.h"
-#include "lanner/report/limits.h"
+#include "lanner/metrics/summary.h"
+#include "lanner/report/parts.h"
 
 namespace lanner {
 namespace {

@@ -1,10 +1,9 @@
-#include "lanner/dataset/checks/coordinates.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "lanner/dataset/checks/checks.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
 

@@ -1,18 +1,84 @@
-#include "lanner/dataset/checks/decode_all.h"
-
+#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <fstream>
 #include <future>
+#include <mutex>
+#include <optional>
 #include <thread>
+#include <unordered_map>
 
-#include "lanner/base/hash.h"
-#include "lanner/dataset/checks/image_cache.h"
+#include "lanner/base/diagnostic.h"
+#include "lanner/base/files.h"
+#include "lanner/dataset/checks/checks.h"
+#include "lanner/imaging/decode.h"
 
 namespace lanner {
 namespace {
+
+/// Remembers which images decoded, by the hash of their bytes, so that no edit can ever be missed. One file in the
+/// user's cache serves one dataset. A cache that cannot be read or written is as good as empty. Thread-safe.
+class ImageCache {
+ public:
+  /// `settings` is whatever else the facts depend on.
+  ImageCache(const fs::path& dataset, std::string_view settings);
+
+  std::optional<PixelFacts> find(const std::string& digest);
+  void store(const std::string& digest, const PixelFacts& facts);
+  /// Keeps what was found or stored in this pass, and forgets the rest.
+  void save() const;
+
+ private:
+  fs::path file_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, PixelFacts> saved_;
+  std::unordered_map<std::string, PixelFacts> current_;
+  bool changed_ = false;
+};
+
+/// Raise this when examine_pixels changes its verdicts.
+constexpr int cache_version = 1;
+
+ImageCache::ImageCache(const fs::path& dataset, std::string_view settings)
+    : file_(cache_folder() / "checked-images" /
+            sha256(fmt::format("{} {} {}", cache_version, settings, dataset.string()))) {
+  std::ifstream input(file_);
+  input.imbue(std::locale::classic());
+  std::string digest;
+  for (PixelFacts facts;
+       input >> digest >> facts.values.low >> facts.values.high >> facts.varying_alpha >> facts.stray_bytes;) {
+    saved_[digest] = facts;
+  }
+}
+
+std::optional<PixelFacts> ImageCache::find(const std::string& digest) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = saved_.find(digest);
+  if (entry == saved_.end()) return std::nullopt;
+  return current_[digest] = entry->second;
+}
+
+void ImageCache::store(const std::string& digest, const PixelFacts& facts) {
+  const std::scoped_lock lock(mutex_);
+  current_[digest] = facts;
+  changed_ = true;
+}
+
+void ImageCache::save() const {
+  if (!changed_) return;
+  std::string text;
+  for (const auto& [digest, facts] : current_) {
+    text += fmt::format("{} {} {} {:d} {:d}\n", digest, facts.values.low, facts.values.high, facts.varying_alpha,
+                        facts.stray_bytes);
+  }
+  try {
+    write_file(file_, text);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next check decodes again, and nothing else is lost
+  }
+}
 
 /// Lets work begin only while the bytes in use stay within a budget. Work larger than the budget runs alone.
 class ByteBudget {

@@ -1,10 +1,9 @@
-#include "lanner/dataset/checks/images.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "lanner/dataset/checks/decode_all.h"
+#include "lanner/dataset/checks/checks.h"
 #include "lanner/dataset/input/text.h"
 
 namespace lanner {

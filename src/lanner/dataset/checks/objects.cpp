@@ -1,4 +1,3 @@
-#include "lanner/dataset/checks/objects.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "lanner/dataset/checks/coordinates.h"
+#include "lanner/dataset/checks/checks.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/bitmap.h"

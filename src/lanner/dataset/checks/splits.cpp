@@ -1,9 +1,9 @@
-#include "lanner/dataset/checks/splits.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>
+
+#include "lanner/dataset/checks/checks.h"
 
 namespace lanner {
 namespace {

@@ -1,10 +1,9 @@
-#include "lanner/dataset/checks/totals.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "lanner/dataset/checks/checks.h"
 #include "lanner/dataset/input/text.h"
 
 namespace lanner {

@@ -1,8 +1,6 @@
 #include <algorithm>
 
-#include "lanner/dataset/formats/coco_file.h"
-#include "lanner/dataset/formats/json_kind.h"
-#include "lanner/dataset/formats/pairing.h"
+#include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/input/text.h"
 
 namespace lanner {

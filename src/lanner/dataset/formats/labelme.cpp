@@ -5,10 +5,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "lanner/base/hash.h"
-#include "lanner/dataset/formats/json_kind.h"
-#include "lanner/dataset/formats/mask_picture.h"
-#include "lanner/dataset/formats/pairing.h"
+#include "lanner/base/files.h"
+#include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/input/json_stream.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"

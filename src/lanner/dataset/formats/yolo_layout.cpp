@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "lanner/dataset/formats/pairing.h"
+#include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
 

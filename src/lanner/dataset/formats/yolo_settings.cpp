@@ -1,10 +1,9 @@
-#include "lanner/dataset/formats/yolo_settings.h"
-
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
 #include <set>
 
+#include "lanner/dataset/formats/yolo_layout.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"

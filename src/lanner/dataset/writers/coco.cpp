@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
 #include "lanner/base/json.h"
-#include "lanner/dataset/writers/output.h"
 #include "lanner/dataset/writers/writers.h"
-#include "lanner/geometry/rle_json.h"
+#include "lanner/geometry/rle.h"
 
 namespace lanner {
 namespace {

@@ -1,5 +1,5 @@
 #include "lanner/base/json.h"
-#include "lanner/dataset/writers/output.h"
+#include "lanner/dataset/writers/writers.h"
 
 namespace lanner {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "lanner/dataset/writers/output.h"
+#include "lanner/dataset/writers/writers.h"
 
 namespace lanner {
 namespace {

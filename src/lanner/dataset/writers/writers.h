@@ -1,9 +1,11 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "lanner/base/observer.h"
 #include "lanner/dataset/dataset.h"
+#include "lanner/dataset/findings.h"
 
 namespace lanner {
 
@@ -20,5 +22,44 @@ void require_outside(const fs::path& folder, const fs::path& dataset);
 /// One COCO file. `names` holds each image's `file_name`. Images and annotations are numbered from 1.
 void write_coco_file(const fs::path& file, const std::vector<Class>& classes, std::span<const LabelledImage> images,
                      std::span<const std::string> names);
+
+/// What the writers share: the folder being filled, and the record of what was lost.
+class Output {
+ public:
+  Output(const Dataset& source, fs::path target, const Observer& observer);
+
+  /// Puts an image into a subfolder under a stem that no other image there has, and returns where. Only the last name
+  /// of its path is used. An image with an EXIF orientation is written as its labels see it, so that every reader
+  /// agrees.
+  fs::path copy_image(const LabelledImage& image, const fs::path& subfolder);
+
+  /// Writes a small file below the folder.
+  void write(const fs::path& file, std::string_view bytes) const;
+
+  /// An object's mask as outlines inside the image; none for an object with only a box.
+  Polygons outlines_of(const Instance& object, const ImageFile& image);
+  /// For a format that cannot mark crowd regions.
+  void note_lost_crowds(const LabelledImage& image);
+  /// For a format that knows a class only by its objects: the first gives an object's class name, and the second warns,
+  /// at the end, of the classes that had none.
+  const std::string& note_class(const Instance& object);
+  void note_lost_classes();
+
+  const Dataset& dataset;
+  const fs::path folder;
+  Findings findings;
+
+ private:
+  const Observer& observer_;
+  std::set<std::string> taken_stems_;
+  std::set<int> written_classes_;
+  int64_t copied_ = 0;
+  int64_t total_ = 0;
+};
+
+void write_coco(Output& output);
+void write_yolo(Output& output);
+void write_voc(Output& output);
+void write_labelme(Output& output);
 
 }  // namespace lanner

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "lanner/dataset/writers/output.h"
+#include "lanner/dataset/writers/writers.h"
 
 namespace lanner {
 namespace {

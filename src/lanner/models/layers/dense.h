@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "lanner/geometry/affine.h"
+#include "lanner/models/backbones/backbone.h"
 #include "lanner/models/detector.h"
 
 // What the one-stage families share: heads that predict at every cell of a few grids.
-
 namespace lanner {
 
 /// A cell's label is a class index, or one of these.
@@ -54,6 +54,7 @@ struct Candidates {
   Tensor cells;
   Tensor class_indices;
 };
+
 Candidates best_candidates(const Tensor& scores, int64_t count);
 
 /// Boxes from rows of a cell_table, [..., 3], and distances to the four sides in strides, [..., 4].
@@ -61,5 +62,34 @@ Tensor boxes_around(const Tensor& cells, const Tensor& distances);
 
 /// boxes: [N, M, 4], cut to each image's extent.
 Tensor clip_boxes(const Tensor& boxes, const Tensor& extents);
+
+/// What a one-stage model says at every cell of its grids. A family leaves out what it does not have.
+struct CellPredictions {
+  Tensor scores;         ///< [N, cells, classes]
+  Tensor boxes;          ///< [N, cells, 4], in canvas pixels
+  Tensor mask_rows;      ///< [N, cells, D]: what draws each cell's mask
+  Tensor mask_features;  ///< [N, C, h, w]: what it is drawn from
+};
+
+constexpr std::array<std::pair<const char*, Tensor CellPredictions::*>, 4> cell_fields{
+    {{"scores", &CellPredictions::scores},
+     {"boxes", &CellPredictions::boxes},
+     {"mask_rows", &CellPredictions::mask_rows},
+     {"mask_features", &CellPredictions::mask_features}}};
+
+/// A network of convolutions, then a choice among its cells. A raw export is the network alone.
+class OneStage : public Detector {
+ public:
+  virtual PixelScaling pixel_scaling() const = 0;
+  virtual CellPredictions predict(const ImageBatch& images, const Execution& execution) const = 0;
+  /// Reads no weights.
+  virtual Detections choose(const CellPredictions& cells, const ImageBatch& images,
+                            const Execution& execution) const = 0;
+
+  Detections detect(const ImageBatch& images, const Execution& execution) const final {
+    const at::NoGradGuard no_gradient;
+    return choose(predict(images, execution), images, execution);
+  }
+};
 
 }  // namespace lanner

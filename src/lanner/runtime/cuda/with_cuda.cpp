@@ -1,6 +1,6 @@
 #include <c10/cuda/CUDACachingAllocator.h>
 
-#include "lanner/runtime/memory_cap.h"
+#include "lanner/runtime/budget.h"
 
 namespace lanner {
 namespace {

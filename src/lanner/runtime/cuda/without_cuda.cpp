@@ -1,4 +1,4 @@
-#include "lanner/runtime/memory_cap.h"
+#include "lanner/runtime/budget.h"
 
 namespace lanner {
 

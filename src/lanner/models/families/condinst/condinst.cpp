@@ -1,15 +1,13 @@
-#include "lanner/models/families/condinst/condinst.h"
-
 #include <ATen/ops/cat.h>
 
+#include "lanner/models/backbones/backbone.h"
 #include "lanner/models/backbones/resnet.h"
-#include "lanner/models/families/condinst/box_head.h"
-#include "lanner/models/families/condinst/mask_branch.h"
-#include "lanner/models/layers/fpn.h"
-#include "lanner/models/layers/one_stage.h"
+#include "lanner/models/families/condinst/heads.h"
+#include "lanner/models/families/condinst/targets.h"
+#include "lanner/models/layers/dense.h"
 #include "lanner/models/weights/weights_source.h"
 #include "lanner/ops/nms.h"
-#include "lanner/ops/patches.h"
+#include "lanner/ops/resample.h"
 
 namespace lanner::condinst {
 namespace {

@@ -8,9 +8,9 @@
 
 #include <limits>
 
-#include "lanner/models/layers/fpn.h"
+#include "lanner/models/backbones/backbone.h"
 #include "lanner/ops/nms.h"
-#include "lanner/ops/patches.h"
+#include "lanner/ops/resample.h"
 
 namespace lanner::rcnn {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "lanner/models/families/rcnn/sampling.h"
+#include "lanner/models/families/rcnn/targets.h"
 #include "lanner/models/layers/layers.h"
 #include "lanner/ops/roi_align.h"
 

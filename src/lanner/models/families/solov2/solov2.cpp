@@ -1,22 +1,77 @@
-#include "lanner/models/families/solov2/solov2.h"
-
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/max_pool2d.h>
+#include <ATen/ops/maximum.h>
 #include <ATen/ops/stack.h>
 
+#include "lanner/models/backbones/backbone.h"
 #include "lanner/models/backbones/resnet.h"
 #include "lanner/models/families/solov2/heads.h"
-#include "lanner/models/families/solov2/locality.h"
-#include "lanner/models/families/solov2/matrix_nms.h"
 #include "lanner/models/families/solov2/targets.h"
+#include "lanner/models/layers/dense.h"
 #include "lanner/models/layers/dynamic_masks.h"
-#include "lanner/models/layers/fpn.h"
-#include "lanner/models/layers/one_stage.h"
 #include "lanner/models/weights/weights_source.h"
 #include "lanner/ops/nms.h"
+#include "lanner/runtime/tensor.h"
 
 namespace lanner::solov2 {
 namespace {
+
+/// What suppression needs to know of n candidates' masks, in cells of the mask features.
+struct MaskSummary {
+  Tensor intersections;  ///< [n, n], with the areas on the diagonal
+  Tensor confidence;     ///< [n]: the mean probability inside the mask
+  Tensor boxes;          ///< [n, 4]
+};
+
+/// covered: [n, L] of 0 and 1 -> where the ones begin and end; L and 0 where there are none.
+std::pair<Tensor, Tensor> covered_range(const Tensor& covered) {
+  const int64_t length = covered.size(1);
+  const Tensor positions = at::arange(length, covered.options());
+  return {length - (covered * (length - positions)).amax(1), (covered * (positions + 1)).amax(1)};
+}
+
+/// features: [h, w, C]; kernels: [n, C]. `in_bands`, it draws some rows at a time, and never holds a whole mask.
+MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels, bool in_bands) {
+  constexpr int64_t values_at_once = 1 << 20;
+  const int64_t count = kernels.size(0);
+  const int64_t width = features.size(1);
+  const Tensor intersections = kernels.new_zeros({count, count});
+  const Tensor probability_sums = kernels.new_zeros({count});
+  Tensor columns = kernels.new_zeros({count, width});
+  std::vector<Tensor> rows;
+  const int64_t band_rows = in_bands ? std::max<int64_t>(1, values_at_once / (count * width)) : features.size(0);
+  for (const Tensor& band : features.split(band_rows)) {
+    const Tensor probabilities = kernels.mm(band.flatten(0, 1).t()).sigmoid();
+    const Tensor inside = probabilities.gt(0.5).to(at::kFloat);
+    intersections.addmm_(inside, inside.t());
+    probability_sums.add_((probabilities * inside).sum(1));
+    rows.push_back(inside.view({count, -1, width}).amax(2));
+    columns = at::maximum(columns, inside.view({count, -1, width}).amax(1));
+  }
+  const auto [left, right] = covered_range(columns);
+  const auto [top, bottom] = covered_range(at::cat(rows, 1));
+  return {intersections, probability_sums / intersections.diagonal().clamp_min(1),
+          at::stack({left, top, right, bottom}, 1)};
+}
+
+/// Each score, lowered by its overlap with better masks of its class. The order does not matter, and a mask with a
+/// score of 0 lowers no other. scores, class_indices: [n].
+Tensor matrix_nms(const Tensor& intersections, const Tensor& scores, const Tensor& class_indices) {
+  constexpr double sigma = 2;
+  const Tensor areas = intersections.diagonal();
+  const Tensor places = at::arange(scores.size(0), scores.options());
+  const Tensor tied_and_earlier = scores.unsqueeze(1).eq(scores).logical_and(places.unsqueeze(1).lt(places));
+  const Tensor suppresses = scores.unsqueeze(1)
+                                .gt(scores)
+                                .logical_or(tied_and_earlier)
+                                .logical_and(class_indices.unsqueeze(1).eq(class_indices));
+  const Tensor unions = (areas.unsqueeze(1) + areas - intersections).clamp_min(1);
+  const Tensor squares = (intersections / unions * suppresses.to(at::kFloat)).square();
+  // A mask that is itself overlapped by a better one suppresses the less.
+  return scores * (-sigma * (squares - squares.amax(0).unsqueeze(1)).amax(0)).exp();
+}
 
 const DynamicHead dot_product{
     .logits =

@@ -1,12 +1,8 @@
-#include "lanner/models/families/yolov6/yolov6.h"
 
-#include "lanner/models/families/yolov6/backbone.h"
-#include "lanner/models/families/yolov6/head.h"
 #include "lanner/models/families/yolov6/losses.h"
-#include "lanner/models/families/yolov6/neck.h"
+#include "lanner/models/families/yolov6/network.h"
 #include "lanner/models/family.h"
 #include "lanner/models/layers/dense.h"
-#include "lanner/models/layers/one_stage.h"
 #include "lanner/models/weights/weights_source.h"
 #include "lanner/ops/nms.h"
 

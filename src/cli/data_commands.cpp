@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "command.h"
+#include "console.h"
+#include "lanner/api/check.h"
+#include "lanner/api/convert.h"
+#include "lanner/api/options.h"
+#include "lanner/base/json.h"
+#include "lanner/base/units.h"
+#include "lanner/dataset/input/text.h"
+
+namespace lanner::cli {
+namespace {
+
+template <typename T, typename Convert>
+Json spread_json(const Spread<T>& spread, const Convert& convert) {
+  return {{"least", convert(spread.least)}, {"median", convert(spread.median)}, {"most", convert(spread.most)}};
+}
+
+/// The keys that `check` and `convert` share. A default report gives their blank forms.
+Json dataset_json(const CheckReport& report) {
+  Json document{{"format", report.format.empty() ? Json() : Json(report.format)},
+                {"classes", Json::array()},
+                {"splits", Json::object()}};
+  const DatasetSummary& summary = report.summary;
+  if (report.format.empty()) return document;
+  for (const SplitSummary& split : summary.splits)
+    document["splits"][split.name] = {{"images", split.images}, {"objects", split.objects}};
+
+  Json details{{"root", report.root.string()}, {"class_ids", Json::array()}, {"splits", Json::object()}};
+  for (const Class& own : report.classes) {
+    document["classes"].push_back(own.name);
+    details["class_ids"].push_back(own.id);
+  }
+  for (const SplitSummary& split : summary.splits) {
+    details["splits"][split.name] = {{"masks", split.masks},
+                                     {"crowds", split.crowds},
+                                     {"backgrounds", split.backgrounds},
+                                     {"objects_by_class", split.objects_by_class}};
+  }
+  details["image_size"] = spread_json(summary.image_sizes, [](Size size) { return Json{size.width, size.height}; });
+  details["objects_per_image"] = spread_json(summary.objects_per_image, std::identity());
+  details["object_side"] = spread_json(summary.object_sides, [](double side) { return std::round(side * 10) / 10; });
+  const auto& [small, medium, large] = summary.objects_by_size;
+  details["objects_by_size"] = {{"small", small}, {"medium", medium}, {"large", large}};
+  document["details"] = std::move(details);
+  return document;
+}
+
+/// The format, a table of splits and classes, and the sizes of images and objects.
+std::string dataset_text(const CheckReport& report) {
+  const DatasetSummary& summary = report.summary;
+  std::string text = fmt::format("{} dataset in {}\n", report.format, printable(report.root.native()));
+  if (summary.splits.empty()) return text;
+  TextRows counts = count_rows(report.classes, summary);
+  for (Row& row : counts) row[0] = printable(row[0]);
+  text += '\n' + format_table(counts);
+  const TextRows sizes = size_rows(summary);
+  return sizes.empty() ? text : text + '\n' + format_table(sizes, "l");
+}
+
+void run_check(const OptionValues& arguments, Context& context) {
+  const auto options = options_from<CheckOptions>(arguments);
+  const CheckReport report = check(options, context.observer);
+  context.document = dataset_json(report);
+  context.text = dataset_text(report);
+  if (!options.preview.empty()) {
+    context.document["previews"] = std::vector<std::string>(report.previews.begin(), report.previews.end());
+    context.text += fmt::format("\ndrew {} in {}\n", count_of(std::ssize(report.previews), "preview"),
+                                printable(options.preview.native()));
+  }
+  if (!options.report.empty()) context.text += fmt::format("\nreport: {}\n", printable(options.report.native()));
+  if (!report.errors.empty()) throw Error(Failure::refused, report.errors);
+  context.text +=
+      options.load.labels_only ? "\nthe labels pass; the images were not looked at\n" : "\nready to train\n";
+}
+
+void run_convert(const OptionValues& arguments, Context& context) {
+  const auto options = options_from<ConvertOptions>(arguments);
+  const CheckReport report = convert(options, context.observer);
+  context.document = dataset_json(report);
+  context.document["to"] = options.to;
+  context.document["out"] = options.out.string();
+  context.text =
+      fmt::format("{}\nwrote it as {} in {}\n", dataset_text(report), options.to, printable(options.out.native()));
+}
+
+}  // namespace
+
+Command check_command() {
+  return {.name = "check",
+          .summary = "find a dataset's format, and report its classes, splits and every problem",
+          .options = options_in(option_table<CheckOptions>()),
+          .run = run_check,
+          .blank_document = dataset_json({}),
+          .examples = {"my-data --report data.html", "my-data --class-map cat=pet,dog=pet --preview look"}};
+}
+
+Command convert_command() {
+  return {.name = "convert",
+          .summary = "write the checked dataset in another format",
+          .options = options_in(option_table<ConvertOptions>()),
+          .run = run_convert,
+          .blank_document = dataset_json({}),
+          .examples = {"my-data --to coco --out my-data-coco"}};
+}
+
+}  // namespace lanner::cli

@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include "command.h"
+#include "lanner/api/demo.h"
+#include "lanner/api/options.h"
+#include "lanner/api/plan.h"
+#include "lanner/base/units.h"
+#include "lanner/ranks/team.h"
+
+namespace lanner::cli {
+namespace {
+
+void run_plan(const OptionValues& arguments, Context& context) {
+  TrainOptions options = train_options_from(arguments);
+  options.out.clear();
+  const PlanReport report = plan(options, context.observer);
+  const Forecast& forecast = report.forecast;
+  context.document = {{"recipe", recipe_json(report.recipe)},
+                      {"plan", report.plan},
+                      {"memory", {{"budget_bytes", forecast.budget_bytes}, {"planned_bytes", forecast.planned_bytes}}},
+                      {"expected_step_seconds", forecast.step_seconds},
+                      {"expected_seconds", expected_seconds(report)},
+                      {"planning_seconds", forecast.planning_seconds}};
+  context.text = describe(report) + "\n";
+}
+
+/// Runs `work`, and puts its report in the document however it ends.
+void report_on(Context& context, const fs::path& run_folder, const std::function<void(TrainReport&)>& work) {
+  TrainReport report;
+  try {
+    work(report);
+  } catch (...) {
+    context.document = report_json(report);
+    throw;
+  }
+  context.document = report_json(report);
+  context.text = fmt::format("trained {} in {}; peak memory {}\n", count_of(report.steps, "step"),
+                             format_seconds(report.seconds), format_bytes(report.memory.peak_bytes));
+  for (const auto& [kind, figures] : report.metrics.items()) {
+    if (figures["AP"].is_null()) continue;
+    context.text += fmt::format("best {} AP {:.3f}, AP50 {:.3f} on val\n", kind, figures["AP"].get<double>(),
+                                figures["AP50"].get<double>());
+  }
+  if (!report.recoveries.empty()) {
+    context.text +=
+        fmt::format("{}, listed in summary.json\n", count_of(std::ssize(report.recoveries), "recovery", "recoveries"));
+  }
+  context.text += fmt::format("weights: {}\n", (run_folder / "best.safetensors").string());
+  if (const fs::path page = run_folder / "report.html"; fs::exists(page))
+    context.text += fmt::format("report: {}\n", page.string());
+}
+
+void run_train(const OptionValues& arguments, Context& context) {
+  TrainOptions options = train_options_from(arguments);
+
+  options.deaths = context.deaths;
+  options.resources.team = context.team;
+  options.spent_seconds = context.spent_seconds;
+  report_on(context, options.out, [&](TrainReport& report) { train(options, context.observer, report); });
+}
+
+void run_demo(const OptionValues& arguments, Context& context) {
+  const auto [folder, resources] = options_from<DemoOptions>(arguments);
+  fs::path pictures;
+  report_on(context, folder / "run", [&](TrainReport& report) {
+    pictures = demo(folder, resources, context.observer, report).predictions_file.parent_path();
+  });
+  context.document["pictures"] = pictures.string();
+  context.text += fmt::format("pictures of its predictions: {}\n", pictures.string());
+}
+
+}  // namespace
+
+Command plan_command() {
+  return {.name = "plan",
+          .summary = "show a run's recipe, plan, peak memory and time, and train nothing",
+          .options = training_command_options(false),
+          .run = run_plan,
+          .examples = {fmt::format("my-data --model {} --memory 3GiB", default_spec(false, Task::masks).name)}};
+}
+
+Command train_command() {
+  return {.name = "train",
+          .summary = "check, plan, train and evaluate; the same command again resumes",
+          .options = training_command_options(true),
+          .run = run_train,
+          .supervised = true,
+          .blank_document = report_json({}),
+          .rank_count =
+              [](const OptionValues& arguments) {
+                return static_cast<int>(devices_in(train_options_from(arguments).resources.device).size());
+              },
+          .examples = {"my-data --out run --time 10m",
+                       fmt::format("my-data --out run --model {} --epochs 12 --memory 3GiB",
+                                   default_spec(false, Task::masks).name),
+                       "my-data --out run --epochs 40 --extend"}};
+}
+
+Command demo_command() {
+  return {.name = "demo",
+          .summary = "generate a small dataset, train on it and draw predictions",
+          .options = options_in(option_table<DemoOptions>()),
+          .run = run_demo,
+          .supervised = true,
+          .blank_document = report_json({}),
+          .examples = {"--out lanner-demo"}};
+}
+
+}  // namespace lanner::cli

@@ -1,0 +1,210 @@
+#include "lanner/dataset/training_data.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "lanner/base/random.h"
+#include "lanner/base/units.h"
+#include "lanner/dataset/findings.h"
+#include "lanner/dataset/input/text.h"
+
+namespace lanner {
+namespace {
+
+constexpr int64_t most_set_aside = 5000;
+
+using Group = std::vector<size_t>;
+
+/// Images that must stay together, in an order that the seed decides.
+std::vector<Group> shuffled_groups(const std::vector<LabelledImage>& images, uint64_t seed) {
+  std::vector<size_t> leader(images.size());
+  std::iota(leader.begin(), leader.end(), 0);
+  const auto find = [&](size_t i) {
+    while (leader[i] != i) i = leader[i] = leader[leader[i]];
+    return i;
+  };
+  std::map<std::string, size_t> first_with;
+  for (size_t i = 0; i < images.size(); ++i) {
+    const auto join = [&](const std::string& key) {
+      leader[find(i)] = find(first_with.try_emplace(key, i).first->second);
+    };
+    if (images[i].content_hash != 0) join(fmt::format("/{}", images[i].content_hash));
+    const std::string name = images[i].file.path.filename();
+    if (const size_t mark = name.find(".rf."); mark != std::string::npos) join(name.substr(0, mark));
+  }
+  std::map<size_t, Group> by_leader;
+  for (size_t i = 0; i < images.size(); ++i) by_leader[find(i)].push_back(i);
+
+  const Random random(seed, 0, "validation split");
+  std::multimap<uint64_t, Group> by_draw;
+  for (auto& [first, group] : by_leader) {
+    uint64_t key = 0;
+    for (const size_t i : group) key = std::max(key, images[i].content_hash);
+    by_draw.emplace(random.at(key != 0 ? key : first), std::move(group));
+  }
+  std::vector<Group> groups;
+  groups.reserve(by_draw.size());
+  for (auto& [draw, group] : by_draw) groups.push_back(std::move(group));
+  return groups;
+}
+
+std::vector<bool> choose_validation(const std::vector<LabelledImage>& images, uint64_t seed) {
+  const auto count_objects = [&](const Group& group, std::map<int, int64_t>& counts) {
+    for (const size_t i : group) {
+      for (const Instance& object : images[i].objects) {
+        if (!object.crowd) ++counts[object.class_index];
+      }
+    }
+  };
+  const std::vector<Group> groups = shuffled_groups(images, seed);
+  std::map<int, int64_t> left_in_train;
+  for (const Group& group : groups) count_objects(group, left_in_train);
+
+  std::vector<bool> chosen(images.size());
+  int64_t wanted = std::clamp<int64_t>((std::ssize(images) + 2) / 5, 1, most_set_aside);
+  bool has_objects = false;
+  for (const Group& group : groups) {
+    if (wanted <= 0) break;
+    std::map<int, int64_t> own;
+    count_objects(group, own);
+    const bool takes_a_class =
+        std::ranges::any_of(own, [&](const auto& entry) { return left_in_train[entry.first] == entry.second; });
+    const bool leaves_no_objects = own.empty() && !has_objects && wanted <= std::ssize(group);
+    if (takes_a_class || leaves_no_objects) continue;
+    for (const auto& [class_index, count] : own) left_in_train[class_index] -= count;
+    for (const size_t i : group) chosen[i] = true;
+    wanted -= std::ssize(group);
+    has_objects |= !own.empty();
+  }
+  return has_objects ? chosen : std::vector<bool>(images.size());
+}
+
+constexpr float smallest_side = 4;
+
+/// Visits the objects of the first split, which is train where there is one.
+template <typename Visit>
+void for_training_objects(const Dataset& dataset, const Visit& visit) {
+  if (dataset.splits.empty()) return;
+  for (const LabelledImage& image : dataset.splits.front().images) {
+    for (const Instance& object : image.objects) {
+      if (!object.crowd) visit(image, object);
+    }
+  }
+}
+
+/// The name of the right-hand twin of a left-hand class; empty for any other.
+std::string mirrored(std::string name) {
+  if (const size_t at = name.find("left"); at != std::string::npos) return name.replace(at, 4, "right");
+  const auto is_gap = [](char letter) { return letter == '_' || letter == '-' || letter == ' '; };
+  if (name.size() > 2 && name.front() == 'l' && is_gap(name[1])) return name.replace(0, 1, "r");
+  if (name.size() > 2 && name.back() == 'l' && is_gap(name[name.size() - 2]))
+    return name.replace(name.size() - 1, 1, "r");
+  return "";
+}
+
+}  // namespace
+
+void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer,
+                             const std::function<bool(const LabelledImage&)>& was_set_aside) {
+  if (dataset.splits.empty()) return;
+  if (dataset.find_split("train") == nullptr) {
+    observer.diagnostic(
+        {.code = "no-train-split",
+         .severity = Severity::warning,
+         .message = fmt::format("there is no training split, so the {} split is trained on", dataset.splits[0].name),
+         .help = "if there are training images, name the folder that holds every split"});
+    dataset.splits[0].name = "train";
+  }
+  if (dataset.find_split("val") != nullptr) return;
+
+  const auto train = std::ranges::find(dataset.splits, "train", &Split::name);
+  std::vector<bool> chosen;
+  if (was_set_aside) std::ranges::transform(train->images, std::back_inserter(chosen), was_set_aside);
+  if (!was_set_aside || std::ranges::count(chosen, false) == 0) chosen = choose_validation(train->images, seed);
+  Split val{.name = "val"};
+  std::vector<LabelledImage> kept;
+  for (size_t i = 0; i < chosen.size(); ++i) (chosen[i] ? val.images : kept).push_back(std::move(train->images[i]));
+  train->images = std::move(kept);
+  if (val.images.empty()) {
+    val.images = train->images;
+    observer.diagnostic(
+        {.code = "validating-on-train",
+         .severity = Severity::warning,
+         .message = "no image can be spared for validation, so scores are of the training images and too good",
+         .help = "label more images"});
+  } else {
+    observer.diagnostic(
+        {.code = "made-validation-split",
+         .severity = Severity::note,
+         .count = std::ssize(val.images),
+         .message = fmt::format("there is no validation split, so {} of {} were set aside (seed {})",
+                                format_count(std::ssize(val.images)), count_of(std::ssize(chosen), "image"), seed),
+         .help =
+             "if the images are frames of a video, make the split yourself: neighbouring frames flatter the scores"});
+  }
+  dataset.splits.insert(train + 1, std::move(val));
+}
+
+void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer& observer) {
+  Diagnostic diagnostic{.code = "small-objects", .severity = Severity::warning, .count = 0};
+  int64_t total = 0;
+  for_training_objects(dataset, [&](const LabelledImage& image, const Instance& object) {
+    ++total;
+    const float scale =
+        static_cast<float>(long_side) / static_cast<float>(std::max(image.file.size.width, image.file.size.height));
+    const float width = object.box.width() * scale;
+    const float height = object.box.height() * scale;
+    if (std::min(width, height) >= smallest_side || ++diagnostic.count > static_cast<int64_t>(most_examples)) return;
+    diagnostic.examples.push_back(
+        {.file = image.file.path,
+         .excerpt = fmt::format("{}, {:.1f} x {:.1f} pixels", excerpt_of(dataset.classes[object.class_index].name),
+                                width, height)});
+  });
+  if (diagnostic.count == 0) return;
+  diagnostic.message = fmt::format("at size {}, a side is under {} pixels in {} of {}", long_side, smallest_side,
+                                   format_count(diagnostic.count), count_of(total, "training object"));
+  diagnostic.help = "objects this small are seldom found: if they matter, raise --size or cut the images into tiles";
+  observer.diagnostic(diagnostic);
+}
+
+void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer) {
+  std::set<std::string> names;
+  for (const Class& own : dataset.classes) names.insert(fold(own.name));
+  std::vector<std::string> pairs;
+  for (const std::string& name : names) {
+    if (const std::string twin = mirrored(name); names.contains(twin))
+      pairs.push_back(fmt::format("{} and {}", name, twin));
+  }
+  if (pairs.empty()) return;
+  observer.diagnostic({.code = "mirrored-classes",
+                       .severity = Severity::warning,
+                       .count = std::ssize(pairs),
+                       .message = "flipping an image turns one class into the other: " +
+                                  excerpt_of(fmt::format("{}", fmt::join(pairs, ", "))),
+                       .help = "train without flip, as in --augment scale,color"});
+}
+
+Task task_of(const Dataset& dataset) {
+  int64_t lead = 0;
+  for_training_objects(dataset,
+                       [&](const LabelledImage&, const Instance& object) { lead += has_mask(object.mask) ? 1 : -1; });
+  return lead > 0 ? Task::masks : Task::boxes;
+}
+
+void require_labels_for(Task task, const Dataset& dataset, const std::vector<std::string>& box_models) {
+  if (!has_masks(task)) return;
+  bool any = false;
+  for_training_objects(dataset, [&](const LabelledImage&, const Instance& object) { any |= has_mask(object.mask); });
+  if (any) return;
+  fail(Failure::refused, "no-masks", "this model learns masks, but the labels are all boxes",
+       fmt::format("label outlines, or choose a model that detects boxes{}{}", box_models.empty() ? "" : ": ",
+                   fmt::join(box_models, ", ")),
+       {.file = dataset.root});
+}
+
+}  // namespace lanner

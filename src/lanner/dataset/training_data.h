@@ -1,0 +1,29 @@
+#pragma once
+
+#include "lanner/base/observer.h"
+#include "lanner/dataset/dataset.h"
+
+// What depends on the recipe as well as on the data.
+namespace lanner {
+
+/// Leaves the dataset with a train and a val split, and says what it did. Without val, about a fifth of the training
+/// images, and at most 5,000, are set aside. The choice follows the seed and the images' bytes, not their names or
+/// order. Identical images and Roboflow's augmented copies of one photo stay together, and no class leaves train
+/// entirely. Where no image can be spared, val is a copy of train. Without train, the first split becomes train.
+/// `was_set_aside`, if given, makes the choice instead, as an earlier run made it.
+void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer,
+                             const std::function<bool(const LabelledImage&)>& was_set_aside = nullptr);
+
+/// Warns of training objects under 4 pixels a side once their image's long side is `long_side`.
+void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer& observer);
+
+/// Warns of class pairs such as left_hand and right_hand, which flipping confuses.
+void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer);
+
+/// What most of the objects are labelled for.
+Task task_of(const Dataset& dataset);
+
+/// Throws `no-masks` where the task needs masks and no training object has one. Its remedy names `box_models`.
+void require_labels_for(Task task, const Dataset& dataset, const std::vector<std::string>& box_models = {});
+
+}  // namespace lanner

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "lanner/models/families/rcnn/rpn.h"
+
+namespace lanner::rcnn {
+
+/// Notes that the layer has `rows` for the background, and then as many for each class.
+void mark_by_class(const Layer& layer, int64_t rows);
+
+/// RoIAlign, each box from the level that suits its size. boxes: [N, R, 4] -> [N * R, C, bins, bins].
+Tensor pool_rois(const Pyramid& pyramid, const Tensor& boxes, int64_t bins, const Options& options, Kernels kernels);
+
+/// The second stage: classifies RoIs and refines their boxes. Output 0 is the background.
+class BoxHead {
+ public:
+  BoxHead(Parameters& store, const Options& options, int64_t classes);
+
+  /// Samples RoIs from the proposals, and appends the two losses. Gives each image's RoIs.
+  std::vector<std::vector<Example>> train(const Pyramid& pyramid, const Proposals& proposals,
+                                          std::span<const RcnnTargets* const> targets, Kernels kernels,
+                                          std::vector<LossTerm>& losses) const;
+  Detections detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images,
+                    Kernels kernels) const;
+
+ private:
+  /// boxes: [N, R, 4] -> logits [N * R, 1 + classes] and deltas [N * R, 4 (1 + classes)].
+  std::pair<Tensor, Tensor> run(const Pyramid& pyramid, const Tensor& boxes, Kernels kernels) const;
+
+  Options options_;
+  int64_t classes_;
+  Layer first_;
+  Layer second_;
+  Layer logits_;
+  Layer deltas_;
+};
+
+/// Gives each RoI a 28x28 map of its own class. As in the box head, output 0 is the background's.
+class MaskHead {
+ public:
+  MaskHead(Parameters& store, const Options& options, int64_t classes);
+
+  /// The sum over images of the mean loss of their positive RoIs that have a mask.
+  Tensor loss(const Pyramid& pyramid, const std::vector<std::vector<Example>>& rois,
+              std::span<const RcnnTargets* const> targets, Kernels kernels) const;
+
+  MaskSource masks(const Pyramid& pyramid, const Detections& detections, Kernels kernels) const;
+
+ private:
+  /// pooled: [R, C, 14, 14]; labels: int64 [R] -> logits [R, 28, 28].
+  Tensor run(Tensor pooled, const Tensor& labels, Kernels kernels) const;
+
+  Options options_;
+  std::vector<Layer> convs_;
+  Layer upsampler_;
+  Layer logits_;
+};
+
+}  // namespace lanner::rcnn

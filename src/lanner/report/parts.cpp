@@ -1,0 +1,210 @@
+#include "lanner/report/parts.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "lanner/base/units.h"
+#include "lanner/imaging/draw.h"
+
+namespace lanner::report {
+namespace {
+
+Table table_of(const TextRows& rows) {
+  Table table;
+  for (const auto& row : rows) {
+    if (row.size() < 2) continue;
+    std::vector<Cell>& cells = table.emplace_back();
+    for (const std::string& text : row) cells.push_back({text});
+  }
+  return table;
+}
+
+/// With more classes than this, curves and the matrix show those that do worst.
+constexpr size_t most_shown = 20;
+
+const char* shape_name(const std::string& kind) { return kind == "segm" ? "mask" : "box"; }
+
+std::string fate_words(Fate fate) {
+  std::string name(fate_names.at(static_cast<size_t>(fate)));
+  std::ranges::replace(name, '_', ' ');
+  return name;
+}
+
+std::vector<int> shown_classes(const Metrics& metrics) {
+  std::vector<int> indices(metrics.classes.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  std::ranges::stable_sort(indices, {}, [&](int i) { return metrics.classes[i].ap.value_or(2); });
+  indices.resize(std::min(indices.size(), most_shown));
+  std::ranges::sort(indices);
+  return indices;
+}
+
+Table class_figures(const Evaluation& evaluation, const std::vector<std::string>& names) {
+  Table rows{{{"class"}, {"objects"}}};
+  for (size_t i = 0; i < names.size(); ++i)
+    rows.push_back({{names[i]}, {format_count(evaluation.main().classes[i].objects)}});
+  for (const auto& [kind, metrics] : evaluation.kinds()) {
+    for (size_t i = 0; i < 3; ++i) rows[0].push_back({fmt::format("{} {}", shape_name(kind), Metrics::names.at(i))});
+    for (size_t i = 0; i < names.size(); ++i) {
+      const ClassMetrics& own = metrics->classes[i];
+      for (const Metric& value : {own.ap, own.ap50, own.ap75})
+        rows[i + 1].push_back({format_metric(value), value.value_or(0)});
+    }
+  }
+  return rows;
+}
+
+Chart curves_of(const std::string& kind, const Metrics& metrics, const std::vector<std::string>& names) {
+  Chart chart{.title = fmt::format("Precision by recall, at {} IoU 0.5", shape_name(kind)),
+              .x_label = "recall",
+              .up_to_one = true};
+  for (const int index : shown_classes(metrics)) {
+    const ClassMetrics& own = metrics.classes[index];
+    if (own.objects == 0) continue;
+    Series& series = chart.series.emplace_back(names[index]);
+    for (size_t step = 0; step <= 100; ++step) {
+      series.x.push_back(static_cast<double>(step) / 100);
+      series.y.push_back(step < own.precisions.size() ? own.precisions[step] : 0);
+    }
+  }
+  return chart;
+}
+
+/// Each cell is shaded by its share of its row.
+Table matrix_of(const Mistakes& mistakes, std::vector<int> shown, const std::vector<std::string>& names) {
+  shown.push_back(-1);
+  Table rows{{{"labelled ↓, detected →"}}};
+  for (const int labelled : shown) {
+    rows[0].push_back({labelled < 0 ? "(missed)" : names[labelled]});
+    std::map<int, int64_t> counts;
+    double total = 0;
+    for (const Confusion& cell : mistakes.confusion) {
+      if (cell.labelled == labelled) total += static_cast<double>(counts[cell.detected] = cell.count);
+    }
+    std::vector<Cell> row{{labelled < 0 ? "(nothing)" : names[labelled]}};
+    for (const int detected : shown) {
+      const int64_t count = counts[detected];
+      const double share = static_cast<double>(count) / std::max(1.0, total);
+      row.push_back({count > 0 ? format_count(count) : "·", detected == labelled ? share : -share});
+    }
+    rows.push_back(row);
+  }
+  return rows;
+}
+
+void add_mistakes(Page& page, const Evaluation& evaluation, const Mistakes& mistakes,
+                  const std::vector<std::string>& names) {
+  page.section("Mistakes");
+  const std::string outcome = fmt::format("{:.0f}% of the detections are right, and {:.0f}% of the objects are found",
+                                          100 * mistakes.precision(), 100 * mistakes.recall());
+  if (mistakes.threshold) {
+    page.paragraph(
+        fmt::format("At it, {}: the best balance of the two (F1). All below is at this threshold, and box IoU 0.5.",
+                    outcome),
+        fmt::format("Suggested score threshold: {:.2f}.", *mistakes.threshold));
+  } else {
+    page.paragraph(fmt::format(
+        "No detection is right at any score, so no threshold can be suggested. All below is at {}.", usual_threshold));
+  }
+  constexpr std::array<const char*, fate_names.size()> meanings{"found, with the right class",
+                                                                "nothing was detected there",
+                                                                "the right class, but overlapping by under half",
+                                                                "the right place, but another class",
+                                                                "a second detection of an object",
+                                                                "a detection where nothing is labelled"};
+  Table counts{{{""}, {""}, {"count"}}};
+  for (size_t i = 0; i < meanings.size(); ++i)
+    counts.push_back({{fate_words(static_cast<Fate>(i))}, {meanings.at(i)}, {format_count(mistakes.counts.at(i))}});
+  page.table(counts, 2);
+  page.heading("Confusion matrix");
+  page.table(matrix_of(mistakes, shown_classes(evaluation.boxes.value()), names));
+  page.paragraph("A misplaced detection counts twice here: as a miss, and as a detection of nothing.");
+}
+
+}  // namespace
+
+void add_dataset(Page& page, const std::vector<Class>& classes, const DatasetSummary& summary) {
+  page.section("Dataset");
+  if (summary.splits.empty()) return page.paragraph("No image could be read.");
+  page.table(table_of(count_rows(classes, summary)));
+  for (const auto& row : size_rows(summary)) page.paragraph(row[1], row[0] + ":");
+}
+
+void add_findings(Page& page, const Diagnostics& diagnostics) {
+  page.section("Findings");
+  if (diagnostics.empty()) page.paragraph("Nothing was found to be wrong.");
+  for (const Diagnostic& one : diagnostics) {
+    page.paragraph(one.message + (one.help.empty() ? "" : ". Help: " + one.help),
+                   fmt::format("{} [{}]", severity_name(one.severity), one.code));
+    std::string examples;
+    for (const auto& [file, line, record, excerpt] : one.examples)
+      examples += fmt::format("{}{}  {} {}\n", file, line > 0 ? fmt::format(":{}", line) : "", record, excerpt);
+    if (!examples.empty()) page.preformatted(examples);
+  }
+}
+
+Figures headline_figures(const Evaluation& evaluation) {
+  Figures figures;
+  for (const auto& [kind, metrics] : evaluation.kinds()) {
+    figures.emplace_back(fmt::format("{} AP", shape_name(kind)), format_metric(metrics->ap()));
+    figures.emplace_back(fmt::format("{} AP50", shape_name(kind)), format_metric(metrics->ap50()));
+  }
+  if (evaluation.mistakes && evaluation.mistakes->threshold)
+    figures.emplace_back("score threshold", fmt::format("{:.2f}", *evaluation.mistakes->threshold));
+  return figures;
+}
+
+std::vector<Picture> worst_pictures(const Mistakes& mistakes, const Split& split,
+                                    const std::vector<std::string>& class_names, PixelRange range) {
+  constexpr std::array<int, fate_names.size()> colours{2, -1, 1, 3, 4, 5};
+  std::vector<Picture> pictures;
+  for (const FaultyImage& faulty : mistakes.worst) {
+    const ImageFile& file = split.images.at(faulty.image_index).file;
+    cv::Mat picture;
+    try {
+      picture = picture_of(file, range, picture_side);
+    } catch (const Error&) {
+      continue;
+    }
+    std::vector<Annotation> annotations;
+    std::map<std::string, int> counts;
+    for (const Mark& mark : faulty.marks) {
+      const std::string words = fate_words(mark.fate);
+      const std::string caption =
+          mark.fate == Fate::hit ? "" : fmt::format("{}: {}", words, class_names.at(mark.class_index));
+      annotations.push_back(
+          {mark.box, colours.at(static_cast<size_t>(mark.fate)), faulty.mistakes > 25 ? "" : caption});
+      ++counts[words];
+    }
+    draw_annotations(picture, file.size, annotations);
+    std::string caption = file.path.filename();
+    for (const auto& [words, count] : counts) caption += fmt::format(" · {} {}", words, count);
+    pictures.push_back(picture_for_page(picture, caption));
+  }
+  return pictures;
+}
+
+void add_evaluation(Page& page, const Evaluation& evaluation, const std::vector<std::string>& class_names,
+                    const std::vector<Picture>& worst) {
+  page.section("Classes");
+  page.table(class_figures(evaluation, class_names));
+  std::vector<Chart> charts;
+  for (const auto& [kind, metrics] : evaluation.kinds()) charts.push_back(curves_of(kind, *metrics, class_names));
+  page.charts(charts);
+  if (class_names.size() > most_shown)
+    page.paragraph(fmt::format("The curves and the matrix show the {} classes with the lowest AP.", most_shown));
+  if (evaluation.mistakes) add_mistakes(page, evaluation, *evaluation.mistakes, class_names);
+  if (worst.empty()) return;
+  page.section("Worst images");
+  page.paragraph(
+      "Green is a hit, red a missed object, orange a false alarm, yellow misplaced, pink confused and violet a "
+      "duplicate. "
+      "Look for wrong labels here first.");
+  page.gallery(worst);
+}
+
+}  // namespace lanner::report
