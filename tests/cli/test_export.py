@@ -33,6 +33,16 @@ def predictions(lanner, model, image):
     return json.loads((lanner.folder / "found/predictions.json").read_text())
 
 
+def best_in_each(lanner, model, images):
+    """The surest detection in each image, from one command."""
+    names = [f"picture-{index}.png" for index in range(len(images))]
+    for name, image in zip(names, images, strict=True):
+        Image.fromarray(image).save(lanner.folder / name)
+    lanner("predict", model, *names, "--out", "found-in-each", "--threshold", LEAST_SCORE, "--no-pictures")
+    found = json.loads((lanner.folder / "found-in-each/predictions.json").read_text())
+    return [next(one for one in found if Path(one["file"]).name == name) for name in names]
+
+
 @pytest.fixture(params=["faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n"])
 def family_run(request, run_of):
     return run_of(request.param)
@@ -117,9 +127,8 @@ def test_epd_finds_what_the_model_does(family_run):
     session = session_of(lanner.folder / "epd.onnx")
     assert len(session.get_outputs()) == 2 + len(report["metrics"])
     gaps = []
-    for index in range(6):
-        frame = cv2.resize(photo(lanner, index), (640, 480))
-        best = predictions(lanner, "run", frame)[0]
+    frames = [cv2.resize(photo(lanner, index), (640, 480)) for index in range(6)]
+    for frame, best in zip(frames, best_in_each(lanner, "run", frames), strict=True):
         if best["score"] < 0.55:
             continue
         name, (x1, y1, x2, y2), mask = epd_client.detect(session, lanner.folder / "epd_labels.txt", frame[..., ::-1])[0]
@@ -154,7 +163,7 @@ def test_raw(family_run):
 
 def test_the_examples(exported):
     lanner, _ = exported
-    index = max(range(6), key=lambda one: predictions(lanner, "run", photo(lanner, one))[0]["score"])
+    index = np.argmax([one["score"] for one in best_in_each(lanner, "run", [photo(lanner, i) for i in range(6)])])
     best = predictions(lanner, "model.onnx", photo(lanner, index))[0]
     commands = {
         best["class"]: [sys.executable, CHECKOUT / "examples/detect.py", "model.onnx", "picture.png"],

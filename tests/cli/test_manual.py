@@ -76,7 +76,8 @@ def reader(desk, lanner, tmp_path):
     def run(line):
         words = shlex.split(re.sub(r"--(time|epochs) \S+| > .*", "", line), comments=True)
         if "--extend" in words:
-            words += ["--steps", 61]
+            summary = tmp_path / words[words.index("--out") + 1] / "summary.json"
+            words += ["--steps", json.loads(summary.read_text())["steps"] + 1]
         elif words[0] in ("train", "plan"):
             if "--out" in words:
                 shutil.rmtree(tmp_path / words[words.index("--out") + 1], ignore_errors=True)

@@ -45,7 +45,7 @@ OptionTable<Target> for_member(Part Target::* member, const OptionTable<Part>& t
 
 /// An option whose value, as `read` gives it, is one member.
 template <typename Target, typename Member, typename Read = std::string (*)(Value)>
-OptionRow<Target> row(Option option, Member Target::* member, Read read = text_of) {
+OptionRow<Target> row(Option option, Member Target::* member, const Read& read = &text_of) {
   return {std::move(option), [=](Target& target, Value value) { target.*member = read(value); }};
 }
 
@@ -118,7 +118,7 @@ OptionRow<Target> about_data(OptionRow<Target> own) {
 
 /// It is saved unless it has its default, to which an empty text returns it.
 template <typename Member, typename Read = std::string (*)(Value)>
-OptionRow<LoadOptions> data_row(Option option, Member LoadOptions::* member, Read read = text_of) {
+OptionRow<LoadOptions> data_row(Option option, Member LoadOptions::* member, const Read& read = &text_of) {
   const auto is_given = [=](const LoadOptions& load) { return load.*member != LoadOptions().*member; };
   return about_data<LoadOptions>(
       {std::move(option),
@@ -248,7 +248,7 @@ Augmentations augmentations_in(Value value) {
 
 /// `settled` gives what the option came to.
 template <typename Member, typename Read>
-OptionRow<RecipeOptions> recipe_row(Option option, Member RecipeOptions::* member, Read read,
+OptionRow<RecipeOptions> recipe_row(Option option, Member RecipeOptions::* member, const Read& read,
                                     Json (*settled)(const Recipe&), std::optional<std::string> if_left_out = {}) {
   OptionRow<RecipeOptions> own = row(std::move(option), member, read);
   own.is_given = [=](const RecipeOptions& chosen) { return (chosen.*member).has_value(); };

@@ -90,9 +90,9 @@ class Yolov6 final : public OneStage {
 };
 
 template <int64_t width, BoxLoss box_loss>
-ModelSpec model_of(std::string name, std::string summary, double sgd_rate) {
-  return {.name = std::move(name),
-          .summary = std::move(summary),
+ModelSpec model_of(const std::string& name, const std::string& summary, double sgd_rate) {
+  return {.name = name,
+          .summary = summary,
           .suits_a_cpu = true,
           .size = {640, 640},
           .recipe = {.batch = 8,
