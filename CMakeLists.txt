@@ -16,7 +16,14 @@ endif()
 # Most of a file's compile time goes to library headers and their templates, so files are compiled in batches.
 # Names in unnamed namespaces must therefore differ within a layer.
 option(CMAKE_UNITY_BUILD "Compile several files at once" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+option(LANNER_WHOLE_LAYERS "Compile each layer as one batch: quicker from nothing, slower after an edit" OFF)
+if(LANNER_WHOLE_LAYERS)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  set(small_batch_size 0)
+else()
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+  set(small_batch_size 7)
+endif()
 option(LANNER_WERROR "Treat warnings in src/ as errors" OFF)
 option(LANNER_PYTHON "Build the Python module, as pip does" OFF)
 

@@ -5,6 +5,8 @@ BENCH ?= ratios
 DEVICE ?= cpu
 DIST ?= dist
 PYTHON ?= python3
+# Settings for CMake, which count when build/ is first made.
+CONFIGURE ?=
 
 # `make CUDA=12.9` holds until the next such choice. A variable of that name in the environment is someone else's.
 ifeq ($(origin CUDA),command line)
@@ -16,7 +18,7 @@ IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
 CXX_FILES = $(shell find src python tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: all demo test-programs test sanitize lint format options strict bench peer-check release-check gpu-check install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
+.PHONY: all demo test-programs bench-programs test sanitize lint format options strict bench peer-check release-check gpu-check install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
 .NOTPARALLEL:
 
 all: build/.configured
@@ -28,6 +30,9 @@ demo: all
 test-programs: build/.configured
 	@$(COMPILE) lanner lanner_tests
 
+bench-programs: build/.configured
+	@$(COMPILE) lanner lanner_python lanner_benches
+
 # The C++ tests run beside pytest's workers, so that no core waits for a disk or a child. Idle OpenMP threads must not spin.
 test: export KMP_BLOCKTIME = 0
 test: test-programs dev-tools
@@ -38,16 +43,16 @@ test: test-programs dev-tools
 # The tests below LibTorch. Without optimisation they build several times faster, and still run in seconds.
 sanitize: build/.configured
 	@test -f build/sanitize/build.ninja || $(IN_BUILD) cmake -S . -B build/sanitize -G Ninja -C toolchain/conda.cmake --log-level=WARNING \
-	  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all"
+	  -DLANNER_WHOLE_LAYERS=ON -DCMAKE_BUILD_TYPE=None \
+	  -DCMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all --param=asan-instrumentation-with-call-threshold=0"
 	@$(IN_BUILD) ninja -C build/sanitize -j $(JOBS) core_tests
 	$(IN_BUILD) build/sanitize/bin/core_tests --gtest_brief=1
 
-lint: strict dev-tools
+lint: strict bench-programs dev-tools
 	@$(IN_DEV) clang-format --dry-run --Werror $(CXX_FILES)
 	$(IN_DEV) ruff format --check
 	$(IN_DEV) ruff check
 	$(IN_DEV) mypy
-	@$(COMPILE) lanner lanner_python lanner_benches
 	$(IN_DEV) python toolchain/tidy.py --jobs $(JOBS) $(FILES)
 
 # The manual's page of options and Python's keywords, from the option table.
@@ -63,8 +68,7 @@ strict: build/.configured
 	@grep -q LANNER_WERROR:BOOL=ON build/CMakeCache.txt || $(IN_BUILD) cmake build -DLANNER_WERROR=ON >/dev/null
 
 ifeq ($(DEVICE),cpu)
-bench: build/.configured dev-tools
-	@$(COMPILE) lanner lanner_benches
+bench: bench-programs dev-tools
 	@set -e; for script in bench/$(BENCH).py; do echo "$$script"; $(IN_DEV) python "$$script"; done
 else
 bench: all gpu-tools
@@ -111,5 +115,5 @@ build-tools dev-tools gpu-tools package-tools:
 
 build/.configured: .toolchain/build/.ready toolchain/conda.cmake
 	@rm -rf build
-	@$(IN_BUILD) cmake -S . -B build -G Ninja -C toolchain/conda.cmake --log-level=WARNING
+	@$(IN_BUILD) cmake -S . -B build -G Ninja -C toolchain/conda.cmake --log-level=WARNING $(CONFIGURE)
 	@touch $@

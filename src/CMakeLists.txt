@@ -51,7 +51,7 @@ lanner_layer(ops USES runtime geometry)
 
 lanner_layer(models USES ops dataset archive)
 # Small batches, so that an edit to a model rebuilds little.
-set_target_properties(lanner_models PROPERTIES UNITY_BUILD_BATCH_SIZE 7)
+set_target_properties(lanner_models PROPERTIES UNITY_BUILD_BATCH_SIZE ${small_batch_size})
 
 lanner_layer(inference USES models metrics)
 
