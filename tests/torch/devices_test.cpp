@@ -61,11 +61,12 @@ TEST_P(OnDevice, RunningOutOfMemoryChangesNoUpdate) {
   job.resources.micro_batch = 4;
   Observer observer;
   observer.progress = [](const Progress& progress) {
-    if (progress.task == "planning" && progress.fraction == 1) simulated::allocations_before_failure = 700;
+    if (progress.task == "planning" && progress.fraction == 1) simulated::allocations_before_failure = 200;
   };
   const Finished finished = finish(job, observer);
   ASSERT_EQ(finished.error_code(), "");
   EXPECT_EQ(finished.recoveries("memory-recovered"), 1);
+  EXPECT_LT(finished.outcome.state.plan.micro_batch, 4);  // so it was the step that ran out
   EXPECT_EQ(finished.outcome.metrics.size(), has_masks(job.recipe.spec->task) ? 2 : 1);
   EXPECT_LT(update_error(job, finished, on_host), 0.02);
 }

@@ -119,7 +119,6 @@ class Recover : public testing::Test {
       return std::pair(finished, allocator.count.load());
     };
     const auto [clean, allocations] = run(-1);
-
     for (int64_t failing = 0; failing < allocations; failing += std::max<int64_t>(1, allocations / tries)) {
       const Finished finished = run(failing).first;
       ASSERT_EQ(finished.error_code(), "");

@@ -89,7 +89,7 @@ struct MaskSource {
 
 /// A fixed number of rows for each image, best first.
 struct Detections {
-  Tensor boxes;          ///< [N, K, 4]: x1 y1 x2 y2 in canvas pixels
+  Tensor boxes;          ///< [N, K, 4]: x1 y1 x2 y2 in canvas pixels, within the image's extent
   Tensor scores;         ///< [N, K]
   Tensor class_indices;  ///< int64 [N, K]
   Tensor counts;         ///< int64 [N]: the rows that are in use; may be 0
