@@ -82,7 +82,7 @@ def _bytes_of(value: object) -> bytes:
 
 def _value_of(value: object) -> Value:
     if isinstance(value, Mapping):
-        return {_bytes_of(key): _bytes_of(item) for key, item in value.items()}
+        return {_bytes_of(key): b"" if item is None else _bytes_of(item) for key, item in value.items()}
     return list(map(_bytes_of, value)) if isinstance(value, list | tuple) else _bytes_of(value)
 
 

@@ -51,6 +51,13 @@ def test_so_it_can_from_a_config_file_and_the_run_keeps_it(data, lanner, tmp_pat
     assert package.load(tmp_path / "run", classes=ODD_NAMES[:2]).classes == ODD_NAMES[:2]
 
 
+def test_a_rule_with_no_target_is_refused(data, lanner, tmp_path):
+    (tmp_path / "config.yaml").write_text("class_map:\n  red:\n")
+    assert lanner("plan", data, *QUICK, "--config", "config.yaml", "--json", expect=2).codes == ["bad-data-option"]
+    with pytest.raises(package.UsageError, match="rule for red"):
+        package.check(data, class_map={"red": None})
+
+
 def test_a_repeated_class_map_adds_its_rules_in_every_command(data, lanner):
     rules = ("--class-map", "red=a", "--class-map", "green=b")
     assert lanner.json("check", data, *rules)["classes"] == ["a", "b"]

@@ -17,7 +17,8 @@ OptionValue value_of(const YAML::Node& node) {
   if (node.IsScalar()) return node.Scalar();
   if (node.IsSequence()) return node.as<OptionList>();
   OptionMap pairs;
-  for (const auto& item : node) pairs.emplace_back(item.first.as<std::string>(), item.second.as<std::string>());
+  for (const auto& item : node)
+    pairs.emplace_back(item.first.as<std::string>(), item.second.IsNull() ? "" : item.second.as<std::string>());
   return pairs;
 }
 
