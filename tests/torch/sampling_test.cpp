@@ -13,7 +13,7 @@ Scene random_scene(int objects, uint64_t position) {
     const auto draw = [&](int most) { return static_cast<float>(random.below(most)); };
     const float x = draw(150);
     const float y = draw(90);
-    scene.objects.push_back({i, clip({x, y, x + 1 + draw(90), y + 1 + draw(70)}, scene.canvas)});
+    scene.objects.push_back({i, clip(Box{x, y, x + 1 + draw(90), y + 1 + draw(70)}, scene.canvas)});
   }
   return scene;
 }
