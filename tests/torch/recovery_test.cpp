@@ -159,6 +159,7 @@ TEST_F(Recover, FromAFailedAllocationWithRunningStatisticsAndAnAverage) {
 
 TEST_F(Recover, WhenADeviceLosesMemoryToAnotherProgram) {
   job.resources.device = "sim";
+  at::ones({1 << 22}, Device("sim:0"));  // an earlier peak, which is no part of the run's
   const Finished clean = finish(job);
   const int64_t capacity = simulated::capacity_bytes;
   const auto shrink_to = [&](int64_t bytes) {

@@ -41,6 +41,7 @@ Budget::Budget(c10::Device device, int64_t bytes)
     : device_(device), bytes_(bytes), outside_at_start_bytes_(outside_pool_now()) {
   cap_device(device, bytes);
   begin_rehearsal(0);
+  peak_bytes_ = 0;  // what the device held earlier was another run's
 }
 
 Budget::~Budget() {
