@@ -47,7 +47,10 @@ def main(prefix: Path) -> None:
     private = prefix / "lib" / "lanner"
     shutil.rmtree(private, ignore_errors=True)
     unlinked = {file for pattern in UNLINKED for file in TOOLS.glob(pattern)}
-    for file in unlinked | libraries_of([BUILD / "bin" / "lanner", BUILD / "lib" / "liblanner.so", *unlinked], TOOLS):
+    files = unlinked | libraries_of([BUILD / "bin" / "lanner", BUILD / "lib" / "liblanner.so", *unlinked], TOOLS)
+    # ldd lists a library under only the first of the names that it is asked for by.
+    libraries = {file.resolve() for file in files}
+    for file in files | {name for name in TOOLS.glob("lib/*.so.*") if name.resolve() in libraries}:
         copy(file, private)
     print(f"installed {prefix / 'bin' / 'lanner'}")
 
