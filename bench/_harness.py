@@ -108,7 +108,16 @@ def starting_weights(model: str, data: Path, folder: Path) -> Path:
 def imagenet_resnet18() -> Path:
     """Lanner's cached copy, which planning a run fetches."""
     with tempfile.TemporaryDirectory() as scratch:
-        run(LANNER, "plan", write_dataset(Path(scratch), [(64, 64, 1)]), "--device", "cpu", "--json")
+        run(
+            LANNER,
+            "plan",
+            write_dataset(Path(scratch), [(64, 64, 1)]),
+            "--weights",
+            "imagenet",
+            "--device",
+            "cpu",
+            "--json",
+        )
     cache = os.environ.get("LANNER_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lanner")
     return Path(cache, "weights", "timm", "resnet18.a1_in1k", "model.safetensors")
 

@@ -1,15 +1,14 @@
 // One warm step's time by operation, beside its floor: DATA MODEL SIZE BATCH. See step_profile.py.
 
-#include <ATen/ops/ones.h>
 #include <ATen/record_function.h>
 #include <fmt/format.h>
 
 #include "lanner/base/stopwatch.h"
 #include "lanner/dataset/load.h"
 #include "lanner/machine/probe.h"
-#include "lanner/ops/conv.h"
 #include "lanner/runtime/host.h"
 #include "lanner/train/learner.h"
+#include "product_rate.h"
 
 namespace lanner {
 namespace {
@@ -41,21 +40,6 @@ void on_end(const at::RecordFunction& /*call*/, at::ObserverContext* /*context*/
   costs[frames.back().name].seconds += seconds - frames.back().inner_seconds;
   frames.pop_back();
   frames.back().inner_seconds += seconds;
-}
-
-/// The best of ATen's product and Lanner's own, in FLOPs a second.
-double product_rate() {
-  constexpr int64_t rows = 9216;
-  constexpr int64_t side = 512;
-  const Tensor input = at::ones({rows, side});
-  const Tensor weight = at::ones({side, side});
-  double least = 1e9;
-  for (int round = 0; round < 40; ++round) {
-    const Stopwatch watch;
-    linear(input, {.weight = weight}, round % 2 == 0 ? Kernels::tuned : Kernels::reference);
-    least = std::min(least, watch.seconds());
-  }
-  return 2 * rows * side * side / least;
 }
 
 void profile(const Dataset& dataset, const ModelSpec& spec, SizeRule size, int batch) {

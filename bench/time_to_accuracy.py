@@ -1,4 +1,4 @@
-"""How soon `lanner train DATA`, with no options, reports box AP 0.55, beside two other trainers.
+"""How soon `lanner train DATA --model faster-rcnn-lite` reports box AP 0.55, beside two other trainers.
 
 Lanner's time includes its start and its evaluations, and a peer's is training alone. A peer gets a whole schedule
 fitted into three times Lanner's time, and only if that is enough, into twice and once. Each is one run.
@@ -23,7 +23,7 @@ BCCD = CHECKOUT.parent / "shared" / "data" / "bccd"
 
 
 def lanners_seconds(data: Path, out: Path) -> float | None:
-    command = [str(LANNER), "train", str(data), "--out", str(out), "--device", "cpu"]
+    command = [str(LANNER), "train", str(data), "--out", str(out), "--model", "faster-rcnn-lite", "--device", "cpu"]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while True:

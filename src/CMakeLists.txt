@@ -57,7 +57,7 @@ lanner_layer(inference USES models metrics)
 
 lanner_layer(export USES inference PRIVATE onnx_classes onnxruntime::onnxruntime opencv_imgproc)
 
-lanner_layer(train USES inference PRIVATE opencv_imgproc)
+lanner_layer(train USES inference PRIVATE opencv_imgproc absl::crc32c)
 
 # The public face: options in, report out, and no LibTorch type in its headers.
 lanner_layer(api USES train export report video PRIVATE yaml-cpp::yaml-cpp)

@@ -54,7 +54,7 @@ class TrainOptions(Resources, DataOptions, total=False):
     model: str
     weights: PathLike
     size: float | str
-    optimizer: Literal["sgd", "adamw"]
+    optimizer: Literal["sgd", "adamw", "muon"]
     batch: int
     lr: float
     seed: int
@@ -65,6 +65,9 @@ class TrainOptions(Resources, DataOptions, total=False):
     augment: str | Sequence[int | str]
     average: Literal["on", "off"]
     norm_group: int
+    views: int
+    head_width: int
+    trained_blocks: int
     eval_every: float | str
     checkpoint_every: float | str
     patience: float | str

@@ -21,6 +21,11 @@ void run_plan(const OptionValues& arguments, Context& context) {
                       {"expected_step_seconds", forecast.step_seconds},
                       {"expected_seconds", expected_seconds(report)},
                       {"planning_seconds", forecast.planning_seconds}};
+  if (report.recipe.views > 0) {
+    context.document.update({{"expected_image_seconds", forecast.image_seconds},
+                             {"expected_feature_seconds", forecast.encoding_seconds},
+                             {"reasons", report.recipe.reasons}});
+  }
   context.text = describe(report) + "\n";
 }
 

@@ -31,6 +31,7 @@ def run_of(program_in, tmp_path_factory):
         lanner = program_in(folder)
         write_blobs(folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
         own = ("--steps", 200, "--batch", 8, "--augment", "flip") if "yolo" in model else ()
+        own = ("--steps", 200, "--batch", 4, "--views", 4) if "quick" in model else own
         options = ("--model", model, *QUICK, "--size", 96, "--steps", 120, "--augment", "flip,crop,rotate", *own)
         (folder / "report.json").write_text(lanner("train", "data", "--out", "run", *options, "--json").stdout)
 

@@ -43,7 +43,7 @@ def best_in_each(lanner, model, images):
     return [next(one for one in found if Path(one["file"]).name == name) for name in names]
 
 
-@pytest.fixture(params=["faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n"])
+@pytest.fixture(params=["faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick-seg"])
 def family_run(request, run_of):
     return run_of(request.param)
 
@@ -99,7 +99,9 @@ def test_it_finds_what_the_model_does_on_every_canvas(exported, tmp_path):
         assert_same_rows(session.run(None, {"image": image}), [one for one in found if one["file"] == str(file)])
 
 
-@pytest.mark.parametrize(("model", "opset"), [("mask-rcnn-lite", 13), ("mask-rcnn-lite", 18), ("solov2-lite", 20)])
+@pytest.mark.parametrize(
+    ("model", "opset"), [("mask-rcnn-lite", 13), ("mask-rcnn-lite", 18), ("solov2-lite", 20), ("quick-seg", 18)]
+)
 def test_a_later_opset_finds_the_same(run_of, tmp_path, model, opset):
     lanner, _ = run_of(model)
     file = tmp_path / "later.onnx"
@@ -144,7 +146,7 @@ def test_epd_finds_what_the_model_does(family_run):
 def test_raw(family_run):
     lanner, report = family_run
     result = lanner("export", "run", "--out", "raw.onnx", "--raw", "--json", expect=None)
-    if "rcnn" in report["recipe"]["model"]:
+    if "rcnn" in report["recipe"]["model"] or report["recipe"]["model"] == "quick-seg":
         assert (result.code, result.codes) == (2, ["not-supported"])
         return
     assert result.json["canvas"] == [96, 96]

@@ -55,8 +55,16 @@ def assert_same_weights(lanner, data, runs, options):
         ("--model", "condinst-lite", "--batch", 4),
         ("--model", "yolov6-n", "--batch", 5, "--norm-group", 2, "--size", 128),
         ("--model", "yolov6-n", "--batch", 4, "--size", 128),
+        ("--model", "quick-seg", "--batch", 8, "--views", 2),
     ],
-    ids=["two-stage", "two-stage, one rank empty", "batch totals", "one-stage", "one-stage, one rank empty"],
+    ids=[
+        "two-stage",
+        "two-stage, one rank empty",
+        "batch totals",
+        "one-stage",
+        "one-stage, one rank empty",
+        "cached features",
+    ],
 )
 def test_two_ranks_give_one_processs_result(lanner, data, options):
     one = lanner(*command(data, "one", *options)).json

@@ -1,14 +1,18 @@
 // usage: model_probe MODEL CLASSES tuned|reference WEIGHTS INPUTS OUTPUTS
 //        model_probe MODEL CLASSES WEIGHTS
+//        model_probe dinov2 tuned|reference|int8|trained WEIGHTS INPUTS OUTPUTS
 // Runs one model on given tensors, and writes its targets, losses, gradients and detections for comparison with another
 // library. INPUTS holds `pixels` [N, H, W, 3], `extents` [N, 2], and for each image `boxes.I` [B, 4], `classes.I` [B]
 // and perhaps `masks.I` [B, height, width]. The short form writes the model's starting weights.
+// The last gives the backbone's tokens, and if trained, the gradients of their product with `weights`.
 
 #include <ATen/ops/stack.h>
 #include <fmt/format.h>
 
 #include "lanner/geometry/resample.h"
 #include "lanner/imaging/bitmap.h"
+#include "lanner/kernels/transformer.h"
+#include "lanner/models/backbones/dinov2.h"
 #include "lanner/models/catalog.h"
 #include "lanner/models/families/condinst/targets.h"
 #include "lanner/models/families/solov2/targets.h"
@@ -95,11 +99,31 @@ void put_masks(Exchange& files, const Detections& found, int64_t image, Size siz
   files.put(fmt::format("pasted.{}", image), pasted.narrow(0, 0, std::min<int64_t>(20, maps.size(0))).gt(0));
 }
 
+void probe_dinov2(const std::string& form, const fs::path& weights, const fs::path& inputs, const fs::path& outputs) {
+  const Execution execution{form == "reference" ? Kernels::reference : Kernels::tuned};
+  Parameters store;
+  const Dinov2 backbone(store, {.trained_blocks = form == "trained" ? Dinov2::depth : 0});
+  store.allocate(at::kCPU, execution.kernels);
+  store.allocate_gradients();
+  load_starting_weights(store, {}, weights, 0, {});
+  Exchange files{SafetensorsReader(inputs), stored_tensors(store, store.gradients(), "gradient.")};
+  const Tensor patches = backbone.embed({files.get("pixels").to(at::kByte), files.get("extents")}, execution);
+  const bool int8 = form == "int8" && kernels::has_byte_products();
+  const Tensor tokens = backbone.final_norm(backbone.through(patches, 0, Dinov2::depth, execution, int8));
+  if (form == "trained") tokens.backward(files.get("weights"));
+  files.put("tokens", tokens);
+  save_weights(outputs, files.outputs, {});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   prepare_host(2);
+  if (words.at(0) == "dinov2") {
+    probe_dinov2(words.at(1), words.at(2), words.at(3), words.at(4));
+    return 0;
+  }
   const ModelDescription description{
       words.at(0), std::vector<Class>(std::stoi(words.at(1))), Norm::frozen, {800, 1333}, {}, 2};
   const Execution execution{words.at(2) == "tuned" ? Kernels::tuned : Kernels::reference};

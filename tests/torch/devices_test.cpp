@@ -119,7 +119,7 @@ TEST_P(OnDevice, HalfPrecisionFollowsFp32) {
 
 INSTANTIATE_TEST_SUITE_P(Small, OnDevice,
                          testing::Values("faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite",
-                                         "yolov6-n"));
+                                         "yolov6-n", "quick-seg"));
 
 TEST(DeviceBudget, IsACapWhileItLives) {
   const auto allocate = [] { at::empty({1 << 20}, Device("sim:0")); };

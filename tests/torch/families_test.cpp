@@ -155,7 +155,8 @@ TEST_P(Family, ASecondDeviceFindsWhatTheHostFinds) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Small, Family, testing::Values("mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n"));
+INSTANTIATE_TEST_SUITE_P(Small, Family,
+                         testing::Values("mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick-seg"));
 
 TEST(Solov2, LocalityAddsAParaboloidAroundEachCell) {
   const solov2::Options options{.grids = {4, 1, 1, 1, 1}, .first_size = 40, .kernel_size = 2};

@@ -246,6 +246,12 @@ Augmentations augmentations_in(Value value) {
   return chosen;
 }
 
+int head_width_in(Value value) {
+  const int64_t width = parse_integer(text_of(value)).value_or(0);
+  return required(std::ranges::count(head_widths, width) > 0 ? std::optional(static_cast<int>(width)) : std::nullopt,
+                  fmt::format("one of {}", fmt::join(head_widths, ", ")));
+}
+
 /// `settled` gives what the option came to.
 template <typename Member, typename Read>
 OptionRow<RecipeOptions> recipe_row(Option option, Member RecipeOptions::* member, const Read& read,
@@ -260,7 +266,7 @@ OptionRow<RecipeOptions> recipe_row(Option option, Member RecipeOptions::* membe
 OptionTable<RecipeOptions> recipe_rows() {
   using Own = RecipeOptions;
   using R = const Recipe&;
-  static const std::vector<std::string> optimizers{"sgd", "adamw"};
+  static const std::vector<std::string> optimizers{"sgd", "adamw", "muon"};
   std::set<std::string_view> published;
   for (const ModelSpec* spec : all_specs()) {
     for (const PublishedWeights& weights : spec->weights) published.insert(weights.name);
@@ -272,7 +278,7 @@ OptionTable<RecipeOptions> recipe_rows() {
               {.name = "--model",
                .value_name = "NAME",
                .help = "one of `lanner models`",
-               .usual = "follows the labels and the device",
+               .usual = "follows the labels, the device and the other options",
                .suggestions = model_names()},
               &Own::model, [](Value value) { return model_names()[choice_in(value, model_names())]; },
               [](R r) { return Json(r.model.name); }),
@@ -343,6 +349,18 @@ OptionTable<RecipeOptions> recipe_rows() {
                       integer, "the model's"},
                      &Own::norm_group, whole(1, 65536),
                      [](R r) { return r.model.norm_group > 0 ? Json(r.model.norm_group) : Json(); }),
+          recipe_row(
+              {"--views", "N", "the pictures of each image that a frozen backbone sees", integer, "follows the length"},
+              &Own::views, whole(1, 256), [](R r) { return r.views > 0 ? Json(r.views) : Json(); }),
+          recipe_row({"--head-width", "N",
+                      fmt::format("the channels of the head on a frozen backbone: {}", fmt::join(head_widths, ", ")),
+                      integer, "follows the length"},
+                     &Own::head_width, head_width_in,
+                     [](R r) { return r.views > 0 ? Json(r.model.head_width) : Json(); }),
+          recipe_row({"--trained-blocks", "N", "how many of a frozen backbone's last blocks learn too, up to 3",
+                      integer, "follows the time"},
+                     &Own::trained_blocks, whole(0, 3),
+                     [](R r) { return r.views > 0 ? Json(r.model.trained_blocks) : Json(); }),
       });
 }
 

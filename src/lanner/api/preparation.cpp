@@ -13,6 +13,7 @@
 #include "lanner/inference/hardware.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/machine/probe.h"
+#include "lanner/train/view_recipe.h"
 
 namespace lanner {
 namespace {
@@ -29,6 +30,45 @@ const ModelSpec& choose_model(const TrainOptions& options, const std::optional<M
     fail(Failure::usage, "bad-value", fmt::format("there is no model called {}", name), "see `lanner models`");
   }
   return default_spec(runs_on_cpu(options.resources), task_of(dataset));
+}
+
+bool asks_for_an_encoder(const RecipeOptions& chosen) {
+  return chosen.views || chosen.head_width || chosen.trained_blocks;
+}
+
+/// Whether the default can be the model with a frozen encoder. An option that shapes a recipe was chosen with another
+/// model in mind, and keeps that one.
+bool suits_an_encoder(const TrainOptions& options, const Dataset& dataset, const ModelSpec& spec) {
+  constexpr int64_t least_memory_bytes = 768 * mebibyte;
+  const RecipeOptions& chosen = options.recipe;
+  const Resources& resources = options.resources;
+  if (chosen.weights.value_or("auto") != "auto" || chosen.augmentations || chosen.size || chosen.lr ||
+      chosen.optimizer.value_or(spec.recipe.optimizer) != spec.recipe.optimizer || !runs_on_cpu(resources))
+    return false;
+  for (const int64_t limit :
+       {resources.memory_bytes, resources.host_memory_bytes, available_memory_bytes() / resources.team->local_size()}) {
+    if (limit > 0 && limit < least_memory_bytes) return false;
+  }
+  Job job{.recipe = {.spec = &spec}, .dataset = &dataset, .resources = resources};
+  if (chosen.length && chosen.length->unit == Span::Unit::seconds) job.recipe.length.seconds = chosen.length->amount;
+  if (options.eval_every && options.eval_every->amount == 0) job.routine.eval_every = Interval();
+  return has_time_to_encode(job);
+}
+
+bool can_fetch(const ModelSpec& spec, const Observer& observer) {
+  try {
+    fetch_published(spec.weights[0].file, observer, true);
+    return true;
+  } catch (const Error& error) {
+    if (error.failure() == Failure::stopped) throw;
+    const Diagnostic& cause = error.diagnostics()[0];
+    observer.diagnostic({.code = fmt::format("no-{}-weights", spec.weights[0].name),
+                         .severity = Severity::warning,
+                         .message = fmt::format("{}; training {} in place of {}, which is weaker in a short run",
+                                                cause.message, default_spec(true, spec.task).name, spec.name),
+                         .help = cause.help});
+    return false;
+  }
 }
 
 /// What `auto` tries first.
@@ -168,6 +208,17 @@ Dataset training_data(const TrainOptions& options, const Observer& observer) {
   return dataset;
 }
 
+TrainOptions with_default_model(TrainOptions options, const Dataset& dataset, const Observer& observer) {
+  RecipeOptions& chosen = options.recipe;
+  if (chosen.model || names_a_file(chosen.weights.value_or("auto"))) return options;
+  const ModelSpec& spec = encoder_spec(task_of(dataset));
+  Team& team = *options.resources.team;
+  if (asks_for_an_encoder(chosen) || spec.find_weights(chosen.weights.value_or("")) != nullptr ||
+      team.broadcast(team.leads() && suits_an_encoder(options, dataset, spec) && can_fetch(spec, observer)))
+    chosen.model = spec.name;
+  return options;
+}
+
 Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observer& observer) {
   const RecipeOptions& chosen = options.recipe;
   Job job{.dataset = &dataset, .resources = options.resources};
@@ -176,7 +227,9 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   std::optional<ModelDescription> source;
   if (names_a_file(recipe.weights)) {
     recipe.weights = fs::absolute(weights_file_of(recipe.weights)).lexically_normal();
-    if (!chosen.model || !chosen.size || !chosen.optimizer) source = description_in(recipe.weights);
+    const ModelSpec* named = chosen.model ? find_spec(*chosen.model) : nullptr;
+    if (named == nullptr || !chosen.size || !chosen.optimizer || (named->encoder && !chosen.head_width))
+      source = description_in(recipe.weights);
   }
   const ModelSpec& spec = *(recipe.spec = &choose_model(options, source, dataset));
   recipe.entry = find_model(spec.name);
@@ -195,7 +248,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   const PublishedWeights* published = spec.find_weights(recipe.weights);
   recipe.optimizer = chosen.optimizer.value_or(published != nullptr           ? published->optimizer
                                                : source && source->is_foreign ? OptimizerKind::sgd
-                                                                              : OptimizerKind::adamw);
+                                                                              : spec.recipe.optimizer);
   const Span usual_length{spec.recipe.epochs, Span::Unit::epochs};
   recipe.batch = chosen.batch.value_or(
       default_batch(spec.recipe, chosen.length.value_or(usual_length), job.training(), runs_on_cpu(options.resources)));
@@ -222,7 +275,19 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
                  .strict = options.strict};
   if (options.eval_every) job.routine.eval_every = interval(*options.eval_every);
 
-  warn_of_small_objects(dataset, mean_long_side(job.training(), size), observer);
+  if (spec.encoder) {
+    const bool has_head = source && source->head_width > 0;
+    settle_views(job,
+                 {chosen.size || source ? std::optional(size) : std::nullopt, chosen.views,
+                  has_head ? chosen.head_width.value_or(source->head_width) : chosen.head_width, chosen.trained_blocks},
+                 runs_on_cpu(options.resources));
+  } else if (asks_for_an_encoder(chosen)) {
+    fail(Failure::usage, "not-supported",
+         fmt::format("--views, --head-width and --trained-blocks are for a frozen backbone, which {} does not have",
+                     spec.name),
+         fmt::format("leave them out, or give --model {}", encoder_spec(spec.task).name));
+  }
+  warn_of_small_objects(dataset, mean_long_side(job.training(), recipe.model.size), observer);
   if (recipe.augmentations.flip) warn_of_mirrored_classes(dataset, observer);
   return job;
 }

@@ -75,6 +75,7 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   options.resources = for_this_rank(options.resources);
   const Dataset dataset = training_data(options, observer);
   if (team.leads() && !lock) lock.emplace(files.folder);
+  options = with_default_model(options, dataset, observer);
   Job job = draft_job(options, dataset, observer);
   const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
   if (fs::exists(files.recipe())) {

@@ -35,6 +35,9 @@ struct RecipeOptions {
   std::optional<Augmentations> augmentations;
   std::optional<bool> average;
   std::optional<int> norm_group;
+  std::optional<int> views;
+  std::optional<int> head_width;
+  std::optional<int> trained_blocks;
 };
 
 struct TrainOptions {

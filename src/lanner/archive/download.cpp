@@ -49,6 +49,10 @@ std::string without_credentials(std::string url) {
   return url;
 }
 
+HttpLimits limits_when(bool in_a_hurry) {
+  return in_a_hurry ? HttpLimits{.connect_seconds = 4, .stall_seconds = 6} : HttpLimits();
+}
+
 bool is_safetensors(const fs::path& file) {
   try {
     const SafetensorsReader reader(file);
@@ -120,14 +124,16 @@ fs::path hub_cache_file(std::string_view repository, std::string_view filename) 
   return cache_folder() / "weights" / repository / filename;
 }
 
-fs::path fetch_from_hub(std::string_view repository, std::string_view filename, const Observer& observer) {
+fs::path fetch_from_hub(std::string_view repository, std::string_view filename, const Observer& observer,
+                        bool in_a_hurry) {
   return fetch({.variable = "HF_ENDPOINT",
                 .usual_host = "https://huggingface.co",
                 .path = fmt::format("{}/resolve/main/{}", repository, filename),
                 .target = hub_cache_file(repository, filename),
                 .title = std::string(repository),
                 .is_sound = is_safetensors,
-                .unsound = "the answer is not a whole safetensors file"},
+                .unsound = "the answer is not a whole safetensors file",
+                .limits = limits_when(in_a_hurry)},
                observer);
 }
 
@@ -136,7 +142,7 @@ fs::path cache_file_of(const PublishedFile& published) {
 }
 
 fs::path fetch_published(const PublishedFile& published, const Observer& observer, bool in_a_hurry) {
-  if (!published.repository.empty()) return fetch_from_hub(published.repository, published.name, observer);
+  if (!published.repository.empty()) return fetch_from_hub(published.repository, published.name, observer, in_a_hurry);
   return fetch({.variable = "LANNER_TORCHVISION_URL",
                 .usual_host = "https://download.pytorch.org/models",
                 .path = std::string(published.name),
@@ -144,7 +150,7 @@ fs::path fetch_published(const PublishedFile& published, const Observer& observe
                 .title = std::string(published.name),
                 .is_sound = [&](const fs::path& file) { return has_hash(file, published.sha256); },
                 .unsound = "the answer does not have the published SHA-256",
-                .limits = in_a_hurry ? HttpLimits{.connect_seconds = 4, .stall_seconds = 6} : HttpLimits()},
+                .limits = limits_when(in_a_hurry)},
                observer);
 }
 

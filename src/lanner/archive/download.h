@@ -12,8 +12,10 @@ fs::path hub_cache_file(std::string_view repository, std::string_view filename);
 
 /// The cached copy of a safetensors file on huggingface.co, downloaded first unless a sound one is there.
 /// Honours HF_ENDPOINT, HF_HUB_OFFLINE, the proxy variables and the system's certificates.
+/// With `in_a_hurry`, a server that does not answer is given up within seconds.
 /// Throws `download-failed` (Failure::machine), `stopped` when the observer asks, or AtomicFile's errors.
-fs::path fetch_from_hub(std::string_view repository, std::string_view filename, const Observer& observer);
+fs::path fetch_from_hub(std::string_view repository, std::string_view filename, const Observer& observer,
+                        bool in_a_hurry = false);
 
 /// A file that a model's authors publish.
 struct PublishedFile {
@@ -26,7 +28,6 @@ struct PublishedFile {
 fs::path cache_file_of(const PublishedFile& published);
 
 /// From the hub, or else from download.pytorch.org/models or LANNER_TORCHVISION_URL, checked against its hash.
-/// With `in_a_hurry`, the second is given up within seconds if it does not answer.
 fs::path fetch_published(const PublishedFile& published, const Observer& observer, bool in_a_hurry = false);
 
 }  // namespace lanner

@@ -28,6 +28,9 @@ struct LabelledImage {
   uint64_t content_hash = 0;  ///< of the file's bytes
 };
 
+/// A file's `content_hash`, from its SHA-256 in hexadecimal.
+inline uint64_t content_hash_of(const std::string& digest) { return std::stoull(digest.substr(0, 16), nullptr, 16); }
+
 /// A region that several classes ignore counts once.
 int64_t count_crowds(const LabelledImage& image);
 

@@ -197,6 +197,33 @@ Values lower_log2(const Call& call) {
   return {call.graph.add("Mul", {call.graph.add("Log", {call.input()}), call.graph.number(std::numbers::log2e)})};
 }
 
+Values lower_layer_norm(const Call& call) {
+  Graph& graph = call.graph;
+  const auto mean = [&](Value value) { return graph.add("ReduceMean", {value}, {{"axes", Ints{-1}}}); };
+  const Value centred = graph.add("Sub", {call.input(), mean(call.input())});
+  const Value variance = mean(graph.add("Pow", {centred, graph.number(2)}));
+  const Value deviation = graph.add("Sqrt", {graph.add("Add", {variance, operand(call, 4, at::kFloat)})});
+  const Value normalised = graph.add("Div", {centred, deviation});
+  if (!call.arguments[2].isTensor() || !call.tensor(2).defined()) return {normalised};
+  return {graph.add("Add", {graph.add("Mul", {normalised, call.input(2)}), call.input(3)})};
+}
+
+Values lower_gelu(const Call& call) {
+  Graph& graph = call.graph;
+  const Value error = graph.add("Erf", {graph.add("Div", {call.input(), graph.number(std::numbers::sqrt2)})});
+  const Value doubled = graph.add("Mul", {call.input(), graph.add("Add", {error, graph.number(1)})});
+  return {graph.add("Mul", {doubled, graph.number(0.5)})};
+}
+
+/// Of [N, heads, tokens, channels], with no mask.
+Values lower_attention(const Call& call) {
+  Graph& graph = call.graph;
+  const double scale = 1 / std::sqrt(static_cast<double>(call.tensor(0).size(3)));
+  const Value queries = graph.add("Mul", {call.input(), graph.number(scale)});
+  const Value scores = graph.add("MatMul", {queries, graph.transpose(call.input(1), {0, 1, 3, 2})});
+  return {graph.add("MatMul", {graph.add("Softmax", {scores}, {{"axis", 3}}), call.input(2)})};
+}
+
 }  // namespace
 
 const Rules& aten_rules() {
@@ -228,8 +255,10 @@ const Rules& aten_rules() {
          return Values{call.graph.add("GatherElements", {call.input(), call.input(2)}, {{"axis", call.axis(1)}})};
        }},
       {"ge", comparison("Less", true)},
+      {"gelu", lower_gelu},
       {"gt", comparison("Greater")},
       {"index_select", [](C call) { return Values{call.graph.gather(call.input(), call.axis(1), call.input(2))}; }},
+      {"layer_norm", lower_layer_norm},
       {"log2", lower_log2},
       {"logical_and", binary("And")},
       {"logical_not", unary("Not")},
@@ -248,6 +277,7 @@ const Rules& aten_rules() {
       {"relu", unary("Relu")},
       {"remainder", lower_remainder},
       {"reshape", lower_reshape},
+      {"scaled_dot_product_attention", lower_attention},
       {"select",
        [](C call) {
          return Values{call.graph.gather(call.input(), call.axis(1), call.graph.integer(call.integer(2)))};

@@ -1,5 +1,6 @@
 #include "lanner/inference/batches.h"
 
+#include "lanner/kernels/parallel.h"
 #include "lanner/runtime/tensor.h"
 
 namespace lanner {
@@ -7,6 +8,17 @@ namespace {
 
 /// Matching anchors takes about this much for each pixel of the canvas.
 constexpr int64_t target_bytes_per_pixel = 4;
+
+Tensor upload_features(std::span<const Sample> samples, Device device) {
+  const cv::Mat& first = samples[0].features;
+  const Tensor features = transfer_buffer({std::ssize(samples), first.rows, first.cols}, at::kHalf, device);
+  auto* to = static_cast<uint16_t*>(features.data_ptr());
+  kernels::run_tasks(std::ssize(samples), 0, [&](int64_t index, float*) {
+    std::copy_n(samples[index].features.ptr<uint16_t>(), first.total(), to + index * first.total());
+  });
+  return to_device_beside(features, device)
+      .unflatten(2, {samples[0].placement.canvas.width / FrozenEncoder::stride, -1});
+}
 
 }  // namespace
 
@@ -62,6 +74,7 @@ void for_each_micro_batch(Loader& loader, int64_t count, int micro_batch,
       on_unreadable(sample);
       continue;
     }
+    if (const auto finish = std::exchange(sample.finish, {})) finish(sample);
     if (!group.empty() && group[0].placement.canvas != sample.placement.canvas) flush();
     group.push_back(std::move(sample));
     if (std::ssize(group) == micro_batch) flush();
@@ -79,7 +92,9 @@ ImageBatch upload_images(std::span<const Sample> samples, Device device) {
     extents.push_back(static_cast<float>(sample.placement.extent.width));
     extents.push_back(static_cast<float>(sample.placement.extent.height));
   }
-  return {to_device_beside(pixels, device), upload(extents, device, {-1, 2})};
+  ImageBatch images{to_device_beside(pixels, device), upload(extents, device, {-1, 2})};
+  if (!samples[0].features.empty()) images.features = upload_features(samples, device);
+  return images;
 }
 
 }  // namespace lanner

@@ -19,6 +19,9 @@ struct Sample {
   std::unique_ptr<Targets> targets;  ///< only for training
   std::optional<Error> unreadable;   ///< if set, there are no pixels
   bool elsewhere = false;            ///< it is another rank's, and is empty
+  cv::Mat features;                  ///< a FrozenEncoder's, if they are known: 16-bit [rows, columns x channels]
+  /// The part of making it that needs tensors, and so must wait for the thread that takes it.
+  std::function<void(Sample&)> finish;
 };
 
 using Loader = Prefetcher<Sample>;

@@ -97,7 +97,8 @@ void detect_each(const Inference& inference, std::span<const ImageFile* const> i
     observer.progress({"evaluating", static_cast<double>(done) / static_cast<double>(images.size()),
                        fmt::format("{}/{}", done, images.size())});
   };
-  const auto loader = plain_loader(by_canvas, inference.description, inference.plan);
+  const auto loader = inference.loader ? inference.loader(by_canvas, inference.plan)
+                                       : plain_loader(by_canvas, inference.description, inference.plan);
   for_each_micro_batch(
       *loader, std::ssize(images), inference.plan.micro_batch,
       [&](std::span<const Sample> samples) {

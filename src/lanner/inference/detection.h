@@ -9,11 +9,13 @@
 #include "lanner/dataset/dataset.h"
 #include "lanner/inference/plan.h"
 #include "lanner/inference/predictor.h"
+#include "lanner/inference/prefetcher.h"
 #include "lanner/metrics/summary.h"
 
 namespace lanner {
 
 class Detector;
+struct Sample;
 
 /// A model ready to look at images.
 struct Inference {
@@ -22,6 +24,8 @@ struct Inference {
   Plan plan;
   DetectOptions options;
   std::optional<Task> task;  ///< where less is wanted than the model gives
+  /// In place of plain_loader, where the images' features are known.
+  std::function<std::unique_ptr<Prefetcher<Sample>>(std::span<const ImageFile* const>, const Plan&)> loader;
 };
 
 /// The maps of this many detections are made at once, and turned into runs before the next are.

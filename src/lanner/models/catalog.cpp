@@ -12,15 +12,13 @@ namespace rcnn { Family family(); }
 namespace solov2 { Family family(); }
 namespace condinst { Family family(); }
 namespace yolov6 { Family family(); }
+namespace quick { Family family(); }
 // clang-format on
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all = [] {
     std::vector<Family> list{
-        rcnn::family(),
-        solov2::family(),
-        condinst::family(),
-        yolov6::family(),
+        rcnn::family(), solov2::family(), condinst::family(), yolov6::family(), quick::family(),
     };
     for (Family& family : list) {
       for (ModelSpec& spec : family.models) spec.family = &family;
@@ -56,6 +54,11 @@ const ModelSpec& spec_called(std::string_view name, const fs::path& file) {
 const ModelSpec& default_spec(bool on_cpu, Task task) {
   return **std::ranges::find_if(
       all_specs(), [&](const ModelSpec* spec) { return spec->suits_a_cpu == on_cpu && spec->task == task; });
+}
+
+const ModelSpec& encoder_spec(Task task) {
+  return **std::ranges::find_if(all_specs(),
+                                [&](const ModelSpec* spec) { return spec->encoder && spec->task == task; });
 }
 
 std::vector<std::string> model_names(const std::function<bool(const ModelSpec&)>& wanted) {

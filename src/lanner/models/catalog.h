@@ -17,8 +17,11 @@ const ModelSpec* find_spec(std::string_view name);
 /// The model that `file` names. Throws `newer-format` for an unknown one.
 const ModelSpec& spec_called(std::string_view name, const fs::path& file);
 
-/// On a CPU, this is also the model that needs the least memory.
+/// The default among the models that train whole. On a CPU, this is also the one that needs the least memory.
 const ModelSpec& default_spec(bool on_cpu, Task task);
+
+/// The model that trains on a frozen encoder's features, which a CPU prefers where it can.
+const ModelSpec& encoder_spec(Task task);
 
 /// The names of the models that pass a test, for messages.
 std::vector<std::string> model_names(const std::function<bool(const ModelSpec&)>& wanted = nullptr);

@@ -45,8 +45,10 @@ enum class Norm : uint8_t {
   batch,   ///< a trainable BatchNorm: the only one that mixes images
 };
 
+constexpr std::array head_widths{32, 64, 96, 128, 192, 256};
+
 /// All that is needed, beside the tensors, to run a model. A weights file stores all but `norm_group`,
-/// the two flags, and the task, which follows from the name.
+/// `trained_blocks`, the two flags, and the task, which follows from the name.
 struct ModelDescription {
   std::string name;
   std::vector<Class> classes;
@@ -59,6 +61,8 @@ struct ModelDescription {
   bool classes_are_guessed = false;       ///< that file gives only their number
   std::optional<double> score_threshold;  ///< the least score worth reporting, as its validation suggests
   Task task = Task::boxes;
+  int head_width = 0;      ///< the channels of the head on a frozen encoder; 0 for other models
+  int trained_blocks = 0;  ///< in training, how many of that encoder's last blocks learn after all
 };
 
 /// The description and a format version: the oldest that can hold it, so that an earlier Lanner reads what it can.

@@ -65,6 +65,7 @@ struct ImageBatch {
   Tensor pixels;                ///< RGB in 0..255, [N, H, W, 3]: uint8, or for export float
   Tensor extents;               ///< float [N, 2]: the width and height that each image covers; the rest is padding
   int64_t detection_limit = 0;  ///< for crowded scenes: raises the model's own limit for an image to this
+  Tensor features;              ///< what the model's FrozenEncoder gives for the images, where that is known already
 
   Size canvas() const { return {static_cast<int>(pixels.size(2)), static_cast<int>(pixels.size(1))}; }
 };
@@ -102,6 +103,19 @@ inline Box box_at(const Tensor& boxes, int64_t row) {
   return {corners[0], corners[1], corners[2], corners[3]};
 }
 
+/// The first part of a model, which no step changes, so that its features can be computed once and kept. They follow
+/// from the model's frozen tensors and the picture alone. A part of them can stand for that part of the picture.
+class FrozenEncoder {
+ public:
+  static constexpr int stride = 16;  ///< canvas pixels to a token
+
+  virtual ~FrozenEncoder() = default;
+
+  virtual int64_t channels() const = 0;
+  /// Half-precision [N, H / stride, W / stride, channels]. For `int8`, see in_8_bits.
+  virtual Tensor encode(const ImageBatch& images, const Execution& execution, bool int8) const = 0;
+};
+
 /// A model, as the trainer knows it.
 class Detector {
  public:
@@ -111,6 +125,8 @@ class Detector {
   virtual ~Detector() = default;
 
   virtual Parameters& parameters() = 0;
+  /// Null where the model has none.
+  virtual const FrozenEncoder* encoder() const { return nullptr; }
 
   /// Runs on loader threads, so it touches no tensor.
   virtual std::unique_ptr<Targets> make_targets(const Scene& scene) const = 0;

@@ -18,7 +18,7 @@ class Detector;
 class WeightsSource;
 struct Family;
 
-enum class OptimizerKind : uint8_t { sgd, adamw };
+enum class OptimizerKind : uint8_t { sgd, adamw, muon };
 
 struct SgdOptions {
   double rate = 0.02;  ///< the default, at batch 16
@@ -31,12 +31,14 @@ struct AdamwOptions {
   double rate = 0;             ///< the default, at batch 16, from pretrained weights
   double scratch_rate = 1e-3;  ///< the same from scratch
   double weight_decay = 0.05;
+  double muon_weight_decay = 0.05;  ///< Muon shares the rates, since its updates are scaled to the size of AdamW's
 };
 
 /// The tensors whose names begin with `prefix`, which learn at a multiple of the run's rate.
 struct ParameterGroup {
   std::string prefix;
   double rate_scale = 1;
+  bool suits_muon = true;  ///< otherwise AdamW updates its matrices under Muon too
 };
 
 struct OptimizerOptions {
@@ -57,8 +59,25 @@ struct RecipeDefaults {
   bool average = false;  ///< whether the result is a running average of the weights
   int norm_group = 0;    ///< see ModelDescription
   Norm scratch_norm = Norm::group;
-  Norm pretrained_norm = Norm::frozen;  ///< on a backbone from a file
-  bool masks_in_boxes = false;          ///< see Conventions
+  Norm pretrained_norm = Norm::frozen;             ///< on a backbone from a file
+  bool masks_in_boxes = false;                     ///< see Conventions
+  OptimizerKind optimizer = OptimizerKind::adamw;  ///< from scratch, and from Lanner's own weights
+  int64_t fewest_steps_between_evaluations = 100;
+};
+
+/// One size of what is trained on a frozen encoder.
+struct HeadSize {
+  int width = 0;
+  int trained_blocks = 0;
+  double token_flops = 0;  ///< what a step's time is worth for each token of a crop, at the rate of a matrix product
+};
+
+/// What a FrozenEncoder costs, from which a recipe follows the data and the time.
+struct EncoderCosts {
+  double token_flops = 0;  ///< in its fully connected layers
+  double pair_flops = 0;   ///< in its attention, for each pair of tokens
+  int64_t channels = 0;
+  std::vector<HeadSize> heads;  ///< smallest first
 };
 
 /// Starting weights that Lanner can download.
@@ -84,7 +103,8 @@ struct ModelSpec {
   OptimizerOptions optimizer;
   /// The model's tensors are declared but not yet allocated.
   std::unique_ptr<Detector> (*build)(const ModelDescription&) = nullptr;
-  const Family* family = nullptr;  ///< the catalogue sets it
+  const Family* family = nullptr;       ///< the catalogue sets it
+  std::optional<EncoderCosts> encoder;  ///< where its Detector has a FrozenEncoder
 
   /// Null where there are none by that name.
   const PublishedWeights* find_weights(std::string_view wanted) const {

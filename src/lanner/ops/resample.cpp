@@ -28,6 +28,21 @@ Tensor bilinear_matrix(int64_t from, int64_t to) {
   return interpolation_matrix(from, to, slope, slope / 2 - 0.5);
 }
 
+Tensor bicubic_matrix(int64_t from, int64_t to) {
+  constexpr double a = -0.75;
+  std::vector<float> weights(to * from);
+  for (int64_t i = 0; i < to; ++i) {
+    const double position = (static_cast<double>(i) + 0.5) * static_cast<double>(from) / static_cast<double>(to) - 0.5;
+    const auto before = static_cast<int64_t>(std::floor(position));
+    for (int64_t tap = before - 1; tap <= before + 2; ++tap) {
+      const double x = std::abs(position - static_cast<double>(tap));
+      weights[i * from + std::clamp<int64_t>(tap, 0, from - 1)] +=
+          static_cast<float>(x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4));
+    }
+  }
+  return upload(weights, at::kCPU, {to, from});
+}
+
 Tensor aligned_matrix(int64_t from, int64_t factor) {
   const int64_t half = factor / 2;
   const double slope = 1 / static_cast<double>(factor);

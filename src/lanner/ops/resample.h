@@ -12,6 +12,9 @@ namespace lanner {
 /// Bilinear, with the outer edges of the first and last cells aligned.
 Tensor bilinear_matrix(int64_t from, int64_t to);
 
+/// The same with Keys's cubic kernel of slope -0.75, and no antialiasing.
+Tensor bicubic_matrix(int64_t from, int64_t to);
+
 /// To `factor` times the length, with output factor x i + factor / 2 exactly on input i.
 Tensor aligned_matrix(int64_t from, int64_t factor);
 

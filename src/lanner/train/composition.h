@@ -21,6 +21,14 @@ struct Composition {
   Augmentations augmentations;
   uint64_t seed = 0;
   uint64_t position = 0;
+
+  /// A part of one of a run's Views.
+  struct Crop {
+    int64_t view = 0;
+    cv::Rect pixels;  ///< whole tokens; it may overhang the view to the right and below
+    bool mirrored = false;
+  };
+  std::optional<Crop> crop;  ///< where the sample is one
 };
 
 /// Mosaic and mixup draw their other images from `images`.

@@ -90,6 +90,7 @@ void DivergenceHandler::roll_back(const std::string& cause) {
   earlier.rollbacks = run_.state.rollbacks + 1;
   earlier.rolled_back_to = earlier.now.step;
   earlier.guard.strikes = 0;
+  earlier.views = run_.state.views;
   earlier.plan = run_.state.plan;
   earlier.recoveries = std::move(run_.state.recoveries);
   run_.state = std::move(earlier);

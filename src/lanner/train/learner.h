@@ -27,7 +27,7 @@ class Learner {
   /// The weights start as zeros.
   Learner(const Recipe& recipe, Device device, Kernels kernels);
 
-  const Detector& model() const { return *model_; }
+  Detector& model() const { return *model_; }
   const Parameters& parameters() const { return model_->parameters(); }
   /// What is evaluated and handed to users: the average of the weights if the recipe has one, else the model itself.
   Detector& result() const { return average_ ? *average_ : *model_; }

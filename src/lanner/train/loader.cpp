@@ -21,11 +21,14 @@ struct Step {
   }
 };
 
-Sample training_sample(Step& step, size_t index, PixelRange range, const Detector& model) {
+Sample training_sample(Step& step, size_t index, PixelRange range, const Detector& model,
+                       const ViewFeatures* features) {
   const Composition& composition = step.compositions[index];
   const Composition::Piece& own = composition.pieces[0];
-  Sample sample = read_sample(own.image->file, own.placement,
-                              [&](const ImageFile*& reading) { return paint(composition, range, reading); });
+  Sample sample = features != nullptr ? features->crop_sample(composition)
+                                      : read_sample(own.image->file, own.placement, [&](const ImageFile*& reading) {
+                                          return paint(composition, range, reading);
+                                        });
   if (sample.unreadable) return sample;
   sample.targets = model.make_targets(scene_of(composition));
   if (!sample.targets->counts.empty()) std::call_once(step.counted, &Step::count, step, model);
@@ -51,8 +54,13 @@ std::vector<int> ranks_of(const std::vector<Composition>& compositions, int rank
 class Order {
  public:
   Order(std::span<const LabelledImage> images, const Recipe& recipe, const Augmentations& augmentations,
-        int64_t first_step, int ranks)
-      : images_(images), recipe_(&recipe), augmentations_(augmentations), next_step_(first_step), ranks_(ranks) {}
+        int64_t first_step, int ranks, const Views* views)
+      : images_(images),
+        recipe_(&recipe),
+        augmentations_(augmentations),
+        next_step_(first_step),
+        ranks_(ranks),
+        views_(views) {}
 
   std::pair<std::shared_ptr<Step>, size_t> next() {
     if (!step_ || taken_ == step_->compositions.size()) begin_step();
@@ -60,19 +68,22 @@ class Order {
   }
 
  private:
+  Composition whole_image(int64_t position) {
+    if (const int64_t epoch = position / std::ssize(images_); std::exchange(epoch_, epoch) != epoch) {
+      shuffled_.resize(images_.size());
+      std::iota(shuffled_.begin(), shuffled_.end(), 0);
+      Random(recipe_->seed, epoch, "order").shuffle(shuffled_);
+    }
+    return compose(images_[shuffled_[position % images_.size()]], images_, recipe_->model.size, augmentations_,
+                   recipe_->seed, position);
+  }
+
   void begin_step() {
     step_ = std::make_shared<Step>();
     taken_ = 0;
     const int64_t first = next_step_++ * recipe_->batch;
-    for (int64_t position = first; position < first + recipe_->batch; ++position) {
-      if (const int64_t epoch = position / std::ssize(images_); std::exchange(epoch_, epoch) != epoch) {
-        shuffled_.resize(images_.size());
-        std::iota(shuffled_.begin(), shuffled_.end(), 0);
-        Random(recipe_->seed, epoch, "order").shuffle(shuffled_);
-      }
-      step_->compositions.push_back(compose(images_[shuffled_[position % images_.size()]], images_, recipe_->model.size,
-                                            augmentations_, recipe_->seed, position));
-    }
+    for (int64_t position = first; position < first + recipe_->batch; ++position)
+      step_->compositions.push_back(views_ != nullptr ? views_->crop(position) : whole_image(position));
     std::ranges::stable_sort(step_->compositions, {},
                              [](const Composition& one) { return one.pieces[0].placement.canvas; });
     step_->ranks = ranks_of(step_->compositions, ranks_, std::max(1, recipe_->model.norm_group));
@@ -83,6 +94,7 @@ class Order {
   Augmentations augmentations_;
   int64_t next_step_;
   int ranks_;
+  const Views* views_;
   int64_t epoch_ = -1;
   std::vector<int> shuffled_;
   std::shared_ptr<Step> step_;
@@ -93,21 +105,24 @@ class Order {
 
 std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, const Recipe& recipe,
                                         const Detector& model, int64_t first_step, const Plan& plan,
-                                        bool without_mosaic) {
+                                        bool without_mosaic, const ViewFeatures* features) {
   Augmentations augmentations = recipe.augmentations;
   if (without_mosaic) augmentations.mosaic = augmentations.mixup = false;
-  auto source = [order = Order(images, recipe, augmentations, first_step, plan.ranks), rank = plan.rank, &recipe,
-                 &model]() mutable {
+  auto source = [order = Order(images, recipe, augmentations, first_step, plan.ranks,
+                               features != nullptr ? &features->views() : nullptr),
+                 rank = plan.rank, features, &recipe, &model]() mutable {
     const auto [step, index] = order.next();
     if (step->ranks[index] != rank) return Loader::Job{.make = [] { return Sample{.elsewhere = true}; }};
     const Composition& composition = step->compositions[index];
-    Loader::Job job{.result_bytes = 3 * pixel_count(composition.pieces[0].placement.canvas),
-                    .make = [step, index, &recipe, &model] {
-                      return training_sample(*step, index, recipe.model.pixel_range, model);
+    const Size canvas = composition.pieces[0].placement.canvas;
+    Loader::Job job{.result_bytes = features != nullptr ? features->sample_bytes(canvas) : 3 * pixel_count(canvas),
+                    .make = [step, index, features, &recipe, &model] {
+                      return training_sample(*step, index, recipe.model.pixel_range, model, features);
                     }};
     for (const Composition::Piece& piece : composition.pieces) {
-      job.working_bytes =
-          std::max(job.working_bytes, sample_bytes(piece.image->file, recipe.model.size, composition.augmentations));
+      job.working_bytes = std::max(
+          job.working_bytes, sample_bytes(piece.image->file, recipe.model.size,
+                                          features != nullptr ? recipe.augmentations : composition.augmentations));
     }
     return job;
   };
@@ -115,7 +130,8 @@ std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, c
 }
 
 std::vector<Composition> first_compositions(std::span<const LabelledImage> images, const Recipe& recipe, int count) {
-  Order order(images, recipe, recipe.augmentations, 0, 1);
+  const auto views = recipe.views > 0 ? std::optional(Views(images, recipe)) : std::nullopt;
+  Order order(images, recipe, recipe.augmentations, 0, 1, views ? &*views : nullptr);
   std::vector<Composition> compositions;
   while (std::ssize(compositions) < count) {
     const auto [step, index] = order.next();

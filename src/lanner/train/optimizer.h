@@ -8,7 +8,8 @@
 
 namespace lanner {
 
-/// SGD with momentum, or AdamW, over a store's flat buffers. Biases and norms have no weight decay.
+/// SGD with momentum, AdamW or Muon, over a store's flat buffers. Biases and norms have no weight decay. Muon takes the
+/// matrices of hidden layers, and leaves the other tensors to AdamW.
 class Optimizer {
  public:
   /// Calls that each change nothing unless they complete.
@@ -29,17 +30,28 @@ class Optimizer {
     int64_t begin = 0;
     bool decayed = false;
     double rate_scale = 1;
+    bool by_muon = false;
+  };
+
+  struct Matrix {
+    const Parameter* parameter;
+    double rate_scale;
   };
 
   Stages stages_for(int64_t begin, int64_t end, double rate, double decay, double divisor, int64_t update) const;
+  /// Leaves each element's Nesterov momentum in the gradients' buffer.
+  Stages momentum_stages(int64_t begin, int64_t end, double divisor) const;
+  Stages matrix_stages(double rate);
 
   Parameters* store_;
   OptimizerKind kind_;
   Kernels kernels_;
   OptimizerOptions options_;
   std::vector<Segment> segments_;
+  std::vector<Matrix> matrices_;
+  std::vector<Tensor> directions_;  ///< of those, during an update
   Tensor momentum_;
-  Tensor variance_;         ///< AdamW only
+  Tensor variance_;         ///< not for SGD
   size_t stages_done_ = 0;  ///< of an update that was interrupted
 };
 

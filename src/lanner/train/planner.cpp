@@ -20,8 +20,12 @@ Plan fastest_plan_for(const Job& job, const Hardware& hardware) {
   const Recipe& recipe = job.recipe;
   std::vector<const ImageFile*> files = files_of(job.training());
   if (const Split* validation = job.validation()) std::ranges::copy(files_of(*validation), std::back_inserter(files));
-  return fastest_plan(hardware, job.resources, files, recipe.model.size, own_batch(job),
-                      std::max(1, recipe.model.norm_group), recipe.augmentations);
+  Plan plan = fastest_plan(hardware, job.resources, files, recipe.model.size, own_batch(job),
+                           std::max(1, recipe.model.norm_group), recipe.augmentations);
+  constexpr int enough_crops = 8;  // which are smaller than the canvases that it was planned for
+  if (recipe.views > 0 && job.resources.micro_batch == 0)
+    plan.micro_batch = even_micro_batch(own_batch(job), std::max(plan.micro_batch, enough_crops), plan.norm_group);
+  return plan;
 }
 
 int64_t canvas_pixels(const LabelledImage& image, SizeRule size) {
@@ -50,12 +54,11 @@ Composition fullest_composition(const LabelledImage& image, Size canvas, const A
   return composition;
 }
 
-/// The split's most crowded image, stretched over its largest canvas, with the labels of its fullest composition.
+/// The split's most crowded image, stretched over a canvas, with the labels of its fullest composition.
 std::vector<Sample> worst_samples(const Split& split, const Recipe& recipe, const Augmentations& augmentations,
-                                  const Detector& model, int count) {
+                                  const Detector& model, Size canvas, int count) {
   const auto objects = [](const LabelledImage& image) { return image.objects.size(); };
   const LabelledImage& crowded = *std::ranges::max_element(split.images, {}, objects);
-  const Size canvas = largest_canvas(split, recipe.model.size);
   const Placement placement{canvas, canvas, Affine::stretch(canvas, crowded.file.size)};
   // Rendered as the loader would, since stretching first could need a larger decode than any real sample.
   const Placement plain = place(crowded.file.size, recipe.model.size, {}, {0, 0, ""});
@@ -70,6 +73,11 @@ std::vector<Sample> worst_samples(const Split& split, const Recipe& recipe, cons
   total_counts(targets);
   std::vector<Sample> samples;
   for (auto& one : targets) samples.push_back({&crowded.file, placement, pixels, std::move(one)});
+  if (recipe.views == 0) return samples;
+  constexpr int stride = FrozenEncoder::stride;
+  const cv::Mat features = cv::Mat::zeros(
+      canvas.height / stride, static_cast<int>(canvas.width / stride * model.encoder()->channels()), CV_16U);
+  for (Sample& sample : samples) sample.features = features;
   return samples;
 }
 
@@ -80,28 +88,55 @@ double in_largest_canvases(const Split& split, SizeRule size) {
   return pixels / static_cast<double>(pixel_count(largest_canvas(split, size)));
 }
 
+/// Encodes the largest picture in each way that the run will.
+void rehearse_encoder(const Job& job, PlannedLearner& fit) {
+  const Recipe& recipe = job.recipe;
+  const Detector& model = fit.learner->model();
+  const Device device = fit.learner->parameters().device();
+  const Execution& execution = fit.plan.execution;
+  fit.forecast.encoding_seconds = 0;
+  for (const Split* split : {&job.training(), job.validation()}) {
+    if (split == nullptr) continue;
+    const bool for_training = split == &job.training();
+    std::vector<Sample> one = worst_samples(*split, recipe, {}, model, largest_canvas(*split, recipe.model.size), 1);
+    const bool int8 = for_training && encodes_in_8_bits(job, device.is_cpu());
+    const Stopwatch watch;
+    one[0].features = features_of(*model.encoder(), one[0].pixels, one[0].placement, device, execution, int8);
+    fit.forecast.encoding_seconds += watch.seconds() * in_largest_canvases(*split, recipe.model.size) *
+                                     (for_training ? recipe.views : 1) / fit.plan.ranks;
+    download(model.detect(upload_images(one, device), execution).counts);
+    fit.forecast.image_seconds = watch.seconds();
+  }
+}
+
 /// Runs the worst case under `fit.plan`, and fills in the forecast. Throws if it runs out of memory.
 void rehearse(const Job& job, PlannedLearner& fit) {
   const Recipe& recipe = job.recipe;
   const Plan& plan = fit.plan;
   Learner& learner = *fit.learner;
   const Split& training = job.training();
+  const Size largest = largest_canvas(training, recipe.model.size);
+  const bool on_crops = recipe.views > 0;
+  const int side = on_crops ? crop_side(training.images, recipe.model.size) : 0;
   fit.loader_reserve_bytes =
-      plan.loader_bytes + 3 * plan.micro_batch * pixel_count(largest_canvas(training, recipe.model.size));
+      plan.loader_bytes +
+      plan.micro_batch * encoded_bytes(largest, on_crops ? learner.model().encoder()->channels() : 0);
   fit.budget->begin_rehearsal(fit.loader_reserve_bytes);
   {
-    const auto samples = worst_samples(training, recipe, recipe.augmentations, learner.model(), plan.micro_batch);
+    const auto samples = worst_samples(training, recipe, recipe.augmentations, learner.model(),
+                                       on_crops ? Size{side, side} : largest, plan.micro_batch);
     const Stopwatch watch;
     learner.begin_step();
     learner.accumulate(samples, plan.execution);
     learner.end_step();
     const double mean_canvas =
-        in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
+        on_crops ? 1 : in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
     fit.forecast.step_seconds = watch.seconds() / plan.micro_batch * own_batch(job) * mean_canvas;
   }
   if (const Split* validation = job.validation()) {
     const int count = static_cast<int>(std::min<size_t>(plan.micro_batch, validation->images.size()));
-    const auto samples = worst_samples(*validation, recipe, {}, learner.model(), count);
+    const auto samples =
+        worst_samples(*validation, recipe, {}, learner.model(), largest_canvas(*validation, recipe.model.size), count);
     const Stopwatch watch;
     ImageBatch images = upload_images(samples, learner.parameters().device());
     images.detection_limit = detection_cap(truth_of(*validation));
@@ -117,6 +152,7 @@ void rehearse(const Job& job, PlannedLearner& fit) {
     }
     fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(*validation, recipe.model.size) / plan.ranks;
   }
+  if (on_crops) rehearse_encoder(job, fit);
   fit.forecast.budget_bytes = fit.budget->bytes();
   fit.forecast.planned_bytes = fit.budget->end_rehearsal(fit.loader_reserve_bytes);
 }
@@ -199,6 +235,7 @@ std::optional<SizeRule> size_that_fits(Job job, const Hardware& hardware, std::i
   if (const ModelSpec& smallest = default_spec(true, job.recipe.spec->task); job.recipe.spec != &smallest) {
     const bool from_scratch = job.recipe.model.norm == job.recipe.spec->recipe.scratch_norm;
     job.recipe.spec = &smallest;
+    job.recipe.views = 0;
     job.recipe.model.size = smallest.size;
     job.recipe.model.norm_group = smallest.recipe.norm_group;
     job.recipe.model.norm = from_scratch ? smallest.recipe.scratch_norm : smallest.recipe.pretrained_norm;

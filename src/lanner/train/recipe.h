@@ -47,6 +47,8 @@ struct Recipe {
   Augmentations augmentations;
   bool average = false;  ///< the result is a running average of the weights
   const ModelSpec* spec = nullptr;
+  int views = 0;                     ///< of each image that a FrozenEncoder sees; 0 for other models
+  std::vector<std::string> reasons;  ///< for people: why the defaults that follow the data and the time are as they are
 };
 
 /// The rate that suits the recipe's model, norm, optimiser and batch.
@@ -91,6 +93,8 @@ struct Forecast {
   double step_seconds = 0;
   double evaluation_seconds = 0;
   double planning_seconds = 0;
+  double image_seconds = 0;     ///< to detect objects in one image on the largest canvas; only with a FrozenEncoder
+  double encoding_seconds = 0;  ///< to compute all the features, if none is cached
 };
 
 }  // namespace lanner

@@ -8,6 +8,7 @@
 #include "lanner/train/learner.h"
 #include "lanner/train/recipe.h"
 #include "lanner/train/run_state.h"
+#include "lanner/train/view_features.h"
 
 namespace lanner {
 
@@ -23,6 +24,7 @@ struct RunContext {
   Budget& budget;
   Forecast forecast;
   RunState state;
+  std::unique_ptr<ViewFeatures> features;  ///< where the model has a FrozenEncoder
 
   Moment now() const { return {state.now.step, clock.seconds()}; }
   /// The present step's row of metrics.csv, which is made if need be.

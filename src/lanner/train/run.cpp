@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "lanner/base/units.h"
+#include "lanner/train/cache_filler.h"
 
 namespace lanner {
 
@@ -23,12 +24,14 @@ Run::Run(const Job& job, const Invocation& invocation, const Observer& observer,
       recoveries_(run_, fit.loader_reserve_bytes, [this] { stepper_.drop_loader(); }) {
   run_.state.plan = fit.plan;
   adopt_length(run_.state, job.recipe.length);
+  if (job.recipe.views > 0) run_.features = std::make_unique<ViewFeatures>(job, fit.learner->model(), fit.plan);
 }
 
 void Run::train(std::vector<Recovery> earlier) {
   for (Recovery& recovery : earlier) recoveries_.note(std::move(recovery));
   checkpointer_.save_and_read_back();
   publish();
+  if (run_.features) validator_.expect_more(CacheFiller(run_, recoveries_).fill());
   while (true) {
     const auto [done, evaluating, checkpointing] =
         run_.team.broadcast(std::array{is_done(), validator_.is_due(ending_seconds()), checkpointer_.is_due()});
@@ -125,7 +128,8 @@ void Run::roll_back(const std::string& cause) {
 
 void Run::save_before_leaving() {
   stepper_.drop_loader();
-  if (!stepper_.is_mid_update() && run_.state.guard.strikes == 0 && checkpointer_.has_unsaved_steps() &&
+  const bool is_filling = run_.features && run_.state.now.step == 0;  // its time counts
+  if (!stepper_.is_mid_update() && run_.state.guard.strikes == 0 && (checkpointer_.has_unsaved_steps() || is_filling) &&
       run_.learner.is_finite())
     checkpointer_.save();
 }

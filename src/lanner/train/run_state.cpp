@@ -57,12 +57,14 @@ double median_step_seconds(const RunState& state) {
 Json state_json(const RunState& state) {
   Json json = state;
   json["loss_scale"] = state.loss_scale;
+  if (state.views > 0) json["views"] = state.views;
   return json;
 }
 
 RunState state_from_json(const Json& json) {
   auto state = json.get<RunState>();
   state.loss_scale = json.value("loss_scale", state.loss_scale);
+  state.views = json.value("views", state.views);
   return state;
 }
 

@@ -54,6 +54,7 @@ struct RunState {
   std::vector<LogRow> log;
   std::vector<double> step_seconds;  ///< of the latest steps
   double loss_scale = 1024;          ///< for fp16
+  int64_t views = 0;                 ///< how many of its Views the run trains on, once it has their features
 };
 
 /// Begins a new schedule at the present step, if `length` is not that of the one in force.

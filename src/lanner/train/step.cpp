@@ -44,8 +44,9 @@ StepResult Stepper::gradients_in(Precision precision, double loss_scale) {
     // Held here while in use, so that a step that is abandoned takes its half-read loader with it.
     auto loader = std::move(loader_);
     if (!loader)
-      loader = training_loader(run_.job.training().images, run_.job.recipe, learner.model(), run_.state.now.step,
-                               run_.state.plan, mosaic_has_ended(run_.job.recipe, run_.state.progress));
+      loader =
+          training_loader(run_.job.training().images, run_.job.recipe, learner.model(), run_.state.now.step,
+                          run_.state.plan, mosaic_has_ended(run_.job.recipe, run_.state.progress), run_.features.get());
     Execution execution = run_.state.plan.execution;
     execution.precision = precision;
     files_.clear();

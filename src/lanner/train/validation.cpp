@@ -59,7 +59,8 @@ bool Validator::is_due(double ending_seconds) const {
     return false;
   if (run_.job.routine.eval_every) return run_.job.routine.eval_every->has_passed(run_.state.evaluated, run_.now());
   if (run_.job.routine.patience.has_passed(run_.state.evaluated, run_.now())) return true;
-  return steps >= 100 && steps * run_.job.recipe.batch >= 8 * std::ssize(validation->images) &&
+  return steps >= run_.job.recipe.spec->recipe.fewest_steps_between_evaluations &&
+         steps * run_.job.recipe.batch >= 8 * std::ssize(validation->images) &&
          run_.state.progress - run_.state.evaluated_progress >= 0.05;
 }
 
@@ -84,7 +85,9 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
     recoveries_.within_memory(
         "evaluation",
         [&] {
-          own = evaluate_share({run_.learner.result(), model, plan, options}, split, model.classes, run_.observer);
+          Inference inference{run_.learner.result(), model, plan, options};
+          if (run_.features) inference.loader = std::bind_front(&ViewFeatures::validation_loader, run_.features.get());
+          own = evaluate_share(inference, split, model.classes, run_.observer);
         },
         shrink);
   } catch (const Error& error) {

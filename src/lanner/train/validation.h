@@ -47,6 +47,7 @@ class Validator {
   bool is_out_of_patience() const;
   /// That the latest evaluation took, or that the first is expected to.
   double seconds() const { return seconds_; }
+  void expect_more(double seconds) { seconds_ += seconds; }
   const std::optional<BestWeights::Record>& best() const { return best_.record(); }
 
   /// An evaluation that does not fit in memory is skipped. True on the leader if there are new figures.

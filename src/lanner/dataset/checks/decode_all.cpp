@@ -130,7 +130,7 @@ void decode_one(DecodedImage& image, bool headers_only, const LoadOptions& optio
   const ByteBudget::Share share(budget, needed);
   const std::string bytes = read_file(image.file.path);
   const std::string digest = sha256(bytes).substr(0, 32);
-  image.content_hash = std::stoull(digest.substr(0, 16), nullptr, 16);
+  image.content_hash = content_hash_of(digest);
   if (const auto known = cache.find(digest)) {
     image.facts = *known;
   } else {

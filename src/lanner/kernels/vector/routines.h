@@ -74,6 +74,42 @@ struct Mix {
   float* output;
 };
 
+/// The transformer that has routines of its own: ViT-S.
+constexpr int64_t token_width = 384;
+constexpr int64_t head_width = 64;
+constexpr int64_t hidden_width = 4 * token_width;
+constexpr float layer_norm_epsilon = 1e-6F;
+
+/// AVX2 adds two products of bytes in 16 bits, which a larger weight could overflow.
+constexpr int greatest_byte_weight = 63;
+
+/// A fully connected layer, or a LayerNorm's gain and shift.
+struct DenseLayer {
+  const float* weight;  ///< [out, in]
+  const float* bias;
+  /// Where set, the product is made in 8 bits: the weight is `bytes` times its row's step.
+  const int8_t* bytes;
+  const float* steps;
+  const float* row_sums;  ///< of the weight as the bytes give it
+};
+
+/// x += attention_scale x output(attention(first_norm x)); x += mlp_scale x contract(gelu(expand(second_norm x)))
+struct BlockLayers {
+  DenseLayer first_norm, query, key, value, output, second_norm, expand, contract;
+  const float* attention_scale;
+  const float* mlp_scale;
+};
+
+/// One image's tokens, and their projections. Each is [panels, token_width, panel], so that a vector holds one channel
+/// of several tokens, and the weights are read as they lie.
+struct TokenPanels {
+  float* tokens;
+  float* queries;
+  float* keys;
+  float* values;
+  int64_t count;  ///< the last panel may have room for more
+};
+
 struct Routines {
   const char* name;
   int64_t panel;  ///< two vectors
@@ -107,6 +143,11 @@ struct Routines {
   /// sums: [1 + others.count, channels]. Adds each channel's sum of `a`, and of a times each of the others.
   void (*add_products)(const Operands& a, const Operands& others, int64_t first, int64_t count, int64_t channels,
                        float* sums);
+
+  // A transformer block, on `panels` panels from `first` on. Every panel must have begun it before any ends it.
+  // `scratch` has (2 x hidden_width + 2 x token_width + count) x panel floats for each panel.
+  void (*begin_block)(const BlockLayers&, const TokenPanels&, int64_t first, int64_t panels, float* scratch);
+  void (*end_block)(const BlockLayers&, const TokenPanels&, int64_t first, int64_t panels, float* scratch);
 };
 
 extern const Routines sse2_routines;

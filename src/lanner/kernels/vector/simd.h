@@ -16,7 +16,7 @@
 #define LANNER_VECTOR_LANES 4
 #endif
 
-#define LANNER_UNROLL _Pragma("GCC unroll 16")
+#define LANNER_UNROLL _Pragma("GCC unroll 24")
 
 namespace lanner::kernels::LANNER_VECTOR_SET {
 

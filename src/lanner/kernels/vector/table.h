@@ -3,6 +3,7 @@
 #include "lanner/kernels/vector/channelwise.h"
 #include "lanner/kernels/vector/multiply.h"
 #include "lanner/kernels/vector/pooling.h"
+#include "lanner/kernels/vector/transformer.h"
 #include "lanner/kernels/vector/transforms.h"
 
 namespace lanner::kernels::LANNER_VECTOR_SET {
@@ -21,7 +22,9 @@ constexpr Routines table(const char* name) {
           .scatter_taps = scatter_taps,
           .tile_maximum = tile_maximum,
           .mix = mix,
-          .add_products = add_products};
+          .add_products = add_products,
+          .begin_block = begin_block,
+          .end_block = end_block};
 }
 
 }  // namespace lanner::kernels::LANNER_VECTOR_SET

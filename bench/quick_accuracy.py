@@ -1,0 +1,106 @@
+"""What `lanner train DATA --time TIME` reaches from an empty cache. All of it, with three seeds, takes three hours."""
+
+import argparse
+import shutil
+import statistics
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from _hard_cases import packet, speck, write_case
+from _harness import CHECKOUT, LANNER, imagenet_resnet18, run, write_dataset
+
+USUAL_STEP_SECONDS = 0.6
+
+
+@dataclass
+class Case:
+    data: str
+    minutes: float
+    target: str = ""
+    kind: str = "bbox"
+    keeps_cache: bool = False  # that of the case before it
+    options: tuple[str, ...] = ()
+
+
+LITE = ("--weights", "imagenet")
+CASES = {
+    "aquarium": [Case("aquarium", 5, "0.36"), Case("aquarium", 1, "0.30", keeps_cache=True)],
+    "aquarium-long": [Case("aquarium", 20, "0.43")],
+    "bccd": [Case("bccd", 3, "0.61")],
+    "potholes": [Case("potholes", 5, "0.42", "segm")],
+    "fine-print": [Case("fine-print", 2), Case("fine-print", 2, options=LITE)],
+    "small-objects": [Case("small-objects", 2), Case("small-objects", 2, options=LITE)],
+    "teabox": [Case("teabox", 2, kind="segm"), Case("teabox", 2, kind="segm", options=LITE)],
+}
+
+
+def slowness(data: Path, folder: Path) -> float:
+    """How many times as long a faster-rcnn-lite step takes here as on the processor that the targets are for."""
+    words = ("--out", folder / "pace", *LITE, "--steps", 15, "--eval-every", 0, "--device", "cpu", "--json")
+    return float(run(LANNER, "train", data, *words)[0]["step_seconds"]) / USUAL_STEP_SECONDS
+
+
+def measure(case: Case, data: Path, seed: int, scale: float, folder: Path) -> tuple[str, float, float | None]:
+    """The recipe, the best weights' validation AP, and the last weights' test AP."""
+    out = folder / "run"
+    shutil.rmtree(out, ignore_errors=True)
+    if not case.keeps_cache:
+        shutil.rmtree(folder / "cache" / "features", ignore_errors=True)
+    words = ("--time", f"{60 * case.minutes * scale:.0f}s", "--seed", seed, "--device", "cpu", *case.options, "--json")
+    report = run("env", f"LANNER_CACHE={folder / 'cache'}", LANNER, "train", data, "--out", out, *words)[0]
+    recipe = report["recipe"]
+    parts = (f"{key} {recipe[key]}" for key in ("size", "views", "head_width") if key in recipe)
+    test = None
+    if "test" in run(LANNER, "check", data, "--json")[0]["splits"]:
+        test = run(LANNER, "eval", out / "last.safetensors", data, "--split", "test", "--json")[0]["metrics"][
+            case.kind
+        ]["AP"]
+    return f"`{recipe['model']}`, {', '.join(parts)}, {report['steps']} steps", report["metrics"][case.kind]["AP"], test
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=CHECKOUT.parent / "shared" / "data", help="the datasets' folder")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--scale", type=float, default=1, help="multiplies each time, for a slower processor")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        run(LANNER, "plan", write_dataset(folder / "tiny", [(64, 64, 1)]), "--model", "quick", "--json")
+        (folder / "cache").mkdir()
+        (folder / "cache" / "weights").symlink_to(imagenet_resnet18().parents[2])
+        places = {
+            "fine-print": write_case(folder / "print", packet, 150),
+            "small-objects": write_case(folder / "small", speck, 150),
+        }
+        if (options.data / "aquarium").exists():
+            print(
+                f"The targets' times would be {slowness(options.data / 'aquarium', folder):.2f} times as long here.\n"
+            )
+        print(
+            "| Data | Time | Last run | Validation AP | Each seed | Test AP | Target |\n|---|---|---|---|---|---|---|"
+        )
+        for name in options.cases:
+            data = places.get(CASES[name][0].data, options.data / CASES[name][0].data)
+            if not data.exists():
+                print(f"| {name} | skipped: give its folder's parent as --data | | | | | |")
+                continue
+            rounds = [
+                [measure(case, data, seed, options.scale, folder) for case in CASES[name]] for seed in options.seeds
+            ]
+            for case, results in zip(CASES[name], zip(*rounds, strict=True), strict=True):
+                scores = [score for _, score, _ in results]
+                tests = [test for _, _, test in results if test is not None]
+                time = f"{case.minutes * options.scale:.3g}m{', cache full' * case.keeps_cache}"
+                each = ", ".join(f"{score:.3f}" for score in scores)
+                test = f"{statistics.mean(tests):.3f}" if tests else ""
+                print(
+                    f"| {case.data} | {time} | {results[-1][0]} | {statistics.mean(scores):.3f} | {each} | {test} | {case.target} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+#include "lanner/kernels/transformer.h"
+
+#include <algorithm>
+
+#include "lanner/memory/pool.h"
+
+namespace lanner::kernels {
+
+bool has_byte_products() { return &best_routines() == &avx2_routines || __builtin_cpu_supports("avx512vnni") != 0; }
+
+void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t count, float* output,
+                const Routines& routines) {
+  const int64_t panel = routines.panel;
+  const int64_t panels = divide_up(count, panel);
+  const int64_t floats = panels * token_width * panel;
+  const Scratch memory = scratch(4 * floats);
+  float* tokens = memory.get();
+  const TokenPanels image{tokens, tokens + floats, tokens + 2 * floats, tokens + 3 * floats, count};
+  run_tasks(panels, 0, [&](int64_t index, float*) {
+    for (int64_t lane = 0, token = index * panel; lane < panel; ++lane, ++token) {
+      for (int64_t c = 0; c < token_width; ++c)
+        tokens[(index * token_width + c) * panel + lane] = token < count ? input[token * token_width + c] : 0;
+    }
+  });
+
+  // A task's hidden layer, for 64 tokens, stays in the second-level cache. Each thread gets about as many panels.
+  const int64_t most = 64 / panel;
+  const int64_t tasks = std::min(panels, round_up(divide_up(panels, most), thread_count()));
+  const auto start = [&](int64_t task) { return task * (panels / tasks) + std::min(task, panels % tasks); };
+  for (const BlockLayers& block : blocks) {
+    for (const auto half : {routines.begin_block, routines.end_block}) {
+      run_tasks(tasks, most * (2 * hidden_width + 2 * token_width + count) * panel, [&](int64_t task, float* spare) {
+        half(block, image, start(task), start(task + 1) - start(task), spare);
+      });
+    }
+  }
+
+  run_ranges(count, panel, [&](int64_t first, int64_t end) {
+    for (int64_t token = first; token < end; ++token) {
+      for (int64_t c = 0; c < token_width; ++c)
+        output[token * token_width + c] = tokens[first * token_width + c * panel + token - first];
+    }
+  });
+}
+
+}  // namespace lanner::kernels

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "lanner/kernels/parallel.h"
+
+namespace lanner::kernels {
+
+/// Whether this processor multiplies bytes much faster than floats. Without that, the widest routines take no bytes.
+bool has_byte_products();
+
+/// Runs one image's tokens, [count, token_width], through the blocks. Results do not depend on the number of threads.
+void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t count, float* output,
+                const Routines& routines = best_routines());
+
+}  // namespace lanner::kernels

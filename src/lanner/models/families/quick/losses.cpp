@@ -1,0 +1,137 @@
+#include "lanner/models/families/quick/losses.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/maximum.h>
+#include <ATen/ops/minimum.h>
+#include <ATen/ops/softplus.h>
+
+namespace lanner::quick {
+namespace {
+
+/// What fills a row that has no weight.
+constexpr Box spare_box{0, 0, 8, 8};
+
+Tensor upload_boxes(const std::vector<Box>& boxes, Device device) {
+  std::vector<float> corners;
+  for (const Box& box : boxes) corners.insert(corners.end(), {box.x1, box.y1, box.x2, box.y2});
+  return upload(corners, device, {-1, 4});
+}
+
+/// Boxes that are to move towards others.
+struct BoxPairs {
+  std::vector<Box> wanted;
+  std::vector<float> weights;
+
+  void add(const Box& box, float weight) {
+    wanted.push_back(box);
+    weights.push_back(weight);
+  }
+};
+
+/// A batch's assignment, as the losses take it.
+struct Lessons {
+  std::vector<float> scores;   ///< [N, cells, classes]
+  std::vector<float> counted;  ///< [N, cells]: 0 where a cell is ignored
+  std::vector<int64_t> positive_cells{0};
+  BoxPairs positives{{spare_box}, {0}};
+  std::vector<Box> refiner_inputs;
+  BoxPairs refined;
+  std::vector<float> image_qualities;
+
+  void add_image(const QuickTargets& targets, std::span<const float> predictions, int64_t classes) {
+    const Scene& scene = targets.scene;
+    const int64_t first = std::ssize(counted);
+    for (const int64_t label : targets.background) counted.push_back(label == ignored_label ? 0 : 1);
+    scores.resize(counted.size() * classes);
+    const std::vector<Positive> own = assign_cells(scene, predictions);
+    float& total = image_qualities.emplace_back();
+    for (const auto& [cell, object, quality, box] : own) {
+      counted[first + cell] = 1;
+      scores[(first + cell) * classes + scene.objects[object].class_index] = quality;
+      positive_cells.push_back(first + cell);
+      positives.add(scene.objects[object].box, quality);
+      total += quality;
+    }
+    for (const Positive& one : own.empty() ? std::vector<Positive>(refined_boxes) : draw_for_refiner(scene, own)) {
+      refiner_inputs.push_back(own.empty() ? spare_box : one.box);
+      refined.add(own.empty() ? spare_box : scene.objects[one.object].box, total / refined_boxes);
+    }
+  }
+};
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& wanted) { return at::softplus(logits) - logits * wanted; }
+
+/// Each row's IoU, and 1 - GIoU. Both are [rows, 4], and the second's boxes have area.
+std::pair<Tensor, Tensor> overlaps_of(const Tensor& found, const Tensor& wanted) {
+  const auto a = found.t().contiguous().split(2);
+  const auto b = wanted.t().contiguous().split(2);
+  const auto area = [](const Tensor& low, const Tensor& high) {
+    const auto sides = (high - low).clamp_min(0).unbind();
+    return sides[0] * sides[1];
+  };
+  const Tensor shared = area(at::maximum(a[0], b[0]), at::minimum(a[1], b[1]));
+  const Tensor either = area(a[0], a[1]) + area(b[0], b[1]) - shared;
+  const Tensor overlaps = shared / either;
+  return {overlaps, 2 - overlaps - either / area(at::minimum(a[0], b[0]), at::maximum(a[1], b[1]))};
+}
+
+Tensor mask_loss(const MaskHead& head, const Maps& maps, std::span<const QuickTargets* const> targets,
+                 const std::vector<float>& image_qualities, Kernels kernels) {
+  constexpr int64_t cells = int64_t{MaskHead::side} * MaskHead::side;
+  const Device device = maps.coarse.device();
+  std::vector<Box> boxes;
+  std::vector<float> wanted, weights;
+  for (size_t image = 0; image < targets.size(); ++image) {
+    const QuickTargets& own = *targets[image];
+    boxes.insert(boxes.end(), own.mask_boxes.begin(), own.mask_boxes.end());
+    wanted.insert(wanted.end(), own.masks.begin(), own.masks.end());
+    boxes.resize((image + 1) * masked_boxes, spare_box);
+    wanted.resize(boxes.size() * cells);
+    weights.resize(boxes.size(), own.masks.empty() ? 0 : image_qualities[image] / (masked_boxes * cells));
+  }
+  const Tensor logits = head(maps, upload_boxes(boxes, device).view({-1, masked_boxes, 4}), kernels).flatten(1);
+  return (cross_entropy(logits, upload(wanted, device, {-1, cells})).sum(1) * upload(weights, device)).sum();
+}
+
+}  // namespace
+
+std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes,
+                                std::span<const QuickTargets* const> targets, const Refiner& refiner,
+                                const MaskHead* mask_head, Kernels kernels) {
+  constexpr double box_weight = 2;
+  constexpr double mask_weight = 2;
+  const Tensor& logits = outputs.logits;
+  const Device device = logits.device();
+  const Tensor predictions = download(at::cat({boxes.detach(), logits.detach()}, 2));
+  Lessons lessons;
+  for (int64_t image = 0; image < std::ssize(targets); ++image)
+    lessons.add_image(*targets[image], values_of<float>(predictions[image]), logits.size(2));
+
+  // The quality focal loss.
+  const Tensor scores = upload(lessons.scores, device, logits.sizes());
+  const Tensor counted = upload(lessons.counted, device, {logits.size(0), -1, 1});
+  const Tensor gaps = logits.sigmoid() - scores;
+  const Tensor class_loss = (gaps * gaps * cross_entropy(logits, scores) * counted).sum();
+
+  const auto [better, judgements] =
+      refiner(outputs.maps, upload_boxes(lessons.refiner_inputs, device).view({-1, refined_boxes, 4}), kernels);
+  const Tensor first = boxes.flatten(0, 1).index_select(0, upload(lessons.positive_cells, device));
+  const auto [overlaps, misfits] = overlaps_of(
+      at::cat({first, better.flatten(0, 1)}),
+      at::cat({upload_boxes(lessons.positives.wanted, device), upload_boxes(lessons.refined.wanted, device)}));
+  const Tensor qualities = upload(lessons.positives.weights, device);
+  const Tensor refined_weights = upload(lessons.refined.weights, device);
+  const Tensor fits = (2 * overlaps.detach().slice(0, first.size(0)) - 1).clamp_min(0);
+  std::vector<LossTerm> terms{{"class", class_loss},
+                              {"box", box_weight * (misfits.slice(0, 0, first.size(0)) * qualities).sum()},
+                              {"refined_box", box_weight * (misfits.slice(0, first.size(0)) * refined_weights).sum()},
+                              {"quality", (cross_entropy(judgements.flatten(), fits) * refined_weights).sum()},
+                              {.name = "positives", .sum = qualities.sum(), .is_divisor = true}};
+  if (mask_head != nullptr)
+    terms.push_back(
+        {"mask", mask_weight * mask_loss(*mask_head, outputs.maps, targets, lessons.image_qualities, kernels)});
+  return terms;
+}
+
+}  // namespace lanner::quick

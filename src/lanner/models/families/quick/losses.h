@@ -1,0 +1,14 @@
+#pragma once
+
+#include "lanner/models/families/quick/network.h"
+#include "lanner/models/families/quick/targets.h"
+
+namespace lanner::quick {
+
+/// Every term, and their divisor: the sum of the positives' qualities. boxes: [N, cells, 4], as the cells predict
+/// them. `mask_head` may be null. It waits once for the device, since cells are assigned on the host.
+std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes,
+                                std::span<const QuickTargets* const> targets, const Refiner& refiner,
+                                const MaskHead* mask_head, Kernels kernels);
+
+}  // namespace lanner::quick

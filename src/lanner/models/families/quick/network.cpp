@@ -1,0 +1,149 @@
+#include "lanner/models/families/quick/network.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/upsample_nearest2d.h>
+#include <ATen/ops/zeros.h>
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "lanner/ops/roi_align.h"
+#include "lanner/ops/transformer.h"
+
+namespace lanner::quick {
+namespace {
+
+constexpr double norm_epsilon = 1e-5;
+constexpr int64_t stem_patch = 4;
+constexpr int64_t fine_width = 16;
+constexpr int64_t refiner_bins = 7;
+constexpr int64_t refiner_width = 128;
+constexpr int64_t mask_width = 32;
+
+BatchNormConv unit(Parameters& store, const std::string& name, int64_t in, int64_t out, int64_t kernel = 3,
+                   int64_t stride = 1) {
+  return {store,
+          {.conv_name = fmt::format("head.{}.conv", name),
+           .norm_name = fmt::format("head.{}.bn", name),
+           .in = in,
+           .out = out,
+           .kernel = kernel,
+           .stride = stride,
+           .deviation = 1 / std::sqrt(3.0 * static_cast<double>(in * kernel * kernel))},
+          norm_epsilon};
+}
+
+Layer upsampling_layer(Parameters& store, const std::string& name, int64_t in, int64_t out) {
+  return {store.add({.name = name + ".weight",
+                     .shape = {in, out, 2, 2},
+                     .deviation = 1 / std::sqrt(3.0 * static_cast<double>(in))}),
+          store.add({.name = name + ".bias", .shape = {out}, .role = Role::undecayed})};
+}
+
+/// Each square of pixels as one cell. A BatchNorm follows, so they need no scaling.
+Tensor pixel_patches(const Tensor& pixels, at::ScalarType type) {
+  const int64_t rows = pixels.size(1) / stem_patch;
+  const int64_t columns = pixels.size(2) / stem_patch;
+  return pixels.reshape({-1, stem_patch, columns, 3 * stem_patch})
+      .movedim(1, 2)
+      .to(type, false, false, at::MemoryFormat::Contiguous)
+      .reshape({pixels.size(0), rows, columns, -1})
+      .movedim(-1, 1);
+}
+
+/// RoIAlign on one map of stride 2^level. Its first form never waits for a device, and takes a cell's centre for the
+/// cell's corner, so the boxes move by half a cell.
+Tensor pooled(const Tensor& map, int level, const Tensor& boxes, int64_t bins, Kernels kernels) {
+  const Tensor only_level = at::zeros({boxes.size(0), boxes.size(1)}, boxes.options().dtype(at::kLong));
+  return roi_align({{map}, level}, boxes - (1 << (level - 1)), only_level, bins, kernels);
+}
+
+}  // namespace
+
+DenseHead::DenseHead(Parameters& store, int64_t in, int64_t width, int64_t classes)
+    : stem_4_(unit(store, "stem_4", 3 * stem_patch * stem_patch, fine_width, 1)),
+      stem_8_(unit(store, "stem_8", fine_width, width / 2, 3, 2)),
+      projection_(unit(store, "projection", in, width, 1)),
+      first_16_(unit(store, "first_16", width, width)),
+      down_32_(unit(store, "down_32", width, width, 3, 2)),
+      mix_32_(unit(store, "mix_32", width, width)),
+      second_16_(unit(store, "second_16", width, width)),
+      mix_8_(unit(store, "mix_8", width / 2, width / 2)),
+      up_8_(upsampling_layer(store, "head.up_8", width, width / 2)) {
+  for (int level = 0; level < level_count; ++level) {
+    const int64_t own = level == 0 ? width / 2 : width;
+    const std::string name = fmt::format("levels.{}", level);
+    levels_.push_back({unit(store, name + ".tower", own, own),
+                       add_class_layer(store, "head." + name + ".classes", {classes, own, 1, 1}, 0.01),
+                       add_layer(store, "head." + name + ".sides", {4, own, 1, 1}, 0.01)});
+  }
+}
+
+DenseOutputs DenseHead::operator()(const Tensor& tokens, const Tensor& pixels, Pass pass) const {
+  const auto mixed = [&](const BatchNormConv& layer, const Tensor& map) { return map + layer(map, true, pass); };
+  const Tensor fine = stem_4_(pixel_patches(pixels, tokens.scalar_type()), true, pass);
+  const Tensor stem = stem_8_(fine, true, pass);
+  Tensor p4 = mixed(first_16_, projection_(tokens, false, pass));
+  const Tensor p5 = mixed(mix_32_, down_32_(p4, true, pass));
+  p4 = mixed(second_16_, p4 + at::upsample_nearest2d(p5, p4.sizes().slice(2)));
+  const Tensor p3 = mixed(mix_8_, transposed_conv2d(p4, up_8_.plain(), pass.kernels) + stem);
+
+  std::vector<Tensor> outputs;
+  for (const Tensor& map : {p3, p4, p5}) {
+    const auto& [tower, classes, sides] = levels_[outputs.size()];
+    const Fused both{.weight = at::cat({sides.weight->value, classes.weight->value}),
+                     .bias = at::cat({sides.bias->value, classes.bias->value})};
+    outputs.push_back(conv2d(tower(map, true, pass), both, 1, pass.kernels));
+  }
+  const Tensor cells = by_cell(outputs);
+  const auto parts = cells.split_with_sizes({4, cells.size(2) - 4}, 2);
+  return {parts[1].contiguous(), parts[0].contiguous().clamp_max(4).exp() * 2, {fine, p3}};
+}
+
+Refiner::Refiner(Parameters& store, int64_t width) {
+  for (const auto& shape :
+       {std::vector{refiner_width, width / 2, refiner_bins, refiner_bins}, std::vector{refiner_width, refiner_width}}) {
+    const std::string name = fmt::format("refiner.{}", hidden_.size());
+    const auto add = [&](const char* part, double value) {
+      return store.add({.name = name + part, .shape = {refiner_width}, .role = Role::undecayed, .mean = value});
+    };
+    hidden_.push_back({add_layer(store, name + ".linear", shape), {add(".norm.weight", 1), add(".norm.bias", 0)}});
+  }
+  output_ = add_layer(store, "refiner.output", {5, refiner_width});
+  output_.weight->deviation = 0;
+}
+
+std::pair<Tensor, Tensor> Refiner::operator()(const Maps& maps, const Tensor& boxes, Kernels kernels) const {
+  constexpr double context = 0.2;  // of a box's sides, around it
+  const Tensor sides = boxes.narrow(2, 2, 2) - boxes.narrow(2, 0, 2);
+  const Tensor around = boxes + at::cat({sides.neg(), sides}, 2) * context;
+  Tensor rows = pooled(maps.coarse, 3, around, refiner_bins, kernels);
+  for (const auto& [layer, norm] : hidden_)
+    rows =
+        token_norm(linear(rows, layer.plain(), kernels).to(at::kFloat), {norm.weight->value, norm.bias->value}).relu();
+  const auto parts = linear(rows, output_.plain(), kernels).view({boxes.size(0), -1, 5}).split(4, 2);
+  return {boxes + parts[0] * at::cat({sides, sides}, 2) * 0.1, parts[1].squeeze(2)};
+}
+
+MaskHead::MaskHead(Parameters& store, int64_t width) {
+  const auto convolution = [&](const std::string& name, int64_t in, int64_t out) {
+    return add_layer(store, "mask_head." + name, {out, in, 3, 3}, std::sqrt(2.0 / static_cast<double>(9 * in)));
+  };
+  for (int index = 0; index < 3; ++index)
+    tower_.push_back(convolution(fmt::format("tower.{}", index), index == 0 ? width / 2 : mask_width, mask_width));
+  up_ = upsampling_layer(store, "mask_head.up", mask_width, fine_width);
+  detail_ = convolution("detail", fine_width, fine_width);
+  output_ = add_layer(store, "mask_head.output", {1, fine_width, 1, 1}, 0.01);
+  store.mark_optional("mask_head.", "mask head");
+}
+
+Tensor MaskHead::operator()(const Maps& maps, const Tensor& boxes, Kernels kernels) const {
+  Tensor map = pooled(maps.coarse, 3, boxes, side / 2, kernels);
+  for (const Layer& layer : tower_) map = conv2d(map, layer.with_relu(), 1, kernels);
+  map = transposed_conv2d(map, up_.plain(), kernels);
+  map = conv2d(map + pooled(maps.fine, 2, boxes, side, kernels), detail_.with_relu(), 1, kernels);
+  return conv2d(map, output_.plain(), 1, kernels).squeeze(1).to(at::kFloat);
+}
+
+}  // namespace lanner::quick

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "lanner/models/layers/dense.h"
+#include "lanner/models/layers/layers.h"
+
+namespace lanner::quick {
+
+constexpr int level_count = 3;
+
+/// What the refiner and the mask head pool from.
+struct Maps {
+  Tensor fine;    ///< stride 4, from the pixels alone
+  Tensor coarse;  ///< stride 8
+};
+
+struct DenseOutputs {
+  Tensor logits;     ///< [N, cells, classes], over strides 8, 16 and 32
+  Tensor distances;  ///< [N, cells, 4]: to the sides of a box, in strides
+  Maps maps;
+};
+
+/// Joins tokens at stride 16 with a few convolutions of the pixels, and predicts a box at every cell of three grids.
+class DenseHead {
+ public:
+  DenseHead(Parameters& store, int64_t in, int64_t width, int64_t classes);
+
+  /// tokens: [N, in, H / 16, W / 16]; pixels: as in ImageBatch.
+  DenseOutputs operator()(const Tensor& tokens, const Tensor& pixels, Pass pass) const;
+
+ private:
+  struct Level {
+    BatchNormConv tower;
+    Layer classes;
+    Layer sides;
+  };
+
+  BatchNormConv stem_4_, stem_8_, projection_, first_16_, down_32_, mix_32_, second_16_, mix_8_;
+  Layer up_8_;
+  std::vector<Level> levels_;
+};
+
+/// Looks at each box again, moves its sides, and judges how well it fits. It knows no classes.
+class Refiner {
+ public:
+  Refiner(Parameters& store, int64_t width);
+
+  /// boxes: finite [N, R, 4] -> better ones, and the logits of their quality, [N, R].
+  std::pair<Tensor, Tensor> operator()(const Maps& maps, const Tensor& boxes, Kernels kernels) const;
+
+ private:
+  struct Hidden {
+    Layer layer;
+    Layer norm;
+  };
+
+  std::vector<Hidden> hidden_;
+  Layer output_;
+};
+
+/// Draws the object in a box. It knows no classes.
+class MaskHead {
+ public:
+  static constexpr int side = 28;
+
+  MaskHead(Parameters& store, int64_t width);
+
+  /// boxes: finite [N, R, 4] -> float logits [N x R, side, side].
+  Tensor operator()(const Maps& maps, const Tensor& boxes, Kernels kernels) const;
+
+ private:
+  std::vector<Layer> tower_;
+  Layer up_;
+  Layer detail_;
+  Layer output_;
+};
+
+}  // namespace lanner::quick

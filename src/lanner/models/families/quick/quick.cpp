@@ -1,0 +1,172 @@
+// A small detector on the features of a frozen DINOv2.
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/maximum.h>
+#include <ATen/ops/minimum.h>
+
+#include "lanner/models/families/quick/encoder.h"
+#include "lanner/models/families/quick/losses.h"
+#include "lanner/ops/nms.h"
+
+namespace lanner::quick {
+namespace {
+
+constexpr int usual_width = 64;
+constexpr int64_t usual_limit = 100;
+
+/// Channel dropout: each image loses some of its features, everywhere.
+Tensor dropout_gains(std::span<const QuickTargets* const> targets, Device device) {
+  constexpr double dropped = 0.25;
+  std::vector<float> gains;
+  for (const QuickTargets* own : targets) {
+    Random random = own->scene.random("dropout");
+    for (int64_t channel = 0; channel < Encoder::tap_channels; ++channel)
+      gains.push_back(random.chance(dropped) ? 0 : static_cast<float>(1 / (1 - dropped)));
+  }
+  return upload(gains, device, {-1, Encoder::tap_channels});
+}
+
+struct Proposals {
+  Tensor boxes;
+  Tensor scores;
+  Tensor class_indices;
+};
+
+/// Each kept box becomes the mean of its class's proposals that overlap it well, with most weight for the best.
+Tensor voted_boxes(const Proposals& kept, const Proposals& all) {
+  constexpr double least_overlap = 0.6;
+  const auto theirs = all.boxes.movedim(2, 1).contiguous().split(1, 1);
+  const Tensor areas = (theirs[2] - theirs[0]) * (theirs[3] - theirs[1]);
+  const Tensor strengths = all.scores.square().square().unsqueeze(1);
+  const auto classes = kept.class_indices.unsqueeze(2).split(usual_limit, 1);
+  std::vector<Tensor> means;
+  for (const Tensor& boxes : kept.boxes.split(usual_limit, 1)) {
+    const auto own = boxes.split(1, 2);
+    const auto across = [&](size_t axis) {
+      return (at::minimum(own[axis + 2], theirs[axis + 2]) - at::maximum(own[axis], theirs[axis])).relu();
+    };
+    const Tensor width = across(0);
+    const Tensor shared = width * across(1);
+    const Tensor near = shared.gt((areas + (own[2] - own[0]) * (own[3] - own[1]) - shared) * least_overlap);
+    const Tensor weights =
+        near.logical_and(classes[means.size()].eq(all.class_indices.unsqueeze(1))).to(at::kFloat) * strengths;
+    means.push_back(weights.bmm(all.boxes) / (weights.sum(2, true) + 1e-20));
+  }
+  return at::cat(means, 1);
+}
+
+class Quick final : public Detector {
+ public:
+  Quick(const ModelDescription& description, Task task)
+      : task_(task),
+        norm_group_(std::max(description.norm_group, 1)),
+        width_(description.head_width > 0 ? description.head_width : usual_width),
+        encoder_(store_, description.trained_blocks),
+        head_(store_, Encoder::tap_channels, width_, std::ssize(description.classes)),
+        refiner_(store_, width_) {
+    if (has_masks(task)) mask_head_.emplace(store_, width_);
+  }
+
+  Parameters& parameters() override { return store_; }
+  const FrozenEncoder* encoder() const override { return &encoder_; }
+
+  std::unique_ptr<Targets> make_targets(const Scene& scene) const override { return targets_of(scene, task_); }
+
+  std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> targets,
+                             const Execution& execution) const override {
+    const auto own = targets_as<QuickTargets>(targets);
+    const DenseOutputs outputs = head_(encoder_.tokens(images, execution, dropout_gains(own, store_.device())),
+                                       images.pixels, {execution.kernels, norm_group_, execution.precision});
+    return losses_of(outputs, boxes_of(outputs, images), own, refiner_, mask_head_ ? &*mask_head_ : nullptr,
+                     execution.kernels);
+  }
+
+  Detections detect(const ImageBatch& images, const Execution& execution) const override {
+    const at::NoGradGuard no_gradient;
+    const DenseOutputs outputs =
+        head_(encoder_.tokens(images, execution), images.pixels, {execution.kernels, 0, execution.precision});
+    const int64_t limit = std::max(usual_limit, images.detection_limit);
+    const Candidates best = best_candidates(outputs.logits, 3 * (limit + usual_limit));
+    const Tensor first = gather_rows(boxes_of(outputs, images), best.cells);
+    const auto [boxes, judgements] = refiner_(outputs.maps, without_nan(first), execution.kernels);
+    const Proposals all{clip_boxes(without_nan(boxes), images.extents),
+                        (best.scores.sigmoid() * judgements.sigmoid()).sqrt(), best.class_indices};
+    const Kept kept = nms(all.boxes, all.scores, all.class_indices,
+                          {.iou = 0.6, .min_score = 0.03, .min_side = 0.01, .limit = limit});
+    const Proposals chosen{select(all.boxes, kept), select(all.scores, kept), select(all.class_indices, kept)};
+    Detections found{clip_boxes(without_nan(voted_boxes(chosen, all)), images.extents), chosen.scores,
+                     chosen.class_indices, kept.valid.sum(1)};
+    if (mask_head_) found.masks = masks_in(found.boxes, outputs.maps, execution.kernels);
+    return found;
+  }
+
+ private:
+  /// RoIAlign needs finite boxes, even from broken weights.
+  static Tensor without_nan(const Tensor& boxes) { return boxes.masked_fill(boxes.abs().lt(1e6).logical_not(), 0); }
+
+  Tensor boxes_of(const DenseOutputs& outputs, const ImageBatch& images) const {
+    return boxes_around(cell_table(pyramid_grids(images.canvas(), level_count), store_.device()), outputs.distances);
+  }
+
+  MaskSource masks_in(const Tensor& boxes, const Maps& maps, Kernels kernels) const {
+    const auto draw = [this, boxes, maps, kernels](int64_t image, int64_t first, int64_t count) {
+      const at::NoGradGuard no_gradient;
+      const auto own = [&](const Tensor& batch) { return batch.narrow(0, image, 1); };
+      return (*mask_head_)({own(maps.fine), own(maps.coarse)}, own(boxes).narrow(1, first, count), kernels).sigmoid();
+    };
+    return {draw, boxes};
+  }
+
+  Task task_;
+  int norm_group_;
+  int64_t width_;
+  Parameters store_;
+  Encoder encoder_;
+  DenseHead head_;
+  Refiner refiner_;
+  std::optional<MaskHead> mask_head_;
+};
+
+template <Task task>
+ModelSpec quick_model(const std::string& name, const std::string& summary) {
+  PublishedWeights weights = dinov2_weights();
+  weights.optimizer = OptimizerKind::muon;
+  return {.name = name,
+          .summary = summary,
+          .task = task,
+          .suits_a_cpu = true,
+          .size = {512, 512},
+          .weights = {weights},
+          .recipe = {.epochs = 60,
+                     .fewest_steps = 3000,
+                     .norm_group = 4,
+                     .scratch_norm = Norm::batch,
+                     .pretrained_norm = Norm::batch,
+                     .optimizer = OptimizerKind::muon,
+                     .fewest_steps_between_evaluations = 2000},
+          .optimizer = {.adamw = {.scratch_rate = 0.006, .muon_weight_decay = 0.6},
+                        .groups = {{.prefix = "backbone.", .rate_scale = 0.01, .suits_muon = false}},
+                        .statistics_momentum = 0.02},
+          .build = [](const ModelDescription& description) -> std::unique_ptr<Detector> {
+            return std::make_unique<Quick>(description, task);
+          },
+          .encoder = EncoderCosts{.token_flops = 24.0 * Dinov2::width * Dinov2::width * Dinov2::depth,
+                                  .pair_flops = 4.0 * Dinov2::width * Dinov2::depth,
+                                  .channels = Encoder::tap_channels,
+                                  .heads = {{usual_width, 0, 3e6}, {128, 0, 6.5e6}, {128, 3, 40e6}}}};
+}
+
+}  // namespace
+
+Family family() {
+  return {.title = "Quick",
+          .models = {quick_model<Task::boxes>("quick",
+                                              "boxes: a small head on a frozen DINOv2, the best in minutes on a CPU"),
+                     quick_model<Task::masks>("quick-seg", "the same with masks within boxes")},
+          .key_schemes = {dinov2_scheme()},
+          .export_notes = {.why_no_raw_form = "refines its boxes in a second stage"}};
+}
+
+}  // namespace lanner::quick

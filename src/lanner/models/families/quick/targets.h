@@ -1,0 +1,35 @@
+#pragma once
+
+#include "lanner/models/layers/dense.h"
+
+namespace lanner::quick {
+
+/// How many boxes of each image the refiner and the mask head learn from in a step.
+constexpr int64_t refined_boxes = 24;
+constexpr int64_t masked_boxes = 4;
+
+struct QuickTargets : Targets {
+  Scene scene;
+  std::vector<int64_t> background;  ///< see background_labels
+  std::vector<Box> mask_boxes;      ///< masked_boxes of them, or none if no object has a mask
+  std::vector<float> masks;         ///< the share of the object in each cell of each of those
+};
+
+std::unique_ptr<QuickTargets> targets_of(const Scene& scene, Task task);
+
+/// A cell that is to predict an object.
+struct Positive {
+  int64_t cell = 0;
+  size_t object = 0;
+  float quality = 0;  ///< the score that it should have, and its weight in the box's loss
+  Box box;            ///< as it predicts it
+};
+
+/// Task-aligned assignment: each object takes the cells in it whose score and box fit it best. They come in the order
+/// of the cells. predictions: [cells, 4 + classes], a box and then the logits.
+std::vector<Positive> assign_cells(const Scene& scene, std::span<const float> predictions);
+
+/// refined_boxes draws among the positives, by their quality, with every second box shaken. There must be one.
+std::vector<Positive> draw_for_refiner(const Scene& scene, std::span<const Positive> positives);
+
+}  // namespace lanner::quick

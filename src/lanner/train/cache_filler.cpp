@@ -1,0 +1,127 @@
+#include "lanner/train/cache_filler.h"
+
+#include <fmt/format.h>
+
+#include "lanner/base/units.h"
+
+namespace lanner {
+namespace {
+
+/// A run trains on so many, however little time it has.
+constexpr int64_t fewest_views = 12;
+
+}  // namespace
+
+int64_t CacheFiller::work_through(const Work& work, int64_t first, int64_t stride) {
+  using Finder = Prefetcher<ViewFeatures::Finding>;
+  const SizeRule size = run_.job.recipe.model.size;
+  auto source = [&, index = first]() mutable -> std::optional<Finder::Job> {
+    if (index >= work.count) return std::nullopt;
+    const Composition view = work.view(std::exchange(index, index + stride));
+    Finder::Job job{0, 3 * pixel_count(view.pieces[0].placement.canvas),
+                    [&, view] { return features_.look(view, work.for_training); }};
+    for (const Composition::Piece& piece : view.pieces)
+      job.working_bytes = std::max(job.working_bytes, sample_bytes(piece.image->file, size, view.augmentations));
+    return job;
+  };
+  Finder finder(std::move(source), {run_.state.plan.workers, static_cast<size_t>(run_.state.plan.workers) + 1,
+                                    run_.state.plan.loader_bytes});
+  const Stopwatch watch;
+  int64_t computed = 0;
+  int64_t done = 0;
+  for (; done < work.count; done += stride) {
+    stop_if_asked(run_.observer);
+    const auto finding = done + first < work.count ? std::optional(finder.next()) : std::nullopt;
+    const bool is_missing = finding && !finding->pixels.empty();
+    if (work.is_too_late_for) {
+      const bool stops = is_missing && done >= fewest_views && (features_.refusal() || work.is_too_late_for(done));
+      if (std::ranges::count(run_.team.gather(stops ? "stop" : ""), "stop") > 0) break;
+    }
+    if (!finding) continue;
+    recoveries_.within_memory("computing features", [&] { unstored_ += features_.adopt(*finding) ? 0 : 1; });
+    if (!is_missing) continue;
+    const double each = watch.seconds() / static_cast<double>(++computed);
+    run_.observer.progress({work.task, static_cast<double>(done) / static_cast<double>(work.count),
+                            fmt::format("{}/{}", done + 1, work.count),
+                            each * static_cast<double>(work.count - done - 1) / static_cast<double>(stride)});
+  }
+  if (computed > 0) run_.observer.progress({work.task, 1});
+  return std::min(done, work.count);
+}
+
+int64_t CacheFiller::share_out(Work work) {
+  Team& team = run_.team;
+  unstored_ = 0;
+  work.count = work_through(work, team.rank(), team.size());
+  if (team.size() == 1) return work.count;
+  // Each rank now finds the others' files, or computes them too if it has a cache of its own.
+  team.wait();
+  unstored_ = 0;
+  work.is_too_late_for = nullptr;
+  return work_through(work, 0, 1);
+}
+
+CacheFiller::Work CacheFiller::training_work() const {
+  const Views& views = features_.views();
+  const Recipe& recipe = run_.job.recipe;
+  const RunState& state = run_.state;
+  Work work{"computing features", views.count(), [&](int64_t index) { return views.view(index); }, true};
+  if (recipe.length.seconds > 0) {
+    const bool is_new = state.now.step == state.origin.step || state.views == 0;
+    if (!is_new) work.count = state.views;
+    work.is_too_late_for = [this, start = is_new ? state.origin.seconds : run_.clock.seconds()](int64_t index) {
+      const double share = index < std::ssize(run_.job.training().images) ? first_views_share : later_views_share;
+      return run_.clock.seconds() > std::lerp(start, run_.job.recipe.length.seconds, share);
+    };
+  } else if ((recipe.length.steps - state.now.step) * recipe.batch < 4 * views.count()) {
+    // So short a run does not come to every view. A batch after its last step judges the weights.
+    std::set<int64_t> drawn;
+    for (int64_t position = state.now.step * recipe.batch; position < (recipe.length.steps + 1) * recipe.batch;
+         ++position)
+      drawn.insert(views.crop(position).crop->view);
+    work.count = std::ssize(drawn);
+    work.view = [&, indices = std::vector(drawn.begin(), drawn.end())](int64_t index) {
+      return views.view(indices[index]);
+    };
+  }
+  return work;
+}
+
+double CacheFiller::fill() {
+  const Job& job = run_.job;
+  const Split* split = job.validation();
+  const Work validation{"computing validation features", split != nullptr ? std::ssize(split->images) : 0,
+                        [&](int64_t index) { return plain_view(split->images[index], job.recipe.model.size); }};
+  const Work training = training_work();
+  for (const Work* work : {&validation, &training}) {
+    for (int64_t index = 0; index < work->count; ++index) features_.keep(work->view(index), work->for_training);
+  }
+  // A full cache should rather hold what every step needs, but a time limit must first allow for the evaluation.
+  const bool is_timed = job.recipe.length.seconds > 0;
+  if (!is_timed) share_out(training);
+  share_out(validation);
+  const double evaluation_seconds = static_cast<double>(unstored_) * run_.forecast.image_seconds / run_.team.size();
+  run_.state.views = is_timed ? share_out(training) : features_.views().count();
+  features_.views().use_first(run_.state.views);
+
+  if (const auto& refusal = features_.refusal()) {
+    recoveries_.note_own(
+        {run_.state.now.step, "features-not-stored",
+         fmt::format(
+             "{}, so {}; free some space, raise LANNER_FEATURE_CACHE_LIMIT, or set LANNER_CACHE to another folder",
+             *refusal,
+             is_timed ? "the run has fewer views to learn from"
+                      : "features are computed each time that they are needed, which is many times slower")});
+  }
+  if (const int64_t images = std::ssize(job.training().images); run_.state.views < images) {
+    run_.observer.diagnostic(
+        {.code = "images-not-used",
+         .severity = Severity::warning,
+         .message = fmt::format("the run has features for only {} of its {}, and trains on those",
+                                format_count(run_.state.views), count_of(images, "training image")),
+         .help = "give a longer --time or a smaller --size; the features so far are kept for the next run"});
+  }
+  return evaluation_seconds;
+}
+
+}  // namespace lanner

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "lanner/train/recovery.h"
+#include "lanner/train/view_features.h"
+
+namespace lanner {
+
+/// Gets a run's features into the cache before it trains. Ranks share the work.
+class CacheFiller {
+ public:
+  /// Under a time limit, the shares of it by which the images' first views must be done, and the others.
+  static constexpr double first_views_share = 0.7;
+  static constexpr double later_views_share = 0.55;
+
+  CacheFiller(RunContext& run, Recoveries& recoveries) : run_(run), recoveries_(recoveries), features_(*run.features) {}
+
+  /// Under a time limit, the run then trains on only those views that were ready in time. Gives the seconds that each
+  /// evaluation will spend on features that could not be stored.
+  double fill();
+
+ private:
+  struct Work {
+    std::string task;
+    int64_t count = 0;
+    std::function<Composition(int64_t)> view;
+    bool for_training = false;
+    /// Asked before a view is computed. Empty where all must be.
+    std::function<bool(int64_t)> is_too_late_for;
+  };
+
+  /// Does every `stride`th view from `first` on, and gives the number before which it has passed over none.
+  int64_t work_through(const Work& work, int64_t first, int64_t stride);
+  int64_t share_out(Work work);
+  Work training_work() const;
+
+  RunContext& run_;
+  Recoveries& recoveries_;
+  ViewFeatures& features_;
+  int64_t unstored_ = 0;
+};
+
+}  // namespace lanner

@@ -1,0 +1,191 @@
+#include "lanner/train/view_features.h"
+
+#include <fmt/format.h>
+#include <opencv2/core.hpp>
+
+#include "lanner/base/units.h"
+#include "lanner/kernels/transformer.h"
+
+namespace lanner {
+namespace {
+
+constexpr int token_side = FrozenEncoder::stride;
+
+std::string frozen_digest(const Parameters& store) {
+  Sha256 hash;
+  for (const Tensor& part :
+       store.values().slice(0, store.end_of(Role::statistic), store.end_of(Role::frozen)).split(mebibyte)) {
+    const Tensor host = download(part);
+    hash.add({static_cast<const char*>(host.const_data_ptr()), host.nbytes()});
+  }
+  return hash.finish();
+}
+
+/// A file that has changed since its check must not be stored under its earlier content.
+bool is_as_checked(const Composition::Piece& piece) {
+  return content_hash_of(sha256(read_file(piece.image->file.path))) == piece.image->content_hash;
+}
+
+/// Brings a part of a view to the sample's canvas. Past the view's edge, the pixels are black and the tokens repeat.
+void lay_out(Sample& sample, const Encoded& part, bool mirrored) {
+  const Size canvas = sample.placement.canvas;
+  const cv::Size own = part.pixels.size();
+  const bool is_whole = own == cv::Size(canvas.width, canvas.height);
+  cv::copyMakeBorder(part.pixels, sample.pixels, 0, canvas.height - own.height, 0, canvas.width - own.width,
+                     cv::BORDER_CONSTANT | cv::BORDER_ISOLATED);
+  if (mirrored) cv::flip(sample.pixels, sample.pixels, 1);
+  if (is_whole && !mirrored && part.features.isContinuous()) {
+    sample.features = part.features;
+    return;
+  }
+  const int columns = canvas.width / token_side;
+  const int own_columns = own.width / token_side;
+  const int channels = part.features.cols / own_columns;
+  sample.features.create(canvas.height / token_side, columns * channels, CV_16U);
+  for (int row = 0; row < sample.features.rows; ++row) {
+    for (int column = 0; column < columns; ++column) {
+      const int from = std::min(mirrored ? columns - 1 - column : column, own_columns - 1);
+      std::copy_n(part.features.ptr<uint16_t>(std::min(row, part.features.rows - 1), from * channels), channels,
+                  sample.features.ptr<uint16_t>(row, column * channels));
+    }
+  }
+}
+
+}  // namespace
+
+bool encodes_in_8_bits(const Job& job, bool on_cpu) {
+  return job.recipe.length.seconds > 0 && on_cpu && kernels::has_byte_products() && !job.resources.precision &&
+         job.resources.kernels == Kernels::tuned;
+}
+
+cv::Mat features_of(const FrozenEncoder& encoder, const cv::Mat& pixels, const Placement& placement, Device device,
+                    const Execution& execution, bool int8) {
+  const Sample sample{.placement = placement, .pixels = pixels};
+  const Tensor host = download(encoder.encode(upload_images({&sample, 1}, device), execution, int8)[0].flatten(1));
+  return cv::Mat(static_cast<int>(host.size(0)), static_cast<int>(host.size(1)), CV_16U, host.data_ptr()).clone();
+}
+
+ViewFeatures::ViewFeatures(const Job& job, Detector& model, const Plan& plan)
+    : job_(job),
+      encoder_(*model.encoder()),
+      device_(plan.device),
+      execution_{.kernels = plan.execution.kernels, .precision = plan.execution.precision},
+      views_(job.training().images, job.recipe) {
+  const std::string identity =
+      fmt::format("{} {} {} {} {} {}", job.recipe.spec->family->title, frozen_digest(model.parameters()),
+                  encoder_.channels(), c10::DeviceTypeName(device_.type()), name_of(execution_.precision),
+                  execution_.kernels == Kernels::tuned ? kernels::best_routines().name : "reference");
+  exact_encoder_ = sha256(identity).substr(0, 32);
+  if (encodes_in_8_bits(job, device_.is_cpu())) int8_encoder_ = sha256(identity + " int8").substr(0, 32);
+  if (const Split* validation = job.validation()) {
+    for (const LabelledImage& image : validation->images) validation_images_[&image.file] = &image;
+  }
+}
+
+std::vector<std::string> ViewFeatures::names_of(const Composition& view, bool for_training) const {
+  const std::string key = view_key(view, job_.recipe.model.pixel_range);
+  if (key.empty()) return {};
+  std::vector names{exact_encoder_ + "/" + key};
+  if (for_training && !int8_encoder_.empty()) names.push_back(int8_encoder_ + "/" + key);
+  return names;
+}
+
+void ViewFeatures::keep(const Composition& view, bool for_training) {
+  for (const std::string& name : names_of(view, for_training)) cache_.keep(name);
+}
+
+ViewFeatures::Finding ViewFeatures::look(const Composition& view, bool for_training) const {
+  const std::vector<std::string> names = names_of(view, for_training);
+  for (const std::string& name : names) {
+    if (cache_.is_sound(name, view.pieces[0].placement.canvas, encoder_.channels())) return {view, for_training, name};
+  }
+  try {
+    const ImageFile* reading = nullptr;
+    const cv::Mat pixels = paint(view, job_.recipe.model.pixel_range, reading);
+    const bool can_be_stored = !names.empty() && std::ranges::all_of(view.pieces, is_as_checked);
+    return {view, for_training, "", can_be_stored ? pixels : cv::Mat()};
+  } catch (const Error&) {
+    return {view};  // the run reports it when it comes to it
+  }
+}
+
+Encoded ViewFeatures::encode(const Composition& view, bool for_training, const cv::Mat& pixels) const {
+  return {pixels, features_of(encoder_, pixels, view.pieces[0].placement, device_, execution_,
+                              for_training && !int8_encoder_.empty())};
+}
+
+bool ViewFeatures::adopt(const Finding& finding) {
+  std::string name = finding.name;
+  if (name.empty()) {
+    if (finding.pixels.empty() || refusal_) return false;
+    name = names_of(finding.view, finding.for_training).back();
+    // Two views may be the same, and the second was looked for before the first was stored.
+    if (sound_.contains(name) && cache_.has(name)) return true;
+    refusal_ = cache_.write(name, encode(finding.view, finding.for_training, finding.pixels));
+    if (refusal_) return false;
+  }
+  sound_.insert(name);
+  return true;
+}
+
+Sample ViewFeatures::filled(Sample sample, const Composition& view, bool for_training, const Composition* crop) const {
+  const Size canvas = view.pieces[0].placement.canvas;
+  cv::Rect part(0, 0, canvas.width, canvas.height);
+  if (crop != nullptr) part &= crop->crop->pixels;
+  const auto complete = [mirrored = crop != nullptr && crop->crop->mirrored,
+                         colours = crop != nullptr && crop->augmentations.color
+                                       ? std::optional(Random(crop->seed, crop->position, "color"))
+                                       : std::nullopt](Sample& own, const Encoded& encoded) {
+    lay_out(own, encoded, mirrored);
+    if (colours) jitter_color(own.pixels, *colours);
+  };
+
+  const std::vector<std::string> names = names_of(view, for_training);
+  const auto stored = std::ranges::find_if(names, [&](const std::string& name) { return sound_.contains(name); });
+  if (stored != names.end()) {
+    if (const auto encoded = cache_.read(*stored, canvas, encoder_.channels(), part)) {
+      complete(sample, *encoded);
+      return sample;
+    }
+  }
+  sample = read_sample(*sample.file, sample.placement,
+                       [&](const ImageFile*& reading) { return paint(view, job_.recipe.model.pixel_range, reading); });
+  // Where another run has removed the file, it is stored again.
+  const bool stores = stored != names.end() && !sample.unreadable && std::ranges::all_of(view.pieces, is_as_checked);
+  const bool in_8_bits = stored == names.end() ? for_training : stored != names.begin();
+  sample.finish = [=, this, name = stores ? *stored : ""](Sample& own) {
+    const Encoded whole = encode(view, in_8_bits, std::exchange(own.pixels, {}));
+    if (stores) cache_.write(name, whole);
+    const int channels = static_cast<int>(encoder_.channels());
+    const cv::Rect tokens(part.x / token_side * channels, part.y / token_side, part.width / token_side * channels,
+                          part.height / token_side);
+    complete(own, {whole.pixels(part), whole.features(tokens)});
+  };
+  return sample;
+}
+
+Sample ViewFeatures::crop_sample(const Composition& crop) const {
+  return filled({&crop.pieces[0].image->file, crop.pieces[0].placement}, views_.view(crop.crop->view), true, &crop);
+}
+
+Sample ViewFeatures::whole_sample(const Composition& view, bool for_training) const {
+  return filled({&view.pieces[0].image->file, view.pieces[0].placement}, view, for_training, nullptr);
+}
+
+int64_t ViewFeatures::sample_bytes(Size canvas) const { return encoded_bytes(canvas, encoder_.channels()); }
+
+std::unique_ptr<Loader> ViewFeatures::validation_loader(std::span<const ImageFile* const> images,
+                                                        const Plan& plan) const {
+  auto source = [this, images]() mutable -> std::optional<Loader::Job> {
+    if (images.empty()) return std::nullopt;
+    const LabelledImage& image = *validation_images_.at(images.front());
+    images = images.subspan(1);
+    const Composition view = plain_view(image, job_.recipe.model.size);
+    const int64_t bytes = sample_bytes(view.pieces[0].placement.canvas);
+    return Loader::Job{std::max(bytes, lanner::sample_bytes(image.file, job_.recipe.model.size)), bytes,
+                       [this, view] { return whole_sample(view, false); }};
+  };
+  return std::make_unique<Loader>(std::move(source), limits_of(plan));
+}
+
+}  // namespace lanner

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+
+#include "lanner/inference/batches.h"
+#include "lanner/train/feature_cache.h"
+#include "lanner/train/views.h"
+
+namespace lanner {
+
+/// Whether a job's training views are encoded in 8 bits: under a time limit, on a processor that is quick at it, and
+/// unless a precision or the reference kernels are asked for.
+bool encodes_in_8_bits(const Job& job, bool on_cpu);
+
+/// A picture's features. It is encoded alone, so that no batch changes a bit of them.
+cv::Mat features_of(const FrozenEncoder& encoder, const cv::Mat& pixels, const Placement& placement, Device device,
+                    const Execution& execution, bool int8);
+
+/// The features of a job's views and validation images: read from the cache where it has them, and else computed.
+class ViewFeatures {
+ public:
+  /// What `look` finds of a view: the name of a sound file, or else its picture, if that can be read and stored.
+  struct Finding {
+    Composition view;
+    bool for_training = false;
+    std::string name;
+    cv::Mat pixels;
+  };
+
+  /// The model's weights are loaded. It and the job must outlive this.
+  ViewFeatures(const Job& job, Detector& model, const Plan& plan);
+
+  Views& views() { return views_; }
+  const Views& views() const { return views_; }
+
+  /// Protects the view's files from this run's own writes.
+  void keep(const Composition& view, bool for_training);
+  /// Thread-safe.
+  Finding look(const Composition& view, bool for_training) const;
+  /// Makes a finding's features ready for samples, by computing and storing them if need be. False if they are not.
+  /// No loader may be making samples meanwhile.
+  bool adopt(const Finding& finding);
+  /// Why the cache takes no more, once that is so.
+  const std::optional<std::string>& refusal() const { return refusal_; }
+
+  /// One of the Views' crops, without its targets. Thread-safe.
+  Sample crop_sample(const Composition& crop) const;
+  /// The same for a whole view.
+  Sample whole_sample(const Composition& view, bool for_training) const;
+  /// In place of plain_loader, for some of the job's validation images.
+  std::unique_ptr<Loader> validation_loader(std::span<const ImageFile* const> images, const Plan& plan) const;
+  /// That a sample on this canvas holds.
+  int64_t sample_bytes(Size canvas) const;
+
+ private:
+  /// Under which the view may be stored, best first. Features that it computes go under the last.
+  std::vector<std::string> names_of(const Composition& view, bool for_training) const;
+  Encoded encode(const Composition& view, bool for_training, const cv::Mat& pixels) const;
+  /// `sample` has all but its pixels and features.
+  Sample filled(Sample sample, const Composition& view, bool for_training, const Composition* crop) const;
+
+  const Job& job_;
+  const FrozenEncoder& encoder_;
+  Device device_;
+  Execution execution_;
+  Views views_;
+  std::string exact_encoder_;
+  std::string int8_encoder_;  ///< empty if it is not used
+  mutable FeatureCache cache_;
+  std::set<std::string> sound_;
+  std::optional<std::string> refusal_;
+  std::map<const ImageFile*, const LabelledImage*> validation_images_;
+};
+
+}  // namespace lanner

@@ -1,0 +1,203 @@
+#include "lanner/train/view_recipe.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "lanner/base/units.h"
+#include "lanner/kernels/parallel.h"
+#include "lanner/machine/probe.h"
+#include "lanner/train/cache_filler.h"
+
+namespace lanner {
+namespace {
+
+constexpr int least_long_side = 192;
+constexpr int usual_long_side = 448;  ///< large objects gain nothing from more
+constexpr int greatest_long_side = 1024;
+constexpr int greatest_untimed_long_side = 640;
+constexpr int most_views = 24;
+constexpr double crops_per_view = 10;       ///< one more view pays once each would be drawn this often
+constexpr double fewest_head_steps = 6000;  ///< a larger head pays once it gets so many steps
+
+/// How long a job's parts take, by the usual rate of a matrix product on such a machine.
+class Pace {
+ public:
+  Pace(const Job& job, bool on_cpu) : job_(job), costs_(*job.recipe.spec->encoder) {
+    const int threads = job.resources.threads > 0 ? job.resources.threads : available_cpus();
+    const int64_t panel = kernels::best_routines().panel;
+    const double core_rate = panel >= 32 ? 115e9 : panel >= 16 ? 85e9 : 20e9;
+    if (encodes_in_8_bits(job, on_cpu)) int8_gain_ = panel >= 32 ? 3 : 1.8;
+    // Threads often share a core, and always a power limit.
+    rate_ = (on_cpu ? core_rate * std::pow(threads, 0.75) : 1e12) * job.resources.team->size();
+  }
+
+  double encoding_seconds(const Split* split, SizeRule size) const {
+    double flops = 0;
+    for (const LabelledImage& image : split != nullptr ? std::span(split->images) : std::span<const LabelledImage>()) {
+      const double tokens = tokens_in(canvas_for(image.file.size, size));
+      flops +=
+          tokens * (costs_.token_flops / (split == &job_.training() ? int8_gain_ : 1) + tokens * costs_.pair_flops);
+    }
+    return flops / rate_;
+  }
+  /// The views of each image whose features fit in their share of the time, beside the validation images'.
+  double affordable_views(SizeRule size) const {
+    return (CacheFiller::later_views_share * job_.recipe.length.seconds - encoding_seconds(job_.validation(), size)) /
+           encoding_seconds(&job_.training(), size);
+  }
+  double steps_of(const HeadSize& head) const {
+    const Recipe& recipe = job_.recipe;
+    if (recipe.length.steps > 0)
+      return static_cast<double>(recipe.length.steps) * costs_.heads[0].token_flops / head.token_flops;
+    const int side = crop_side(job_.training().images, recipe.model.size);
+    return (1 - CacheFiller::later_views_share) * recipe.length.seconds * rate_ /
+           (recipe.batch * tokens_in({side, side}) * head.token_flops);
+  }
+
+ private:
+  static double tokens_in(Size canvas) {
+    return static_cast<double>(pixel_count(canvas)) / (FrozenEncoder::stride * FrozenEncoder::stride);
+  }
+
+  const Job& job_;
+  const EncoderCosts& costs_;
+  double int8_gain_ = 1;
+  double rate_;
+};
+
+SizeRule with_long_side(const Job& job, int side) { return job.recipe.spec->size.with_sides({side, side}); }
+
+/// At which all but the smallest objects span a token and a half, without enlarging images more than twice.
+int long_side_for_objects(const Job& job) {
+  constexpr double least_object_side = 1.5 * FrozenEncoder::stride;
+  const Split& training = job.training();
+  const double small = object_quantile(training.images, with_long_side(job, greatest_long_side), 0.2,
+                                       [](const Box& box) { return std::sqrt(double{box.area()}); });
+  int longest = 0;
+  for (const LabelledImage& image : training.images)
+    longest = std::max({longest, image.file.size.width, image.file.size.height});
+  const int wanted = static_cast<int>(greatest_long_side * least_object_side / std::max(small, least_object_side));
+  const int most = job.recipe.length.seconds > 0 ? greatest_long_side : greatest_untimed_long_side;
+  const int side = std::min(std::max(wanted, std::min(longest, usual_long_side)), 2 * longest);
+  return job.recipe.spec->size.rounded_up(std::clamp(side, least_long_side, most));
+}
+
+/// How many views of each image the cache has at this size, judged by a sample, and allowing for a few new images.
+int cached_views(const Job& job, SizeRule size, const FeatureCache& cache) {
+  const std::vector<std::string> encoders = cache.encoders();
+  if (encoders.empty()) return 0;
+  Recipe recipe = job.recipe;
+  recipe.model.size = size;
+  const Views views(job.training().images, recipe);
+  const int64_t images = std::ssize(job.training().images);
+  const int64_t sample = std::min<int64_t>(images, 64);
+  for (int number = 0; number < most_views; ++number) {
+    int64_t found = 0;
+    for (int64_t i = 0; i < sample; ++i) {
+      const std::string key = view_key(views.view(number * images + i * images / sample), recipe.model.pixel_range);
+      found += std::ranges::any_of(encoders, [&](const std::string& encoder) { return cache.has(encoder + "/" + key); })
+                   ? 1
+                   : 0;
+    }
+    const double missing_share = 1 - static_cast<double>(found) / static_cast<double>(sample);
+    if (found == 0 || (number > 0 ? missing_share > 0.25
+                                  : missing_share > std::max(0.0, Pace(job, true).affordable_views(size)) + 0.1))
+      return number;
+  }
+  return most_views;
+}
+
+void settle_size(Job& job, const Pace& pace, const FeatureCache& cache) {
+  Recipe& recipe = job.recipe;
+  const int step = recipe.spec->size.multiple;
+  const int wanted = long_side_for_objects(job);
+  int side = wanted;
+  // Past the model's usual size, more views are worth more than more tokens.
+  const auto fits = [&] {
+    return pace.affordable_views(with_long_side(job, side)) >= (side > recipe.spec->size.long_side ? 3 : 1);
+  };
+  while (recipe.length.seconds > 0 && side > least_long_side && !fits()) side -= step;
+  std::string reason = side == wanted
+                           ? "it suits the sizes of the objects and the images"
+                           : fmt::format("the objects would suit {}, but this is what the time allows", wanted);
+  // A little smaller is worth the time that it saves.
+  for (int other = std::max(wanted, side + step);
+       recipe.length.seconds > 0 && other >= std::max(least_long_side, side - step); other -= step) {
+    if (cached_views(job, with_long_side(job, other), cache) == 0) continue;
+    side = other;
+    reason = "the cache has features of this size already";
+    break;
+  }
+  recipe.model.size = with_long_side(job, side);
+  recipe.reasons.push_back(fmt::format("size {}: {}", side, reason));
+}
+
+HeadSize settle_head(Job& job, const Pace& pace, const ViewChoices& chosen) {
+  Recipe& recipe = job.recipe;
+  const std::vector<HeadSize>& heads = recipe.spec->encoder->heads;
+  HeadSize head = heads[0];
+  for (const HeadSize& larger : heads) {
+    const bool is_allowed = larger.trained_blocks == 0 || recipe.length.seconds > 0;
+    if (is_allowed && pace.steps_of(larger) >= fewest_head_steps) head = larger;
+  }
+  recipe.model.head_width = chosen.head_width.value_or(head.width);
+  recipe.model.trained_blocks = chosen.trained_blocks.value_or(head.trained_blocks);
+  if (!chosen.head_width && !chosen.trained_blocks) {
+    recipe.reasons.push_back(
+        fmt::format("a head of {} channels{}: {}", head.width,
+                    head.trained_blocks > 0 ? fmt::format(", and {} trained blocks", head.trained_blocks) : "",
+                    head.token_flops == heads.back().token_flops ? "the run is long enough for the largest"
+                                                                 : "a larger one would need a longer run"));
+  }
+  return head;
+}
+
+void settle_count(Job& job, const Pace& pace, const HeadSize& head, const FeatureCache& cache) {
+  Recipe& recipe = job.recipe;
+  const SizeRule size = recipe.model.size;
+  const double steps = recipe.length.steps > 0 ? static_cast<double>(recipe.length.steps) : pace.steps_of(head);
+  double view_bytes = 0;
+  for (const LabelledImage& image : job.training().images)
+    view_bytes += static_cast<double>(encoded_bytes(canvas_for(image.file.size, size), recipe.spec->encoder->channels));
+  std::vector<std::pair<double, std::string>> limits{
+      {recipe.augmentations == Augmentations() ? 1 : most_views, "more would add nothing"},
+      {steps * recipe.batch / crops_per_view / static_cast<double>(job.training().images.size()),
+       "the run is too short to use more"}};
+  if (recipe.length.seconds > 0) {
+    const int cached = cached_views(job, size, cache);
+    limits.emplace_back(std::ceil(pace.affordable_views(size) - 0.2), "there is no time to compute more");
+    if (cached > std::ranges::min(limits).first) limits = {{cached, "the cache has them already"}};
+    // Half of it, so that another run's features can stay.
+    limits.emplace_back(static_cast<double>(cache.limit_bytes()) / 2 / view_bytes, "the cache has no room for more");
+  } else {
+    limits.emplace_back(static_cast<double>(8 * gibibyte) / view_bytes, "more would take too much of the disk");
+  }
+  const auto& [most, reason] = *std::ranges::min_element(limits);
+  recipe.views = std::max(1, static_cast<int>(most));
+  recipe.reasons.push_back(fmt::format("{} of each image: {}", count_of(recipe.views, "view"), reason));
+}
+
+}  // namespace
+
+void settle_views(Job& job, const ViewChoices& chosen, bool on_cpu) {
+  Recipe& recipe = job.recipe;
+  Team& team = *job.resources.team;
+  const Pace pace(job, on_cpu);
+  const FeatureCache cache;
+  if (!chosen.size) settle_size(job, pace, cache);
+  recipe.model.size = team.broadcast(recipe.model.size);
+  const HeadSize head = settle_head(job, pace, chosen);
+  recipe.views = chosen.views.value_or(0);
+  if (!chosen.views) settle_count(job, pace, head, cache);
+  for (int* value : {&recipe.views, &recipe.model.head_width, &recipe.model.trained_blocks})
+    *value = team.broadcast(*value);
+}
+
+bool has_time_to_encode(const Job& job) {
+  const double seconds = job.recipe.length.seconds;
+  return seconds == 0 ||
+         Pace(job, true).encoding_seconds(job.validation(), with_long_side(job, least_long_side)) < seconds / 3;
+}
+
+}  // namespace lanner
