@@ -28,7 +28,7 @@ def first(program_in):
     """A folder with `data`, a finished `run`, and the cache that it filled."""
     lanner = program_in()
     write_blobs(lanner.folder / "data", splits=(("train", 4), ("val", 2)))
-    assert "computing validation features" in lanner("train", "data", "--out", "run", *SHORT).stderr
+    lanner("train", "data", "--out", "run", *SHORT)
     assert len(features_in(lanner)) == 2 * 4 + 2
     return lanner
 
@@ -129,6 +129,7 @@ def test_a_time_too_short_for_all_features_is_kept(lanner):
         "train", "data", "--out", "run", "--model", "quick", *QUICK, "--size", 384, "--time", "20s", "--json"
     )
     assert "images-not-used" in result.codes
+    assert "computing features" in result.stderr
     assert result.json["steps"] > 0
     assert len(features_in(lanner)) < 2000
 

@@ -34,9 +34,10 @@ struct Proposals {
   Tensor class_indices;
 };
 
-/// Each kept box becomes the mean of its class's proposals that overlap it well, with most weight for the best.
+/// Each kept box becomes the mean of its class's proposals that overlap it well, with most weight for the best and the
+/// nearest. A weight falls to 0 without a jump, so that rounding in another runtime moves no box.
 Tensor voted_boxes(const Proposals& kept, const Proposals& all) {
-  constexpr double least_overlap = 0.6;
+  constexpr double least_overlap = 0.5;
   const auto theirs = all.boxes.movedim(2, 1).contiguous().split(1, 1);
   const Tensor areas = (theirs[2] - theirs[0]) * (theirs[3] - theirs[1]);
   const Tensor strengths = all.scores.square().square().unsqueeze(1);
@@ -49,9 +50,9 @@ Tensor voted_boxes(const Proposals& kept, const Proposals& all) {
     };
     const Tensor width = across(0);
     const Tensor shared = width * across(1);
-    const Tensor near = shared.gt((areas + (own[2] - own[0]) * (own[3] - own[1]) - shared) * least_overlap);
-    const Tensor weights =
-        near.logical_and(classes[means.size()].eq(all.class_indices.unsqueeze(1))).to(at::kFloat) * strengths;
+    const Tensor overlaps = shared / (areas + (own[2] - own[0]) * (own[3] - own[1]) - shared + 1e-9);
+    const Tensor of_its_class = classes[means.size()].eq(all.class_indices.unsqueeze(1)).to(at::kFloat);
+    const Tensor weights = (overlaps - least_overlap).relu() * of_its_class * strengths;
     means.push_back(weights.bmm(all.boxes) / (weights.sum(2, true) + 1e-20));
   }
   return at::cat(means, 1);
