@@ -93,7 +93,8 @@ TEST_P(Family, EveryPlanAndDeviceGivesTheSameStep) {
 
 TEST_P(Family, BackgroundTrainsAndCrowdsAreIgnored) {
   change_objects([](std::vector<Instance>& objects, Size) { objects.clear(); });
-  for (const auto& [name, value] : losses()) EXPECT_EQ(value > 0, name == "class" || name == "objectness") << name;
+  for (const auto& [name, value] : losses())
+    EXPECT_EQ(value > 0, name == "class" || name == "objectness" || name == "quality") << name;
   job.recipe.augmentations = {};
   change_objects([](std::vector<Instance>& objects, Size size) {
     objects = {{.box = {0, 0, static_cast<float>(size.width), static_cast<float>(size.height)}, .crowd = true}};

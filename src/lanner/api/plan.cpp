@@ -48,7 +48,9 @@ std::string describe(const PlanReport& report) {
       augmentations.empty() ? "no augmentation" : fmt::format("augmented by {}", fmt::join(augmentations, ", ")),
       recipe.model.norm_group > 0 ? fmt::format("; BatchNorm over {}", count_of(recipe.model.norm_group, "image")) : "",
       recipe.average ? "; weights averaged" : "", describe(plan), format_bytes(forecast.planned_bytes),
-      format_bytes(forecast.budget_bytes), format_seconds(forecast.step_seconds),
+      format_bytes(forecast.budget_bytes),
+      forecast.step_seconds < 1 ? fmt::format("{:.0f} ms", 1000 * forecast.step_seconds)
+                                : format_seconds(forecast.step_seconds),
       format_seconds(expected_seconds(report)));
   if (recipe.views == 0) return lines;
   return fmt::format(

@@ -37,6 +37,7 @@ struct Lessons {
   BoxPairs positives{{spare_box}, {0}};
   std::vector<Box> refiner_inputs;
   BoxPairs refined;
+  std::vector<float> judgement_weights;
   std::vector<float> image_qualities;
 
   void add_image(const QuickTargets& targets, std::span<const float> predictions, int64_t classes) {
@@ -53,9 +54,10 @@ struct Lessons {
       positives.add(scene.objects[object].box, quality);
       total += quality;
     }
-    for (const Positive& one : own.empty() ? std::vector<Positive>(refined_boxes) : draw_for_refiner(scene, own)) {
-      refiner_inputs.push_back(own.empty() ? spare_box : one.box);
-      refined.add(own.empty() ? spare_box : scene.objects[one.object].box, total / refined_boxes);
+    for (const Trial& trial : draw_for_refiner(targets, predictions, own)) {
+      refiner_inputs.push_back(trial.box);
+      refined.add(trial.wanted, trial.move_weight);
+      judgement_weights.push_back(trial.judgement_weight);
     }
   }
 };
@@ -122,11 +124,12 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
       at::cat({upload_boxes(lessons.positives.wanted, device), upload_boxes(lessons.refined.wanted, device)}));
   const Tensor qualities = upload(lessons.positives.weights, device);
   const Tensor refined_weights = upload(lessons.refined.weights, device);
+  const Tensor judgement_weights = upload(lessons.judgement_weights, device);
   const Tensor fits = (2 * overlaps.detach().slice(0, first.size(0)) - 1).clamp_min(0);
   std::vector<LossTerm> terms{{"class", class_loss},
                               {"box", box_weight * (misfits.slice(0, 0, first.size(0)) * qualities).sum()},
                               {"refined_box", box_weight * (misfits.slice(0, first.size(0)) * refined_weights).sum()},
-                              {"quality", (cross_entropy(judgements.flatten(), fits) * refined_weights).sum()},
+                              {"quality", (cross_entropy(judgements.flatten(), fits) * judgement_weights).sum()},
                               {.name = "positives", .sum = qualities.sum(), .is_divisor = true}};
   if (mask_head != nullptr)
     terms.push_back(

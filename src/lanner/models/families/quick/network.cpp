@@ -52,6 +52,13 @@ Tensor pixel_patches(const Tensor& pixels, at::ScalarType type) {
       .movedim(-1, 1);
 }
 
+/// Each cell repeated 2x2, and cut to the size of a finer map, whose sides may be odd.
+Tensor doubled(const Tensor& map, const Tensor& finer) {
+  return at::upsample_nearest2d(map, {2 * map.size(2), 2 * map.size(3)})
+      .narrow(2, 0, finer.size(2))
+      .narrow(3, 0, finer.size(3));
+}
+
 /// RoIAlign on one map of stride 2^level. Its first form never waits for a device, and takes a cell's centre for the
 /// cell's corner, so the boxes move by half a cell.
 Tensor pooled(const Tensor& map, int level, const Tensor& boxes, int64_t bins, Kernels kernels) {
@@ -65,12 +72,15 @@ DenseHead::DenseHead(Parameters& store, int64_t in, int64_t width, int64_t class
     : stem_4_(unit(store, "stem_4", 3 * stem_patch * stem_patch, fine_width, 1)),
       stem_8_(unit(store, "stem_8", fine_width, width / 2, 3, 2)),
       projection_(unit(store, "projection", in, width, 1)),
-      first_16_(unit(store, "first_16", width, width)),
-      down_32_(unit(store, "down_32", width, width, 3, 2)),
-      mix_32_(unit(store, "mix_32", width, width)),
-      second_16_(unit(store, "second_16", width, width)),
+      mix_16_(unit(store, "mix_16", width, width)),
       mix_8_(unit(store, "mix_8", width / 2, width / 2)),
       up_8_(upsampling_layer(store, "head.up_8", width, width / 2)) {
+  for (const int stride : {32, 64}) {
+    const auto layer = [&](const char* name, int64_t step) {
+      return unit(store, fmt::format("{}_{}", name, stride), width, width, 3, step);
+    };
+    descents_.push_back({layer("down", 2), layer("mix", 1), layer("back", 1)});
+  }
   for (int level = 0; level < level_count; ++level) {
     const int64_t own = level == 0 ? width / 2 : width;
     const std::string name = fmt::format("levels.{}", level);
@@ -84,13 +94,14 @@ DenseOutputs DenseHead::operator()(const Tensor& tokens, const Tensor& pixels, P
   const auto mixed = [&](const BatchNormConv& layer, const Tensor& map) { return map + layer(map, true, pass); };
   const Tensor fine = stem_4_(pixel_patches(pixels, tokens.scalar_type()), true, pass);
   const Tensor stem = stem_8_(fine, true, pass);
-  Tensor p4 = mixed(first_16_, projection_(tokens, false, pass));
-  const Tensor p5 = mixed(mix_32_, down_32_(p4, true, pass));
-  p4 = mixed(second_16_, p4 + at::upsample_nearest2d(p5, p4.sizes().slice(2)));
-  const Tensor p3 = mixed(mix_8_, transposed_conv2d(p4, up_8_.plain(), pass.kernels) + stem);
+  std::vector maps{mixed(mix_16_, projection_(tokens, false, pass))};
+  for (const Descent& descent : descents_) maps.push_back(mixed(descent.mix, descent.down(maps.back(), true, pass)));
+  for (size_t index = descents_.size(); index-- > 0;)
+    maps[index] = mixed(descents_[index].back, maps[index] + doubled(maps[index + 1], maps[index]));
+  const Tensor p3 = mixed(mix_8_, transposed_conv2d(maps[0], up_8_.plain(), pass.kernels) + stem);
 
   std::vector<Tensor> outputs;
-  for (const Tensor& map : {p3, p4, p5}) {
+  for (const Tensor& map : {p3, maps[0], maps[1]}) {
     const auto& [tower, classes, sides] = levels_[outputs.size()];
     const Fused both{.weight = at::cat({sides.weight->value, classes.weight->value}),
                      .bias = at::cat({sides.bias->value, classes.bias->value})};

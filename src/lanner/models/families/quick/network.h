@@ -34,7 +34,13 @@ class DenseHead {
     Layer sides;
   };
 
-  BatchNormConv stem_4_, stem_8_, projection_, first_16_, down_32_, mix_32_, second_16_, mix_8_;
+  /// Halves a map and mixes it. The way back adds a coarser map to the first, and mixes that.
+  struct Descent {
+    BatchNormConv down, mix, back;
+  };
+
+  BatchNormConv stem_4_, stem_8_, projection_, mix_16_, mix_8_;
+  std::vector<Descent> descents_;  ///< to strides 32 and 64; the second only lets cells see across large objects
   Layer up_8_;
   std::vector<Level> levels_;
 };

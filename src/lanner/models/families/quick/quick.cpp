@@ -91,9 +91,10 @@ class Quick final : public Detector {
     const int64_t limit = std::max(usual_limit, images.detection_limit);
     const Candidates best = best_candidates(outputs.logits, 3 * (limit + usual_limit));
     const Tensor first = gather_rows(boxes_of(outputs, images), best.cells);
-    const auto [boxes, judgements] = refiner_(outputs.maps, without_nan(first), execution.kernels);
+    const Tensor second = refiner_(outputs.maps, without_nan(first), execution.kernels).first;
+    const auto [boxes, judgements] = refiner_(outputs.maps, without_nan(second), execution.kernels);
     const Proposals all{clip_boxes(without_nan(boxes), images.extents),
-                        (best.scores.sigmoid() * judgements.sigmoid()).sqrt(), best.class_indices};
+                        (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices};
     const Kept kept = nms(all.boxes, all.scores, all.class_indices,
                           {.iou = 0.6, .min_score = 0.03, .min_side = 0.01, .limit = limit});
     const Proposals chosen{select(all.boxes, kept), select(all.scores, kept), select(all.class_indices, kept)};

@@ -39,6 +39,25 @@ void add_masks(QuickTargets& targets) {
   }
 }
 
+Box box_in(const float* row) { return {row[0], row[1], row[2], row[3]}; }
+
+/// Draws indices in proportion to their weights, one from each equal stretch of the total.
+class Lottery {
+ public:
+  void add(double weight) { ends_.push_back(total() + weight); }
+  double total() const { return ends_.empty() ? 0 : ends_.back(); }
+  /// None where nothing has any weight.
+  std::vector<size_t> draw(int count, Random& random) const {
+    std::vector<size_t> indices;
+    for (int i = 0; i < count && total() > 0; ++i)
+      indices.push_back(std::ranges::lower_bound(ends_, (i + 1 - random.uniform()) / count * total()) - ends_.begin());
+    return indices;
+  }
+
+ private:
+  std::vector<double> ends_;
+};
+
 struct Claim {
   Positive positive;
   float overlap = 0;
@@ -62,7 +81,7 @@ std::vector<Claim> claims_of(const Scene& scene, size_t object, std::span<const 
     for (int64_t y = line(wanted.y1 - higher); y < line(wanted.y2 + higher); ++y) {
       for (int64_t cell = grid.number(left, y); cell < grid.number(right, y); ++cell) {
         const float* row = &predictions[cell * row_size];
-        const Box box{row[0], row[1], row[2], row[3]};
+        const Box box = box_in(row);
         const double overlap = iou(box, wanted);
         const double cubed = overlap * overlap * overlap;
         const double merit =
@@ -107,17 +126,40 @@ std::vector<Positive> assign_cells(const Scene& scene, std::span<const float> pr
   return positives;
 }
 
-std::vector<Positive> draw_for_refiner(const Scene& scene, std::span<const Positive> positives) {
-  std::vector<double> ends;
-  for (const Positive& one : positives) ends.push_back((ends.empty() ? 0 : ends.back()) + one.quality);
+std::vector<Trial> draw_for_refiner(const QuickTargets& targets, std::span<const float> predictions,
+                                    std::span<const Positive> positives) {
+  constexpr double least_overlap_to_move = 0.3;
+  const Scene& scene = targets.scene;
   Random random = scene.random("refiner");
-  std::vector<Positive> drawn;
-  for (int64_t i = 0; i < refined_boxes; ++i) {
-    const double place = (static_cast<double>(i) + random.uniform()) / refined_boxes * ends.back();
-    Positive& one = drawn.emplace_back(positives[std::ranges::lower_bound(ends, place) - ends.begin()]);
-    if (i % 2 == 1) one.box = shaken(one.box, 0.08, random);
+  std::vector<Trial> trials;
+  Lottery good;
+  for (const Positive& one : positives) good.add(one.quality);
+  const auto weight = static_cast<float>(good.total() / refined_boxes);
+  for (const size_t index : good.draw(refined_boxes * 2 / 3, random)) {
+    const Positive& one = positives[index];
+    trials.push_back({trials.size() % 2 == 1 ? shaken(one.box, 0.08, random) : one.box, scene.objects[one.object].box,
+                      weight, weight});
   }
-  return drawn;
+
+  const size_t row_size = predictions.size() / targets.background.size();
+  Lottery confident;
+  for (size_t cell = 0; cell < targets.background.size(); ++cell) {
+    const auto row = predictions.subspan(cell * row_size, row_size);
+    const double score = 1 / (1 + std::exp(-std::ranges::max(row.subspan(4))));
+    const bool counts = targets.background[cell] != ignored_label && std::isfinite(score + box_in(row.data()).area());
+    confident.add(counts ? score * score : 0);
+  }
+  for (const size_t cell : confident.draw(refined_boxes / 3, random)) {
+    Trial& trial = trials.emplace_back();
+    trial.box = box_in(&predictions[cell * row_size]);
+    for (const Instance& object : scene.objects) {
+      if (iou(trial.box, object.box) > iou(trial.box, trial.wanted)) trial.wanted = object.box;
+    }
+    trial.judgement_weight = std::max(weight, static_cast<float>(confident.total() / refined_boxes));
+    if (iou(trial.box, trial.wanted) > least_overlap_to_move) trial.move_weight = trial.judgement_weight;
+  }
+  trials.resize(refined_boxes);
+  return trials;
 }
 
 }  // namespace lanner::quick

@@ -29,7 +29,17 @@ struct Positive {
 /// of the cells. predictions: [cells, 4 + classes], a box and then the logits.
 std::vector<Positive> assign_cells(const Scene& scene, std::span<const float> predictions);
 
-/// refined_boxes draws among the positives, by their quality, with every second box shaken. There must be one.
-std::vector<Positive> draw_for_refiner(const Scene& scene, std::span<const Positive> positives);
+/// A box that the refiner learns from.
+struct Trial {
+  Box box{0, 0, 8, 8};
+  Box wanted{-1e4, -1e4, -9e3, -9e3};  ///< out of every box's reach, where there is no object
+  float move_weight = 0;
+  float judgement_weight = 0;
+};
+
+/// refined_boxes of them. Two thirds are drawn among the positives, by their quality, and half of those are shaken.
+/// The rest are drawn among all cells by their score, so that it learns to reject false alarms.
+std::vector<Trial> draw_for_refiner(const QuickTargets& targets, std::span<const float> predictions,
+                                    std::span<const Positive> positives);
 
 }  // namespace lanner::quick
