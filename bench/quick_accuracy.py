@@ -53,9 +53,8 @@ def measure(case: Case, data: Path, seed: int, scale: float, folder: Path) -> tu
     parts = (f"{key} {recipe[key]}" for key in ("size", "views", "head_width") if key in recipe)
     test = None
     if "test" in run(LANNER, "check", data, "--json")[0]["splits"]:
-        test = run(LANNER, "eval", out / "last.safetensors", data, "--split", "test", "--json")[0]["metrics"][
-            case.kind
-        ]["AP"]
+        evaluation = run(LANNER, "eval", out / "last.safetensors", data, "--split", "test", "--json")[0]
+        test = evaluation["metrics"][case.kind]["AP"]
     return f"`{recipe['model']}`, {', '.join(parts)}, {report['steps']} steps", report["metrics"][case.kind]["AP"], test
 
 
@@ -96,10 +95,8 @@ def main() -> None:
                 time = f"{case.minutes * options.scale:.3g}m{', cache full' * case.keeps_cache}"
                 each = ", ".join(f"{score:.3f}" for score in scores)
                 test = f"{statistics.mean(tests):.3f}" if tests else ""
-                print(
-                    f"| {case.data} | {time} | {results[-1][0]} | {statistics.mean(scores):.3f} | {each} | {test} | {case.target} |",
-                    flush=True,
-                )
+                cells = case.data, time, results[-1][0], f"{statistics.mean(scores):.3f}", each, test, case.target
+                print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ std::string describe(const PlanReport& report) {
                             : recipe.weights == "none" ? "from scratch"
                                                        : "from " + recipe.weights;
   constexpr std::array optimizers{"SGD", "AdamW", "Muon"};
-  const std::string lines = fmt::format(
+  std::string lines = fmt::format(
       "model   {}, {}, {}, size {}\n"
       "recipe  batch {}, {}, learning rate {:g}, {}, {}{}{}\n"
       "plan    {}\n"

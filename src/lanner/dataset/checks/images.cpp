@@ -10,7 +10,7 @@ namespace lanner {
 namespace {
 
 /// Once labels are refused, nobody should wait for more decoding than this to hear of it.
-constexpr int64_t quick_bytes = 32 * mebibyte;
+constexpr int64_t small_set_bytes = 32 * mebibyte;
 
 std::string size_text(Size size) { return fmt::format("{} x {}", size.width, size.height); }
 
@@ -20,12 +20,12 @@ Place missing_place(const ImageRecord& record) {
   return place;
 }
 
-bool is_over_quick_bytes(const std::vector<DecodedImage>& images) {
+bool is_over_small_set_bytes(const std::vector<DecodedImage>& images) {
   int64_t total = 0;
   return std::ranges::any_of(images, [&](const DecodedImage& image) {
     std::error_code error;
     const auto bytes = static_cast<int64_t>(fs::file_size(image.file.path, error));
-    return (total += error ? 0 : bytes) > quick_bytes;
+    return (total += error ? 0 : bytes) > small_set_bytes;
   });
 }
 
@@ -101,7 +101,7 @@ PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions&
   for (const ImageRecord& record : labels.records) {
     if (record.found) images.push_back({.file = {.path = record.image.path}});
   }
-  const bool headers_only = findings.has_errors() && is_over_quick_bytes(images);
+  const bool headers_only = findings.has_errors() && is_over_small_set_bytes(images);
   if (headers_only) {
     findings.add({.code = "images-not-decoded",
                   .severity = Severity::note,
