@@ -78,10 +78,10 @@ endif
 gpu-check: all gpu-tools
 	toolchain/run gpu python bench/_gpu_check.py
 
-# The comparisons with MMDetection and detectron2, which the dev environment does not have.
+# The comparisons with MMDetection, rfdetr and detectron2, which the dev environment does not have.
 peer-check: build/.configured dev-tools
 	@$(COMPILE) lanner model_probe
-	$(IN_DEV) "$$(toolchain/peers)" -m pytest tests/parity/test_mmdetection.py
+	$(IN_DEV) "$$(toolchain/peers)" -m pytest tests/parity/test_mmdetection.py tests/parity/test_rfdetr.py
 	@toolchain/setup detectron2
 	toolchain/run detectron2 python -m pytest tests/parity/test_detectron2.py
 

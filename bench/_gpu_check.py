@@ -14,7 +14,15 @@ import training_step
 from _harness import LANNER, run, write_dataset
 from _table import print_table
 
-FAMILIES = ("faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick-seg")
+FAMILIES = (
+    "faster-rcnn-lite",
+    "mask-rcnn-lite",
+    "solov2-lite",
+    "condinst-lite",
+    "yolov6-n",
+    "quick-seg",
+    "rf-detr-seg-nano",
+)
 
 
 class Checks:

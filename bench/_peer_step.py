@@ -65,14 +65,20 @@ def corner_of(batch: Batch) -> Batch:
     return [image], [{"boxes": box, "labels": batch[1][0]["labels"][:1], "masks": batch[1][0]["masks"][:1, :320, :448]}]
 
 
-def serve(settings: Settings, model: Any, losses: Callable[[Batch], Losses], sgd: dict[str, Any]) -> None:
+def serve(
+    settings: Settings,
+    model: Any,
+    losses: Callable[[Batch], Losses],
+    options: dict[str, Any],
+    kind: Any = torch.optim.SGD,
+) -> None:
     on_gpu = settings.device != "cpu"
     images, targets = read_images(settings.data)
     batch = (
         [image.to(settings.device) for image in images],
         [{key: value.to(settings.device) for key, value in one.items()} for one in targets],
     )
-    optimizer = torch.optim.SGD([value for value in model.parameters() if value.requires_grad], lr=settings.rate, **sgd)
+    optimizer = kind([value for value in model.parameters() if value.requires_grad], lr=settings.rate, **options)
     capability = torch.cuda.get_device_capability(settings.device)[0] if on_gpu else 0
     half = torch.bfloat16 if capability >= 8 else torch.float16
     scaler = torch.GradScaler(enabled=capability == 7)

@@ -45,9 +45,9 @@ void on_end(const at::RecordFunction& /*call*/, at::ObserverContext* /*context*/
 void profile(const Dataset& dataset, const ModelSpec& spec, SizeRule size, int batch) {
   const Recipe recipe{.model = {.classes = dataset.classes,
                                 .norm = spec.recipe.pretrained_norm,
-                                .size = size,
+                                .size = spec.size.with_sides(size),
                                 .norm_group = std::min(batch, spec.recipe.norm_group)},
-                      .optimizer = OptimizerKind::sgd,
+                      .optimizer = spec.recipe.foreign_optimizer,
                       .batch = batch,
                       .spec = &spec};
   Learner learner(recipe, at::kCPU, Kernels::tuned);

@@ -2,6 +2,7 @@
 
 import itertools
 
+import detr_speed
 import evaluation
 import loader
 import prediction
@@ -12,5 +13,5 @@ import two_ranks
 from _table import print_table
 
 if __name__ == "__main__":
-    parts = training_step, time_to_accuracy, prediction, evaluation, loader, start_up, two_ranks
+    parts = training_step, detr_speed, time_to_accuracy, prediction, evaluation, loader, start_up, two_ranks
     print_table(itertools.chain.from_iterable(part.rows() for part in parts))

@@ -134,8 +134,9 @@ class LoadedModel {
     return call.run([&] {
       const auto options = options_from<OpenOptions>(
           checked_arguments({.name = "predict", .options = options_in(option_table<OpenOptions>())}, values));
+      const Observer& observer = call.context.observer;
       predictor_ =
-          open_predictor(weights_file_of(options.model), options.choices, options.resources, call.context.observer);
+          open_predictor(weights_file_of(options.model, observer), options.choices, options.resources, observer);
       const ModelDescription& model = predictor_->description();
       call.context.document = {{"name", model.name},
                                {"classes", class_names(model.classes)},

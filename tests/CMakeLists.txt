@@ -21,7 +21,7 @@ add_executable(torch_tests ${torch_sources})
 target_include_directories(torch_tests PRIVATE .)
 target_compile_options(torch_tests PRIVATE -O0)
 set_target_properties(torch_tests PROPERTIES UNITY_BUILD_BATCH_SIZE ${small_batch_size})
-target_link_libraries(torch_tests PRIVATE lanner_train lanner_export opencv_imgproc GTest::gtest)
+target_link_libraries(torch_tests PRIVATE lanner_api opencv_imgproc GTest::gtest)
 
 # One model on given tensors, for the comparisons in parity/.
 add_executable(model_probe parity/model_probe.cpp)

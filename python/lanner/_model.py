@@ -69,5 +69,5 @@ class Model:
 
 
 def load(model: PathLike, **options: Unpack[LoadOptions]) -> Model:
-    """Opens a run folder, a weights file or an ONNX file that Lanner wrote."""
+    """Opens a run folder, a weights file, an ONNX file that Lanner wrote, or a model's COCO weights by its name."""
     return Model(model, **options)

@@ -56,6 +56,7 @@ def assert_same_weights(lanner, data, runs, options):
         ("--model", "yolov6-n", "--batch", 5, "--norm-group", 2, "--size", 128),
         ("--model", "yolov6-n", "--batch", 4, "--size", 128),
         ("--model", "quick-seg", "--batch", 8, "--views", 2),
+        ("--model", "rf-detr-seg-nano", "--batch", 3, "--size", 48, "--lr", 1),
     ],
     ids=[
         "two-stage",
@@ -64,6 +65,7 @@ def assert_same_weights(lanner, data, runs, options):
         "one-stage",
         "one-stage, one rank empty",
         "cached features",
+        "queries",
     ],
 )
 def test_two_ranks_give_one_processs_result(lanner, data, options):

@@ -192,6 +192,13 @@ def test_models_are_listed(lanner):
     models = lanner.json("models")["models"]
     families = "faster-rcnn", "mask-rcnn", "solov2", "condinst"
     names = [f"{family}-{size}" for family in families for size in ("lite", "r50", "r101")]
-    assert [model["name"] for model in models] == [*names, "yolov6-n", "yolov6-s", "quick", "quick-seg"]
+    assert [model["name"] for model in models] == [
+        *names,
+        "yolov6-n",
+        "yolov6-s",
+        "quick",
+        "quick-seg",
+        *(f"rf-detr-{kind}{size}" for kind in ("", "seg-") for size in ("nano", "small")),
+    ]
     assert all(model["licence"] and model["parameters"] > 1e7 for model in models[: len(names)])
-    assert sum(model["masks"] for model in models) == 10
+    assert sum(model["masks"] for model in models) == 12

@@ -1,23 +1,29 @@
 // usage: model_probe MODEL CLASSES tuned|reference WEIGHTS INPUTS OUTPUTS
 //        model_probe MODEL CLASSES WEIGHTS
 //        model_probe dinov2 tuned|reference|int8|trained WEIGHTS INPUTS OUTPUTS
+//        model_probe rfdetr tuned|reference WEIGHTS INPUTS OUTPUTS
+//        model_probe assignment COSTS OUTPUTS
 // Runs one model on given tensors, and writes its targets, losses, gradients and detections for comparison with another
 // library. INPUTS holds `pixels` [N, H, W, 3], `extents` [N, 2], and for each image `boxes.I` [B, 4], `classes.I` [B]
 // and perhaps `masks.I` [B, height, width]. The short form writes the model's starting weights.
-// The last gives the backbone's tokens, and if trained, the gradients of their product with `weights`.
+// `dinov2` gives the backbone's tokens, and if trained, the gradients of their product with `weights`.
+// `rfdetr` reads that package's files, and also gives each stage. `assignment` matches each matrix's rows and columns.
 
 #include <ATen/ops/stack.h>
 #include <fmt/format.h>
 
+#include "lanner/geometry/assignment.h"
 #include "lanner/geometry/resample.h"
 #include "lanner/imaging/bitmap.h"
 #include "lanner/kernels/transformer.h"
 #include "lanner/models/backbones/dinov2.h"
 #include "lanner/models/catalog.h"
 #include "lanner/models/families/condinst/targets.h"
+#include "lanner/models/families/rfdetr/model.h"
 #include "lanner/models/families/solov2/targets.h"
 #include "lanner/models/families/yolov6/losses.h"
 #include "lanner/models/weights/weights.h"
+#include "lanner/models/weights/weights_source.h"
 #include "lanner/runtime/host.h"
 
 using namespace lanner;
@@ -88,14 +94,15 @@ void put_losses(Exchange& files, const std::vector<LossTerm>& terms, int64_t ima
 }
 
 void put_masks(Exchange& files, const Detections& found, int64_t image, Size size) {
-  const Tensor maps = download(found.masks.maps(image, 0, found.counts[image].item<int64_t>()));
+  const Tensor given = download(found.masks.maps(image, 0, found.counts[image].item<int64_t>()));
+  const Tensor maps = found.masks.are_logits ? given + 0.5 : given;
   const Size cells{static_cast<int>(maps.size(2)), static_cast<int>(maps.size(1))};
   const Tensor pasted = at::empty({maps.size(0), size.height, size.width}, at::kByte);
   for (int64_t row = 0; row < maps.size(0); ++row) {
     const Rle mask = paste(values_of<float>(maps[row]), cells, box_in(found.masks.frames[image][row]), size);
     bitmap_from_rle(mask, size).copyTo(cv::Mat(size.height, size.width, CV_8U, pasted[row].data_ptr()));
   }
-  files.put(fmt::format("maps.{}", image), maps);
+  files.put(fmt::format("maps.{}", image), found.masks.are_logits ? given.sigmoid() : given);
   files.put(fmt::format("pasted.{}", image), pasted.narrow(0, 0, std::min<int64_t>(20, maps.size(0))).gt(0));
 }
 
@@ -115,13 +122,75 @@ void probe_dinov2(const std::string& form, const fs::path& weights, const fs::pa
   save_weights(outputs, files.outputs, {});
 }
 
+void put_detections(Exchange& files, const Detections& found, const ImageBatch& images) {
+  files.put("boxes", found.boxes);
+  files.put("scores", found.scores);
+  files.put("classes", found.class_indices);
+  files.put("counts", found.counts);
+  for (int64_t image = 0; image < images.pixels.size(0) && found.masks.maps; ++image) {
+    put_masks(files, found, image, {images.extents[image][0].item<int>(), images.extents[image][1].item<int>()});
+  }
+}
+
+void probe_rfdetr(const std::string& kernels, const fs::path& weights, const fs::path& inputs,
+                  const fs::path& outputs) {
+  const Execution execution{kernels == "tuned" ? Kernels::tuned : Kernels::reference};
+  const WeightsSource source(weights);
+  const ModelDescription description = source.description().value();
+  const auto model = find_spec(description.name)->build(description);
+  Parameters& store = model->parameters();
+  store.allocate(at::kCPU, execution.kernels);
+  for (const Parameter& parameter : store.all()) parameter.value.copy_(source.read(parameter));
+  source.require_all_used(store, description.name);
+  store.allocate_gradients();
+  Exchange files{SafetensorsReader(inputs), stored_tensors(store, store.gradients(), "gradient.")};
+  const ImageBatch images{files.get("pixels").to(at::kByte), files.get("extents")};
+  std::vector<std::unique_ptr<Targets>> owned;
+  std::vector<const Targets*> targets;
+  for (int64_t image = 0; image < images.pixels.size(0); ++image) {
+    Scene scene = read_scene(files, image, images.canvas());
+    scene.position = 0;  // the other side's matcher has one set of points for a batch
+    targets.push_back(owned.emplace_back(model->make_targets(scene)).get());
+  }
+  const auto pass = dynamic_cast<const rfdetr::RfDetr&>(*model).training_pass(images, targets, execution);
+  files.put("cells", pass.stages[0].cells);
+  for (size_t stage = 0; const rfdetr::Matches& matches : rfdetr::match(pass)) {
+    const auto put = [&](std::string_view name, const Tensor& value) {
+      files.put(fmt::format("{}.{}", name, stage), value);
+    };
+    put("logits", pass.stages[stage].logits);
+    put("boxes", pass.stages[stage].boxes);
+    put("matches", upload(matches, at::kCPU));
+    if (pass.mask_head != nullptr) put("points", upload(pass.targets[0]->points[stage].places, at::kCPU, {-1, 2}));
+    for (const LossTerm& term : rfdetr::stage_losses(pass, stage, matches))
+      put(fmt::format("sum.{}", term.name), term.sum);
+    ++stage;
+  }
+  put_losses(files, rfdetr::losses_of(pass), images.pixels.size(0));
+  put_detections(files, model->detect(images, execution), images);
+  save_weights(outputs, files.outputs, description);
+}
+
+void probe_assignment(const fs::path& inputs, const fs::path& outputs) {
+  Exchange files{SafetensorsReader(inputs)};
+  for (const TensorEntry& entry : files.inputs.entries()) {
+    const Tensor costs = read_numbers(files.inputs, entry);
+    files.put(entry.name, upload(cheapest_assignment(values_of<float>(costs), costs.size(0), costs.size(1)), at::kCPU));
+  }
+  save_weights(outputs, files.outputs, {});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   prepare_host(2);
-  if (words.at(0) == "dinov2") {
-    probe_dinov2(words.at(1), words.at(2), words.at(3), words.at(4));
+  if (words.at(0) == "dinov2" || words[0] == "rfdetr") {
+    (words[0] == "dinov2" ? probe_dinov2 : probe_rfdetr)(words.at(1), words.at(2), words.at(3), words.at(4));
+    return 0;
+  }
+  if (words[0] == "assignment") {
+    probe_assignment(words.at(1), words.at(2));
     return 0;
   }
   const ModelDescription description{
@@ -156,13 +225,6 @@ int main(int argc, char** argv) {
     if (parameter.role == Role::statistic) files.put("statistic." + parameter.name, parameter.value.grad() / count);
   }
 
-  const Detections found = model->detect(images, execution);
-  files.put("boxes", found.boxes);
-  files.put("scores", found.scores);
-  files.put("classes", found.class_indices);
-  files.put("counts", found.counts);
-  for (int64_t image = 0; image < count && found.masks.maps; ++image) {
-    put_masks(files, found, image, {images.extents[image][0].item<int>(), images.extents[image][1].item<int>()});
-  }
+  put_detections(files, model->detect(images, execution), images);
   save_weights(words.at(5), files.outputs, description);
 }

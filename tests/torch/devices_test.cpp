@@ -89,9 +89,11 @@ TEST_P(OnDevice, HalfPrecisionFollowsFp32) {
 
   const StepResult plain = step_of(*learner, {.micro_batch = 2});
   const Tensor plain_gradient = gradient(1);
-  const double leeway = job.recipe.model.norm_group > 0 ? 3 : 1;  // a BatchNorm over two images magnifies rounding
+  // A BatchNorm over two images magnifies rounding, and so does a ranking of proposals.
+  const bool has_queries = job.recipe.spec->most_objects > 0;
+  const double leeway = job.recipe.model.norm_group > 0 ? 3 : has_queries ? 2 : 1;
   for (const auto& [precision, scale, tolerance] :
-       {std::tuple{Precision::fp16, 64.0, 0.05}, {Precision::bf16, 1.0, 0.15}}) {
+       {std::tuple{Precision::fp16, has_queries ? 0.25 : 64.0, 0.05}, {Precision::bf16, 1.0, 0.15}}) {
     const StepResult half = step_of(*learner, {.micro_batch = 2, .execution = {.precision = precision}}, scale);
     EXPECT_NE(half.loss, plain.loss);
     EXPECT_NEAR(half.loss / plain.loss, 1, 0.05) << name_of(precision);
@@ -119,7 +121,7 @@ TEST_P(OnDevice, HalfPrecisionFollowsFp32) {
 
 INSTANTIATE_TEST_SUITE_P(Small, OnDevice,
                          testing::Values("faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite",
-                                         "yolov6-n", "quick-seg"));
+                                         "yolov6-n", "quick-seg", "rf-detr-seg-nano"));
 
 TEST(DeviceBudget, IsACapWhileItLives) {
   const auto allocate = [] { at::empty({1 << 20}, Device("sim:0")); };

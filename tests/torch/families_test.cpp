@@ -76,7 +76,7 @@ class Family : public testing::TestWithParam<const char*> {
 
 TEST_P(Family, EveryPlanAndDeviceGivesTheSameStep) {
   job.recipe.batch = 5;  // so that the last norm group is short
-  job.recipe.model.size = {128, 128};
+  if (job.recipe.spec->most_objects == 0) job.recipe.model.size = {128, 128};
   job.recipe.augmentations.mosaic = job.recipe.augmentations.mixup = true;
   const auto whole = results_under({.micro_batch = 5});
   const int least = std::max(1, job.recipe.model.norm_group);
@@ -109,7 +109,7 @@ TEST_P(Family, AnObjectWithOnlyABoxTrainsOnlyTheBoxParts) {
   change_objects([](std::vector<Instance>& objects, Size) {
     for (Instance& object : objects) object.mask = {};
   });
-  for (const auto& [name, value] : losses()) EXPECT_EQ(value > 0, name != "mask") << name;
+  for (const auto& [name, value] : losses()) EXPECT_EQ(value > 0, name != "mask" && name != "dice") << name;
 }
 
 TEST_P(Family, StoppingChangesNoBit) {
@@ -157,7 +157,8 @@ TEST_P(Family, ASecondDeviceFindsWhatTheHostFinds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Small, Family,
-                         testing::Values("mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick-seg"));
+                         testing::Values("mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick-seg",
+                                         "rf-detr-seg-small"));
 
 TEST(Solov2, LocalityAddsAParaboloidAroundEachCell) {
   const solov2::Options options{.grids = {4, 1, 1, 1, 1}, .first_size = 40, .kernel_size = 2};
@@ -177,6 +178,11 @@ TEST(Catalog, ParameterCountsAreThePublishedOnes) {
   EXPECT_EQ(parameter_count(*find_spec("condinst-r50"), 80), 34'111'179);
   EXPECT_EQ(parameter_count(*find_spec("yolov6-n"), 80), 5'058'236);
   EXPECT_EQ(parameter_count(*find_spec("yolov6-s"), 80), 20'147'324);
+  constexpr int64_t mask_token = 384;  // which is stored, and never used
+  EXPECT_EQ(parameter_count(*find_spec("rf-detr-nano"), 90), 30'467'298 - mask_token);
+  EXPECT_EQ(parameter_count(*find_spec("rf-detr-small"), 90), 32'111'170 - mask_token);
+  EXPECT_EQ(parameter_count(*find_spec("rf-detr-seg-nano"), 90), 33'577'475 - mask_token);
+  EXPECT_EQ(parameter_count(*find_spec("rf-detr-seg-small"), 90), 33'711'107 - mask_token);
 }
 
 /// The weights of the convolutions that `detect` really runs, each with a bias.

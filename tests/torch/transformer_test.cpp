@@ -3,9 +3,13 @@
 #include "lanner/kernels/transformer.h"
 
 #include <ATen/ops/empty_like.h>
+#include <ATen/ops/grid_sampler.h>
 #include <ATen/ops/linalg_svdvals.h>
+#include <ATen/ops/rand.h>
 #include <ATen/ops/zeros.h>
 
+#include "lanner/ops/gradient.h"
+#include "lanner/ops/sampling.h"
 #include "lanner/ops/transformer.h"
 #include "lanner/runtime/host.h"
 #include "lanner/train/muon.h"
@@ -31,19 +35,20 @@ Tensor through_routines(const Tensor& tokens, const TransformerBlock& block, con
                                layer.bytes.defined() ? layer.bytes.data_ptr<int8_t>() : nullptr, floats(layer.steps),
                                floats(layer.row_sums)};
   };
-  const kernels::BlockLayers layers{of(block.first_norm),   of(block.query),    of(block.key),
-                                    of(block.value),        of(block.output),   of(block.second_norm),
-                                    of(block.expand),       of(block.contract), floats(block.attention_scale),
-                                    floats(block.mlp_scale)};
+  const kernels::BlockLayers layers{of(block.first_norm),    of(block.query),    of(block.key),
+                                    of(block.value),         of(block.output),   of(block.second_norm),
+                                    of(block.expand),        of(block.contract), floats(block.attention_scale),
+                                    floats(block.mlp_scale), block.windows};
   Tensor output = at::empty_like(tokens);
   kernels::run_blocks({&layers, 1}, floats(tokens), tokens.size(1), floats(output), routines);
   return output;
 }
 
 TEST(TransformerBlocks, EveryInstructionSetAgreesWithThePlainForm) {
-  const TransformerBlock block = random_block();
-  const TransformerBlock rounded = in_8_bits(block);
-  for (const int64_t count : {1, 5, 32, 33, 139}) {
+  TransformerBlock block = random_block();
+  TransformerBlock rounded = in_8_bits(block);
+  for (const auto& [count, windows] : {std::pair{1, 1}, {5, 1}, {32, 1}, {33, 1}, {139, 1}, {8, 4}, {148, 4}}) {
+    block.windows = rounded.windows = windows;
     const Tensor tokens = at::randn({1, count, 384}).mul(2).add(1);
     const Tensor change = run_blocks(tokens, {&block, 1}, {Kernels::reference}).sub(tokens);
     for (const kernels::Routines* routines : kernels::supported_routines()) {
@@ -66,6 +71,69 @@ TEST(TransformerBlocks, NeitherThreadsNorOtherImagesChangeABit) {
   prepare_host(2);
   EXPECT_TRUE(alone[0].equal(together[1]));
   EXPECT_LT(relative_error(together, run_blocks(tokens, blocks, {Kernels::reference})), 5e-6);
+}
+
+/// The result, and each input's gradient, under both kinds of kernel and with one thread.
+void expect_twins(const std::vector<Tensor>& inputs,
+                  const std::function<Tensor(const std::vector<Tensor>&, Kernels)>& function) {
+  Tensor weights;
+  const auto results = [&](Kernels kernels) {
+    std::vector<Tensor> own;
+    for (const Tensor& input : inputs) own.push_back(input.detach().requires_grad_());
+    std::vector all{function(own, kernels)};
+    if (!weights.defined()) weights = at::randn(all[0].sizes());
+    all[0].backward(weights);
+    for (const Tensor& input : own) all.push_back(input.grad());
+    return all;
+  };
+  const auto plain = results(Kernels::reference);
+  const auto tuned = results(Kernels::tuned);
+  prepare_host(1);
+  const auto alone = results(Kernels::tuned);
+  prepare_host(2);
+  for (size_t i = 0; i < plain.size(); ++i) {
+    EXPECT_LT(relative_error(tuned[i], plain[i]), 1e-5) << i << " of " << inputs[0].sizes();
+    EXPECT_TRUE(alone[i].equal(tuned[i])) << i;
+  }
+}
+
+TEST(Sampling, BothFormsAreGridSampling) {
+  for (const int64_t heads : {1, 3, 16}) {
+    const Tensor map = at::randn({2, 5, 7, 48});
+    const Tensor places = at::rand({2, 40, heads, 2, 2}).mul(1.6).sub(0.3);
+    const Tensor weights = at::rand({2, 40, heads, 2});
+    expect_twins({map, places, weights},
+                 [](const auto& own, Kernels kernels) { return sample_map(own[0], own[1], own[2], {kernels}); });
+    const Tensor samples = at::grid_sampler(map.movedim(3, 1).reshape({2 * heads, -1, 5, 7}),
+                                            places.movedim(2, 1).flatten(0, 1).mul(2).sub(1), 0, 0, false);
+    const Tensor wanted = samples.mul(weights.movedim(2, 1).flatten(0, 1).unsqueeze(1)).sum(3);
+    EXPECT_LT(relative_error(sample_map(map, places, weights, {}), wanted.view({2, 48, 40}).mT().flatten(0, 1)), 1e-5);
+  }
+}
+
+TEST(Sampling, ReadsNothingAtAPlaceThatIsNoNumber) {
+  const Tensor places = upload<float>({NAN, 0.5, 0.5, INFINITY, -1e30, 0.5}, at::kCPU, {1, 3, 1, 1, 2});
+  for (const Kernels kernels : {Kernels::tuned, Kernels::reference})
+    EXPECT_FALSE(sample_map(at::randn({1, 2, 2, 16}), places, at::rand({1, 3, 1, 1}), {kernels}).any().item<bool>());
+}
+
+TEST(Recomputation, ByRowGivesTheSameGradients) {
+  const Tensor counted = at::rand({50, 1}).lt(0.2);
+  for (const double share : {1.0, 0.0}) {
+    expect_twins({at::randn({50, 32}), at::randn({4, 32})}, [&](const auto& own, Kernels kernels) {
+      const auto layer = [weight = own[1]](const Tensor& rows) { return rows.mm(weight.t()).tanh(); };
+      return (kernels == Kernels::tuned ? recomputed_by_row(layer, own[0]) : layer(own[0])).mul(counted).mul(share);
+    });
+  }
+}
+
+TEST(Attention, BothFormsAgree) {
+  for (const auto& [length, heads, channels] : {std::tuple{2, 1, 32}, {33, 8, 32}, {145, 2, 64}}) {
+    const auto rows = [&] { return at::randn({3 * length, heads * channels}).mul(1.5); };
+    expect_twins({rows(), rows(), rows()}, [&](const auto& own, Kernels kernels) {
+      return attention(own[0], own[1], own[2], 3, heads, {kernels});
+    });
+  }
 }
 
 TEST(Muon, BothFormsBringSingularValuesNearOne) {

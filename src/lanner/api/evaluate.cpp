@@ -76,7 +76,7 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   report::require_page_name(options.report);
   Diagnostics warnings;
   const Observer observer = recording(listener, warnings);
-  const fs::path weights = weights_file_of(options.model);
+  const fs::path weights = weights_file_of(options.model, observer);
   const auto model = open_predictor(weights, options.choices, options.resources, observer);
   const Dataset dataset = load_dataset(options.data, within(options.load, options.resources), observer);
   const std::vector<Class> own_classes = classes_against(model->description(), dataset, observer);

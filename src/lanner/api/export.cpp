@@ -91,7 +91,7 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
          "export reads a run folder or a weights file, and writes a file whose name ends in .onnx",
          "give such names, as in `lanner export run --out model.onnx`");
   }
-  const fs::path weights = weights_file_of(options.model);
+  const fs::path weights = weights_file_of(options.model, observer);
   const TrainedModel model(weights, {.device = "cpu", .threads = options.threads}, observer, options.choices);
   const std::vector<ImageFile> images = sample_images(options, weights, observer);
   ExportReport report{.file = options.out,

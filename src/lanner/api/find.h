@@ -9,7 +9,7 @@ namespace lanner {
 constexpr double models_threshold = -1;
 
 struct FindOptions {
-  double threshold = models_threshold;  ///< the least score to report; models give nothing below 0.03
+  double threshold = models_threshold;  ///< the least score to report, above the model's own floor
   int most_detections = 0;              ///< in an image; 0 for the model's own limit, which then holds for each tile
   int tile = 0;                         ///< the side of the tiles that larger images are cut into; 0 for none
 };

@@ -468,7 +468,8 @@ int long_side_in(Value value) {
 
 const std::vector<std::string> written_formats{"coco", "yolo", "voc", "labelme"};
 constexpr const char* any_data = "a dataset's folder, data.yaml or COCO file";
-constexpr const char* any_model = "a run folder, a weights file or an ONNX file";
+constexpr const char* any_model =
+    "a run folder, a weights file, an ONNX file, or the name of a model that has COCO weights";
 
 // Each command's table.
 
@@ -560,7 +561,8 @@ OptionTable<ExportOptions> rows_for(const ExportOptions* /*target*/) {
   using Own = ExportOptions;
   const std::vector<std::string> profiles{"standard", "epd"};
   return joined<Own>(
-      {{row(needed_path("MODEL", "", "a run folder or a weights file"), &Own::model),
+      {{row(needed_path("MODEL", "", "a run folder, a weights file, or the name of a model that has COCO weights"),
+            &Own::model),
         row(needed_path("--out", "FILE.onnx", "the file to write"), &Own::out)},
        for_member(
            &Own::form,

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "lanner/api/default_model.h"
 #include "lanner/api/preparation.h"
 #include "lanner/base/units.h"
 #include "lanner/ranks/team.h"

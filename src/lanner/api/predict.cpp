@@ -122,7 +122,8 @@ std::vector<fs::path> images_below(const fs::path& folder, const fs::path& out, 
 PredictReport predict(const PredictOptions& options, const Observer& observer) {
   if (options.frame_step < 1)
     fail(Failure::usage, "bad-value", fmt::format("--every cannot be {}", options.frame_step), "give 1 or more");
-  const auto model = open_predictor(weights_file_of(options.model), options.choices, options.resources, observer);
+  const auto model =
+      open_predictor(weights_file_of(options.model, observer), options.choices, options.resources, observer);
   const double threshold =
       threshold_for(model->description(), {options.threshold, options.most_detections, options.tile});
 

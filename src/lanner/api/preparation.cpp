@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "lanner/api/dataset_record.h"
+#include "lanner/api/default_model.h"
 #include "lanner/archive/download.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/training_data.h"
@@ -18,10 +19,6 @@
 namespace lanner {
 namespace {
 
-bool names_a_file(const std::string& weights) {
-  return weights != "auto" && weights != "none" && any_weights_called(weights) == nullptr;
-}
-
 const ModelSpec& choose_model(const TrainOptions& options, const std::optional<ModelDescription>& source,
                               const Dataset& dataset) {
   if (options.recipe.model || source) {
@@ -30,45 +27,6 @@ const ModelSpec& choose_model(const TrainOptions& options, const std::optional<M
     fail(Failure::usage, "bad-value", fmt::format("there is no model called {}", name), "see `lanner models`");
   }
   return default_spec(runs_on_cpu(options.resources), task_of(dataset));
-}
-
-bool asks_for_an_encoder(const RecipeOptions& chosen) {
-  return chosen.views || chosen.head_width || chosen.trained_blocks;
-}
-
-/// Whether the default can be the model with a frozen encoder. An option that shapes a recipe was chosen with another
-/// model in mind, and keeps that one.
-bool suits_an_encoder(const TrainOptions& options, const Dataset& dataset, const ModelSpec& spec) {
-  constexpr int64_t least_memory_bytes = 768 * mebibyte;
-  const RecipeOptions& chosen = options.recipe;
-  const Resources& resources = options.resources;
-  if (chosen.weights.value_or("auto") != "auto" || chosen.augmentations || chosen.size || chosen.lr ||
-      chosen.optimizer.value_or(spec.recipe.optimizer) != spec.recipe.optimizer || !runs_on_cpu(resources))
-    return false;
-  for (const int64_t limit :
-       {resources.memory_bytes, resources.host_memory_bytes, available_memory_bytes() / resources.team->local_size()}) {
-    if (limit > 0 && limit < least_memory_bytes) return false;
-  }
-  Job job{.recipe = {.spec = &spec}, .dataset = &dataset, .resources = resources};
-  if (chosen.length && chosen.length->unit == Span::Unit::seconds) job.recipe.length.seconds = chosen.length->amount;
-  if (options.eval_every && options.eval_every->amount == 0) job.routine.eval_every = Interval();
-  return has_time_to_encode(job);
-}
-
-bool can_fetch(const ModelSpec& spec, const Observer& observer) {
-  try {
-    fetch_published(spec.weights[0].file, observer, true);
-    return true;
-  } catch (const Error& error) {
-    if (error.failure() == Failure::stopped) throw;
-    const Diagnostic& cause = error.diagnostics()[0];
-    observer.diagnostic({.code = fmt::format("no-{}-weights", spec.weights[0].name),
-                         .severity = Severity::warning,
-                         .message = fmt::format("{}; training {} in place of {}, which is weaker in a short run",
-                                                cause.message, default_spec(true, spec.task).name, spec.name),
-                         .help = cause.help});
-    return false;
-  }
 }
 
 /// What `auto` tries first.
@@ -208,17 +166,6 @@ Dataset training_data(const TrainOptions& options, const Observer& observer) {
   return dataset;
 }
 
-TrainOptions with_default_model(TrainOptions options, const Dataset& dataset, const Observer& observer) {
-  RecipeOptions& chosen = options.recipe;
-  if (chosen.model || names_a_file(chosen.weights.value_or("auto"))) return options;
-  const ModelSpec& spec = encoder_spec(task_of(dataset));
-  Team& team = *options.resources.team;
-  if (asks_for_an_encoder(chosen) || spec.find_weights(chosen.weights.value_or("")) != nullptr ||
-      team.broadcast(team.leads() && suits_an_encoder(options, dataset, spec) && can_fetch(spec, observer)))
-    chosen.model = spec.name;
-  return options;
-}
-
 Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observer& observer) {
   const RecipeOptions& chosen = options.recipe;
   Job job{.dataset = &dataset, .resources = options.resources};
@@ -244,10 +191,9 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
                   .size = size,
                   .pixel_range = dataset.pixel_range,
                   .task = spec.task};
-  // The detectors that other trainers write were trained with SGD.
   const PublishedWeights* published = spec.find_weights(recipe.weights);
   recipe.optimizer = chosen.optimizer.value_or(published != nullptr           ? published->optimizer
-                                               : source && source->is_foreign ? OptimizerKind::sgd
+                                               : source && source->is_foreign ? spec.recipe.foreign_optimizer
                                                                               : spec.recipe.optimizer);
   const Span usual_length{spec.recipe.epochs, Span::Unit::epochs};
   recipe.batch = chosen.batch.value_or(
@@ -288,6 +234,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
          fmt::format("leave them out, or give --model {}", encoder_spec(spec.task).name));
   }
   warn_of_small_objects(dataset, mean_long_side(job.training(), recipe.model.size), observer);
+  if (spec.most_objects > 0) warn_of_crowded_images(dataset, spec.most_objects, spec.name, observer);
   if (recipe.augmentations.flip) warn_of_mirrored_classes(dataset, observer);
   return job;
 }

@@ -13,10 +13,6 @@ LoadOptions within(LoadOptions load, const Resources& resources);
 /// The checked dataset, with a training and a validation split. A run in `options.out` keeps the one that it made.
 Dataset training_data(const TrainOptions& options, const Observer& observer);
 
-/// The options with the model that has a frozen encoder, where they name none and that one suits them. It fetches that
-/// model's weights, to see that they can be had. A team's ranks call it together.
-TrainOptions with_default_model(TrainOptions options, const Dataset& dataset, const Observer& observer);
-
 /// Settles every default but the model's norm and learning rate, which follow the starting weights. Uses no network.
 Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observer& observer);
 

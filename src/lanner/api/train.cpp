@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "lanner/api/dataset_record.h"
+#include "lanner/api/default_model.h"
 #include "lanner/api/demo.h"
 #include "lanner/api/plan.h"
 #include "lanner/api/preparation.h"

@@ -89,7 +89,7 @@ struct PickledTensor {
 
 struct PickledModel {
   std::vector<PickledTensor> tensors;    ///< under the names that a state dict would give them
-  std::vector<std::string> class_names;  ///< where a pickled module has `names`
+  std::vector<std::string> class_names;  ///< a pickled module's `names`, or `class_names` among the `args` beside it
   ModuleSettings settings;
 };
 

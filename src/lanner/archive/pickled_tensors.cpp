@@ -124,17 +124,25 @@ class TensorWalk {
     for (const auto& [key, member] : pairs_of(*value.state)) {
       if (key->text == "_parameters" || key->text == "_buffers" || key->text == "_modules") {
         visit_pairs(*member, name);
-      } else if (std::vector<double> numbers;
-                 key->text.size() < longest_tensor_name && gather_numbers(*member, 2, numbers)) {
-        settings[name + std::string(key->text)] = std::move(numbers);
+      } else {
+        note_setting(*key, *member, name);
       }
     }
+  }
+
+  void visit_options(const Pickled& options, const std::string& name) {
+    for (const auto& [key, value] : pairs_of(options)) note_setting(*key, *value, name);
   }
 
   std::vector<PickledTensor> tensors;
   ModuleSettings settings;
 
  private:
+  void note_setting(const Pickled& key, const Pickled& value, const std::string& name) {
+    if (std::vector<double> numbers; key.text.size() < longest_tensor_name && gather_numbers(value, 2, numbers))
+      settings[name + std::string(key.text)] = std::move(numbers);
+  }
+
   /// False unless it is a number, or a short list of them, at most `depth` lists deep.
   bool gather_numbers(const Pickled& value, int depth, std::vector<double>& numbers) {
     constexpr size_t longest = 32;
@@ -166,8 +174,13 @@ class TensorWalk {
   int64_t visits_ = 0;
 };
 
-std::vector<std::string> class_names_in(const Pickled& module) {
+/// An object's attributes, or a dict itself.
+const Pickled& members_of(const Pickled& value) { return value.state != nullptr ? *value.state : value; }
+
+std::vector<std::string> class_names_in(const Pickled& module, const Pickled& root) {
   const Pickled* names = module.state != nullptr ? module.state->find("names") : nullptr;
+  if (const Pickled* options = root.find("args"); names == nullptr && options != nullptr)
+    names = members_of(*options).find("class_names");
   if (names == nullptr) return {};
   std::vector<std::string> list;
   const size_t step = names->kind == Pickled::Kind::mapping ? 2 : 1;
@@ -200,7 +213,11 @@ PickledModel model_in(const Pickled& root) {
   for (const Pickled* place : places) {
     TensorWalk walk;
     walk.visit(*place, "");
-    if (!walk.tensors.empty()) return {std::move(walk.tensors), class_names_in(*place), std::move(walk.settings)};
+    if (walk.tensors.empty()) continue;
+    for (const std::string key : {"args", "model_config"}) {
+      if (const Pickled* options = root.find(key)) walk.visit_options(members_of(*options), key + ".");
+    }
+    return {std::move(walk.tensors), class_names_in(*place, root), std::move(walk.settings)};
   }
   return {};
 }

@@ -24,6 +24,7 @@ struct TensorEntry {
 using Metadata = std::map<std::string, std::string>;
 
 /// The plain numbers among a pickled module's attributes, such as `transform.image_mean`, with nested lists flattened.
+/// Those of a checkpoint's `args` and `model_config` are under those names.
 using ModuleSettings = std::map<std::string, std::vector<double>>;
 
 /// The size of the entry's data; -1 for an unknown dtype, a negative extent or a size past 2^62.

@@ -172,6 +172,22 @@ void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer
   observer.diagnostic(diagnostic);
 }
 
+void warn_of_crowded_images(const Dataset& dataset, int64_t most_objects, const std::string& model,
+                            const Observer& observer) {
+  Diagnostic diagnostic{.code = "more-objects-than-queries", .severity = Severity::warning, .count = 0};
+  for (const LabelledImage& image : dataset.find_split("train")->images) {
+    const int64_t objects = std::ranges::count(image.objects, false, &Instance::crowd);
+    if (objects > most_objects && ++diagnostic.count <= static_cast<int64_t>(most_examples))
+      diagnostic.examples.push_back({.file = image.file.path, .excerpt = count_of(objects, "object")});
+  }
+  if (diagnostic.count == 0) return;
+  diagnostic.message =
+      fmt::format("{} learns from and finds at most {} objects in an image, and {} more", model, most_objects,
+                  count_of(diagnostic.count, "training image has", "training images have"));
+  diagnostic.help = "if such images are common, cut them into tiles, or choose another --model";
+  observer.diagnostic(diagnostic);
+}
+
 void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer) {
   std::set<std::string> names;
   for (const Class& own : dataset.classes) names.insert(fold(own.name));

@@ -17,6 +17,10 @@ void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& ob
 /// Warns of training objects under 4 pixels a side once their image's long side is `long_side`.
 void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer& observer);
 
+/// Warns of training images with more objects than the model can find in one.
+void warn_of_crowded_images(const Dataset& dataset, int64_t most_objects, const std::string& model,
+                            const Observer& observer);
+
 /// Warns of class pairs such as left_hand and right_hand, which flipping confuses.
 void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer);
 

@@ -27,8 +27,10 @@ Rule convolution(const char* type) {
     std::vector inputs{call.input(), call.value(layer.scale.defined() ? layer.weight * layer.scale.view({-1, 1, 1, 1})
                                                                       : layer.weight)};
     if (layer.bias.defined()) inputs.push_back(call.value(layer.bias));
-    const Attributes attributes{
+    Attributes attributes{
         {"kernel_shape", Ints(2, kernel)}, {"strides", Ints(2, call.integer(6))}, {"pads", Ints(4, (kernel - 1) / 2)}};
+    if (std::string_view(type) == "Conv" && layer.weight.size(1) != call.tensor(0).size(1))
+      attributes["group"] = call.tensor(0).size(1) / layer.weight.size(1);
     return finished(call, call.graph.add(type, inputs, attributes));
   };
 }

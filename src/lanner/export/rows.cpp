@@ -95,8 +95,8 @@ Rows padded_rows(const Detections& detections, const ImageBatch& images, const T
   const std::vector<Tensor> corners = rows.boxes.split(1, 1);
   rows.masks = sampling_along(down, corners[1], corners[3], options.mask_side)
                    .bmm(rows.masks)
-                   .bmm(sampling_along(across, corners[0], corners[2], options.mask_side).movedim(1, 2))
-                   .clamp_max(1);
+                   .bmm(sampling_along(across, corners[0], corners[2], options.mask_side).movedim(1, 2));
+  rows.masks = masks.are_logits ? rows.masks.sigmoid() : rows.masks.clamp_max(1);
   return rows;
 }
 

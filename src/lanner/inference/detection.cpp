@@ -44,7 +44,8 @@ void add_masks(const Inference& inference, const MaskSource& masks, const Tensor
   for (int64_t image = 0; image < std::ssize(found); ++image) {
     for (int64_t first = 0; first < std::ssize(found[image]); first += masks_at_once) {
       const int64_t count = std::min(masks_at_once, std::ssize(found[image]) - first);
-      bytes += chunks.emplace_back(image, first, begin_download(masks.maps(image, first, count))).maps.nbytes();
+      const Tensor maps = masks.maps(image, first, count);
+      bytes += chunks.emplace_back(image, first, begin_download(masks.are_logits ? maps + 0.5 : maps)).maps.nbytes();
       if (bytes > most_bytes) paste_chunks();
     }
   }

@@ -1,6 +1,6 @@
 #include "lanner/inference/trained_model.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "lanner/base/units.h"
 #include "lanner/inference/detection.h"
@@ -76,6 +76,31 @@ fs::path weights_file_of(const fs::path& model) {
        "give the folder that `lanner train --out` named, or a weights file", {.file = model});
 }
 
+fs::path weights_file_of(const fs::path& model, const Observer& observer) {
+  const ModelSpec* spec = find_spec(model.string());
+  if (spec == nullptr || fs::exists(fs::symlink_status(model))) return weights_file_of(model);
+  const auto is_trained = [](const ModelSpec& one) { return !one.weights.empty() && !one.weights[0].backbone_only; };
+  if (!is_trained(*spec)) {
+    fail(Failure::refused, "no-weights",
+         fmt::format("there is no file called {}, and that model has no published detector", spec->name),
+         fmt::format("train it first, and give its run folder; or give one of these: {}",
+                     fmt::join(model_names(is_trained), ", ")));
+  }
+  const fs::path file = fetch_published(spec->weights[0].file, observer);
+  require_model_in(file, *spec);
+  return file;
+}
+
+void require_model_in(const fs::path& file, const ModelSpec& spec) {
+  const WeightsSource source(file);
+  const auto& description = source.description();
+  if (!description || description->name != spec.name)
+    refuse_mismatch(file, fmt::format("it is a {}, not a {}", description ? description->name : "backbone", spec.name));
+  const auto model = spec.build(*description);
+  for (const Parameter& parameter : model->parameters().all()) source.read(parameter);
+  source.require_all_used(model->parameters(), spec.name);
+}
+
 TrainedModel::TrainedModel(const fs::path& file, const Resources& resources, const Observer& observer,
                            const ModelChoices& choices) {
   const WeightsSource source(file);
@@ -86,9 +111,7 @@ TrainedModel::TrainedModel(const fs::path& file, const Resources& resources, con
   Parameters& store = parts_->detector->parameters();
   store.allocate(parts_->hardware.device, resources.kernels);
   for (const Parameter& parameter : store.all()) parameter.value.copy_(source.read(parameter));
-  if (const auto more = source.left_over(store); !more.empty()) {
-    refuse_mismatch(file, fmt::format("it also has {}, which a {} does not", more[0], parts_->description.name));
-  }
+  source.require_all_used(store, parts_->description.name);
 }
 
 TrainedModel::~TrainedModel() = default;

@@ -26,6 +26,11 @@ struct RunFiles {
 
 /// MODEL as users give it: a weights file, or a run folder, which stands for its best weights or else its last.
 fs::path weights_file_of(const fs::path& model);
+/// The same, or where no such path exists, the name of a model, which stands for its published detector and fetches it.
+fs::path weights_file_of(const fs::path& model, const Observer& observer);
+
+/// Refuses a file unless it holds just this model: every tensor that it needs, and no other but known spares.
+void require_model_in(const fs::path& file, const ModelSpec& spec);
 
 /// What the user says of a model, in place of what its file says or leaves unsaid.
 struct ModelChoices {

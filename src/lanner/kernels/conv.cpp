@@ -26,18 +26,14 @@ const ConvAlgorithm& choose_algorithm(const Convolution& conv) {
 
 WeightMatrix forward_weights(const Convolution& conv) {
   const auto pack_panel = [conv](int64_t column, float* into) {
-    constexpr int64_t block = 128;  // rows of the panel that stay in the first-level cache while they fill
     const int64_t panel = conv.routines->panel;
     const int64_t depth = conv.depth();
     const int64_t width = std::min(panel, conv.out_channels - column);
     if (width < panel) std::fill_n(into, depth * panel, 0.0F);
-    for (int64_t first = 0; first < depth; first += block) {
-      const int64_t end = std::min(depth, first + block);
-      for (int64_t j = 0; j < width; ++j) {
-        const float* weights = conv.weight + (column + j) * depth;
-        const float scale = scale_of(conv, column + j);
-        for (int64_t k = first; k < end; ++k) into[k * panel + j] = weights[k] * scale;
-      }
+    conv.routines->transpose(conv.weight + column * depth, depth, width, depth, into, panel);
+    if (conv.scale == nullptr) return;
+    for (float* row = into; row != into + depth * panel; row += panel) {
+      for (int64_t j = 0; j < width; ++j) row[j] *= conv.scale[column + j];
     }
   };
   return {conv.depth(), conv.out_channels, pack_panel};

@@ -17,10 +17,10 @@ void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t
   float* tokens = memory.get();
   const TokenPanels image{tokens, tokens + floats, tokens + 2 * floats, tokens + 3 * floats, count};
   run_tasks(panels, 0, [&](int64_t index, float*) {
-    for (int64_t lane = 0, token = index * panel; lane < panel; ++lane, ++token) {
-      for (int64_t c = 0; c < token_width; ++c)
-        tokens[(index * token_width + c) * panel + lane] = token < count ? input[token * token_width + c] : 0;
-    }
+    const int64_t own = std::min(panel, count - index * panel);
+    float* into = tokens + index * token_width * panel;
+    if (own < panel) std::fill_n(into, token_width * panel, 0.0F);
+    routines.transpose(input + index * panel * token_width, token_width, own, token_width, into, panel);
   });
 
   // A task's hidden layer, for 64 tokens, stays in the second-level cache. Each thread gets about as many panels.
@@ -36,10 +36,8 @@ void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t
   }
 
   run_ranges(count, panel, [&](int64_t first, int64_t end) {
-    for (int64_t token = first; token < end; ++token) {
-      for (int64_t c = 0; c < token_width; ++c)
-        output[token * token_width + c] = tokens[first * token_width + c * panel + token - first];
-    }
+    routines.transpose(tokens + first * token_width, panel, token_width, end - first, output + first * token_width,
+                       token_width);
   });
 }
 

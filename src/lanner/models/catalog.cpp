@@ -13,12 +13,13 @@ namespace solov2 { Family family(); }
 namespace condinst { Family family(); }
 namespace yolov6 { Family family(); }
 namespace quick { Family family(); }
+namespace rfdetr { Family family(); }
 // clang-format on
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all = [] {
     std::vector<Family> list{
-        rcnn::family(), solov2::family(), condinst::family(), yolov6::family(), quick::family(),
+        rcnn::family(), solov2::family(), condinst::family(), yolov6::family(), quick::family(), rfdetr::family(),
     };
     for (Family& family : list) {
       for (ModelSpec& spec : family.models) spec.family = &family;
@@ -59,6 +60,11 @@ const ModelSpec& default_spec(bool on_cpu, Task task) {
 const ModelSpec& encoder_spec(Task task) {
   return **std::ranges::find_if(all_specs(),
                                 [&](const ModelSpec* spec) { return spec->encoder && spec->task == task; });
+}
+
+const ModelSpec& gpu_spec(Task task) {
+  return **std::ranges::find_if(all_specs(),
+                                [&](const ModelSpec* spec) { return spec->leads_on_a_gpu && spec->task == task; });
 }
 
 std::vector<std::string> model_names(const std::function<bool(const ModelSpec&)>& wanted) {

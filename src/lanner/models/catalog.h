@@ -23,6 +23,9 @@ const ModelSpec& default_spec(bool on_cpu, Task task);
 /// The model that trains on a frozen encoder's features, which a CPU prefers where it can.
 const ModelSpec& encoder_spec(Task task);
 
+/// The model that a GPU prefers, where its best weights can be had.
+const ModelSpec& gpu_spec(Task task);
+
 /// The names of the models that pass a test, for messages.
 std::vector<std::string> model_names(const std::function<bool(const ModelSpec&)>& wanted = nullptr);
 

@@ -86,6 +86,7 @@ struct MaskSource {
   std::function<Tensor(int64_t image, int64_t first_row, int64_t count)> maps;
   Tensor frames;             ///< [N, K, 4]: the part of the canvas that each map is stretched over
   bool gives_boxes = false;  ///< the boxes are only the maps' outlines, so a pasted mask gives a finer one
+  bool are_logits = false;   ///< the maps are logits, which become probabilities only after they are stretched
 };
 
 /// A fixed number of rows for each image, best first.

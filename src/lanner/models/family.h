@@ -63,6 +63,7 @@ struct RecipeDefaults {
   bool masks_in_boxes = false;                     ///< see Conventions
   OptimizerKind optimizer = OptimizerKind::adamw;  ///< from scratch, and from Lanner's own weights
   int64_t fewest_steps_between_evaluations = 100;
+  OptimizerKind foreign_optimizer = OptimizerKind::sgd;  ///< from another trainer's detector: the one that it used
 };
 
 /// One size of what is trained on a frozen encoder.
@@ -89,6 +90,7 @@ struct PublishedWeights {
   PublishedFile file;
   OptimizerKind optimizer = OptimizerKind::adamw;  ///< like the one that they were trained with
   bool backbone_only = false;
+  double rate_scale = 1;  ///< of the default rate, where most of the model must learn from nothing
 };
 
 /// One model that Lanner can train.
@@ -105,6 +107,8 @@ struct ModelSpec {
   std::unique_ptr<Detector> (*build)(const ModelDescription&) = nullptr;
   const Family* family = nullptr;       ///< the catalogue sets it
   std::optional<EncoderCosts> encoder;  ///< where its Detector has a FrozenEncoder
+  int64_t most_objects = 0;             ///< that it can learn from or find in one image; 0 for any number
+  bool leads_on_a_gpu = false;          ///< it is the default there for its task, if its best weights can be had
 
   /// Null where there are none by that name.
   const PublishedWeights* find_weights(std::string_view wanted) const {
@@ -148,6 +152,9 @@ struct Recognition {
   std::string model;
   int64_t classes = 0;  ///< 0 or less if its class layers were cut off
   int64_t first_class_id = 0;
+  std::optional<SizeRule> sides;                  ///< where the file shows them
+  std::vector<std::string> class_names;           ///< in place of those that the file lists
+  std::optional<std::string> background_last_in;  ///< in place of the scheme's
 };
 
 struct ExportNotes {
@@ -163,6 +170,7 @@ struct Family {
   std::optional<Recognition> (*recognise)(const WeightsSource&) = nullptr;
   bool has_background_class = false;  ///< so a list of its classes may begin with that
   ExportNotes export_notes;
+  bool starts_strictly = false;  ///< starting weights must fit as exactly as those that predict
 };
 
 }  // namespace lanner

@@ -51,6 +51,10 @@ void Parameters::allocate_gradients() {
 }
 
 void Parameters::initialise(const Parameter& parameter, uint64_t seed) {
+  if (!parameter.pattern.empty()) {
+    parameter.value.detach().copy_(upload(parameter.pattern, at::kCPU, parameter.shape));
+    return;
+  }
   const Tensor drawn = at::empty(parameter.shape, at::kFloat);
   auto* values = drawn.data_ptr<float>();
   const double reach = parameter.deviation * std::numbers::sqrt3;

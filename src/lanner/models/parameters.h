@@ -31,6 +31,9 @@ struct Parameter {
   int64_t rows_per_class = 1;
   int64_t background_rows = 0;     ///< before those of the classes
   std::string_view optional_part;  ///< such as "mask head", if starting weights may lack that part as a whole
+  std::vector<float> pattern;      ///< where set, its starting values, which are then not drawn
+  /// Where set, makes its values from a file's tensor of another shape; undefined for a shape that it cannot take.
+  Tensor (*resized_from)(const Tensor& stored, const Parameter& parameter) = nullptr;
 
   std::vector<int64_t> stored_shape() const;
   bool trained() const { return role <= Role::undecayed; }

@@ -113,6 +113,13 @@ Tensor run_transposed_conv2d(const Tensor& input, const Fused& layer, Kernels ke
   return lines.reshape({input.size(0), 2 * input.size(2), 2 * input.size(3), out}).movedim(-1, 1);
 }
 
+Tensor run_depthwise_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
+  if (uses_host_kernels(input, kernels)) return at::conv2d(input, layer.weight, layer.bias, 1, 1, 1, input.size(1));
+  return aten_product(input, layer, kernels, [](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    return at::conv2d(x, weight, bias, 1, 1, 1, x.size(1));
+  });
+}
+
 Tensor run_linear(const Tensor& input, const Fused& layer, Kernels kernels) {
   TORCH_CHECK(input.sizes().slice(1) == layer.weight.sizes().slice(1), "linear: ", input.sizes(), " does not fit ",
               layer.weight.sizes());
@@ -156,6 +163,10 @@ Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels k
 Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
   return as_one_layer("lanner::transposed_conv2d", input, layer, 2,
                       [&] { return run_transposed_conv2d(input, layer, kernels); });
+}
+
+Tensor depthwise_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
+  return as_one_layer("lanner::conv2d", input, layer, 1, [&] { return run_depthwise_conv2d(input, layer, kernels); });
 }
 
 Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels) {

@@ -26,6 +26,9 @@ Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels k
 /// A transposed convolution of kernel 2 and stride 2. weight: [in, out, 2, 2]. The layer has no scale or residual.
 Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels);
 
+/// Each channel by itself, at stride 1. weight: [channels, 1, 3, 3]. The layer has only a weight and a bias.
+Tensor depthwise_conv2d(const Tensor& input, const Fused& layer, Kernels kernels);
+
 /// input: [N, ...]; weight: [out, ...] with the same trailing shape, of one or three dimensions. Gives [N, out].
 Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels);
 

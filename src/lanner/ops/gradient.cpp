@@ -81,4 +81,22 @@ Tensor recomputed(const std::function<Tensor(const std::vector<Tensor>&)>& funct
   });
 }
 
+Tensor recomputed_by_row(const std::function<Tensor(const Tensor&)>& function, const Tensor& rows) {
+  if (!wants_gradient(rows)) return function(rows);
+  Tensor output;
+  {
+    const at::NoGradGuard no_gradient;
+    output = function(rows);
+  }
+  return with_backward(output, {rows}, [function, kept = rows.detach()](const Tensor& gradient) {
+    const Tensor wanted = gradient.ne(0).any(1).nonzero().flatten();
+    const Tensor few = kept.index_select(0, wanted).requires_grad_();
+    {
+      const at::AutoGradMode with_gradient(true);
+      function(few).backward(gradient.index_select(0, wanted));
+    }
+    return std::vector{kept.new_zeros(kept.sizes()).index_copy_(0, wanted, few.grad())};
+  });
+}
+
 }  // namespace lanner

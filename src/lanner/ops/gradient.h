@@ -23,6 +23,9 @@ Tensor recomputed(const std::function<Tensor(const Tensor&)>& function, const Te
 /// The same for a function of several tensors.
 Tensor recomputed(const std::function<Tensor(const std::vector<Tensor>&)>& function, const std::vector<Tensor>& inputs);
 
+/// For a function of each row by itself, on the host, of whose rows few get a gradient: only those are run again.
+Tensor recomputed_by_row(const std::function<Tensor(const Tensor&)>& function, const Tensor& rows);
+
 inline Tensor recomputed_if(bool wanted, const std::function<Tensor(const Tensor&)>& function, const Tensor& input) {
   return wanted ? recomputed(function, input) : function(input);
 }

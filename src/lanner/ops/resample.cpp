@@ -16,6 +16,11 @@ Tensor interpolation_matrix(int64_t from, int64_t to, double slope, double offse
   return upload(weights, at::kCPU, {to, from});
 }
 
+double keys_cubic(double distance, double slope) {
+  const double x = std::abs(distance);
+  return x <= 1 ? ((slope + 2) * x - (slope + 3)) * x * x + 1 : x < 2 ? slope * (((x - 5) * x + 8) * x - 4) : 0;
+}
+
 /// matrix: [to, from]; lines: [B, from, D] -> [B, to, D].
 Tensor along_lines(const Tensor& matrix, const Tensor& lines) {
   return to_device(matrix, lines.device()).to(lines.dtype()).expand({lines.size(0), -1, -1}).bmm(lines);
@@ -29,18 +34,29 @@ Tensor bilinear_matrix(int64_t from, int64_t to) {
 }
 
 Tensor bicubic_matrix(int64_t from, int64_t to) {
-  constexpr double a = -0.75;
   std::vector<float> weights(to * from);
   for (int64_t i = 0; i < to; ++i) {
     const double position = (static_cast<double>(i) + 0.5) * static_cast<double>(from) / static_cast<double>(to) - 0.5;
     const auto before = static_cast<int64_t>(std::floor(position));
     for (int64_t tap = before - 1; tap <= before + 2; ++tap) {
-      const double x = std::abs(position - static_cast<double>(tap));
       weights[i * from + std::clamp<int64_t>(tap, 0, from - 1)] +=
-          static_cast<float>(x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4));
+          static_cast<float>(keys_cubic(position - static_cast<double>(tap), -0.75));
     }
   }
   return upload(weights, at::kCPU, {to, from});
+}
+
+Tensor antialiased_bicubic_matrix(int64_t from, int64_t to) {
+  const double step = static_cast<double>(from) / static_cast<double>(to);
+  std::vector<double> weights;
+  for (int64_t i = 0; i < to; ++i) {
+    for (int64_t tap = 0; tap < from; ++tap) {
+      const double distance = (static_cast<double>(i) + 0.5) * step - 0.5 - static_cast<double>(tap);
+      weights.push_back(keys_cubic(distance / std::max(step, 1.0), -0.5));
+    }
+  }
+  const Tensor matrix = upload(weights, at::kCPU, {to, from});
+  return (matrix / matrix.sum(1, true)).to(at::kFloat);
 }
 
 Tensor aligned_matrix(int64_t from, int64_t factor) {

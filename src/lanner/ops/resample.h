@@ -15,6 +15,9 @@ Tensor bilinear_matrix(int64_t from, int64_t to);
 /// The same with Keys's cubic kernel of slope -0.75, and no antialiasing.
 Tensor bicubic_matrix(int64_t from, int64_t to);
 
+/// With the slope -0.5, and a kernel that widens when it shrinks. Taps past the border are left out.
+Tensor antialiased_bicubic_matrix(int64_t from, int64_t to);
+
 /// To `factor` times the length, with output factor x i + factor / 2 exactly on input i.
 Tensor aligned_matrix(int64_t from, int64_t factor);
 

@@ -6,6 +6,7 @@
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 
+#include "lanner/kernels/attention.h"
 #include "lanner/kernels/transformer.h"
 #include "lanner/ops/conv.h"
 #include "lanner/ops/dispatch.h"
@@ -25,13 +26,11 @@ Tensor plain_block(Tensor tokens, const TransformerBlock& block, const Execution
     tokens = tokens + rows.view(tokens.sizes()) * scale;
   };
   const Tensor rows = normed_rows(block.first_norm);
-  const auto by_head = [&](const TransformerBlock::Layer& layer) {
-    return apply(layer, rows).view({tokens.size(0), tokens.size(1), -1, kernels::head_width}).movedim(2, 1);
-  };
-  const Tensor queries = by_head(block.query);
-  const Tensor keys = by_head(block.key);
-  const Tensor attended = at::scaled_dot_product_attention(queries, keys, by_head(block.value));
-  add(apply(block.output, attended.movedim(1, 2).reshape(rows.sizes())), block.attention_scale);
+  const Tensor queries = apply(block.query, rows);
+  const Tensor keys = apply(block.key, rows);
+  const Tensor attended = attention(queries, keys, apply(block.value, rows), tokens.size(0) * block.windows,
+                                    rows.size(1) / kernels::head_width, execution);
+  add(apply(block.output, attended), block.attention_scale);
   add(apply(block.contract, at::gelu(apply(block.expand, normed_rows(block.second_norm)))), block.mlp_scale);
   return tokens;
 }
@@ -46,13 +45,31 @@ Tensor host_blocks(const Tensor& tokens, std::span<const TransformerBlock> block
   for (const TransformerBlock& one : blocks) {
     layers.push_back({pointers(one.first_norm), pointers(one.query), pointers(one.key), pointers(one.value),
                       pointers(one.output), pointers(one.second_norm), pointers(one.expand), pointers(one.contract),
-                      floats_of(one.attention_scale), floats_of(one.mlp_scale)});
+                      floats_of(one.attention_scale), floats_of(one.mlp_scale), one.windows});
   }
   const Tensor input = dense(tokens);
   Tensor output = at::empty_like(input);
   for (int64_t image = 0; image < input.size(0); ++image)
     kernels::run_blocks(layers, floats_of(input[image]), input.size(1), floats_of(output[image]));
   return output;
+}
+
+Tensor host_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, int64_t sequences,
+                      int64_t heads) {
+  TORCH_CHECK(queries.size(1) % (32 * heads) == 0, "attention: a head's channels are not a multiple of 32");
+  const std::array kept{dense(queries), dense(keys), dense(values)};
+  const kernels::Attention attention{
+      sequences,          queries.size(0) / sequences, heads, queries.size(1) / heads, floats_of(kept[0]),
+      floats_of(kept[1]), floats_of(kept[2])};
+  const Tensor output = at::empty_like(kept[0]);
+  kernels::attend(attention, floats_of(output));
+  return with_backward(output, {queries, keys, values}, [attention, kept](const Tensor& gradient) {
+    RECORD_FUNCTION("lanner::attention backward", std::vector<c10::IValue>());
+    std::vector gradients{at::empty_like(kept[0]), at::empty_like(kept[0]), at::empty_like(kept[0])};
+    kernels::attend_backward(attention, floats_of(dense(gradient)), floats_of(gradients[0]), floats_of(gradients[1]),
+                             floats_of(gradients[2]));
+    return gradients;
+  });
 }
 
 }  // namespace
@@ -83,8 +100,20 @@ Tensor run_blocks(const Tensor& tokens, std::span<const TransformerBlock> blocks
   return result;
 }
 
-Tensor token_norm(const Tensor& tokens, const TransformerBlock::Layer& norm) {
-  return at::layer_norm(tokens, tokens.size(-1), norm.weight, norm.bias, kernels::layer_norm_epsilon);
+Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values, int64_t sequences, int64_t heads,
+                 const Execution& execution) {
+  if (uses_host_kernels(queries, execution.kernels) && !execution.fixed_calls)
+    return as_one_op("lanner::attention", {}, [&] { return host_attention(queries, keys, values, sequences, heads); });
+  const auto by_head = [&](const Tensor& rows) {
+    return rows.view({sequences, -1, heads, rows.size(1) / heads}).movedim(2, 1);
+  };
+  const Tensor own_queries = by_head(queries);
+  const Tensor own_keys = by_head(keys);
+  return at::scaled_dot_product_attention(own_queries, own_keys, by_head(values)).movedim(1, 2).reshape(values.sizes());
+}
+
+Tensor token_norm(const Tensor& tokens, const TransformerBlock::Layer& norm, double epsilon) {
+  return at::layer_norm(tokens.to(at::kFloat), tokens.size(-1), norm.weight, norm.bias, epsilon);
 }
 
 }  // namespace lanner

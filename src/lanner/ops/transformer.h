@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "lanner/kernels/vector/routines.h"
 #include "lanner/ops/execution.h"
 #include "lanner/runtime/tensor.h"
 
@@ -20,16 +21,22 @@ struct TransformerBlock {
   Layer first_norm, query, key, value, output, second_norm, expand, contract;
   Tensor attention_scale;  ///< LayerScale, [width]
   Tensor mlp_scale;
+  int64_t windows = 1;  ///< an image's tokens are so many runs of one length, and each attends to its own
 };
 
 /// The block with each row of its weights also rounded to bytes. The host's kernels then round each token to bytes
 /// too, and multiply those, which needs kernels::has_byte_products. The plain form takes no notice.
 TransformerBlock in_8_bits(TransformerBlock block);
 
-/// tokens: float [N, count, width]. Each image attends to all of its own.
+/// tokens: float [N, count, width].
 Tensor run_blocks(const Tensor& tokens, std::span<const TransformerBlock> blocks, const Execution& execution);
 
-/// LayerNorm over the last axis, with the blocks' epsilon. The layer may be empty.
-Tensor token_norm(const Tensor& tokens, const TransformerBlock::Layer& norm = {});
+/// Scaled dot-product attention within each of `sequences` runs of rows. Each tensor is [rows, heads x channels].
+Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values, int64_t sequences, int64_t heads,
+                 const Execution& execution);
+
+/// LayerNorm over the last axis, in fp32. The layer may be empty.
+Tensor token_norm(const Tensor& tokens, const TransformerBlock::Layer& norm = {},
+                  double epsilon = kernels::layer_norm_epsilon);
 
 }  // namespace lanner

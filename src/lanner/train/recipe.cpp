@@ -13,7 +13,8 @@ double default_rate(const Recipe& recipe) {
   const OptimizerOptions& own = recipe.spec->optimizer;
   if (recipe.optimizer == OptimizerKind::sgd) return own.sgd.rate * relative_batch;
   const double rate = recipe.model.norm == recipe.spec->recipe.scratch_norm ? own.adamw.scratch_rate : own.adamw.rate;
-  return std::round(rate * std::sqrt(relative_batch) * 1e6) / 1e6;
+  const PublishedWeights* start = recipe.spec->find_weights(recipe.weights);
+  return std::round(rate * (start != nullptr ? start->rate_scale : 1) * std::sqrt(relative_batch) * 1e6) / 1e6;
 }
 
 double rate_factor(const Recipe& recipe, Moment origin, Moment now, double progress) {

@@ -110,6 +110,47 @@ inline void multiply(const Product& whole) {
   }
 }
 
+/// a[First], b[First], a[First + 1], b[First + 1] and so on.
+template <int First, int... Lane>
+Vector interleaved(Vector a, Vector b) {
+  if constexpr (sizeof...(Lane) < lanes) {
+    return interleaved<First, Lane..., sizeof...(Lane)>(a, b);
+  } else {
+    return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * lanes)...);
+  }
+}
+
+/// Interleaving the two halves of a square's rows, once for each bit of its side, transposes it.
+inline void transpose_square(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+  Vector rows[lanes];
+  LANNER_UNROLL for (int i = 0; i < lanes; ++i) rows[i] = load(from + i * from_stride);
+  LANNER_UNROLL for (int round = 1; round < lanes; round *= 2) {
+    Vector mixed[lanes];
+    LANNER_UNROLL for (int i = 0; i < lanes; i += 2) {
+      mixed[i] = interleaved<0>(rows[i / 2], rows[(i + lanes) / 2]);
+      mixed[i + 1] = interleaved<lanes / 2>(rows[i / 2], rows[(i + lanes) / 2]);
+    }
+    LANNER_UNROLL for (int i = 0; i < lanes; ++i) rows[i] = mixed[i];
+  }
+  LANNER_UNROLL for (int i = 0; i < lanes; ++i) store(to + i * to_stride, rows[i]);
+}
+
+inline void transpose(const float* from, int64_t from_stride, int64_t rows, int64_t columns, float* to,
+                      int64_t to_stride) {
+  for (int64_t top = 0; top < rows; top += lanes) {
+    for (int64_t left = 0; left < columns; left += lanes) {
+      if (top + lanes <= rows && left + lanes <= columns) {
+        transpose_square(from + top * from_stride + left, from_stride, to + left * to_stride + top, to_stride);
+        continue;
+      }
+      for (int64_t row = top; row < smaller(rows, top + lanes); ++row) {
+        for (int64_t column = left; column < smaller(columns, left + lanes); ++column)
+          to[column * to_stride + row] = from[row * from_stride + column];
+      }
+    }
+  }
+}
+
 inline void pack_row(const float* row, const float* scale, int64_t channels, Panels into) {
   float* to = into.data;
   int64_t c = 0;

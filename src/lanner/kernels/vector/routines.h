@@ -98,6 +98,7 @@ struct BlockLayers {
   DenseLayer first_norm, query, key, value, output, second_norm, expand, contract;
   const float* attention_scale;
   const float* mlp_scale;
+  int64_t windows;  ///< the tokens are so many runs of one length, and each attends to its own; 0 counts as 1
 };
 
 /// One image's tokens, and their projections. Each is [panels, token_width, panel], so that a vector holds one channel
@@ -117,6 +118,9 @@ struct Routines {
   void (*multiply)(const Product&);
   /// Copies a row into panels, times `scale` (one per channel, or null), and zeroes the rest of the last panel.
   void (*pack_row)(const float* row, const float* scale, int64_t channels, Panels into);
+  /// to[column, row] = from[row, column]
+  void (*transpose)(const float* from, int64_t from_stride, int64_t rows, int64_t columns, float* to,
+                    int64_t to_stride);
 
   // Winograd F(4x4, 3x3). Channel counts are multiples of 16.
   /// A 6x6 tile of the input -> 36 positions.
@@ -143,6 +147,12 @@ struct Routines {
   /// sums: [1 + others.count, channels]. Adds each channel's sum of `a`, and of a times each of the others.
   void (*add_products)(const Operands& a, const Operands& others, int64_t first, int64_t count, int64_t channels,
                        float* sums);
+
+  // On [rows, panel], with a softmax down each lane.
+  /// scores = softmax(scale x scores)
+  void (*softmax)(float* scores, int64_t rows, float scale);
+  /// Turns the gradient of those shares into that of the scores.
+  void (*softmax_backward)(const float* shares, float* gradient, int64_t rows, float scale);
 
   // A transformer block, on `panels` panels from `first` on. Every panel must have begun it before any ends it.
   // `scratch` has (2 x hidden_width + 2 x token_width + count) x panel floats for each panel.

@@ -13,6 +13,7 @@ constexpr Routines table(const char* name) {
           .panel = panel,
           .multiply = multiply,
           .pack_row = pack_row,
+          .transpose = transpose,
           .transform_input = transform_tile<Bt>,
           .transform_output = transform_output,
           .transform_output_gradient = transform_tile<A>,
@@ -23,6 +24,8 @@ constexpr Routines table(const char* name) {
           .tile_maximum = tile_maximum,
           .mix = mix,
           .add_products = add_products,
+          .softmax = softmax,
+          .softmax_backward = softmax_backward,
           .begin_block = begin_block,
           .end_block = end_block};
 }

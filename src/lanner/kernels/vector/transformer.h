@@ -37,6 +37,43 @@ inline Vector gelu(Vector x) {
   return relu(x) - 0.5F * size * series * power_of_two(x * x * -0.72134752F);
 }
 
+inline void softmax(float* scores, int64_t rows, float scale) {
+  const float* end = scores + rows * panel;
+  Vector greatest[2] = {load(scores), load(scores + lanes)};
+  Vector totals[2] = {};
+  for (const float* row = scores; row != end; row += panel) {
+    LANNER_UNROLL for (int half = 0; half < 2; ++half) greatest[half] =
+        larger(greatest[half], load(row + half * lanes));
+  }
+  for (float* row = scores; row != end; row += panel) {
+    LANNER_UNROLL for (int half = 0; half < 2; ++half) {
+      const Vector weight = power_of_two((load(row + half * lanes) - greatest[half]) * (scale * 1.44269504F));
+      totals[half] += weight;
+      store(row + half * lanes, weight);
+    }
+  }
+  const Vector shares[2] = {1 / totals[0], 1 / totals[1]};
+  for (float* row = scores; row != end; row += panel) {
+    LANNER_UNROLL for (int half = 0; half < 2; ++half)
+        store(row + half * lanes, load(row + half * lanes) * shares[half]);
+  }
+}
+
+inline void softmax_backward(const float* shares, float* gradient, int64_t rows, float scale) {
+  Vector means[2] = {};
+  for (int64_t row = 0; row < rows * panel; row += panel) {
+    LANNER_UNROLL for (int half = 0; half < 2; ++half) {
+      means[half] += load(shares + row + half * lanes) * load(gradient + row + half * lanes);
+    }
+  }
+  for (int64_t row = 0; row < rows * panel; row += panel) {
+    LANNER_UNROLL for (int half = 0; half < 2; ++half) {
+      float* at = gradient + row + half * lanes;
+      store(at, (load(at) - means[half]) * load(shares + row + half * lanes) * scale);
+    }
+  }
+}
+
 inline void normalise(const DenseLayer& norm, const float* from, int64_t panels, float* to) {
   for (int64_t half = 0; half < 2 * panels; ++half) {
     const int64_t start = half / 2 * token_width * panel + half % 2 * lanes;
@@ -164,22 +201,40 @@ void apply_layer(const DenseLayer& layer, const float* input, int64_t panels, fl
   }
 }
 
+/// The keys that a panel of queries attends to.
+struct Reach {
+  int64_t first;  ///< a multiple of attention_rows
+  int64_t end;
+  Words window_starts[2];  ///< of each query's own
+  int32_t window;
+};
+
+inline Reach reach_of(int64_t first_query, int64_t window, int64_t count) {
+  const auto start = [&](int64_t lane) { return smaller(first_query + lane, count - 1) / window * window; };
+  Reach reach{start(0) / attention_rows * attention_rows, start(panel - 1) + window, {}, static_cast<int32_t>(window)};
+  for (int lane = 0; lane < panel; ++lane)
+    reach.window_starts[lane / lanes][lane % lanes] = static_cast<int32_t>(start(lane));
+  return reach;
+}
+
 /// One head's result for one panel of queries. Each pointer is at the head's first channel.
-inline void attend(const float* queries, const float* keys, const float* values, int64_t count, float* scores,
+inline void attend(const float* queries, const float* keys, const float* values, const Reach& reach, float* scores,
                    float* output) {
   constexpr float to_exponent = 1.44269504F / 8;  // log2(e) / sqrt(head_width)
   Vector greatest[2] = {Vector{} - 3e38F, Vector{} - 3e38F};
-  for (int64_t key = 0; key < count; key += attention_rows) {
+  for (int64_t key = reach.first; key < reach.end; key += attention_rows) {
     Vector sums[attention_rows][2] = {};
     add_tile<1, panel>(sums, keys + key / panel * token_width * panel + key % panel, queries, head_width);
     LANNER_UNROLL
     for (int i = 0; i < 2 * attention_rows; ++i) {
-      if (key + i / 2 < count) greatest[i % 2] = larger(greatest[i % 2], sums[i / 2][i % 2]);
-      store(scores + key * panel + i * lanes, sums[i / 2][i % 2]);
+      const Words place = static_cast<int32_t>(key + i / 2) - reach.window_starts[i % 2];
+      const Vector score = (place | (reach.window - 1 - place)) < 0 ? Vector{} - 3e38F : sums[i / 2][i % 2];
+      greatest[i % 2] = larger(greatest[i % 2], score);
+      store(scores + key * panel + i * lanes, score);
     }
   }
   Vector totals[2] = {};
-  for (float* row = scores; row != scores + count * panel; row += panel) {
+  for (float* row = scores + reach.first * panel; row != scores + reach.end * panel; row += panel) {
     LANNER_UNROLL
     for (int half = 0; half < 2; ++half) {
       const Vector weight = power_of_two((load(row + half * lanes) - greatest[half]) * to_exponent);
@@ -189,9 +244,10 @@ inline void attend(const float* queries, const float* keys, const float* values,
   }
   for (int64_t channel = 0; channel < head_width; channel += attention_rows) {
     Vector sums[attention_rows][2] = {};
-    for (int64_t key = 0; key < count; key += panel)
-      add_tile<panel, 1>(sums, values + key * token_width + channel * panel, scores + key * panel,
-                         smaller(panel, count - key));
+    for (int64_t key = reach.first; key < reach.end; key += panel - key % panel) {
+      add_tile<panel, 1>(sums, values + (key / panel * token_width + channel) * panel + key % panel,
+                         scores + key * panel, smaller(panel - key % panel, reach.end - key));
+    }
     LANNER_UNROLL
     for (int i = 0; i < 2 * attention_rows; ++i)
       store(output + channel * panel + i * lanes, sums[i / 2][i % 2] / totals[i % 2]);
@@ -211,13 +267,14 @@ inline void begin_block(const BlockLayers& block, const TokenPanels& image, int6
 inline void end_block(const BlockLayers& block, const TokenPanels& image, int64_t first, int64_t panels,
                       float* scratch) {
   constexpr int64_t stride = token_width * panel;
+  const int64_t window = block.windows > 1 ? image.count / block.windows : image.count;
   float* tokens = image.tokens + first * stride;
   float* hidden = scratch + panels * stride;
   float* spare = hidden + panels * hidden_width * panel;
   for (int64_t head = 0; head < stride; head += head_width * panel) {
     for (int64_t index = 0; index < panels; ++index) {
-      attend(image.queries + (first + index) * stride + head, image.keys + head, image.values + head, image.count,
-             hidden, scratch + index * stride + head);
+      attend(image.queries + (first + index) * stride + head, image.keys + head, image.values + head,
+             reach_of((first + index) * panel, window, image.count), hidden, scratch + index * stride + head);
     }
   }
   apply_layer<token_width, token_width>(block.output, scratch, panels, tokens, spare, block.attention_scale);

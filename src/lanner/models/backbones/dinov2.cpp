@@ -9,9 +9,6 @@
 namespace lanner {
 namespace {
 
-constexpr int64_t stored_patch = 14;
-constexpr int64_t stored_grid = 37;
-
 /// Declares tensors under the names that the published file has.
 struct Dinov2Tensors {
   Parameters& store;
@@ -37,13 +34,46 @@ struct Dinov2Tensors {
 
 TransformerBlock::Layer tensors_of(const Layer& layer) { return {layer.weight->value, layer.bias->value}; }
 
+/// Resizing a patch and projecting it are both linear, so the resize goes into the weight.
+Tensor kernel_for(const Tensor& kernel, int64_t side) {
+  if (kernel.size(2) == side) return kernel;
+  const Tensor unshrink = bicubic_matrix(side, kernel.size(2)).t();
+  return resize(kernel, unshrink, unshrink);
+}
+
+Tensor resized_kernel(const Tensor& stored, const Parameter& parameter) {
+  const bool fits = stored.dim() == 4 && stored.size(0) == Dinov2::width && stored.size(1) == 3 &&
+                    stored.size(2) == stored.size(3) && stored.size(2) > 0;
+  return fits ? kernel_for(stored, parameter.shape[2]) : Tensor();
+}
+
+int64_t grid_side(int64_t positions) { return std::lround(std::sqrt(std::max<int64_t>(positions - 1, 1))); }
+
+/// The patches' part of a table of positions, as [1, rows, columns, width].
+Tensor positions_for(const Tensor& table, int64_t rows, int64_t columns, bool antialiased) {
+  const int64_t side = grid_side(table.size(1));
+  const auto matrix = antialiased ? antialiased_bicubic_matrix : bicubic_matrix;
+  Tensor grid = table.slice(1, 1).view({1, side, side, Dinov2::width});
+  if (rows == side && columns == side) return grid;
+  return resize(grid.movedim(-1, 1), matrix(side, rows), matrix(side, columns)).movedim(1, -1);
+}
+
+Tensor resized_positions(const Tensor& stored, const Parameter& parameter) {
+  const int64_t theirs = stored.dim() == 3 ? grid_side(stored.size(1)) : 0;
+  if (stored.sizes() != at::IntArrayRef{1, 1 + theirs * theirs, Dinov2::width}) return {};
+  const int64_t side = grid_side(parameter.shape[1]);
+  return at::cat({stored.narrow(1, 0, 1), positions_for(stored, side, side, true).flatten(1, 2)}, 1);
+}
+
 }  // namespace
 
-Dinov2::Dinov2(Parameters& store, const Dinov2Options& options) : stride_(options.stride) {
+Dinov2::Dinov2(Parameters& store, const Dinov2Options& options) : options_(options) {
   Dinov2Tensors tensors{store, options.trained_blocks == depth};
   class_token_ = tensors.add("embeddings.cls_token", {1, 1, width}, 0, 0.02);
-  positions_ = tensors.add("embeddings.position_embeddings", {1, 1 + stored_grid * stored_grid, width}, 0, 0.02);
-  patches_ = tensors.layer("embeddings.patch_embeddings.projection", {width, 3, stored_patch, stored_patch});
+  positions_ = tensors.add("embeddings.position_embeddings", {1, 1 + options.grid * options.grid, width}, 0, 0.02);
+  patches_ = tensors.layer("embeddings.patch_embeddings.projection", {width, 3, options.patch, options.patch});
+  positions_->resized_from = resized_positions;
+  patches_.weight->resized_from = resized_kernel;
   for (int index = 0; index < depth; ++index) {
     tensors.trained = index >= depth - options.trained_blocks;
     const auto name = [&](const char* part) { return fmt::format("encoder.layer.{}.{}", index, part); };
@@ -60,25 +90,36 @@ Dinov2::Dinov2(Parameters& store, const Dinov2Options& options) : stride_(option
 
 Tensor Dinov2::embed(const ImageBatch& images, const Execution& execution) const {
   const int64_t count = images.pixels.size(0);
-  const int64_t rows = images.canvas().height / stride_;
-  const int64_t columns = images.canvas().width / stride_;
+  const int64_t stride = options_.stride;
+  const int64_t windows = options_.windows;
+  const int64_t rows = images.canvas().height / stride;
+  const int64_t columns = images.canvas().width / stride;
   const Conventions imagenet;
   const Tensor patches = scaled_pixels(images, {imagenet.mean, imagenet.deviation}, execution.kernels)
                              .movedim(1, -1)
-                             .reshape({count * rows, stride_, columns, 3 * stride_})
+                             .reshape({count * rows, stride, columns, 3 * stride})
                              .movedim(1, 2)
                              .reshape({count * rows * columns, -1});
-  // Resizing a patch and projecting it are both linear, so the resize goes into the weight.
-  const Tensor unshrink = bicubic_matrix(stride_, stored_patch).t();
-  const Tensor weight = resize(patches_.weight->value, unshrink, unshrink).movedim(1, -1).flatten(1);
+  const Tensor weight = kernel_for(patches_.weight->value, stride).movedim(1, -1).flatten(1);
   const Tensor projected = linear(patches, {.weight = weight, .bias = patches_.bias->value}, execution.kernels);
+  const Tensor placed = projected.view({count, rows, columns, width}) +
+                        positions_for(positions_->value, rows, columns, options_.antialiased);
+  const Tensor by_window = placed.view({count * windows, rows / windows, windows, -1})
+                               .movedim(2, 1)
+                               .reshape({count * windows * windows, -1, width});
+  const Tensor first = class_token_->value + positions_->value.narrow(1, 0, 1);
+  return at::cat({first.expand({by_window.size(0), 1, width}), by_window}, 1).view({count, -1, width});
+}
 
-  const auto table = positions_->value.split_with_sizes({1, stored_grid * stored_grid}, 1);
-  const Tensor places = resize(table[1].view({1, stored_grid, stored_grid, width}).movedim(-1, 1),
-                               bicubic_matrix(stored_grid, rows), bicubic_matrix(stored_grid, columns));
-  return at::cat({(class_token_->value + table[0]).expand({count, 1, width}),
-                  projected.view({count, -1, width}) + places.movedim(1, -1).flatten(1, 2)},
-                 1);
+Tensor Dinov2::as_map(const Tensor& tokens, Size canvas) const {
+  const int64_t count = tokens.size(0);
+  const int64_t windows = options_.windows;
+  const int64_t rows = canvas.height / options_.stride;
+  return tokens.view({count * windows * windows, -1, tokens.size(2)})
+      .slice(1, 1)
+      .view({count * windows, windows, rows / windows, -1})
+      .movedim(1, 2)
+      .reshape({count, rows, -1, tokens.size(2)});
 }
 
 Tensor Dinov2::through(const Tensor& tokens, int first, int end, const Execution& execution, bool int8) const {
@@ -95,7 +136,8 @@ Tensor Dinov2::through(const Tensor& tokens, int first, int end, const Execution
                                  layer(6),
                                  layer(7),
                                  own.attention_scale->value,
-                                 own.mlp_scale->value};
+                                 own.mlp_scale->value,
+                                 index > 0 && index % 3 == 0 ? 1 : options_.windows * options_.windows};
     if (int8 && !rounded_[index]) rounded_[index] = in_8_bits(block);
     blocks.push_back(int8 ? *rounded_[index] : block);
   }

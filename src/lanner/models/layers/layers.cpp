@@ -25,6 +25,11 @@ Layer add_class_layer(Parameters& store, const std::string& name, std::vector<in
   return layer;
 }
 
+Layer add_layer_norm(Parameters& store, const std::string& name, int64_t channels) {
+  return {store.add({.name = name + ".weight", .shape = {channels}, .role = Role::undecayed, .mean = 1}),
+          store.add({.name = name + ".bias", .shape = {channels}, .role = Role::undecayed})};
+}
+
 NormedConv::NormedConv(Parameters& store, const NormedConvOptions& options)
     : stride_(options.stride), epsilon_(options.epsilon) {
   const int64_t fan_out = options.out * options.kernel * options.kernel;

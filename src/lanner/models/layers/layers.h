@@ -24,6 +24,9 @@ Layer add_layer(Parameters& store, const std::string& name, std::vector<int64_t>
 /// The same for a layer with an output for each class, whose scores start at one in a hundred.
 Layer add_class_layer(Parameters& store, const std::string& name, std::vector<int64_t> shape, double deviation);
 
+/// A LayerNorm's gain, as its weight, and its shift.
+Layer add_layer_norm(Parameters& store, const std::string& name, int64_t channels);
+
 struct NormedConvOptions {
   std::string conv_name;
   std::string norm_name;

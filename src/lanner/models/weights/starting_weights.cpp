@@ -4,6 +4,7 @@
 
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/models/catalog.h"
 #include "lanner/models/weights/weights.h"
 #include "lanner/models/weights/weights_source.h"
 
@@ -85,6 +86,8 @@ void load_starting_weights(const Parameters& store, const ModelDescription& desc
   }
   const WeightsSource source(file);
   const bool backbone_only = !source.description();
+  const ModelSpec* spec = find_spec(description.name);
+  const bool strict = spec != nullptr && spec->family->starts_strictly;
   const auto shared =
       backbone_only ? std::map<int64_t, int64_t>() : shared_classes(description.classes, *source.description());
   std::set<std::string_view> present_parts{""};
@@ -99,7 +102,8 @@ void load_starting_weights(const Parameters& store, const ModelDescription& desc
       coverage.absent_parts.insert(parameter.optional_part);
     } else if (parameter.per_class) {
       Parameters::initialise(parameter, seed);
-      if (!shared.empty()) copy_class_rows(parameter, source.read(parameter), shared);
+      const Tensor rows = strict || !shared.empty() ? source.read(parameter) : Tensor();
+      if (!shared.empty()) copy_class_rows(parameter, rows, shared);
       ++coverage.by_class;
     } else {
       parameter.value.detach().copy_(source.read(parameter));
@@ -110,6 +114,7 @@ void load_starting_weights(const Parameters& store, const ModelDescription& desc
   if (const auto more = source.left_over(store, "backbone."); !more.empty()) {
     refuse_mismatch(file, fmt::format("its backbone also has {}", more[0]));
   }
+  if (strict) source.require_all_used(store, description.name);
   if (const auto setting = source.unusual_setting()) {
     observer.diagnostic(
         {.code = "unusual-weights",

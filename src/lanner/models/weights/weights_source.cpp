@@ -107,40 +107,51 @@ WeightsSource::WeightsSource(const fs::path& file) : tensors_(open_tensor_file(f
   for (const TensorEntry& entry : tensors_->entries())
     their_names_.emplace(scheme_.own_name(unwrapped(entry.name)), entry.name);
   if (!scheme_.backbone_prefix.empty()) return;
-  description_ = is_lanners() ? description_from(tensors_->metadata(), file) : infer_description();
+  if (is_lanners()) {
+    description_ = description_from(tensors_->metadata(), file);
+  } else {
+    recognise();
+  }
 }
 
-int64_t WeightsSource::rows_of(const std::string& name) const {
+int64_t WeightsSource::extent_of(const std::string& name, size_t axis) const {
   const TensorEntry* entry = has(name) ? tensors_->find(their_names_.at(name)) : nullptr;
-  return entry == nullptr || entry->shape.empty() ? 0 : entry->shape[0];
+  return entry == nullptr || entry->shape.size() <= axis ? 0 : entry->shape[axis];
 }
 
-ModelDescription WeightsSource::infer_description() const {
+std::vector<std::string> WeightsSource::listed_names() const {
+  const auto listed = tensors_->metadata().find("names");
+  if (listed == tensors_->metadata().end()) return {};
+  const Json names = Json::parse(listed->second, nullptr, false);
+  if (!names.is_array() || !std::ranges::all_of(names, &Json::is_string)) return {};
+  return names.get<std::vector<std::string>>();
+}
+
+void WeightsSource::recognise() {
   std::optional<Recognition> recognised;
   for (const Family& family : families()) {
     if (!recognised && family.recognise != nullptr) recognised = family.recognise(*this);
   }
   if (!recognised) refuse_unknown_model(*tensors_);
-  const auto& [name, classes, first_id] = *recognised;
+  const auto& [name, classes, first_id, sides, class_names, background_last_in] = *recognised;
   if (classes > most_classes_in_a_file) refuse_mismatch(file(), fmt::format("it has {} classes", classes));
+  scheme_.background_last_in = background_last_in.value_or(scheme_.background_last_in);
   const ModelSpec& spec = spec_called(name, file());
   ModelDescription description{.name = name,
                                .classes = guessed_classes(classes, first_id),
                                .norm = spec.recipe.pretrained_norm,
-                               .size = spec.size,
+                               .size = spec.size.with_sides(sides.value_or(spec.size)),
                                .conventions = scheme_.conventions,
                                .is_foreign = true,
                                .classes_are_guessed = true,
                                .task = spec.task};
   description.size.sizing = scheme_.sizing;
-  const auto listed = tensors_->metadata().find("names");
-  if (listed == tensors_->metadata().end()) return description;
-  const Json names = Json::parse(listed->second, nullptr, false);
-  if (names.is_array() && std::ssize(names) == classes && std::ranges::all_of(names, &Json::is_string)) {
-    for (int64_t i = 0; i < classes; ++i) description.classes[i] = {names[i], i};
+  const std::vector<std::string> names = class_names.empty() ? listed_names() : class_names;
+  if (!names.empty() && std::ssize(names) == classes) {
+    for (int64_t i = 0; i < classes; ++i) description.classes[i] = {names[i], first_id + i};
     description.classes_are_guessed = false;
   }
-  return description;
+  description_ = std::move(description);
 }
 
 Tensor WeightsSource::read(const Parameter& parameter) const {
@@ -148,16 +159,22 @@ Tensor WeightsSource::read(const Parameter& parameter) const {
     refuse_mismatch(file(),
                     fmt::format("read as weights from {}, it has nothing for {}", scheme_.name, parameter.name));
   }
+  const std::string& theirs = their_names_.at(parameter.name);
+  if (const auto& stored = tensors_->find(theirs)->shape;
+      parameter.resized_from != nullptr && stored != parameter.shape) {
+    Tensor resized = parameter.resized_from(read_floats(*tensors_, theirs, stored).to(at::kFloat), parameter);
+    if (resized.defined()) return resized;
+  }
   const bool moves_background =
       parameter.per_class && parameter.background_rows > 0 && !scheme_.background_last_in.empty();
   const bool has_background = !moves_background || contains(parameter.name, scheme_.background_last_in);
   const int64_t class_rows = description_ ? parameter.rows_per_class * std::ssize(description_->classes) : 0;
   std::vector<int64_t> shape = parameter.stored_shape();
   if (parameter.per_class) shape[0] = class_rows + (has_background ? parameter.background_rows : 0);
-  Tensor values = read_floats(*tensors_, their_names_.at(parameter.name), shape);
+  Tensor values = read_floats(*tensors_, theirs, shape);
   if (moves_background) {
-    const Tensor background =
-        has_background ? values.slice(0, class_rows) : values.narrow(0, 0, parameter.background_rows) * 0;
+    // Where the file has none, a copy of the first class's changes no result.
+    const Tensor background = values.narrow(0, has_background ? class_rows : 0, parameter.background_rows);
     values = at::cat({background, values.narrow(0, 0, class_rows)});
   }
   shape = parameter.shape;
@@ -210,6 +227,11 @@ std::vector<std::string> WeightsSource::left_over(const Parameters& store, std::
       names.push_back(excerpt_of(theirs));
   }
   return names;
+}
+
+void WeightsSource::require_all_used(const Parameters& store, const std::string& model) const {
+  if (const auto more = left_over(store); !more.empty())
+    refuse_mismatch(file(), fmt::format("it also has {}, which a {} does not", more[0], model));
 }
 
 }  // namespace lanner

@@ -2,21 +2,14 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/maximum.h>
-#include <ATen/ops/minimum.h>
-#include <ATen/ops/softplus.h>
+
+#include "lanner/models/layers/loss_parts.h"
 
 namespace lanner::quick {
 namespace {
 
 /// What fills a row that has no weight.
 constexpr Box spare_box{0, 0, 8, 8};
-
-Tensor upload_boxes(const std::vector<Box>& boxes, Device device) {
-  std::vector<float> corners;
-  for (const Box& box : boxes) corners.insert(corners.end(), {box.x1, box.y1, box.x2, box.y2});
-  return upload(corners, device, {-1, 4});
-}
 
 /// Boxes that are to move towards others.
 struct BoxPairs {
@@ -61,22 +54,6 @@ struct Lessons {
     }
   }
 };
-
-Tensor cross_entropy(const Tensor& logits, const Tensor& wanted) { return at::softplus(logits) - logits * wanted; }
-
-/// Each row's IoU, and 1 - GIoU. Both are [rows, 4], and the second's boxes have area.
-std::pair<Tensor, Tensor> overlaps_of(const Tensor& found, const Tensor& wanted) {
-  const auto a = found.t().contiguous().split(2);
-  const auto b = wanted.t().contiguous().split(2);
-  const auto area = [](const Tensor& low, const Tensor& high) {
-    const auto sides = (high - low).clamp_min(0).unbind();
-    return sides[0] * sides[1];
-  };
-  const Tensor shared = area(at::maximum(a[0], b[0]), at::minimum(a[1], b[1]));
-  const Tensor either = area(a[0], a[1]) + area(b[0], b[1]) - shared;
-  const Tensor overlaps = shared / either;
-  return {overlaps, 2 - overlaps - either / area(at::minimum(a[0], b[0]), at::maximum(a[1], b[1]))};
-}
 
 Tensor mask_loss(const MaskHead& head, const Maps& maps, std::span<const QuickTargets* const> targets,
                  const std::vector<float>& image_qualities, Kernels kernels) {

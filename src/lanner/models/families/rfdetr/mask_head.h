@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+
+#include "lanner/geometry/box.h"
+#include "lanner/models/families/rfdetr/parts.h"
+
+namespace lanner::rfdetr {
+
+/// A query's mask is the product of its kernel with a map of features over the whole canvas.
+class MaskHead {
+ public:
+  static constexpr int stride = 4;
+
+  MaskHead(Parameters& store, int layers);
+
+  /// Hands over a map for each stage in turn: float [N, H / stride, W / stride, width].
+  void for_each_map(const Tensor& memory, Size canvas, const Execution& execution,
+                    const std::function<void(const Tensor&)>& take) const;
+
+  /// states: [rows, width]; features: [places, width], from one image's map. Gives float [rows, places].
+  Tensor logits(const Tensor& states, const Tensor& features, const Execution& execution) const;
+
+ private:
+  struct Block {
+    Layer depthwise, norm, pointwise;
+  };
+
+  std::vector<Block> blocks_;
+  Layer features_, norm_, expand_, contract_, kernels_;
+  const Parameter* bias_;
+};
+
+}  // namespace lanner::rfdetr

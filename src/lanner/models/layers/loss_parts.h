@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "lanner/geometry/box.h"
+#include "lanner/runtime/tensor.h"
+
+// What several families' losses are made of.
+namespace lanner {
+
+/// [boxes, 4]
+Tensor upload_boxes(const std::vector<Box>& boxes, Device device);
+
+/// The binary cross-entropy of each logit.
+Tensor cross_entropy(const Tensor& logits, const Tensor& wanted);
+
+/// Each row's IoU, and 1 - GIoU. Both are [rows, 4], and the second's boxes have area.
+std::pair<Tensor, Tensor> overlaps_of(const Tensor& found, const Tensor& wanted);
+
+}  // namespace lanner
