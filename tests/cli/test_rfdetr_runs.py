@@ -89,6 +89,13 @@ def test_a_checkpoints_classes_keep_their_names(trained, own_detections, desk, r
     assert found_by(desk, "best.pth") == [(name, ids[index], score) for name, index, score in own_detections]
 
 
+def test_lightnings_checkpoint_is_read_too(trained, own_detections, desk):
+    tensors = {f"model._orig_mod.{name}": value for name, value in their_tensors(trained, [1, 2, 0]).items()}
+    tensors["model._orig_mod._kp_active_mask"] = torch.zeros(0, 0, dtype=torch.bool)
+    torch.save({"state_dict": tensors, "model_config": {"num_windows": 1}}, desk.folder / "last.ckpt")
+    assert found_by(desk, "last.ckpt", "--classes", "red,green") == own_detections
+
+
 def test_a_name_stands_for_the_coco_weights(trained, desk, monkeypatch):
     photo = "data/val/images/1.jpg"
     assert desk("predict", MODEL, photo, "--out", "found", "--json", expect=3).codes == ["download-failed"]

@@ -43,20 +43,24 @@ const Variant& variant_in(const WeightsSource& source, int64_t patch, int64_t si
        {.file = source.file()});
 }
 
-/// The class layers have a row that belongs to no class. COCO's classes are at their ids, so it is the first. It is
-/// also the first where `num_classes` counts it, as up to rfdetr 1.5, which for YOLO labels had none. Otherwise it is
-/// the last.
+/// Up to rfdetr 1.5, a checkpoint had all its settings in `args`, and `num_classes` counted every row of a class layer.
+bool is_early_checkpoint(const WeightsSource& source) {
+  return setting(source, "args.num_classes") == source.rows_of("class_embed.bias") &&
+         !setting(source, "model_config.num_windows");
+}
+
+/// The class layers have a row that belongs to no class, unless there is a name for each row. It is the last, except
+/// where classes are at their ids: in COCO's weights, and in early checkpoints.
 void settle_classes(const WeightsSource& source, Recognition& found) {
   constexpr int64_t coco_rows = 91;
   const int64_t rows = source.rows_of("class_embed.bias");
   std::vector<std::string> names = source.listed_names();
   found.classes = rows - 1;
   const bool is_coco = rows == coco_rows && (names.empty() || (names.size() == 80 && names[0] == "person"));
-  const bool is_counted = setting(source, "args.num_classes") == rows && !setting(source, "model_config.num_windows");
   if (std::ssize(names) == rows) {
     found.classes = rows;
     found.background_last_in = "no layer";
-  } else if (is_coco || is_counted) {
+  } else if (is_coco || is_early_checkpoint(source)) {
     found.first_class_id = 1;
     found.background_last_in = "";
   }
@@ -89,7 +93,8 @@ std::optional<Recognition> recognise(const WeightsSource& source) {
   const int64_t side = patch * std::lround(std::sqrt(source.extent_of("backbone.embeddings.position_embeddings", 1)));
   const Variant& variant = variant_in(source, patch, side);
   Recognition found{std::string(variant.name)};
-  const double resolution = setting(source, "model_config.resolution").value_or(side);
+  const double resolution =
+      setting(source, is_early_checkpoint(source) ? "args.resolution" : "model_config.resolution").value_or(side);
   if (resolution >= SizeRule::smallest_side && resolution <= SizeRule::largest_side)
     found.sides = SizeRule{static_cast<int>(resolution), static_cast<int>(resolution)};
   settle_classes(source, found);

@@ -17,7 +17,7 @@ struct TrainingPass {
   std::vector<const DetrTargets*> targets;
   std::vector<Stage> stages;
   const MaskHead* mask_head = nullptr;
-  /// By stage and then by image, where there is a mask head. Nothing for an image with no mask.
+  /// By stage and then by image, where there is a mask head. Nothing for an image with no object.
   std::vector<std::vector<std::optional<PointSample>>> samples;
 
   int64_t image_rows() const { return stages[0].boxes.size(0) / std::ssize(targets); }

@@ -41,7 +41,7 @@ std::unique_ptr<DetrTargets> targets_of(const Scene& scene, const Variant& varia
     targets->has_mask.push_back(object.rle() != nullptr ? 1 : 0);
   }
   for (const Box& crowd : scene.crowds) targets->crowds.push_back(shares_from_canvas * crowd);
-  if (!has_masks(variant.task) || std::ranges::count(targets->has_mask, 1) == 0) return targets;
+  if (!has_masks(variant.task) || scene.objects.empty()) return targets;
   for (int stage = 0; stage <= variant.layers; ++stage) targets->points.push_back(draw_points(scene, stage));
   return targets;
 }

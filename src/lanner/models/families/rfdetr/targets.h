@@ -23,7 +23,7 @@ struct DetrTargets : Targets {
   std::vector<int64_t> classes;
   std::vector<float> has_mask;  ///< 1 or 0
   std::vector<Box> crowds;
-  std::vector<MaskPoints> points;  ///< for each stage; none without a mask head, or without any mask
+  std::vector<MaskPoints> points;  ///< for each stage; none without a mask head, or without any object
 
   int64_t count() const { return std::ssize(boxes); }
 };
