@@ -1,4 +1,7 @@
-"""rfdetr's side of detr_speed.py: `write MODEL IMAGE FILE`, `predict MODEL FILE MANNER IMAGE...`, or as in _peer_step.py."""
+"""rfdetr's side of detr_speed.py.
+
+It takes `write MODEL IMAGE FILE`, `predict MODEL FILE MANNER IMAGE...`, or the arguments of _peer_step.py.
+"""
 
 import logging
 import sys

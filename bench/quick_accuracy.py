@@ -1,4 +1,4 @@
-"""What `lanner train DATA --time TIME` reaches from an empty cache. All of it, with three seeds, takes two and a half hours."""
+"""What `lanner train DATA --time TIME` reaches from an empty cache. With three seeds, all of it takes 2.5 hours."""
 
 import argparse
 import shutil

@@ -56,7 +56,7 @@ def assert_same_weights(lanner, data, runs, options):
         ("--model", "yolov6-n", "--batch", 5, "--norm-group", 2, "--size", 128),
         ("--model", "yolov6-n", "--batch", 4, "--size", 128),
         ("--model", "quick-seg", "--batch", 8, "--views", 2),
-        ("--model", "rf-detr-seg-nano", "--batch", 3, "--size", 48, "--lr", 1),
+        ("--model", "rf-detr-seg-nano", "--batch", 3, "--size", 48, "--lr", 0.03),
     ],
     ids=[
         "two-stage",

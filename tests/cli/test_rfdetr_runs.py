@@ -1,4 +1,4 @@
-"""RF-DETR as a user meets it. Its publisher's files are stood in for by a run's weights, under the publisher's names."""
+"""RF-DETR as a user meets it. A run's weights, under the publisher's names, stand in for the publisher's files."""
 
 import argparse
 import json
@@ -59,6 +59,7 @@ def desk(trained, lanner):
 def publish(trained, lanner):
     """Red is COCO's cat, and green its toothbrush. The table of positions has the model's usual size."""
     tensors = their_tensors(trained, [{17: 1, 90: 2}.get(row, 0) for row in range(91)])
+    tensors["class_embed.bias"][[row for row in range(91) if row not in (17, 90)]] = -30
     name = "backbone.0.encoder.encoder.embeddings.position_embeddings"
     grid = tensors[name][:, 1:].unflatten(1, (4, 4)).movedim(3, 1)
     larger = torch.nn.functional.interpolate(grid, 26, mode="bicubic").flatten(2).mT

@@ -167,6 +167,10 @@ void probe_rfdetr(const std::string& kernels, const fs::path& weights, const fs:
     ++stage;
   }
   put_losses(files, rfdetr::losses_of(pass), images.pixels.size(0));
+  // Without gradients the backbone has other kernels, which round otherwise.
+  const at::NoGradGuard no_gradient;
+  files.put("detected_cells",
+            dynamic_cast<const rfdetr::RfDetr&>(*model).training_pass(images, targets, execution).stages[0].cells);
   put_detections(files, model->detect(images, execution), images);
   save_weights(outputs, files.outputs, description);
 }

@@ -1,6 +1,5 @@
 """RF-DETR against the rfdetr package, on seeded weights that it wrote. `make peer-check` runs this."""
 
-# ruff: noqa: E402
 import json
 import subprocess
 from types import SimpleNamespace
@@ -62,7 +61,7 @@ def our_side(folder, config, network, layout, kernels, pictures):
 
 
 def with_our_ranking(cells):
-    """Among thousands of ranks, rounding swaps a few. So theirs are ours, once it is seen that ours are in their order."""
+    """Among thousands of ranks, rounding swaps a few. So they take ours, once those are seen to be in their order."""
     plain, done = torch.topk, []
 
     def topk(scores, count, dim):
@@ -103,7 +102,9 @@ def case(request, tmp_path_factory):
         | ({"masks": one.masks} if "seg" in model else {})
         for one in pictures
     ]
-    cells = ours["cells"].long().view(len(pictures), GROUPS, -1).transpose(0, 1)
+    cells, detected_cells = (
+        ours[name].long().view(len(pictures), GROUPS, -1).transpose(0, 1) for name in ("cells", "detected_cells")
+    )
     with with_our_ranking(cells):
         outputs = network.train()(images, targets)
     stages = [outputs["enc_outputs"], *outputs["aux_outputs"], outputs]
@@ -114,7 +115,7 @@ def case(request, tmp_path_factory):
         terms = criterion.train()(outputs, targets)
     terms = {name: weight * terms[name] for name, weight in criterion.weight_dict.items() if name in terms}
     sum(terms.values()).backward()
-    with with_our_ranking(cells), torch.no_grad():
+    with with_our_ranking(detected_cells), torch.no_grad():
         found = network.eval()(images)
     return SimpleNamespace(**locals())
 
