@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 
 import onnx
 import pytest
@@ -22,7 +23,8 @@ def trained(program_in):
     lanner = program_in()
     write_blobs(lanner.folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
     words = ("--model", MODEL, *QUICK, *TINY, "--batch", 4, "--steps", 100, "--lr", 5e-4, "--eval-every", 100)
-    return lanner, lanner.json("train", "data", "--out", "run", *words, "--augment", "none")
+    yield lanner, lanner.json("train", "data", "--out", "run", *words, "--augment", "none")
+    shutil.rmtree(lanner.folder)
 
 
 def found_by(lanner, model, *options):

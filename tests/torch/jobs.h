@@ -31,6 +31,8 @@ struct Finished {
   RunFiles files{scratch_folder()};
   RunOutcome outcome;
   std::optional<Error> error;
+  /// A run's folder is large, so it goes with the last copy of this.
+  std::shared_ptr<void> remover{nullptr, [folder = files.folder](void*) { fs::remove_all(folder); }};
 
   Finished& run(const Job& job, const Observer& observer = {}) {
     error.reset();

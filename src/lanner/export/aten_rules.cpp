@@ -241,7 +241,6 @@ const Rules& aten_rules() {
       {"clamp_min", bounds({"Max"})},
       {"constant_pad_nd", lower_padding},
       {"contiguous", lower_conversion},
-      {"detach", lower_conversion},
       {"diagonal", lower_diagonal},
       {"div", binary("Div")},
       {"eq", comparison("Equal")},

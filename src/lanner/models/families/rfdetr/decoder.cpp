@@ -181,7 +181,7 @@ Stage Decoder::select(const Tensor& memory, int64_t groups, int64_t queries, con
   for (const Selector& own : std::span(selectors_).first(groups)) {
     const Tensor all = normalised(project_exactly(rows, own.output.plain(), execution), own.norm);
     const Tensor scores = project_exactly(all, own.classes.plain(), execution);
-    const Tensor best = std::get<1>(scores.detach().amax(1).view({images, cells}).topk(queries, 1));
+    const Tensor best = std::get<1>(scores.amax(1).view({images, cells}).topk(queries, 1));
     const Tensor chosen = (best + firsts).flatten();
     const Tensor kept = all.index_select(0, chosen);
     const Tensor deltas = box_deltas(own.boxes, kept, execution);
@@ -203,7 +203,7 @@ std::vector<Stage> Decoder::operator()(const Tensor& memory, bool training, cons
     return used.expand({images, -1, -1, -1}).flatten(0, 2);
   };
   std::vector stages{select(memory, groups, queries, execution)};
-  const Tensor references = moved(stages[0].boxes.detach(), rows_of(shifts_));
+  const Tensor references = moved(training ? stages[0].boxes.detach() : stages[0].boxes, rows_of(shifts_));
   const Tensor codes = coder_(sine_codes(references), execution);
   if (!training) stages.clear();
   Tensor states = rows_of(contents_);
