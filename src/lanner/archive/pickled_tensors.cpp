@@ -175,12 +175,12 @@ class TensorWalk {
 };
 
 /// An object's attributes, or a dict itself.
-const Pickled& members_of(const Pickled& value) { return value.state != nullptr ? *value.state : value; }
+const Pickled* members_of(const Pickled* value) { return value->state != nullptr ? value->state : value; }
 
 std::vector<std::string> class_names_in(const Pickled& module, const Pickled& root) {
   const Pickled* names = module.state != nullptr ? module.state->find("names") : nullptr;
   if (const Pickled* options = root.find("args"); names == nullptr && options != nullptr)
-    names = members_of(*options).find("class_names");
+    names = members_of(options)->find("class_names");
   if (names == nullptr) return {};
   std::vector<std::string> list;
   const size_t step = names->kind == Pickled::Kind::mapping ? 2 : 1;
@@ -215,7 +215,7 @@ PickledModel model_in(const Pickled& root) {
     walk.visit(*place, "");
     if (walk.tensors.empty()) continue;
     for (const std::string key : {"args", "model_config"}) {
-      if (const Pickled* options = root.find(key)) walk.visit_options(members_of(*options), key + ".");
+      if (const Pickled* options = root.find(key)) walk.visit_options(*members_of(options), key + ".");
     }
     return {std::move(walk.tensors), class_names_in(*place, root), std::move(walk.settings)};
   }
