@@ -41,6 +41,8 @@ test: test-programs dev-tools
 	  wait $$! || status=1; cat build/tests.log; exit $$status
 
 # The tests below LibTorch. Without optimisation they build several times faster, and still run in seconds.
+# On some processors, the OpenMP that OpenCV loads leaks while it asks how the cores are laid out. It does not ask if told "flat".
+sanitize: export KMP_TOPOLOGY_METHOD = flat
 sanitize: build/.configured
 	@test -f build/sanitize/build.ninja || $(IN_BUILD) cmake -S . -B build/sanitize -G Ninja -C toolchain/conda.cmake --log-level=WARNING \
 	  -DLANNER_WHOLE_LAYERS=ON -DCMAKE_BUILD_TYPE=None \
