@@ -18,6 +18,7 @@ find_library(EXIF_LIBRARY exif REQUIRED)
 find_library(OPENJPEG_LIBRARY openjp2 REQUIRED)
 find_path(OPENJPEG_HEADERS openjpeg.h PATH_SUFFIXES openjpeg-2.5 REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
+find_library(ARCHIVE_LIBRARY archive REQUIRED)
 # For its constants alone: the library is loaded at run time, and may be another.
 find_path(MPICH_HEADERS mpi_proto.h PATH_SUFFIXES mpich REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)

@@ -49,6 +49,7 @@ requirements:
     - openssl >=3,<4
     - indicators 2.3.*
     - libzip >=1.10,<2
+    - libarchive >=3.7,<4 lgpl*
     - libprotobuf 6.*
     - libabseil
     - mpich >=4.2,<6

@@ -17,34 +17,35 @@ from ._options import (
 )
 from ._reports import CheckReport, EvaluationReport, ExportReport, PlanReport, PredictReport, TrainReport
 
+Data = PathLike | Sequence[PathLike]
+"""One dataset, or several to join."""
 
-def check(data: PathLike, *, progress: OnProgress = None, **options: Unpack[CheckOptions]) -> CheckReport:
+
+def check(data: Data, *, progress: OnProgress = None, **options: Unpack[CheckOptions]) -> CheckReport:
     """Finds a dataset's format, classes and problems. Raises RefusedError for one that cannot be trained on."""
     return cast(CheckReport, run("check", {"DATA": data}, options, progress))
 
 
 def convert(
-    data: PathLike, to: Format, out: PathLike, *, progress: OnProgress = None, **options: Unpack[DataOptions]
+    data: Data, to: Format, out: PathLike, *, progress: OnProgress = None, **options: Unpack[DataOptions]
 ) -> CheckReport:
     """Writes the checked dataset in another format."""
     return cast(CheckReport, run("convert", {"DATA": data}, {"to": to, "out": out, **options}, progress))
 
 
-def plan(data: PathLike, *, progress: OnProgress = None, **options: Unpack[TrainOptions]) -> PlanReport:
+def plan(data: Data, *, progress: OnProgress = None, **options: Unpack[TrainOptions]) -> PlanReport:
     """Rehearses a run's worst case, and trains nothing."""
     return cast(PlanReport, run("plan", {"DATA": data}, options, progress))
 
 
-def train(
-    data: PathLike, out: PathLike, *, progress: OnProgress = None, **options: Unpack[TrainOptions]
-) -> TrainReport:
+def train(data: Data, out: PathLike, *, progress: OnProgress = None, **options: Unpack[TrainOptions]) -> TrainReport:
     """Checks, plans, trains and evaluates. Ctrl-C saves a checkpoint first, and the same call again resumes."""
     return cast(TrainReport, run("train", {"DATA": data}, {"out": out, **options}, progress))
 
 
 def evaluate(
     model: PathLike | None = None,
-    data: PathLike | None = None,
+    data: Data | None = None,
     *,
     progress: OnProgress = None,
     **options: Unpack[EvaluateOptions],

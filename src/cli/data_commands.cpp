@@ -40,6 +40,7 @@ Json dataset_json(const CheckReport& report) {
                                      {"backgrounds", split.backgrounds},
                                      {"objects_by_class", split.objects_by_class}};
   }
+  details["more_roots"] = std::vector<std::string>(report.more_roots.begin(), report.more_roots.end());
   details["image_size"] = spread_json(summary.image_sizes, [](Size size) { return Json{size.width, size.height}; });
   details["objects_per_image"] = spread_json(summary.objects_per_image, std::identity());
   details["object_side"] = spread_json(summary.object_sides, [](double side) { return std::round(side * 10) / 10; });
@@ -52,7 +53,9 @@ Json dataset_json(const CheckReport& report) {
 /// The format, a table of splits and classes, and the sizes of images and objects.
 std::string dataset_text(const CheckReport& report) {
   const DatasetSummary& summary = report.summary;
-  std::string text = fmt::format("{} dataset in {}\n", report.format, printable(report.root.native()));
+  std::string text = fmt::format("{} dataset in {}", report.format, printable(report.root.native()));
+  for (const fs::path& root : report.more_roots) text += ", " + printable(root.native());
+  text += '\n';
   if (summary.splits.empty()) return text;
   TextRows counts = count_rows(report.classes, summary);
   for (Row& row : counts) row[0] = printable(row[0]);
@@ -95,7 +98,8 @@ Command check_command() {
           .options = options_in(option_table<CheckOptions>()),
           .run = run_check,
           .blank_document = dataset_json({}),
-          .examples = {"my-data --report data.html", "my-data --class-map cat=pet,dog=pet --preview look"}};
+          .examples = {"my-data --report data.html", "day1 day2.zip",
+                       "my-data --class-map cat=pet,dog=pet --preview look"}};
 }
 
 Command convert_command() {

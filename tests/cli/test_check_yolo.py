@@ -78,7 +78,7 @@ def test_classes_without_names_are_numbered(lanner, root):
 @pytest.mark.parametrize(
     ("settings", "code"),
     [
-        ("train: images/train\nval: images/valid\n" + NAMES, "split-not-found"),
+        ("train: images/train\nval: images/eval\n" + NAMES, "split-not-found"),
         ("train: images/train\nval: valid/images\n" + NAMES, "split-not-found"),
         ("train: images/train\nnames: [cat, dog", "bad-yaml"),
         ("train: images/train\nnames: cat dog", "bad-yaml"),
@@ -109,7 +109,7 @@ def test_rows_as_people_write_them(lanner, root):
 def test_keypoints_are_passed_over_where_the_yaml_declares_them(lanner, root):
     for file in root.rglob("*.txt"):
         file.write_text(file.read_text().replace("\n", " 0.5 0.5 2 0.4 0.4 2\n"))
-    assert check(lanner, root, expect=1).codes == ["not-normalised"]
+    assert check(lanner, root).codes == ["undeclared-rows"]
     put(root / "data.yaml", "train: images/train\nval: images/val\nkpt_shape: [2, 3]\n" + NAMES)
     assert read(lanner, root).objects == expected(scenes())
 
@@ -159,7 +159,7 @@ def test_declared_empty_is_counted_apart_from_missing(lanner, root):
 
 
 def test_labels_that_cannot_be_found_show_the_paths_tried(lanner, root):
-    shutil.move(root / "labels", root / "boxes")
+    shutil.move(root / "labels", root / "old" / "boxes")
     problem = check(lanner, root, expect=1).diagnostic("no-label-files")
     assert "train0.jpg" in problem["message"]
     assert problem["examples"][0]["file"] == "images/data/labels/train/train0.txt"

@@ -50,6 +50,8 @@ def desk(program_in):
     (folder / "photos").symlink_to(data / "train" / "images")
     for name in "my-data", "custom_dataset":
         (folder / name).symlink_to(data)
+    (folder / "day1").symlink_to(data)
+    shutil.make_archive(folder / "day2", "zip", data)
     write_other_trainers_files(folder)
     for name in "photo.jpg", "one-more.jpg", "survey.tif":
         Image.open(folder / "photos" / "0.jpg").save(folder / name)

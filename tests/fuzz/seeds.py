@@ -5,10 +5,15 @@ import io
 import json
 import pickle
 import sys
+import tarfile
+import tempfile
 from pathlib import Path
 
+import numpy as np
 import torch
+from made_data import Scene
 from PIL import Image
+from tool_exports import EXPORTS, brush_bytes, studio_result
 
 
 def picture(kind, mode="RGB", **options):
@@ -52,6 +57,37 @@ def label_files():
     ]
 
 
+def exported_files():
+    """The rest of those files."""
+    made = [Scene("val", "a", [("cat", 1, 1, 9, 7), ("dog", 3, 2, 11, 5)])]
+    patterns = {"cvat": "*.xml", "csv": "*.csv", "open-images": "*bbox.csv", "kitti": "a.txt", "dota": "a.txt"}
+    texts = {}
+    for name in "cvat", "label-studio", "via", "createml", "vott", "csv", "open-images", "kitti", "dota", "panoptic":
+        with tempfile.TemporaryDirectory() as folder:
+            texts[name] = next(EXPORTS[name](Path(folder), made).rglob(patterns.get(name, "*.json"))).read_text()
+    shapes = '<mask label="a" rle="1, 2, 1" left="1" top="1" width="2" height="2" group_id="1"/>'
+    shapes += '<ellipse label="a" cx="5" cy="5" rx="2" ry="3" rotation="9" group_id="1"/></image>'
+    shapes += '<track label="a"><polygon frame="0" points="1,1;5,1;3,4"/></track>'
+    texts["cvat"] = texts["cvat"].replace("</image>", shapes)
+    brush = studio_result("brushlabels", "cat", rle=brush_bytes(np.tri(64, 96, -60, np.uint8)))
+    texts["label-studio"] = texts["label-studio"].replace('"result": [', f'"result": [{json.dumps(brush)},')
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=tarfile.USTAR_FORMAT) as archive:
+        link = tarfile.TarInfo("b/a.jpg")
+        link.type, link.linkname = tarfile.SYMTYPE, "../a.jpg"
+        for entry in tarfile.TarInfo("a.jpg"), link:
+            archive.addfile(entry, io.BytesIO())
+    return [
+        *(text.encode() for text in texts.values()),
+        b"1,1,2,2,5,5,1,1,0.5\n2,1,2,2,5,5,0,-1,-1,-1\n",
+        picture("TIFF", "L"),
+        picture("PNG", "I;16"),
+        b"background:0,0,0::\ncat:1,0,0::\n1 2 3 dog\n",
+        b"# a\na 1\n./b/a.jpg ./b/a.xml\n",
+        packed.getvalue()[:2048],
+    ]
+
+
 def pickles():
     module = torch.nn.BatchNorm1d(2)
     module.names = ["a", "b"]
@@ -68,7 +104,8 @@ def main():
     images = [picture(kind) for kind in ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")]
     images += [picture("JPEG", "CMYK", progressive=True), picture("PNG", "P"), picture("TIFF", "RGBX")]
     images += [b"\0\0\0\x10ftypavif\0\0\0\0ispe\0\0\0\0\0\0\0\x0c\0\0\0\x08irot\x01"]
-    labels = [bytes([index]) + text.encode() for index, text in enumerate(label_files())]
+    files = [*(text.encode() for text in label_files()), *exported_files()]
+    labels = [bytes([index]) + content for index, content in enumerate(files)]
     for target, seeds in (("fuzz_labels", labels), ("fuzz_images", images), ("fuzz_pickles", pickles())):
         folder = Path(sys.argv[1]) / target
         folder.mkdir(parents=True, exist_ok=True)

@@ -27,6 +27,20 @@ void write_check_page(const fs::path& file, const CheckReport& checked, const In
   page.write(file);
 }
 
+void require_outside_all(const fs::path& folder, const auto& options) {
+  require_outside(folder, options.data);
+  for (const fs::path& data : options.more_data) require_outside(folder, data);
+}
+
+CheckReport report_of(const Dataset& dataset) {
+  CheckReport report{.format = dataset.format,
+                     .root = with_original_paths(dataset.root.string()),
+                     .classes = dataset.classes,
+                     .summary = summarise(dataset)};
+  for (const fs::path& root : dataset.more_roots) report.more_roots.emplace_back(with_original_paths(root.string()));
+  return report;
+}
+
 }  // namespace
 
 CheckReport check(const CheckOptions& options, const Observer& listener) {
@@ -36,14 +50,11 @@ CheckReport check(const CheckOptions& options, const Observer& listener) {
   // A folder that holds nothing but previews is never read as data, so it may lie anywhere.
   std::error_code ignored;
   if (fs::exists(options.preview, ignored) && !fs::exists(options.preview / preview_marker, ignored))
-    require_outside(options.preview, options.data);
-  const Inspection inspection = inspect_dataset(options.data, options.load, observer);
+    require_outside_all(options.preview, options);
+  const Inspection inspection = inspect_dataset(options.data, options.load, observer, options.more_data);
   const Dataset& dataset = inspection.dataset;
-  CheckReport report{.format = dataset.format,
-                     .root = dataset.root,
-                     .classes = dataset.classes,
-                     .summary = summarise(dataset),
-                     .errors = report_warnings(inspection, observer)};
+  CheckReport report = report_of(dataset);
+  report.errors = report_warnings(inspection, observer);
   if (report.errors.empty()) {
     warn_of_small_objects(dataset, options.long_side, observer);
     warn_of_mirrored_classes(dataset, observer);
@@ -54,11 +65,11 @@ CheckReport check(const CheckOptions& options, const Observer& listener) {
 }
 
 CheckReport convert(const ConvertOptions& options, const Observer& observer) {
-  require_outside(options.out, options.data);
+  require_outside_all(options.out, options);
   require_writable(options.to, options.out);
-  const Dataset dataset = load_dataset(options.data, options.load, observer);
+  const Dataset dataset = load_dataset(options.data, options.load, observer, options.more_data);
   write_dataset(dataset, options.to, options.out, observer);
-  return {.format = dataset.format, .root = dataset.root, .classes = dataset.classes, .summary = summarise(dataset)};
+  return report_of(dataset);
 }
 
 }  // namespace lanner

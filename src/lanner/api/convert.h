@@ -7,8 +7,9 @@ namespace lanner {
 struct ConvertOptions {
   fs::path data;
   LoadOptions load;
-  std::string to;  ///< "coco", "yolo", "voc" or "labelme"
-  fs::path out;    ///< a new or empty folder outside the dataset
+  std::string to;                   ///< "coco", "yolo", "voc" or "labelme"
+  fs::path out;                     ///< a new or empty folder outside the dataset
+  std::vector<fs::path> more_data;  ///< further datasets, which join `data` by the names of their classes
 };
 
 /// Writes the checked dataset, images included, and warns of what the format cannot hold. The report is of what was

@@ -6,6 +6,8 @@
 #include "lanner/base/files.h"
 #include "lanner/base/json.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/input/folders.h"
+#include "lanner/dataset/input/text.h"
 #include "lanner/models/description.h"
 
 namespace lanner {
@@ -15,7 +17,13 @@ constexpr int record_version = 1;
 
 /// As it will read back from JSON, which holds only UTF-8.
 std::string name_of(const LabelledImage& image, const Dataset& dataset) {
-  return Json::parse(json_text(fs::absolute(image.file.path).lexically_proximate(fs::absolute(dataset.root)).string()));
+  const fs::path file = fs::absolute(image.file.path);
+  std::string name = file.lexically_proximate(fs::absolute(dataset.root));
+  for (size_t i = 0; i < dataset.more_roots.size() && name.starts_with("../"); ++i) {
+    if (is_inside(file, dataset.more_roots[i]))
+      name = fmt::format("{}:{}", i + 2, file.lexically_relative(dataset.more_roots[i]).string());
+  }
+  return Json::parse(json_text(name));
 }
 
 std::string digest_of(const LabelledImage& image, Task task) {
@@ -66,13 +74,11 @@ void DatasetRecord::write(const fs::path& file) const {
 }
 
 void DatasetRecord::require_same(const DatasetRecord& now, const fs::path& run_folder) const {
-  Diagnostic changed{.code = "dataset-changed",
-                     .count = 0,
-                     .help =
-                         "put the data back as it was, or start a new run with another --out; to keep what was "
-                         "learned, give that run this folder as --weights"};
+  Diagnostic changed{.code = "dataset-changed", .count = 0, .help = help_for_changed_data(run_folder)};
   const auto add = [&](const std::string& file, const std::string& what) {
-    if (changed.count++ < 10) changed.examples.push_back({.file = file, .excerpt = what});
+    if (changed.count++ < 10)
+      changed.examples.push_back(
+          {.file = file.starts_with("../") ? (now.root / file).lexically_normal().string() : file, .excerpt = what});
   };
   if (classes != now.classes)
     add("classes", fmt::format("were {}, and are {}", fmt::join(classes, ", "), fmt::join(now.classes, ", ")));
@@ -88,9 +94,60 @@ void DatasetRecord::require_same(const DatasetRecord& now, const fs::path& run_f
     }
   }
   if (changed.count == 0) return;
-  changed.message = fmt::format("the dataset differs in {} from the one that {} was trained on",
-                                count_of(changed.count, "place"), run_folder.string());
+  changed.message = fmt::format(
+      "the dataset differs in {} from the one that {} was trained on: its files have changed, or this version of "
+      "Lanner reads them differently",
+      count_of(changed.count, "place"), run_folder.string());
   throw Error(Failure::refused, {changed});
+}
+
+std::string help_for_changed_data(const fs::path& run_folder) {
+  return fmt::format(
+      "put the data back as it was; or start a new run with another --out, and keep what was learned with --weights {}",
+      shell_word(run_folder.native()));
+}
+
+bool DatasetRecord::is_of(const Dataset& dataset) const {
+  std::map<std::string, const LabelledImage*> images;
+  for (const Split& split : dataset.splits) {
+    for (const LabelledImage& image : split.images) images[name_of(image, dataset)] = &image;
+  }
+  return std::ranges::all_of(splits, [&](const auto& split) {
+    return std::ranges::all_of(split.second, [&](const auto& entry) {
+      const auto found = images.find(entry.first);
+      return found != images.end() && (digest_of(*found->second, Task::boxes) == entry.second ||
+                                       digest_of(*found->second, Task::masks) == entry.second);
+    });
+  });
+}
+
+bool DatasetRecord::restore_split(Dataset& dataset, const Observer& observer) const {
+  if (dataset.find_split("val") == nullptr) return false;
+  std::vector<Split> restored{{"train"}, {"val"}, {"test"}};
+  int64_t moved = 0;
+  for (const Split& split : dataset.splits) {
+    for (const LabelledImage& image : split.images) {
+      const std::string name = name_of(image, dataset);
+      const auto had_it = [&](const std::string& own) { return splits.contains(own) && splits.at(own).contains(name); };
+      const std::string to = had_it(split.name) ? split.name
+                             : had_it("train")  ? "train"
+                             : had_it("val")    ? "val"
+                                                : split.name;
+      moved += to != split.name ? 1 : 0;
+      std::ranges::find(restored, to, &Split::name)->images.push_back(image);
+    }
+  }
+  if (moved == 0 || restored[0].images.empty() || restored[1].images.empty()) return false;
+  for (Split& split : restored) std::ranges::stable_sort(split.images, {}, &LabelledImage::position);
+  if (restored[2].images.empty()) restored.pop_back();
+  dataset.splits = std::move(restored);
+  observer.diagnostic({.code = "run-keeps-split",
+                       .severity = Severity::note,
+                       .count = moved,
+                       .message = fmt::format("the run keeps its own split, though the data now puts {} in another",
+                                              count_of(moved, "image")),
+                       .help = "to follow the data's split, start a new run with another --out"});
+  return true;
 }
 
 bool DatasetRecord::has_set_aside(const LabelledImage& image, const Dataset& dataset) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lanner/api/released.h"
+#include "lanner/base/observer.h"
 #include "lanner/dataset/dataset.h"
 
 namespace lanner {
@@ -14,6 +15,7 @@ namespace lanner {
 struct DatasetRecord {
   std::vector<std::string> classes;
   /// For `train` and `val`: each image's path from the dataset's root -> a digest of its bytes and labels.
+  /// A path in the second DATA starts from that one's root, after "2:", and so on.
   std::map<std::string, std::map<std::string, std::string>> splits;
   fs::path root;  ///< where the data was; it may move
 
@@ -25,10 +27,19 @@ struct DatasetRecord {
   /// Throws `dataset-changed`, with the differences, unless `now` is the same data.
   void require_same(const DatasetRecord& now, const fs::path& run_folder) const;
 
+  /// Whether `dataset` has every image of the run, with the same bytes and labels.
+  bool is_of(const Dataset& dataset) const;
+  /// Where `dataset` has a val split and divides the run's images in another way, it gets the run's, with a note.
+  /// False if nothing changed.
+  bool restore_split(Dataset& dataset, const Observer& observer) const;
+
   /// The images of `dataset` that the run validated on.
   Split validation_in(const Dataset& dataset) const;
   /// Whether the run validated on this image of `dataset`, and did not train on it.
   bool has_set_aside(const LabelledImage& image, const Dataset& dataset) const;
 };
+
+/// The remedy for a run whose data has changed.
+std::string help_for_changed_data(const fs::path& run_folder);
 
 }  // namespace lanner

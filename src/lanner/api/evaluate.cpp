@@ -23,10 +23,15 @@ namespace {
 
 Split choose_split(const Dataset& dataset, const std::string& wanted, const RunFiles& run, const Observer& observer) {
   const std::string name = wanted.empty() ? "val" : wanted;
-  if (const Split* split = dataset.find_split(name)) return *split;
+  const Split* own = dataset.find_split(name);
   if (name == "val" && fs::exists(run.dataset())) {
-    if (Split saved = DatasetRecord::read(run.dataset()).validation_in(dataset); !saved.images.empty()) return saved;
+    // On the run's own data, a val split that it did not have would hold images that it trained on.
+    const DatasetRecord record = DatasetRecord::read(run.dataset());
+    Dataset as_trained = own != nullptr && record.is_of(dataset) ? dataset : Dataset();
+    if (record.restore_split(as_trained, observer)) return *as_trained.find_split("val");
+    if (Split saved = own == nullptr ? record.validation_in(dataset) : Split(); !saved.images.empty()) return saved;
   }
+  if (own != nullptr) return *own;
   if (wanted.empty()) {
     observer.diagnostic(
         {.code = "evaluating-other-split",
@@ -78,7 +83,8 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   const Observer observer = recording(listener, warnings);
   const fs::path weights = weights_file_of(options.model, observer);
   const auto model = open_predictor(weights, options.choices, options.resources, observer);
-  const Dataset dataset = load_dataset(options.data, within(options.load, options.resources), observer);
+  const Dataset dataset =
+      load_dataset(options.data, within(options.load, options.resources), observer, options.more_data);
   const std::vector<Class> own_classes = classes_against(model->description(), dataset, observer);
   compare_classes(class_names(own_classes), dataset, observer);
   const Split split = choose_split(dataset, options.split, {weights.parent_path()}, observer);

@@ -15,7 +15,8 @@ struct EvaluateOptions {
   LoadOptions load;
   Resources resources;
   ModelChoices choices;
-  fs::path report;  ///< the HTML file to write, if any
+  fs::path report;                  ///< the HTML file to write, if any
+  std::vector<fs::path> more_data;  ///< further datasets, which join `data` by the names of their classes
 };
 
 /// COCO's figures for a trained model. Its classes are joined to the data's by name.

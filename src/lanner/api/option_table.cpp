@@ -189,7 +189,7 @@ OptionTable<LoadOptions> data_rows() {
           data_keyword_row(keywords("--format", "NAME", "read this format only", "found from the files", format_names),
                            &Own::format),
           class_map_row(),
-          data_row({"--images", "DIR", "where the images are, if not with their COCO, VOC or LabelMe labels", path},
+          data_row({"--images", "DIR", "where the images are, if not with their labels; not for YOLO", path},
                    &Own::images),
           data_keyword_row(keywords("--box-format", "NAME", "what a box's four numbers are", "the format's own",
                                     {"xywh", "xyxy", "cxcywh"}),
@@ -467,7 +467,23 @@ int long_side_in(Value value) {
 }
 
 const std::vector<std::string> written_formats{"coco", "yolo", "voc", "labelme"};
-constexpr const char* any_data = "a dataset's folder, data.yaml or COCO file";
+
+Option data_option(bool is_required = true) {
+  return {.name = "DATA",
+          .help = "a dataset's folder, a label file such as data.yaml, or a zip or tar file; several are joined",
+          .type = paths,
+          .required = is_required,
+          .repeated = true};
+}
+
+template <typename Target>
+void set_data(Target& target, Value value) {
+  const std::vector<fs::path> all = paths_in(value);
+  if (all.empty()) return;
+  target.data = all[0];
+  target.more_data.assign(all.begin() + 1, all.end());
+}
+
 constexpr const char* any_model =
     "a run folder, a weights file, an ONNX file, or the name of a model that has COCO weights";
 
@@ -485,7 +501,7 @@ OptionTable<CheckOptions> rows_for(const CheckOptions* /*target*/) {
   using Own = CheckOptions;
   const auto threads_in = [](Value value) { return std::clamp(whole(INT32_MIN, INT32_MAX)(value), 0, 256); };
   return joined<Own>(
-      {{row(needed_path("DATA", "", any_data), &Own::data),
+      {{{data_option(), set_data<Own>},
         row({"--preview", "DIR", "draw the labels on a sample and on flagged images", path}, &Own::preview),
         row({"--report", "FILE.html", "write the findings, with pictures, as a web page", path}, &Own::report),
         about_data(row({"--size", "SIZE", "the training size, to find objects too small for it", amount, "640"},
@@ -501,7 +517,7 @@ OptionTable<CheckOptions> rows_for(const CheckOptions* /*target*/) {
 
 OptionTable<ConvertOptions> rows_for(const ConvertOptions* /*target*/) {
   using Own = ConvertOptions;
-  return joined<Own>({{row(needed_path("DATA", "", any_data), &Own::data),
+  return joined<Own>({{{data_option(), set_data<Own>},
                        row(choices("--to", "FORMAT", "the format to write", "", written_formats, true), &Own::to),
                        row(needed_path("--out", "DIR", "a new or empty folder"), &Own::out)},
                       for_member(&Own::load, data_rows())});
@@ -514,7 +530,8 @@ OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {
   return joined(
       {for_member(&EvalCommandOptions::of_model,
                   OptionTable<Own>{
-                      row({"MODEL", "", any_model, path}, &Own::model), row({"DATA", "", any_data, path}, &Own::data),
+                      row({"MODEL", "", any_model, path}, &Own::model),
+                      {data_option(false), set_data<Own>},
                       row({.name = "--split", .value_name = "NAME", .help = "train, val or test", .usual = "val"},
                           &Own::split),
                       row({"--report", "FILE.html", "write curves, mistakes and the worst images as a web page", path},
@@ -636,7 +653,7 @@ template const OptionTable<DoctorOptions>& option_table();
 std::vector<Option> training_command_options(bool needs_out) {
   std::vector<Option> options = options_in(option_table<TrainOptions>());
   options.insert(options.begin(),
-                 {needed_path("DATA", "", any_data),
+                 {data_option(),
                   needs_out ? needed_path("--out", "RUN", "the folder for weights, checkpoints and figures")
                             : Option{"--out", "RUN", "ignored, so that a train command can be planned as it is", path},
                   {"--config", "FILE", "the options below as YAML, such as a run's recipe.yaml", path}});
@@ -656,7 +673,8 @@ TrainOptions train_options_from(OptionValues values) {
     const auto given = values.extract(name);
     return given ? fs::path(text_of(given.mapped())) : fs::path();
   };
-  TrainOptions options{.data = take_path("DATA"), .out = take_path("--out")};
+  TrainOptions options{.out = take_path("--out")};
+  if (const auto given = values.extract("DATA")) set_data(options, given.mapped());
   if (const fs::path file = take_path("--config"); !file.empty())
     options = with_training_values(options, read_options_file(file), file);
   return with_training_values(options, values);

@@ -10,7 +10,9 @@
 
 namespace lanner {
 
-PlanReport plan(const TrainOptions& given, const Observer& observer) {
+PlanReport plan(const TrainOptions& given, const Observer& listener) {
+  Diagnostics said;
+  const Observer observer = recording(listener, said);
   TrainOptions options = given;
   options.resources.device = devices_in(given.resources.device)[0];
   const Dataset dataset = training_data(options, observer);

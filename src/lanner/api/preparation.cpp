@@ -50,13 +50,14 @@ void require_published(const ModelSpec& spec, const std::string& name) {
 
 /// Where the model allows it, the batch doubles for as long as the run keeps thousands of updates. A time counts as
 /// the images of a typical machine, since a recipe never follows from a timing.
-int default_batch(const RecipeDefaults& usual, Span length, const Split& training, bool on_cpu) {
+int default_batch(const ModelSpec& spec, Span length, const Split& training, bool on_cpu) {
   constexpr double fewest_updates = 4000;
+  const RecipeDefaults& usual = spec.recipe;
+  const double images_a_second = !on_cpu ? 200 : spec.suits_a_cpu ? 10 : 1;
   const double images =
       length.amount * (length.unit == Span::Unit::steps    ? usual.batch
                        : length.unit == Span::Unit::epochs ? static_cast<double>(training.images.size())
-                       : on_cpu                            ? 10
-                                                           : 200);
+                                                           : images_a_second);
   int batch = usual.batch;
   while (batch < usual.largest_batch && images / (2 * batch) >= fewest_updates) batch *= 2;
   return batch;
@@ -155,14 +156,32 @@ LoadOptions within(LoadOptions load, const Resources& resources) {
 }
 
 Dataset training_data(const TrainOptions& options, const Observer& observer) {
-  Dataset dataset = load_dataset(options.data, within(options.load, options.resources), observer);
-  std::function<bool(const LabelledImage&)> was_set_aside;
-  if (const RunFiles run{options.out}; !options.out.empty() && fs::exists(run.recipe()) && fs::exists(run.dataset())) {
-    was_set_aside = [&, record = DatasetRecord::read(run.dataset())](const LabelledImage& image) {
-      return record.has_set_aside(image, dataset);
-    };
+  const auto load = [&] {
+    return load_dataset(options.data, within(options.load, options.resources), observer, options.more_data);
+  };
+  const uint64_t seed = options.recipe.seed.value_or(0);
+  const RunFiles run{options.out};
+  Dataset dataset;
+  if (options.out.empty() || !fs::exists(run.recipe()) || !fs::exists(run.dataset())) {
+    ensure_validation_split(dataset = load(), seed, observer);
+    return dataset;
   }
-  ensure_validation_split(dataset, options.recipe.seed.value_or(0), observer, was_set_aside);
+  try {
+    dataset = load();
+  } catch (const Error& error) {
+    if (error.failure() != Failure::refused || error.diagnostics()[0].code == "no-such-data") throw;
+    Diagnostics diagnostics = error.diagnostics();
+    diagnostics.push_back({.code = "dataset-changed",
+                           .message = fmt::format("the data passed its check when {} began: its files have changed, or "
+                                                  "this version of Lanner reads them differently",
+                                                  run.folder.string()),
+                           .help = help_for_changed_data(run.folder)});
+    throw Error(error.failure(), diagnostics);
+  }
+  const DatasetRecord record = DatasetRecord::read(run.dataset());
+  record.restore_split(dataset, observer);
+  ensure_validation_split(dataset, seed, observer,
+                          [&](const LabelledImage& image) { return record.has_set_aside(image, dataset); });
   return dataset;
 }
 
@@ -197,7 +216,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
                                                                               : spec.recipe.optimizer);
   const Span usual_length{spec.recipe.epochs, Span::Unit::epochs};
   recipe.batch = chosen.batch.value_or(
-      default_batch(spec.recipe, chosen.length.value_or(usual_length), job.training(), runs_on_cpu(options.resources)));
+      default_batch(spec, chosen.length.value_or(usual_length), job.training(), runs_on_cpu(options.resources)));
   recipe.model.norm_group = choose_norm_group(recipe, options, observer);
   warn_of_idle_ranks(recipe, options.resources.team->size(), observer);
   recipe.average = chosen.average.value_or(spec.recipe.average);

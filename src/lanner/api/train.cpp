@@ -77,6 +77,10 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   const Dataset dataset = training_data(options, observer);
   if (team.leads() && !lock) lock.emplace(files.folder);
   options = with_default_model(options, dataset, observer);
+  // A run of masks whose labels are now boxes is to hear that they have changed, and not that it needs another model.
+  if (const ModelSpec* own = saved.contains("--model") ? find_spec(text_of(saved.at("--model"))) : nullptr;
+      own != nullptr && has_masks(own->task) && task_of(dataset) == Task::boxes && fs::exists(files.dataset()))
+    DatasetRecord::read(files.dataset()).require_same(DatasetRecord::of(dataset, own->task), files.folder);
   Job job = draft_job(options, dataset, observer);
   const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
   if (fs::exists(files.recipe())) {

@@ -50,9 +50,10 @@ struct TrainOptions {
   Span checkpoint_every{300, Span::Unit::seconds};
   Span patience;
   bool strict = false;
-  bool extend = false;       ///< the length may be more than the run's own
-  double spent_seconds = 0;  ///< since the user's command, to count against a time limit
-  Deaths deaths;             ///< of earlier processes, where a supervisor restarts the call
+  bool extend = false;              ///< the length may be more than the run's own
+  double spent_seconds = 0;         ///< since the user's command, to count against a time limit
+  Deaths deaths;                    ///< of earlier processes, where a supervisor restarts the call
+  std::vector<fs::path> more_data;  ///< further datasets, which join `data` by the names of their classes
 };
 
 }  // namespace lanner

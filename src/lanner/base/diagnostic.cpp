@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "lanner/base/stand_ins.h"
+
 namespace lanner {
 namespace {
 
@@ -40,7 +42,11 @@ std::string_view severity_name(Severity severity) {
 }
 
 Error::Error(Failure failure, Diagnostics diagnostics)
-    : std::runtime_error(diagnostics.at(0).message), failure_(failure), diagnostics_(std::move(diagnostics)) {}
+    : std::runtime_error(with_original_paths(diagnostics.at(0).message)),
+      failure_(failure),
+      diagnostics_(std::move(diagnostics)) {
+  for (Diagnostic& diagnostic : diagnostics_) diagnostic = with_original_paths(std::move(diagnostic));
+}
 
 void fail(Failure failure, std::string code, std::string message, std::string help, Place place) {
   Diagnostic diagnostic{.code = std::move(code), .message = std::move(message), .help = std::move(help)};

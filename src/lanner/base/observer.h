@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "lanner/base/diagnostic.h"
+#include "lanner/base/stand_ins.h"
 
 namespace lanner {
 
@@ -28,12 +29,12 @@ struct Observer {
   std::function<bool()> stop_requested = [] { return false; };
 };
 
-/// An observer that also adds each diagnostic to `record`. Both arguments must outlive it.
+/// An observer that names the user's own files in each diagnostic, and also adds it to `record`. Both arguments must
+/// outlive it.
 inline Observer recording(const Observer& listener, Diagnostics& record) {
   Observer observer = listener;
   observer.diagnostic = [&](const Diagnostic& diagnostic) {
-    record.push_back(diagnostic);
-    listener.diagnostic(diagnostic);
+    listener.diagnostic(record.emplace_back(with_original_paths(diagnostic)));
   };
   return observer;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lanner/dataset/input/folders.h"
+
 namespace lanner {
 
 int64_t count_crowds(const LabelledImage& image) {
@@ -23,6 +25,10 @@ std::vector<const ImageFile*> files_of(const Split& split) {
 const Split* Dataset::find_split(std::string_view name) const {
   const auto split = std::ranges::find(splits, name, &Split::name);
   return split != splits.end() ? &*split : nullptr;
+}
+
+std::string path_in(const Dataset& dataset, const ImageFile& image) {
+  return is_inside(image.path, dataset.root) ? image.path.lexically_relative(dataset.root) : image.path;
 }
 
 }  // namespace lanner

@@ -26,6 +26,8 @@ struct LabelledImage {
   ImageFile file;
   std::vector<Instance> objects;
   uint64_t content_hash = 0;  ///< of the file's bytes
+  uint64_t scene = 0;         ///< the same for images that are near-duplicates; 0 for one that has none
+  int position = 0;           ///< in the order of the label files, whatever the splits
 };
 
 /// A file's `content_hash`, from its SHA-256 in hexadecimal.
@@ -48,9 +50,13 @@ struct Dataset {
   std::vector<Class> classes;
   std::vector<Split> splits;  ///< none is empty
   PixelRange pixel_range;
+  std::vector<fs::path> more_roots;  ///< of the DATA after the first
 
   /// Null where the dataset has no such split.
   const Split* find_split(std::string_view name) const;
 };
+
+/// For a message: from the dataset's root where the image lies below that, and otherwise whole.
+std::string path_in(const Dataset& dataset, const ImageFile& image);
 
 }  // namespace lanner

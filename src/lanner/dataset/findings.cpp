@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lanner/base/files.h"
+#include "lanner/base/stand_ins.h"
 #include "lanner/base/units.h"
 
 namespace lanner {
@@ -32,6 +33,13 @@ void Findings::add(Diagnostic diagnostic) {
     own.examples.insert(own.examples.end(), diagnostic.examples.begin(), diagnostic.examples.end());
   }
   own.examples.resize(std::min(own.examples.size(), most_examples));
+}
+
+void Findings::add(const Findings& other) {
+  for (const Entry& entry : other.entries_) {
+    add(entry.diagnostic);
+    entry_for(entry.diagnostic.code).problem = entry.problem;
+  }
 }
 
 bool Findings::attempt(const std::function<void()>& step) {
@@ -76,7 +84,7 @@ Diagnostics Findings::diagnostics() const {
   const std::string here = fs::current_path(ignored).native() + '/';
   Diagnostics result;
   for (const Entry& entry : entries_) {
-    Diagnostic& diagnostic = result.emplace_back(entry.diagnostic);
+    Diagnostic& diagnostic = result.emplace_back(with_original_paths(entry.diagnostic));
     if (entry.problem) {
       diagnostic.message =
           fmt::format(fmt::runtime(entry.problem->message), count_of(diagnostic.count, entry.problem->noun));

@@ -16,6 +16,7 @@ class Findings {
   void add(const Problem& problem, Place place, int64_t count = 1);
   /// A later diagnostic with the same code adds its count and examples to the first.
   void add(Diagnostic diagnostic);
+  void add(const Findings& other);
 
   /// Runs a step that may throw Error, and records what it throws. False if it threw.
   bool attempt(const std::function<void()>& step);

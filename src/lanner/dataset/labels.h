@@ -15,11 +15,22 @@ struct ClassEntry {
   std::string key;     ///< the id as written; empty in formats that have none
   std::string parent;  ///< COCO's supercategory
   std::string table;   ///< the file that declares it, or should have
+  int part = 0;        ///< which of several DATA it is from
+};
+
+/// How a file writes its objects.
+struct Notation {
+  std::string_view box_format = "xyxy";
+  bool normalised = false;       ///< coordinates are shares of the image's sides
+  std::string_view record_list;  ///< the list that positions index, such as "shapes"; if empty, they are lines
+  bool list_for_each_image = false;
+
+  bool operator==(const Notation&) const = default;
 };
 
 struct Label {
   int class_entry = 0;                          ///< into Labels::classes
-  int position = 0;                             ///< see Labels::record_list
+  int position = 0;                             ///< see Notation::record_list
   std::optional<std::array<float, 4>> numbers;  ///< of the box, as written
   float area = 0;                               ///< 0 where none is stated
   bool crowd = false;
@@ -39,25 +50,32 @@ struct ImageRecord {
   bool usable = true;
   uint64_t content_hash = 0;
   std::vector<Label> labels;
+  const Notation* notation = nullptr;  ///< static; a reader may leave it to be its format's
+  int part = 0;                        ///< which of several DATA it is from
+  int position = 0;                    ///< among the records as they were read, before lists of splits ordered them
+
+  Place place_at(int label_position) const;
 };
 
 struct Labels {
   std::string format;
-  std::string box_format = "xyxy";
-  bool normalised = false;       ///< coordinates are shares of the image's sides
-  std::string_view record_list;  ///< the list that positions index, such as "shapes"; if empty, they are lines
   std::vector<ClassEntry> classes;
   std::vector<ImageRecord> records;
 
   /// The entry of a class that is known by its name alone, made on first use.
   int class_named(const std::string& name);
   Place place_of(const ImageRecord& record, const Label& label) const;
+  /// Adds the classes and records of another DATA.
+  void join(Labels other, int part);
 
   std::map<std::string, int> entry_by_name;
 };
 
 /// A label of this name marks a region to ignore, for every class.
 constexpr std::string_view ignore_class = "__ignore__";
+
+/// The corners that four numbers mean under "xyxy", "xywh" or "cxcywh".
+Box box_from_numbers(const std::array<float, 4>& numbers, std::string_view box_format);
 
 /// A declared size; 0 x 0 where either side is absent or absurd.
 Size declared_size(std::optional<double> width, std::optional<double> height);

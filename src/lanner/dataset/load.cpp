@@ -1,59 +1,46 @@
 #include "lanner/dataset/load.h"
 
-#include <fmt/format.h>
-
 #include "lanner/dataset/checks/checks.h"
 #include "lanner/dataset/formats/formats.h"
+#include "lanner/dataset/formats/source.h"
 
 namespace lanner {
 namespace {
 
-fs::path existing_path(const fs::path& path) {
-  std::error_code error;
-  const fs::path real = fs::canonical(path, error);
-  if (error) {
-    fail(Failure::refused, "no-such-data", fmt::format("cannot open {}: {}", path.string(), error.message()),
-         "name a dataset's folder, its data.yaml or a COCO JSON file", {.file = path});
+/// Fills the dataset's roots.
+Labels read_all(const std::vector<fs::path>& all_data, const LoadOptions& options, const Observer& observer,
+                Dataset& dataset, Findings& findings) {
+  Labels labels;
+  for (int part = 0; const fs::path& data : all_data) {
+    Source source(data, options, observer);
+    Labels own = read_labels(source, findings);
+    // Among several, a DATA called val or val.zip is that split, unless it has splits of its own.
+    const fs::path name = (data / "").parent_path().filename();
+    name_unsplit_records(own, all_data.size() > 1 ? split_in_name(name.native()) : "");
+    (part == 0 ? dataset.root : dataset.more_roots.emplace_back()) = source.root;
+    labels.join(std::move(own), part++);
   }
-  // A linked file belongs with the files around the link.
-  return fs::is_directory(real) ? real : fs::canonical(fs::absolute(path).parent_path()) / path.filename();
-}
-
-Source locate(const fs::path& data, const LoadOptions& options, const Observer& observer, Folders& folders) {
-  const fs::path path = existing_path(data);
-  Source source{.root = path, .options = options, .observer = observer, .folders = folders};
-  if (!fs::is_directory(path)) {
-    source.file = path;
-    source.root = path.parent_path();
-  }
-  source.image_root = source.root;
-  const std::string name = source.root.filename();
-  if (name.size() <= 11 && has_word(name, {"annotations", "annotation", "labels"}) && source.root.has_relative_path()) {
-    source.image_root = source.root.parent_path();
-  }
-  if (!options.images.empty()) source.image_root = existing_path(options.images);
-  return source;
+  return labels;
 }
 
 }  // namespace
 
-Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer) {
+Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer,
+                           std::span<const fs::path> more_data) {
   Findings findings;
   Inspection inspection;
   Dataset& dataset = inspection.dataset;
-  Labels labels;
-  {
-    Folders folders;
-    const Source source = locate(data, options, observer, folders);
-    labels = read_labels(source, findings);
-    dataset.root = source.root;
-    dataset.format = labels.format;
-  }
+  std::vector<fs::path> all_data{data};
+  all_data.insert(all_data.end(), more_data.begin(), more_data.end());
+  Labels labels = read_all(all_data, options, observer, dataset, findings);
+  dataset.format = labels.format;
   settle_splits(labels, options, findings);
   const ClassTable table = resolve_classes(labels, options, findings);
   dataset.classes = table.classes;
+  report_unshared_classes(labels, table, all_data, findings);
   if (!options.crowd_as_objects) refuse_crowd_classes(labels, table, findings);
-  dataset.pixel_range = check_images(labels, dataset.root, options, observer, findings);
+  Thumbnails thumbnails;
+  dataset.pixel_range = check_images(labels, dataset.root, options, observer, thumbnails, findings);
 
   int64_t objects = findings.lost(Loss::object);
   for (const ImageRecord& record : labels.records) objects += std::ssize(record.labels);
@@ -62,6 +49,7 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   build_splits(labels, table, options, inspection, coordinates_make_sense ? findings : unreported);
   refuse_heavy_losses(dataset, std::ssize(labels.records), objects, options.max_discard, findings);
   report_duplicate_images(dataset, findings);
+  find_near_duplicates(dataset, thumbnails, findings);
   report_class_balance(dataset, findings);
   inspection.diagnostics = findings.diagnostics();
   return inspection;
@@ -79,8 +67,9 @@ Diagnostics report_warnings(const Inspection& inspection, const Observer& observ
   return errors;
 }
 
-Dataset load_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer) {
-  Inspection inspection = inspect_dataset(data, options, observer);
+Dataset load_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer,
+                     std::span<const fs::path> more_data) {
+  Inspection inspection = inspect_dataset(data, options, observer, more_data);
   if (Diagnostics errors = report_warnings(inspection, observer); !errors.empty())
     throw Error(Failure::refused, std::move(errors));
   return std::move(inspection.dataset);

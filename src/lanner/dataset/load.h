@@ -27,15 +27,18 @@ struct Inspection {
   bool refused() const { return !diagnostics.empty() && diagnostics.front().severity == Severity::error; }
 };
 
-/// Finds the format of a folder, data.yaml or COCO file, reads it, and checks every label and image in one pass.
+/// Finds the format of a folder, label file or archive, reads it, and checks every label and image in one pass.
+/// `more_data` join it, by the names of their classes.
 /// Faults in the data are in the result. Throws Error only where there is no dataset to speak of.
-Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer);
+Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer,
+                           std::span<const fs::path> more_data = {});
 
 /// Gives the warnings and notes to the observer, and returns the errors.
 Diagnostics report_warnings(const Inspection& inspection, const Observer& observer);
 
 /// The dataset of inspect_dataset. Warnings and notes go to the observer, and all errors are thrown as one Error.
-Dataset load_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer);
+Dataset load_dataset(const fs::path& data, const LoadOptions& options, const Observer& observer,
+                     std::span<const fs::path> more_data = {});
 
 /// Draws the labels on a sample of each split, chosen so that every class appears, and on the flagged images, with
 /// what is wrong in red. `take` gets each picture, as RGB, and a name for it.

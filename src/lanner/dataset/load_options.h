@@ -21,7 +21,7 @@ constexpr std::string_view no_class = "-";
 
 /// How to read a dataset. An empty text means "as the data says".
 struct LoadOptions {
-  std::string format;              ///< "coco", "voc", "yolo", "labelme" or "masks"
+  std::string format;              ///< such as "coco"; formats/formats.h has them all
   std::string class_map;           ///< `class_rules` in their released form, "FROM=TO,..."; see api/released.h
   std::string images;              ///< the folder of the images, where they lie outside the dataset
   std::string box_format;          ///< "xywh", "xyxy" or "cxcywh"

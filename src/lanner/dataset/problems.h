@@ -74,12 +74,14 @@ constexpr Problem listed_twice{"listed-twice", warning, "repeated listing", "mer
 constexpr Problem embedded_differs{"embedded-image-differs", warning, "embedded image",
                                    "used {} differing in size from the file of the same name",
                                    "LabelMe showed the embedded picture, so the labels fit that one"};
+constexpr Problem stale_embedded{"stale-embedded-image", note, "embedded image",
+                                 "passed over {}, since the file has the size that the labels declare", ""};
 constexpr Problem skipped_shape{"skipped-shape", warning, "shape",
                                 "skipped {} with no inside, such as points and lines",
                                 "draw objects as polygons, rectangles, circles or masks"};
-constexpr Problem unmatched_instance{"unmatched-instance", warning, "mask",
-                                     "ignored {} matching no box of the XML file",
-                                     "the picture in SegmentationObject must show the same objects as the XML file"};
+constexpr Problem unmatched_instance{
+    "unmatched-instance", warning, "mask", "ignored {} with no box and no class",
+    "the picture of instances must show the same objects as the XML file or the picture of classes"};
 constexpr Problem merged_instances{
     "merged-instances", warning, "mask picture", "found {} in which one value covers separate regions",
     "each value is one object: to train the regions as separate objects, give each its own value"};
@@ -91,7 +93,54 @@ constexpr Problem unlisted_split{"unlisted-split", note, "split", "added {} that
                                  ""};
 constexpr Problem unlabelled_split{"unlabelled-split", note, "test image",
                                    "left out {}, since the test split has no labels", ""};
-constexpr Problem unused_file{"unused-file", note, "JSON file", "did not use {}", ""};
+constexpr Problem unused_file{"unused-file", note, "file", "did not use {}", ""};
+constexpr Problem unused_labels{
+    "unused-labels", warning, "label file", "did not use {}",
+    "to train on them too, put them in a folder of their own with their images, and name it as further DATA"};
+constexpr Problem unused_field{"unused-field", note, "field", "did not use {} of the labels", ""};
+constexpr Problem unused_geometry{
+    "unused-geometry", warning, "field", "did not use {} that may turn or move the objects",
+    "look at --preview DIR; if the labels miss their objects, export upright boxes or polygons"};
+constexpr Problem folder_passed_over{"folder-passed-over", warning, "folder", "left out {} named like a backup",
+                                     "to train on it too, name it as further DATA"};
+constexpr Problem guessed_image{
+    "guessed-image", warning, "label", "paired {} with a picture that is not quite the one named",
+    "look at --preview DIR; if these are not the pictures that were labelled, restore those"};
+constexpr Problem moved_image{"moved-image", note, "image", "found {} in another folder than the labels say", ""};
+constexpr Problem unfinished_image{"unfinished-image", warning, "image", "left out {} that nobody has labelled yet",
+                                   "label them, or submit them empty to train as background"};
+constexpr Problem missing_mask{"missing-mask", warning, "mask picture", "cannot find {}",
+                               "the objects keep their boxes; restore the files to train their masks"};
+constexpr Problem absent_images{"absent-images", note, "row", "passed over {} for images that were not downloaded", ""};
+constexpr Problem several_annotations{"several-annotations", warning, "image", "found {} labelled more than once",
+                                      "the one marked as ground truth is used, or else the last"};
+constexpr Problem turned_box{"turned-box", note, "turned box", "took the upright bounds of {}", ""};
+constexpr Problem two_readings{
+    "two-readings", error, "row", "found {} that can be read in two ways",
+    "say which in data.yaml: `task: segment` for outlines, or `kpt_shape: [COUNT, 2]` for a box and keypoints; "
+    "boxes need a line each"};
+constexpr Problem undeclared_rows{
+    "undeclared-rows", warning, "row", "read {} by their values, which are no plain box or outline",
+    "look at --preview DIR; `task: segment` in data.yaml reads them as outlines, and `kpt_shape` as keypoints"};
+constexpr Problem two_name_lists{
+    "two-name-lists", error, "list", "found {} of class names at odds with the dataset's settings",
+    "delete the list if it is out of date; if it is right, name each folder as DATA, and classes are joined by name"};
+constexpr Problem unused_name_list{"unused-name-list", warning, "list",
+                                   "did not use {} whose class names differ from those beside it",
+                                   "if these names are the right ones, correct the others; otherwise delete the list"};
+constexpr Problem unindented_names{"unindented-names", warning, "class name",
+                                   "took {} from lines that are not indented under `names:`",
+                                   "indent them, as other trainers need"};
+constexpr Problem mask_background{
+    "mask-background", warning, "mask picture", "took another value than 0 for the background of {}",
+    "that value fills the borders of most masks; if it is an object, look at --preview DIR and make the background 0"};
+constexpr Problem void_pixels{"void-pixels", note, "mask picture", "took 255 for void, and not for an object, in {}",
+                              ""};
+constexpr Problem jpeg_mask{"jpeg-mask", warning, "mask picture", "cut {} saved as JPEG into black and white",
+                            "save masks as PNG, which keeps their edges"};
+constexpr Problem regions_as_objects{"regions-as-objects", warning, "mask picture",
+                                     "took each region for an object in {} of classes alone",
+                                     "objects that touch are one: export the picture of instances too"};
 constexpr Problem empty_labels{"empty-labels", note, "image", "found {} declared empty, to train as background", ""};
 
 // Images.
@@ -124,6 +173,9 @@ constexpr Problem odd_image_size{
     "little is left of them at the training size: cut long ones into tiles, and remove tiny ones"};
 constexpr Problem split_leak{"split-leak", warning, "image", "found {} identical to an image of another split",
                              "scores on these images are too good: keep each in one split"};
+constexpr Problem near_leak{
+    "near-duplicate-leak", warning, "image", "found {} nearly the same as an image of another split",
+    "scores on these images are too good: keep copies of a photo, and frames of a video, in one split"};
 constexpr Problem duplicate_image{"duplicate-image", note, "image", "found {} identical to another of the same split",
                                   ""};
 
@@ -167,6 +219,9 @@ constexpr Problem box_only{"box-only-objects", note, "object", "found {} without
                            "they train the box head only"};
 
 // Classes.
+constexpr Problem unshared_class{
+    "unshared-class", warning, "class name", "found {} that only some of the DATA have",
+    "in the others, such objects train as background; if two names mean one thing, add --class-map FROM=TO"};
 constexpr Problem class_spacing{"class-name-spacing", warning, "class name",
                                 "removed stray spaces or control characters from {}", "nothing need be done"};
 constexpr Problem repeated_class{"repeated-class-name", warning, "class name",

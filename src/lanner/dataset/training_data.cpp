@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <map>
 #include <numeric>
 #include <set>
@@ -20,8 +22,8 @@ constexpr int64_t most_set_aside = 5000;
 
 using Group = std::vector<size_t>;
 
-/// Images that must stay together, in an order that the seed decides.
-std::vector<Group> shuffled_groups(const std::vector<LabelledImage>& images, uint64_t seed) {
+/// Images that must stay together, in an order that the seed decides. Those of the scene `divided` need not.
+std::vector<Group> shuffled_groups(const std::vector<LabelledImage>& images, uint64_t seed, uint64_t divided) {
   std::vector<size_t> leader(images.size());
   std::iota(leader.begin(), leader.end(), 0);
   const auto find = [&](size_t i) {
@@ -34,6 +36,7 @@ std::vector<Group> shuffled_groups(const std::vector<LabelledImage>& images, uin
       leader[find(i)] = find(first_with.try_emplace(key, i).first->second);
     };
     if (images[i].content_hash != 0) join(fmt::format("/{}", images[i].content_hash));
+    if (images[i].scene != 0 && images[i].scene != divided) join(fmt::format("//{}", images[i].scene));
     const std::string name = images[i].file.path.filename();
     if (const size_t mark = name.find(".rf."); mark != std::string::npos) join(name.substr(0, mark));
   }
@@ -53,7 +56,12 @@ std::vector<Group> shuffled_groups(const std::vector<LabelledImage>& images, uin
   return groups;
 }
 
-std::vector<bool> choose_validation(const std::vector<LabelledImage>& images, uint64_t seed) {
+int64_t wanted_of(const std::vector<LabelledImage>& images) {
+  return std::clamp<int64_t>((std::ssize(images) + 2) / 5, 1, most_set_aside);
+}
+
+/// Takes groups in their order.
+std::vector<bool> choose_groups(const std::vector<LabelledImage>& images, const std::vector<Group>& groups) {
   const auto count_objects = [&](const Group& group, std::map<int, int64_t>& counts) {
     for (const size_t i : group) {
       for (const Instance& object : images[i].objects) {
@@ -61,12 +69,11 @@ std::vector<bool> choose_validation(const std::vector<LabelledImage>& images, ui
       }
     }
   };
-  const std::vector<Group> groups = shuffled_groups(images, seed);
   std::map<int, int64_t> left_in_train;
   for (const Group& group : groups) count_objects(group, left_in_train);
 
   std::vector<bool> chosen(images.size());
-  int64_t wanted = std::clamp<int64_t>((std::ssize(images) + 2) / 5, 1, most_set_aside);
+  int64_t wanted = wanted_of(images);
   bool has_objects = false;
   for (const Group& group : groups) {
     if (wanted <= 0) break;
@@ -75,13 +82,57 @@ std::vector<bool> choose_validation(const std::vector<LabelledImage>& images, ui
     const bool takes_a_class =
         std::ranges::any_of(own, [&](const auto& entry) { return left_in_train[entry.first] == entry.second; });
     const bool leaves_no_objects = own.empty() && !has_objects && wanted <= std::ssize(group);
-    if (takes_a_class || leaves_no_objects) continue;
+    const bool is_long_scene = images[group[0]].scene != 0 && std::ssize(group) > wanted + wanted_of(images);
+    if (takes_a_class || leaves_no_objects || is_long_scene) continue;
     for (const auto& [class_index, count] : own) left_in_train[class_index] -= count;
     for (const size_t i : group) chosen[i] = true;
     wanted -= std::ssize(group);
     has_objects |= !own.empty();
   }
   return has_objects ? chosen : std::vector<bool>(images.size());
+}
+
+/// Where nearly all is one scene, as one video is, the end of that scene is set aside, so that few frames have a
+/// neighbour on the other side.
+std::vector<bool> choose_validation(const std::vector<LabelledImage>& images, uint64_t seed, const Observer& observer) {
+  std::vector<bool> chosen = choose_groups(images, shuffled_groups(images, seed, 0));
+  std::map<uint64_t, int64_t> sizes;
+  for (const LabelledImage& image : images) {
+    if (image.scene != 0) ++sizes[image.scene];
+  }
+  if (sizes.empty() || 2 * std::ranges::count(chosen, true) >= wanted_of(images)) return chosen;
+
+  const auto [scene, size] = *std::ranges::max_element(sizes, {}, [](const auto& entry) { return entry.second; });
+  std::vector<Group> groups = shuffled_groups(images, seed, scene);
+  const auto frames =
+      std::ranges::stable_partition(groups, [&](const Group& group) { return images[group[0]].scene != scene; });
+  std::ranges::sort(frames, [&](const Group& a, const Group& b) {
+    return ::strverscmp(images[a[0]].file.path.c_str(), images[b[0]].file.path.c_str()) > 0;
+  });
+  std::vector<bool> divided = choose_groups(images, groups);
+  if (std::ranges::count(divided, true) <= std::ranges::count(chosen, true)) return chosen;
+  observer.diagnostic(
+      {.code = "divided-scene",
+       .severity = Severity::warning,
+       .count = size,
+       .message = fmt::format(
+           "{} of {} show nearly the same scene, so the last of them by name are set aside, and scores may be too good",
+           format_count(size), count_of(std::ssize(images), "image")),
+       .help = "label images of another scene, and put them in a folder called val"});
+  return divided;
+}
+
+/// Four corners with right angles, as tools write a box where they must write an outline.
+bool is_rectangle(const Mask& mask) {
+  const auto* parts = std::get_if<Polygons>(&mask);
+  if (parts == nullptr || parts->size() != 1) return false;
+  const Polygon& p = parts->front();
+  if (p.size() != 8 && (p.size() != 10 || p[0] != p[8] || p[1] != p[9])) return false;
+  // Its diagonals are equal, and share their middle.
+  const float diagonal = std::hypot(p[4] - p[0], p[5] - p[1]);
+  const float gap = std::max(std::abs(diagonal - std::hypot(p[6] - p[2], p[7] - p[3])),
+                             std::hypot(p[0] + p[4] - p[2] - p[6], p[1] + p[5] - p[3] - p[7]));
+  return gap <= 0.01F * diagonal;
 }
 
 constexpr float smallest_side = 4;
@@ -125,7 +176,8 @@ void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& ob
   const auto train = std::ranges::find(dataset.splits, "train", &Split::name);
   std::vector<bool> chosen;
   if (was_set_aside) std::ranges::transform(train->images, std::back_inserter(chosen), was_set_aside);
-  if (!was_set_aside || std::ranges::count(chosen, false) == 0) chosen = choose_validation(train->images, seed);
+  if (!was_set_aside || std::ranges::count(chosen, false) == 0)
+    chosen = choose_validation(train->images, seed, observer);
   Split val{.name = "val"};
   std::vector<LabelledImage> kept;
   for (size_t i = 0; i < chosen.size(); ++i) (chosen[i] ? val.images : kept).push_back(std::move(train->images[i]));
@@ -144,8 +196,8 @@ void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& ob
          .count = std::ssize(val.images),
          .message = fmt::format("there is no validation split, so {} of {} were set aside (seed {})",
                                 format_count(std::ssize(val.images)), count_of(std::ssize(chosen), "image"), seed),
-         .help =
-             "if the images are frames of a video, make the split yourself: neighbouring frames flatter the scores"});
+         .help = "near-duplicates stay together; for scores that hold elsewhere, make a val split of other days or "
+                 "places"});
   }
   dataset.splits.insert(train + 1, std::move(val));
 }
@@ -207,8 +259,9 @@ void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer) 
 
 Task task_of(const Dataset& dataset) {
   int64_t lead = 0;
-  for_training_objects(dataset,
-                       [&](const LabelledImage&, const Instance& object) { lead += has_mask(object.mask) ? 1 : -1; });
+  for_training_objects(dataset, [&](const LabelledImage&, const Instance& object) {
+    lead += has_mask(object.mask) && !is_rectangle(object.mask) ? 1 : -1;
+  });
   return lead > 0 ? Task::masks : Task::boxes;
 }
 

@@ -8,7 +8,7 @@ namespace lanner {
 
 /// Leaves the dataset with a train and a val split, and says what it did. Without val, about a fifth of the training
 /// images, and at most 5,000, are set aside. The choice follows the seed and the images' bytes, not their names or
-/// order. Identical images and Roboflow's augmented copies of one photo stay together, and no class leaves train
+/// order. Identical images and those of one `scene` stay together, and no class leaves train
 /// entirely. Where no image can be spared, val is a copy of train. Without train, the first split becomes train.
 /// `was_set_aside`, if given, makes the choice instead, as an earlier run made it.
 void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer,
@@ -24,7 +24,7 @@ void warn_of_crowded_images(const Dataset& dataset, int64_t most_objects, const 
 /// Warns of class pairs such as left_hand and right_hand, which flipping confuses.
 void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer);
 
-/// What most of the objects are labelled for.
+/// What most of the objects are labelled for. An outline that is a rectangle is a box.
 Task task_of(const Dataset& dataset);
 
 /// Throws `no-masks` where the task needs masks and no training object has one. Its remedy names `box_models`.

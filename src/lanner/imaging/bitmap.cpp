@@ -96,7 +96,7 @@ Polygons rough_outlines(const Rle& rle) {
   return parts;
 }
 
-InstanceMap split_instances(const cv::Mat& values) {
+InstanceMap split_instances(const cv::Mat& values, bool known) {
   InstanceMap map{.size = {values.cols, values.rows}};
   std::map<uint64_t, Group> groups;
   const cv::Rect image(0, 0, values.cols, values.rows);
@@ -125,10 +125,24 @@ InstanceMap split_instances(const cv::Mat& values) {
   map.values = std::ssize(groups);
   const auto fringes = std::ranges::count_if(
       groups, [](const auto& entry) { return entry.second.touching * 10 >= entry.second.pixels * 9; });
-  map.smoothed = groups.size() > most_instances || (fringes >= fewest_fringes && 2 * fringes > map.values);
+  map.smoothed = groups.size() > most_instances || (!known && fringes >= fewest_fringes && 2 * fringes > map.values);
   if (map.smoothed) return map;
   for (auto& [value, group] : groups) map.instances[value] = rle_from_spans(std::move(group.spans), map.size);
   return map;
+}
+
+std::vector<Rle> regions_of(const Rle& rle) {
+  const Box bounds = rle_bounds(rle);
+  const cv::Rect area(cv::Point2f(bounds.x1, bounds.y1), cv::Point2f(bounds.x2, bounds.y2));
+  if (area.empty()) return {};
+  const Size size{area.width, area.height};
+  cv::Mat numbers;
+  if (cv::connectedComponents(bitmap_from_rle(rle_placed(rle, -area.x, -area.y, size), size), numbers) <= 2)
+    return {rle};
+  std::vector<Rle> regions;
+  for (const auto& [number, part] : split_instances(numbers, true).instances)
+    regions.push_back(rle_placed(part, area.x, area.y, rle.size));
+  return regions.empty() ? std::vector{rle} : regions;
 }
 
 }  // namespace lanner

@@ -28,7 +28,10 @@ struct InstanceMap {
   bool smoothed = false;  ///< most values are mere fringes of others, as resizing with smoothing leaves them
 };
 
-/// `values` has one or three channels of 8 or 16 bits.
-InstanceMap split_instances(const cv::Mat& values);
+/// `values` has up to 8 bytes a pixel. Values that are `known` to be ids are smoothed only if they are too many.
+InstanceMap split_instances(const cv::Mat& values, bool known = false);
+
+/// The parts of a mask that do not touch, even at a corner.
+std::vector<Rle> regions_of(const Rle& rle);
 
 }  // namespace lanner

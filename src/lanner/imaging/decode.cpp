@@ -97,6 +97,22 @@ Decoded decode_stored(const ImageFile& image, std::string_view bytes, double sca
   return decoded;
 }
 
+Thumbnail thumbnail_of(const cv::Mat& pixels, uint8_t orientation) {
+  constexpr double least_contrast = 4;
+  cv::Mat cells;
+  cv::resize(pixels, cells, {thumbnail_side, thumbnail_side}, 0, 0, cv::INTER_AREA);
+  cells.convertTo(cells, CV_32F);
+  if (cells.channels() > 1) cv::cvtColor(cells, cells, cv::COLOR_RGB2GRAY);
+  double low = 0;
+  double high = 0;
+  cv::minMaxLoc(cells, &low, &high);
+  Thumbnail thumbnail{};
+  if (pixels.depth() == CV_8U && high - low < least_contrast) return thumbnail;
+  cv::normalize(upright(cells, orientation), cells, 0, 255, cv::NORM_MINMAX, CV_8U);
+  std::copy_n(cells.data, thumbnail.size(), thumbnail.begin());
+  return thumbnail;
+}
+
 std::string read_with_retries(const fs::path& file) {
   for (std::chrono::milliseconds wait{50};; wait *= 4) {
     try {
@@ -184,8 +200,9 @@ cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale) {
 }
 
 PixelFacts examine_pixels(const ImageFile& image, std::string_view bytes) {
-  const Decoded decoded = decode_stored(image, bytes, 0);
-  PixelFacts facts{.stray_bytes = decoded.stray_bytes};
+  const Decoded decoded =
+      decode_stored(image, bytes, 4.0 * thumbnail_side / std::min(image.size.width, image.size.height));
+  PixelFacts facts{.stray_bytes = decoded.stray_bytes, .thumbnail = thumbnail_of(decoded.pixels, image.orientation)};
   const bool deep = decoded.pixels.depth() != CV_8U;
   if (deep) facts.values = {std::numeric_limits<float>::max(), std::numeric_limits<float>::lowest()};
   for (int channel = deep ? 0 : 3; channel < decoded.pixels.channels(); ++channel) {
@@ -202,6 +219,21 @@ PixelFacts examine_pixels(const ImageFile& image, std::string_view bytes) {
     }
   }
   return facts;
+}
+
+Decoded decode_values(std::string_view bytes) {
+  const Codec codec = sniff_codec(bytes);
+  if (codec == Codec::png) return decode_png(bytes, PngMode::values);
+  if (codec == Codec::jpeg) return decode_jpeg(bytes, 1);
+  if (!parse_image_header(bytes)) return {.error = "it is not a whole image"};
+  Decoded decoded = decode_with_opencv({}, bytes);
+  if (decoded.pixels.channels() == 4) cv::cvtColor(decoded.pixels, decoded.pixels, cv::COLOR_RGBA2RGB);
+  std::vector<cv::Mat> pages;
+  const cv::_InputArray buffer(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
+  if (codec == Codec::tiff && decoded.error.empty() && cv::imdecodemulti(buffer, cv::IMREAD_UNCHANGED, pages, {1, 2}) &&
+      !pages.empty())
+    decoded.error = "it has more than one page";
+  return decoded;
 }
 
 int64_t decode_bytes(const ImageFile& image, double scale) {

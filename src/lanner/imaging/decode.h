@@ -7,6 +7,7 @@
 
 #include "lanner/base/files.h"
 #include "lanner/geometry/box.h"
+#include "lanner/imaging/codecs.h"
 #include "lanner/imaging/header.h"
 
 namespace lanner {
@@ -45,15 +46,23 @@ cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale = 1)
 /// An upper bound on the memory that decode_image holds at any moment with these arguments.
 int64_t decode_bytes(const ImageFile& image, double scale);
 
+/// An upright picture in grey, reduced to a square, with its darkest cell 0 and its brightest 255. A flat one is all 0.
+constexpr int thumbnail_side = 12;
+using Thumbnail = std::array<uint8_t, size_t{thumbnail_side} * thumbnail_side>;
+
 /// What decoding a whole file shows beyond its header.
 struct PixelFacts {
   PixelRange values;           ///< the least and greatest sample of an image deeper than 8 bits
   bool varying_alpha = false;  ///< decode_image leaves alpha out
   bool stray_bytes = false;    ///< a JPEG with bytes to spare or no end marker, whose picture is whole
+  Thumbnail thumbnail{};
 };
 
 /// Decodes every byte of `image`, given as `bytes`, in the memory of decode_bytes(image, 0). Throws Error.
 PixelFacts examine_pixels(const ImageFile& image, std::string_view bytes);
+
+/// A mask picture's values as they are stored: grey, palette indices or RGB. Its `error` says why there are none.
+Decoded decode_values(std::string_view bytes);
 
 /// inspect_image for a file that is in memory already.
 ImageFile inspect_image(const fs::path& file, std::string_view bytes);

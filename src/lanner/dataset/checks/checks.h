@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <unordered_map>
 
 #include "lanner/base/observer.h"
 #include "lanner/dataset/findings.h"
@@ -24,9 +25,6 @@ struct ClassTable {
 /// Joins the files' class tables by name, applies the class map, and refuses ids that no table declares.
 ClassTable resolve_classes(const Labels& labels, const LoadOptions& options, Findings& findings);
 
-/// The corners that four numbers mean under "xyxy", "xywh" or "cxcywh".
-Box box_from_numbers(const std::array<float, 4>& numbers, std::string_view box_format);
-
 /// Whether a label that should be in 0..1 is too far out for an overhang at the border.
 bool is_out_of_range(const Label& label);
 
@@ -45,21 +43,39 @@ struct DecodedImage {
 void decode_all(std::span<DecodedImage> images, const fs::path& dataset, bool headers_only, const LoadOptions& options,
                 const Observer& observer);
 
+/// By the images' `content_hash`.
+using Thumbnails = std::unordered_map<uint64_t, Thumbnail>;
+
 /// Decodes every record's image, and settles its size and orientation or marks the record unusable.
 /// Returns the range of the images that are deeper than 8 bits.
 PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions& options, const Observer& observer,
-                        Findings& findings);
+                        Thumbnails& thumbnails, Findings& findings);
 
 /// Turns the labels of usable records into objects, mending or dropping the faulty ones, and fills the inspection's
 /// splits and flagged images. It consumes the labels.
 void build_splits(Labels& labels, const ClassTable& table, const LoadOptions& options, Inspection& inspection,
                   Findings& findings);
 
+/// Where one DATA has no training split, its records that are in none become that. If it has no split at all, they
+/// become `named` instead, unless that is empty.
+void name_unsplit_records(Labels& labels, std::string_view named);
+
 /// Leaves only the records that training may use, each once and each in a split.
 void settle_splits(Labels& labels, const LoadOptions& options, Findings& findings);
 
 /// Reports images whose bytes occur twice, within a split or across two.
 void report_duplicate_images(const Dataset& dataset, Findings& findings);
+
+/// Gives near-duplicates one `scene`, and reports those that lie in two splits. The time is linear in the images.
+void find_near_duplicates(Dataset& dataset, const Thumbnails& thumbnails, Findings& findings);
+
+/// Reports classes that one of several DATA neither declares nor uses.
+void report_unshared_classes(const Labels& labels, const ClassTable& table, const std::vector<fs::path>& all_data,
+                             Findings& findings);
+
+/// Warns of names such as bolt-1 and bolt-2 that number the objects of each image. `rules` are those already given.
+void warn_of_numbered_classes(const Labels& labels, const ClassTable& table, std::vector<ClassRule> rules,
+                              Findings& findings);
 
 /// Refuses a class whose every label is a crowd, which some exporters do to every mask.
 void refuse_crowd_classes(const Labels& labels, const ClassTable& table, Findings& findings);

@@ -148,12 +148,13 @@ std::vector<Candidate> list_candidates(const Labels& labels, Findings& findings)
 
 /// Tables in the order they were read, each by id; classes that have only a name, by name.
 std::vector<size_t> class_order(const Labels& labels, const std::vector<Candidate>& candidates) {
-  std::map<std::string_view, size_t> table_rank;
-  for (const ClassEntry& entry : labels.classes) table_rank.try_emplace(entry.table, table_rank.size());
+  std::map<std::pair<int, std::string_view>, size_t> table_rank;
+  for (const ClassEntry& entry : labels.classes) table_rank.try_emplace({entry.part, entry.table}, table_rank.size());
   std::vector<size_t> order(candidates.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t i) {
-    return std::tuple(table_rank[labels.classes[i].table], candidates[i].id, std::string_view(candidates[i].name), i);
+    return std::tuple(table_rank[{labels.classes[i].part, labels.classes[i].table}], candidates[i].id,
+                      std::string_view(candidates[i].name), i);
   });
   return order;
 }
@@ -294,6 +295,7 @@ ClassTable resolve_classes(const Labels& labels, const LoadOptions& options, Fin
   }
   refuse_unknown_classes(labels, table, rules, findings);
   warn_of_look_alikes(table.classes, rules, first_uses, findings);
+  warn_of_numbered_classes(labels, table, rules, findings);
   refuse_disjoint_splits(labels, table, findings);
   return table;
 }

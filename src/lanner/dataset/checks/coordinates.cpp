@@ -30,26 +30,33 @@ struct Range {
   }
 };
 
+/// Records in a row that have one DATA and one notation, and so are right or wrong together.
+struct Batch {
+  const Labels& labels;
+  std::span<const ImageRecord> records;
+  const Notation& notation;
+};
+
 /// Calls `visit` for the labels of usable records, and gathers those for which it returns true.
 template <typename Visit>
-Diagnostic gather(const Labels& labels, std::string code, int64_t& total, const Visit& visit) {
+Diagnostic gather(const Batch& batch, std::string code, int64_t& total, const Visit& visit) {
   Diagnostic diagnostic{.code = std::move(code), .count = 0};
   total = 0;
-  for (const ImageRecord& record : labels.records) {
+  for (const ImageRecord& record : batch.records) {
     if (!record.usable) continue;
     for (const Label& label : record.labels) {
       ++total;
       if (visit(record, label) && ++diagnostic.count <= static_cast<int64_t>(most_examples))
-        diagnostic.examples.push_back(labels.place_of(record, label));
+        diagnostic.examples.push_back(batch.labels.place_of(record, label));
     }
   }
   return diagnostic;
 }
 
-bool check_normalised(const Labels& labels, const LoadOptions& options, Findings& findings) {
+bool check_normalised(const Batch& batch, const LoadOptions& options, Findings& findings) {
   Range range;
   int64_t total = 0;
-  Diagnostic diagnostic = gather(labels, "not-normalised", total, [&](const ImageRecord&, const Label& label) {
+  Diagnostic diagnostic = gather(batch, "not-normalised", total, [&](const ImageRecord&, const Label& label) {
     range.add(label);
     return is_out_of_range(label);
   });
@@ -63,10 +70,10 @@ bool check_normalised(const Labels& labels, const LoadOptions& options, Findings
   return false;
 }
 
-bool check_pixels(const Labels& labels, Findings& findings) {
+bool check_pixels(const Batch& batch, Findings& findings) {
   int64_t total = 0;
   Diagnostic diagnostic =
-      gather(labels, "normalised-coordinates", total, [](const ImageRecord& record, const Label& label) {
+      gather(batch, "normalised-coordinates", total, [](const ImageRecord& record, const Label& label) {
         Range range;
         range.add(label);
         return range.high > 0 && range.high <= 1 && range.low < range.high && record.image.size.width > 8 &&
@@ -74,14 +81,14 @@ bool check_pixels(const Labels& labels, Findings& findings) {
       });
   if (2 * diagnostic.count <= total) return true;
   diagnostic.message = fmt::format("{} of {} lie within 0..1, but {} coordinates are pixels",
-                                   format_count(diagnostic.count), count_of(total, "object"), labels.format);
+                                   format_count(diagnostic.count), count_of(total, "object"), batch.labels.format);
   diagnostic.help = "multiply x by the image's width and y by its height";
   findings.add(std::move(diagnostic));
   return false;
 }
 
 /// Whether a box, so read, has a positive size and agrees with its mask or, without one, with the image.
-bool fits(const Labels& labels, const ImageRecord& record, const Label& label, std::string_view box_format) {
+bool fits(const ImageRecord& record, const Label& label, std::string_view box_format) {
   if (!label.numbers) return true;
   const Box box = box_from_numbers(*label.numbers, box_format);
   if (box.width() < 0 || box.height() < 0) return false;
@@ -89,53 +96,46 @@ bool fits(const Labels& labels, const ImageRecord& record, const Label& label, s
   const auto* rle = std::get_if<Rle>(&label.mask);
   const Box outline = parts != nullptr ? polygons_bounds(*parts) : rle != nullptr ? rle_bounds(*rle) : Box{};
   if (std::min(outline.width(), outline.height()) > 8 && box.area() > 0) return iou(box, outline) > 0.7F;
-  const Size size = labels.normalised ? Size{1, 1} : record.declared.value_or(record.image.size);
+  const Size size = record.notation->normalised ? Size{1, 1} : record.declared.value_or(record.image.size);
   // A stated area that is that of the numbers read as corners gives them away, even inside the image.
   const auto has_stated_area = [&](const Box& own) { return std::abs(own.area() - label.area) < 0.01F * label.area; };
   if (!has_stated_area(box) && !has_mask(label.mask) && has_stated_area(box_from_numbers(*label.numbers, "xyxy")))
     return false;
   // The format's own reading gets the benefit of the doubt.
-  const float slack = box_format == labels.box_format ? 0.1F : 0.02F;
+  const float slack = box_format == record.notation->box_format ? 0.1F : 0.02F;
   const auto width = static_cast<float>(size.width);
   const auto height = static_cast<float>(size.height);
   return !(box.x1 < -slack * width || box.y1 < -slack * height || box.x2 > (1 + slack) * width ||
            box.y2 > (1 + slack) * height);
 }
 
-bool check_box_format(const Labels& labels, Findings& findings) {
+bool check_box_format(const Batch& batch, Findings& findings) {
   int64_t total = 0;
   const auto misfits = [&](std::string_view box_format) {
-    return gather(labels, "wrong-box-format", total, [&](const ImageRecord& record, const Label& label) {
-      return !fits(labels, record, label, box_format);
-    });
+    return gather(batch, "wrong-box-format", total,
+                  [&](const ImageRecord& record, const Label& label) { return !fits(record, label, box_format); });
   };
   // A few boxes over the border are ordinary, and might fit another reading by chance.
-  Diagnostic diagnostic = misfits(labels.box_format);
+  const std::string_view own = batch.notation.box_format;
+  Diagnostic diagnostic = misfits(own);
   if (diagnostic.count < 3 || 5 * diagnostic.count < total) return true;
+  diagnostic.message = fmt::format("read as {}, {} of {} are inverted, leave the image or miss their masks", own,
+                                   format_count(diagnostic.count), count_of(total, "box", "boxes"));
   for (const auto& [other, meaning] :
        {std::pair{"xyxy", "two corners"}, {"xywh", "a corner and a size"}, {"cxcywh", "a centre and a size"}}) {
     const int64_t count = misfits(other).count;
     if (50 * count > total) continue;
-    diagnostic.message =
-        fmt::format("read as {}, {} of {} are inverted, leave the image or miss their masks; read as {} ({}), {} do",
-                    labels.box_format, format_count(diagnostic.count), count_of(total, "box", "boxes"), other, meaning,
-                    count == 0 ? "none" : format_count(count));
-    diagnostic.help = fmt::format("add --box-format {}; if the boxes are right as they are, add --box-format {}", other,
-                                  labels.box_format);
-    findings.add(std::move(diagnostic));
-    return false;
+    diagnostic.message +=
+        fmt::format("; read as {} ({}), {} do", other, meaning, count == 0 ? "none" : format_count(count));
+    diagnostic.help += fmt::format("{} --box-format {}", diagnostic.help.empty() ? "add" : " or", other);
   }
-  return true;
+  if (diagnostic.help.empty()) return true;
+  diagnostic.help += fmt::format("; if the boxes are right as they are, add --box-format {}", own);
+  findings.add(std::move(diagnostic));
+  return false;
 }
 
 }  // namespace
-
-Box box_from_numbers(const std::array<float, 4>& numbers, std::string_view box_format) {
-  const auto& [a, b, c, d] = numbers;
-  if (box_format == "xywh") return {a, b, a + c, b + d};
-  if (box_format == "cxcywh") return {a - c / 2, b - d / 2, a + c / 2, b + d / 2};
-  return {a, b, c, d};
-}
 
 bool is_out_of_range(const Label& label) {
   Range range;
@@ -147,8 +147,18 @@ bool is_out_of_range(const Label& label) {
 }
 
 bool check_coordinates(const Labels& labels, const LoadOptions& options, Findings& findings) {
-  return (labels.normalised ? check_normalised(labels, options, findings) : check_pixels(labels, findings)) &&
-         (!options.box_format.empty() || check_box_format(labels, findings));
+  bool make_sense = true;
+  for (auto first = labels.records.begin(); first != labels.records.end();) {
+    const auto end = std::find_if(first, labels.records.end(), [&](const ImageRecord& record) {
+      return !record.labels.empty() && (record.part != first->part || *record.notation != *first->notation);
+    });
+    const Batch batch{labels, {first, end}, *first->notation};
+    make_sense &=
+        (batch.notation.normalised ? check_normalised(batch, options, findings) : check_pixels(batch, findings)) &&
+        (!options.box_format.empty() || check_box_format(batch, findings));
+    first = end;
+  }
+  return make_sense;
 }
 
 }  // namespace lanner

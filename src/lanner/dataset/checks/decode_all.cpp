@@ -40,7 +40,7 @@ class ImageCache {
 };
 
 /// Raise this when examine_pixels changes its verdicts.
-constexpr int cache_version = 1;
+constexpr int cache_version = 2;
 
 ImageCache::ImageCache(const fs::path& dataset, std::string_view settings)
     : file_(cache_folder() / "checked-images" /
@@ -48,8 +48,11 @@ ImageCache::ImageCache(const fs::path& dataset, std::string_view settings)
   std::ifstream input(file_);
   input.imbue(std::locale::classic());
   std::string digest;
+  // The thumbnail follows as it is, after one space.
   for (PixelFacts facts;
-       input >> digest >> facts.values.low >> facts.values.high >> facts.varying_alpha >> facts.stray_bytes;) {
+       (input >> digest >> facts.values.low >> facts.values.high >> facts.varying_alpha >> facts.stray_bytes)
+           .ignore()
+           .read(reinterpret_cast<char*>(facts.thumbnail.data()), std::ssize(facts.thumbnail));) {
     saved_[digest] = facts;
   }
 }
@@ -57,8 +60,9 @@ ImageCache::ImageCache(const fs::path& dataset, std::string_view settings)
 std::optional<PixelFacts> ImageCache::find(const std::string& digest) {
   const std::scoped_lock lock(mutex_);
   const auto entry = saved_.find(digest);
+  if (const auto seen = current_.find(digest); seen != current_.end()) return seen->second;
   if (entry == saved_.end()) return std::nullopt;
-  return current_[digest] = entry->second;
+  return current_.insert(saved_.extract(entry)).position->second;
 }
 
 void ImageCache::store(const std::string& digest, const PixelFacts& facts) {
@@ -71,8 +75,9 @@ void ImageCache::save() const {
   if (!changed_) return;
   std::string text;
   for (const auto& [digest, facts] : current_) {
-    text += fmt::format("{} {} {} {:d} {:d}\n", digest, facts.values.low, facts.values.high, facts.varying_alpha,
+    text += fmt::format("{} {} {} {:d} {:d} ", digest, facts.values.low, facts.values.high, facts.varying_alpha,
                         facts.stray_bytes);
+    text.append(facts.thumbnail.begin(), facts.thumbnail.end()) += '\n';
   }
   try {
     write_file(file_, text);

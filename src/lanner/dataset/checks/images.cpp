@@ -79,18 +79,18 @@ void take_declared_sizes(Labels& labels) {
 }  // namespace
 
 PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions& options, const Observer& observer,
-                        Findings& findings) {
+                        Thumbnails& thumbnails, Findings& findings) {
   if (labels.records.empty()) return {};
   if (options.labels_only || std::ranges::none_of(labels.records, &ImageRecord::found)) {
     take_declared_sizes(labels);
     if (options.labels_only) return {};
-    Diagnostic diagnostic{
-        .code = "no-images",
-        .count = std::ssize(labels.records),
-        .message = fmt::format("the labels name {}, and none is in {}", count_of(std::ssize(labels.records), "image"),
-                               root.string()),
-        .help =
-            "name the images' folder with --images DIR; `lanner check --labels-only` checks the labels without them"};
+    Diagnostic diagnostic{.code = "no-images",
+                          .count = std::ssize(labels.records),
+                          .message = fmt::format("the labels name {}, and none is in {}",
+                                                 count_of(std::ssize(labels.records), "image"), root.string()),
+                          .help =
+                              "export the images too, or name their folder with --images DIR; `lanner check "
+                              "--labels-only` checks the labels without them"};
     for (size_t i = 0; i < std::min(labels.records.size(), most_examples); ++i)
       diagnostic.examples.push_back(missing_place(labels.records[i]));
     findings.add(std::move(diagnostic));
@@ -134,6 +134,7 @@ PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions&
     }
     record.image = decoded.file;
     record.content_hash = decoded.content_hash;
+    if (!headers_only) thumbnails[decoded.content_hash] = decoded.facts.thumbnail;
     report_facts(decoded, findings);
     settle_orientation(record, options, findings);
     if (decoded.file.encoding.sample_bytes == 1 || headers_only) continue;

@@ -25,9 +25,9 @@ class Mender {
  public:
   Mender(const Labels& labels, const ImageRecord& record, const LoadOptions& options, Findings& findings)
       : labels_(labels), record_(record), options_(options), findings_(findings), size_(record.image.size) {
-    const Size frame = labels.normalised        ? Size{1, 1}
-                       : options.rescale_labels ? record.declared.value_or(size_)
-                                                : size_;
+    const Size frame = record.notation->normalised ? Size{1, 1}
+                       : options.rescale_labels    ? record.declared.value_or(size_)
+                                                   : size_;
     scale_ = {static_cast<float>(size_.width) / static_cast<float>(frame.width),
               static_cast<float>(size_.height) / static_cast<float>(frame.height)};
     if (!record.remark.empty()) marks.push_back({record.remark, {}});
@@ -37,10 +37,11 @@ class Mender {
   std::optional<Instance> mend(Label& label) {
     Box box;
     if (label.numbers) {
-      box = box_from_numbers(*label.numbers, options_.box_format.empty() ? labels_.box_format : options_.box_format);
+      box = box_from_numbers(*label.numbers,
+                             options_.box_format.empty() ? record_.notation->box_format : options_.box_format);
       box = {box.x1 * scale_[0], box.y1 * scale_[1], box.x2 * scale_[0], box.y2 * scale_[1]};
     }
-    if (labels_.normalised && is_out_of_range(label)) return drop(problems::out_of_range, label, box);
+    if (record_.notation->normalised && is_out_of_range(label)) return drop(problems::out_of_range, label, box);
     // With no box, messages quote the polygon, so it is kept as it was before it is scaled or dropped.
     const auto* parts = std::get_if<Polygons>(&label.mask);
     if (!label.numbers && parts != nullptr && !parts->empty()) {
@@ -175,7 +176,7 @@ void report_twins(const std::vector<Instance>& objects, const std::vector<const 
 }
 
 LabelledImage build_image(ImageRecord& record, const ClassTable& table, Mender& mender) {
-  LabelledImage image{.file = record.image, .content_hash = record.content_hash};
+  LabelledImage image{.file = record.image, .content_hash = record.content_hash, .position = record.position};
   image.objects.reserve(record.labels.size());
   std::vector<const Label*> origins;
   for (Label& label : record.labels) {

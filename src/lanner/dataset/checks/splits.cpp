@@ -26,6 +26,8 @@ void merge_repeated_listings(Labels& labels, Findings& findings) {
     ImageRecord& first = *seen[record.split].try_emplace(record.image.path.native(), &record).first->second;
     if (&first == &record) continue;
     findings.add(problems::listed_twice, {.file = record.image.path});
+    // Numbers in another notation cannot join the first's, so such a record stays, as a second image.
+    if (record.notation != first.notation) continue;
     record.usable = false;
     for (Label& label : record.labels) {
       const auto is_same = [&](const Label& other) {
@@ -39,8 +41,12 @@ void merge_repeated_listings(Labels& labels, Findings& findings) {
 
 }  // namespace
 
+void name_unsplit_records(Labels& labels, std::string_view named) {
+  if (has_split(labels, "train")) return;
+  rename_split(labels, "", named.empty() || has_split(labels, "val") || has_split(labels, "test") ? "train" : named);
+}
+
 void settle_splits(Labels& labels, const LoadOptions& options, Findings& findings) {
-  if (!has_split(labels, "train")) rename_split(labels, "", "train");
   const bool test_is_labelled = has_split(labels, "test");
   const bool val_is_labelled = has_split(labels, "val");
   if (test_is_labelled && !val_is_labelled && has_split(labels, "train")) {
@@ -81,8 +87,7 @@ void report_duplicate_images(const Dataset& dataset, Findings& findings) {
       findings.add(
           first_split == &split ? problems::duplicate_image : problems::split_leak,
           {.file = image.file.path,
-           .excerpt = fmt::format("in {}, is {} of {}", split.name,
-                                  first->file.path.lexically_proximate(dataset.root).string(), first_split->name)});
+           .excerpt = fmt::format("in {}, is {} of {}", split.name, path_in(dataset, first->file), first_split->name)});
     }
   }
 }

@@ -8,6 +8,7 @@
 
 #include "lanner/dataset/formats/coco_records.h"
 #include "lanner/dataset/formats/formats.h"
+#include "lanner/dataset/formats/reader.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/labels.h"
@@ -113,12 +114,17 @@ class IdNumbers {
 /// The three lists may come in any order, so ids are joined once the file has ended.
 class CocoReader {
  public:
-  CocoReader(const fs::path& file, Labels& labels, Findings& findings)
-      : file_(file), labels_(labels), findings_(findings) {}
+  CocoReader(const fs::path& file, Reader& reader)
+      : file_(file),
+        reader_(reader),
+        labels_(reader.labels),
+        findings_(reader.findings),
+        any_record_(reader.record_in(file)) {}
 
   bool read() {
     bool is_coco = false;
-    read_coco_records<float>(file_, {}, [&](Record& parsed) {
+    read_coco_records<float>(file_, {.other_fields = true}, [&](Record& parsed) {
+      if (parsed.list == CocoList::bare) return note_others(parsed);
       is_coco = true;
       if (!accept_flaws(parsed)) return;
       if (parsed.list == CocoList::annotations) add_annotation(parsed);
@@ -154,6 +160,13 @@ class CocoReader {
     return usable;
   }
 
+  void note_others(const Record& parsed) {
+    for (const auto& [name, value] : parsed.other_fields)
+      reader_.note_field(any_record_, -1,
+                         parsed.list == CocoList::bare ? name : fmt::format("{}.{}", name_of(parsed.list), name),
+                         value);
+  }
+
   int class_entry(const std::string& key) {
     const auto [entry, is_new] = entries_.try_emplace(key, labels_.classes.size());
     if (is_new) {
@@ -170,14 +183,18 @@ class CocoReader {
       return refuse(parsed, fmt::format("the id of {} is also {}'s", excerpt_of(parsed.name), entry.name));
     entry.name = parsed.name;
     entry.parent = parsed.supercategory;
+    note_others(parsed);
   }
 
-  void add_image(const Record& parsed) {
+  void add_image(Record& parsed) {
     if (!parsed.id || trim(parsed.name).empty()) return refuse(parsed, "no id or no file_name");
     listed_.push_back({parsed.position, image_ids_.number_of(id_text(*parsed.id))});
-    records_.push_back({.image = {.path = trim(parsed.name)},
-                        .label_file = file_,
-                        .declared = declared_size(parsed.width, parsed.height)});
+    ImageRecord& record = records_.emplace_back(any_record_);
+    record.image.path = trim(parsed.name);
+    record.declared = declared_size(parsed.width, parsed.height);
+    std::erase_if(parsed.other_fields,
+                  [&](const auto& field) { return take_split(record, field.first, field.second); });
+    note_others(parsed);
   }
 
   void add_annotation(Record& parsed) {
@@ -188,6 +205,16 @@ class CocoReader {
                 .area = static_cast<float>(parsed.area.value_or(0)),
                 .crowd = parsed.crowd,
                 .mask = std::move(parsed.mask)};
+    for (const auto& [name, value] : parsed.other_fields) {
+      // detectron2's word for two corners, and for a corner and a size.
+      if (name == "bbox_mode" && value == "0" && parsed.box && reader_.source.options.box_format.empty()) {
+        const auto [x1, y1, x2, y2] = *parsed.box;
+        label.numbers = {x1, y1, x2 - x1, y2 - y1};
+      } else if (name != "bbox_mode" || value != "1") {
+        reader_.take_field(any_record_, label, name, value);
+      }
+    }
+    if (parsed.score) reader_.note_field(any_record_, label.position, "score", fmt::format("{}", *parsed.score));
     store_.add(image_ids_.number_of(id_text(*parsed.image_id)), std::move(label));
   }
 
@@ -223,8 +250,10 @@ class CocoReader {
   }
 
   const fs::path& file_;
+  Reader& reader_;
   Labels& labels_;
   Findings& findings_;
+  const ImageRecord any_record_;
 
   std::unordered_map<std::string, int> entries_;
   IdNumbers image_ids_;
@@ -235,8 +264,6 @@ class CocoReader {
 
 }  // namespace
 
-bool read_coco_file(const fs::path& file, Labels& labels, Findings& findings) {
-  return CocoReader(file, labels, findings).read();
-}
+bool read_coco_file(const fs::path& file, Reader& reader) { return CocoReader(file, reader).read(); }
 
 }  // namespace lanner

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lanner/dataset/formats/reader.h"
 #include "lanner/dataset/input/json_stream.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
@@ -40,6 +41,11 @@ class RecordParser {
     if (record_.list != CocoList::images && record_.list != CocoList::categories)
       return object.for_each_member([this](std::string_view key, JsonValue value) { read_instance_field(key, value); });
 
+    object.for_each_member([this](std::string_view key, JsonValue value) {
+      if (record_.list == CocoList::images ? !is_one_of(key, {"file_name", "width", "height"})
+                                           : !is_one_of(key, {"name", "supercategory"}))
+        keep_other(key, value);
+    });
     if (const JsonValue id = object["id"]) record_.id = id_in("id", "id must be a whole number or a string", id);
     if (record_.list == CocoList::categories) {
       record_.name = object["name"].key();
@@ -51,6 +57,13 @@ class RecordParser {
     if (!has_masks(reading_.task)) return;
     record_.width = side_in("width", object["width"]);
     record_.height = side_in("height", object["height"]);
+  }
+
+  void keep_other(std::string_view key, JsonValue value) {
+    if (!reading_.other_fields || key == "id") return;
+    flatten_field(key, value, [this](std::string_view name, std::string_view text) {
+      record_.other_fields.emplace_back(name, text);
+    });
   }
 
  private:
@@ -75,6 +88,8 @@ class RecordParser {
       read_crowd(value);
     } else if (key == "segmentation" && has_masks(reading_.task)) {
       read_mask(value);
+    } else {
+      keep_other(key, value);
     }
   }
 
@@ -143,7 +158,12 @@ class RecordParser {
     std::vector<JsonValue> parts = value.items();
     if (parts.size() == 1 && parts[0].is_object()) return read_rle(parts[0]);
     bool regular = std::ranges::all_of(parts, &JsonValue::is_list);
-    if (!parts.empty() && parts[0].number()) parts = {value};  // one polygon, without the outer list
+    // One polygon, without the outer list: as numbers, or as [x, y] pairs.
+    const auto is_pair = [](JsonValue part) { return part.items().size() == 2 && part.items()[0].number(); };
+    if (!parts.empty() && (parts[0].number() || (parts.size() > 2 && std::ranges::all_of(parts, is_pair)))) {
+      regular = false;
+      parts = {value};
+    }
     std::vector<std::vector<Real>> polygons;
     int64_t numbers = 0;
     polygons.reserve(parts.size());
@@ -191,6 +211,11 @@ template <typename Real>
 bool read_coco_records(const fs::path& file, CocoReading reading, const std::function<void(CocoRecord<Real>&)>& take) {
   const auto visit = [&](std::string_view member, int64_t index, JsonValue value) {
     const auto list = static_cast<CocoList>(std::ranges::find(coco_list_names, member) - coco_list_names.begin());
+    if (list > CocoList::bare && index <= 0 && reading.other_fields) {
+      CocoRecord<Real> others{CocoList::bare, -1};
+      RecordParser(others, file, reading).keep_other(member, value);
+      return take(others);
+    }
     if (list > (reading.results ? CocoList::bare : CocoList::annotations) || (index < 0 && !value)) return;
     CocoRecord<Real> record{list, index};
     RecordParser(record, file, reading).read(value);

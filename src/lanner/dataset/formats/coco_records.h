@@ -55,6 +55,7 @@ struct CocoRecord {
   std::variant<std::monostate, std::vector<std::vector<Real>>, Rle> mask;  ///< an Rle is whole, and no polygon is empty
 
   std::vector<CocoFlaw> flaws;
+  std::vector<std::pair<std::string, std::string>> other_fields;  ///< names and texts, if they are asked for
 };
 
 /// Such as "annotations", or empty for a bare list.
@@ -62,8 +63,9 @@ std::string_view name_of(CocoList list);
 Place place_of(const fs::path& file, CocoList list, int64_t position, std::string excerpt = {});
 
 struct CocoReading {
-  Task task = Task::masks;  ///< for boxes, neither segmentations nor the sizes of images are read
-  bool results = false;     ///< the file may be one bare list
+  Task task = Task::masks;    ///< for boxes, neither segmentations nor the sizes of images are read
+  bool results = false;       ///< the file may be one bare list
+  bool other_fields = false;  ///< those of the file itself come as a record of no list
 };
 
 /// Hands over each record in turn, which `take` may empty. Memory does not grow with the file. False if the file has

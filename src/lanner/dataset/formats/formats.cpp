@@ -1,186 +1,165 @@
 #include "lanner/dataset/formats/formats.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <unordered_set>
+#include <list>
 
 #include "lanner/base/units.h"
+#include "lanner/dataset/formats/reader.h"
 #include "lanner/dataset/input/text.h"
 
 namespace lanner {
 namespace {
 
 struct Reading {
-  Labels labels;
-  Findings findings;
-  int64_t images = 0;  ///< that exist and have objects
+  Reader reader;
+  std::unordered_set<std::string> images;  ///< that exist and have objects
   int64_t objects = 0;
   int64_t masks = 0;
 
-  /// Bare mask pictures name no classes, so they rank below any other format that has objects.
-  auto completeness() const {
-    return std::tuple(images > 0 && labels.format != "masks", images, objects, masks, !findings.has_errors());
+  Reading(const Format& format, Source& source)
+      : reader{source, &format.notation, {.format = std::string(format.name)}} {
+    reader.findings.attempt([&] { format.read(reader); });
+    for (int position = 0; ImageRecord& record : reader.labels.records) {
+      record.position = position++;
+      reader.used_files.insert(record.label_file);
+      if (record.found && !record.labels.empty()) images.insert(record.image.path);
+      objects += std::ssize(record.labels);
+      masks += std::ranges::count_if(record.labels, has_mask, &Label::mask);
+    }
   }
 
+  auto completeness() const { return std::tuple(images.size(), objects, masks, !reader.findings.has_errors()); }
+
   std::string summary() const {
-    return fmt::format("{} ({} on {}, {}{})", labels.format, count_of(objects, "object"), count_of(images, "image"),
-                       count_of(masks, "mask"), findings.has_errors() ? ", with errors" : "");
+    return fmt::format("{} ({} on {}, {}{})", reader.labels.format, count_of(objects, "object"),
+                       count_of(std::ssize(images), "image"), count_of(masks, "mask"),
+                       reader.findings.has_errors() ? ", with errors" : "");
   }
 };
 
-Reading read_as(const Format& format, const Source& source) {
-  Reading reading;
-  reading.findings.attempt([&] { reading.labels = format.read(source, reading.findings); });
-  reading.labels.format = format.name;
-  for (const ImageRecord& record : reading.labels.records) {
-    reading.images += record.found && !record.labels.empty() ? 1 : 0;
-    reading.objects += std::ssize(record.labels);
-    reading.masks += std::ranges::count_if(record.labels, has_mask, &Label::mask);
+void report_other_format(Reading& best, const Reading& other) {
+  const auto only_there =
+      std::ranges::count_if(other.images, [&](const std::string& image) { return !best.images.contains(image); });
+  best.reader.findings.add(
+      {.code = "several-formats",
+       .severity = only_there > 0 ? Severity::warning : Severity::note,
+       .message =
+           fmt::format("the labels are here in more than one format: took {} over {}{}", best.summary(),
+                       other.summary(), only_there > 0 ? ", which alone labels " + count_of(only_there, "image") : ""),
+       .help = fmt::format("to take the other, add --format {}{}", other.reader.labels.format,
+                           only_there > 0 ? "; for both, give each a folder of its own, and name both as DATA" : "")});
+  best.reader.used_files.insert(other.reader.used_files.begin(), other.reader.used_files.end());
+}
+
+/// The files that may hold labels and are not `used`, each with what it seems to be. Those of a known kind come first.
+std::vector<Place> unused_files(Source& source, const std::unordered_set<std::string>& used) {
+  std::vector<Place> places;
+  for (const fs::path& file : source.files()) {
+    if (used.contains(file)) continue;
+    if (is_image_name(file) && role_of(file, source.root) == PictureRole::mask) {
+      places.push_back({.file = file, .excerpt = "a mask picture, by its folder's name"});
+    } else if (may_hold_labels(file)) {
+      const auto& [format, title, advice] = source.kind_of(file);
+      places.push_back(
+          {.file = file,
+           .excerpt = advice.empty() ? std::string(title) : fmt::format("{}, which is not read: {}", title, advice)});
+    }
   }
-  return reading;
+  std::ranges::stable_partition(places, [](const Place& place) { return !place.excerpt.empty(); });
+  return places;
+}
+
+void report_what_is_left(Reader& reader) {
+  Source& source = reader.source;
+  for (const ImageRecord& record : reader.labels.records)
+    reader.used_files.insert({record.image.path, record.replaced});
+  for (Place& place : unused_files(source, reader.used_files)) {
+    const bool holds_labels = !source.kind_of(place.file).format.empty() ||
+                              (!is_image_name(place.file) && source.finder().is_named_after_picture(place.file));
+    reader.findings.add(holds_labels ? problems::unused_labels : problems::unused_file, std::move(place));
+  }
+  for (const fs::path& folder : source.backups) {
+    const auto lies_there = [&](const ImageRecord& record) { return is_inside(record.image.path, folder); };
+    if (std::ranges::none_of(reader.labels.records, lies_there))
+      reader.findings.add(problems::folder_passed_over, {.file = folder});
+  }
+  for (const auto& [folder, reason] : source.folders.unreadable())
+    reader.findings.add(problems::unreadable_folder, {.file = folder, .excerpt = reason});
+}
+
+[[noreturn]] void refuse_source(Source& source) {
+  const std::string& wanted = source.options.format;
+  const fs::path& data = source.file.empty() ? source.root : source.file;
+  Diagnostic diagnostic{
+      .code = "no-dataset",
+      .message = fmt::format("found no {}labels in {}", wanted.empty() ? "" : wanted + " ", data.string()),
+      .help =
+          "name the folder that holds both images and labels; COCO JSON, Pascal VOC and YOLO are the exports "
+          "that most tools offer, and `lanner check --help` lists every --format",
+      .examples = unused_files(source, {})};
+  diagnostic.examples.resize(std::min(diagnostic.examples.size(), most_examples));
+  if (diagnostic.examples.empty()) diagnostic.examples.push_back({.file = data});
+  if (const FileKind& kind = source.kind_of(diagnostic.examples[0].file); !kind.advice.empty()) {
+    diagnostic.message += fmt::format(" that Lanner reads, but {}", kind.title);
+    diagnostic.help = kind.advice;
+  }
+  throw Error(Failure::refused, {diagnostic});
 }
 
 }  // namespace
 
-std::vector<fs::path> Source::files_ending(std::string_view suffix) const {
-  const auto matches = [&](const fs::path& path) { return has_suffix(path, suffix); };
-  if (!file.empty()) return matches(file) ? std::vector{file} : std::vector<fs::path>{};
-  std::vector<fs::path> files;
-  std::ranges::copy_if(folders.files_under(root), std::back_inserter(files), matches);
-  return files;
-}
-
 std::span<const Format> formats() {
-  static constexpr std::array table{Format{"coco", read_coco}, Format{"labelme", read_labelme}, Format{"voc", read_voc},
-                                    Format{"yolo", read_yolo}, Format{"masks", read_masks}};
+  static constexpr std::array table{
+      Format{"coco", read_coco, {.box_format = "xywh", .record_list = "annotations"}},
+      Format{"labelme", read_labelme, {.record_list = "shapes"}},
+      Format{"voc", read_voc},
+      Format{"yolo", read_yolo, {.box_format = "cxcywh", .normalised = true}},
+      Format{"cvat", read_cvat},
+      Format{"label-studio",
+             read_label_studio,
+             {.normalised = true, .record_list = "result", .list_for_each_image = true}},
+      Format{"via", read_via, {.record_list = "regions", .list_for_each_image = true}},
+      Format{"createml",
+             read_createml,
+             {.box_format = "cxcywh", .record_list = "annotations", .list_for_each_image = true}},
+      Format{"vott", read_vott, {.record_list = "regions", .list_for_each_image = true}},
+      Format{"csv", read_box_tables},
+      Format{"open-images", read_open_images, {.normalised = true}},
+      Format{"kitti", read_kitti},
+      Format{"dota", read_dota},
+      Format{"mot", read_mot, {.box_format = "xywh"}},
+      Format{"cityscapes", read_cityscapes, {.record_list = "objects"}, true},
+      Format{"panoptic", read_panoptic, {.record_list = "segments_info", .list_for_each_image = true}, true},
+      Format{"masks", read_masks, {.record_list = "objects"}, true}};
   return table;
 }
 
-Labels read_labels(const Source& source, Findings& findings) {
-  const std::string& wanted = source.options.format;
-  std::vector<Reading> readings;
+Labels read_labels(Source& source, Findings& findings) {
+  std::list<Reading> readings;
   for (const Format& format : formats()) {
-    if (!wanted.empty() && wanted != format.name) continue;
-    Reading reading = read_as(format, source);
-    if (!reading.labels.records.empty() || reading.findings.has_errors()) readings.push_back(std::move(reading));
+    const auto has_images = [](const Reading& reading) { return !reading.images.empty(); };
+    if (source.options.format.empty() ? format.is_last_resort && std::ranges::any_of(readings, has_images)
+                                      : source.options.format != format.name)
+      continue;
+    const Reader& reader = readings.emplace_back(format, source).reader;
+    if (reader.labels.records.empty() && !reader.findings.has_errors()) readings.pop_back();
   }
-  if (readings.empty()) {
-    const fs::path& data = source.file.empty() ? source.root : source.file;
-    fail(Failure::refused, "no-dataset",
-         fmt::format("found no {}labels in {}", wanted.empty() ? "" : wanted + " ", data.string()),
-         "Lanner reads COCO JSON (an object with images, annotations and categories), Pascal VOC XML, YOLO text files, "
-         "LabelMe JSON, and images/ beside masks/. Name the folder that holds both images and labels, and unpack "
-         "archives first",
-         {.file = data});
-  }
+  if (readings.empty()) refuse_source(source);
 
   Reading& best = *std::ranges::max_element(readings, {}, &Reading::completeness);
-  findings = best.findings;
   for (const Reading& other : readings) {
-    if (&other == &best) continue;
-    findings.add({.code = "several-formats",
-                  .severity = Severity::note,
-                  .message = fmt::format("the labels are here in more than one format: took {} over {}", best.summary(),
-                                         other.summary()),
-                  .help = fmt::format("to take the other, add --format {}", other.labels.format)});
+    if (&other != &best && other.objects > 0) report_other_format(best, other);
   }
-  for (const auto& [folder, reason] : source.folders.unreadable()) {
-    findings.add(problems::unreadable_folder, {.file = folder, .excerpt = reason});
+  Reader& reader = best.reader;
+  reader.findings.attempt([&] { apply_split_lists(reader); });
+  for (ImageRecord& record : reader.labels.records) {
+    if (record.notation == nullptr) record.notation = reader.notation;
   }
-  return std::move(best.labels);
-}
-
-JsonKind guess_json_kind(const fs::path& file) {
-  const std::string text = peek_file(file, 32 * kibibyte);
-  const auto has = [&](std::string_view member) { return contains(text, '"' + std::string(member) + '"'); };
-  if (trim(text).starts_with('[')) return JsonKind::list;
-  if (has("shapes") && (has("imagePath") || has("points") || has("imageData") || has("flags")))
-    return JsonKind::labelme;
-  if ((has("images") && has("file_name")) || (has("category_id") && has("image_id")) ||
-      (has("annotations") && has("categories"))) {
-    return JsonKind::coco;
-  }
-  return JsonKind::unknown;
-}
-
-std::string list_of_files(const std::vector<fs::path>& files, const fs::path& root) {
-  std::vector<std::string> names;
-  for (const fs::path& file : files) {
-    if (names.size() < 4) names.push_back(file.lexically_relative(root));
-  }
-  return fmt::format("{}{}", fmt::join(names, ", "), files.size() > names.size() ? ", ..." : "");
-}
-
-void take_image(ImageRecord& record, const std::vector<fs::path>& images, std::string_view name, const fs::path& root,
-                Findings& findings) {
-  if (images.size() > 1)
-    findings.add(problems::ambiguous_image, {.file = record.label_file, .excerpt = list_of_files(images, root)});
-  const std::string_view image_split = images.empty() ? "" : split_of_file(images[0], root);
-  record.found = !images.empty() && (image_split.empty() || record.split.empty() || image_split == record.split);
-  record.image.path = record.found ? images[0] : fs::path(name);
-  if (record.split.empty()) record.split = image_split;
-}
-
-void pair_with_image(ImageRecord& record, std::string_view written, ImageFinder& finder, const fs::path& root,
-                     Findings& findings) {
-  const fs::path label_file = record.label_file;
-  const std::string stem = written_stem(label_file.stem().native());
-  // Folders in a written path are the labeller's own, and say little about this copy of the dataset.
-  const std::string_view name = written.substr(written.find_last_of("/\\") + 1);
-  std::vector<fs::path> images = finder.find(stem, name, label_file, record.split);
-  if (images.empty() && !written.empty()) {
-    images = finder.find(written_stem(written), written, label_file, record.split);
-  } else if (!written.empty() && fold(written_stem(written)) != fold(stem)) {
-    findings.add(problems::stale_file_name, {.file = label_file, .excerpt = excerpt_of(written)});
-  }
-  take_image(record, images, name.empty() ? stem : name, root, findings);
-}
-
-void refuse_shared_images(const Labels& labels, Findings& findings) {
-  std::unordered_map<std::string_view, std::string_view> owners;
-  for (const ImageRecord& record : labels.records) {
-    if (!record.found) continue;
-    const std::string_view owner = owners.try_emplace(record.image.path.native(), record.label_file).first->second;
-    if (owner == record.label_file) continue;
-    findings.add(problems::ambiguous_image,
-                 {.file = record.label_file,
-                  .excerpt = fmt::format("{} is also claimed by {}", record.image.path.filename().string(), owner)});
-  }
-}
-
-void add_unlabelled_images(Labels& labels, const ImageFinder& finder, const fs::path& root) {
-  std::unordered_set<std::string> claimed;
-  std::unordered_map<std::string, std::string_view> split_of_folder;
-  std::set<std::string_view> labelled_splits;
-  for (const ImageRecord& record : labels.records) {
-    labelled_splits.insert(record.split);
-    if (!record.found) continue;
-    claimed.insert({record.image.path, record.replaced});
-    // A folder that serves several splits lends its unlabelled images to none.
-    const auto [entry, is_new] = split_of_folder.try_emplace(record.image.path.parent_path(), record.split);
-    if (entry->second != record.split) entry->second = "";
-  }
-  if (claimed.empty()) return;
-  for (const fs::path& image : finder.all()) {
-    if (claimed.contains(image)) continue;
-    const auto folder = split_of_folder.find(image.parent_path());
-    const std::string_view named = split_of_file(image, root);
-    if (folder != split_of_folder.end()) {
-      labels.records.push_back({.split = folder->second, .image = {.path = image}});
-    } else if (!named.empty() && !labelled_splits.contains(named) && !labelled_splits.contains("")) {
-      labels.records.push_back({.split = named, .image = {.path = image}});
-    }
-  }
-}
-
-void report_reading(const Source& source, size_t done, size_t total) {
-  constexpr size_t files_between_reports = 500;
-  if (total < files_between_reports || (done % files_between_reports != 0 && done != total)) return;
-  source.observer.progress({.task = "reading labels",
-                            .fraction = static_cast<double>(done) / static_cast<double>(total),
-                            .detail = fmt::format("{}/{}", done, total)});
+  report_what_is_left(reader);
+  findings.add(reader.findings);
+  return std::move(reader.labels);
 }
 
 }  // namespace lanner

@@ -5,51 +5,33 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
 
 namespace lanner {
 namespace {
 
-bool is_images_name(const fs::path& name) {
-  const std::string folded = fold(name.native());
-  return folded == "images" || folded == "image" || folded == "img" || folded == "imgs" || folded == "jpegimages";
-}
-
-/// Names that say a file is the dataset's own, so that it is read, and its faults reported, whatever it holds.
-bool has_usual_name(const fs::path& file) {
-  const std::string stem = fold(file.stem().native());
-  return (stem == "data" || stem == "dataset") && !has_suffix(file, ".data");
-}
-
-bool looks_like_settings(const fs::path& file) {
-  const std::string text = fold(peek_file(file, 32 * kibibyte));
-  const auto has_key = [&](std::string_view key) {
-    return std::ranges::any_of(split_lines(text), [&](const Line& line) {
-      return line.text.starts_with(key) && contains(":=", trim(line.text.substr(key.size())).substr(0, 1));
-    });
-  };
-  return has_key("names") || (has_key("train") && (has_key("nc") || has_key("classes") || has_key("val")));
-}
-
 class Lister {
  public:
-  Lister(const YoloSettings& settings, const Source& source, Findings& findings)
-      : settings_(settings), source_(source), findings_(findings) {
-    const fs::path folder = settings.file.empty() ? source.root : settings.file.parent_path();
+  Lister(Reader& reader, const YoloSettings& settings)
+      : reader_(reader),
+        settings_(settings),
+        source_(reader.source),
+        findings_(reader.findings),
+        records_(reader.labels.records) {
+    const fs::path folder = settings.file.empty() ? source_.root : settings.file.parent_path();
     if (!settings.base.empty()) {
       if (const auto base = locate(settings.base, {folder})) bases_.push_back(*base);
     }
     bases_.push_back(folder);
-    if (folder != source.root) bases_.push_back(source.root);
+    if (folder != source_.root) bases_.push_back(source_.root);
   }
 
-  std::vector<ImageRecord> list() {
+  void list() {
     for (const YoloSettings::Entry& entry : settings_.entries) findings_.attempt([&] { add_entry(entry); });
     if (settings_.entries.empty()) add_lists_at_root();
-    add_unlisted_images();
-    return std::move(records_);
+    reader_.splits_are_final = !records_.empty() || !settings_.entries.empty();
+    reader_.splits_are_final ? add_unlisted_splits() : add_every_picture();
   }
 
  private:
@@ -75,13 +57,31 @@ class Lister {
     return record;
   }
 
+  /// Roboflow writes valid where people call the folder val, or the reverse.
+  std::optional<fs::path> resolve_under_other_name(std::string_view written) const {
+    for (const std::string_view name : split_fields(written, "/\\.")) {
+      if (!is_one_of(fold(name), {"val", "valid", "validation"})) continue;
+      for (const char* other : {"val", "valid", "validation"}) {
+        const std::string path = std::string(written).replace(name.data() - written.data(), name.size(), other);
+        if (auto found = resolve_yolo_path(path, bases_, source_.folders)) return found;
+      }
+    }
+    return std::nullopt;
+  }
+
   void add_entry(const YoloSettings::Entry& entry) {
     const size_t before = records_.size();
     Place place{.file = settings_.file, .line = entry.line, .excerpt = excerpt_of(entry.path)};
-    const auto path = locate(entry.path, bases_);
+    auto path = locate(entry.path, bases_);
+    if (!path) path = resolve_under_other_name(entry.path);
     if (path && fs::is_directory(*path)) {
       for (const fs::path& image : ImageFinder(source_.folders, *path).all())
         records_.push_back(record_for(image, entry.split));
+    } else if (path && is_image_name(*path)) {
+      records_.push_back(record_for(*path, entry.split));
+    } else if (is_image_name(entry.path)) {
+      return records_.push_back(
+          {.split = entry.split, .image = {.path = entry.path}, .listed_at = place, .found = false});
     } else if (path) {
       add_list(*path, entry.split);
     }
@@ -98,6 +98,7 @@ class Lister {
   void add_list(const fs::path& list, std::string_view split) {
     std::vector<fs::path> bases = bases_;
     bases.insert(bases.begin(), list.parent_path());
+    reader_.used_files.insert(list);
     const std::string text = read_text(list, limits::list_file_bytes);
     for (const Line& line : split_lines(text)) {
       if (line.text.starts_with('#')) continue;
@@ -123,68 +124,66 @@ class Lister {
     }
   }
 
-  /// With no lists, this finds every image. With some, it finds the splits that they leave out.
-  void add_unlisted_images() {
+  /// Folders that have settings of their own are other datasets.
+  void add_every_picture() {
+    std::vector<fs::path> others;
+    for (const fs::path& file : source_.folders.files_under(source_.root)) {
+      if (!is_inside(bases_[0], file.parent_path()) && file != settings_.file && is_yolo_settings(file))
+        others.push_back(file.parent_path());
+    }
+    for (const fs::path& image : ImageFinder(source_.folders, source_.root).all()) {
+      if (std::ranges::none_of(others, [&](const fs::path& folder) { return is_inside(image, folder); }))
+        records_.push_back(record_for(image, split_of_file(image, source_.root)));
+    }
+  }
+
+  /// A split that the lists leave out belongs only if it lies as a listed one does: images/val beside images/train.
+  void add_unlisted_splits() {
+    const auto pattern_of = [&](const fs::path& image) {
+      std::string pattern;
+      for (const std::string_view name : split_fields(folders_below(image, bases_[0]), "/")) {
+        pattern += split_in_name(name).empty() ? fmt::format("{}/", name) : "*/";
+        if (contains(pattern, "*") && is_images_name(name)) break;
+      }
+      return pattern;
+    };
     std::unordered_set<std::string> listed;
+    std::set<std::string> patterns;
     std::set<std::string_view> named_splits;
     for (const ImageRecord& record : records_) {
       listed.insert(record.image.path);
       named_splits.insert(record.split);
+      if (record.found) patterns.insert(pattern_of(record.image.path));
     }
-    const bool bare = records_.empty() && settings_.entries.empty();
-    const fs::path& root = bare ? source_.root : bases_[0];
     std::vector<ImageRecord> found;
     std::unordered_set<std::string> labelled_folders;
-    for (const fs::path& image : ImageFinder(source_.folders, root).all()) {
-      const std::string_view split = split_of_file(image, root);
-      if (listed.contains(image) || (!bare && (split.empty() || named_splits.contains(split)))) continue;
+    for (const fs::path& image : ImageFinder(source_.folders, bases_[0]).all()) {
+      const std::string_view split = split_of_file(image, bases_[0]);
+      if (listed.contains(image) || split.empty() || named_splits.contains(split) ||
+          !patterns.contains(pattern_of(image)))
+        continue;
       found.push_back(record_for(image, split));
       if (!found.back().label_file.empty()) labelled_folders.insert(image.parent_path());
     }
     for (ImageRecord& record : found) {
       const fs::path folder = record.image.path.parent_path();
-      const bool belongs = labelled_folders.empty() ||
-                           std::ranges::any_of(folder.lexically_relative(root), is_images_name) ||
-                           !record.split.empty();
-      if (!labelled_folders.contains(folder) && !(bare && belongs)) continue;
-      if (!bare && named_splits.insert(record.split).second)
+      if (!labelled_folders.contains(folder)) continue;
+      if (named_splits.insert(record.split).second)
         findings_.add(problems::unlisted_split, {.file = folder, .excerpt = std::string(record.split)});
       records_.push_back(std::move(record));
     }
   }
 
+  Reader& reader_;
   const YoloSettings& settings_;
-  const Source& source_;
+  Source& source_;
   Findings& findings_;
+  std::vector<ImageRecord>& records_;
   std::vector<fs::path> bases_;
   std::unordered_map<std::string, std::optional<fs::path>> label_folders_;
-  std::vector<ImageRecord> records_;
 };
 
 }  // namespace
-
-YoloSettings find_yolo_settings(const Source& source) {
-  std::vector<fs::path> files;
-  for (const std::string_view suffix : {".yaml", ".yml", ".data"}) {
-    std::ranges::copy_if(source.files_ending(suffix), std::back_inserter(files), [&](const fs::path& file) {
-      return !source.file.empty() || has_usual_name(file) || looks_like_settings(file);
-    });
-  }
-  if (files.empty()) return {};
-  const auto rank = [](const fs::path& file) {
-    return std::tuple(std::ranges::count(file.native(), '/'), has_suffix(file, ".data"), !has_usual_name(file),
-                      fold(file.stem().native()) != "data");
-  };
-  const fs::path file = *std::ranges::min_element(files, {}, rank);
-  std::erase_if(files, [&](const fs::path& other) { return rank(other) != rank(file); });
-  if (files.size() > 1) {
-    fail(Failure::refused, "several-datasets",
-         fmt::format("there is more than one dataset here: {}", list_of_files(files, source.root)),
-         "name the file of the one you mean, in place of the folder", {.file = source.root});
-  }
-  const std::string text = read_text(file, limits::settings_file_bytes);
-  return has_suffix(file, ".data") ? parse_darknet_data(text, file) : parse_data_yaml(text, file);
-}
 
 std::optional<fs::path> resolve_yolo_path(std::string_view written, const std::vector<fs::path>& bases,
                                           Folders& folders) {
@@ -213,7 +212,7 @@ std::vector<fs::path> label_paths_for(const fs::path& image) {
   std::vector<fs::path> paths;
   fs::path below = name;
   for (fs::path above = folder; above.has_relative_path() && paths.empty(); above = above.parent_path()) {
-    if (is_images_name(above.filename())) paths.push_back(above.parent_path() / "labels" / below);
+    if (is_images_name(above.filename().native())) paths.push_back(above.parent_path() / "labels" / below);
     below = above.filename() / below;
   }
   const auto add = [&](const fs::path& path) {
@@ -226,8 +225,19 @@ std::vector<fs::path> label_paths_for(const fs::path& image) {
   return paths;
 }
 
-std::vector<ImageRecord> list_yolo_images(const YoloSettings& settings, const Source& source, Findings& findings) {
-  return Lister(settings, source, findings).list();
+void list_yolo_images(Reader& reader, const YoloSettings& settings) { Lister(reader, settings).list(); }
+
+void keep_labelled_folders(Reader& reader) {
+  std::unordered_set<std::string> labelled;
+  for (const ImageRecord& record : reader.labels.records) {
+    if (!record.label_file.empty()) labelled.insert(record.image.path.parent_path());
+  }
+  if (labelled.empty() || reader.splits_are_final) return;
+  std::erase_if(reader.labels.records, [&](const ImageRecord& record) {
+    return !labelled.contains(record.image.path.parent_path()) && record.split.empty() &&
+           std::ranges::none_of(split_fields(folders_below(record.image.path, reader.source.root), "/"),
+                                is_images_name);
+  });
 }
 
 }  // namespace lanner

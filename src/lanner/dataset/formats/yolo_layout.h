@@ -5,7 +5,7 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
-#include "lanner/dataset/formats/formats.h"
+#include "lanner/dataset/formats/reader.h"
 
 namespace lanner {
 
@@ -24,14 +24,18 @@ struct YoloSettings {
   std::string names_file;
   std::optional<int64_t> class_count;
   bool keypoints = false;
+  bool outlines = false;  ///< long rows are outlines, whatever they look like
+  std::vector<std::pair<Place, Problem>> remarks;
 };
 
 /// Throws `bad-yaml` or `over-limit`. No key is ever run.
-YoloSettings parse_data_yaml(const std::string& text, const fs::path& file);
-YoloSettings parse_darknet_data(std::string_view text, const fs::path& file);
+YoloSettings read_yolo_settings(const fs::path& file);
+
+/// Whether a file seems to be a data.yaml or a darknet .data file.
+bool is_yolo_settings(const fs::path& file);
 
 /// The data.yaml or darknet .data file nearest the root; one with an empty `file` where there is none.
-YoloSettings find_yolo_settings(const Source& source);
+YoloSettings find_yolo_settings(Source& source);
 
 /// What a path in the settings or in a list names. A path written for another place, such as Roboflow's
 /// ../train/images or /content/data/train, is tried without its leading folders.
@@ -41,7 +45,11 @@ std::optional<fs::path> resolve_yolo_path(std::string_view written, const std::v
 /// Where an image's labels may be, likeliest first.
 std::vector<fs::path> label_paths_for(const fs::path& image);
 
-/// One record for each image of the dataset, with its split and its label file, if it has one.
-std::vector<ImageRecord> list_yolo_images(const YoloSettings& settings, const Source& source, Findings& findings);
+/// Adds a record for each image of the dataset, with its split, and its label file if that is in a usual place.
+/// Where nothing lists the images, it adds every picture.
+void list_yolo_images(Reader& reader, const YoloSettings& settings);
+
+/// Of every picture, keeps those in a folder that has labels, or is named for images or a split.
+void keep_labelled_folders(Reader& reader);
 
 }  // namespace lanner

@@ -72,7 +72,22 @@ std::string_view split_of_key(std::string_view key) {
                                                                  : "";
 }
 
-}  // namespace
+/// Takes a key that is no setting: a class's name that was not indented, or something of no use.
+void read_other_key(const std::string& key, const YAML::Node& name, const YAML::Node& value, bool names_are_blank,
+                    YoloSettings& settings) {
+  const Place place{.file = settings.file,
+                    .line = name.Mark().line + 1,
+                    .excerpt = excerpt_of(key + ": " + (value.IsScalar() ? value.Scalar() : "..."))};
+  if (const auto id = parse_integer(key); id >= 0 && names_are_blank) {
+    if (!settings.names.try_emplace(*id, scalar(value, "a class name", settings.file)).second)
+      fail_yaml(settings.file, name.Mark(), fmt::format("class {} is named twice", key));
+    settings.remarks.emplace_back(place, problems::unindented_names);
+  } else if (key == "task") {
+    settings.outlines = value.Scalar() == "segment";
+  } else if (!is_bookkeeping(key) && !is_one_of(key, {"download", "roboflow", "is_coco"})) {
+    settings.remarks.emplace_back(place, problems::unused_field);
+  }
+}
 
 YoloSettings parse_data_yaml(const std::string& text, const fs::path& file) {
   YAML::Node root;
@@ -87,12 +102,17 @@ YoloSettings parse_data_yaml(const std::string& text, const fs::path& file) {
 
   YoloSettings settings{.file = file};
   std::set<std::string> keys;
+  bool names_are_blank = false;
   for (const auto& item : root) {
     const std::string key = fold(trim(item.first.Scalar()));
     const YAML::Node value = item.second;
     const std::string_view split = split_of_key(key);
-    if (value.IsNull() || (split.empty() && key != "path" && key != "names" && key != "nc" && key != "kpt_shape"))
+    names_are_blank |= key == "names" && value.IsNull();
+    if (value.IsNull()) continue;
+    if (split.empty() && !is_one_of(key, {"path", "names", "nc", "kpt_shape"})) {
+      read_other_key(key, item.first, value, names_are_blank, settings);
       continue;
+    }
     if (!keys.insert(key).second) fail_yaml(file, item.first.Mark(), fmt::format("`{}` is given twice", key));
     if (!split.empty()) read_entries(value, split, settings);
     if (key == "path") settings.base = trim(value.Scalar());
@@ -116,6 +136,55 @@ YoloSettings parse_darknet_data(std::string_view text, const fs::path& file) {
     if (key == "classes") settings.class_count = parse_integer(value);
   }
   return settings;
+}
+
+/// Names that say a file is the dataset's own, so that it is read, and its faults reported, whatever it holds.
+bool has_usual_name(const fs::path& file) {
+  const std::string stem = fold(file.stem().native());
+  return (stem == "data" || stem == "dataset") && !has_suffix(file, ".data");
+}
+
+bool looks_like_settings(const fs::path& file) {
+  const std::string text = fold(peek_file(file, 32 * kibibyte));
+  const auto has_key = [&](std::string_view key) {
+    return std::ranges::any_of(split_lines(text), [&](const Line& line) {
+      return line.text.starts_with(key) && contains(":=", trim(line.text.substr(key.size())).substr(0, 1));
+    });
+  };
+  return has_key("names") || (has_key("train") && (has_key("nc") || has_key("classes") || has_key("val")));
+}
+
+}  // namespace
+
+YoloSettings read_yolo_settings(const fs::path& file) {
+  const std::string text = read_text(file, limits::settings_file_bytes);
+  return has_suffix(file, ".data") ? parse_darknet_data(text, file) : parse_data_yaml(text, file);
+}
+
+bool is_yolo_settings(const fs::path& file) {
+  return (has_suffix(file, ".yaml") || has_suffix(file, ".yml") || has_suffix(file, ".data")) &&
+         (has_usual_name(file) || looks_like_settings(file));
+}
+
+YoloSettings find_yolo_settings(Source& source) {
+  std::vector<fs::path> files;
+  for (const std::string_view suffix : {".yaml", ".yml", ".data"}) {
+    std::ranges::copy_if(source.files_ending(suffix), std::back_inserter(files),
+                         [&](const fs::path& file) { return !source.file.empty() || is_yolo_settings(file); });
+  }
+  if (files.empty()) return {};
+  const auto rank = [](const fs::path& file) {
+    return std::tuple(std::ranges::count(file.native(), '/'), has_suffix(file, ".data"), !has_usual_name(file),
+                      fold(file.stem().native()) != "data");
+  };
+  const fs::path file = *std::ranges::min_element(files, {}, rank);
+  std::erase_if(files, [&](const fs::path& other) { return rank(other) != rank(file); });
+  if (files.size() > 1) {
+    fail(Failure::refused, "several-datasets",
+         fmt::format("there is more than one dataset here: {}", list_of_files(files, source.root)),
+         "name the file of the one you mean, in place of the folder", {.file = source.root});
+  }
+  return read_yolo_settings(file);
 }
 
 }  // namespace lanner

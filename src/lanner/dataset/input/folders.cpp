@@ -1,14 +1,11 @@
 #include "lanner/dataset/input/folders.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
-#include "lanner/imaging/decode.h"
 
 namespace lanner {
-namespace {
 
 std::vector<std::string> words_of(std::string_view name) {
   std::vector<std::string> words;
@@ -24,7 +21,6 @@ std::vector<std::string> words_of(std::string_view name) {
   return words;
 }
 
-/// The folders between `root` and `file`; for a file elsewhere, those below the folder that they share.
 std::string_view folders_below(const fs::path& file, const fs::path& root) {
   const std::string_view path = file.native();
   const std::string prefix = root.native() + '/';
@@ -32,8 +28,6 @@ std::string_view folders_below(const fs::path& file, const fs::path& root) {
   const std::string_view rest = path.substr(shared.rfind('/') + 1);
   return contains(rest, "/") ? rest.substr(0, rest.rfind('/')) : "";
 }
-
-}  // namespace
 
 const Folders::Listing& Folders::list(const std::string& folder) {
   const auto [entry, is_new] = listings_.try_emplace(folder);
@@ -67,7 +61,7 @@ void Folders::walk(const fs::path& folder, std::set<fs::path>& ancestors, std::v
     fs::path path = folder / name;
     if (!is_folder) {
       files.push_back(std::move(path));
-    } else if (!list(path).is_output && !is_inside(*real, fs::canonical(path, error))) {
+    } else if (!list(path).is_output && !passed_over_.contains(path) && !is_inside(*real, fs::canonical(path, error))) {
       walk(path, ancestors, files);
     }
   }
@@ -78,6 +72,19 @@ const std::vector<fs::path>& Folders::files_under(const fs::path& folder) {
   const auto [entry, is_new] = walks_.try_emplace(folder);
   if (std::set<fs::path> ancestors; is_new) walk(folder, ancestors, entry->second);
   return entry->second;
+}
+
+std::vector<fs::path> Folders::files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (const auto& [name, is_folder] : list(folder).is_folder) {
+    if (!is_folder) files.push_back(folder / name);
+  }
+  return files;
+}
+
+void Folders::pass_over(const fs::path& folder) {
+  passed_over_.insert(folder);
+  walks_.clear();
 }
 
 std::optional<fs::path> Folders::resolve(const fs::path& base, std::string_view written) {
@@ -105,7 +112,8 @@ std::optional<fs::path> Folders::resolve(const fs::path& base, std::string_view 
       return std::nullopt;
     }
   }
-  if (path.empty()) return std::nullopt;
+  const auto holds_it = [&](const fs::path& folder) { return is_inside(path, folder); };
+  if (path.empty() || (!bounds_.empty() && std::ranges::none_of(bounds_, holds_it))) return std::nullopt;
   return path;
 }
 
@@ -147,75 +155,6 @@ int shared_depth(const fs::path& a, const fs::path& b) {
 
 bool is_inside(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
-bool is_mask_picture(const fs::path& file, const fs::path& root) {
-  if (!has_suffix(file, ".png")) return false;
-  // The innermost folder that says what it holds decides, and only by its last word: "face_mask_data" says nothing.
-  bool masks = false;
-  for (const std::string_view name : split_fields(folders_below(file, root), "/")) {
-    std::vector<std::string> words = words_of(name);
-    std::erase_if(words, [](const std::string& word) { return !split_in_name(word).empty(); });
-    if (words.empty()) continue;
-    masks = has_word(words.back(), {"masks", "instances", "labels", "annotations", "gt"}) ||
-            (words.size() == 1 && has_word(words[0], {"mask", "instance", "label", "annotation"})) ||
-            (words.front() == "segmentation" && (words.size() == 1 || has_word(words[1], {"object", "class"})));
-  }
-  return masks;
-}
-
-std::vector<fs::path> ImageFinder::all() const {
-  std::vector<fs::path> images;
-  for (const fs::path& file : folders_.files_under(root_)) {
-    if (is_image_name(file) && !is_mask_picture(file, root_)) images.push_back(file);
-  }
-  return images;
-}
-
-std::vector<fs::path> ImageFinder::find(std::string_view stem, std::string_view written, const fs::path& label_file,
-                                        std::string_view split) {
-  if (!std::exchange(indexed_, true)) {
-    for (const fs::path& file : folders_.files_under(root_)) {
-      if (is_image_name(file)) by_stem_[fold(file.stem().native())].push_back(file);
-    }
-  }
-  const auto entry = by_stem_.find(fold(stem));
-  if (entry == by_stem_.end()) return {};
-
-  const std::string folded = fold(written);
-  const auto wanted = split_fields(folded, "/\\");
-  const std::string label_path = fold(label_file.native());
-  std::vector<fs::path> best;
-  std::tuple<int, int64_t, int, int64_t, bool, bool> best_rank;
-  for (const fs::path& file : entry->second) {
-    const std::string path = fold(file.native());
-    const auto names = split_fields(path, "/");
-    const int64_t ending =
-        std::mismatch(wanted.rbegin(), wanted.rend(), names.rbegin(), names.rend()).first - wanted.rbegin();
-    // A picture in a mask folder is a photograph after all where a label file beside it, or its full name, says so.
-    if (file == label_file) continue;
-    const bool in_place = !is_mask_picture(file, root_);
-    if (!in_place && ending == 0 && file.parent_path() != label_file.parent_path()) continue;
-    const std::string_view own_split = split_of_file(file, root_);
-    const int split_fit = own_split == split ? 2 : own_split.empty() || split.empty() ? 1 : 0;
-    const auto in_label_path = [&](std::string_view name) { return contains(label_path, name); };
-    const std::tuple rank(ending > 1 && in_place ? 3 + static_cast<int>(ending)
-                          : in_place             ? split_fit
-                                                 : -1,
-                          shared_depth(file, label_file),
-                          static_cast<int>(std::count_if(names.begin(), names.end() - 1, in_label_path)), ending,
-                          file.stem() == stem, file.parent_path() == label_file.parent_path());
-    if (!best.empty() && rank < best_rank) continue;
-    if (rank != best_rank) best.clear();
-    best_rank = rank;
-    best.push_back(file);
-  }
-  return best;
-}
-
-std::string written_stem(std::string_view written) {
-  const fs::path name = written.substr(written.find_last_of("/\\") + 1);
-  return is_image_name(name) || has_suffix(name, ".xml") ? name.stem() : name;
 }
 
 }  // namespace lanner

@@ -22,6 +22,14 @@ class Folders {
   /// Every file below `folder`, through links, in order of name.
   const std::vector<fs::path>& files_under(const fs::path& folder);
 
+  /// The files in `folder` itself.
+  std::vector<fs::path> files_in(const fs::path& folder);
+
+  /// From now on, `files_under` does not enter this folder from above.
+  void pass_over(const fs::path& folder);
+  /// From now on, `resolve` finds nothing outside these folders.
+  void confine_to(std::vector<fs::path> folders) { bounds_ = std::move(folders); }
+
   /// What a path written in a file names, starting from `base`. It may have backslashes.
   std::optional<fs::path> resolve(const fs::path& base, std::string_view written);
 
@@ -42,12 +50,16 @@ class Folders {
   std::unordered_map<std::string, Listing> listings_;
   std::map<std::string, std::vector<fs::path>> walks_;
   std::map<std::string, std::string> unreadable_;
+  std::set<fs::path> passed_over_;
+  std::vector<fs::path> bounds_;
 };
 
 /// Whether the suffix, such as ".json", is the file's in any letter case.
 bool has_suffix(const fs::path& file, std::string_view suffix);
 
-/// Whether a word of the name, in any letter case, is one of `words`. "PedMasks_2017" has "ped" and "masks".
+/// In lower case. "PedMasks_2017" has "ped" and "masks".
+std::vector<std::string> words_of(std::string_view name);
+/// Whether a word of the name is one of `words`.
 bool has_word(std::string_view name, std::initializer_list<std::string_view> words);
 
 /// "train", "val" or "test" for a name such as "valid" or "instances_train2017"; otherwise empty.
@@ -57,36 +69,12 @@ std::string_view split_in_path(std::string_view path);
 /// The split that the folders between `root` and `file` name.
 std::string_view split_of_file(const fs::path& file, const fs::path& root);
 
+/// The folders between `root` and `file`; for a file elsewhere, those below the folder that they share.
+std::string_view folders_below(const fs::path& file, const fs::path& root);
+
 /// How many leading folders two paths have in common.
 int shared_depth(const fs::path& a, const fs::path& b);
 
 bool is_inside(const fs::path& path, const fs::path& folder);
-
-/// Whether a file lies in a folder of mask pictures, such as masks/ or SegmentationObject/.
-bool is_mask_picture(const fs::path& file, const fs::path& root);
-
-/// Finds the picture that a label file means, where the path written in it is stale or absent.
-class ImageFinder {
- public:
-  ImageFinder(Folders& folders, fs::path root) : folders_(folders), root_(std::move(root)) {}
-
-  /// Every picture below the root, except masks.
-  std::vector<fs::path> all() const;
-
-  /// The likeliest pictures with this stem; more than one where nothing tells them apart. In falling weight, a picture
-  /// is likelier for ending in more of the `written` path, lying in `split`, being near `label_file`, and sharing
-  /// folder names with it.
-  std::vector<fs::path> find(std::string_view stem, std::string_view written, const fs::path& label_file,
-                             std::string_view split);
-
- private:
-  Folders& folders_;
-  fs::path root_;
-  bool indexed_ = false;
-  std::unordered_map<std::string, std::vector<fs::path>> by_stem_;
-};
-
-/// The last name of a path that may have backslashes, without the suffix of an image or label file.
-std::string written_stem(std::string_view written);
 
 }  // namespace lanner

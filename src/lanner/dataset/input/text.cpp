@@ -100,6 +100,14 @@ std::string compose(std::string_view text) { return normalise(text, icu::Normali
 
 std::string fold(std::string_view text) { return normalise(text, icu::Normalizer2::getNFKCCasefoldInstance); }
 
+std::string plain_key(std::string_view name) {
+  std::string key;
+  for (const unsigned char letter : name) {
+    if (letter != '_' && letter != '-' && letter != ' ') key += static_cast<char>(std::tolower(letter));
+  }
+  return key;
+}
+
 std::optional<double> parse_number(std::string_view text) {
   std::string digits(text.substr(text.starts_with('+') ? 1 : 0));
   std::ranges::replace(digits, ',', '.');

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,6 +41,13 @@ inline bool contains(std::string_view text, std::string_view part) { return text
 std::string compose(std::string_view text);
 /// A key under which names that differ only in letter case or in the encoding of accents are equal.
 std::string fold(std::string_view text);
+
+/// A field's name in lower case, without _, - and spaces, so that "x_min" and "XMin" are one.
+std::string plain_key(std::string_view name);
+
+inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return std::ranges::find(choices, text) != choices.end();
+}
 
 /// The whole text as a number, with a decimal point or comma, in any locale. NaN and infinity are numbers.
 std::optional<double> parse_number(std::string_view text);

@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+#include <opencv2/core.hpp>
+
+#include <cmath>
+#include <numbers>
+
+#include "lanner/dataset/formats/drawn_shapes.h"
+#include "lanner/dataset/formats/formats.h"
+#include "lanner/dataset/formats/pairing.h"
+#include "lanner/dataset/input/limits.h"
+#include "lanner/dataset/input/text.h"
+#include "lanner/dataset/input/xml.h"
+#include "lanner/imaging/bitmap.h"
+
+namespace lanner {
+namespace {
+
+std::optional<double> number_at(pugi::xml_node node, const char* name) {
+  return parse_number(trim(node.attribute(name).value()));
+}
+float coordinate_at(pugi::xml_node node, const char* name) {
+  return static_cast<float>(number_at(node, name).value_or(NAN));
+}
+
+/// The runs go row by row through the mask's own box, and start with background. Nothing where they do not fit it.
+std::optional<Rle> read_cvat_mask(pugi::xml_node node, Size image, const fs::path& file) {
+  const Size size = declared_size(number_at(node, "width"), number_at(node, "height"));
+  const cv::Point2f corner(coordinate_at(node, "left"), coordinate_at(node, "top"));
+  if (size == Size{} || image == Size{} || !(cv::norm(corner) < limits::side_pixels)) return std::nullopt;
+  limits::require_within(pixel_count(size), limits::mask_pixels, "pixels in a mask", file);
+  cv::Mat bitmap(size.height, size.width, CV_8U, cv::Scalar(0));
+  int64_t filled = 0;
+  bool inside = false;
+  for (const std::string_view field : split_fields(node.attribute("rle").value(), ", \t\r\n")) {
+    const int64_t run = parse_integer(field).value_or(-1);
+    if (run < 0 || run > pixel_count(size) - filled) return std::nullopt;
+    if (std::exchange(inside, !inside)) std::fill_n(bitmap.data + filled, run, 1);
+    filled += run;
+  }
+  return filled == pixel_count(size) ? std::optional(rle_from_bitmap(bitmap, corner, image)) : std::nullopt;
+}
+
+class CvatFile {
+ public:
+  CvatFile(Reader& reader, const fs::path& file) : reader_(reader), file_(file), xml_(file, limits::list_file_bytes) {}
+
+  void read() {
+    const pugi::xml_node root = child(xml_.top(), "annotations");
+    read_settings(child(root, "meta"));
+    for (const pugi::xml_node node : root.children()) {
+      const std::string tag = tag_of(node);
+      if (tag == "image") read_image(node);
+      if (tag == "track") read_track(node);
+      if (!is_one_of(tag, {"", "image", "track", "meta"}))
+        reader_.note_field(reader_.record_in(file_), xml_.line_of(node), tag, "...");
+    }
+    for (auto& [key, frame] : frames_) reader_.labels.records.push_back(std::move(frame.record));
+    has_tracks = !frames_.empty();
+  }
+
+  bool has_tracks = false;
+
+ private:
+  struct Frame {
+    ImageRecord record;
+    std::optional<ShapeGroups> groups;
+  };
+
+  struct CvatTask {
+    std::string subset;
+    std::optional<Size> size;
+  };
+
+  void read_settings(pugi::xml_node meta) {
+    for (const pugi::xpath_node& name :
+         meta.select_nodes("*/labels/label[not(parent) and not(type='tag' or type='points' or type='polyline' or "
+                           "type='skeleton' or type='cuboid')]/name")) {
+      if (!trim(text_of(name.node())).empty()) reader_.labels.class_named(text_of(name.node()));
+    }
+    for (const pugi::xpath_node& found : meta.select_nodes("task | job | project/tasks/task")) {
+      const pugi::xml_node node = found.node();
+      const pugi::xml_node size =
+          child(node, "original_size") ? child(node, "original_size") : child(meta, "original_size");
+      CvatTask task{text_of(child(node, "subset"))};
+      if (size) task.size = declared_size(number_in(size, "width"), number_in(size, "height"));
+      tasks_[text_of(child(node, "id"))] = task;
+      reader_.note_field(reader_.record_in(file_), -1, "flipped", text_of(child(node, "flipped")));
+    }
+  }
+
+  CvatTask task_of(pugi::xml_node node) const {
+    const auto found = tasks_.size() == 1 ? tasks_.begin() : tasks_.find(node.attribute("task_id").value());
+    CvatTask task = found != tasks_.end() ? found->second : CvatTask{};
+    task.subset = node.attribute("subset").as_string(task.subset.c_str());
+    return task;
+  }
+
+  /// A project keeps each subset's pictures in a folder of that name.
+  ImageRecord record_for(const std::string& name, const CvatTask& task) const {
+    ImageRecord record = reader_.record_in(file_);
+    const std::string folder = "images/" + task.subset;
+    const bool has_folder = !task.subset.empty() && reader_.source.folders.resolve(file_.parent_path(), folder);
+    record.image.path = has_folder ? fmt::format("{}/{}", folder, name) : name;
+    if (!take_split(record, "subset", task.subset) && fold(task.subset) != "default")
+      reader_.note_field(record, -1, "subset", task.subset);
+    return record;
+  }
+
+  void note_attributes(const ImageRecord& record, pugi::xml_node node, std::initializer_list<std::string_view> read) {
+    for (const pugi::xml_attribute attribute : node.attributes()) {
+      if (!is_one_of(attribute.name(), read))
+        reader_.note_field(record, xml_.line_of(node), attribute.name(), attribute.value());
+    }
+  }
+
+  void read_image(pugi::xml_node image) {
+    const std::string name(trim(image.attribute("name").value()));
+    ImageRecord record = record_for(name, task_of(image));
+    if (name.empty()) return reader_.report(record, xml_.line_of(image), "the image has no name");
+    record.declared = declared_size(number_at(image, "width"), number_at(image, "height"));
+    note_attributes(record, image, {"name", "width", "height", "subset"});
+    ShapeGroups groups(record, record.declared.value_or(Size{}));
+    for (const pugi::xml_node shape : image.children()) read_shape(shape, shape, record, groups);
+    reader_.labels.records.push_back(std::move(record));
+  }
+
+  /// CVAT writes a track's shape for every frame, and not only for its keyframes.
+  void read_track(pugi::xml_node track) {
+    const CvatTask task = task_of(track);
+    note_attributes(reader_.record_in(file_), track, {"label", "group_id", "subset"});
+    for (const pugi::xml_node shape : track.children()) {
+      if (tag_of(shape).empty()) continue;
+      const auto number = parse_integer(trim(shape.attribute("frame").value()));
+      if (!number) {
+        reader_.report(reader_.record_in(file_), xml_.line_of(shape), "the shape of a track has no frame");
+        continue;
+      }
+      Frame& frame = frames_[{task.subset, *number}];
+      if (!frame.groups) {
+        frame.record = record_for(fmt::format("frame_{:06}", *number), task);
+        frame.record.declared = task.size;
+      }
+      ShapeGroups& groups =
+          frame.groups ? *frame.groups : frame.groups.emplace(frame.record, task.size.value_or(Size{}));
+      if (!shape.attribute("outside").as_bool()) read_shape(shape, track, frame.record, groups);
+    }
+  }
+
+  /// `owner` has the class and the group.
+  void read_shape(pugi::xml_node shape, pugi::xml_node owner, const ImageRecord& record, ShapeGroups& groups) {
+    const std::string tag = tag_of(shape);
+    if (tag.empty()) return;
+    const std::string name = owner.attribute("label").value();
+    Label label{.position = xml_.line_of(shape)};
+    const auto at = [&](const char* attribute) { return coordinate_at(shape, attribute); };
+    if (tag == "tag") return reader_.note_field(record, label.position, tag, name);
+    if (tag == "box") {
+      label.numbers = {at("xtl"), at("ytl"), at("xbr"), at("ybr")};
+    } else if (tag == "polygon") {
+      Polygon points;
+      for (const std::string_view field : split_fields(shape.attribute("points").value(), ",; \t\r\n"))
+        points.push_back(static_cast<float>(parse_number(field).value_or(NAN)));
+      label.mask = outline_in(file_, std::move(points));
+    } else if (tag == "ellipse") {
+      const double radians = number_at(shape, "rotation").value_or(0) * std::numbers::pi / 180;
+      label.mask = Polygons{ellipse_outline(at("cx"), at("cy"), at("rx"), at("ry"), radians)};
+    } else if (tag != "mask") {
+      return reader_.report(record, label.position, fmt::format("{}: {}", name, tag), problems::skipped_shape);
+    } else if (auto rle = read_cvat_mask(shape, record.declared.value_or(Size{}), file_)) {
+      label.mask = std::move(*rle);
+    } else {
+      return reader_.report(record, label.position, "the mask's runs do not fill its box, or the image has no size");
+    }
+    if (trim(name).empty()) return reader_.report(record, label.position, "the shape has no label");
+    label.class_entry = reader_.labels.class_named(name);
+    for (const pugi::xml_attribute attribute : shape.attributes()) {
+      if (!is_one_of(attribute.name(), {"label", "group_id", "frame", "outside", "xtl", "ytl", "xbr", "ybr", "points",
+                                        "cx", "cy", "rx", "ry", "rle", "left", "top", "width", "height"}))
+        reader_.take_field(record, label, attribute.name(), attribute.value());
+    }
+    for (const pugi::xml_node field : shape.children()) {
+      if (!tag_of(field).empty())
+        reader_.take_field(record, label, field.attribute("name").as_string(field.name()), text_of(field));
+    }
+    const std::string group = owner.attribute("group_id").value();
+    groups.add(std::move(label), group == "0" ? "" : group);
+  }
+
+  Reader& reader_;
+  const fs::path& file_;
+  XmlFile xml_;
+  std::map<std::string, CvatTask> tasks_;
+  std::map<std::pair<std::string, int64_t>, Frame> frames_;  ///< by subset and number
+};
+
+}  // namespace
+
+void read_cvat(Reader& reader) {
+  bool has_tracks = false;
+  read_listings(reader, reader.source.files_of("cvat"), [&](const fs::path& file) {
+    CvatFile cvat(reader, file);
+    cvat.read();
+    has_tracks |= cvat.has_tracks;
+  });
+  // A video's file does not list the frames that no track reaches.
+  if (has_tracks) add_unlabelled_images(reader);
+}
+
+}  // namespace lanner
