@@ -162,7 +162,7 @@ def test_bad_options_are_named(lanner, tmp_path):
     for option in (
         "--class-map=cat",
         "--class-map=1=a,1=b",
-        "--format=csv",
+        "--format=excel",
         "--max-discard=7",
         "--bands=1",
         "--size=x",

@@ -114,7 +114,7 @@ def test_odd_ids_and_types_are_read_as_meant(lanner, coco):
             item.update(area=[0, None, -math.inf][index % 3], segmentation=[None, [], [[]]][index % 3], iscrowd=None)
 
     found = read(lanner, coco(spoil))
-    assert (found.objects, found.result.codes) == (expected(scenes()), [])
+    assert (found.objects, found.result.codes) == (expected(scenes()), ["unused-field"])
     assert all(item["area"] == item["bbox"][2] * item["bbox"][3] for item in found.annotations)
 
 
@@ -216,7 +216,7 @@ def test_other_json_files_are_not_labels(lanner, tmp_path):
     put(root / "results_val.json", [{"image_id": 0, "category_id": 1}])
     put(root / "config.json", {"epochs": 3})
     found = read(lanner, root)
-    assert (found.objects, found.result.diagnostic("unused-file")["count"]) == (expected(scenes()), 2)
+    assert (found.objects, found.result.diagnostic("unused-file")["count"]) == (expected(scenes()), 4)
 
 
 def test_limits(lanner, tmp_path, coco):

@@ -1,4 +1,5 @@
 import os
+import re
 import struct
 import zlib
 
@@ -114,7 +115,7 @@ def test_an_image_that_is_cut_short_is_left_out_and_named(lanner, root, options)
 def test_the_cache_is_outside_the_dataset_and_may_be_damaged_or_unusable(lanner, root, tmp_path):
     first = check(lanner, root).json
     (cache,) = (tmp_path / "cache/checked-images").iterdir()
-    assert len(cache.read_text().splitlines()) == 24
+    assert len(re.findall(rb"[0-9a-f]{32} ", cache.read_bytes())) == 24
     put(cache, b"\xff\0 1")
     assert check(lanner, root).json == first
     assert lanner.json("check", root, env={"LANNER_CACHE": str(cache)}) == first

@@ -101,7 +101,10 @@ def test_several_data_are_joined_by_the_names_of_their_classes(lanner, tmp_path,
     shutil.make_archive(tmp_path / "day2", "zip", write_yolo(tmp_path / "unpacked", parts[1]))
     write_cvat(tmp_path / "day3", parts[2])
     found = read(lanner, "day1", "day2.zip", "day3")
-    assert (found.objects, found.result.json["classes"]) == (expected(sum(parts, [])), ["cat", "dog", "ant"])
+    assert (found.objects, found.result.json["classes"]) == (
+        expected([*parts[0], *parts[1], *parts[2]]),
+        ["cat", "dog", "ant"],
+    )
     assert (found.result.json["format"], found.result.codes) == ("coco+yolo+cvat", ["unshared-class"])
     assert lanner("convert", "day1", "day3", "--to", "coco", "--out", "day3/out", "--json", expect=1).codes == [
         "output-in-dataset"
@@ -133,7 +136,7 @@ def test_a_run_on_several_data_resumes_after_they_move_and_is_judged_on_its_own_
     (tmp_path / "old").rename(tmp_path / "new")
     data, elsewhere = ("new/day1", "new/day2.zip"), {"LANNER_CACHE": str(tmp_path / "other")}
     assert lanner.json("train", *data, "--out", "run", "--steps", 2, "--extend", env=elsewhere)["steps"] == 2
-    assert "on 4 images" in lanner("eval", "run", *data).stdout.replace("of 4", "on 4")
+    assert lanner("eval", "run", *data).stdout.startswith("4 images")
     assert (
         "--weights run"
         in lanner("train", "new/day1", "--out", "run", "--json", expect=1).diagnostic("dataset-changed")["help"]
@@ -169,12 +172,15 @@ def test_copies_in_two_splits_are_reported_and_nothing_else(lanner, tmp_path):
     for seed in range(5):
         place(root, f"val/copy{seed}", *list(copies_of(*photo(seed)))[seed])
     place(root, "val/copy5", *photo(5, shift=5))
+    place(root, "val/copy6", photo(6)[0].resize((300, 225)), [("cat", 5, 180, 40, 220)])
     # The same camera, and other objects.
-    place(root, "val/later", photo(6)[0], [("cat", 5, 200, 40, 235)])
+    later = photo(7)[0]
+    later.paste("white", (5, 200, 40, 235))
+    place(root, "val/later", later, [("cat", 5, 200, 40, 235), ("cat", 60, 200, 90, 235)])
     for _ in "decoded", "from the cache":
         examples = check(lanner, root).diagnostic("near-duplicate-leak")["examples"]
-        assert [(one["file"], one["excerpt"]) for one in examples] == [
-            (f"data/val/copy{seed}.jpg", f"in val, is like train/photo{seed}.jpg of train") for seed in range(6)
+        assert sorted((one["file"], one["excerpt"]) for one in examples) == [
+            (f"data/val/copy{seed}.jpg", f"in val, is like train/photo{seed}.jpg of train") for seed in range(7)
         ]
 
 

@@ -31,7 +31,7 @@ from made_data import (
     write_yolo,
     yolo_rows,
 )
-from tool_exports import EXPORTS, WITH_FIELDS, save
+from tool_exports import EXPORTS, WITH_FIELDS, save, table
 
 FEW = scenes(counts=[("train", 4), ("val", 2)])
 UNSPLIT = [type(scene)("train", scene.stem, scene.objects) for scene in FEW]
@@ -210,6 +210,18 @@ def test_labels_of_a_second_format_for_other_images_are_a_warning(lanner, tmp_pa
     assert "alone labels 2 images" in check(lanner, "data").diagnostic("several-formats")["message"]
 
 
+def test_of_two_formats_the_one_with_splits_is_taken_and_scores_are_no_labels(lanner, tmp_path):
+    root = write_voc(tmp_path / "data", UNSPLIT)
+    shutil.rmtree(root / "ImageSets")
+    for split in "train", "val":
+        rows = [
+            [f"{scene.stem}.jpg", *box, name] for scene in FEW if scene.split == split for name, *box in scene.objects
+        ]
+        put(root / f"{split}.csv", table(rows))
+    put(root / "train_found.csv", "image,xmin,ymin,xmax,ymax,label,score\ntrain0.jpg,1,1,9,9,cat,0.5\n")
+    assert read(lanner, root).objects == expected(FEW)
+
+
 def test_names_that_count_the_objects_get_a_class_map(lanner, tmp_path):
     root = write_labelme(tmp_path / "data", scenes(names=["bolt-1", "bolt-2"]))
     option = check(lanner, root).diagnostic("numbered-classes")["help"].split("add ")[1].split()
@@ -251,8 +263,11 @@ def test_boxes_that_run_together_on_one_line(lanner, tmp_path):
     assert read(lanner, "data").objects == expected(scenes())
 
 
-def test_keypoints_that_could_be_an_outline_are_refused_until_the_settings_say(lanner, tmp_path):
-    root = write_rows(tmp_path / "data", lambda x, y, w, h: [x - w / 4, y, x + w / 4, y + h / 4])
+@pytest.mark.parametrize("score", [[], [0.9]])
+def test_keypoints_that_could_be_an_outline_are_refused_until_the_settings_say(lanner, tmp_path, score):
+    root = write_rows(
+        tmp_path / "data", lambda x, y, w, h: [x - w / 4, y - h / 4, *score, x + w / 4, y + h / 4, *score]
+    )
     assert "an outline, or a box and keypoints" in excerpts(check(lanner, root, expect=1), "two-readings")[0]
     settings = (root / "data.yaml").read_text()
     assert read(lanner, put(root / "data.yaml", settings + "kpt_shape: [2, 2]")).objects == expected(scenes())
@@ -312,7 +327,7 @@ def test_names_that_are_not_indented_and_pictures_listed_in_the_settings(lanner,
 
 
 def ring_of_void(values):
-    values[0, 5:20] = 255
+    values[[0, -1]] = values[:, [0, -1]] = 255
     return values
 
 
@@ -367,6 +382,15 @@ def test_one_mask_file_for_each_object(lanner, tmp_path, photo, mask):
     assert read(lanner, "data").objects == expected(made)
 
 
+def test_one_inverted_mask_among_others(lanner, tmp_path):
+    made = [type(scene)("train", scene.stem, scene.objects[:1]) for scene in OBJECTS]
+    for index, scene in enumerate(made):
+        picture(tmp_path / f"data/images/{scene.stem}.jpg")
+        save(tmp_path / f"data/masks/{scene.stem}.png", (instance_values(scene) ^ (index == 2)) * 255)
+    found = read(lanner, "data")
+    assert (found.objects, found.result.diagnostic("mask-background")["count"]) == (expected(made), 1)
+
+
 def test_masks_that_cannot_tell_objects_apart(lanner, tmp_path):
     values = instance_values(OBJECTS[0])
     picture(tmp_path / "data/images/a.jpg")
@@ -381,15 +405,20 @@ def test_masks_that_cannot_tell_objects_apart(lanner, tmp_path):
 
 
 @pytest.mark.parametrize("layers", ["both", "classes", "both and XML"])
-@pytest.mark.parametrize("names", ["labelmap.txt", "class_names.txt"])
-def test_pictures_of_classes_name_the_objects(lanner, tmp_path, layers, names):
+@pytest.mark.parametrize(
+    ("names", "text"),
+    [
+        ("labelmap.txt", "# label\nbackground:0,0,0::\ncat:0,128,0::\ndog:128,0,0::\n"),
+        ("labelmap.txt", "background:::\ndog:::\ncat:::\n"),
+        ("class_names.txt", "_background_\ndog\ncat\n"),
+    ],
+    ids=["colours", "palette", "indices"],
+)
+def test_pictures_of_classes_name_the_objects(lanner, tmp_path, layers, names, text):
     colours = np.array([[0, 0, 0], [128, 0, 0], [0, 128, 0]], np.uint8)
     root = tmp_path / "data"
     by_colour = names == "labelmap.txt"
-    put(
-        root / names,
-        "# label\nbackground:0,0,0::\ndog:128,0,0::\ncat:0,128,0::\n" if by_colour else "_background_\ndog\ncat\n",
-    )
+    put(root / names, text)
     for scene in UNSPLIT:
         picture(root / f"JPEGImages/{scene.stem}.jpg")
         values = instance_values(scene)
@@ -417,7 +446,7 @@ def test_pictures_of_classes_name_the_objects(lanner, tmp_path, layers, names):
     [
         ("ImageSets/Main/cat_{}.txt", "{} -1"),
         ("{}.txt", "./JPEGImages/{0}.jpg ./Annotations/{0}.xml"),
-        ("splits/{}_list.txt", "{}.jpg"),
+        ("splits/{}_list.csv", "{}.jpg"),
     ],
 )
 @pytest.mark.parametrize("format_name", ["voc", "coco", "labelme"])

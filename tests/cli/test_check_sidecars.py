@@ -49,7 +49,7 @@ def test_voc_beside_its_images_with_parts_empty_flags_and_no_size(lanner, tmp_pa
     picture(tmp_path / "data/train/nothing.jpg")
     found = read(lanner, tmp_path / "data")
     assert (found.objects, counts(found.result)["train"]) == (expected(made), (21, 40))
-    assert set(found.result.codes) == {"missing-size", "missing-label-file"}
+    assert set(found.result.codes) == {"missing-size", "missing-label-file", "unused-field"}
 
 
 def test_voc_pairs_by_its_own_name_first(lanner, tmp_path):
@@ -175,7 +175,7 @@ def test_mask_pictures_of_every_kind(lanner, tmp_path, kind):
         }[kind]
         image.save(tmp_path / "data/PedMasks" / f"{scene.stem}_mask.png")
     found = read(lanner, tmp_path / "data")
-    assert (found.objects, found.result.codes) == (expected(made), [])
+    assert (found.objects, found.result.codes) == (expected(made), ["unused-labels"])
 
 
 def test_smoothed_and_two_colour_masks(lanner, tmp_path):

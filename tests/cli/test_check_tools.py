@@ -1,4 +1,4 @@
-"""The exports of labelling tools and the layouts of public datasets, beside the five formats that Lanner also writes."""
+"""The exports of labelling tools, and the layouts of public datasets."""
 
 import math
 
@@ -269,6 +269,27 @@ def test_cityscapes(lanner, tmp_path):
     )
     assert (crowds_of(found), list(counts(found.result))) == ({(0, 50, 9, 10)}, ["train", "val"])
     assert "unused-file" not in found.result.codes
+
+
+def test_cityscapes_polygons_hide_earlier_ones(lanner, tmp_path):
+    drawn = [
+        ("road", 0, 0, 96, 64),
+        ("car", 10, 10, 50, 30),
+        ("pole", 40, 0, 60, 64),
+        ("person", 70, 5, 80, 25),
+        ("cargroup", 0, 50, 9, 60),
+    ]
+    objects = [{"label": name, "polygon": [[a, b], [c, b], [c, d], [a, d]]} for name, a, b, c, d in drawn]
+    picture(tmp_path / "data/leftImg8bit/train/ulm/ulm_1_leftImg8bit.png")
+    put(
+        tmp_path / "data/gtFine/train/ulm/ulm_1_gtFine_polygons.json",
+        {"imgHeight": 64, "imgWidth": 96, "objects": objects},
+    )
+    found = read(lanner, "data")
+    assert (boxes_of(found), crowds_of(found)) == (
+        [("car", 10, 10, 30, 20, True), ("person", 70, 5, 10, 20, True)],
+        {(0, 50, 9, 10)},
+    )
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def test_nothing_is_overwritten_and_a_refusal_leaves_nothing(lanner, tmp_path):
 
 
 def test_the_docs_list_every_data_code():
-    pattern = r'(?:Problem \w+\{|\.code = |Failure::\w+,|gather\(labels,|report\()\s*"([a-z0-9-]+)"'
+    pattern = r'(?:Problem \w+\{|\.code = |Failure::\w+,|gather\(batch,|report\()\s*"([a-z0-9-]+)"'
     files = [file for layer in ("dataset", "imaging") for file in (CHECKOUT / "src/lanner" / layer).rglob("*.*")]
     codes = {code for file in files for code in re.findall(pattern, file.read_text())}
     listed = set(re.findall(r"^\| `([a-z0-9-]+)`", (CHECKOUT / "docs/diagnostics-data.md").read_text(), re.MULTILINE))

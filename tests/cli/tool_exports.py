@@ -10,6 +10,7 @@ from made_data import SIZE, names_in, picture, put
 from PIL import Image
 
 WIDTH, HEIGHT = SIZE
+NO_FIELDS = {}
 
 
 def by_split(made):
@@ -42,7 +43,7 @@ def cvat_image(name, shapes, **more):
     return element("image", "".join(shapes), id=0, name=name, width=WIDTH, height=HEIGHT, **more)
 
 
-def write_cvat(root, made, extra={}):
+def write_cvat(root, made, extra=NO_FIELDS):
     with_pictures(root, made, "images/{}")
     images = [
         cvat_image(
@@ -80,7 +81,7 @@ def studio_box(name, x1, y1, x2, y2, **extra):
     )
 
 
-def write_label_studio(root, made, extra={}):
+def write_label_studio(root, made, extra=NO_FIELDS):
     for split, group in with_pictures(root, made):
         tasks = [
             studio_task("", [studio_box(*item, **extra) for item in scene.objects], data={"image": f"{scene.stem}.jpg"})
@@ -95,7 +96,7 @@ def via_image(name, regions):
     return {f"{name}123": {"filename": name, "size": 123, "regions": regions, "file_attributes": {}}}
 
 
-def write_via(root, made, extra={}):
+def write_via(root, made, extra=NO_FIELDS):
     for split, group in with_pictures(root, made):
         document = {}
         for scene in group:
@@ -108,7 +109,7 @@ def write_via(root, made, extra={}):
     return root
 
 
-def write_createml(root, made, extra={}):
+def write_createml(root, made, extra=NO_FIELDS):
     def box(name, x1, y1, x2, y2):
         return {
             "label": name,
@@ -123,7 +124,7 @@ def write_createml(root, made, extra={}):
     return root
 
 
-def vott_asset(scene, extra={}):
+def vott_asset(scene, extra=NO_FIELDS):
     regions = [
         {
             "id": "r",
@@ -144,7 +145,7 @@ def vott_asset(scene, extra={}):
     return {"asset": asset, "regions": regions, "version": "2.2.0"}
 
 
-def write_vott(root, made, extra={}):
+def write_vott(root, made, extra=NO_FIELDS):
     for split, group in with_pictures(root, made):
         put(
             root / split / "pets-export.json",
@@ -153,7 +154,7 @@ def write_vott(root, made, extra={}):
     return root
 
 
-def write_csv(root, made, extra={}):
+def write_csv(root, made, extra=NO_FIELDS):
     for split, group in with_pictures(root, made):
         header = ["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", *extra]
         rows = [[f"{scene.stem}.jpg", *SIZE, *item, *extra.values()] for scene in group for item in scene.objects]
@@ -161,7 +162,7 @@ def write_csv(root, made, extra={}):
     return root
 
 
-def write_open_images(root, made, extra={}):
+def write_open_images(root, made, extra=NO_FIELDS):
     put(
         root / "annotations/class-descriptions-boxable.csv",
         table([f"/m/{name[:2]}", name] for name in [*names_in(made), "zebra"]),
@@ -194,7 +195,7 @@ def write_dota(root, made):
     return root
 
 
-def write_panoptic(root, made, extra={}):
+def write_panoptic(root, made, extra=NO_FIELDS):
     names = [*names_in(made), "sky"]
     for split, group in with_pictures(root, made, "{}2017"):
         annotations = []

@@ -133,7 +133,9 @@ constexpr Problem unindented_names{"unindented-names", warning, "class name",
                                    "indent them, as other trainers need"};
 constexpr Problem mask_background{
     "mask-background", warning, "mask picture", "took another value than 0 for the background of {}",
-    "that value fills the borders of most masks; if it is an object, look at --preview DIR and make the background 0"};
+    "that value fills the border; if it is an object, look at --preview DIR and make the background 0"};
+constexpr Problem names_from_one{"names-from-one", note, "list",
+                                 "counted {} of class names from 1, since 0 is the background", ""};
 constexpr Problem void_pixels{"void-pixels", note, "mask picture", "took 255 for void, and not for an object, in {}",
                               ""};
 constexpr Problem jpeg_mask{"jpeg-mask", warning, "mask picture", "cut {} saved as JPEG into black and white",

@@ -2,11 +2,13 @@
 #include <opencv2/core.hpp>
 
 #include <bit>
+#include <bitset>
 #include <cmath>
 #include <numeric>
 
 #include "lanner/base/random.h"
 #include "lanner/dataset/checks/checks.h"
+#include "lanner/dataset/input/folders.h"
 
 namespace lanner {
 namespace {
@@ -57,24 +59,26 @@ std::array<uint64_t, poses> sketches_of(Thumbnail thumbnail) {
   return sketches;
 }
 
-/// Of `a`, so posed, with `b`, once each is less the plane that fits it best: most photos are brighter at one side.
-double correlation(const Thumbnail& a, Pose pose, const Thumbnail& b) {
-  cv::Matx<double, 5, 5> sums;
+using Cells = std::bitset<std::tuple_size_v<Thumbnail>>;
+
+/// Of `a`, so posed, with `b` in its `cells`, once each is less the plane that fits it best: most photos are brighter
+/// at one side. Differences of a few levels are noise, so plain pictures correlate with nothing.
+double correlation(const Thumbnail& a, Pose pose, const Thumbnail& b, const Cells& cells) {
+  cv::Matx<int, 5, 5> whole_sums;
   for (int y = 0; y < side; ++y) {
     for (int x = 0; x < side; ++x) {
       const int across = pose.mirrors_x() ? side - 1 - x : x;
       const int down = pose.mirrors_y() ? side - 1 - y : y;
       const size_t there = pose.swaps() ? across * side + down : down * side + across;
-      const cv::Vec<double, 5> terms(a.at(y * side + x), b.at(there), 1, x - (side - 1) / 2.0, y - (side - 1) / 2.0);
-      sums += terms * terms.t();
+      const cv::Vec<int, 5> terms(a.at(y * side + x), b.at(there), 1, x, y);
+      if (cells[there]) whole_sums += terms * terms.t();
     }
   }
-  const auto covariance = [&](int i, int j) {
-    double value = sums(i, j);
-    for (int plane = 2; plane < 5; ++plane) value -= sums(i, plane) * sums(j, plane) / sums(plane, plane);
-    return value;
-  };
-  return covariance(0, 1) / std::sqrt((covariance(0, 0) + side * side) * (covariance(1, 1) + side * side));
+  const cv::Matx<double, 5, 5> sums = whole_sums;
+  const cv::Matx23d with_plane = sums.get_minor<2, 3>(0, 2);
+  const cv::Matx22d left = sums.get_minor<2, 2>(0, 0) - with_plane * sums.get_minor<3, 3>(2, 2).inv() * with_plane.t();
+  const double noise = 2 * sums(2, 2);
+  return left(0, 1) / std::sqrt((left(0, 0) + noise) * (left(1, 1) + noise));
 }
 
 /// The share of the objects of `a`, so posed, that `b` has too, in about the same place and size.
@@ -92,28 +96,58 @@ double share_in_place(const LabelledImage& a, Pose pose, const LabelledImage& b)
     const cv::Rect2f own = in_shares(a, object.box, pose);
     const auto is_same = [&](const Instance& other) {
       const cv::Rect2f box = in_shares(b, other.box, {});
-      const double reach = std::clamp(0.5 * std::sqrt(own.area()), 0.02, 0.08);
+      const double reach = std::clamp(0.5 * std::sqrt(own.area()), 0.02, 0.06);
       return other.class_index == object.class_index &&
-             cv::norm(own.tl() + own.br() - box.tl() - box.br()) < 2 * reach && box.area() < 2 * own.area() &&
-             own.area() < 2 * box.area();
+             cv::norm(own.tl() + own.br() - box.tl() - box.br()) < 2 * reach &&
+             std::abs(std::log(box.width / own.width)) < 0.25 && std::abs(std::log(box.height / own.height)) < 0.25;
     };
     found += std::ranges::any_of(b.objects, is_same) ? 1 : 0;
   }
   return found / static_cast<double>(compared);
 }
 
-/// A fixed camera gives alike pictures of different objects, so the labels have a say.
-bool are_alike(const Picture& a, Pose pose, const Picture& b) {
-  constexpr double same_picture = 0.99;
-  constexpr double same_scene = 0.9;
-  const double likeness = correlation(*a.thumbnail, pose, *b.thumbnail);
+/// The cells that no object touches; all of them, where that leaves too few to compare.
+Cells scenery_of(const LabelledImage& image) {
+  Cells cells = Cells().set();
+  const auto cell = [](float coordinate, int length) {
+    return std::clamp(static_cast<int>(coordinate * side / static_cast<float>(length)), 0, side - 1);
+  };
+  for (const Instance& object : image.objects) {
+    const auto [width, height] = image.file.size;
+    for (int y = cell(object.box.y1, height); y <= cell(object.box.y2, height); ++y) {
+      for (int x = cell(object.box.x1, width); x <= cell(object.box.x2, width); ++x) cells.reset(y * side + x);
+    }
+  }
+  return 3 * cells.count() < cells.size() ? cells.set() : cells;
+}
+
+/// Short of the very same picture, the labels have a say, since a fixed camera gives alike pictures of different
+/// objects. On a plain background, objects are alike and in place by chance, unless the images are named in a row.
+bool are_alike(const Picture& a, Pose pose, const Picture& b, bool in_a_row) {
+  constexpr double same_picture = 0.995;
+  constexpr double next_frame = 0.96;
+  // The more objects are in place, the less the pixels need to show.
+  const bool has_several = std::min(a.image->objects.size(), b.image->objects.size()) >= 3;
+  const double same_scene = has_several ? 0.6 : 0.8;
+  const double same_scenery = has_several ? 0.5 : 0.75;
+  const double likeness = correlation(*a.thumbnail, pose, *b.thumbnail, Cells().set());
   if (likeness < same_scene) return false;
-  if (a.image->objects.empty() || b.image->objects.empty())
-    return a.image->objects.empty() == b.image->objects.empty() && likeness >= same_picture;
-  const double one_way = share_in_place(*a.image, pose, *b.image);
-  if (likeness >= same_picture) return one_way > 0;
+  const bool shares_scenery = correlation(*a.thumbnail, pose, *b.thumbnail, scenery_of(*b.image)) >= same_scenery;
+  if (shares_scenery && likeness >= same_picture) return true;
+  if (a.image->objects.empty() || b.image->objects.empty() ||
+      (!shares_scenery && likeness < (in_a_row ? next_frame : same_picture)))
+    return false;
   const int back = pose.swaps() && pose.mirrors_x() != pose.mirrors_y() ? pose.bits ^ 3 : pose.bits;
-  return one_way >= 0.6 && share_in_place(*b.image, {back}, *a.image) >= 0.6;
+  return share_in_place(*a.image, pose, *b.image) >= 0.6 && share_in_place(*b.image, {back}, *a.image) >= 0.6;
+}
+
+/// A key that puts frame9 before frame10, whatever the split, and keeps apart the frames of different folders.
+std::string in_natural_order(const fs::path& file) {
+  std::string name = file.stem();
+  const size_t digits = name.size() - (name.find_last_not_of("0123456789") + 1);
+  name.insert(name.size() - digits, 20 - std::min<size_t>(digits, 20), '0');
+  const std::string folder = file.parent_path().filename();
+  return (split_in_name(folder).empty() ? folder : "") + '/' + name;
 }
 
 class Scenes {
@@ -125,9 +159,9 @@ class Scenes {
   /// Frames of a video, and copies of a photo, are mostly named in a row.
   void compare_neighbours() {
     constexpr size_t reach = 3;
-    const auto order = sorted_by([](const Picture& picture) { return picture.image->file.path.filename().native(); });
+    const auto order = sorted_by([](const Picture& picture) { return in_natural_order(picture.image->file.path); });
     for (size_t i = 0; i < order.size(); ++i) {
-      for (size_t j = i - std::min(i, reach); j < i; ++j) compare(order[i], {}, order[j]);
+      for (size_t j = i - std::min(i, reach); j < i; ++j) compare(order[i], {}, order[j], true);
     }
   }
 
@@ -136,7 +170,7 @@ class Scenes {
   void compare_sketches() {
     constexpr int rounds = 32;
     constexpr size_t kept = 4;
-    constexpr int most_differing_bits = 18;
+    constexpr int most_differing_bits = 22;
     const auto order = sorted_by([](const Picture& picture) { return picture.image->content_hash; });
     const int width = static_cast<int>(std::bit_width(order.size()));
     for (int round = 0; round < rounds; ++round) {
@@ -154,7 +188,7 @@ class Scenes {
         for (Pose pose; pose.bits < poses; ++pose.bits) {
           const uint64_t own = sketches.at(pose.bits);
           for (const auto& [sketch, other] : bucket_of(own)) {
-            if (other != SIZE_MAX && std::popcount(sketch ^ own) <= most_differing_bits) compare(i, pose, other);
+            if (other != SIZE_MAX && std::popcount(sketch ^ own) <= most_differing_bits) compare(i, pose, other, false);
           }
         }
         auto& bucket = bucket_of(sketches[0]);
@@ -228,8 +262,8 @@ class Scenes {
     return i;
   }
 
-  void compare(size_t i, Pose pose, size_t j) {
-    if (leader_of(i) != leader_of(j) && are_alike(pictures_[i], pose, pictures_[j])) join(i, j);
+  void compare(size_t i, Pose pose, size_t j, bool in_a_row) {
+    if (leader_of(i) != leader_of(j) && are_alike(pictures_[i], pose, pictures_[j], in_a_row)) join(i, j);
   }
 
   void join(size_t i, size_t j) {

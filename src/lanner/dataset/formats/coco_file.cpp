@@ -161,6 +161,7 @@ class CocoReader {
   }
 
   void note_others(const Record& parsed) {
+    if (parsed.other_fields == decltype(parsed.other_fields){{"type", "instances"}}) return;
     for (const auto& [name, value] : parsed.other_fields)
       reader_.note_field(any_record_, -1,
                          parsed.list == CocoList::bare ? name : fmt::format("{}.{}", name_of(parsed.list), name),

@@ -174,6 +174,7 @@ class CvatFile {
     if (trim(name).empty()) return reader_.report(record, label.position, "the shape has no label");
     label.class_entry = reader_.labels.class_named(name);
     for (const pugi::xml_attribute attribute : shape.attributes()) {
+      if (tag == "ellipse" && attribute.name() == std::string_view("rotation")) continue;
       if (!is_one_of(attribute.name(), {"label", "group_id", "frame", "outside", "xtl", "ytl", "xbr", "ybr", "points",
                                         "cx", "cy", "rx", "ry", "rle", "left", "top", "width", "height"}))
         reader_.take_field(record, label, attribute.name(), attribute.value());

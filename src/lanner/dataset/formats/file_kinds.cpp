@@ -3,6 +3,7 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/yolo_rows.h"
+#include "lanner/dataset/input/csv.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
 
@@ -18,6 +19,10 @@ struct Signature {
 };
 
 bool lacks_shapes(std::string_view text) { return !contains(text, "\"bbox\"") && !contains(text, "\"segmentation\""); }
+
+bool has_scores(std::string_view text) {
+  return is_box_table(text) && column_in(first_csv_row(text), {"score", "confidence", "conf"}) >= 0;
+}
 
 constexpr std::string_view to_coco = "export COCO instead";
 constexpr FileKind coco_kind{"coco", "COCO JSON"};
@@ -37,8 +42,7 @@ constexpr std::array signatures{
               {"", "a list of detectron2's records", "write COCO JSON from it with detectron2's convert_to_coco_json"}},
     Signature{".json", "[ image_id score", {"", "a model's COCO results", "score it with lanner eval --results"}},
     Signature{".json", "[ tags shapes tracks", {"", "a CVAT backup", "export the task as CVAT for images"}},
-    Signature{".json", "box2d", {"", "Scalabel or BDD100K JSON", "convert it to COCO with Scalabel's to_coco"}},
-    Signature{".json .ndjson", "data_row", {"", "a Labelbox export", "convert it to COCO"}},
+    Signature{".json", "[ box2d", {"", "Scalabel or BDD100K JSON", "convert it to COCO with Scalabel's to_coco"}},
     Signature{".json", "[", {"", "a JSON list", "write COCO JSON: one object with images, annotations and categories"}},
     Signature{".json",
               "result completed_by task",
@@ -48,14 +52,19 @@ constexpr std::array signatures{
     Signature{".json", "shapes imageData", labelme_kind},
     Signature{".json", "shapes flags", labelme_kind},
     Signature{".json", "segments_info", {"panoptic", "COCO panoptic JSON"}},
+    Signature{".json",
+              "category_id image_id",
+              {"", "COCO tags of whole pictures", "export the instances instead"},
+              lacks_shapes},
+    Signature{".json", "images file_name", coco_kind},
+    Signature{".json", "category_id image_id", coco_kind},
+    Signature{".json .ndjson", "data_row", {"", "a Labelbox export", "convert it to COCO"}},
     Signature{".json", "shape_attributes", {"via", "VIA JSON"}},
     Signature{".json", "filename regions file_attributes", {"via", "VIA JSON"}},
     Signature{".json", "asset regions", {"vott", "VoTT JSON"}},
     Signature{".json", "frames inputTags", {"", "a VoTT 1 file", "export Pascal VOC instead"}},
     Signature{".json", "vid_list", {"", "a VIA 3 project", "label images in VIA 2, or convert it to COCO"}},
-    Signature{".json",
-              "imgHeight objects",
-              {"", "Cityscapes' polygons", "add the instanceIds.png pictures that come with them"}},
+    Signature{".json", "imgHeight objects", {"cityscapes", "Cityscapes' polygons"}},
     Signature{".json", "classTitle", {"", "Supervisely JSON", to_coco}},
     Signature{".json", "schema_ref item", {"", "Darwin JSON", to_coco}},
     Signature{".json",
@@ -64,12 +73,6 @@ constexpr std::array signatures{
               [](std::string_view text) { return !contains(text, "\"file_name\""); }},
     Signature{".json", "metadata instances", {"", "SuperAnnotate JSON", to_coco}},
     Signature{".json .geojson", "FeatureCollection", {"", "GeoJSON", "convert it to COCO, in the images' pixels"}},
-    Signature{".json",
-              "category_id image_id",
-              {"", "COCO tags of whole pictures", "export the instances instead"},
-              lacks_shapes},
-    Signature{".json", "images file_name", coco_kind},
-    Signature{".json", "category_id image_id", coco_kind},
     Signature{".json", "annotations categories", coco_kind},
     Signature{".xml", "<annotations <track", {"cvat", "CVAT XML"}},
     Signature{".xml", "<annotations <image", {"cvat", "CVAT XML"}},
@@ -79,6 +82,10 @@ constexpr std::array signatures{
     Signature{".csv", "ImageID LabelName XMin", {"open-images", "an Open Images table"}},
     Signature{".csv", "region_shape_attributes", {"", "VIA CSV", "export the annotations as JSON instead"}},
     Signature{".csv .tsv", "original_width annotation_id", {"", "Label Studio's table", "export JSON instead"}},
+    Signature{".csv .tsv",
+              "",
+              {"", "a table of a model's boxes, with scores", "delete the column of scores to train on them"},
+              has_scores},
     Signature{".csv .tsv", "", {"csv", "a table of boxes"}, is_box_table},
     Signature{".txt", "", {"dota", "DOTA text"}, is_dota_text},
     Signature{".txt", "", {"kitti", "KITTI text"}, is_kitti_text},

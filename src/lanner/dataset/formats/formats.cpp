@@ -17,6 +17,7 @@ struct Reading {
   std::unordered_set<std::string> images;  ///< that exist and have objects
   int64_t objects = 0;
   int64_t masks = 0;
+  bool is_divided = false;
 
   Reading(const Format& format, Source& source)
       : reader{source, &format.notation, {.format = std::string(format.name)}} {
@@ -28,9 +29,15 @@ struct Reading {
       objects += std::ssize(record.labels);
       masks += std::ranges::count_if(record.labels, has_mask, &Label::mask);
     }
+    if (!reader.labels.records.empty()) reader.findings.attempt([&] { apply_split_lists(reader); });
+    is_divided = std::ranges::any_of(reader.labels.records, [](const ImageRecord& record) {
+      return record.split == "val" || record.split == "test";
+    });
   }
 
-  auto completeness() const { return std::tuple(images.size(), objects, masks, !reader.findings.has_errors()); }
+  auto completeness() const {
+    return std::tuple(images.size(), objects, masks, !reader.findings.has_errors(), is_divided);
+  }
 
   std::string summary() const {
     return fmt::format("{} ({} on {}, {}{})", reader.labels.format, count_of(objects, "object"),
@@ -54,9 +61,10 @@ void report_other_format(Reading& best, const Reading& other) {
 }
 
 /// The files that may hold labels and are not `used`, each with what it seems to be. Those of a known kind come first.
-std::vector<Place> unused_files(Source& source, const std::unordered_set<std::string>& used) {
+std::vector<Place> unused_files(Source& source, const std::vector<fs::path>& files,
+                                const std::unordered_set<std::string>& used) {
   std::vector<Place> places;
-  for (const fs::path& file : source.files()) {
+  for (const fs::path& file : files) {
     if (used.contains(file)) continue;
     if (is_image_name(file) && role_of(file, source.root) == PictureRole::mask) {
       places.push_back({.file = file, .excerpt = "a mask picture, by its folder's name"});
@@ -75,7 +83,9 @@ void report_what_is_left(Reader& reader) {
   Source& source = reader.source;
   for (const ImageRecord& record : reader.labels.records)
     reader.used_files.insert({record.image.path, record.replaced});
-  for (Place& place : unused_files(source, reader.used_files)) {
+  // A data.yaml stands for its folder, and another file for itself.
+  const auto files = reader.labels.format == "yolo" ? source.folders.files_under(source.root) : source.files();
+  for (Place& place : unused_files(source, files, reader.used_files)) {
     const bool holds_labels = !source.kind_of(place.file).format.empty() ||
                               (!is_image_name(place.file) && source.finder().is_named_after_picture(place.file));
     reader.findings.add(holds_labels ? problems::unused_labels : problems::unused_file, std::move(place));
@@ -98,7 +108,7 @@ void report_what_is_left(Reader& reader) {
       .help =
           "name the folder that holds both images and labels; COCO JSON, Pascal VOC and YOLO are the exports "
           "that most tools offer, and `lanner check --help` lists every --format",
-      .examples = unused_files(source, {})};
+      .examples = unused_files(source, source.files(), {})};
   diagnostic.examples.resize(std::min(diagnostic.examples.size(), most_examples));
   if (diagnostic.examples.empty()) diagnostic.examples.push_back({.file = data});
   if (const FileKind& kind = source.kind_of(diagnostic.examples[0].file); !kind.advice.empty()) {
@@ -153,11 +163,10 @@ Labels read_labels(Source& source, Findings& findings) {
     if (&other != &best && other.objects > 0) report_other_format(best, other);
   }
   Reader& reader = best.reader;
-  reader.findings.attempt([&] { apply_split_lists(reader); });
   for (ImageRecord& record : reader.labels.records) {
     if (record.notation == nullptr) record.notation = reader.notation;
   }
-  report_what_is_left(reader);
+  if (best.objects > 0 || !reader.findings.has_errors()) report_what_is_left(reader);
   findings.add(reader.findings);
   return std::move(reader.labels);
 }

@@ -55,10 +55,11 @@ std::optional<Shape> read_shape(Reader& reader, const ImageRecord& record, int i
   const Polygon points = value["points"].coordinates();
   Shape shape{{.position = index}, value["group_id"].key()};
   Label& label = shape.label;
+  const bool is_turned = type != "polygon" && points.size() == 8 && !is_upright(points);
   if (has_word(type, {"rectangle", "rotation"}) || (type == "mask" && points.size() == 4)) {
     label.numbers = corners_around(points);
     if (type == "mask") shape.mask_png = from_base64(value["mask"].text());
-    if (points.size() == 8 && !is_upright(points)) reader.report(record, index, name, problems::turned_box);
+    if (is_turned) reader.report(record, index, name, problems::turned_box);
   } else if (type == "circle" && points.size() == 4) {
     const double radius = std::hypot(points[2] - points[0], points[3] - points[1]);
     label.mask = Polygons{ellipse_outline(points[0], points[1], radius, radius)};
@@ -69,7 +70,8 @@ std::optional<Shape> read_shape(Reader& reader, const ImageRecord& record, int i
     return std::nullopt;
   }
   label.class_entry = reader.labels.class_named(name);
-  reader.take_fields(record, label, value, {"label", "points", "shape_type", "group_id", "mask", "direction"});
+  reader.take_fields(record, label, value,
+                     {"label", "points", "shape_type", "group_id", "mask", "direction", is_turned ? "rotation" : ""});
   return shape;
 }
 

@@ -14,13 +14,22 @@ constexpr int voc_void_colour = 224 | 224 << 8 | 192 << 16;
 
 int packed(int red, int green, int blue) { return red | green << 8 | blue << 16; }
 
-/// The value of more than half of the border, if one has that.
-std::optional<int> border_value(const cv::Mat& values) {
+/// In VOC's palette, an index's bits are dealt to red, green and blue in turn, from their highest bit down.
+int voc_colour(int index) {
+  int colour = 0;
+  for (int bit = 0; bit < 8; ++bit) colour |= (index >> bit & 1) << (8 * (bit % 3) + 7 - bit / 3);
+  return colour;
+}
+
+/// The value of more than this share of the border, if one has that and is no mere frame around 0.
+std::optional<int> border_value(const cv::Mat& values, double share) {
   std::map<int, int64_t> counts;
   for (const cv::Mat& side : {values.row(0), values.row(values.rows - 1), values.col(0), values.col(values.cols - 1)})
     std::for_each(side.begin<int>(), side.end<int>(), [&](int value) { ++counts[value]; });
   const auto most = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-  return most->second > values.rows + values.cols ? std::optional(most->first) : std::nullopt;
+  const bool fills = static_cast<double>(most->second) > share * 2 * (values.rows + values.cols) &&
+                     cv::countNonZero(values == most->first) >= cv::countNonZero(values == 0);
+  return fills ? std::optional(most->first) : std::nullopt;
 }
 
 /// The greatest value short of white, or -1 if there is one that is no grey.
@@ -48,13 +57,14 @@ bool cut_into_two_tones(MaskValues& picture) {
 }
 
 /// False if there was none.
-bool clear_void(MaskValues& picture, bool is_numbered) {
+bool clear_void(MaskValues& picture, const MaskConventions& conventions) {
+  const bool is_numbered = conventions.is_numbered;
   const bool by_colour = picture.is_coloured && !is_numbered;
   if (!by_colour && !is_numbered && !picture.is_indexed) return false;
   const cv::Mat is_void = picture.values == (by_colour ? voc_void_colour : picture.white);
   const int count = cv::countNonZero(is_void);
   // Alone in a picture, 255 is the white of a two-colour mask.
-  if (count == 0 || (!is_numbered && count == cv::countNonZero(picture.values))) return false;
+  if (count == 0 || (!conventions.has_void && count == cv::countNonZero(picture.values))) return false;
   picture.values.setTo(0, is_void);
   return true;
 }
@@ -109,18 +119,20 @@ MaskConventions MaskConventions::of(std::span<const fs::path> files) {
   std::map<int, size_t> borders;
   size_t numbered = 0;
   bool all_low = true;
+  bool has_void = false;
   for (size_t i = 0; i < sampled; ++i) {
     Findings().attempt([&] {
       MaskValues picture = read_mask_values(files[i * files.size() / sampled]);
       if (picture.is_jpeg && !cut_into_two_tones(picture)) return;
-      if (const auto value = border_value(picture.values)) ++borders[*value];
+      if (const auto value = border_value(picture.values, 0.5)) ++borders[*value];
       // Greys that are spread out to be seen, as 85, 170 and 255 are, count white among them.
       const double level = greatest_level(picture);
       numbered += level > 0 ? 1 : 0;
+      has_void = has_void || (level > 0 && cv::countNonZero(picture.values == picture.white) > 0);
       all_low = all_low && level >= 0 && level < (picture.white == 65535 ? 65535 / 2 : 127);
     });
   }
-  MaskConventions conventions{.is_numbered = numbered > 0 && all_low};
+  MaskConventions conventions{.is_numbered = numbered > 0 && all_low, .has_void = has_void && all_low};
   for (const auto& [value, count] : borders) {
     if (2 * count > sampled) conventions.background = value;
   }
@@ -137,7 +149,11 @@ InstanceMap read_instance_map(Reader& reader, const fs::path& file, const MaskCo
                         {.file = file, .excerpt = is_cut ? "" : "a JPEG of more than black and white"});
     if (!is_cut) return {.size = {values.cols, values.rows}};
   }
-  const int background = conventions.background;
+  // In a set that mixes black and white backgrounds, a picture's own border decides, unless the picture is all one
+  // value.
+  const int own = border_value(values, 0.95).value_or(-1);
+  const bool is_plain = (own == 0 || own == picture.white) && cv::countNonZero(values != own) > 0;
+  const int background = is_plain ? own : conventions.background;
   if (background != 0) {
     const cv::Mat was_zero = values == 0;
     values.setTo(0, values == background).setTo(background, was_zero);
@@ -147,8 +163,7 @@ InstanceMap read_instance_map(Reader& reader, const fs::path& file, const MaskCo
     reader.findings.add(problems::mask_background, {.file = file, .excerpt = "the background is " + value});
   }
   // In VOC's palette, void needs no word.
-  if (background != picture.white && clear_void(picture, conventions.is_numbered) && conventions.is_numbered &&
-      !picture.is_indexed)
+  if (background != picture.white && clear_void(picture, conventions) && conventions.is_numbered && !picture.is_indexed)
     reader.findings.add(problems::void_pixels, {.file = file});
   return split_or_report(reader, file, values, false);
 }
@@ -173,15 +188,21 @@ ClassColours::ClassColours(Reader& reader) {
     };
     const bool has_colour =
         fields.size() >= (colon != std::string_view::npos ? 3 : 4) && std::min({level(0), level(1), level(2)}) >= 0;
-    names_.emplace_back(!has_colour                       ? line.text
-                        : colon != std::string_view::npos ? line.text.substr(0, colon)
-                                                          : line.text.substr(fields[3].data() - line.text.data()));
+    const bool has_colons = colon != std::string_view::npos && (has_colour || std::ranges::count(line.text, ':') > 1);
+    names_.emplace_back(has_colons   ? line.text.substr(0, colon)
+                        : has_colour ? line.text.substr(fields[3].data() - line.text.data())
+                                     : line.text);
     if (has_colour) by_colour_[packed(level(0), level(1), level(2))] = names_.back();
   }
   limits::require_within(std::ssize(names_), limits::classes, "classes", file_);
-  // Value 0 is the background, whether or not the list starts with it.
-  if (by_colour_.empty() && !names_.empty() && !is_background_name(names_[0]))
+  if (!by_colour_.empty() || names_.empty()) return;
+  // The two tables of colours count from 0. A plain list may leave the background out.
+  if (!has_word(file_.stem().native(), {"labelmap", "colors"}) && !is_background_name(names_[0])) {
+    reader.findings.add(problems::names_from_one, {.file = file_, .excerpt = excerpt_of("1 is " + names_[0])});
     names_.insert(names_.begin(), "background");
+  }
+  for (int index = 0; index < std::min<int64_t>(std::ssize(names_), 255); ++index)
+    by_colour_[voc_colour(index)] = names_[index];
 }
 
 std::string ClassColours::name_at(int64_t index) const {
@@ -225,7 +246,7 @@ std::vector<Label> read_layers(Reader& reader, const fs::path& instances, const 
     fail(Failure::refused, "damaged-mask", "the pictures of instances and of classes differ in size",
          "export both again", {.file = instances, .excerpt = classes});
   }
-  clear_void(of_objects, false);
+  clear_void(of_objects, {});
   // Some tools number the objects of each class anew, so an object is a pair of values.
   cv::Mat pairs;
   cv::merge(std::vector{of_classes.values, of_objects.values}, pairs);
@@ -246,6 +267,9 @@ std::string_view layer_of(const fs::path& picture) {
   const std::string name = split_in_name(folder).empty() || words_of(folder).size() > 1
                                ? folder
                                : picture.parent_path().parent_path().filename().native();
+  if (std::ranges::any_of(name, [](unsigned char letter) { return std::isdigit(letter); }) &&
+      split_in_name(name).empty())
+    return "";  // class_1 is one class
   if (has_word(name, {"object", "objects", "instance", "instances", "inst"})) return "object";
   return has_word(name, {"class", "classes", "semantic"}) ? "class" : "";
 }

@@ -26,7 +26,8 @@ MaskValues read_mask_values(const fs::path& file);
 /// What the values of a set of masks mean, which no one picture can show.
 struct MaskConventions {
   int background = 0;        ///< the value that fills the borders of most
-  bool is_numbered = false;  ///< objects count from 1, so white is void
+  bool is_numbered = false;  ///< objects count from 1, so white among them is void
+  bool has_void = false;     ///< some picture has that, so white is void even where it is alone
 
   /// From a sample of the files.
   static MaskConventions of(std::span<const fs::path> files);

@@ -1,4 +1,4 @@
-#include <opencv2/core.hpp>
+
 
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/mask_pictures.h"
@@ -41,9 +41,9 @@ class MaskPairer {
     const fs::path folder = mask_folder_of(file, source_.root);
     Pairing pairing{.file = {file}};
     const auto finds = [&](const std::string& name) {
-      pairing.match = source_.finder().find(name, file, split_of_file(file, source_.root));
-      std::erase_if(pairing.match.files,
-                    [&](const fs::path& photo) { return !mask_folder_of(photo, source_.root).empty(); });
+      pairing.match = source_.finder().find(name, file, split_of_file(file, source_.root), [&](const fs::path& photo) {
+        return !mask_folder_of(photo, source_.root).empty();
+      });
       return !pairing.match.files.empty();
     };
     if (folder.empty())

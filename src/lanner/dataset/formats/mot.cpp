@@ -23,6 +23,7 @@ class MotSequence {
 
   void read() {
     reader_.used_files.insert(blank_.label_file);
+    if (const auto found = folders_.resolve(folder_, "det/det.txt")) reader_.leave_out(*found, "a detector's boxes");
     read_names();
     list_frames();
     const std::string text = read_text(blank_.label_file, limits::list_file_bytes);

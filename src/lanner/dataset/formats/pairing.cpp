@@ -165,8 +165,10 @@ void add_unlabelled_images(Reader& reader) {
 
 std::string_view split_of_listing(Source& source, const fs::path& file) {
   const std::string_view named = split_in_name(file.stem().native());
-  // test_01.json beside test_01.jpg is one picture's file.
-  return named.empty() || source.finder().is_named_after_picture(file) ? split_of_file(file, source.root) : named;
+  // LabelImg writes a CreateML file for each picture, such as test_01.json.
+  const bool is_one_pictures =
+      source.kind_of(file).format == "createml" && source.finder().is_named_after_picture(file);
+  return named.empty() || is_one_pictures ? split_of_file(file, source.root) : named;
 }
 
 void read_listings(Reader& reader, const std::vector<fs::path>& files,

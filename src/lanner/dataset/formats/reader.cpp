@@ -66,9 +66,9 @@ void Reader::take_field(const ImageRecord& record, Label& label, std::string_vie
   value = trim(value);
   const std::string key = plain_key(name.substr(name.rfind('.') + 1));
   const auto number = parse_number(value);
-  if (key == "rotation" && number && !record.notation->normalised) {
-    // An outline is written as it lies, and the box then follows it.
-    if (!has_mask(label.mask)) turn(record, label, *number * std::numbers::pi / 180);
+  // An outline is mostly written as it lies, so its rotation is only reported.
+  if (key == "rotation" && number && !record.notation->normalised && !has_mask(label.mask)) {
+    turn(record, label, *number * std::numbers::pi / 180);
   } else if (is_one_of(key, {"ignore", "ignored", "iscrowd", "crowd", "isgroupof"}) &&
              (number || is_unset(value) || is_one_of(plain_key(value), {"true", "yes"}))) {
     label.crowd |= number ? *number > 0 : !is_unset(value);

@@ -20,9 +20,10 @@ bool is_plain_list(const fs::path& file) { return file.stem().native().find_firs
 std::vector<SplitLists> find_split_lists(Reader& reader) {
   Source& source = reader.source;
   std::map<fs::path, std::vector<fs::path>> by_folder;
-  for (const fs::path& file : source.files_ending(".txt")) {
-    if (!reader.used_files.contains(file) && !split_in_name(file.stem().native()).empty() &&
-        source.kind_of(file).format.empty() && !source.finder().is_named_after_picture(file))
+  for (const fs::path& file : source.files()) {
+    const bool is_text = has_suffix(file, ".txt") || has_suffix(file, ".csv") || has_suffix(file, ".lst");
+    if (is_text && !reader.used_files.contains(file) && !split_in_name(file.stem().native()).empty() &&
+        source.kind_of(file).format.empty())
       by_folder[file.parent_path()].push_back(file);
   }
   std::map<fs::path, SplitLists> by_dataset;
@@ -131,7 +132,8 @@ class ListReader {
           std::erase_if(found, [&](size_t i) {
             return split == "test" && records_[i].split == "train" && records_.back().split == "test";
           });
-          if (found.empty() && line.text.starts_with('#')) continue;
+          const bool is_header = line.number == 1 && has_suffix(file, ".csv");
+          if (found.empty() && (is_header || line.text.starts_with('#'))) continue;
           const std::string key =
               found.empty() ? fold(written_stem(path_on(line.text))) : fmt::format("/{}", *found.begin());
           const bool is_new = in_any.insert(key).second;
@@ -141,9 +143,12 @@ class ListReader {
       }
     }
     if (!lists.in_image_sets) return;
-    const std::vector<fs::path>& all = reader_.source.folders.files_under(
-        reader_.source.folders.resolve(lists.dataset, "ImageSets").value_or(lists.dataset));
-    reader_.used_files.insert(all.begin(), all.end());
+    // The lists by class and for other tasks say nothing more.
+    for (const fs::path& file : reader_.source.files_ending(".txt")) {
+      if (contains(fold(folders_below(file, lists.dataset)), "imagesets") &&
+          !split_in_name(file.stem().native()).empty())
+        reader_.used_files.insert(file);
+    }
   }
 
   void finish() {
@@ -170,7 +175,8 @@ class ListReader {
       listed_[i] = true;
       ordered_.emplace_back(records_[i]).split = split;
     }
-    if (!found.empty()) return;
+    // In VOC, the lists say which images there are, and one with no XML file is background.
+    if (!found.empty() || reader_.labels.format != "voc") return;
     ImageRecord& record = ordered_.emplace_back();
     take_image(reader_, record, reader_.source.finder().find(path_on(line.text), file, split), path_on(line.text));
     if (!record.found) record.listed_at = place;

@@ -1,7 +1,6 @@
 #include "lanner/dataset/formats/yolo_rows.h"
 
 #include <fmt/format.h>
-#include <opencv2/imgproc.hpp>
 
 #include <cmath>
 
@@ -49,9 +48,11 @@ bool has_visibility_flags(const Polygon& values) {
 bool is_strange_outline(const Polygon& values) {
   if (values.size() % 2 != 0 || !std::ranges::all_of(values, [](float value) { return std::abs(value) < 4; }))
     return false;
-  std::vector<cv::Point2f> hull;
-  cv::convexHull(cv::Mat(after_box(values), true).reshape(2), hull);
-  if (hull.size() > 2 && cv::pointPolygonTest(hull, {values[0], values[1]}, false) > 0) return true;
+  const Box rest = polygons_bounds({after_box(values)});
+  const auto is_central = [](float value, float low, float high) {
+    return std::abs(2 * value - low - high) < 0.4F * (high - low);
+  };
+  if (is_central(values[0], rest.x1, rest.x2) && is_central(values[1], rest.y1, rest.y2)) return true;
   Polygon others = values;
   others.erase(others.begin() + 2, others.begin() + 4);
   const Box around = polygons_bounds({others});
@@ -75,7 +76,9 @@ Polygon* values_of(Label& label) { return has_mask(label.mask) ? std::get<Polygo
 
 LongRows judge_long_rows(std::vector<ImageRecord>& records) {
   std::vector<const Polygon*> rows;
+  size_t all_rows = 0;
   for (ImageRecord& record : records) {
+    all_rows += record.labels.size();
     for (Label& label : record.labels) {
       // Six values are a box with a score, whatever else there is.
       if (const Polygon* values = values_of(label); values != nullptr && values->size() > 5) rows.push_back(values);
@@ -92,14 +95,17 @@ LongRows judge_long_rows(std::vector<ImageRecord>& records) {
     const bool could_be_outlines = share_that([](const Polygon& values) { return values.size() % 2 == 0; }) == 1;
     return could_be_outlines && rows.size() < 3 ? LongRows::maybe_runs : LongRows::runs_of_boxes;
   }
-  if (share_that([&](const Polygon& values) { return values.size() == rows[0]->size(); }) < 1)
-    return LongRows::outlines;
+  // With keypoints, nearly every row has them, and mostly as many.
+  if (2 * rows.size() < all_rows) return LongRows::outlines;
+  const bool one_length = share_that([&](const Polygon& values) { return values.size() == rows[0]->size(); }) == 1;
   const auto points_fit = [&](size_t stride) {
     return share_that([&](const Polygon& values) { return has_points_in_box(values, stride); }) >= 0.9;
   };
   if (share_that(has_visibility_flags) == 1 && (points_fit(3) || rows.size() >= 3)) return LongRows::keypoints;
-  if (points_fit(3) && rows[0]->size() % 2 != 0) return LongRows::keypoints;
-  return points_fit(2) && share_that(is_strange_outline) > 0.5 ? LongRows::maybe_keypoints : LongRows::outlines;
+  if (one_length && points_fit(3) && rows[0]->size() % 2 != 0) return LongRows::keypoints;
+  return (points_fit(2) || points_fit(3)) && share_that(is_strange_outline) > (one_length ? 0.5 : 0.75)
+             ? LongRows::maybe_keypoints
+             : LongRows::outlines;
 }
 
 std::string outline_fault(const Polygon& values) {

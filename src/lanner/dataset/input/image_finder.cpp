@@ -153,19 +153,21 @@ bool ImageFinder::is_named_after_picture(const fs::path& file) {
   return !find(file.stem().native(), file, "").files.empty();
 }
 
-ImageMatch ImageFinder::find(std::string_view written, const fs::path& label_file, std::string_view split) {
+ImageMatch ImageFinder::find(std::string_view written, const fs::path& label_file, std::string_view split,
+                             const std::function<bool(const fs::path&)>& is_excluded) {
   make_index();
-  ImageMatch match = find_spelled(pictures_, {written, label_file, split});
+  ImageMatch match = find_spelled(pictures_, {written, label_file, split, is_excluded});
   if (!match.files.empty()) return match;
   const std::string decoded = percent_decoded(written);
   const std::string address = path_in_address(written);
   for (const std::string& spelling : {decoded, address}) {
-    if (match.files.empty() && spelling != written) match = find_spelled(pictures_, {spelling, label_file, split});
+    if (match.files.empty() && spelling != written)
+      match = find_spelled(pictures_, {spelling, label_file, split, is_excluded});
   }
   if (!match.files.empty()) return match;
   const std::string_view name = last_name(address);
-  match = find_spelled(pictures_, {without_upload_prefix(name), label_file, split});
-  if (match.files.empty()) match = find_spelled(without_prefix_, {name, label_file, split});
+  match = find_spelled(pictures_, {without_upload_prefix(name), label_file, split, is_excluded});
+  if (match.files.empty()) match = find_spelled(without_prefix_, {name, label_file, split, is_excluded});
   match.guess = ImageMatch::Guess::name;
   return match;
 }
@@ -202,7 +204,7 @@ ImageMatch ImageFinder::likeliest(const Index& index, const std::string& stem, b
   ImageMatch best;
   std::tuple<bool, bool, bool, int64_t, int, int64_t, bool, bool, bool> best_rank;
   for (const fs::path* file : candidates) {
-    if (*file == search.label_file) continue;
+    if (*file == search.label_file || (search.is_excluded && search.is_excluded(*file))) continue;
     const std::string path = fold(file->native());
     const auto names = split_fields(path, "/");
     const bool exact = has_suffix && names.back() == last_name(folded);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -39,7 +40,9 @@ class ImageFinder {
   std::vector<fs::path> all();
 
   /// `written` is a stem, a name, a path or an address, as `label_file` has it for an image of `split`.
-  ImageMatch find(std::string_view written, const fs::path& label_file, std::string_view split);
+  /// Pictures that `is_excluded` holds for are not considered.
+  ImageMatch find(std::string_view written, const fs::path& label_file, std::string_view split,
+                  const std::function<bool(const fs::path&)>& is_excluded = nullptr);
 
   /// Whether `file` has the name of a picture, its suffix aside.
   bool is_named_after_picture(const fs::path& file);
@@ -52,6 +55,7 @@ class ImageFinder {
     std::string_view written;
     const fs::path& label_file;
     std::string_view split;
+    const std::function<bool(const fs::path&)>& is_excluded;
   };
 
   void make_index();
