@@ -20,7 +20,25 @@ class Resources(TypedDict, total=False):
 
 
 class DataOptions(TypedDict, total=False):
-    format: Literal["coco", "labelme", "voc", "yolo", "cvat", "label-studio", "via", "createml", "vott", "csv", "open-images", "kitti", "dota", "mot", "cityscapes", "panoptic", "masks"]
+    format: Literal[
+        "coco",
+        "labelme",
+        "voc",
+        "yolo",
+        "cvat",
+        "label-studio",
+        "via",
+        "createml",
+        "vott",
+        "csv",
+        "open-images",
+        "kitti",
+        "dota",
+        "mot",
+        "cityscapes",
+        "panoptic",
+        "masks",
+    ]
     class_map: str | Mapping[str, str] | Mapping[int, str]
     images: PathLike
     box_format: Literal["xywh", "xyxy", "cxcywh"]

@@ -104,13 +104,16 @@ void read_cityscapes(Reader& reader) {
   }
   if (files.empty()) return;
 
-  const ClassColours own_names(reader);
+  const auto is_kittis = [](const fs::path& file) {
+    return has_suffix(file, ".png") && !has_suffix(file, "_instanceids.png");
+  };
+  const ClassColours own_names(reader, is_kittis(files[0]));
   std::vector<ImageRecord>& records = reader.labels.records;
   for (const fs::path& file : files) {
     ImageRecord& record = records.emplace_back(reader.record_in(file));
     record.split = split_of_file(file, source.root);
     const bool is_json = has_suffix(file, ".json");
-    const bool is_kitti = !is_json && !has_suffix(file, "_instanceids.png");
+    const bool is_kitti = is_kittis(file);
     const std::string start = is_kitti ? "" : file.native().substr(0, file.native().rfind('_'));
     const std::string stem = fs::path(start).filename();
     const std::string photo =

@@ -168,7 +168,7 @@ InstanceMap read_instance_map(Reader& reader, const fs::path& file, const MaskCo
   return split_or_report(reader, file, values, false);
 }
 
-ClassColours::ClassColours(Reader& reader) {
+ClassColours::ClassColours(Reader& reader, bool zero_can_be_a_class) {
   for (const std::string_view name :
        {"labelmap.txt", "label_colors.txt", "class_names.txt", "classes.txt", "labels.txt"}) {
     for (const fs::path& file : reader.source.files_ending(".txt")) {
@@ -196,8 +196,7 @@ ClassColours::ClassColours(Reader& reader) {
   }
   limits::require_within(std::ssize(names_), limits::classes, "classes", file_);
   if (!by_colour_.empty() || names_.empty()) return;
-  // The two tables of colours count from 0. A plain list may leave the background out.
-  if (!has_word(file_.stem().native(), {"labelmap", "colors"}) && !is_background_name(names_[0])) {
+  if (!zero_can_be_a_class && !is_background_name(names_[0])) {
     reader.findings.add(problems::names_from_one, {.file = file_, .excerpt = excerpt_of("1 is " + names_[0])});
     names_.insert(names_.begin(), "background");
   }

@@ -39,7 +39,8 @@ InstanceMap read_instance_map(Reader& reader, const fs::path& file, const MaskCo
 /// The names of the values in pictures of classes, from a file such as labelmap.txt.
 class ClassColours {
  public:
-  explicit ClassColours(Reader& reader);
+  /// Unless 0 can be a class, a list without colours that does not start with the background starts at 1.
+  explicit ClassColours(Reader& reader, bool zero_can_be_a_class = false);
 
   bool empty() const { return names_.empty(); }
   /// Empty for a value that has no name.

@@ -44,10 +44,11 @@ bool has_visibility_flags(const Polygon& values) {
   return (values.size() - 4) % 3 == 0;
 }
 
-/// As an outline, it would start in its own middle, or jump far away to its second vertex.
-bool is_strange_outline(const Polygon& values) {
-  if (values.size() % 2 != 0 || !std::ranges::all_of(values, [](float value) { return std::abs(value) < 4; }))
-    return false;
+/// As an outline with those points, it would start in its own middle, or jump far away to its second vertex.
+bool is_strange_outline(const Polygon& row, size_t stride) {
+  Polygon values(row.begin(), row.begin() + 4);
+  for (size_t i = 4; i + 1 < row.size(); i += stride) values.insert(values.end(), {row[i], row[i + 1]});
+  if (!std::ranges::all_of(values, [](float value) { return std::abs(value) < 4; })) return false;
   const Box rest = polygons_bounds({after_box(values)});
   const auto is_central = [](float value, float low, float high) {
     return std::abs(2 * value - low - high) < 0.4F * (high - low);
@@ -103,9 +104,11 @@ LongRows judge_long_rows(std::vector<ImageRecord>& records) {
   };
   if (share_that(has_visibility_flags) == 1 && (points_fit(3) || rows.size() >= 3)) return LongRows::keypoints;
   if (one_length && points_fit(3) && rows[0]->size() % 2 != 0) return LongRows::keypoints;
-  return (points_fit(2) || points_fit(3)) && share_that(is_strange_outline) > (one_length ? 0.5 : 0.75)
-             ? LongRows::maybe_keypoints
-             : LongRows::outlines;
+  const auto may_be_points = [&](size_t stride) {
+    return points_fit(stride) && share_that([&](const Polygon& values) { return is_strange_outline(values, stride); }) >
+                                     (one_length ? 0.5 : 0.75);
+  };
+  return may_be_points(2) || may_be_points(3) ? LongRows::maybe_keypoints : LongRows::outlines;
 }
 
 std::string outline_fault(const Polygon& values) {
