@@ -78,7 +78,13 @@ def manual_page(commands: dict[str, list[Option]]) -> str:
 
 
 def python_type(option: Option) -> str:
-    return f"Literal{json.dumps(option['values'])}" if option["type"] == "keyword" else PYTHON_TYPES[option["type"]]
+    if option["type"] != "keyword":
+        return PYTHON_TYPES[option["type"]]
+    values = [json.dumps(value) for value in option["values"]]
+    # A long list takes a line for each value, as ruff would give it.
+    if len(", ".join(values)) > 80:
+        return "Literal[\n" + "".join(f"        {value},\n" for value in values) + "    ]"
+    return f"Literal[{', '.join(values)}]"
 
 
 def python_class(name: str, bases: list[str], options: list[Option]) -> str:

@@ -1,4 +1,5 @@
-"""The manual's and the help's commands run, and its links and codes exist. Training is cut to two small steps."""
+"""The manual's and the help's commands run, and its links and codes exist. Training is cut to two small steps
+of a small model."""
 
 import json
 import os
@@ -76,7 +77,8 @@ def reader(desk, lanner, tmp_path):
         shutil.copytree(desk / "RUN", tmp_path / name, copy_function=os.link)
 
     def run(line):
-        words = shlex.split(re.sub(r"--(time|epochs) \S+| > .*", "", line), comments=True)
+        shorter = re.sub(r"--(time|epochs) \S+| > .*", "", line).replace("-rcnn-r50 ", "-rcnn-lite ")
+        words = shlex.split(shorter, comments=True)
         if "--extend" in words:
             summary = tmp_path / words[words.index("--out") + 1] / "summary.json"
             words += ["--steps", json.loads(summary.read_text())["steps"] + 1]

@@ -124,14 +124,14 @@ def test_filling_resumes(lanner, how):
 
 
 def test_a_time_too_short_for_all_features_is_kept(lanner):
-    write_blobs(lanner.folder / "data", splits=(("train", 2000), ("val", 2)))
+    write_blobs(lanner.folder / "data", splits=(("train", 800), ("val", 2)))
     result = lanner(
         "train", "data", "--out", "run", "--model", "quick", *QUICK, "--size", 384, "--time", "20s", "--json"
     )
     assert "images-not-used" in result.codes
     assert "computing features" in result.stderr
     assert result.json["steps"] > 0
-    assert len(features_in(lanner)) < 2000
+    assert len(features_in(lanner)) < 800
 
 
 def test_it_is_the_default_unless_an_option_was_meant_for_another(with_dinov2):

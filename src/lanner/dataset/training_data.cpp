@@ -258,11 +258,15 @@ void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer) 
 }
 
 Task task_of(const Dataset& dataset) {
-  int64_t lead = 0;
+  int64_t objects = 0;
+  int64_t masks = 0;
+  int64_t rectangles = 0;
   for_training_objects(dataset, [&](const LabelledImage&, const Instance& object) {
-    lead += has_mask(object.mask) && !is_rectangle(object.mask) ? 1 : -1;
+    ++objects;
+    masks += has_mask(object.mask) ? 1 : 0;
+    rectangles += is_rectangle(object.mask) ? 1 : 0;
   });
-  return lead > 0 ? Task::masks : Task::boxes;
+  return 2 * masks > objects && 20 * rectangles < 19 * masks ? Task::masks : Task::boxes;
 }
 
 void require_labels_for(Task task, const Dataset& dataset, const std::vector<std::string>& box_models) {

@@ -24,7 +24,7 @@ void warn_of_crowded_images(const Dataset& dataset, int64_t most_objects, const 
 /// Warns of class pairs such as left_hand and right_hand, which flipping confuses.
 void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer);
 
-/// What most of the objects are labelled for. An outline that is a rectangle is a box.
+/// What most of the objects are labelled for. Outlines that are nearly all rectangles are boxes.
 Task task_of(const Dataset& dataset);
 
 /// Throws `no-masks` where the task needs masks and no training object has one. Its remedy names `box_models`.

@@ -138,7 +138,9 @@ bool are_alike(const Picture& a, Pose pose, const Picture& b, bool in_a_row) {
       (!shares_scenery && likeness < (in_a_row ? next_frame : same_picture)))
     return false;
   const int back = pose.swaps() && pose.mirrors_x() != pose.mirrors_y() ? pose.bits ^ 3 : pose.bits;
-  return share_in_place(*a.image, pose, *b.image) >= 0.6 && share_in_place(*b.image, {back}, *a.image) >= 0.6;
+  const double least_share = has_several ? 0.6 : 1;
+  return share_in_place(*a.image, pose, *b.image) >= least_share &&
+         share_in_place(*b.image, {back}, *a.image) >= least_share;
 }
 
 /// A key that puts frame9 before frame10, whatever the split, and keeps apart the frames of different folders.

@@ -26,7 +26,7 @@ NamedRow named_row(std::string_view line, size_t& numbers_before) {
   const auto last = std::find_if(fields.rbegin(), fields.rend(), is_word).base();
   numbers_before = first - fields.begin();
   NamedRow row;
-  if (first < last) row.name.assign(first->data(), (last - 1)->data() + (last - 1)->size());
+  if (first < last) row.name.assign(first->begin(), (last - 1)->end());
   for (auto field = fields.begin(); field != fields.end(); ++field) {
     if (field < first || field >= last) row.numbers.push_back(static_cast<float>(parse_number(*field).value_or(0)));
   }

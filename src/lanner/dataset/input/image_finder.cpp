@@ -59,7 +59,7 @@ Candidates nearest(Candidates all, const fs::path& label_file) {
     const auto inside = std::ranges::equal_range(all, std::string_view(prefix), {}, [&](const fs::path* file) {
       return std::string_view(file->native()).substr(0, prefix.size());
     });
-    if (!inside.empty()) return inside;
+    if (!inside.empty()) return all.subspan(inside.begin() - all.begin(), inside.size());
   }
   return all;
 }
