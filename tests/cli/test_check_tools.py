@@ -255,6 +255,19 @@ def test_mot_sequences(lanner, tmp_path):
     assert (crowds_of(found), counts(found.result)) == ({(0, 50, 9, 10)}, {"train": (3, 2), "val": (3, 2)})
 
 
+def test_an_empty_cell_of_mot_does_not_shift_the_row(lanner, tmp_path):
+    picture(tmp_path / "data/img1/000001.jpg")
+    put(tmp_path / "data/gt/gt.txt", "1,1,10,20,5,30,1,1,1,\n1,2,,20,5,30,1,1,1\n")
+    assert [one["line"] for one in check(lanner, "data", expect=1).diagnostic("bad-record")["examples"]] == [2]
+
+
+@pytest.mark.parametrize("rest", [0, 900])
+def test_damaged_panoptic_labels_do_not_give_way_to_their_pictures(lanner, tmp_path, rest):
+    file = EXPORTS["panoptic"](tmp_path / "data", scenes(counts=[("train", 2)])) / "annotations/panoptic_train2017.json"
+    put(file, file.read_text()[:rest])
+    assert "bad-json" in check(lanner, "data", expect=1).codes
+
+
 def test_cityscapes(lanner, tmp_path):
     ids = np.full(SIZE[::-1], 7, np.uint16)
     for split in "test", "train", "val":

@@ -49,5 +49,6 @@ def test_a_run_whose_labels_read_differently_is_told_so_and_lends_its_weights(re
         report = TODAY(tmp_path, "train", data, "--out", run, "--steps", 4, "--extend", expect=1)
         problem = codes_of(report)["dataset-changed"]
         assert "reads them differently" in problem["message"]
-        assert problem["help"].endswith(f"--weights {run}")
-        assert TODAY(tmp_path, "train", data, "--out", f"{data}-new", *RECIPE, "--weights", run)["status"] == "finished"
+        remedy = problem["help"].rsplit(" with ", 1)[1].split()
+        assert remedy[:2] == ["--weights", run]
+        assert TODAY(tmp_path, "train", data, "--out", f"{data}-new", *RECIPE, *remedy)["status"] == "finished"

@@ -12,6 +12,7 @@
 #include "lanner/base/files.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/shapes.h"
+#include "lanner/dataset/training_data.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/machine/process.h"
 #include "lanner/ranks/team.h"
@@ -61,6 +62,21 @@ void write_summary(const RunFiles& files, const TrainReport& report, const Diagn
   write_file(files.summary(), json_text(summary) + "\n");
 }
 
+/// A run of masks whose labels are now boxes is to hear that they have changed, and which model can take its weights.
+void require_the_runs_masks(const std::string& model, const Dataset& dataset, const RunFiles& files) {
+  const ModelSpec* spec = find_spec(model);
+  if (spec == nullptr || !has_masks(spec->task) || has_masks(task_of(dataset))) return;
+  try {
+    DatasetRecord::read(files.dataset()).require_same(DatasetRecord::of(dataset, spec->task), files.folder);
+  } catch (const Error& error) {
+    Diagnostics diagnostics = error.diagnostics();
+    if (diagnostics[0].code == "dataset-changed")
+      diagnostics[0].help +=
+          " --model " + nearest_name(model, model_names([](const ModelSpec& other) { return !has_masks(other.task); }));
+    throw Error(error.failure(), diagnostics);
+  }
+}
+
 void check_and_train(const TrainOptions& given, const Observer& listener, TrainReport& report) {
   Invocation invocation{{given.out}, Stopwatch(given.spent_seconds), given.deaths};
   const RunFiles& files = invocation.files;
@@ -77,10 +93,8 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   const Dataset dataset = training_data(options, observer);
   if (team.leads() && !lock) lock.emplace(files.folder);
   options = with_default_model(options, dataset, observer);
-  // A run of masks whose labels are now boxes is to hear that they have changed, and not that it needs another model.
-  if (const ModelSpec* own = saved.contains("--model") ? find_spec(text_of(saved.at("--model"))) : nullptr;
-      own != nullptr && has_masks(own->task) && task_of(dataset) == Task::boxes && fs::exists(files.dataset()))
-    DatasetRecord::read(files.dataset()).require_same(DatasetRecord::of(dataset, own->task), files.folder);
+  if (saved.contains("--model") && fs::exists(files.dataset()))
+    require_the_runs_masks(text_of(saved.at("--model")), dataset, files);
   Job job = draft_job(options, dataset, observer);
   const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
   if (fs::exists(files.recipe())) {

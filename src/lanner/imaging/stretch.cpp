@@ -30,14 +30,15 @@ LinearTap tap_at(double distance, double start, bool along_a_row, int pixels) {
 
 /// Thirty-two times each sample; the taps count channels. A pixel's channels are worked on together, as four 16-bit
 /// parts of one number; the fourth is the next pixel's, and is overwritten.
-[[gnu::target_clones("avx2", "default")]] void stretch_row(const uint8_t* row, int pixels,
-                                                           const std::vector<LinearTap>& taps,
-                                                           std::vector<uint16_t>& widened,
+[[gnu::target_clones("avx2", "default")]] void stretch_row(const uint8_t* row, int pixels, const LinearTap* taps,
+                                                           size_t tap_count, std::vector<uint16_t>& widened,
                                                            std::vector<uint16_t>& samples) {
   std::copy_n(row, 3 * pixels, widened.begin());
   const uint16_t* from = widened.data();
   uint16_t* to = samples.data();
-  for (const auto [first, second, share] : taps) {
+  // Clang cannot link a loop over a vector's iterators here.
+  for (size_t i = 0; i < tap_count; ++i) {
+    const auto [first, second, share] = taps[i];
     uint64_t left = 0, right = 0;
     std::memcpy(&left, from + first, sizeof left);
     std::memcpy(&right, from + second, sizeof right);
@@ -73,7 +74,8 @@ void stretch_onto(cv::Mat& picture, const cv::Mat& source, const Affine& source_
   rows.fill(std::vector<uint16_t>(3 * picture.cols + 1));
   std::array held{-1, -1};
   const auto row_at = [&](int y) {
-    if (std::exchange(held[y % 2], y) != y) stretch_row(source.ptr(y), source.cols, across, widened, rows[y % 2]);
+    if (std::exchange(held[y % 2], y) != y)
+      stretch_row(source.ptr(y), source.cols, across.data(), across.size(), widened, rows[y % 2]);
     return rows[y % 2].data();
   };
   for (int y = 0; y < picture.rows; ++y) {

@@ -8,7 +8,7 @@ namespace {
 /// A file that is named like COCO labels is read even if it does not look like them, so that damage is reported.
 bool is_named_like_coco(const fs::path& file) {
   const std::string stem = fold(file.stem().native());
-  return has_word(stem, {"annotations", "instances", "coco"}) ||
+  return has_word(stem, {"annotations", "instances", "coco", "panoptic"}) ||
          (stem.size() <= 10 && !split_in_name(stem).empty() && stem.find_first_of("_- ") == std::string::npos);
 }
 

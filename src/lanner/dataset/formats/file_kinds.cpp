@@ -20,6 +20,13 @@ struct Signature {
 
 bool lacks_shapes(std::string_view text) { return !contains(text, "\"bbox\"") && !contains(text, "\"segmentation\""); }
 
+bool is_open_images_table(std::string_view text) {
+  const CsvRow header = first_csv_row(text);
+  return std::min({column_in(header, {"imageid"}), column_in(header, {"labelname"}),
+                   column_in(header, {"xmin", "boxxmin"})}) >= 0 &&
+         (contains(text, "XMin") || contains(text, "/m/"));
+}
+
 bool has_scores(std::string_view text) {
   return is_box_table(text) && column_in(first_csv_row(text), {"score", "confidence", "conf"}) >= 0;
 }
@@ -79,7 +86,7 @@ constexpr std::array signatures{
     Signature{".xml", "<annotation <imagesize", {"", "the LabelMe website's XML", to_coco}},
     Signature{".xml", "<annotation", {"voc", "Pascal VOC XML"}},
     Signature{".xml", "<dataset <box", {"", "dlib's imglab XML", "convert it to Pascal VOC"}},
-    Signature{".csv", "ImageID LabelName XMin", {"open-images", "an Open Images table"}},
+    Signature{".csv", "", {"open-images", "an Open Images table"}, is_open_images_table},
     Signature{".csv", "region_shape_attributes", {"", "VIA CSV", "export the annotations as JSON instead"}},
     Signature{".csv .tsv", "original_width annotation_id", {"", "Label Studio's table", "export JSON instead"}},
     Signature{".csv .tsv",

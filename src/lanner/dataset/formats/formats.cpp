@@ -149,8 +149,12 @@ std::span<const Format> formats() {
 Labels read_labels(Source& source, Findings& findings) {
   std::list<Reading> readings;
   for (const Format& format : formats()) {
-    const auto has_images = [](const Reading& reading) { return !reading.images.empty(); };
-    if (source.options.format.empty() ? format.is_last_resort && std::ranges::any_of(readings, has_images)
+    // Labels that are damaged must not give way to bare masks. YOLO's errors may come from any text file.
+    const auto is_there = [](const Reading& reading) {
+      return !reading.images.empty() ||
+             (reading.reader.findings.has_errors() && reading.reader.labels.format != "yolo");
+    };
+    if (source.options.format.empty() ? format.is_last_resort && std::ranges::any_of(readings, is_there)
                                       : source.options.format != format.name)
       continue;
     const Reader& reader = readings.emplace_back(format, source).reader;

@@ -4,6 +4,7 @@
 
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/reader.h"
+#include "lanner/dataset/input/csv.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
 
@@ -26,8 +27,7 @@ class MotSequence {
     if (const auto found = folders_.resolve(folder_, "det/det.txt")) reader_.leave_out(*found, "a detector's boxes");
     read_names();
     list_frames();
-    const std::string text = read_text(blank_.label_file, limits::list_file_bytes);
-    for (const Line& line : split_lines(text)) read_row(line);
+    stream_csv(blank_.label_file, [&](int line, const CsvRow& row) { read_row(line, row); });
     for (auto& [number, record] : frames_) reader_.labels.records.push_back(std::move(record));
   }
 
@@ -77,9 +77,14 @@ class MotSequence {
 
   /// frame, track, left, top, width, height, whether it counts, class, and how much of it is seen. With ten numbers,
   /// the last three are a place in the world.
-  void read_row(const Line& line) {
+  void read_row(int line_number, const CsvRow& row) {
+    const std::string text = fmt::format("{}", fmt::join(row, ","));
+    const Line line{line_number, text};
     std::vector<double> n;
-    for (const std::string_view field : split_fields(line.text, ", \t")) n.push_back(parse_number(field).value_or(NAN));
+    for (const std::string_view field :
+         row.size() == 1 ? split_fields(row[0], " ") : std::vector<std::string_view>(row.begin(), row.end()))
+      n.push_back(parse_number(field).value_or(NAN));
+    if (row.back().empty()) n.pop_back();
     if (n.size() < 6 || n.size() > 10 || !std::ranges::all_of(n, [](double value) { return std::abs(value) < 1e9; }))
       return reader_.report(blank_, line.number, fmt::format("a MOT row is 6 to 10 numbers: {}", line.text));
     const auto number = static_cast<int64_t>(n[0]);

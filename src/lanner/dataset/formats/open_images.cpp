@@ -25,8 +25,9 @@ class OpenImages {
       stream_csv(file, [&](int, const CsvRow& row) { names_.try_emplace(row[0], field_of(row, 1)); });
     }
     // Masks come last, to be given to the boxes.
-    std::ranges::stable_partition(
-        tables, [](const fs::path& file) { return !contains(peek_file(file, kibibyte), "MaskPath"); });
+    std::ranges::stable_partition(tables, [](const fs::path& file) {
+      return column_in(first_csv_row(peek_file(file, kibibyte)), {"maskpath"}) < 0;
+    });
     for (const fs::path& file : tables) {
       reader_.used_files.insert(file);
       split_ = split_of_listing(source_, file);
@@ -56,15 +57,17 @@ class OpenImages {
   void read_row(const fs::path& file, int line, const CsvRow& row) {
     if (header_.empty()) {
       header_ = row;
+      keys_.clear();
+      std::ranges::transform(row, std::back_inserter(keys_), plain_key);
       return;
     }
     const auto field = [&](std::string_view name) {
-      const auto column = std::ranges::find_if(header_, [&](std::string_view own) {
-        return own == name || (own.starts_with("Box") && own.substr(3) == name);
+      const auto column = std::ranges::find_if(keys_, [&](std::string_view own) {
+        return own == name || (own.starts_with("box") && own.substr(3) == name);
       });
-      return std::string(field_of(row, static_cast<int>(column - header_.begin())));
+      return std::string(field_of(row, static_cast<int>(column - keys_.begin())));
     };
-    const std::string id = field("ImageID");
+    const std::string id = field("imageid");
     ImageRecord* record = id == last_absent_ ? nullptr : record_for(file, id);
     if (record == nullptr) {
       const bool is_another = std::exchange(last_absent_, id) != id;
@@ -72,7 +75,7 @@ class OpenImages {
                                   is_another ? Place{.file = file, .line = line, .excerpt = excerpt_of(id)} : Place{});
     }
     const ImageRecord here = reader_.record_in(file);
-    const std::string code = field("LabelName");
+    const std::string code = field("labelname");
     if (code.empty()) return reader_.report(here, line, "the row has no LabelName");
     const auto at = [&](std::string_view name) { return static_cast<float>(parse_number(field(name)).value_or(NAN)); };
     const auto name = names_.find(code);
@@ -81,15 +84,15 @@ class OpenImages {
           problems::unnamed_classes,
           {.file = file, .line = line, .excerpt = excerpt_of(code + " is in no class-descriptions.csv")});
     Label label{reader_.labels.class_named(name != names_.end() && !name->second.empty() ? name->second : code), line,
-                std::array{at("XMin"), at("YMin"), at("XMax"), at("YMax")}};
+                std::array{at("xmin"), at("ymin"), at("xmax"), at("ymax")}};
     for (size_t i = 0; i < std::min(row.size(), header_.size()); ++i) {
-      const std::string_view own = header_[i];
+      const std::string_view own = keys_[i];
       const bool is_read =
-          is_one_of(own, {"ImageID", "LabelName", "MaskPath", "BoxID"}) || own.ends_with("Min") || own.ends_with("Max");
-      if (!is_read && !contains(own, "Click") && (own != "Confidence" || parse_number(row[i]) != 1.0))
-        reader_.take_field(here, label, own, row[i]);
+          is_one_of(own, {"imageid", "labelname", "maskpath", "boxid"}) || own.ends_with("min") || own.ends_with("max");
+      if (!is_read && !contains(own, "click") && (own != "confidence" || parse_number(row[i]) != 1.0))
+        reader_.take_field(here, label, header_[i], row[i]);
     }
-    if (const std::string mask = field("MaskPath"); mask.empty()) {
+    if (const std::string mask = field("maskpath"); mask.empty()) {
       record->labels.push_back(std::move(label));
     } else {
       add_mask(*record, std::move(label), {.file = file, .line = line, .excerpt = mask});
@@ -126,6 +129,7 @@ class OpenImages {
   std::optional<std::string> last_absent_;
   std::string_view split_;
   CsvRow header_;
+  CsvRow keys_;  ///< of the header
 };
 
 }  // namespace

@@ -85,7 +85,7 @@ class ViaFile {
 
   bool read_shape(const ImageRecord& record, JsonValue shape, Label& label) {
     const auto at = [&](const char* member) { return static_cast<float>(shape[member].number().value_or(NAN)); };
-    const std::string_view name = shape["name"].text();
+    const std::string name = fold(trim(shape["name"].text()));
     const Polygon xs = shape["all_points_x"].coordinates();
     const Polygon ys = shape["all_points_y"].coordinates();
     // A polyline that comes back to its start was meant as an outline.

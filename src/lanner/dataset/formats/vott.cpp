@@ -12,7 +12,7 @@ void read_vott_region(Reader& reader, ImageRecord& record, int position, JsonVal
   const auto at = [](JsonValue object, const char* member) {
     return static_cast<float>(object[member].number().value_or(NAN));
   };
-  const std::string type = fold(region["type"].text());
+  const std::string type = fold(trim(region["type"].text()));
   const std::vector<JsonValue> tags = region["tags"].items();
   Label label{.position = position};
   if (type == "polygon") {

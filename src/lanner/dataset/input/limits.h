@@ -9,7 +9,7 @@
 namespace lanner::limits {
 
 constexpr int64_t label_file_bytes = 64 * mebibyte;  ///< one image's XML or text file
-constexpr int64_t list_file_bytes = 512 * mebibyte;  ///< a list of image paths, or XML or text for many images
+constexpr int64_t list_file_bytes = 512 * mebibyte;  ///< a list of image paths, or XML for many images
 constexpr int64_t settings_file_bytes = 4 * mebibyte;
 constexpr int64_t json_file_bytes = 16 * gibibyte;  ///< or CSV
 constexpr int64_t json_record_bytes = 256 * mebibyte;
