@@ -29,8 +29,8 @@ std::string with_original_paths(std::string text) {
   const auto& originals = stand_ins().originals;
   for (size_t at = 0; !originals.empty() && at < text.size(); ++at) {
     const std::string_view rest = std::string_view(text).substr(at);
-    auto entry = originals.upper_bound(rest);
-    if (entry == originals.begin() || !rest.starts_with((--entry)->first)) continue;
+    const auto entry = std::make_reverse_iterator(originals.upper_bound(rest));
+    if (entry == originals.rend() || !rest.starts_with(entry->first)) continue;
     text.replace(at, entry->first.size(), entry->second);
     at += entry->second.size();
   }
