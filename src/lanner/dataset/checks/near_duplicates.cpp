@@ -13,7 +13,6 @@
 namespace lanner {
 namespace {
 
-constexpr int side = thumbnail_side;
 constexpr int frequencies = 8;  ///< a side, of the cosine transform whose signs are a picture's sketch
 
 /// One of the eight ways to flip and turn a picture.
@@ -43,7 +42,7 @@ struct Picture {
 
 std::array<uint64_t, poses> sketches_of(Thumbnail thumbnail) {
   cv::Mat waves;
-  cv::Mat(side, side, CV_8U, thumbnail.data()).convertTo(waves, CV_32F);
+  cv::Mat(thumbnail_side, thumbnail_side, CV_8U, thumbnail.data()).convertTo(waves, CV_32F);
   cv::dct(waves, waves);
   std::array<uint64_t, poses> sketches{};
   for (Pose pose; pose.bits < poses; ++pose.bits) {
@@ -65,12 +64,12 @@ using Cells = std::bitset<std::tuple_size_v<Thumbnail>>;
 /// at one side. Differences of a few levels are noise, so plain pictures correlate with nothing.
 double correlation(const Thumbnail& a, Pose pose, const Thumbnail& b, const Cells& cells) {
   cv::Matx<int, 5, 5> whole_sums;
-  for (int y = 0; y < side; ++y) {
-    for (int x = 0; x < side; ++x) {
-      const int across = pose.mirrors_x() ? side - 1 - x : x;
-      const int down = pose.mirrors_y() ? side - 1 - y : y;
-      const size_t there = pose.swaps() ? across * side + down : down * side + across;
-      const cv::Vec<int, 5> terms(a.at(y * side + x), b.at(there), 1, x, y);
+  for (int y = 0; y < thumbnail_side; ++y) {
+    for (int x = 0; x < thumbnail_side; ++x) {
+      const int across = pose.mirrors_x() ? thumbnail_side - 1 - x : x;
+      const int down = pose.mirrors_y() ? thumbnail_side - 1 - y : y;
+      const size_t there = pose.swaps() ? across * thumbnail_side + down : down * thumbnail_side + across;
+      const cv::Vec<int, 5> terms(a.at(y * thumbnail_side + x), b.at(there), 1, x, y);
       if (cells[there]) whole_sums += terms * terms.t();
     }
   }
@@ -110,12 +109,14 @@ double share_in_place(const LabelledImage& a, Pose pose, const LabelledImage& b)
 Cells scenery_of(const LabelledImage& image) {
   Cells cells = Cells().set();
   const auto cell = [](float coordinate, int length) {
-    return std::clamp(static_cast<int>(coordinate * side / static_cast<float>(length)), 0, side - 1);
+    return std::clamp(static_cast<int>(coordinate * thumbnail_side / static_cast<float>(length)), 0,
+                      thumbnail_side - 1);
   };
   for (const Instance& object : image.objects) {
     const auto [width, height] = image.file.size;
     for (int y = cell(object.box.y1, height); y <= cell(object.box.y2, height); ++y) {
-      for (int x = cell(object.box.x1, width); x <= cell(object.box.x2, width); ++x) cells.reset(y * side + x);
+      for (int x = cell(object.box.x1, width); x <= cell(object.box.x2, width); ++x)
+        cells.reset(y * thumbnail_side + x);
     }
   }
   return 3 * cells.count() < cells.size() ? cells.set() : cells;
