@@ -287,7 +287,7 @@ def test_cityscapes(lanner, tmp_path):
 def test_cityscapes_polygons_hide_earlier_ones(lanner, tmp_path):
     drawn = [
         ("road", 0, 0, 96, 64),
-        ("car", 10, 10, 50, 30),
+        (" Car ", 10, 10, 50, 30),
         ("pole", 40, 0, 60, 64),
         ("person", 70, 5, 80, 25),
         ("cargroup", 0, 50, 9, 60),

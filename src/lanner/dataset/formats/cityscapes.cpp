@@ -31,7 +31,7 @@ void read_polygons(Reader& reader, ImageRecord& record) {
   stream_json(record.label_file, [&](std::string_view member, int64_t index, JsonValue value) {
     if (member == "imgWidth" || member == "imgHeight") sides.at(member == "imgWidth" ? 0 : 1) = value.number();
     if (member != "objects" || value["deleted"].number() > 0.0) return;
-    std::string name = value["label"].key();
+    std::string name = fold(trim(value["label"].key()));
     Label label{.position = static_cast<int>(index),
                 .crowd = name.ends_with("group"),
                 .mask = outline_in(record.label_file, value["polygon"].coordinates())};
