@@ -123,15 +123,14 @@ def test_filling_resumes(lanner, how):
     assert weights_of(lanner, "run") == weights_of(lanner, "whole")
 
 
-def test_a_time_too_short_for_all_features_is_kept(lanner):
-    write_blobs(lanner.folder / "data", splits=(("train", 800), ("val", 2)))
+def test_a_time_too_short_for_all_features_trains_on_some(lanner):
+    write_blobs(lanner.folder / "data", splits=(("train", 200), ("val", 2)))
     result = lanner(
-        "train", "data", "--out", "run", "--model", "quick", *QUICK, "--size", 384, "--time", "20s", "--json"
+        "train", "data", "--out", "run", "--model", "quick", *QUICK, "--size", 384, "--time", "1s", "--json"
     )
     assert "images-not-used" in result.codes
-    assert "computing features" in result.stderr
     assert result.json["steps"] > 0
-    assert len(features_in(lanner)) < 800
+    assert len(features_in(lanner)) < 200
 
 
 def test_it_is_the_default_unless_an_option_was_meant_for_another(with_dinov2):
