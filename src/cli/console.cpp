@@ -91,9 +91,16 @@ void Console::diagnostic(const Diagnostic& diagnostic) {
   write(stderr, render(diagnostic, colour_));
 }
 
-void Console::result(std::string_view text) {
+std::optional<Error> Console::result(std::string_view text) {
   erase_bar();
-  if (!text.empty()) write_lines(stdout, std::string(text));
+  if (text.empty()) return std::nullopt;
+  write_lines(stdout, std::string(text));
+  if (std::ferror(stdout) == 0 || errno == EPIPE) return std::nullopt;
+  try {
+    fail_to_write("standard output", errno);
+  } catch (const Error& error) {
+    return error;
+  }
 }
 
 void Console::erase_bar() {

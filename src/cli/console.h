@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -29,7 +30,7 @@ using Row = std::vector<std::string>;
 std::string format_table(const std::vector<Row>& rows, std::string_view alignment = "lr");
 
 /// Everything the program prints. Progress is a bar that is redrawn in place on a terminal, and an occasional plain
-/// line in a log. A stream that cannot be written to is ignored.
+/// line in a log. If standard error cannot be written to, that is ignored.
 class Console {
  public:
   Console();
@@ -37,8 +38,8 @@ class Console {
   void progress(const Progress& progress);
   void log(std::string_view text);
   void diagnostic(const Diagnostic& diagnostic);
-  /// The only text that goes to standard output.
-  void result(std::string_view text);
+  /// The only text that goes to standard output. Gives the error if it is lost, unless its reader has gone away.
+  [[nodiscard]] std::optional<Error> result(std::string_view text);
 
  private:
   using Clock = std::chrono::steady_clock;

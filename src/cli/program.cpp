@@ -15,6 +15,7 @@
 #include "lanner/machine/probe.h"
 #include "lanner/ranks/team.h"
 #include "supervisor.h"
+#include "lanner/base/files.h"
 
 namespace lanner::cli {
 namespace {
@@ -27,6 +28,14 @@ void guard_streams() {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
   }
+}
+
+/// By default LLVM's OpenMP threads wait for 200 ms by giving up their turn over and over. Beside other busy programs,
+/// each such turn costs a whole time slice. So they spin just long enough to bridge two operations, and then sleep.
+void wait_briefly_for_work() {
+  if (!environment_variable("OMP_WAIT_POLICY").empty()) return;
+  ::setenv("KMP_BLOCKTIME", "200us", 0);
+  ::setenv("KMP_USE_YIELD", "0", 0);
 }
 
 Error error_of(Failure failure, std::string code, std::string message, std::string help) {
@@ -62,11 +71,13 @@ class Report {
   }
 
   int finish(const Diagnostics& errors, int exit_code) {
-    if (!as_json_ && !quiet) console_.result(printable_lines(context.text));
+    std::optional<Error> lost;
+    if (!as_json_ && !quiet) lost = console_.result(printable_lines(context.text));
     for (const Diagnostic& error : errors) add(error);
     context.document["diagnostics"] = diagnostics_json(diagnostics_);
-    if (as_json_ && !quiet) console_.result(json_text(context.document));
-    return exit_code;
+    if (as_json_ && !quiet) lost = console_.result(json_text(context.document));
+    if (lost) add(lost->diagnostics()[0]);
+    return lost && exit_code == 0 ? static_cast<int>(lost->failure()) : exit_code;
   }
 
   bool as_json_;
@@ -192,6 +203,7 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
 
 int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words, std::string (*build)()) {
   guard_streams();
+  wait_briefly_for_work();
   std::vector<std::string> rest = words;
   Report report(take_flag(rest, "--json"));
   try {

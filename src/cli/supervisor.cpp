@@ -17,6 +17,7 @@
 #include <system_error>
 #include <variant>
 
+#include "console.h"
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
@@ -159,9 +160,11 @@ int run_own_ranks(int count, const std::vector<std::string>& words) {
   const bool is_ours = (code >= 0 && code <= static_cast<int>(Failure::diverged)) ||
                        code == static_cast<int>(Failure::bug) || code == static_cast<int>(Failure::stopped);
   const bool is_clean = is_ours && text.find("BAD TERMINATION") == std::string::npos;
-  static_cast<void>(std::fputs(text.c_str(), is_clean ? stdout : stderr));
-  if (!is_clean)
+  if (!is_clean) {
+    static_cast<void>(std::fputs(text.c_str(), stderr));
     fail(Failure::stopped, "rank-lost", "a rank died, as is told above, and the others were ended", rank_lost_help);
+  }
+  if (const auto lost = Console().result(text); lost && code == 0) throw Error(*lost);
   return code;
 }
 

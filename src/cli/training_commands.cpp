@@ -81,6 +81,7 @@ Command plan_command() {
           .summary = "show a run's recipe, plan, peak memory and time, and train nothing",
           .options = training_command_options(false),
           .run = run_plan,
+          .supervised = true,  // as `train` is, since a forked process has less code resident
           .examples = {fmt::format("my-data --model {} --memory 3GiB", default_spec(false, Task::masks).name)}};
 }
 

@@ -17,14 +17,15 @@ void fetch(const OptionValues& arguments, Context& context) {
 }
 
 void fetch_published(const OptionValues& arguments, Context& context) {
-  context.document["file"] = fetch_published({"net.pth", text_of(arguments.at("SHA256"))}, context.observer);
+  const std::string digest = text_of(arguments.at("SHA256"));
+  const PublishedFile on_the_hub{"model.safetensors", digest, "maker/net", "c0ffee"};
+  context.document["file"] =
+      fetch_published(arguments.contains("--hub") ? on_the_hub : PublishedFile{"net.pth", digest}, context.observer);
 }
 
 void get_strictly(const OptionValues& arguments, Context& context) {
   try {
-    http_get(
-        text_of(arguments.at("URL")), [](std::string_view) {}, [](int64_t, int64_t) {},
-        {.stall_seconds = 1, .largest_bytes = 1000});
+    http_get({.url = text_of(arguments.at("URL")), .stall_seconds = 1, .largest_bytes = 1000}, {});
   } catch (const HttpError& error) {
     context.document["error"] = error.what();
   }
@@ -56,7 +57,7 @@ int main(int argc, char** argv) {
   using namespace lanner::cli;
   return run_program({{.name = "fetch", .options = {{"REPOSITORY"}, {"--stop"}}, .run = fetch},
                       {.name = "get-strictly", .options = {{"URL"}}, .run = get_strictly},
-                      {.name = "fetch-published", .options = {{"SHA256"}}, .run = fetch_published},
+                      {.name = "fetch-published", .options = {{"SHA256"}, {"--hub"}}, .run = fetch_published},
                       {.name = "copy-any", .options = {{"FROM"}, {"TO"}}, .run = copy_any},
                       {.name = "copy", .options = {{"FROM"}, {"TO"}}, .run = copy}},
                      {argv + 1, argv + argc});

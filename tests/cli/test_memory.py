@@ -1,10 +1,14 @@
 """The budget is kept, or the run is refused with options that fit."""
 
 import re
+import shutil
 import subprocess
 import sys
 
-from blobs import write_blobs
+import pytest
+from _draws import draw, hold
+from blobs import QUICK, write_blobs
+from PIL import Image
 
 MIB = 2**20
 
@@ -49,3 +53,70 @@ def test_what_does_not_fit_is_refused_with_options_that_do(lanner):
     for option in options:
         memory = lanner("plan", *words, *option.split()).json["memory"]
         assert memory["planned_bytes"] <= memory["budget_bytes"]
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_what_plan_accepts_train_finishes_under_its_figure(lanner, monkeypatch, seed):
+    monkeypatch.setenv("LANNER_CACHE", lanner.env["LANNER_CACHE"])
+    assert hold(draw(seed, lanner.folder / "data", small=True), lanner.folder / "run").startswith("peak")
+
+
+def test_a_rehearsal_that_fails_takes_nothing_from_the_next(lanner):
+    """The budgets lie between the plans, where rehearsals run out of memory in the backward pass."""
+    words = (write_blobs(lanner.folder / "data"), "--weights", "none", "--size", 704, "--batch", 1, "--eval-every", 0)
+    fastest = lanner.json("plan", *words)["memory"]["planned_bytes"] // MIB
+    refusal = lanner("plan", *words, "--memory", "200MiB", "--json", expect=3).diagnostic("not-enough-memory")
+    least = int(re.search(r"needs (\d+) MiB", refusal["message"])[1])
+    assert least < fastest - 40
+    for budget in least, (least + fastest) // 2 - 20:
+        lanner("plan", *words, "--memory", f"{max(budget, least)}MiB")
+    lanner("plan", *words, "--memory", f"{least - 24}MiB", expect=3)
+
+
+def test_the_plan_allows_for_every_detection_of_an_evaluation(lanner):
+    data = write_blobs(lanner.folder / "data", splits=(("train", 4), ("val", 2000)), size=(32, 32))
+    words = ("plan", data, "--model", "yolov6-n", *QUICK)
+    with_it, without = (lanner.json(*words, *more)["memory"]["planned_bytes"] for more in ((), ("--eval-every", 0)))
+    assert 28 < (with_it - without) / (2000 * 300) < 50
+
+
+def test_the_most_classes_can_be_stored(lanner):
+    data = write_blobs(lanner.folder / "data", splits=(("train", 2), ("val", 1)))
+    names = ", ".join(f"kind number {number}" for number in range(100_000))
+    (data / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: [{names}]\n")
+    words = ("--model", "yolov6-n", *QUICK, "--size", 32, "--steps", 1, "--optimizer", "sgd", "--average", "off")
+    report = lanner.json("train", data, "--out", "run", *words)
+    assert len(report["details"]["bbox"]["classes"]) == 100_000
+    assert report["memory"]["peak_bytes"] <= report["memory"]["planned_bytes"]
+
+
+def test_a_picture_too_large_for_the_budget_is_named_and_the_others_are_done(lanner, run_of):
+    folder = run_of("yolov6-n")[0].folder
+    photos = shutil.copytree(folder / "data/val/images", lanner.folder / "photos")
+    Image.new("RGB", (8000, 8000)).save(photos / "2-large.png", compress_level=1)
+    for more in (), ("--tile", 4000):
+        words = ("predict", folder / "run", "photos", "--out", "found", "--memory", "300MiB", *more, "--json")
+        result = lanner(*words, expect=1)
+        assert result.codes == ["image-too-large"]
+        assert "2-large.png" in result.diagnostic("image-too-large")["message"]
+        assert len(list((lanner.folder / "found").glob("*.jpg"))) == 6
+        shutil.rmtree(lanner.folder / "found")
+
+
+def test_a_run_fits_the_disk_that_it_asks_for(lanner):
+    write_blobs(lanner.folder / "data")
+    (lanner.folder / "disk").mkdir()
+
+    def on_a_disk_of(size):
+        script = f'mount -t tmpfs -o size={size} none disk && exec "$@"'
+        words = ("--model", "yolov6-n", *QUICK, "--steps", 5, "--checkpoint-every", 1, "--eval-every", 1, "--json")
+        command = ["unshare", "-rm", "sh", "-c", script, "sh", lanner.path, "train", "data", "--out", "disk/run", *words]
+        return subprocess.run([*map(str, command)], cwd=lanner.folder, env=lanner.env, capture_output=True, text=True)
+
+    refused = on_a_disk_of("1m")
+    if not refused.stdout:
+        pytest.skip("this machine lets no test mount a small disk of its own")
+    asked = int(re.search(r"needs (\d+) MiB of disk", refused.stderr)[1])
+    done = on_a_disk_of(f"{asked + 1}m")
+    assert done.returncode == 0, done.stderr
+    assert "report-not-written" not in done.stderr

@@ -91,3 +91,11 @@ def test_old_and_new_exports_give_the_same_figures(stored):
         assert_same_report(report, stored.figures[f"export {profile}"])
         for file in f"whole/{profile}.onnx", "whole/new.onnx":
             assert_same_report(TODAY(stored.folder, "eval", file, *DATA), stored.figures[f"eval {profile}"])
+
+
+def test_commands_run_again_over_the_releases_output(stored):
+    folder = stored.folder
+    before = sorted((folder / "found").iterdir())
+    report = TODAY(folder, "predict", "whole", "data/train/images", "--out", "found", "--threshold", 0.1)
+    assert (report["diagnostics"], sorted((folder / "found").iterdir())) == ([], before)
+    TODAY(folder, "export", "short", "--out", "whole/epd.onnx", *PROFILES["epd"])

@@ -4,6 +4,7 @@
 
 #include "jobs.h"
 #include "lanner/inference/detection.h"
+#include "lanner/inference/evaluation.h"
 #include "lanner/kernels/parallel.h"
 #include "lanner/memory/pool.h"
 #include "lanner/ops/trial.h"

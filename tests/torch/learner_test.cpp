@@ -4,6 +4,7 @@
 
 #include "jobs.h"
 #include "lanner/inference/detection.h"
+#include "lanner/inference/evaluation.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/models/backbones/resnet.h"
 #include "simulated_device.h"

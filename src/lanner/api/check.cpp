@@ -1,5 +1,7 @@
 #include "lanner/api/check.h"
 
+#include <set>
+
 #include "lanner/api/convert.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/load.h"
@@ -32,6 +34,22 @@ void require_outside_all(const fs::path& folder, const auto& options) {
   for (const fs::path& data : options.more_data) require_outside(folder, data);
 }
 
+/// Where DATA is a file, its dataset's folders are known only once it has been read: those in which images were looked
+/// for, and those in which they lie.
+void require_outside_loaded(const fs::path& folder, const Dataset& dataset, const LoadOptions& load) {
+  std::set<fs::path> homes;
+  for (const Split& split : dataset.splits) {
+    for (const LabelledImage& image : split.images) homes.insert(image.file.path.parent_path());
+  }
+  std::vector<fs::path> roots = dataset.more_roots;
+  roots.push_back(dataset.root);
+  for (const fs::path& root : roots) {
+    if (load.images.empty()) require_outside(folder, default_image_root(root));
+  }
+  if (!load.images.empty()) require_outside(folder, load.images);
+  for (const fs::path& home : homes) require_outside(folder, home);
+}
+
 CheckReport report_of(const Dataset& dataset) {
   CheckReport report{.format = dataset.format,
                      .root = with_original_paths(dataset.root.string()),
@@ -49,10 +67,11 @@ CheckReport check(const CheckOptions& options, const Observer& listener) {
   const Observer observer = recording(listener, warnings);
   // A folder that holds nothing but previews is never read as data, so it may lie anywhere.
   std::error_code ignored;
-  if (fs::exists(options.preview, ignored) && !fs::exists(options.preview / preview_marker, ignored))
-    require_outside_all(options.preview, options);
+  const bool is_shared = fs::exists(options.preview, ignored) && !fs::exists(options.preview / preview_marker, ignored);
+  if (is_shared) require_outside_all(options.preview, options);
   const Inspection inspection = inspect_dataset(options.data, options.load, observer, options.more_data);
   const Dataset& dataset = inspection.dataset;
+  if (is_shared) require_outside_loaded(options.preview, dataset, options.load);
   CheckReport report = report_of(dataset);
   report.errors = report_warnings(inspection, observer);
   if (report.errors.empty()) {
@@ -68,6 +87,7 @@ CheckReport convert(const ConvertOptions& options, const Observer& observer) {
   require_outside_all(options.out, options);
   require_writable(options.to, options.out);
   const Dataset dataset = load_dataset(options.data, options.load, observer, options.more_data);
+  require_outside_loaded(options.out, dataset, options.load);
   write_dataset(dataset, options.to, options.out, observer);
   return report_of(dataset);
 }

@@ -5,6 +5,7 @@
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
 #include "lanner/base/json.h"
+#include "lanner/base/ownership.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
@@ -70,7 +71,7 @@ DatasetRecord DatasetRecord::read(const fs::path& file) {
 void DatasetRecord::write(const fs::path& file) const {
   const nlohmann::json json{
       {"format_version", record_version}, {"classes", classes}, {"root", root.string()}, {"splits", splits}};
-  write_file(file, json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+  write_output(file, json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
 }
 
 void DatasetRecord::require_same(const DatasetRecord& now, const fs::path& run_folder) const {

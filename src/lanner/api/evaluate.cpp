@@ -3,16 +3,18 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "lanner/api/dataset_record.h"
 #include "lanner/api/evaluate_results.h"
 #include "lanner/api/evaluation_page.h"
 #include "lanner/api/open_model.h"
 #include "lanner/api/preparation.h"
+#include "lanner/base/ownership.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/summary.h"
-#include "lanner/inference/detection.h"
+#include "lanner/inference/evaluation.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/metrics/coco_files.h"
 #include "lanner/metrics/summary.h"
@@ -24,7 +26,7 @@ namespace {
 Split choose_split(const Dataset& dataset, const std::string& wanted, const RunFiles& run, const Observer& observer) {
   const std::string name = wanted.empty() ? "val" : wanted;
   const Split* own = dataset.find_split(name);
-  if (name == "val" && fs::exists(run.dataset())) {
+  if (name == "val" && lanner_wrote(run.dataset())) {
     // On the run's own data, a val split that it did not have would hold images that it trained on.
     const DatasetRecord record = DatasetRecord::read(run.dataset());
     Dataset as_trained = own != nullptr && record.is_of(dataset) ? dataset : Dataset();
@@ -61,7 +63,8 @@ std::vector<Class> classes_against(const ModelDescription& model, const Dataset&
 
 void compare_classes(const std::vector<std::string>& known, const Dataset& dataset, const Observer& observer) {
   std::vector<std::string> unknown = class_names(dataset.classes);
-  std::erase_if(unknown, [&](const std::string& name) { return std::ranges::find(known, name) != known.end(); });
+  const std::set<std::string_view> names(known.begin(), known.end());
+  std::erase_if(unknown, [&](const std::string& name) { return names.contains(name); });
   if (unknown.empty()) return;
   const bool none_shared = unknown.size() == dataset.classes.size();
   const Diagnostic diagnostic{

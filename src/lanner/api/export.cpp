@@ -5,6 +5,7 @@
 #include "lanner/api/dataset_record.h"
 #include "lanner/api/image_inputs.h"
 #include "lanner/api/open_model.h"
+#include "lanner/base/ownership.h"
 #include "lanner/export/exporter.h"
 #include "lanner/inference/trained_model.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 /// Those of the run's validation images that are still where they were.
 std::vector<fs::path> validation_files(const RunFiles& run) {
-  if (!fs::exists(run.dataset())) return {};
+  if (!lanner_wrote(run.dataset())) return {};
   const DatasetRecord record = DatasetRecord::read(run.dataset());
   std::vector<fs::path> files;
   for (const auto& [name, digest] : record.splits.at("val")) {
@@ -83,6 +84,17 @@ std::string label_list(const std::vector<std::string>& classes) {
   return text;
 }
 
+/// A label list has no room for a mark. It is Lanner's if it lists the classes of the exported file beside it.
+bool is_list_of(const fs::path& labels, const fs::path& exported) {
+  if (!lanner_wrote(exported)) return false;
+  try {
+    const ExportedModel earlier(MappedFile(exported).bytes(), exported, 1);
+    return read_file(labels) == label_list(class_names(earlier.description().classes));
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 ExportReport export_model(const ExportOptions& options, const Observer& observer) {
@@ -97,7 +109,15 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
   ExportReport report{.file = options.out,
                       .form = settled_form(options.form, model, images),
                       .classes = class_names(model.description().classes)};
-  AtomicFile output(options.out);
+  OutputFile output(options.out);
+  const std::string labels = label_list(report.classes);
+  if (report.form.profile == Profile::epd) {
+    const fs::path& file = report.labels_file =
+        options.out.parent_path() / fitting_name(options.out.stem(), "_labels.txt");
+    if (!may_replace(file) && !(fs::is_regular_file(file) && read_file(file) == labels) &&
+        !is_list_of(file, options.out))
+      refuse_to_replace(file);
+  }
   const std::string bytes = export_onnx(model.detector(), model.description(), report.form, observer);
   report.bytes = std::ssize(bytes);
   report.agreement = verify_export(ExportedModel(bytes, options.out, options.threads), model.detector(), report.form,
@@ -126,10 +146,7 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
                  families_where([](const ExportNotes& notes) { return notes.scores_run_high; })});
   }
   output.write(bytes);
-  if (report.form.profile == Profile::epd) {
-    report.labels_file = fs::path(options.out).replace_extension().concat("_labels.txt");
-    write_file(report.labels_file, label_list(report.classes));
-  }
+  if (!report.labels_file.empty()) write_file(report.labels_file, labels);
   output.commit();
   return report;
 }

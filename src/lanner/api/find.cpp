@@ -31,6 +31,7 @@ ImageDetections find_in_tiles(const Predictor& model, const ImageFile& image, in
   if (views.size() == 1) return find_whole(model, {&image, 1}, search, observer)[0];
   cv::Mat picture;
   try {
+    model.require_room_for(image);
     picture = decode_image(image, model.description().pixel_range);
   } catch (const Error& error) {
     return {.unreadable = error};

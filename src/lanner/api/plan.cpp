@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "lanner/api/dataset_record.h"
 #include "lanner/api/default_model.h"
 #include "lanner/api/preparation.h"
 #include "lanner/base/units.h"
@@ -18,6 +19,8 @@ PlanReport plan(const TrainOptions& given, const Observer& listener) {
   const Dataset dataset = training_data(options, observer);
   options = with_default_model(options, dataset, observer);
   Job job = draft_job(options, dataset, observer);
+  // `train` holds this while it plans, and both must count the same memory.
+  const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
   add_starting_weights(job, options, observer);
   const auto [chosen, forecast] = plan_job(job, observer);
   return {job.recipe, chosen, forecast};

@@ -35,8 +35,7 @@ class Prediction {
           continue;
         }
         output_.add_instances({{"file", part[i].path.string()}}, part[i], found);
-        if (options_.draw)
-          write_picture(output_.unused_name(names[first + i], ".jpg"), output_.picture_with(part[i], found));
+        if (options_.draw) output_.add_picture(names[first + i], part[i], found);
       }
     }
   }
@@ -68,7 +67,7 @@ class Prediction {
       const cv::Mat frame = reader.next(observer_);
       if (frame.empty()) break;
       if (number % options_.frame_step != 0) continue;
-      frames.push_back(held_image(frame, fmt::format("{}-{:06}.jpg", stem, number)));
+      frames.push_back(held_image(frame, fitting_name(stem, fmt::format("-{:06}.jpg", number))));
       numbers.push_back(number);
       if (frames.size() == frames_at_once) flush();
     }

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <fstream>
 
 #include "lanner/api/drafted_labels.h"
+#include "lanner/base/units.h"
 #include "lanner/dataset/writers/writers.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
@@ -30,12 +32,29 @@ Json prediction_json(Json row, const Instance& found, const Class& own_class) {
 
 fs::path real_name(const fs::path& file) { return fs::weakly_canonical(fs::absolute(file)); }
 
+/// The first release marked no drawing, and unlike later ones did not indent its rows.
+bool is_from_first_release(const fs::path& predictions) {
+  return lanner_wrote(predictions) && !MappedFile(predictions).bytes().starts_with("[\n {");
+}
+
+std::set<fs::path> stems_in(const fs::path& predictions) {
+  std::set<fs::path> stems;
+  std::ifstream rows(predictions);
+  for (std::string row; std::getline(rows, row);) {
+    if (row.ends_with(',')) row.pop_back();
+    if (const Json json = Json::parse(row, nullptr, false);
+        json.is_object() && json.contains("file") && json["file"].is_string())
+      stems.insert(fs::path(json["file"].get<std::string>()).stem());
+  }
+  return stems;
+}
+
 }  // namespace
 
 DraftedLabels::DraftedLabels(std::string format, fs::path folder, const ModelDescription& model)
     : format_(std::move(format)),
       folder_(std::move(folder)),
-      frames_(folder_.parent_path() / fmt::format(".frames-{}", ::getpid())),
+      frames_(folder_.parent_path() / fmt::format(".lanner-frames-{}", ::getpid())),
       dataset_{.root = folder_, .classes = model.classes, .splits = {{"train"}}, .pixel_range = model.pixel_range} {
   require_writable(format_, folder_);
 }
@@ -74,23 +93,40 @@ PredictionOutput::PredictionOutput(const PredictOptions& options, const ModelDes
     : report{.predictions_file = options.out / "predictions.json"},
       model_(model),
       folder_(options.out),
+      follows_first_release_(is_from_first_release(report.predictions_file)),
+      renamed_{.code = "name-taken", .severity = Severity::warning, .count = 0, .help = "give a new folder as --out"},
       predictions_(report.predictions_file) {
+  if (follows_first_release_) unmarked_ = stems_in(report.predictions_file);
   for (const fs::path& input : inputs) taken_.insert(real_name(input));
   if (!options.labels.empty()) labels_.emplace(options.labels, report.labels_folder = folder_ / "labelled", model);
   predictions_.write("[");
 }
 
-fs::path PredictionOutput::unused_name(const fs::path& name, std::string_view suffix) {
-  const std::string stem = (folder_ / name).replace_extension();
-  fs::path file = fmt::format("{}{}", stem, suffix);
-  for (int copy = 2; !taken_.insert(real_name(file)).second; ++copy) file = fmt::format("{}-{}{}", stem, copy, suffix);
-  return file;
+fs::path PredictionOutput::unused_name(const fs::path& name, std::string_view suffix,
+                                       const std::function<std::string()>& unmarked) {
+  const auto is_an_earlier_drawing = [&](const fs::path& file) {
+    return follows_first_release_ && is_encoded_like_a_drawing(file) &&
+           (unmarked_.contains(name.stem()) || (unmarked && read_file(file) == unmarked()));
+  };
+  for (int copy = 1;; ++copy) {
+    const fs::path file =
+        folder_ / name.parent_path() /
+        fitting_name(name.stem(), copy == 1 ? std::string(suffix) : fmt::format("-{}{}", copy, suffix));
+    if (!taken_.insert(real_name(file)).second) continue;
+    if (may_replace(file) || is_an_earlier_drawing(file)) return file;
+    if (renamed_.count++ < 10) renamed_.examples.push_back({.file = file});
+  }
+}
+
+void PredictionOutput::add_picture(const fs::path& name, const ImageFile& image, const std::vector<Instance>& found) {
+  const fs::path file = unused_name(name, ".jpg", [&] { return encode_picture(".jpg", picture_with(image, {})); });
+  write_file(file, with_drawing_mark(encode_picture(".jpg", picture_with(image, found))));
 }
 
 void PredictionOutput::add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found) {
   for (const Instance& one : found) {
     const Json row = prediction_json(source, one, model_.classes[one.class_index]);
-    predictions_.write((report.detections++ == 0 ? "\n" : ",\n") + json_text(row, -1));
+    predictions_.write((report.detections++ == 0 ? "\n " : ",\n ") + json_text(row, -1));
   }
   if (labels_) labels_->add_instances(image, found);
   ++report.images;
@@ -112,6 +148,9 @@ cv::Mat PredictionOutput::picture_with(const ImageFile& image, const std::vector
 void PredictionOutput::commit(const Observer& observer) {
   predictions_.write("\n]\n");
   predictions_.commit();
+  renamed_.message = fmt::format("{} that Lanner did not write kept its name, so the drawn copy has a number",
+                                 renamed_.count == 1 ? "a file" : "each of " + count_of(renamed_.count, "file"));
+  if (renamed_.count > 0) observer.diagnostic(renamed_);
   if (labels_) labels_->write(observer);
 }
 

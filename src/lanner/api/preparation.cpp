@@ -192,7 +192,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   recipe.weights = chosen.weights.value_or("auto");
   std::optional<ModelDescription> source;
   if (names_a_file(recipe.weights)) {
-    recipe.weights = fs::absolute(weights_file_of(recipe.weights)).lexically_normal();
+    recipe.weights = fs::absolute(weights_in_run(recipe.weights, observer)).lexically_normal();
     const ModelSpec* named = chosen.model ? find_spec(*chosen.model) : nullptr;
     if (named == nullptr || !chosen.size || !chosen.optimizer || (named->encoder && !chosen.head_width))
       source = description_in(recipe.weights);

@@ -4,7 +4,9 @@
 #include <yaml-cpp/yaml.h>
 
 #include "lanner/api/options.h"
+#include "lanner/base/ownership.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/input/text.h"
 
 namespace lanner {
 namespace {
@@ -58,7 +60,7 @@ OptionValues read_options_file(const fs::path& file) {
   }
   OptionValues values;
   try {
-    const YAML::Node root = YAML::Load(read_file(file));
+    const YAML::Node root = YAML::Load(with_line_feeds(read_file(file)));
     if (!root.IsMap() && !root.IsNull()) refuse("it is not a map of options", 0);
     for (const auto& entry : root) {
       auto key = entry.first.as<std::string>();
@@ -92,7 +94,7 @@ void write_options_file(const fs::path& file, const OptionValues& values) {
     }
   }
   yaml << YAML::EndMap;
-  write_file(file, fmt::format("{}\n", yaml.c_str()));
+  write_output(file, fmt::format("{}\n", yaml.c_str()));
 }
 
 OptionValues saved_options(const Recipe& recipe, const LoadOptions& load) {

@@ -7,39 +7,22 @@
 #include "lanner/api/demo.h"
 #include "lanner/api/plan.h"
 #include "lanner/api/preparation.h"
+#include "lanner/api/run_folder.h"
 #include "lanner/api/run_pages.h"
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
+#include "lanner/base/ownership.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/shapes.h"
 #include "lanner/dataset/training_data.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/machine/process.h"
 #include "lanner/ranks/team.h"
+#include "lanner/report/page.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryReport, budget_bytes, planned_bytes, peak_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainReport, status, steps, seconds, step_seconds, planning_seconds, recipe, plan,
-                                   memory, recoveries, metrics, details)
-
 namespace {
-
-constexpr int summary_version = 1;
-
-/// The report of a run that has finished. A summary that cannot be read is written again by resuming.
-std::optional<TrainReport> finished_report(const RunFiles& files) {
-  if (!fs::exists(files.summary()) || !fs::exists(files.best())) return std::nullopt;
-  try {
-    const Json json = Json::parse(read_file(files.summary()));
-    require_known_format(files.summary(), json.at("format_version").dump(), summary_version);
-    auto report = json.get<TrainReport>();
-    return report.status == "finished" ? std::optional(std::move(report)) : std::nullopt;
-  } catch (const Json::exception&) {
-    return std::nullopt;
-  }
-}
 
 void fill(TrainReport& report, const RunOutcome& outcome) {
   report.steps = outcome.state.now.step;
@@ -54,13 +37,6 @@ void fill(TrainReport& report, const RunOutcome& outcome) {
 }
 
 const char* status_after(const Error& error) { return error.failure() == Failure::stopped ? "stopped" : "failed"; }
-
-void write_summary(const RunFiles& files, const TrainReport& report, const Diagnostics& diagnostics) {
-  Json summary{{"format_version", summary_version}};
-  summary.update(report_json(report));
-  summary["diagnostics"] = diagnostics_json(diagnostics);
-  write_file(files.summary(), json_text(summary) + "\n");
-}
 
 /// A run of masks whose labels are now boxes is to hear that they have changed, and which model can take its weights.
 void require_the_runs_masks(const std::string& model, const Dataset& dataset, const RunFiles& files) {
@@ -83,29 +59,38 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   Diagnostics diagnostics;
   const Observer observer = recording(listener, diagnostics);
 
-  // A new folder is made only once the data has passed its check.
+  // A new folder is made only once the data has passed its check, and a finished run may lie where nobody can write.
   std::optional<FolderLock> lock;
   Team& team = *given.resources.team;
-  if (team.leads() && fs::exists(files.folder)) lock.emplace(files.folder);
-  const OptionValues saved = fs::exists(files.recipe()) ? read_options_file(files.recipe()) : OptionValues();
+  const auto lock_if_writable = [&] {
+    try {
+      if (team.leads() && !lock) lock.emplace(files.folder);
+    } catch (const Error& error) {
+      if (error.diagnostics()[0].code != "cannot-write" || !fs::exists(files.summary())) throw;
+    }
+  };
+  const OptionValues saved = saved_recipe(files);
+  if (fs::exists(files.folder)) lock_if_writable();
   TrainOptions options = resumed_options(given, saved, files.recipe());
   options.resources = for_this_rank(options.resources);
   const Dataset dataset = training_data(options, observer);
-  if (team.leads() && !lock) lock.emplace(files.folder);
+  lock_if_writable();
   options = with_default_model(options, dataset, observer);
   if (saved.contains("--model") && fs::exists(files.dataset()))
     require_the_runs_masks(text_of(saved.at("--model")), dataset, files);
   Job job = draft_job(options, dataset, observer);
   const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
-  if (fs::exists(files.recipe())) {
+  if (lanner_wrote(files.recipe())) {
     const bool extended = compare_recipes(read_options_file(files.recipe()), saved_options(job.recipe, options.load),
                                           options.extend, files.recipe());
-    if (fs::exists(files.dataset())) DatasetRecord::read(files.dataset()).require_same(record, files.folder);
+    require_same_data(files, record, observer);
     if (auto finished = finished_report(files); finished && !extended) {
       report = std::move(*finished);
       return observer.log("this run has finished; to train it further, give a longer length and --extend");
     }
   }
+  require_own_run_files(files);
+  if (team.leads() && !lock) lock.emplace(files.folder);
   // The leader goes first, so that weights are downloaded once, and `auto` comes to the same on every rank.
   if (team.leads()) add_starting_weights(job, options, observer);
   job.recipe.optimizer = team.broadcast(job.recipe.optimizer);
@@ -119,12 +104,13 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
 
   invocation.on_planned = [&](const Plan& plan, const Forecast& forecast) {
     observer.log(describe(PlanReport{job.recipe, plan, forecast}));
-    fs::remove(files.summary());
+    remove_output(files.summary());
     record.write(files.dataset());
     write_options_file(files.recipe(), saved_options(job.recipe, options.load));
   };
   RunPages pages(job, files, diagnostics, observer);
   invocation.on_change = [&](const RunOutcome& so_far, bool idle) { pages.refresh(so_far, "training", idle); };
+  invocation.page_script_bytes = report::Page::script_bytes();
   RunOutcome outcome;
   try {
     run_job(job, invocation, observer, outcome);
@@ -149,8 +135,6 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
 }
 
 }  // namespace
-
-Json report_json(const TrainReport& report) { return report; }
 
 void train(const TrainOptions& options, const Observer& observer, TrainReport& report) {
   Team& team = *options.resources.team;
@@ -183,6 +167,8 @@ PredictReport demo(const fs::path& folder, const Resources& resources, const Obs
                                         .length = Span{300}},
                              .resources = resources,
                              .eval_every = Span{100}};
+  require_own_run_files({options.out});
+  require_replaceable(folder / "predictions" / "predictions.json");
   write_shapes_dataset(options.data, {.train_images = 400, .val_images = 40, .size = {256, 256}});
   train(options, observer, report);
 

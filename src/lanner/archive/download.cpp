@@ -4,41 +4,53 @@
 
 #include <algorithm>
 #include <cctype>
-#include <chrono>
-#include <thread>
+#include <fstream>
+#include <sstream>
 
-#include "lanner/archive/http.h"
 #include "lanner/archive/safetensors.h"
-#include "lanner/base/files.h"
+#include "lanner/archive/transfer.h"
 #include "lanner/base/units.h"
 
 namespace lanner {
 namespace {
 
-constexpr int most_attempts = 3;
-
-bool offline() {
-  std::string value = environment_variable("HF_HUB_OFFLINE");
+bool is_switched_on(const char* variable) {
+  std::string value = environment_variable(variable);
   std::ranges::transform(value, value.begin(), [](unsigned char letter) { return std::tolower(letter); });
   return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
-/// A file to fetch from the address that `variable` holds, or else from `usual_host`.
-struct Source {
-  const char* variable;
-  const char* usual_host;
-  std::string path;
-  fs::path target;
-  std::string title;
-  std::function<bool(const fs::path&)> is_sound;
-  const char* unsound;  ///< says what is wrong otherwise
-  HttpLimits limits;
+std::string variable_or(const char* name, const std::string& otherwise) {
+  const std::string value = environment_variable(name);
+  return value.empty() ? otherwise : value;
+}
 
-  std::string url() const {
-    const std::string chosen = environment_variable(variable);
-    return (chosen.empty() ? usual_host : chosen.substr(0, chosen.find_last_not_of('/') + 1)) + "/" + path;
-  }
-};
+/// From where the hub's own tools keep it.
+std::string hub_token() {
+  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
+  const std::string home =
+      variable_or("HF_HOME", variable_or("XDG_CACHE_HOME", environment_variable("HOME") + "/.cache") + "/huggingface");
+  std::string token;
+  std::istringstream(variable_or("HF_TOKEN", environment_variable("HUGGING_FACE_HUB_TOKEN"))) >> token;
+  if (token.empty()) std::ifstream(variable_or("HF_TOKEN_PATH", home + "/token")) >> token;
+  return token;
+}
+
+bool is_on_the_hub(const PublishedFile& published) { return !published.repository.empty(); }
+
+const char* host_variable(const PublishedFile& published) {
+  return is_on_the_hub(published) ? "HF_ENDPOINT" : "LANNER_TORCHVISION_URL";
+}
+
+std::string url_of(const PublishedFile& published, std::string_view revision = "main") {
+  std::string host =
+      variable_or(host_variable(published),
+                  is_on_the_hub(published) ? "https://huggingface.co" : "https://download.pytorch.org/models");
+  host.erase(host.find_last_not_of('/') + 1);
+  return is_on_the_hub(published)
+             ? fmt::format("{}/{}/resolve/{}/{}", host, published.repository, revision, published.name)
+             : fmt::format("{}/{}", host, published.name);
+}
 
 /// A mirror's address may hold a password, which has no place in a log.
 std::string without_credentials(std::string url) {
@@ -47,10 +59,6 @@ std::string without_credentials(std::string url) {
   const size_t at = url.rfind('@', url.find('/', host));
   if (at != std::string::npos && at >= host) url.erase(host, at + 1 - host);
   return url;
-}
-
-HttpLimits limits_when(bool in_a_hurry) {
-  return in_a_hurry ? HttpLimits{.connect_seconds = 4, .stall_seconds = 6} : HttpLimits();
 }
 
 bool is_safetensors(const fs::path& file) {
@@ -62,60 +70,48 @@ bool is_safetensors(const fs::path& file) {
   }
 }
 
-bool has_hash(const fs::path& file, std::string_view digest) {
+/// Where no digest is known, it need only be whole.
+bool is_sound_download(const fs::path& file, std::string_view digest) {
+  if (digest.empty()) return is_safetensors(file);
   if (!fs::is_regular_file(file)) return false;
   const MappedFile mapped(file);
   Sha256 hash;
-  for (size_t first = 0; first < mapped.bytes().size(); first += 8 * mebibyte) {
-    hash.add(mapped.bytes().substr(first, 8 * mebibyte));
+  for (size_t first = 0; first < mapped.bytes().size(); first += 2 * mebibyte) {
+    hash.add(mapped.bytes().substr(first, 2 * mebibyte));
     mapped.release_pages();
   }
   return hash.finish() == digest;
 }
 
-void download(const Source& source, const Observer& observer) {
-  using Clock = std::chrono::steady_clock;
-  const std::string task = "downloading " + source.title;
-  AtomicFile output(source.target);
-  const auto start = Clock::now();
-  const auto report = [&](int64_t received, int64_t total) {
-    if (observer.stop_requested()) {
-      fail(Failure::stopped, "stopped", "stopped during a download", "run the same command again");
-    }
-    if (received == 0 || received == total) return;
-    Progress progress{.task = task, .detail = format_bytes(received)};
-    if (total > received) {
-      progress.fraction = static_cast<double>(received) / static_cast<double>(total);
-      progress.detail += " of " + format_bytes(total);
-      progress.seconds_left = std::chrono::duration<double>(Clock::now() - start).count() * (1 / progress.fraction - 1);
-    }
-    observer.progress(progress);
+void download(const PublishedFile& published, const fs::path& target, bool in_a_hurry, const Observer& observer) {
+  PartialDownload partial(target, observer);
+  if (is_sound_download(target, published.sha256)) return;  // by the process that this one waited for
+  const std::string title(is_on_the_hub(published) ? published.repository : published.name);
+  std::string digest(published.sha256);
+  const auto fetch_from = [&](std::string_view revision) {
+    HttpRequest request{url_of(published, revision)};
+    if (is_on_the_hub(published) && request.url == without_credentials(request.url)) request.token = hub_token();
+    const std::string announced = transfer_rest(request, partial, title, in_a_hurry, observer);
+    if (published.sha256.empty()) digest = announced;
+    const bool is_sound = is_sound_download(partial.file(), digest);
+    if (!is_sound) partial.cut_to(0);
+    return is_sound;
   };
-  http_get(source.url(), [&](std::string_view bytes) { output.write(bytes); }, report, source.limits);
-  if (!source.is_sound(output.partial_file())) throw HttpError(source.unsound, false);
-  output.commit();
-  observer.progress({.task = task, .fraction = 1});
-}
-
-fs::path fetch(const Source& source, const Observer& observer) {
-  if (source.is_sound(source.target)) return source.target;
-  const auto give_up = [&](std::string_view cause, std::string_view remedy) {
-    fail(Failure::machine, "download-failed",
-         fmt::format("cannot download {}: {}", without_credentials(source.url()), cause),
-         fmt::format("{}, or fetch the file elsewhere and save it as {}", remedy, source.target.string()));
-  };
-  if (offline()) give_up("HF_HUB_OFFLINE is set, and the cache has no sound copy", "unset HF_HUB_OFFLINE");
-  for (int attempt = 1;; ++attempt) {
-    try {
-      download(source, observer);
-      return source.target;
-    } catch (const HttpError& error) {
-      if (!error.transient || attempt == most_attempts) {
-        give_up(error.what(), fmt::format("check the network, https_proxy and {}", source.variable));
-      }
-      std::this_thread::sleep_for(std::chrono::milliseconds(250) * attempt);
-    }
+  const bool is_resumed = partial.size() > 0;  // and so perhaps from a file that has changed since
+  bool is_sound = fetch_from("main") || (is_resumed && fetch_from("main"));
+  try {
+    is_sound = is_sound || (!published.revision.empty() && fetch_from(published.revision));
+  } catch (const HttpError& error) {
+    if (error.status != 404) throw;  // a mirror may have only the main branch
   }
+  if (!is_sound) {
+    throw HttpError(digest.empty() ? "the answer is not a whole safetensors file"
+                                   : "the answer does not have the published SHA-256",
+                    HttpError::Kind::lasting);
+  }
+  // A whole file with other values may be one that the user put there.
+  if (std::error_code ignored; is_safetensors(target)) fs::rename(target, target.native() + ".other", ignored);
+  partial.rename_to(target);
 }
 
 }  // namespace
@@ -126,32 +122,42 @@ fs::path hub_cache_file(std::string_view repository, std::string_view filename) 
 
 fs::path fetch_from_hub(std::string_view repository, std::string_view filename, const Observer& observer,
                         bool in_a_hurry) {
-  return fetch({.variable = "HF_ENDPOINT",
-                .usual_host = "https://huggingface.co",
-                .path = fmt::format("{}/resolve/main/{}", repository, filename),
-                .target = hub_cache_file(repository, filename),
-                .title = std::string(repository),
-                .is_sound = is_safetensors,
-                .unsound = "the answer is not a whole safetensors file",
-                .limits = limits_when(in_a_hurry)},
-               observer);
+  return fetch_published({.name = filename, .repository = repository}, observer, in_a_hurry);
 }
 
 fs::path cache_file_of(const PublishedFile& published) {
-  return hub_cache_file(published.repository.empty() ? "torchvision" : published.repository, published.name);
+  return hub_cache_file(is_on_the_hub(published) ? published.repository : "torchvision", published.name);
 }
 
 fs::path fetch_published(const PublishedFile& published, const Observer& observer, bool in_a_hurry) {
-  if (!published.repository.empty()) return fetch_from_hub(published.repository, published.name, observer, in_a_hurry);
-  return fetch({.variable = "LANNER_TORCHVISION_URL",
-                .usual_host = "https://download.pytorch.org/models",
-                .path = std::string(published.name),
-                .target = cache_file_of(published),
-                .title = std::string(published.name),
-                .is_sound = [&](const fs::path& file) { return has_hash(file, published.sha256); },
-                .unsound = "the answer does not have the published SHA-256",
-                .limits = limits_when(in_a_hurry)},
-               observer);
+  fs::path target = cache_file_of(published);
+  if (is_sound_download(target, published.sha256)) return target;
+  std::string cause = "HF_HUB_OFFLINE is set, and the cache has no sound copy";
+  std::string remedy = "unset HF_HUB_OFFLINE";
+  if (!is_switched_on("HF_HUB_OFFLINE")) {
+    try {
+      download(published, target, in_a_hurry, observer);
+      return target;
+    } catch (const HttpError& error) {
+      cause = error.what();
+      remedy = error.status == 429 ? "try again in a few minutes, or set HF_TOKEN to an account's token"
+               : error.status == 401 && is_on_the_hub(published)
+                   ? "check HF_TOKEN"
+                   : fmt::format("check the network, https_proxy and {}", host_variable(published));
+    }
+  }
+  if (is_on_the_hub(published) && is_safetensors(target)) {
+    observer.diagnostic(
+        {.code = "weights-differ",
+         .severity = Severity::warning,
+         .message = fmt::format("{} is used, though it does not have the published SHA-256", target.string()),
+         .help = "to have the published file in its place, " + remedy,
+         .examples = {{.file = target}}});
+    return target;
+  }
+  fail(Failure::machine, "download-failed",
+       fmt::format("cannot download {}: {}", without_credentials(url_of(published)), cause),
+       fmt::format("{}, or fetch the file elsewhere and save it as {}", remedy, target.string()));
 }
 
 }  // namespace lanner

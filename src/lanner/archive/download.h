@@ -11,17 +11,18 @@ namespace lanner {
 fs::path hub_cache_file(std::string_view repository, std::string_view filename);
 
 /// The cached copy of a safetensors file on huggingface.co, downloaded first unless a sound one is there.
-/// Honours HF_ENDPOINT, HF_HUB_OFFLINE, the proxy variables and the system's certificates.
-/// With `in_a_hurry`, a server that does not answer is given up within seconds.
-/// Throws `download-failed` (Failure::machine), `stopped` when the observer asks, or AtomicFile's errors.
+/// Honours the hub's own variables, the proxy variables and the system's certificates. A download that broke off goes
+/// on from where it was. With `in_a_hurry`, a server that does not answer is given up sooner. Throws `download-failed`
+/// (Failure::machine), `stopped` when the observer asks, or AtomicFile's errors.
 fs::path fetch_from_hub(std::string_view repository, std::string_view filename, const Observer& observer,
                         bool in_a_hurry = false);
 
 /// A file that a model's authors publish.
 struct PublishedFile {
   std::string_view name;
-  std::string_view sha256;      ///< of one on torchvision's site
+  std::string_view sha256;      ///< if it is empty, the hub's word is taken
   std::string_view repository;  ///< on huggingface.co; empty for torchvision's site
+  std::string_view revision;    ///< a commit that has this file, in case the main branch has moved on
 };
 
 /// cache_folder()/weights/REPOSITORY/NAME, with `torchvision` for a file from there.

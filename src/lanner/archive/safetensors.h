@@ -21,7 +21,7 @@ void write_safetensors(const fs::path& file, const std::vector<TensorEntry>& ent
 /// Throws `unreadable-file`, `not-safetensors` or `damaged-weights`, all as Failure::refused.
 class SafetensorsReader final : public TensorFile {
  public:
-  static constexpr int64_t largest_header_bytes = 16 << 20;
+  static constexpr int64_t largest_header_bytes = 100'000'000;  // the format's own
 
   /// Checks that the header is sound and that its tensors fill the rest of the file exactly. Reads no data.
   explicit SafetensorsReader(fs::path path);

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -77,13 +78,15 @@ AtomicFile::~AtomicFile() {
   ::unlink(partial_.c_str());
 }
 
-void AtomicFile::write(std::string_view bytes) {
+void write_all(int descriptor, std::string_view bytes, const fs::path& file) {
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_to_write(target_, errno);
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail_to_write(file, errno);
     if (written > 0) bytes.remove_prefix(written);
   }
 }
+
+void AtomicFile::write(std::string_view bytes) { write_all(descriptor_, bytes, target_); }
 
 void AtomicFile::overwrite(int64_t offset, std::string_view bytes) {
   if (::lseek(descriptor_, offset, SEEK_SET) < 0) fail_to_write(target_, errno);
@@ -130,6 +133,12 @@ void write_file(const fs::path& file, std::string_view bytes) {
   output.commit();
 }
 
+std::string fitting_name(std::string stem, std::string_view ending) {
+  size_t end = NAME_MAX - ending.size();
+  while (end > 0 && end < stem.size() && (stem[end] & 0xc0) == 0x80) --end;  // within a character of UTF-8
+  return stem.erase(std::min(end, stem.size())).append(ending);
+}
+
 void require_known_format(const fs::path& file, std::string_view version, int newest) {
   for (int known = 1; known <= newest; ++known) {
     if (version == std::to_string(known)) return;
@@ -144,7 +153,11 @@ void remove_partial_files(const fs::path& folder) {
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
     const fs::path& file = entry.path();
-    if (file.extension() == partial_extension && file.filename().string().starts_with('.')) fs::remove(file, ignored);
+    const std::string name = file.stem();
+    const size_t end = name.find_first_not_of("0123456789", 1);
+    if (file.extension() == partial_extension && name.starts_with('.') && end > 1 && end < name.size() &&
+        name[end] == '.')
+      fs::remove(file, ignored);
   }
 }
 

@@ -36,6 +36,10 @@ class MappedFile {
 /// Throws `disk-full` or `cannot-write`, whichever the errno value `error` means.
 [[noreturn]] void fail_to_write(const fs::path& file, int error);
 
+/// Throws those errors, naming `file`.
+void write_all(int descriptor, std::string_view bytes, const fs::path& file);
+
+/// For the cache and for folders that Lanner has just made; ownership.h has the form for any other place.
 /// A file that appears whole or not at all: it is written beside its target, synced, then renamed by `commit`.
 /// Missing folders are made. Throws `disk-full` or `cannot-write`, and then the old file stays as it was.
 class AtomicFile {
@@ -60,6 +64,9 @@ class AtomicFile {
 
 /// Writes an AtomicFile in one go.
 void write_file(const fs::path& file, std::string_view bytes);
+
+/// `stem` and then `ending`, with as many characters cut from the stem as a file system's 255 bytes ask for.
+std::string fitting_name(std::string stem, std::string_view ending);
 
 /// Throws `newer-format` unless `version` is a number from 1 to `newest`.
 void require_known_format(const fs::path& file, std::string_view version, int newest);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "lanner/base/ownership.h"
 #include "lanner/base/random.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
@@ -56,13 +57,19 @@ cv::Mat draw(const Job& job, const Dataset& dataset, double longest_side) {
   return picture;
 }
 
+/// The first line of a marker whose pictures have marks of their own. The first release's have none.
+constexpr std::string_view marked_previews = "format version 2\n";
+
 /// The marker lists the pictures, so that nothing else in the folder is ever deleted.
 void remove_earlier_previews(const fs::path& folder) {
   std::error_code ignored;
   if (!fs::exists(folder / preview_marker, ignored)) return;
   const std::string names = read_file(folder / preview_marker);
   for (const Line& line : split_lines(names)) {
-    if (has_suffix(line.text, ".jpg")) fs::remove(folder / fs::path(line.text).filename(), ignored);
+    const fs::path file = folder / fs::path(line.text).filename();
+    if (file.extension() != ".jpg") continue;
+    if (!names.starts_with(marked_previews) && is_encoded_like_a_drawing(file)) fs::remove(file, ignored);
+    remove_output(file);
   }
 }
 
@@ -97,9 +104,9 @@ void draw_previews(const Inspection& inspection, double longest_side, const Obse
 std::vector<fs::path> write_previews(const Inspection& inspection, const fs::path& folder, const Observer& observer) {
   remove_earlier_previews(folder);
   std::vector<fs::path> files;
-  std::string names;
+  std::string names(marked_previews);
   draw_previews(inspection, 1280, observer, [&](const std::string& name, const cv::Mat& picture) {
-    write_picture(files.emplace_back(folder / name), picture);
+    write_output(files.emplace_back(folder / name), with_drawing_mark(encode_picture(".jpg", picture)));
     names += name + '\n';
   });
   if (!files.empty()) write_file(folder / preview_marker, names);

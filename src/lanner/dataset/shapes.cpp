@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "lanner/base/random.h"
+#include "lanner/dataset/writers/staging.h"
 #include "lanner/dataset/writers/writers.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/imaging/draw.h"
@@ -89,9 +90,7 @@ LabelledImage write_image(const fs::path& file, Random random, Size size) {
   return image;
 }
 
-}  // namespace
-
-void write_shapes_dataset(const fs::path& folder, const ShapesOptions& options) {
+void write_shapes(const fs::path& folder, const ShapesOptions& options) {
   std::vector<Class> classes;
   for (const auto& [name, corners] : corners_of_shape) classes.push_back({std::string(name), std::ssize(classes) + 1});
   for (const auto& [name, count] : {std::pair{"train", options.train_images}, {"val", options.val_images}}) {
@@ -104,6 +103,14 @@ void write_shapes_dataset(const fs::path& folder, const ShapesOptions& options) 
     if (count > 0)
       write_coco_file(folder / "annotations" / fmt::format("instances_{}.json", name), classes, images, names);
   }
+}
+
+}  // namespace
+
+void write_shapes_dataset(const fs::path& folder, const ShapesOptions& options) {
+  const Staging staging(folder);
+  write_shapes(staging.folder, options);
+  staging.merge();
 }
 
 }  // namespace lanner

@@ -83,6 +83,12 @@ void warp_onto(cv::Mat picture, const ImageFile& image, PixelRange range, const 
     const auto side = [&](int pixels) { return std::max(1, static_cast<int>(std::lround(pixels * rest))); };
     cv::resize(cv::Mat(source), source, {side(source.cols), side(source.rows)}, 0, 0, cv::INTER_AREA);
   }
+  // A thin picture shrinks along one side only, and OpenCV warps no side of 2^15 pixels.
+  constexpr int longest_side = 1 << 14;
+  if (border != cv::BORDER_REPLICATE && std::max(source.cols, source.rows) >= 2 * longest_side - 1) {
+    cv::resize(cv::Mat(source), source, {std::min(source.cols, longest_side), std::min(source.rows, longest_side)}, 0,
+               0, cv::INTER_AREA);
+  }
   // OpenCV puts pixel centres at whole coordinates.
   const Affine map = Affine{1, 1, -0.5, -0.5} * picture_from_image * decoded_from_image(image, decoded).inverse() *
                      Affine::stretch(decoded, {source.cols, source.rows}) * Affine{1, 1, 0.5, 0.5};

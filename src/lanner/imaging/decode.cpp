@@ -127,6 +127,16 @@ std::string read_with_retries(const fs::path& file) {
   }
 }
 
+std::string bytes_as_checked(const ImageFile& image) {
+  std::string bytes = read_with_retries(image.path);
+  if (image.encoding.checksum != 0 && image.encoding.checksum != std::hash<std::string_view>()(bytes)) {
+    fail(Failure::refused, "image-changed",
+         fmt::format("{} has changed since it was checked, so its labels may not fit it", image.path.string()),
+         "put the file back as it was, or start again with the data as it is now", {.file = image.path});
+  }
+  return bytes;
+}
+
 }  // namespace
 
 ImageFile with_orientation(ImageFile image, uint8_t orientation) {
@@ -189,7 +199,7 @@ ImageFile held_image(cv::Mat picture, fs::path name) {
 
 cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale) {
   if (image.held) return image.held->clone();
-  cv::Mat pixels = decode_stored(image, read_with_retries(image.path), scale).pixels;
+  cv::Mat pixels = decode_stored(image, bytes_as_checked(image), scale).pixels;
   if (pixels.depth() != CV_8U) {
     const double gain = range.high > range.low ? 255.0 / (range.high - range.low) : 1;
     pixels.convertTo(pixels, CV_8U, gain, -range.low * gain);

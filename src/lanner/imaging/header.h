@@ -20,6 +20,7 @@ struct Encoding {
   bool extra_bands = false;        ///< a TIFF with channels beyond colour and alpha
   std::array<uint8_t, 3> bands{};  ///< of those, the ones to use as red, green and blue, from 1; 0 if none is chosen
   int64_t file_bytes = 0;
+  size_t checksum = 0;  ///< std::hash of the bytes that passed the check; 0 for a file that has not had one
 };
 
 struct ImageHeader {

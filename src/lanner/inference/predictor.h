@@ -13,6 +13,7 @@ struct DetectOptions {
   std::function<void(const ImageFile&, const Error&)> on_unreadable;
   int64_t detection_limit = 0;  ///< raises the model's own limit for an image to this, where the model allows it
   double min_score = 0;
+  int64_t kept_bytes = 0;  ///< the host memory that the caller will fill with what it is handed
 };
 
 /// Takes an image's index and its detections, best first, in the image's own pixels.
@@ -27,6 +28,8 @@ class Predictor {
   /// Hands over each image once, in any order. Throws `stopped` when the observer asks.
   virtual void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
                            const Observer& observer, const TakeDetections& take) const = 0;
+  /// Throws `image-too-large` if the budget has no room to hold the whole image beside the model.
+  virtual void require_room_for(const ImageFile& /*image*/) const {}
 };
 
 }  // namespace lanner

@@ -3,8 +3,10 @@
 #include <fmt/ranges.h>
 
 #include "lanner/base/units.h"
+#include "lanner/inference/batches.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/hardware.h"
+#include "lanner/machine/probe.h"
 #include "lanner/models/detector.h"
 #include "lanner/models/weights/weights.h"
 #include "lanner/models/weights/weights_source.h"
@@ -57,6 +59,16 @@ ModelDescription chosen_description(const WeightsSource& source, const ModelChoi
   return description;
 }
 
+Error too_large_for(const Budget& budget, const ImageFile& image, int64_t bytes) {
+  return {
+      Failure::refused,
+      {{.code = "image-too-large",
+        .message = fmt::format("{} needs {} to decode, which the model leaves no room for in a budget of {}",
+                               image.path.string(), format_bytes(bytes), format_bytes(budget.bytes())),
+        .help = "raise --memory, reduce the image, or save it as a baseline JPEG, which is reduced while it is decoded",
+        .examples = {{.file = image.path, .excerpt = fmt::format("{} x {}", image.size.width, image.size.height)}}}}};
+}
+
 }  // namespace
 
 struct TrainedModel::Parts {
@@ -64,21 +76,32 @@ struct TrainedModel::Parts {
   Hardware hardware;
   ModelDescription description;
   std::unique_ptr<Detector> detector;
+  int64_t reported_peak_bytes = peak_resident_bytes();  ///< what the process had before is not this model's to tell
 };
 
-fs::path weights_file_of(const fs::path& model) {
+fs::path weights_file_of(const fs::path& model) { return weights_in_run(model, {}); }
+
+fs::path weights_in_run(const fs::path& model, const Observer& observer) {
   if (!fs::is_directory(model)) return model;
   const RunFiles files{model};
-  for (const fs::path& file : {files.best(), files.last()}) {
-    if (fs::exists(file)) return file;
+  if (fs::exists(files.best())) return files.best();
+  if (!fs::exists(files.last())) {
+    fail(Failure::refused, "no-weights", fmt::format("{} has no best.safetensors or last.safetensors", model.string()),
+         "give the folder that `lanner train --out` named, or a weights file", {.file = model});
   }
-  fail(Failure::refused, "no-weights", fmt::format("{} has no best.safetensors or last.safetensors", model.string()),
-       "give the folder that `lanner train --out` named, or a weights file", {.file = model});
+  observer.diagnostic({.code = "no-best-weights",
+                       .severity = Severity::warning,
+                       .message = fmt::format("{} has no best.safetensors, so last.safetensors is used, which has "
+                                              "neither figures nor a score threshold of its own",
+                                              model.string()),
+                       .help = "put that file back, or run the run's `lanner train` command again to make it",
+                       .examples = {{.file = files.best()}}});
+  return files.last();
 }
 
 fs::path weights_file_of(const fs::path& model, const Observer& observer) {
   const ModelSpec* spec = find_spec(model.string());
-  if (spec == nullptr || fs::exists(fs::symlink_status(model))) return weights_file_of(model);
+  if (spec == nullptr || fs::exists(fs::symlink_status(model))) return weights_in_run(model, observer);
   const auto is_trained = [](const ModelSpec& one) { return !one.weights.empty() && !one.weights[0].backbone_only; };
   if (!is_trained(*spec)) {
     fail(Failure::refused, "no-weights",
@@ -121,28 +144,60 @@ const ModelDescription& TrainedModel::description() const { return parts_->descr
 void TrainedModel::detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
                                const Observer& observer, const TakeDetections& take) const {
   constexpr int largest_batch = 8;
-  const auto& [resources, hardware, description, detector] = *parts_;
+  auto& [resources, hardware, description, detector, reported_peak_bytes] = *parts_;
   prepare_host(hardware.threads);  // this may be another thread than the one that loaded it
   open_device(hardware.device);
   Budget budget(hardware.device, hardware.device_bytes);
-  Plan plan =
-      fastest_plan(hardware, resources, images, description.size, std::max(largest_batch, resources.micro_batch));
-  budget.enforce(plan.loader_bytes);
   std::vector<bool> done(images.size());
-  const auto take_once = [&](size_t image, std::vector<Instance> found) {
-    if (!done[image]) take(image, std::move(found));
-    done[image] = true;
-  };
-  while (!has_memory_for(
-      [&] { lanner::detect_each({*detector, description, plan, options}, images, observer, take_once); })) {
-    if (plan.micro_batch == 1) {
+  for (int batch = std::max(largest_batch, resources.micro_batch), most = batch;;) {
+    std::vector<const ImageFile*> waiting;
+    std::vector<size_t> indices;
+    for (size_t i = 0; i < images.size(); ++i) {
+      if (done[i]) continue;
+      waiting.push_back(images[i]);
+      indices.push_back(i);
+    }
+    if (waiting.empty()) break;
+    const auto take_waiting = [&](size_t own, std::vector<Instance> found) {
+      take(indices[own], std::move(found));
+      done[indices[own]] = true;
+    };
+    Plan plan = fastest_plan(hardware, resources, waiting, description.size, batch);
+    plan.micro_batch = std::min(plan.micro_batch, most);
+    const int64_t reserve = plan.loader_bytes + options.kept_bytes;
+    budget.enforce(reserve);
+    const bool has_room = budget.has_room_for(reserve);
+    const auto detect = [&] {
+      lanner::detect_each({*detector, description, plan, options}, waiting, observer, take_waiting);
+    };
+    if (has_room && has_memory_for(detect)) break;
+    most = (plan.micro_batch + 1) / 2;
+    if (has_room && plan.micro_batch > 1) continue;
+
+    // The loader's share of the budget is small, unless one image needs more. Then the fault is that image's.
+    const auto bytes_of = [&](const ImageFile* image) { return sample_bytes(*image, description.size); };
+    const auto largest = std::ranges::max_element(waiting, {}, bytes_of);
+    if (bytes_of(*largest) < plan.loader_bytes || (*largest)->held ||
+        decode_bytes(**largest, 0) < 16 * pixel_count(canvas_for((*largest)->size, description.size)) + 8 * mebibyte) {
       fail(Failure::machine, "not-enough-memory",
            fmt::format("{} at size {} does not fit in {}", description.name, to_string(description.size),
                        format_bytes(budget.bytes())),
            "free some memory, or raise --memory");
     }
-    plan = smaller_plan(plan).value();
+    options.on_unreadable(**largest, too_large_for(budget, **largest, bytes_of(*largest)));
+    take_waiting(largest - waiting.begin(), {});
+    most = batch;
   }
+  if (const auto excess = budget.excess(); excess && budget.peak_bytes() > reported_peak_bytes) {
+    observer.diagnostic(*excess);
+    reported_peak_bytes = std::numeric_limits<int64_t>::max();
+  }
+}
+
+void TrainedModel::require_room_for(const ImageFile& image) const {
+  const Budget budget(parts_->hardware.device, parts_->hardware.device_bytes);
+  if (const int64_t bytes = decode_bytes(image, 1); !image.held && !budget.has_room_for(bytes))
+    throw too_large_for(budget, image, bytes);
 }
 
 const Detector& TrainedModel::detector() const { return *parts_->detector; }

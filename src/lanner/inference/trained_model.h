@@ -26,6 +26,8 @@ struct RunFiles {
 
 /// MODEL as users give it: a weights file, or a run folder, which stands for its best weights or else its last.
 fs::path weights_file_of(const fs::path& model);
+/// The same, with a warning where it is the last.
+fs::path weights_in_run(const fs::path& model, const Observer& observer);
 /// The same, or where no such path exists, the name of a model, which stands for its published detector and fetches it.
 fs::path weights_file_of(const fs::path& model, const Observer& observer);
 
@@ -49,6 +51,7 @@ class TrainedModel final : public Predictor {
   const Detector& detector() const;
   void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options, const Observer& observer,
                    const TakeDetections& take) const override;
+  void require_room_for(const ImageFile& image) const override;
 
  private:
   struct Parts;

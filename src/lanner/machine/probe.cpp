@@ -97,7 +97,8 @@ std::optional<int64_t> read_field(const fs::path& file, std::string_view key) {
   return std::nullopt;
 }
 
-/// Inactive file pages count as free, since reading a dataset fills a cgroup with them.
+/// Reading a dataset fills a cgroup with file pages, active and inactive, which the kernel takes back on demand. Shared
+/// memory and tmpfs are on neither list. Active pages that a process has mapped are in use.
 int64_t memory_headroom(const fs::path& group) {
   const fs::path statistics = group / "memory.stat";
   // Above memory.high the kernel throttles a process nearly to a halt, so that is a limit too.
@@ -107,8 +108,11 @@ int64_t memory_headroom(const fs::path& group) {
                                   read_field(statistics, "hierarchical_memory_limit").value_or(unlimited)});
   const int64_t usage =
       read_number(group / "memory.current").value_or(read_number(group / "memory.usage_in_bytes").value_or(0));
-  const int64_t cache =
-      read_field(statistics, "total_inactive_file").value_or(read_field(statistics, "inactive_file").value_or(0));
+  const auto figure = [&](const std::string& name) {
+    return read_field(statistics, "total_" + name).value_or(read_field(statistics, name).value_or(0));
+  };
+  const int64_t mapped = figure("mapped_file") + figure("file_mapped");
+  const int64_t cache = figure("inactive_file") + std::max<int64_t>(0, figure("active_file") - mapped);
   return std::max<int64_t>(0, limit - std::max<int64_t>(0, usage - cache));
 }
 
@@ -165,6 +169,8 @@ std::optional<int64_t> out_of_memory_kills(const fs::path& root) {
 }
 
 int64_t resident_bytes() { return read_field("/proc/self/status", "VmRSS:").value_or(0) * kibibyte; }
+
+int64_t resident_file_bytes() { return read_field("/proc/self/status", "RssFile:").value_or(0) * kibibyte; }
 
 int64_t peak_resident_bytes() { return read_field("/proc/self/status", "VmHWM:").value_or(0) * kibibyte; }
 

@@ -19,6 +19,8 @@ int available_cpus(const fs::path& root = "/");
 std::optional<int64_t> out_of_memory_kills(const fs::path& root = "/");
 
 int64_t resident_bytes();
+/// The part of it that is code and mapped files.
+int64_t resident_file_bytes();
 int64_t peak_resident_bytes();
 /// Lowers the peak to the present figure. False where the kernel does not allow it.
 bool reset_peak_resident();

@@ -40,12 +40,23 @@ Trials trials_outside(double area) {
 
 Trials trials_ignoring(const TruthObject& object) { return object.crowd ? ~Trials{0} : trials_outside(object.area); }
 
+/// A detection's place among those of its class: the least is the best.
+struct Standing {
+  double negated_score = 0;
+  int image_index = 0;
+  int rank = 0;  ///< within its image
+
+  auto operator<=>(const Standing&) const = default;
+};
+
 /// What became of one detection. In a trial where it is neither a hit nor a miss, it is ignored.
 struct Outcome {
-  double score = 0;
-  int rank = 0;  ///< within its image and class
+  Standing standing;
   Trials hits = 0;
   Trials misses = 0;
+  /// Most detections match nothing, and a curve needs only their number. These stand between the outcome before and
+  /// this one: in each band under the standard cap, and then of any size under the raised cap.
+  std::array<uint32_t, band_count + 1> plain_misses{};
 };
 
 /// Gives the objects of one class in one image to its detections, which must come best first.
@@ -53,19 +64,21 @@ class Matcher {
  public:
   Matcher(std::span<const TruthObject> truth, const Overlap& overlap) : truth_(truth), overlap_(overlap) {}
 
-  void start_image(std::span<const size_t> objects) {
+  void start_image(std::span<const uint32_t> objects) {
     targets_.clear();
     for (const size_t index : objects) targets_.push_back({index, trials_ignoring(truth_[index])});
   }
 
-  Outcome match(size_t detection, double score, int rank) {
+  /// Nothing if it is near no object.
+  std::optional<Outcome> match(size_t detection, const Standing& standing) {
     candidates_.clear();
     for (Target& target : targets_) {
       target.iou = overlap_.iou(detection, target.index);
       if (target.iou >= iou_threshold(0)) candidates_.push_back(&target);
     }
-    Outcome outcome{.score = score, .rank = rank, .misses = ~trials_outside(overlap_.area(detection))};
-    for (int band = 0; band < band_count && !candidates_.empty(); ++band) {
+    if (candidates_.empty()) return std::nullopt;
+    Outcome outcome{.standing = standing, .misses = ~trials_outside(overlap_.area(detection))};
+    for (int band = 0; band < band_count; ++band) {
       for (int threshold = 0; threshold < threshold_count; ++threshold) {
         const Trials bit = trial(band, threshold);
         Target* best = best_candidate(bit, iou_threshold(threshold));
@@ -103,26 +116,42 @@ class Matcher {
   std::vector<Target*> candidates_;
 };
 
-/// One class's outcomes, best first. `objects` and `found` are its positions in the two lists.
-std::vector<Outcome> match_class(std::span<const TruthObject> truth, std::span<const ScoredObject> detections,
-                                 std::vector<size_t> objects, std::vector<size_t> found, int cap,
+/// The outcomes of those of one class's detections that are near an object, best first. `objects` and `found` are the
+/// class's positions in the two lists.
+std::vector<Outcome> match_class(std::span<const TruthObject> truth, ScoredObjects detections,
+                                 std::vector<uint32_t> objects, std::vector<uint32_t> found, int cap,
                                  const Overlap& overlap) {
   const auto image_of = [&](size_t i) { return truth[i].image_index; };
   std::ranges::stable_sort(objects, {}, image_of);
-  std::ranges::stable_sort(found, {},
-                           [&](size_t i) { return std::pair(detections[i].image_index, -detections[i].score); });
+  detections.sort_by_image(found);
+  const auto for_each_counted = [&](const auto& visit) {
+    Standing standing;
+    for (size_t i = 0; i < found.size(); ++i) {
+      const ScoredObject detection = detections[found[i]];
+      const bool goes_on = i > 0 && detection.image_index == standing.image_index;
+      standing = {-detection.score, detection.image_index, goes_on ? standing.rank + 1 : 0};
+      if (standing.rank < cap) visit(i, standing);
+    }
+  };
   Matcher matcher(truth, overlap);
   std::vector<Outcome> outcomes;
-  int rank = 0;
-  for (size_t i = 0; i < found.size(); ++i, ++rank) {
-    const ScoredObject& detection = detections[found[i]];
-    if (i == 0 || detection.image_index != detections[found[i - 1]].image_index) {
-      matcher.start_image(std::ranges::equal_range(objects, detection.image_index, {}, image_of));
-      rank = 0;
-    }
-    if (rank < cap) outcomes.push_back(matcher.match(found[i], detection.score, rank));
-  }
-  std::ranges::stable_sort(outcomes, std::greater(), &Outcome::score);
+  std::vector<bool> is_near(found.size());
+  for_each_counted([&](size_t i, const Standing& standing) {
+    if (standing.rank == 0) matcher.start_image(std::ranges::equal_range(objects, standing.image_index, {}, image_of));
+    const auto outcome = matcher.match(found[i], standing);
+    if (outcome) outcomes.push_back(*outcome);
+    is_near[i] = outcome.has_value();
+  });
+  std::ranges::sort(outcomes, {}, &Outcome::standing);
+  for_each_counted([&](size_t i, const Standing& standing) {
+    const auto next =
+        is_near[i] ? outcomes.end() : std::ranges::lower_bound(outcomes, standing, {}, &Outcome::standing);
+    if (next == outcomes.end()) return;
+    const Trials misses = ~trials_outside(overlap.area(found[i]));
+    for (int band = 0; band < band_count && standing.rank < standard_detection_cap; ++band)
+      next->plain_misses[band] += (misses & trial(band, 0)) != 0 ? 1 : 0;
+    next->plain_misses[band_count] += (misses & trial(0, 0)) != 0 ? 1 : 0;
+  });
   return outcomes;
 }
 
@@ -131,32 +160,14 @@ struct Curve {
   double recall = 0;
 };
 
-/// Most detections miss at every threshold, and a curve needs only their number.
-struct Stride {
-  int64_t plain_misses = 0;  ///< since the stride before
-  Trials hits = 0;
-  Trials misses = 0;
-};
-
-std::vector<Stride> strides_of(const std::vector<Outcome>& outcomes, int band, int cap) {
-  std::vector<Stride> strides;
-  int64_t plain_misses = 0;
-  for (const Outcome& outcome : outcomes) {
-    const Trials own = outcome.rank < cap ? trials_of(band) : 0;
-    const bool plain = (outcome.misses & own) == trials_of(band);
-    plain_misses += static_cast<int64_t>(plain);
-    if (((outcome.hits | (plain ? 0 : outcome.misses)) & own) != 0)
-      strides.push_back({std::exchange(plain_misses, 0), outcome.hits, outcome.misses});
-  }
-  return strides;
-}
-
-Curve trace_curve(const std::vector<Stride>& strides, Trials bit, double objects,
+/// Under a cap below the standard one, only the recall is right.
+Curve trace_curve(const std::vector<Outcome>& outcomes, int band, int threshold, int cap, double objects,
                   std::vector<float>* samples = nullptr) {
   std::vector<double> precisions;  // at each hit
   int64_t counted = 0;
-  for (const auto& [plain_misses, hits, misses] : strides) {
-    counted += plain_misses + static_cast<int64_t>(((hits | misses) & bit) != 0);
+  for (const auto& [standing, hits, misses, plain_misses] : outcomes) {
+    const Trials bit = standing.rank < cap ? trial(band, threshold) : 0;
+    counted += plain_misses[cap > standard_detection_cap ? band_count : band] + (((hits | misses) & bit) != 0 ? 1 : 0);
     if ((hits & bit) != 0)
       precisions.push_back(static_cast<double>(precisions.size() + 1) / static_cast<double>(counted));
   }
@@ -173,10 +184,9 @@ Curve trace_curve(const std::vector<Stride>& strides, Trials bit, double objects
 }
 
 Curve mean_curve(const std::vector<Outcome>& outcomes, int band, int cap, double objects) {
-  const std::vector<Stride> strides = strides_of(outcomes, band, cap);
   Curve sum;
   for (int threshold = 0; threshold < threshold_count; ++threshold) {
-    const Curve curve = trace_curve(strides, trial(band, threshold), objects);
+    const Curve curve = trace_curve(outcomes, band, threshold, cap, objects);
     sum.average_precision += curve.average_precision;
     sum.recall += curve.recall;
   }
@@ -203,9 +213,8 @@ Figures class_figures(const std::vector<Outcome>& outcomes, const std::array<dou
   fill_band(2, ap_medium, ar_medium);
   fill_band(3, ap_large, ar_large);
   if (objects[0] == 0) return figures;
-  const std::vector<Stride> strides = strides_of(outcomes, 0, cap);
-  ap50 = trace_curve(strides, trial(0, threshold_50), objects[0], &precisions).average_precision;
-  ap75 = trace_curve(strides, trial(0, threshold_75), objects[0]).average_precision;
+  ap50 = trace_curve(outcomes, 0, threshold_50, cap, objects[0], &precisions).average_precision;
+  ap75 = trace_curve(outcomes, 0, threshold_75, cap, objects[0]).average_precision;
   ar1 = mean_curve(outcomes, 0, 1, objects[0]).recall;
   ar10 = mean_curve(outcomes, 0, 10, objects[0]).recall;
   if (raised_cap > cap) raised = mean_curve(outcomes, 0, raised_cap, objects[0]).average_precision;
@@ -222,10 +231,12 @@ Metric mean_over_classes(const std::vector<Figures>& classes, size_t figure) {
   return count > 0 ? Metric(sum / count) : std::nullopt;
 }
 
-template <typename Item>
-std::vector<std::vector<size_t>> positions_by_class(std::span<const Item> items, int class_count) {
-  std::vector<std::vector<size_t>> positions(class_count);
-  for (size_t i = 0; i < items.size(); ++i) positions.at(items[i].class_index).push_back(i);
+std::vector<std::vector<uint32_t>> positions_by_class(const auto& items, int class_count) {
+  std::vector<uint32_t> counts(class_count);
+  for (size_t i = 0; i < items.size(); ++i) ++counts.at(items[i].class_index);
+  std::vector<std::vector<uint32_t>> positions(class_count);
+  for (int i = 0; i < class_count; ++i) positions[i].reserve(counts[i]);
+  for (uint32_t i = 0; i < items.size(); ++i) positions[items[i].class_index].push_back(i);
   return positions;
 }
 
@@ -239,6 +250,14 @@ int most_objects_in_one_image(std::span<const TruthObject> truth) {
 }
 
 }  // namespace
+
+void ScoredObjects::sort_by_image(std::span<uint32_t> positions) const {
+  const auto sort_in = [&](auto list) {
+    const auto key = [&](uint32_t i) { return std::tuple(list[i].image_index, -list[i].score, i); };
+    if (!std::ranges::is_sorted(positions, {}, key)) std::ranges::sort(positions, {}, key);
+  };
+  compact_.empty() ? sort_in(exact_) : sort_in(compact_);
+}
 
 double box_iou(const CocoBox& found, const CocoBox& object, bool crowd) {
   const double width = std::min(found.x + found.width, object.x + object.width) - std::max(found.x, object.x);
@@ -254,12 +273,13 @@ int detection_cap(std::span<const TruthObject> truth) {
   return most <= standard_detection_cap ? standard_detection_cap : (2 * most + 99) / 100 * 100;
 }
 
-Metrics evaluate_overlaps(std::span<const TruthObject> truth, std::span<const ScoredObject> detections, int class_count,
+Metrics evaluate_overlaps(std::span<const TruthObject> truth, ScoredObjects detections, int class_count,
                           const Overlap& overlap) {
-  Metrics metrics{.detections = std::ssize(detections),
+  Metrics metrics{.detections = static_cast<int64_t>(detections.size()),
                   .most_objects = most_objects_in_one_image(truth),
                   .raised_cap = detection_cap(truth)};
-  if (!detections.empty()) metrics.highest_score = std::ranges::max(detections, {}, &ScoredObject::score).score;
+  for (size_t i = 0; i < detections.size(); ++i)
+    metrics.highest_score = std::max(metrics.highest_score, std::optional(detections[i].score));
 
   auto objects = positions_by_class(truth, class_count);
   auto found = positions_by_class(detections, class_count);
@@ -284,7 +304,7 @@ Metrics evaluate_overlaps(std::span<const TruthObject> truth, std::span<const Sc
   return metrics;
 }
 
-Metrics evaluate_boxes(std::span<const TruthObject> truth, std::span<const ScoredObject> detections, int class_count) {
+Metrics evaluate_boxes(std::span<const TruthObject> truth, ScoredObjects detections, int class_count) {
   return evaluate_overlaps(
       truth, detections, class_count,
       {.area = [&](size_t i) { return detections[i].box.width * detections[i].box.height; },

@@ -43,6 +43,36 @@ struct ScoredObject {
   double score = 0;
 };
 
+/// The same as a model gives it, in 28 bytes.
+struct CompactObject {
+  int image_index = 0;
+  int class_index = 0;
+  Box box;
+  float score = 0;
+};
+
+/// A view of a list of either kind, with under 2^32 items.
+class ScoredObjects {
+ public:
+  ScoredObjects() = default;
+  template <std::convertible_to<std::span<const ScoredObject>> List>
+  ScoredObjects(const List& list) : exact_(list) {}
+  ScoredObjects(const std::vector<CompactObject>& list) : compact_(list) {}
+
+  size_t size() const { return exact_.size() + compact_.size(); }
+  ScoredObject operator[](size_t index) const {
+    if (compact_.empty()) return exact_[index];
+    const CompactObject& one = compact_[index];
+    return {one.image_index, one.class_index, coco_box(one.box), one.score};
+  }
+  /// Sorts positions in the list by image, and within an image best first.
+  void sort_by_image(std::span<uint32_t> positions) const;
+
+ private:
+  std::span<const ScoredObject> exact_;
+  std::span<const CompactObject> compact_;
+};
+
 /// In 0..1, or nothing where there are no objects to find.
 using Metric = std::optional<double>;
 
@@ -85,11 +115,11 @@ struct Overlap {
 };
 
 /// COCO's evaluation, with pycocotools' results. Class indices must be in [0, class_count).
-/// Memory grows with the two lists, never with their product.
-Metrics evaluate_overlaps(std::span<const TruthObject> truth, std::span<const ScoredObject> detections, int class_count,
+/// It takes 4 bytes for each detection, and more only for those that match an object.
+Metrics evaluate_overlaps(std::span<const TruthObject> truth, ScoredObjects detections, int class_count,
                           const Overlap& overlap);
 
-Metrics evaluate_boxes(std::span<const TruthObject> truth, std::span<const ScoredObject> detections, int class_count);
+Metrics evaluate_boxes(std::span<const TruthObject> truth, ScoredObjects detections, int class_count);
 
 /// Every object of a split; image indices are positions in it.
 std::vector<TruthObject> truth_of(const Split& split);

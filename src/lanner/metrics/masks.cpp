@@ -1,6 +1,6 @@
 #include "lanner/metrics/masks.h"
 
-#include <numeric>
+#include <algorithm>
 
 #include "lanner/base/packing.h"
 #include "lanner/dataset/dataset.h"
@@ -24,12 +24,7 @@ TruthObject truth_object(const Instance& object, int image_index) {
 
 }  // namespace
 
-void MaskEvaluation::add_image(std::span<const MaskedTruth> truth, std::span<const MaskedDetection> detections) {
-  const size_t first_object = add_truth(truth);
-  for (const MaskedDetection& found : detections) add_detection(truth, first_object, found);
-}
-
-size_t MaskEvaluation::add_truth(std::span<const MaskedTruth> truth) {
+size_t MaskOverlaps::add_truth(std::span<const MaskedTruth> truth) {
   for (const auto& [object, mask] : truth) {
     truth_.push_back(object);
     truth_pixels_.push_back(rle_area(mask));
@@ -37,8 +32,8 @@ size_t MaskEvaluation::add_truth(std::span<const MaskedTruth> truth) {
   return truth_.size() - truth.size();
 }
 
-void MaskEvaluation::add_detection(std::span<const MaskedTruth> truth, size_t first_object,
-                                   const MaskedDetection& found) {
+void MaskOverlaps::add_detection(std::span<const MaskedTruth> truth, size_t first_object,
+                                 const MaskedDetection& found) {
   // No threshold is below a half.
   for (size_t i = 0; i < truth.size(); ++i) {
     const auto& [object, mask] = truth[i];
@@ -48,40 +43,37 @@ void MaskEvaluation::add_detection(std::span<const MaskedTruth> truth, size_t fi
     if (2 * theirs < own || (2 * own < theirs && !object.crowd)) continue;
     const int64_t shared = rle_intersection(found.mask, mask);
     const double iou = static_cast<double>(shared) / static_cast<double>(object.crowd ? own : own + theirs - shared);
-    if (iou >= 0.5) matches_.push_back({detections_.size(), first_object + i, iou});
+    if (iou >= 0.5) matches_.push_back({areas_.size(), first_object + i, iou});
   }
-  detections_.push_back(found.object);
   areas_.push_back(found.area);
 }
 
-Metrics MaskEvaluation::metrics(int class_count) const {
-  std::vector<size_t> starts(detections_.size() + 1);
-  for (const Match& match : matches_) ++starts[match.detection + 1];
-  std::inclusive_scan(starts.begin(), starts.end(), starts.begin());
-  const auto overlap = [&](size_t detection, size_t object) {
-    const std::span own(matches_.data() + starts[detection], matches_.data() + starts[detection + 1]);
+Metrics MaskOverlaps::metrics(ScoredObjects detections, int class_count) const {
+  std::vector<bool> has_match(areas_.size());
+  for (const Match& match : matches_) has_match[match.detection] = true;
+  const auto overlap = [&](size_t detection, size_t object) -> double {
+    if (!has_match[detection]) return 0;
+    const auto own = std::ranges::equal_range(matches_, detection, {}, &Match::detection);
     const auto found = std::ranges::find(own, object, &Match::object);
     return found == own.end() ? 0 : found->iou;
   };
-  return evaluate_overlaps(truth_, detections_, class_count, {[&](size_t i) { return areas_[i]; }, overlap});
+  return evaluate_overlaps(truth_, detections, class_count, {[&](size_t i) { return areas_[i]; }, overlap});
 }
 
-void MaskEvaluation::pack_into(std::string& bytes) const {
+void MaskOverlaps::pack_into(std::string& bytes) const {
   pack(bytes, matches_);
   pack(bytes, truth_);
   pack(bytes, truth_pixels_);
-  pack(bytes, detections_);
   pack(bytes, areas_);
 }
 
-void MaskEvaluation::add_packed(std::string_view& bytes) {
+void MaskOverlaps::add_packed(std::string_view& bytes) {
   std::vector<Match> theirs;
   unpack(bytes, theirs);
   for (const auto& [detection, object, iou] : theirs)
-    matches_.push_back({detections_.size() + detection, truth_.size() + object, iou});
+    matches_.push_back({areas_.size() + detection, truth_.size() + object, iou});
   unpack(bytes, truth_);
   unpack(bytes, truth_pixels_);
-  unpack(bytes, detections_);
   unpack(bytes, areas_);
 }
 

@@ -22,17 +22,17 @@ struct MaskedDetection {
   double area = 0;  ///< decides the size band in which it can be a false alarm
 };
 
-/// COCO's evaluation of masks, an image at a time. It keeps overlaps and no mask, so memory does not grow with them.
-class MaskEvaluation {
+/// The overlaps of masks, taken an image at a time. It keeps no mask, so memory does not grow with them.
+class MaskOverlaps {
  public:
-  /// All of one image's objects and detections, in masks of one size. Images may come in any order.
-  void add_image(std::span<const MaskedTruth> truth, std::span<const MaskedDetection> detections);
+  void reserve(size_t detections) { areas_.reserve(detections); }
 
-  /// The same in two steps. `add_truth` gives the number that `add_detection` takes with the same objects.
+  /// All of one image's objects. Images may come in any order. Gives the number that `add_detection` takes with them.
   size_t add_truth(std::span<const MaskedTruth> truth);
   void add_detection(std::span<const MaskedTruth> truth, size_t first_object, const MaskedDetection& found);
 
-  Metrics metrics(int class_count) const;
+  /// `detections` are those that were added, in their order.
+  Metrics metrics(ScoredObjects detections, int class_count) const;
 
   /// These two pass one process's images to another's evaluation. See base/packing.h.
   void pack_into(std::string& bytes) const;
@@ -46,10 +46,24 @@ class MaskEvaluation {
   };
 
   std::vector<TruthObject> truth_;
-  std::vector<ScoredObject> detections_;
   std::vector<double> areas_;
   std::vector<int64_t> truth_pixels_;
   std::vector<Match> matches_;  ///< only those that could count, by detection
+};
+
+/// The same with a list of its own, for a caller that keeps none.
+class MaskEvaluation {
+ public:
+  size_t add_truth(std::span<const MaskedTruth> truth) { return overlaps_.add_truth(truth); }
+  void add_detection(std::span<const MaskedTruth> truth, size_t first_object, const MaskedDetection& found) {
+    overlaps_.add_detection(truth, first_object, found);
+    detections_.push_back(found.object);
+  }
+  Metrics metrics(int class_count) const { return overlaps_.metrics(detections_, class_count); }
+
+ private:
+  MaskOverlaps overlaps_;
+  std::vector<ScoredObject> detections_;
 };
 
 /// An object with only a box cannot judge a mask, so its box becomes a region to ignore.

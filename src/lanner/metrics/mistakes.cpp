@@ -1,7 +1,9 @@
 #include "lanner/metrics/mistakes.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
+#include <numeric>
 
 namespace lanner {
 namespace {
@@ -12,8 +14,9 @@ constexpr double touching_iou = 0.1;
 constexpr size_t worst_images = 8;
 
 struct Judged {
-  const ScoredObject* detection = nullptr;
-  int object = -1;  ///< the one that it hits
+  ScoredObject detection;
+  uint32_t position = 0;  ///< in the list
+  int object = -1;        ///< the one that it hits
 };
 
 /// One image's objects and detections. Detections come best first, so a threshold keeps the hits of those above it.
@@ -38,48 +41,97 @@ class Answers {
 
   /// Also drops the detections that a crowd region excuses.
   void find_hits() {
-    std::ranges::stable_sort(found, std::greater(), [](const Judged& one) { return one.detection->score; });
     std::vector<bool> taken(objects.size());
-    for (auto& [detection, object] : found) {
-      const int own_class = detection->class_index;
+    for (auto& [detection, position, object] : found) {
+      const int own_class = detection.class_index;
       object =
-          nearest(*detection, matching_iou, [&](int i) { return !taken[i] && objects[i]->class_index == own_class; });
+          nearest(detection, matching_iou, [&](int i) { return !taken[i] && objects[i]->class_index == own_class; });
       if (object >= 0) taken[object] = true;
     }
     std::erase_if(found, [&](const Judged& one) {
       return one.object < 0 && std::ranges::any_of(
                                    crowds,
                                    [&](const TruthObject* crowd) {
-                                     return crowd->class_index == one.detection->class_index &&
-                                            box_iou(one.detection->box, crowd->box, true) >= matching_iou;
+                                     return crowd->class_index == one.detection.class_index &&
+                                            box_iou(one.detection.box, crowd->box, true) >= matching_iou;
                                    });
     });
   }
 };
 
-/// Midway between the last score that the best F1 keeps and the first that it drops.
-std::optional<double> best_threshold(const std::map<int, Answers>& images) {
-  std::vector<std::pair<double, bool>> ranked;
-  double objects = 0;
-  for (const auto& [image, answers] : images) {
-    objects += static_cast<double>(answers.objects.size());
-    for (const Judged& one : answers.found) ranked.emplace_back(one.detection->score, one.object >= 0);
-  }
-  std::ranges::sort(ranked, std::greater());
-  std::optional<double> threshold;
-  double best = 0;
-  double hits = 0;
-  for (size_t kept = 1; kept <= ranked.size(); ++kept) {
-    const auto [score, is_hit] = ranked[kept - 1];
-    hits += is_hit ? 1 : 0;
-    const double next = kept < ranked.size() ? ranked[kept].first : std::min(0.0, score - 1e-9);
-    if (const double f1 = 2 * hits / (static_cast<double>(kept) + objects); next < score && f1 > best) {
-      best = f1;
-      threshold = (score + next) / 2;
+/// Matches one image at a time, so that memory grows by only 4 bytes for each detection.
+class AllAnswers {
+ public:
+  AllAnswers(std::span<const TruthObject> truth, ScoredObjects detections)
+      : detections_(detections), positions_(detections.size()) {
+    std::iota(positions_.begin(), positions_.end(), 0);
+    detections.sort_by_image(positions_);
+    for (const TruthObject& object : truth) {
+      Answers& answers = images_[object.image_index];
+      (object.crowd ? answers.crowds : answers.objects).push_back(&object);
+    }
+    for (int last = -1; const uint32_t position : positions_) {
+      if (const int image = detections[position].image_index; std::exchange(last, image) != image) images_[image];
     }
   }
-  return threshold;
-}
+
+  void for_each_image(double least_score, const std::function<void(int, const Answers&)>& visit) const {
+    auto next = positions_.begin();
+    for (const auto& [image, labels] : images_) {
+      Answers answers = labels;
+      for (; next != positions_.end() && detections_[*next].image_index == image; ++next) {
+        if (detections_[*next].score >= least_score) answers.found.push_back({detections_[*next], *next});
+      }
+      answers.find_hits();
+      visit(image, answers);
+    }
+  }
+
+  /// Midway between the last score that the best F1 keeps and the first that it drops.
+  std::optional<double> best_threshold() const {
+    // F1 can be at its best only at the score of a hit.
+    struct Level {
+      double score = 0;
+      int64_t kept = 0;  ///< the detections from this score up to the level above
+      std::optional<double> highest_kept;
+    };
+    std::vector<Level> levels;
+    std::vector<bool> counts(detections_.size());
+    double objects = 0;
+    for_each_image(-std::numeric_limits<double>::infinity(), [&](int, const Answers& answers) {
+      objects += static_cast<double>(answers.objects.size());
+      for (const Judged& one : answers.found) {
+        counts[one.position] = true;
+        if (one.object >= 0) levels.push_back({one.detection.score});
+      }
+    });
+    std::ranges::sort(levels, std::greater(), &Level::score);
+    levels.push_back({-std::numeric_limits<double>::infinity()});
+    for (size_t i = 0; i < detections_.size(); ++i) {
+      if (!counts[i]) continue;
+      Level& level = *std::ranges::lower_bound(levels, detections_[i].score, std::greater(), &Level::score);
+      ++level.kept;
+      level.highest_kept = std::max(level.highest_kept, std::optional(detections_[i].score));
+    }
+    std::optional<double> threshold;
+    double best = 0;
+    double kept = 0;
+    for (size_t hits = 1; hits < levels.size(); ++hits) {
+      const double score = levels[hits - 1].score;
+      kept += static_cast<double>(levels[hits - 1].kept);
+      if (const double f1 = 2 * static_cast<double>(hits) / (kept + objects); levels[hits].score < score && f1 > best) {
+        best = f1;
+        threshold = (score + levels[hits].highest_kept.value_or(std::min(0.0, score - 1e-9))) / 2;
+      }
+    }
+    return threshold;
+  }
+
+ private:
+  ScoredObjects detections_;
+  std::vector<uint32_t> positions_;
+  std::map<int, Answers> images_;  ///< with no detections
+};
 
 Mark mark_of(Fate fate, int class_index, const CocoBox& box, double score) {
   const auto narrow = [](double value) { return static_cast<float>(value); };
@@ -98,7 +150,7 @@ std::vector<Mark> marks_of(const Answers& answers, Cells& cells) {
   }
   std::vector<Mark> marks;
   for (const Judged& one : answers.found) {
-    const ScoredObject& detection = *one.detection;
+    const ScoredObject& detection = one.detection;
     const auto is_same = [&](int i) { return answers.objects[i]->class_index == detection.class_index; };
     const int other = answers.nearest(detection, matching_iou, [&](int i) { return !answered[i] && !is_same(i); });
     const int near = answers.nearest(detection, touching_iou, [&](int i) { return !answered[i] && is_same(i); });
@@ -133,17 +185,9 @@ double share_of(int64_t part, int64_t whole) {
 double Mistakes::precision() const { return share_of(count(Fate::hit), detections()); }
 double Mistakes::recall() const { return share_of(count(Fate::hit), objects()); }
 
-Mistakes find_mistakes(std::span<const TruthObject> truth, std::span<const ScoredObject> detections,
-                       std::span<const double> scales) {
-  std::map<int, Answers> images;
-  for (const TruthObject& object : truth) {
-    Answers& answers = images[object.image_index];
-    (object.crowd ? answers.crowds : answers.objects).push_back(&object);
-  }
-  for (const ScoredObject& detection : detections) images[detection.image_index].found.push_back({&detection});
-  for (auto& [image, answers] : images) answers.find_hits();
-
-  Mistakes mistakes{best_threshold(images)};
+Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detections, std::span<const double> scales) {
+  const AllAnswers images(truth, detections);
+  Mistakes mistakes{images.best_threshold()};
   const double threshold = mistakes.threshold.value_or(usual_threshold);
   const auto is_small = [&](const TruthObject* object) {
     return !scales.empty() &&
@@ -151,25 +195,24 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, std::span<const Score
   };
   Cells cells;
   int64_t tight = 0;
-  for (auto& [image, answers] : images) {
-    std::erase_if(answers.found, [&](const Judged& one) { return one.detection->score < threshold; });
+  images.for_each_image(threshold, [&](int image, const Answers& answers) {
     mistakes.small_objects += std::ranges::count_if(answers.objects, is_small);
-    for (const auto& [detection, object] : answers.found) {
+    for (const auto& [detection, position, object] : answers.found) {
       if (object < 0) continue;
       mistakes.small_hits += is_small(answers.objects[object]) ? 1 : 0;
-      tight += box_iou(detection->box, answers.objects[object]->box, false) >= tight_iou ? 1 : 0;
+      tight += box_iou(detection.box, answers.objects[object]->box, false) >= tight_iou ? 1 : 0;
     }
     FaultyImage faulty{.image_index = image, .marks = marks_of(answers, cells)};
     for (const Mark& mark : faulty.marks) {
       ++mistakes.counts.at(static_cast<size_t>(mark.fate));
       faulty.mistakes += mark.fate == Fate::hit ? 0 : 1;
     }
-    if (faulty.mistakes == 0) continue;
+    if (faulty.mistakes == 0) return;
     auto& worst = mistakes.worst;
     const auto place = std::ranges::upper_bound(worst, faulty.mistakes, std::greater(), &FaultyImage::mistakes);
     worst.insert(place, std::move(faulty));
     if (worst.size() > worst_images) worst.pop_back();
-  }
+  });
   for (const auto& [classes, count] : cells) mistakes.confusion.push_back({classes.first, classes.second, count});
   mistakes.tight_share = share_of(tight, mistakes.count(Fate::hit));
   return mistakes;

@@ -72,7 +72,7 @@ struct Mistakes {
 constexpr double usual_threshold = 0.5;
 
 /// `scales` has, for each image, the factor by which the network sees it resized; it is empty where that is unknown.
-Mistakes find_mistakes(std::span<const TruthObject> truth, std::span<const ScoredObject> detections,
+Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detections,
                        std::span<const double> scales = {});
 
 /// The threshold, precision, recall and counts: what a report's `details` hold.

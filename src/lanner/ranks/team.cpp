@@ -13,17 +13,6 @@
 
 namespace lanner {
 
-Launch this_launch() {
-  const auto number = [](const char* name) {
-    return static_cast<int>(std::strtol(environment_variable(name).c_str(), nullptr, 10));
-  };
-  if (const int size = number("OMPI_COMM_WORLD_SIZE"); size > 0) return {number("OMPI_COMM_WORLD_RANK"), size, true};
-  if (const int size = number("PMI_SIZE"); size > 0) return {number("PMI_RANK"), size};
-  // Not SLURM_NTASKS, which a batch script has too.
-  if (const int size = number("SLURM_STEP_NUM_TASKS"); size > 0) return {number("SLURM_PROCID"), size};
-  return {};
-}
-
 std::string host_name() {
   std::array<char, 256> name{};
   ::gethostname(name.data(), name.size() - 1);

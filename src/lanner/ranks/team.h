@@ -8,17 +8,9 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/packing.h"
+#include "lanner/ranks/launch.h"
 
 namespace lanner {
-
-/// This process's place in a job, as mpirun or srun has told it.
-struct Launch {
-  int rank = 0;
-  int size = 1;
-  bool by_open_mpi = false;
-};
-
-Launch this_launch();
 
 std::string host_name();
 

@@ -9,6 +9,7 @@
 #include <chrono>
 #include <set>
 
+#include "lanner/base/ownership.h"
 #include "lanner/base/packing.h"
 #include "lanner/base/units.h"
 
@@ -116,7 +117,7 @@ void EventFile::begin(double now) {
   std::error_code ignored;
   fs::create_directories(folder_, ignored);
   for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(folder_, ignored), {})) {
-    if (file.extension() == ".lanner") fs::remove(file, ignored);
+    if (file.extension() == ".lanner") remove_output(file);
   }
   file_ = folder_ / fmt::format("events.out.tfevents.{:.3f}.lanner", now);
   stream_ = std::ofstream(file_, std::ios::binary);

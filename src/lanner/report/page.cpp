@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "lanner/base/diagnostic.h"
+#include "lanner/base/ownership.h"
 #include "lanner/imaging/draw.h"
 
 // Plotly's script, as it is on the machine that builds Lanner.
@@ -84,7 +85,8 @@ Picture picture_for_page(const cv::Mat& rgb, std::string caption) {
 }
 
 void require_page_name(const fs::path& file) {
-  if (file.empty() || file.extension() == ".html" || file.extension() == ".htm") return;
+  if (file.empty()) return;
+  if (file.extension() == ".html" || file.extension() == ".htm") return require_replaceable(file);
   fail(Failure::usage, "bad-value", fmt::format("--report cannot be \"{}\"", file.string()),
        "give a file whose name ends in .html");
 }
@@ -157,8 +159,10 @@ void Page::charts(const std::vector<Chart>& charts) {
   body_ += "</div>\n";
 }
 
+int64_t Page::script_bytes() { return &lanner_plotly_end - &lanner_plotly; }
+
 void Page::write(const fs::path& file) const {
-  AtomicFile output(file);
+  OutputFile output(file);
   output.write(fmt::format("{}<nav>{}</nav>\n{}", head_, contents_, body_));
   if (!plots_.empty()) {
     output.write(fmt::format(R"(<script type="application/json" id="plots">{}</script><script id="plotly">)",

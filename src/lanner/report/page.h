@@ -64,6 +64,8 @@ class Page {
   /// Side by side. One with no points is left out.
   void charts(const std::vector<Chart>& charts);
 
+  /// What a page with charts holds beyond its own contents.
+  static int64_t script_bytes();
   void write(const fs::path& file) const;
 
  private:

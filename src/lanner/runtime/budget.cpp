@@ -1,6 +1,7 @@
 #include "lanner/runtime/budget.h"
 
 #include <c10/core/CachingDeviceAllocator.h>
+#include <fmt/format.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -8,16 +9,32 @@
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
 #include "lanner/memory/pool.h"
+#include "lanner/runtime/device.h"
 
 namespace lanner {
 namespace {
 
-/// For what grows outside the pool within one step.
+/// For what grows outside the pool after the rehearsal. A part of it is kept free at every step.
 constexpr int64_t margin_bytes = 24 * mebibyte;
-/// For LibTorch's code, which the first rehearsal pages in as it goes.
-constexpr int64_t unloaded_code_bytes = 48 * mebibyte;
+constexpr int64_t step_margin_bytes = 8 * mebibyte;
+/// For the code that a run pages in as it goes, unless there is more already.
+constexpr int64_t least_code_bytes = 64 * mebibyte;
 
 int64_t outside_pool_now() { return resident_bytes() - host_pool().usage().resident_bytes; }
+
+/// In coarse steps, so that two processes that do the same work come to the same figure, and so to the same plan.
+int64_t outside_pool_to_plan_for() {
+  const auto rounded_up = [](int64_t bytes, int64_t step) { return (bytes + step - 1) / step * step; };
+  ::malloc_trim(0);
+  const int64_t code = resident_file_bytes();
+  if (getenv("DBG"))
+    fprintf(stderr, "outside %.1f file %.1f pool %.1f/%.1f peak %.1f heap %.1f\n",
+            (outside_pool_now() - code) / 1048576., code / 1048576., host_pool().usage().used_bytes / 1048576.,
+            host_pool().usage().resident_bytes / 1048576., host_pool().usage().peak_used_bytes / 1048576.,
+            (mallinfo2().uordblks + mallinfo2().hblkhd) / 1048576.);
+  return rounded_up(outside_pool_now() - code, 4 * mebibyte) +
+         std::max(least_code_bytes, rounded_up(code, 16 * mebibyte));
+}
 
 c10::DeviceAllocator& allocator_of(c10::Device device) { return *c10::getDeviceAllocator(device.type()); }
 
@@ -37,10 +54,10 @@ int64_t usable_bytes(c10::Device device) {
   return static_cast<int64_t>(allocator_of(device).getMemoryInfo(device.index()).first) + reserved_on(device).current;
 }
 
-Budget::Budget(c10::Device device, int64_t bytes)
-    : device_(device), bytes_(bytes), outside_at_start_bytes_(outside_pool_now()) {
+Budget::Budget(c10::Device device, int64_t bytes) : device_(device), bytes_(bytes) {
   cap_device(device, bytes);
-  begin_rehearsal(0);
+  begin_measuring();
+  enforce(0);
   peak_bytes_ = 0;  // what the device held earlier was another run's
 }
 
@@ -54,45 +71,63 @@ Budget::~Budget() {
   }
 }
 
-void Budget::enforce(int64_t loader_bytes) {
-  if (!device_.is_cpu()) return;
-  host_pool().set_cap(bytes_ - margin_bytes - std::max(outside_pool_bytes_ + loader_bytes, outside_pool_now()));
+int64_t Budget::pool_cap(int64_t reserve_bytes) const {
+  return bytes_ - std::max(outside_pool_bytes_ + reserve_bytes + margin_bytes, outside_pool_now() + step_margin_bytes);
 }
 
-void Budget::begin_rehearsal(int64_t loader_bytes) {
+void Budget::enforce(int64_t reserve_bytes) {
+  if (device_.is_cpu()) host_pool().set_cap(pool_cap(reserve_bytes));
+}
+
+bool Budget::has_room_for(int64_t reserve_bytes) const {
+  return !device_.is_cpu() || pool_cap(reserve_bytes) >= host_pool().usage().used_bytes;
+}
+
+void Budget::begin_measuring() {
   if (device_.is_cpu()) {
     host_pool().reset_peak();
-    held_bytes_ = host_pool().usage().used_bytes;
-    ::malloc_trim(0);
-    outside_pool_bytes_ = std::max(outside_pool_now(), outside_at_start_bytes_ + unloaded_code_bytes);
-    enforce(loader_bytes);
+    outside_pool_bytes_ = outside_pool_to_plan_for();
   } else if (allocator_of(device_).initialized()) {
     peak_bytes();
     allocator_of(device_).emptyCache();
     allocator_of(device_).resetPeakStats(device_.index());
-    held_bytes_ = reserved_on(device_).current;
   }
 }
 
-int64_t Budget::end_rehearsal(int64_t loader_bytes) {
-  if (!device_.is_cpu()) return rehearsed_bytes_ = reserved_on(device_).peak;
-  outside_pool_bytes_ = outside_pool_now();
-  rehearsed_bytes_ = host_pool().usage().peak_used_bytes;
-  enforce(loader_bytes);
-  const int64_t beside = outside_pool_bytes_ + loader_bytes;
-  return beside +
-         std::max(rehearsed_bytes_, std::min(Pool::resident_limit(rehearsed_bytes_), bytes_ - margin_bytes - beside));
+std::optional<Rehearsal> Budget::rehearse(int64_t reserve_bytes, const std::function<void()>& work) {
+  begin_measuring();
+  enforce(reserve_bytes);
+  const bool on_cpu = device_.is_cpu();
+  const int64_t held = on_cpu ? host_pool().usage().used_bytes : reserved_on(device_).current;
+  if (!has_room_for(reserve_bytes) || !has_memory_for(work)) return std::nullopt;
+  const int64_t peak = on_cpu ? host_pool().usage().peak_used_bytes : reserved_on(device_).peak;
+  if (on_cpu) outside_pool_bytes_ = outside_pool_to_plan_for();
+  const int64_t beside = on_cpu ? outside_pool_bytes_ + reserve_bytes + margin_bytes : 0;
+  if (beside + peak > bytes_) return std::nullopt;
+  return Rehearsal{.needed_bytes = beside + peak,
+                   .planned_bytes = std::min(bytes_, beside + (on_cpu ? Pool::resident_limit(peak) : peak)),
+                   .own_bytes = std::max<int64_t>(1, peak - held)};
 }
 
-int64_t Budget::needed_bytes(int64_t loader_bytes) const {
-  if (!device_.is_cpu()) return rehearsed_bytes_;
-  return rehearsed_bytes_ + std::max(outside_pool_bytes_, outside_at_start_bytes_ + unloaded_code_bytes) +
-         loader_bytes + margin_bytes;
+Rehearsal Budget::with_more_reserve(const Rehearsal& rehearsal, int64_t more_bytes) const {
+  if (!device_.is_cpu()) return rehearsal;
+  return {rehearsal.needed_bytes + more_bytes, std::min(bytes_, rehearsal.planned_bytes + more_bytes),
+          rehearsal.own_bytes};
 }
 
-int64_t Budget::room_in_rehearsals(int64_t loader_bytes) const {
-  return 1 + std::max<int64_t>(0, bytes_ - needed_bytes(loader_bytes)) /
-                 std::max<int64_t>(1, rehearsed_bytes_ - held_bytes_);
+int64_t Budget::planned_for_peak_so_far() {
+  return std::min(bytes_, peak_bytes() + (device_.is_cpu() ? step_margin_bytes : 0));
+}
+
+std::optional<Diagnostic> Budget::excess() {
+  if (getenv("DBG")) outside_pool_to_plan_for();
+  if (peak_bytes() <= bytes_) return std::nullopt;
+  return Diagnostic{
+      .code = "over-budget",
+      .severity = Severity::warning,
+      .message = fmt::format("the process has had {} of memory at its peak, which is over the budget of {}",
+                             format_bytes(peak_bytes_), format_bytes(bytes_)),
+      .help = "the result is sound; where the budget is a hard limit, leave that much more room"};
 }
 
 int64_t Budget::peak_bytes() {

@@ -3,15 +3,27 @@
 #include <c10/core/Device.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
+
+#include "lanner/base/diagnostic.h"
 
 namespace lanner {
 
 /// What is free on the device now, with what this process already holds there.
 int64_t usable_bytes(c10::Device device);
 
+/// What some work takes, with all that the process holds beside it.
+struct Rehearsal {
+  int64_t needed_bytes = 0;   ///< the smallest budget under which it passes
+  int64_t planned_bytes = 0;  ///< the peak of a run that repeats it under this budget
+  int64_t own_bytes = 0;      ///< the part of those that goes when the work is done
+};
+
 /// The memory that a run may use on its device. On a CPU that is the resident memory of the whole process, and
 /// on another device what LibTorch's allocator holds. Allocations past it fail.
+/// `reserve_bytes` is host memory that is taken outside the pool while the work goes on, as by its loader.
 class Budget {
  public:
   Budget(c10::Device device, int64_t bytes);
@@ -21,28 +33,31 @@ class Budget {
 
   int64_t bytes() const { return bytes_; }
 
-  /// Caps the pool at what the rest of the process and `loader_bytes` leave of the budget. Call it between steps.
-  void enforce(int64_t loader_bytes);
+  /// Caps the pool at what the rest of the process and the reserve leave of the budget. Call it between steps.
+  void enforce(int64_t reserve_bytes);
+  /// Whether the reserve fits beside what the pool has in use.
+  bool has_room_for(int64_t reserve_bytes) const;
 
-  /// Starts a measurement, and gives idle memory back.
-  void begin_rehearsal(int64_t loader_bytes);
-  /// The peak that a run will have if it repeats the work done since begin_rehearsal, with its loader beside it.
-  int64_t end_rehearsal(int64_t loader_bytes);
-  /// The smallest budget under which that rehearsal would pass.
-  int64_t needed_bytes(int64_t loader_bytes) const;
-  /// How many times over that rehearsal's work is sure to fit at once.
-  int64_t room_in_rehearsals(int64_t loader_bytes) const;
+  /// Gives idle memory back, and measures the work. Nothing if it does not fit.
+  std::optional<Rehearsal> rehearse(int64_t reserve_bytes, const std::function<void()>& work);
 
+  /// The same work beside a larger reserve.
+  Rehearsal with_more_reserve(const Rehearsal& rehearsal, int64_t more_bytes) const;
+
+  /// The peak so far, with room for what another process would differ by, and at most the budget.
+  int64_t planned_for_peak_so_far();
   /// The most that the process has used on the device.
   int64_t peak_bytes();
+  /// The warning `over-budget`, if that has passed the budget.
+  std::optional<Diagnostic> excess();
 
  private:
+  void begin_measuring();
+  int64_t pool_cap(int64_t reserve_bytes) const;
+
   c10::Device device_;
   int64_t bytes_;
-  int64_t outside_at_start_bytes_;
   int64_t outside_pool_bytes_ = 0;  ///< code, labels and small blocks, with no loader running
-  int64_t held_bytes_ = 0;          ///< when the rehearsal began
-  int64_t rehearsed_bytes_ = 0;
   int64_t peak_bytes_ = 0;
 };
 

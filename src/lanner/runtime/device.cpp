@@ -1,6 +1,9 @@
 #include "lanner/runtime/device.h"
 
 #include <ATen/Context.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/zeros.h>
+#include <c10/core/GradMode.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/util/Exception.h>
 #include <fmt/format.h>
@@ -46,6 +49,13 @@ void require_gpu(const std::string& name, c10::Device device, const Observer& ob
                    gpu_facts().gpus.empty() ? "no NVIDIA GPU was found" : "there is no such GPU",
                    gpu_facts().build.cuda == 0 ? ", and this LibTorch is a CPU-only build" : ""),
        "choose a device that `lanner doctor` lists, or add --device cpu");
+}
+
+/// A backward pass that throws leaves its waiting nodes in this thread's queue, and they hold the whole graph with its
+/// activations. The next pass discards them, so a tiny one is run.
+void drop_abandoned_backward_pass() {
+  const c10::AutoGradMode with_gradients(true);
+  at::zeros({}).requires_grad_().neg().backward();
 }
 
 }  // namespace
@@ -134,8 +144,9 @@ bool has_memory_for(const std::function<void()>& work) {
     return true;
   } catch (const std::exception& error) {
     if (classify(error) != Fault::out_of_memory) throw;
-    return false;
   }
+  drop_abandoned_backward_pass();
+  return false;
 }
 
 }  // namespace lanner

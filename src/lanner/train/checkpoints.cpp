@@ -5,6 +5,8 @@
 #include <charconv>
 #include <ranges>
 
+#include "lanner/base/ownership.h"
+
 namespace lanner {
 namespace {
 
@@ -41,7 +43,7 @@ void Checkpoints::save(const std::vector<StoredTensor>& tensors, const ModelDesc
   save_weights(folder_ / name_of(state.now.step), tensors, description,
                {{state_key, json_text(state_json(state), -1)}});
   for (const auto& [step, file] : files()) {
-    if (step > state.now.step) fs::remove(file);
+    if (step > state.now.step) remove_output(file);
   }
   prune(most_kept - 1, true);
 }
@@ -67,7 +69,7 @@ std::optional<Checkpoint> Checkpoints::newest(std::vector<Recovery>& passed, int
 void Checkpoints::prune(size_t count, bool keep_first) const {
   auto all = files();
   if (keep_first && !all.empty()) all.erase(all.begin());
-  for (; all.size() > count; all.erase(all.begin())) fs::remove(all.begin()->second);
+  for (; all.size() > count; all.erase(all.begin())) remove_output(all.begin()->second);
 }
 
 int64_t Checkpoints::bytes_on_disk() const {
@@ -84,7 +86,7 @@ void Checkpointer::save() {
     folder_.save(run_.learner.state(), run_.job.recipe.model, run_.state);
   });
   if (run_.state.updates > 0) save_weights_to(run_.files.last());
-  write_file(run_.files.metrics(), log_csv(run_.state.log));
+  run_.write_log();
   saved_ = run_.now();
   seconds_ = watch.seconds();
 }

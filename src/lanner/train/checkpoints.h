@@ -36,10 +36,10 @@ class Checkpoints {
 
   int64_t bytes_on_disk() const;
 
- private:
   /// By step.
   std::map<int64_t, fs::path> files() const;
 
+ private:
   fs::path folder_;
 };
 

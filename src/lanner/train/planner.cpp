@@ -6,8 +6,10 @@
 #include "lanner/base/stopwatch.h"
 #include "lanner/base/units.h"
 #include "lanner/inference/detection.h"
+#include "lanner/inference/evaluation.h"
 #include "lanner/models/catalog.h"
 #include "lanner/runtime/device.h"
+#include "lanner/train/records.h"
 
 namespace lanner {
 namespace {
@@ -109,79 +111,110 @@ void rehearse_encoder(const Job& job, PlannedLearner& fit) {
   }
 }
 
-/// Runs the worst case under `fit.plan`, and fills in the forecast. Throws if it runs out of memory.
-void rehearse(const Job& job, PlannedLearner& fit) {
+/// Gives the detections that the model has rows for in one image.
+int64_t rehearse_evaluation(const Job& job, const Split& validation, PlannedLearner& fit) {
+  const SizeRule size = job.recipe.model.size;
+  const Learner& learner = *fit.learner;
+  const int count = static_cast<int>(std::min<size_t>(fit.plan.micro_batch, validation.images.size()));
+  const auto samples =
+      worst_samples(validation, job.recipe, {}, learner.model(), largest_canvas(validation, size), count);
+  const Stopwatch watch;
+  ImageBatch images = upload_images(samples, learner.parameters().device());
+  images.detection_limit = detection_cap(truth_of(validation));
+  const Detections found = learner.model().detect(images, fit.plan.execution);
+  download(found.counts);
+  double image_seconds = watch.seconds() / count;
+  // A model that has learned little fills all its rows.
+  const int64_t rows = found.scores.size(1);
+  if (found.masks.maps) {
+    const Stopwatch chunk;
+    download(found.masks.maps(0, 0, std::min(masks_at_once, rows)));
+    image_seconds += chunk.seconds() * static_cast<double>(rows) / masks_at_once;
+  }
+  fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(validation, size) / fit.plan.ranks;
+  return rows;
+}
+
+void rehearse_step(const Job& job, PlannedLearner& fit) {
   const Recipe& recipe = job.recipe;
-  const Plan& plan = fit.plan;
   Learner& learner = *fit.learner;
   const Split& training = job.training();
-  const Size largest = largest_canvas(training, recipe.model.size);
   const bool on_crops = recipe.views > 0;
   const int side = on_crops ? crop_side(training.images, recipe.model.size) : 0;
-  fit.loader_reserve_bytes =
-      plan.loader_bytes +
-      plan.micro_batch * encoded_bytes(largest, on_crops ? learner.model().encoder()->channels() : 0);
-  fit.budget->begin_rehearsal(fit.loader_reserve_bytes);
-  {
-    const auto samples = worst_samples(training, recipe, recipe.augmentations, learner.model(),
-                                       on_crops ? Size{side, side} : largest, plan.micro_batch);
-    const Stopwatch watch;
-    learner.begin_step();
-    learner.accumulate(samples, plan.execution);
-    learner.end_step();
-    const double mean_canvas =
-        on_crops ? 1 : in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
-    fit.forecast.step_seconds = watch.seconds() / plan.micro_batch * own_batch(job) * mean_canvas;
-  }
+  const auto samples =
+      worst_samples(training, recipe, recipe.augmentations, learner.model(),
+                    on_crops ? Size{side, side} : largest_canvas(training, recipe.model.size), fit.plan.micro_batch);
+  const Stopwatch watch;
+  learner.begin_step();
+  learner.accumulate(samples, fit.plan.execution);
+  learner.end_step();
+  const double mean_canvas =
+      on_crops ? 1 : in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
+  fit.forecast.step_seconds = watch.seconds() / fit.plan.micro_batch * own_batch(job) * mean_canvas;
+}
+
+/// Runs the worst case under `fit.plan`, and fills in the forecast. False if it does not fit.
+bool rehearse(const Job& job, PlannedLearner& fit) {
+  const Recipe& recipe = job.recipe;
+  const bool on_crops = recipe.views > 0;
+  fit.reserve_bytes = fit.plan.loader_bytes + records_size(job).memory_bytes +
+                      fit.plan.micro_batch * encoded_bytes(largest_canvas(job.training(), recipe.model.size),
+                                                           on_crops ? fit.learner->model().encoder()->channels() : 0);
+  const auto step = fit.budget->rehearse(fit.reserve_bytes, [&] {
+    rehearse_step(job, fit);
+    if (on_crops) rehearse_encoder(job, fit);
+  });
+  if (!step) return false;
+  Rehearsal evaluation = *step;
   if (const Split* validation = job.validation()) {
-    const int count = static_cast<int>(std::min<size_t>(plan.micro_batch, validation->images.size()));
-    const auto samples =
-        worst_samples(*validation, recipe, {}, learner.model(), largest_canvas(*validation, recipe.model.size), count);
-    const Stopwatch watch;
-    ImageBatch images = upload_images(samples, learner.parameters().device());
-    images.detection_limit = detection_cap(truth_of(*validation));
-    const Detections found = learner.model().detect(images, plan.execution);
-    download(found.counts);
-    double image_seconds = watch.seconds() / count;
-    if (found.masks.maps) {
-      // A model that has learned little fills all its rows.
-      const int64_t rows = found.scores.size(1);
-      const Stopwatch chunk;
-      download(found.masks.maps(0, 0, std::min(masks_at_once, rows)));
-      image_seconds += chunk.seconds() * static_cast<double>(rows) / masks_at_once;
-    }
-    fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(*validation, recipe.model.size) / plan.ranks;
+    int64_t rows = 0;
+    const auto forward =
+        fit.budget->rehearse(fit.reserve_bytes, [&] { rows = rehearse_evaluation(job, *validation, fit); });
+    if (!forward) return false;
+    fit.tally_bytes = tally_bytes(*validation, recipe.spec->task, rows, fit.plan.ranks);
+    evaluation = fit.budget->with_more_reserve(*forward, fit.tally_bytes);
   }
-  if (on_crops) rehearse_encoder(job, fit);
+  fit.needed_bytes = std::max(step->needed_bytes, evaluation.needed_bytes);
+  const auto room = [&](const Rehearsal& one) { return 1 + (fit.budget->bytes() - one.needed_bytes) / one.own_bytes; };
+  fit.room = std::min(room(*step), room(evaluation));
   fit.forecast.budget_bytes = fit.budget->bytes();
-  fit.forecast.planned_bytes = fit.budget->end_rehearsal(fit.loader_reserve_bytes);
+  fit.forecast.planned_bytes = std::max(step->planned_bytes, evaluation.planned_bytes);
+  return fit.needed_bytes <= fit.budget->bytes();
+}
+
+/// The next rung down. The last one is a loader that holds one sample at a time, so that what the smallest plan needs
+/// does not depend on the budget.
+std::optional<Plan> next_rung(const Job& job, Hardware hardware, Plan plan) {
+  if (const auto smaller = smaller_plan(plan, job.resources.micro_batch > 0)) return smaller;
+  hardware.host_bytes = 0;
+  const int64_t least = fastest_plan_for(job, hardware).loader_bytes;
+  return std::exchange(plan.loader_bytes, least) > least ? std::optional(plan) : std::nullopt;
 }
 
 /// The first plan from `plan` down that fits. With `from_one_image`, one image or norm group is measured first, and the
 /// micro-batch is cut to what is then sure to fit, which spares rehearsals that would fill the budget and fail.
 std::optional<PlannedLearner> descend(const Job& job, const Hardware& hardware, std::optional<Plan> plan,
-                                      bool from_one_image, const std::function<void(const Learner&)>& load) {
+                                      bool from_one_image, const std::function<void(const Learner&)>& load,
+                                      const Observer& observer = {}) {
   PlannedLearner fit{.budget = std::make_unique<Budget>(hardware.device, hardware.device_bytes)};
   const bool built = has_memory_for([&] {
     fit.learner = std::make_unique<Learner>(job.recipe, hardware.device, job.resources.kernels);
     load(*fit.learner);
   });
-  int64_t failed_peak_bytes = 0;
   const int least = std::min(plan->norm_group, job.recipe.batch);
   int64_t wanted = from_one_image ? std::exchange(plan->micro_batch, least) : 1;
   while (built && plan) {
+    stop_if_asked(observer);
     fit.plan = *plan;
-    if (!has_memory_for([&] { rehearse(job, fit); }) || fit.forecast.planned_bytes > hardware.device_bytes) {
-      failed_peak_bytes = std::min(fit.budget->peak_bytes(), hardware.device_bytes);
+    if (!rehearse(job, fit)) {
       wanted = 1;
-      plan = smaller_plan(*plan, job.resources.micro_batch > 0);
-    } else if (const int64_t most =
-                   std::min(std::exchange(wanted, 1), least * fit.budget->room_in_rehearsals(fit.loader_reserve_bytes));
+      plan = next_rung(job, hardware, *plan);
+    } else if (const int64_t most = std::min(std::exchange(wanted, 1), least * fit.room);
                even_micro_batch(own_batch(job), most, least) > plan->micro_batch) {
       plan->micro_batch = even_micro_batch(own_batch(job), most, least);
     } else {
-      // A rehearsal that failed is part of the run's peak too.
-      fit.forecast.planned_bytes = std::max(fit.forecast.planned_bytes, failed_peak_bytes);
+      // The check of the data and a rehearsal that failed are part of the run's peak too.
+      fit.forecast.planned_bytes = std::max(fit.forecast.planned_bytes, fit.budget->planned_for_peak_so_far());
       return fit;
     }
   }
@@ -191,10 +224,10 @@ std::optional<PlannedLearner> descend(const Job& job, const Hardware& hardware, 
 /// The budget that the job's smallest plan needs, if that fits in the budget.
 std::optional<int64_t> least_bytes(const Job& job, const Hardware& hardware) {
   Plan plan = fastest_plan_for(job, hardware);
-  while (const auto smaller = smaller_plan(plan, job.resources.micro_batch > 0)) plan = *smaller;
+  while (const auto smaller = next_rung(job, hardware, plan)) plan = *smaller;
   const auto fit = descend(job, hardware, plan, false, [](const Learner&) {});
   if (!fit) return std::nullopt;
-  return fit->budget->needed_bytes(fit->loader_reserve_bytes);
+  return fit->needed_bytes;
 }
 
 /// The first of a few ever smaller sizes at which the job fits.
@@ -218,8 +251,8 @@ std::optional<SizeRule> size_that_fits(Job job, const Hardware& hardware, std::i
   std::optional<int64_t> needed;
   if (hardware.free_bytes > hardware.device_bytes) needed = least_bytes(job, whole_machine);
   if (needed) {
-    constexpr int64_t unit = 32 * mebibyte;
-    needed = (std::max(*needed, hardware.device_bytes) / unit + 2) * unit;
+    constexpr int64_t unit = 8 * mebibyte;  // and one more, since no two processes hold just the same
+    needed = ((std::max(*needed, hardware.device_bytes) - 1) / unit + 2) * unit;
     options.push_back(fmt::format("--memory {}MiB", *needed / mebibyte));
   }
   if (job.resources.micro_batch > 1) {
@@ -256,6 +289,7 @@ std::optional<SizeRule> size_that_fits(Job job, const Hardware& hardware, std::i
 
 PlannedLearner fit_plan(const Job& job, const Hardware& hardware, const PlanStart& start,
                         const std::function<void(const Learner&)>& load, const Observer& observer) {
+  require_storable(job);
   const Stopwatch watch;
   observer.progress({"planning", 0, "rehearsing the worst case"});
   Plan plan = fastest_plan_for(job, hardware);
@@ -267,7 +301,8 @@ PlannedLearner fit_plan(const Job& job, const Hardware& hardware, const PlanStar
     plan.execution.recompute = earlier->execution.recompute;
   }
   for (int64_t i = 0; i < start.reductions; ++i) plan = smaller_plan(plan).value_or(plan);
-  std::optional<PlannedLearner> fit = descend(job, hardware, plan, !keeps_plan && job.resources.micro_batch == 0, load);
+  std::optional<PlannedLearner> fit =
+      descend(job, hardware, plan, !keeps_plan && job.resources.micro_batch == 0, load, observer);
   if (!fit) refuse(job, hardware);
   observer.progress({"planning", 1});
   fit->forecast.planning_seconds = watch.seconds();

@@ -17,7 +17,10 @@ struct PlannedLearner {
   std::unique_ptr<Learner> learner;
   Plan plan;
   Forecast forecast;
-  int64_t loader_reserve_bytes = 0;  ///< the host memory to keep for the loader and the samples in hand
+  int64_t reserve_bytes = 0;  ///< the host memory to keep for the loader, the samples in hand and the run's records
+  int64_t tally_bytes = 0;    ///< and what an evaluation adds to that
+  int64_t needed_bytes = 0;   ///< the smallest budget for this plan
+  int64_t room = 0;           ///< how many times over its micro-batch is sure to fit
 };
 
 /// Where the search begins, if not at the fastest plan.

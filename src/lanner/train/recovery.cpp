@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "lanner/base/ownership.h"
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
 #include "lanner/runtime/device.h"
@@ -35,8 +36,21 @@ LogRow& RunContext::log_row() {
   return state.log.back();
 }
 
-Recoveries::Recoveries(RunContext& run, int64_t loader_reserve_bytes, std::function<void()> drop_loader)
-    : run_(run), loader_reserve_bytes_(loader_reserve_bytes), drop_loader_(std::move(drop_loader)) {}
+void RunContext::write_log() {
+  if (may_replace(files.metrics())) return write_output(files.metrics(), log_csv(state.log));
+  warn_once({.code = "not-lanners-file",
+             .severity = Severity::warning,
+             .message = fmt::format("{} is not updated, since another program has saved it", files.metrics().string()),
+             .help = "move it away, and the run writes its own again",
+             .examples = {{.file = files.metrics()}}});
+}
+
+void RunContext::warn_once(const Diagnostic& warning) {
+  if (warned_codes.insert(warning.code).second) observer.diagnostic(warning);
+}
+
+Recoveries::Recoveries(RunContext& run, int64_t reserve_bytes, std::function<void()> drop_loader)
+    : run_(run), reserve_bytes_(reserve_bytes), drop_loader_(std::move(drop_loader)) {}
 
 void Recoveries::note(Recovery recovery) {
   run_.observer.diagnostic({.code = recovery.kind,
@@ -58,10 +72,11 @@ void Recoveries::share() {
   }
 }
 
-void Recoveries::within_memory(std::string_view what, const std::function<void()>& work, const Shrink& shrink) {
+void Recoveries::within_memory(std::string_view what, const std::function<void()>& work, const Shrink& shrink,
+                               int64_t more_reserve_bytes) {
   // The smallest plan gets a second try, since another program may have held the memory for a moment.
   for (int spare_tries = 1;;) {
-    run_.budget.enforce(loader_reserve_bytes_);
+    run_.budget.enforce(reserve_bytes_ + more_reserve_bytes);
     if (has_memory_for(work)) return;
     drop_loader_();
     const std::optional<Plan> smaller = shrink ? shrink() : std::nullopt;

@@ -25,10 +25,16 @@ struct RunContext {
   Forecast forecast;
   RunState state;
   std::unique_ptr<ViewFeatures> features;  ///< where the model has a FrozenEncoder
+  int64_t tally_bytes = 0;                 ///< what an evaluation keeps outside the pool
+  std::set<std::string> warned_codes;
 
   Moment now() const { return {state.now.step, clock.seconds()}; }
   /// The present step's row of metrics.csv, which is made if need be.
   LogRow& log_row();
+  /// Writes metrics.csv, unless another program has saved a file of its own there.
+  void write_log();
+  /// Gives a warning, unless this process has given one with its code.
+  void warn_once(const Diagnostic& warning);
 };
 
 /// Gets a run past a lack of memory and an image that has gone, and keeps the record of all that it got past.
@@ -37,8 +43,8 @@ class Recoveries {
   /// Makes the work need less memory, and gives its new plan. Nothing if it has the smallest already.
   using Shrink = std::function<std::optional<Plan>()>;
 
-  /// `loader_reserve_bytes` of the budget are kept for the loader, which `drop_loader` frees.
-  Recoveries(RunContext& run, int64_t loader_reserve_bytes, std::function<void()> drop_loader);
+  /// `reserve_bytes` of the budget are kept outside the pool, mostly for the loader, which `drop_loader` frees.
+  Recoveries(RunContext& run, int64_t reserve_bytes, std::function<void()> drop_loader);
 
   /// Warns of something that every rank has met, and records it.
   void note(Recovery recovery);
@@ -47,7 +53,8 @@ class Recoveries {
   void share();
 
   /// Does `work`, and each time that it runs out of memory, does it again after `shrink`. Throws `out-of-memory`.
-  void within_memory(std::string_view what, const std::function<void()>& work, const Shrink& shrink = nullptr);
+  void within_memory(std::string_view what, const std::function<void()>& work, const Shrink& shrink = nullptr,
+                     int64_t more_reserve_bytes = 0);
 
   /// For an image that was sound before step 1 and cannot be read now. Throws `data-unavailable` (Failure::stopped) if
   /// others fail too, as when a drive has dropped out.
@@ -55,7 +62,7 @@ class Recoveries {
 
  private:
   RunContext& run_;
-  int64_t loader_reserve_bytes_;
+  int64_t reserve_bytes_;
   std::function<void()> drop_loader_;
   std::vector<Recovery> unshared_;
   std::set<const ImageFile*> left_out_;

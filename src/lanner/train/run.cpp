@@ -21,14 +21,16 @@ Run::Run(const Job& job, const Invocation& invocation, const Observer& observer,
            *fit.budget,
            fit.forecast,
            std::move(state)},
-      recoveries_(run_, fit.loader_reserve_bytes, [this] { stepper_.drop_loader(); }) {
+      recoveries_(run_, fit.reserve_bytes, [this] { stepper_.drop_loader(); }) {
   run_.state.plan = fit.plan;
+  run_.tally_bytes = fit.tally_bytes;
   adopt_length(run_.state, job.recipe.length);
   if (job.recipe.views > 0) run_.features = std::make_unique<ViewFeatures>(job, fit.learner->model(), fit.plan);
 }
 
 void Run::train(std::vector<Recovery> earlier) {
   for (Recovery& recovery : earlier) recoveries_.note(std::move(recovery));
+  validator_.make_up_for_lost_weights();
   checkpointer_.save_and_read_back();
   publish();
   if (run_.features) validator_.expect_more(CacheFiller(run_, recoveries_).fill());
@@ -49,6 +51,7 @@ void Run::train(std::vector<Recovery> earlier) {
     if (run_.clock.seconds() > published_seconds_ + 30) publish();
   }
   if (run_.team.leads()) finish();
+  warn_of_excess();
 }
 
 void Run::step() {
@@ -153,7 +156,12 @@ void Run::finish() {
   }
 }
 
+void Run::warn_of_excess() {
+  if (const auto excess = run_.budget.excess()) run_.warn_once(*excess);
+}
+
 void Run::publish() {
+  warn_of_excess();
   if (!run_.team.leads()) return;
   RunOutcome outcome{.started = true, .forecast = run_.forecast};
   describe(outcome);

@@ -30,6 +30,7 @@ class Run {
   void evaluate();
   void roll_back(const std::string& cause);
   void finish();
+  void warn_of_excess();
   /// Tells the invocation how the run stands.
   void publish();
 

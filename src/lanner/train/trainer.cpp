@@ -5,6 +5,7 @@
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
 #include "lanner/runtime/device.h"
+#include "lanner/train/records.h"
 #include "lanner/train/run.h"
 
 namespace lanner {
@@ -14,17 +15,23 @@ void load_start(const Job& job, const Learner& learner, const Observer& observer
   load_starting_weights(learner.parameters(), job.recipe.model, job.weights_file, job.recipe.seed, observer);
 }
 
-/// The kept checkpoints and one being written, and the two weights files with one being replaced.
-void require_disk_space(const Learner& learner, const RunFiles& files) {
-  int64_t checkpoint = 0;
+/// The kept checkpoints and one being written, the two weights files, and the records.
+void require_disk_space(const Job& job, const Learner& learner, const Invocation& invocation) {
+  const RunFiles& files = invocation.files;
+  const RecordsSize records = records_size(job);
+  int64_t checkpoint = records.header_bytes;
   for (const StoredTensor& tensor : learner.state()) checkpoint += byte_size(tensor.entry);
-  const auto weights = static_cast<int64_t>(learner.parameters().values().nbytes());
-  int64_t needed = (Checkpoints::most_kept + 1) * checkpoint + 2 * weights - Checkpoints(files.folder).bytes_on_disk();
-  for (const fs::path& file : {files.best(), files.last()}) needed -= fs::exists(file) ? weights : 0;
+  const auto weights = static_cast<int64_t>(learner.parameters().values().nbytes()) + records.header_bytes;
+  int64_t needed = (Checkpoints::most_kept + 1) * checkpoint + 2 * weights + records.disk_bytes +
+                   2 * invocation.page_script_bytes - Checkpoints(files.folder).bytes_on_disk();
+  for (const fs::path& file : {files.best(), files.last(), files.report()}) {
+    std::error_code absent;
+    if (const auto bytes = fs::file_size(file, absent); !absent) needed -= static_cast<int64_t>(bytes);
+  }
   if (const int64_t free = free_disk_bytes(files.folder); free < needed) {
     fail(Failure::machine, "disk-full",
-         fmt::format("the run needs {} of disk for its checkpoints, but {} has {} free", format_bytes(needed),
-                     files.folder.string(), format_bytes(free)),
+         fmt::format("the run needs {} of disk for its checkpoints and report, but {} has {} free",
+                     format_bytes(needed), files.folder.string(), format_bytes(free)),
          "free some space there, or choose another --out", {.file = files.folder});
   }
 }
@@ -83,7 +90,7 @@ void plan_and_train(const Job& job, const Invocation& invocation, const Observer
   if (team.leads()) {
     remove_partial_files(files.folder);
     remove_partial_files(files.folder / "checkpoints");
-    require_disk_space(*fit.learner, files);
+    require_disk_space(job, *fit.learner, invocation);
     invocation.on_planned(fit.plan, fit.forecast);
     outcome.started = true;
   }
@@ -107,6 +114,7 @@ std::pair<Plan, Forecast> plan_job(const Job& job, const Observer& observer) {
   const PlannedLearner fit = fit_plan(
       job, measure_hardware(job.resources, observer), {},
       [&](const Learner& learner) { load_start(job, learner, observer); }, observer);
+  if (const auto excess = fit.budget->excess()) observer.diagnostic(*excess);
   return {fit.plan, fit.forecast};
 }
 

@@ -35,6 +35,7 @@ struct Invocation {
   /// Called on the first rank: at the start, after each evaluation and rollback, and about every half minute. It is
   /// told whether the loader is idle, so that its memory is free for decoding images.
   std::function<void(const RunOutcome&, bool)> on_change = [](const RunOutcome&, bool) {};
+  int64_t page_script_bytes = 0;  ///< of the report that `on_change` writes
 };
 
 /// Plans a run without training, or writing anything.

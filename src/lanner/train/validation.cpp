@@ -2,13 +2,21 @@
 
 #include <fmt/format.h>
 
-#include "lanner/inference/detection.h"
+#include "lanner/inference/evaluation.h"
 #include "lanner/metrics/summary.h"
+#include "lanner/train/records.h"
 
 namespace lanner {
 namespace {
 
 constexpr const char* record_key = "lanner_evaluation";
+
+void drop_unshown_curves(Metrics& metrics) {
+  std::vector<ClassMetrics*> classes;
+  for (ClassMetrics& one : metrics.classes) classes.push_back(&one);
+  std::ranges::stable_sort(classes, {}, [](const ClassMetrics* one) { return one->ap.value_or(2); });
+  for (size_t i = most_stored_curves; i < classes.size(); ++i) classes[i]->precisions = {};
+}
 
 }  // namespace
 
@@ -30,23 +38,38 @@ void BestWeights::offer(const Parameters& weights, const ModelDescription& descr
   const Metrics& metrics = evaluation.main();
   const double ap = metrics.ap().value_or(0);
   if (record_ && ap < record_->ap) return;
-  const Record record{record_ && ap == record_->ap ? record_->at : now,
-                      ap,
-                      metrics.ap50().value_or(0),
-                      metrics_json(evaluation),
-                      details_json(evaluation, class_names(description.classes)),
-                      evaluation};
-  const Json json{{"step", record.at.step},
-                  {"seconds", record.at.seconds},
-                  {"ap", record.ap},
-                  {"ap50", record.ap50},
-                  {"metrics", record.metrics},
-                  {"details", record.details},
-                  {"whole", stored_json(evaluation)}};
+  Record record{record_ && ap == record_->ap ? record_->at : now,
+                ap,
+                metrics.ap50().value_or(0),
+                metrics_json(evaluation),
+                details_json(evaluation, class_names(description.classes)),
+                evaluation};
+  for (std::optional<Metrics>* kind : {&record.evaluation->boxes, &record.evaluation->masks}) {
+    if (*kind) drop_unshown_curves(**kind);
+  }
+  Json json{{"step", record.at.step},
+            {"seconds", record.at.seconds},
+            {"ap", record.ap},
+            {"ap50", record.ap50},
+            {"metrics", record.metrics},
+            {"details", record.details},
+            {"whole", stored_json(*record.evaluation)}};
   ModelDescription judged = description;
   judged.score_threshold = evaluation.mistakes ? evaluation.mistakes->threshold : std::nullopt;
-  save_weights(file_, stored_tensors(weights), judged, {{record_key, json_text(json, -1)}});
-  record_ = record;
+  Metadata metadata{{record_key, json_text(std::exchange(json, {}), -1)}};
+  save_weights(file_, stored_tensors(weights), judged, std::move(metadata));
+  record_ = std::move(record);
+}
+
+void Validator::make_up_for_lost_weights() {
+  const bool has_figures = std::ranges::any_of(run_.state.log, [](const LogRow& row) { return row.contains("AP"); });
+  if (!run_.team.broadcast(has_figures && !best())) return;
+  run_.state.evaluated = {};
+  recoveries_.note({run_.state.now.step,
+                    "best-weights-lost",
+                    fmt::format("{} is missing or damaged, so the best weights are chosen from step {} on",
+                                run_.files.best().string(), run_.state.now.step),
+                    {run_.files.best()}});
 }
 
 bool Validator::is_due(double ending_seconds) const {
@@ -80,24 +103,25 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
     return plan;
   };
   const DetectOptions options{[&](const ImageFile& image, const Error& error) { recoveries_.leave_out(image, error); }};
-  std::string own;
+  std::optional<Tally> own;
   try {
     recoveries_.within_memory(
         "evaluation",
         [&] {
           Inference inference{run_.learner.result(), model, plan, options};
           if (run_.features) inference.loader = std::bind_front(&ViewFeatures::validation_loader, run_.features.get());
-          own = evaluate_share(inference, split, model.classes, run_.observer);
+          own.emplace(evaluate_share(inference, split, model.classes, run_.observer));
         },
-        shrink);
+        shrink, run_.tally_bytes);
   } catch (const Error& error) {
     if (error.failure() != Failure::machine) throw;
     recoveries_.note_own({run_.state.now.step, "evaluation-skipped", error.what()});
   }
   recoveries_.share();
-  const std::vector<std::string> shares = run_.team.gather(own);
+  const std::vector<std::string> shares = run_.team.gather(!own ? "" : run_.team.leads() ? "own" : own->bytes());
   if (!run_.team.leads() || std::ranges::any_of(shares, &std::string::empty)) return std::nullopt;
-  return evaluate_shares(shares, split, model.classes, model.size);
+  for (size_t rank = 1; rank < shares.size(); ++rank) own.value().add_packed(shares[rank]);
+  return own.value().evaluation();
 }
 
 void Validator::log(const Evaluation& evaluation) {
@@ -111,7 +135,7 @@ void Validator::log(const Evaluation& evaluation) {
     line += fmt::format("{} AP {:.3f}, AP50 {:.3f}", of_masks ? "; mask" : "", metrics->ap().value_or(0),
                         metrics->ap50().value_or(0));
   }
-  write_file(run_.files.metrics(), log_csv(run_.state.log));
+  run_.write_log();
   run_.observer.log(line);
   if (run_.state.progress >= 1) std::ranges::for_each(metrics_warnings(evaluation.main()), run_.observer.diagnostic);
 }

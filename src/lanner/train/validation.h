@@ -42,6 +42,9 @@ class Validator {
   Validator(RunContext& run, Recoveries& recoveries)
       : run_(run), recoveries_(recoveries), best_(run.files.best()), seconds_(run.forecast.evaluation_seconds) {}
 
+  /// If the best weights of a run that has been evaluated are gone, says so, and has the present ones evaluated.
+  void make_up_for_lost_weights();
+
   /// `ending_seconds` is what the run needs after its last step.
   bool is_due(double ending_seconds) const;
   bool is_out_of_patience() const;

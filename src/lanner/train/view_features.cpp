@@ -21,11 +21,6 @@ std::string frozen_digest(const Parameters& store) {
   return hash.finish();
 }
 
-/// A file that has changed since its check must not be stored under its earlier content.
-bool is_as_checked(const Composition::Piece& piece) {
-  return content_hash_of(sha256(read_file(piece.image->file.path))) == piece.image->content_hash;
-}
-
 /// Brings a part of a view to the sample's canvas. Past the view's edge, the pixels are black and the tokens repeat.
 void lay_out(Sample& sample, const Encoded& part, bool mirrored) {
   const Size canvas = sample.placement.canvas;
@@ -102,8 +97,7 @@ ViewFeatures::Finding ViewFeatures::look(const Composition& view, bool for_train
   try {
     const ImageFile* reading = nullptr;
     const cv::Mat pixels = paint(view, job_.recipe.model.pixel_range, reading);
-    const bool can_be_stored = !names.empty() && std::ranges::all_of(view.pieces, is_as_checked);
-    return {view, for_training, "", can_be_stored ? pixels : cv::Mat()};
+    return {view, for_training, "", names.empty() ? cv::Mat() : pixels};
   } catch (const Error&) {
     return {view};  // the run reports it when it comes to it
   }
@@ -151,7 +145,7 @@ Sample ViewFeatures::filled(Sample sample, const Composition& view, bool for_tra
   sample = read_sample(*sample.file, sample.placement,
                        [&](const ImageFile*& reading) { return paint(view, job_.recipe.model.pixel_range, reading); });
   // Where another run has removed the file, it is stored again.
-  const bool stores = stored != names.end() && !sample.unreadable && std::ranges::all_of(view.pieces, is_as_checked);
+  const bool stores = stored != names.end() && !sample.unreadable;
   const bool in_8_bits = stored == names.end() ? for_training : stored != names.begin();
   sample.finish = [=, this, name = stores ? *stored : ""](Sample& own) {
     const Encoded whole = encode(view, in_8_bits, std::exchange(own.pixels, {}));

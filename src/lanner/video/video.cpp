@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "lanner/base/diagnostic.h"
+#include "lanner/base/ownership.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/machine/library.h"
 
@@ -173,16 +174,17 @@ cv::Mat VideoReader::next(const Observer& observer) {
 
 void VideoWriter::add(const cv::Mat& frame) {
   if (!encoder_) {
-    encoder_.emplace("ffmpeg", Words{"-v",       "error",
-                                     "-f",       "rawvideo",
-                                     "-pix_fmt", "rgb24",
-                                     "-s",       fmt::format("{}x{}", frame.cols, frame.rows),
-                                     "-r",       fmt::format("{}", rate_),
-                                     "-i",       "pipe:0",
-                                     "-vf",      "pad=ceil(iw/2)*2:ceil(ih/2)*2",
-                                     "-pix_fmt", "yuv420p",
-                                     "-f",       "mp4",
-                                     "-y",       "file:" + output_.partial_file().string()});
+    encoder_.emplace("ffmpeg", Words{"-v",        "error",
+                                     "-f",        "rawvideo",
+                                     "-pix_fmt",  "rgb24",
+                                     "-s",        fmt::format("{}x{}", frame.cols, frame.rows),
+                                     "-r",        fmt::format("{}", rate_),
+                                     "-i",        "pipe:0",
+                                     "-vf",       "pad=ceil(iw/2)*2:ceil(ih/2)*2",
+                                     "-pix_fmt",  "yuv420p",
+                                     "-metadata", fmt::format("comment={}", drawing_mark),
+                                     "-f",        "mp4",
+                                     "-y",        "file:" + output_.partial_file().string()});
   }
   if (!encoder_->write({frame.ptr<char>(), frame.total() * 3})) give_up();
 }

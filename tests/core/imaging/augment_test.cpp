@@ -39,6 +39,14 @@ TEST(Augment, LabelsStayOnTheirObjectsAndTheCanvasNeverGrows) {
   }
 }
 
+TEST(Augment, APictureOfAnyLengthCanBeTurned) {
+  for (const Size size : {Size{40'000, 1}, Size{3, 32'767}}) {
+    const ImageFile image = held_image(cv::Mat(size.height, size.width, CV_8UC3, cv::Scalar::all(255)));
+    const cv::Mat canvas = render(image, {}, place(size, {64, 64}, {.rotate = true}, Random(0, 0, "placement")));
+    EXPECT_EQ((Size{canvas.cols, canvas.rows}), canvas_for(size, {64, 64}));
+  }
+}
+
 TEST(Augment, AReducedJpegLiesWhereTheWholeOneDoesInEveryOrientation) {
   const support::ScratchFolder folder;
   cv::Mat picture = cv::Mat::zeros(1201, 1601, CV_8UC3);

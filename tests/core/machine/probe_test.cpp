@@ -46,14 +46,14 @@ TEST_F(MockMachine, WithoutLimitsTheMachineDecides) {
   EXPECT_EQ(available(), 1'024'000);
 }
 
-TEST_F(MockMachine, TheTightestAncestorDecidesAndInactiveCacheIsFree) {
+TEST_F(MockMachine, TheTightestAncestorDecidesAndCacheIsFreeUnlessItIsInUse) {
   join_unified("/job/step/task");
   set("job/step/task/memory.max", "800000\n");
   set("job/step/task/memory.current", "1000\n");
   set("job/memory.max", "900000\n");
   set("job/memory.current", "700000\n");
-  set("job/memory.stat", "anon 1\nfile 500000\nactive_file 100000\ninactive_file 300000\n");
-  EXPECT_EQ(available(), 500'000);
+  set("job/memory.stat", "anon 1\nfile 500000\nactive_file 100000\ninactive_file 300000\nfile_mapped 30000\n");
+  EXPECT_EQ(available(), 570'000);
   set("job/step/memory.high", "200000\n");
   EXPECT_EQ(available(), 200'000);
   set("job/step/memory.current", "250000\n");

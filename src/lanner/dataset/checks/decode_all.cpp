@@ -136,6 +136,7 @@ void decode_one(DecodedImage& image, bool headers_only, const LoadOptions& optio
   const std::string bytes = read_file(image.file.path);
   const std::string digest = sha256(bytes).substr(0, 32);
   image.content_hash = content_hash_of(digest);
+  image.file.encoding.checksum = std::hash<std::string_view>()(bytes);
   if (const auto known = cache.find(digest)) {
     image.facts = *known;
   } else {

@@ -35,11 +35,7 @@ Source::Source(const fs::path& data, const LoadOptions& load, const Observer& li
   const bool is_packed = is_archive(root);
   if (is_packed) enter_archive(fs::path(root));
   if (!fs::is_directory(root)) file = std::exchange(root, root.parent_path());
-  image_root = root;
-  const std::string name = root.filename();
-  if (name.size() <= 11 && has_word(name, {"annotations", "annotation", "labels"}) && root.has_relative_path())
-    image_root = root.parent_path();
-  if (!options.images.empty()) image_root = existing_path(options.images);
+  image_root = options.images.empty() ? default_image_root(root) : existing_path(options.images);
   if (is_packed) folders.confine_to({root, image_root});
   if (file.empty()) pass_over_backups();
   finder_ = std::make_unique<ImageFinder>(folders, image_root);

@@ -92,7 +92,7 @@ void read_other_key(const std::string& key, const YAML::Node& name, const YAML::
 YoloSettings parse_data_yaml(const std::string& text, const fs::path& file) {
   YAML::Node root;
   try {
-    root = YAML::Load(text);
+    root = YAML::Load(with_line_feeds(text));
   } catch (const YAML::Exception& error) {
     fail_yaml(file, error.mark, error.msg);
   }

@@ -29,6 +29,12 @@ std::string_view folders_below(const fs::path& file, const fs::path& root) {
   return contains(rest, "/") ? rest.substr(0, rest.rfind('/')) : "";
 }
 
+fs::path default_image_root(const fs::path& root) {
+  const std::string name = root.filename();
+  const bool holds_labels = name.size() <= 11 && has_word(name, {"annotations", "annotation", "labels"});
+  return holds_labels && root.has_relative_path() ? root.parent_path() : root;
+}
+
 const Folders::Listing& Folders::list(const std::string& folder) {
   const auto [entry, is_new] = listings_.try_emplace(folder);
   Listing& listing = entry->second;

@@ -15,6 +15,9 @@ namespace lanner {
 /// A folder with this file in it was written by `lanner check --preview`, and is no part of a dataset.
 constexpr std::string_view preview_marker = ".lanner-preview";
 
+/// Where the images of the labels in `root` are looked for: there, or one up from a folder such as `annotations`.
+fs::path default_image_root(const fs::path& root);
+
 /// The file system as a dataset's author saw it: each folder is listed once, and a name matches in any letter case.
 /// Hidden files, __MACOSX and Lanner's own output folders are not there.
 class Folders {

@@ -75,6 +75,13 @@ std::vector<Line> split_lines(std::string_view text) {
   return lines;
 }
 
+std::string with_line_feeds(std::string text) {
+  for (size_t at = 0; (at = text.find('\r', at)) != std::string::npos; ++at) {
+    if (text[at + 1] != '\n') text[at] = '\n';
+  }
+  return text;
+}
+
 std::vector<std::string_view> split_fields(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> fields;
   for (size_t start = 0; (start = text.find_first_not_of(separators, start)) != std::string_view::npos;) {

@@ -29,6 +29,9 @@ struct Line {
 /// The lines that are not blank, trimmed. LF, CRLF and CR each end a line.
 std::vector<Line> split_lines(std::string_view text);
 
+/// For a parser that does not take a lone CR for the end of a line.
+std::string with_line_feeds(std::string text);
+
 /// The pieces between any of `separators`, without empty ones.
 std::vector<std::string_view> split_fields(std::string_view text, std::string_view separators);
 

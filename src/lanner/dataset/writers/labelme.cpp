@@ -33,7 +33,8 @@ void write_labelme(Output& output) {
   const std::vector<Split>& splits = output.dataset.splits;
   for (const Split& split : splits) {
     for (const LabelledImage& image : split.images) {
-      const fs::path copy = output.copy_image(image, splits.size() == 1 && split.name == "train" ? "" : split.name);
+      const fs::path copy =
+          output.copy_image(image, splits.size() == 1 && split.name == "train" ? "" : split.name, ".json");
       const Json document{{"version", "5.0.0"},
                           {"flags", Json::object()},
                           {"shapes", shapes_of(image, output)},

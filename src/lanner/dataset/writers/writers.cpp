@@ -1,7 +1,6 @@
 #include "lanner/dataset/writers/writers.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -9,6 +8,7 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/dataset/writers/staging.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/bitmap.h"
@@ -25,34 +25,6 @@ fs::path real_path(const fs::path& path) {
          "choose another folder", {.file = path});
   return real.has_filename() ? real : real.parent_path();
 }
-
-/// Removes what was written unless it is kept.
-class Staging {
- public:
-  explicit Staging(fs::path target)
-      : target_(std::move(target)),
-        existed_(fs::exists(target_)),
-        folder(target_ / fmt::format(".partial-{}", ::getpid())) {}
-  Staging(const Staging&) = delete;
-  Staging& operator=(const Staging&) = delete;
-  ~Staging() {
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);
-    if (!existed_) fs::remove(target_, ignored);  // only if it is still empty
-  }
-
-  void keep() const {
-    for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(folder), {}))
-      fs::rename(entry, target_ / entry.filename());
-  }
-
- private:
-  fs::path target_;
-  bool existed_;
-
- public:
-  const fs::path folder;
-};
 
 /// A stem that is safe in a list of names, in XML and on any file system.
 std::string plain_stem(const fs::path& file) {
@@ -81,8 +53,7 @@ void require_writable(std::string_view format, const fs::path& folder) {
   if (!fs::exists(real)) return;
   std::error_code error;
   bool is_empty = fs::is_directory(real);
-  for (const auto& entry : fs::directory_iterator(real, error))
-    is_empty &= entry.path().filename().native().starts_with(".partial-");
+  for (const auto& entry : fs::directory_iterator(real, error)) is_empty &= is_staging_folder(entry.path());
   if (is_empty) return;
   fail(Failure::refused, "output-not-empty",
        fmt::format("{} is there already, and is not an empty folder", folder.string()),
@@ -110,15 +81,8 @@ void Output::write(const fs::path& file, std::string_view bytes) const {
   if (!(std::ofstream(folder / file, std::ios::binary) << bytes).flush()) write_file(folder / file, bytes);
 }
 
-fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolder) {
+fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolder, std::string_view label_suffix) {
   const fs::path& source = image.file.path;
-  const std::string wanted = plain_stem(source);
-  std::string stem = wanted;
-  for (int copy = 2; !taken_stems_.insert(fold((subfolder / stem).native())).second; ++copy)
-    stem = fmt::format("{}_{}", wanted, copy);
-  if (stem != compose(source.stem().native()))
-    findings.add(problems::renamed_image, {.file = source, .excerpt = "is now " + stem});
-
   std::string bytes = read_file(source);
   const bool is_png = image.file.encoding.codec != Codec::jpeg;
   std::string suffix = is_image_name(source) ? source.extension() : is_png ? ".png" : ".jpg";
@@ -127,6 +91,15 @@ fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolde
     bytes = encode_picture(suffix, decode_image(image.file, dataset.pixel_range), 97);
     findings.add(problems::turned_image, {.file = source});
   }
+
+  const std::string_view longer = suffix.size() > label_suffix.size() ? std::string_view(suffix) : label_suffix;
+  std::string stem;
+  for (int copy = 1; copy == 1 || !taken_stems_.insert(fold((subfolder / stem).native())).second; ++copy) {
+    stem = fitting_name(plain_stem(source), copy == 1 ? std::string(longer) : fmt::format("_{}{}", copy, longer));
+    stem.resize(stem.size() - longer.size());
+  }
+  if (stem != compose(source.stem().native()))
+    findings.add(problems::renamed_image, {.file = source, .excerpt = "is now " + stem});
   const fs::path target = subfolder / (stem + suffix);
   write(target, bytes);
   ++copied_;

@@ -31,7 +31,7 @@ class Output {
   /// Puts an image into a subfolder under a stem that no other image there has, and returns where. Only the last name
   /// of its path is used. An image with an EXIF orientation is written as its labels see it, so that every reader
   /// agrees.
-  fs::path copy_image(const LabelledImage& image, const fs::path& subfolder);
+  fs::path copy_image(const LabelledImage& image, const fs::path& subfolder, std::string_view label_suffix = ".txt");
 
   /// Writes a small file below the folder.
   void write(const fs::path& file, std::string_view bytes) const;

@@ -151,7 +151,10 @@ PublishedWeights dinov2_weights() {
           .title = "DINOv2",
           .origin = "Meta's",
           .licence = "Apache-2.0",
-          .file = {.name = "model.safetensors", .repository = "facebook/dinov2-small"},
+          .file = {.name = "model.safetensors",
+                   .sha256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+                   .repository = "facebook/dinov2-small",
+                   .revision = "ed25f3a31f01632728cabb09d1542f84ab7b0056"},
           .backbone_only = true};
 }
 

@@ -137,21 +137,20 @@ std::unique_ptr<Backbone> make_resnet(Parameters& store, const ResNetOptions& op
 ModelSpec resnet_model(std::string name, std::string summary, int depth, Task task, decltype(ModelSpec::build) build) {
   const bool lite = depth == 18;
   const int lite_side = has_masks(task) ? 416 : 512;
-  const std::string_view repository = lite          ? "timm/resnet18.a1_in1k"
-                                      : depth == 50 ? "timm/resnet50.a1_in1k"
-                                                    : "timm/resnet101.a1_in1k";
+  constexpr PublishedFile resnet18{"model.safetensors",
+                                   "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+                                   "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"};
+  constexpr PublishedFile resnet50{"model.safetensors",
+                                   "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+                                   "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"};
+  constexpr PublishedFile resnet101{.name = "model.safetensors", .repository = "timm/resnet101.a1_in1k"};
+  const PublishedFile& file = lite ? resnet18 : depth == 50 ? resnet50 : resnet101;
   return {.name = std::move(name),
           .summary = std::move(summary),
           .task = task,
           .suits_a_cpu = lite,
           .size = lite ? SizeRule{lite_side, lite_side} : SizeRule{800, 1333},
-          .weights = {{"imagenet",
-                       "ImageNet",
-                       repository,
-                       "Apache-2.0",
-                       {"model.safetensors", "", repository},
-                       OptimizerKind::adamw,
-                       true}},
+          .weights = {{"imagenet", "ImageNet", file.repository, "Apache-2.0", file, OptimizerKind::adamw, true}},
           .recipe = {.batch = lite ? 4 : 8},
           .optimizer = {.adamw = {.rate = lite ? 1e-3 : 2e-4}},
           .build = build};

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "lanner/inference/detection.h"
+#include "lanner/metrics/masks.h"
+#include "lanner/metrics/summary.h"
+
+namespace lanner {
+
+/// What a model has found in some of a split's images.
+class Tally {
+ public:
+  /// `own_classes` are the model's, and are joined by name to `classes`, which number the split's objects.
+  Tally(const ModelDescription& model, const std::vector<Class>& own_classes, const Split& split,
+        const std::vector<Class>& classes);
+
+  /// As much of the model's task as the split has labels for.
+  Task task() const { return task_; }
+  void add(size_t image_index, std::vector<Instance> found);
+
+  /// These two pass one rank's images to another. The bytes are never empty.
+  std::string bytes() const;
+  void add_packed(std::string_view bytes);
+
+  /// COCO's figures, once every image has been added.
+  Evaluation evaluation() const;
+
+ private:
+  const Split& split_;
+  SizeRule size_;
+  int class_count_;
+  Task task_;
+  std::vector<int> index_in_data_;
+  std::vector<CompactObject> detections_;
+  MaskOverlaps masks_;
+};
+
+/// An upper bound on the host memory of a Tally and its evaluation, if each image has so many detections.
+int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_image, int ranks);
+
+/// What the plan's rank finds in its share of the images.
+Tally evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
+                     const Observer& observer);
+
+/// The figures of one rank that has all the images.
+Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
+                          const Observer& observer);
+
+/// The same for any Predictor. `own_classes` stand for its classes.
+Evaluation evaluate_predictor(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
+                              const std::vector<Class>& classes, const Observer& observer);
+
+}  // namespace lanner
