@@ -5,6 +5,7 @@ BENCH ?= ratios
 DEVICE ?= cpu
 DIST ?= dist
 PYTHON ?= python3
+TORCH ?= 2.11
 # Settings for CMake, which count when build/ is first made.
 CONFIGURE ?=
 
@@ -18,7 +19,7 @@ IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
 CXX_FILES = $(shell find src python tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: all demo test-programs bench-programs test sanitize lint format options strict bench peer-check release-check gpu-check install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
+.PHONY: all demo test-programs bench-programs test sanitize lint format options strict bench peer-check release-check gpu-check gpu-bundle install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
 .NOTPARALLEL:
 
 all: build/.configured
@@ -78,7 +79,12 @@ bench: all gpu-tools
 endif
 
 gpu-check: all gpu-tools
-	toolchain/run gpu python bench/_gpu_check.py
+	toolchain/run gpu python bench/_gpu_check.py --out build/gpu-check
+
+# The same checks as one small archive, for a machine that has only pip's torch of this version.
+gpu-bundle: package-tools
+	@toolchain/setup wheel
+	toolchain/run package python packaging/gpu_bundle.py "$(TORCH)" "$(DIST)"
 
 # The comparisons with MMDetection, rfdetr and detectron2, which the dev environment does not have.
 peer-check: build/.configured dev-tools

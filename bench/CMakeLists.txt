@@ -13,3 +13,9 @@ lanner_bench(load_annotations dataset)
 lanner_bench(loader_rate train)
 lanner_bench(profile_step train)
 lanner_bench(backbone_rate models)
+
+# Only launches.py builds it, since the tests compile the same device.
+add_executable(count_launches count_launches.cpp ../tests/torch/simulated_device.cpp)
+target_include_directories(count_launches PRIVATE ../tests/torch)
+target_link_libraries(count_launches PRIVATE lanner_train)
+target_compile_options(count_launches PRIVATE -O0)

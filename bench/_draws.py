@@ -36,7 +36,9 @@ class Draw:
 
 
 def write_data(folder: Path, rng: random.Random, classes: int, most_objects: int, val_images: int) -> str:
-    shapes = [(rng.randint(24, 500), rng.randint(24, 500)) for _ in range(2)] + rng.sample(ODD_SHAPES, rng.randint(0, 2))
+    shapes = [(rng.randint(24, 500), rng.randint(24, 500)) for _ in range(2)] + rng.sample(
+        ODD_SHAPES, rng.randint(0, 2)
+    )
     suffix = rng.choice(("jpg", "png"))
     for split, count in ("train", rng.randint(len(shapes), 8)), ("val", val_images):
         (folder / split / "images").mkdir(parents=True)
@@ -90,7 +92,11 @@ def lanner(*words: object) -> tuple[int, Any, int]:
 
 
 def errors_in(document: Any) -> list[str]:
-    return [f"{one['code']}: {one['message']}; {one['help']}" for one in document["diagnostics"] if one["severity"] == "error"]
+    return [
+        f"{one['code']}: {one['message']}; {one['help']}"
+        for one in document["diagnostics"]
+        if one["severity"] == "error"
+    ]
 
 
 def hold(one: Draw, out: Path) -> str:

@@ -1,18 +1,23 @@
-"""`make gpu-check`: everything that needs a real GPU, in a few minutes. With --device cpu, it tries itself out."""
+"""Everything that needs a real GPU, in under 8 minutes and past any failure. With --device cpu, it tries itself out.
+
+It writes results.json and check.log, and exits with the number of trials that failed.
+"""
 
 import argparse
-import math
-import shutil
+import importlib.metadata
+import importlib.util
+import json
+import os
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import training_step
-from _harness import LANNER, run, write_dataset
-from _table import print_table
+from _gpu_trials import BENCH, MIB, SkippedError, Trials
 
 FAMILIES = (
     "faster-rcnn-lite",
@@ -23,102 +28,105 @@ FAMILIES = (
     "quick-seg",
     "rf-detr-seg-nano",
 )
+ALL_SECONDS = 465
+# So that the families cannot take all the time from what follows them.
+FAMILY_SECONDS = 300
 
 
-class Checks:
-    def __init__(self, folder: Path, device: str) -> None:
-        self.folder, self.device = folder, device
-        self.on_gpu = device != "cpu"
-        self.data = write_dataset(
-            folder / "small", [(160, 128, 2)] * 32 if self.on_gpu else [(64, 64, 2)] * 2, outlines=True
-        )
-        self.failures = 0
+class Results:
+    def __init__(self, file: Path, device: str) -> None:
+        self.file, self.device = file, device
+        self.start = time.monotonic()
+        self.checks: list[dict[str, object]] = []
+        self.lock = threading.Lock()
 
-    def check(self, title: str, work: Callable[[], str]) -> None:
+    def count(self, outcome: str) -> int:
+        return sum(check["outcome"] == outcome for check in self.checks)
+
+    def check(self, name: str, trial: Callable[[], str], deadline: float) -> None:
+        start = time.monotonic()
         try:
-            print(f"ok    {title}: {work()}", flush=True)
-        except (AssertionError, SystemExit) as error:
-            self.failures += 1
-            print(f"FAIL  {title}: {error}", flush=True)
-
-    def train(self, data: Path, *options: object) -> Any:
-        shutil.rmtree(self.folder / "run", ignore_errors=True)
-        return run(
-            LANNER,
-            "train",
-            data,
-            "--out",
-            self.folder / "run",
-            "--weights",
-            "none",
-            "--device",
-            self.device,
-            *options,
-            "--json",
-        )[0]
-
-    def first_loss(self, *options: object) -> float:
-        """Of a step that is also evaluated."""
-        report = self.train(self.data, "--size", 160 if self.on_gpu else 64, "--batch", 2, "--steps", 1, *options)
-        assert report["metrics"], "it was not evaluated"
-        assert not report["recoveries"], report["recoveries"]
-        header, row = (self.folder / "run" / "metrics.csv").read_text().splitlines()[:2]
-        return float(row.split(",")[header.split(",").index("loss")])
-
-    def agrees(self, model: str, ways: dict[str, tuple[str, ...]]) -> str:
-        wanted = self.first_loss("--model", model, "--device", "cpu")
-        losses = {name: self.first_loss("--model", model, *options) for name, options in ways.items()}
-        text = f"loss {wanted:.4f} on the CPU; " + ", ".join(f"{loss:.4f} in {name}" for name, loss in losses.items())
-        assert all(math.isclose(loss, wanted, rel_tol=0.05) for loss in losses.values()), text
-        return text
-
-    def learns(self, model: str) -> str:
-        report = self.train(
-            self.data, "--model", model, "--batch", 8, "--steps", 300 if self.on_gpu else 2, "--augment", "flip"
-        )
-        ap50 = report["metrics"]["bbox"]["AP50"]
-        assert ap50 > 0.3 or not self.on_gpu, f"AP50 is only {ap50:.3f}"
-        return f"AP50 {ap50:.3f} in {report['plan']['precision']}, {report['step_seconds']:.3f} s a step"
-
-    def keeps_its_budget(self) -> str:
-        data = write_dataset(self.folder / "large", [(1333, 800, 20)] * 16, outlines=True)
-        size = "800x1333" if self.on_gpu else "64"
-        report = self.train(
-            data, "--model", "mask-rcnn-r50", "--size", size, "--batch", 16, "--steps", 2, "--memory", "3GiB"
-        )
-        peak = report["memory"]["peak_bytes"] / 2**30
-        assert peak <= 3, f"its peak was {peak:.2f} GiB"
-        return f"peak {peak:.2f} GiB, {report['plan']['micro_batch']} at a time"
-
-    def benchmark(self) -> str:
-        print_table(training_step.rows(rounds=1, device=self.device))
-        return "see the table"
+            outcome, detail = ("passed", trial()) if start < deadline else ("failed", "there was no time left for it")
+        except SkippedError as reason:
+            outcome, detail = "skipped", str(reason)
+        except Exception as error:  # noqa: BLE001  whatever goes wrong, the others must run
+            outcome, detail = "failed", f"{type(error).__name__}: {error}"
+        with self.lock:
+            print(f"{outcome:8}{name}: {detail}", flush=True)
+            self.checks.append(
+                {"name": name, "outcome": outcome, "detail": detail, "seconds": round(time.monotonic() - start, 1)}
+            )
+            totals = {word: self.count(word) for word in ("passed", "failed", "skipped")}
+            document = {"format_version": 1, "device": self.device, "seconds": round(time.monotonic() - self.start, 1)}
+            self.file.write_text(json.dumps(document | totals | {"checks": self.checks}, indent=1) + "\n")
 
 
-def main(device: str) -> int | str:
-    with tempfile.TemporaryDirectory() as scratch:
-        checks = Checks(Path(scratch), device)
-        cards = [gpu for gpu in run(LANNER, "doctor", "--json")[0]["gpus"] if gpu["trial"]["outcome"] == "passed"]
-        print(*(f"{gpu['name']}, in {gpu['trial']['precision']}" for gpu in cards), sep="\n")
-        if checks.on_gpu and not cards:
-            return "there is no GPU to check: see `lanner doctor`"
-        has_bf16 = all(gpu["capability"] >= 80 for gpu in cards)
-        precisions: dict[str, tuple[str, ...]] = {
-            name: ("--precision", name) for name in ("fp32", "fp16", "bf16")[: 2 + has_bf16]
-        }
-        for model in FAMILIES:
-            checks.check(f"{model} agrees", partial(checks.agrees, model, precisions))
-            checks.check(f"{model} learns", partial(checks.learns, model))
-        checks.check("mask-rcnn-r50, batch 16, in 3 GiB", checks.keeps_its_budget)
-        if len(cards) > 1 or not checks.on_gpu:
-            both = ("--device", "cuda:0,1" if checks.on_gpu else "cpu,cpu")
-            checks.check("two ranks agree", partial(checks.agrees, "mask-rcnn-lite", {"two ranks": both}))
-        if checks.on_gpu:
-            checks.check("beside torchvision", checks.benchmark)
-        return checks.failures
+def use_own_torch() -> str:
+    """Lets the program find this Python's torch."""
+    spec = importlib.util.find_spec("torch")
+    assert spec is not None, f"{sys.executable} has no torch: name another Python in the variable PYTHON"
+    folders = (str(Path(str(spec.origin)).with_name("lib")), os.environ.get("LD_LIBRARY_PATH"))
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    found, wanted = importlib.metadata.version("torch"), (BENCH.parent / "torch-version").read_text().strip()
+    assert f"{found}.".replace("+", ".").startswith(f"{wanted}."), (
+        f"this is torch {found}, and the bundle is for {wanted}"
+    )
+    return found
+
+
+def try_all(trials: Trials, results: Results) -> None:
+    def check(name: str, trial: Callable[[], str]) -> None:
+        results.check(name, trial, trials.deadline)
+
+    def try_family(model: str) -> None:
+        for precision in "fp32", "bf16", "fp16":
+            check(f"{model} agrees in {precision}", partial(trials.agrees, model, "--precision", precision))
+        check(f"{model} learns", partial(trials.learns, model))
+        if model == "mask-rcnn-lite" or (trials.on_gpu and model in ("yolov6-n", "rf-detr-seg-nano")):
+            check(f"{model} is killed and resumes", partial(trials.resumes, model))
+
+    check("doctor", trials.doctor)
+    # Families go side by side, as far as the cores and the card's memory allow.
+    cores = len(os.sched_getaffinity(0))
+    free = min((gpu["free_bytes"] for gpu in trials.cards), default=0)
+    lanes = max(1, min(len(FAMILIES), cores // 2, free // (6144 * MIB)) if trials.on_gpu else min(cores, 4))
+    trials.shared = ("--threads", cores // lanes, *(("--memory", "4GiB") if trials.on_gpu and lanes > 1 else ()))
+    trials.deadline = results.start + FAMILY_SECONDS
+    with ThreadPoolExecutor(lanes) as pool:
+        list(pool.map(try_family, reversed(FAMILIES)))
+
+    trials.shared = ()
+    trials.deadline = results.start + ALL_SECONDS
+    check("a real lack of memory is recovered from", trials.recovers)
+    check("the cap holds", trials.keeps_its_cap)
+    for model in "faster-rcnn-r50", "mask-rcnn-r50":
+        check(f"{model} beside torchvision", partial(trials.benchmark, model))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument(
+        "--with-own-torch", action="store_true", help="for the bundle, which has no LibTorch and no MPI"
+    )
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    results = Results(options.out / "results.json", options.device)
+    deadline = results.start + ALL_SECONDS
+    if options.with_own_torch:
+        results.check("torch", use_own_torch, deadline)
+    with tempfile.TemporaryDirectory() as scratch, (options.out / "check.log").open("w") as log:
+        os.environ |= {"LANNER_CACHE": f"{scratch}/cache", "HF_HUB_OFFLINE": "1"}
+        trials = Trials(Path(scratch), options.device, log, deadline)
+        try_all(trials, results)
+        if not options.with_own_torch and (len(trials.cards) > 1 or not trials.on_gpu):
+            both = "cuda:0,1" if trials.on_gpu else "cpu,cpu"
+            trial = partial(trials.agrees, "mask-rcnn-lite", "--precision", "fp32", "--device", both)
+            results.check("two ranks agree", trial, deadline)
+    print(f"{results.count('failed')} failed: see {results.file}")
+    return results.count("failed")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cuda")
-    sys.exit(main(parser.parse_args().device))
+    sys.exit(main())

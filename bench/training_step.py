@@ -8,13 +8,14 @@ import argparse
 import contextlib
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from _harness import KEEP_MEMORY, LANNER, MIB, THREADS, Peer, detectron2_python, run, starting_weights, write_dataset
-from _table import Row, faster, print_table, spread
+from _table import Row, faster, print_table
 
 RATE = 1e-4
 RCNNS = ("faster-rcnn-r50", "mask-rcnn-r50")
@@ -22,12 +23,20 @@ MODELS = (*RCNNS, "solov2-r50", "condinst-r50", "yolov6-n")
 
 
 class Case:
-    def __init__(self, model: str, folder: Path, device: str) -> None:
+    def __init__(self, model: str, folder: Path, device: str, try_out: bool = False) -> None:
         self.model, self.folder, self.device = model, folder, device
         self.size, image = ("640", (640, 640, 8)) if "yolo" in model else ("800x1333", (1333, 800, 8))
         self.batch = 8 if "yolo" in model or device != "cpu" else 2 if model in RCNNS else 1
+        if try_out:
+            self.size, image, self.batch = "64", (64, 64, 2), 1
         self.data = write_dataset(folder / "data", [image] * self.batch, outlines=True)
-        self.weights = starting_weights(model, self.data, folder)
+        if device != "cpu" or try_out:
+            self.weights = folder / "seeded.pth"
+            subprocess.run(
+                [sys.executable, Path(__file__).with_name("_torchvision_step.py"), model, self.weights], check=True
+            )
+        else:
+            self.weights = starting_weights(model, self.data, folder)
         self.work = f"`{model}` step, {self.size}, batch {self.batch}"
 
     def lanner(self, *options: object) -> tuple[float, int]:
@@ -120,18 +129,22 @@ def gpu_row(case: Case, rounds: int) -> Row:
     peer = "torchvision with AMP and channels-last"
     results = take_turns(case, rounds, {"free": ()}, {peer: ("_torchvision_step.py", True)})
     half = int(statistics.median(peak for _, peak in results[peer])) // 2
-    results["half"] = [case.lanner("--memory", half) for _ in range(rounds)]
-    unbounded = spread([theirs[0] / ours[0] for ours, theirs in zip(results["free"], results[peer], strict=True)])
-    row = compared(f"{case.work}, in half the memory", results, "half", peer, "1.3")
-    row.figures += f"; {unbounded} times as fast with no budget"
+    free = compared(case.work, results, "free", peer, "2")
+    try:
+        results["half"] = [case.lanner("--memory", half) for _ in range(rounds)]
+    except SystemExit:
+        free.figures += "; it does not fit in half of that memory"
+        return free
+    row = compared(f"{case.work}, in half the memory", results, "half", peer, "2")
+    row.figures += f"; with no budget, {free.ratio} times as fast: {free.figures}"
     return row
 
 
-def rows(models: Sequence[str] = MODELS, rounds: int = 3, device: str = "cpu") -> Iterator[Row]:
+def rows(models: Sequence[str] = MODELS, rounds: int = 3, device: str = "cpu", try_out: bool = False) -> Iterator[Row]:
     for model in models if device == "cpu" else [model for model in models if model in RCNNS]:
         with tempfile.TemporaryDirectory() as scratch:
-            case = Case(model, Path(scratch), device)
-            if device != "cpu":
+            case = Case(model, Path(scratch), device, try_out)
+            if device != "cpu" or try_out:
                 yield gpu_row(case, rounds)
             elif model in RCNNS:
                 yield from rcnn_rows(case, rounds)
@@ -148,4 +161,5 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--try-out", action="store_true", help="the comparison for GPUs, on one tiny image")
     print_table(rows(**vars(parser.parse_args())))

@@ -13,6 +13,9 @@ def main() -> None:
     if torch and torch.origin and Path(torch.origin).parents[1] != Path(__file__).parents[1]:
         folders = (str(Path(torch.origin).with_name("lib")), os.environ.get("LD_LIBRARY_PATH"))
         os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    # pip's torch has GNU's OpenMP, whose waiting threads would otherwise spin for milliseconds beside other programs.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     os.execv(program, [str(program), *sys.argv[1:]])
 
 

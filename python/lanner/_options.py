@@ -16,6 +16,7 @@ class Resources(TypedDict, total=False):
     workers: int
     micro_batch: int
     precision: Literal["auto", "fp32", "fp16", "bf16"]
+    deterministic: bool
     kernels: Literal["tuned", "reference"]
 
 
@@ -74,6 +75,7 @@ class TrainOptions(Resources, DataOptions, total=False):
     size: float | str
     optimizer: Literal["sgd", "adamw", "muon"]
     batch: int
+    batching: Literal["canvas", "shuffled"]
     lr: float
     seed: int
     epochs: float

@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -12,10 +13,10 @@
 #include "command.h"
 #include "console.h"
 #include "lanner/base/diagnostic.h"
+#include "lanner/base/files.h"
 #include "lanner/machine/probe.h"
 #include "lanner/ranks/team.h"
 #include "supervisor.h"
-#include "lanner/base/files.h"
 
 namespace lanner::cli {
 namespace {
@@ -34,8 +35,11 @@ void guard_streams() {
 /// each such turn costs a whole time slice. So they spin just long enough to bridge two operations, and then sleep.
 void wait_briefly_for_work() {
   if (!environment_variable("OMP_WAIT_POLICY").empty()) return;
-  ::setenv("KMP_BLOCKTIME", "200us", 0);
-  ::setenv("KMP_USE_YIELD", "0", 0);
+  const auto set_default = reinterpret_cast<void (*)(const char*)>(::dlsym(RTLD_DEFAULT, "kmp_set_defaults"));
+  for (const auto& [name, value] : {std::pair{"KMP_BLOCKTIME", "200us"}, {"KMP_USE_YIELD", "0"}}) {
+    ::setenv(name, value, 0);  // for a forked child, in which the library starts again
+    if (set_default != nullptr) set_default(fmt::format("{}={}", name, environment_variable(name)).c_str());
+  }
 }
 
 Error error_of(Failure failure, std::string code, std::string message, std::string help) {

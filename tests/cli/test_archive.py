@@ -184,7 +184,9 @@ def test_a_file_must_have_the_hash_that_the_hub_announces(archive, serve):
 def test_a_pinned_file_is_found_in_its_commit_and_checked_on_each_use(archive, serve):
     def fetch_pinned(server, offline="0", expect=0):
         env = {"HF_ENDPOINT": server.url, "HF_HUB_OFFLINE": offline}
-        return archive("fetch-published", hashlib.sha256(WEIGHTS).hexdigest(), "--hub", "--json", env=env, expect=expect)
+        return archive(
+            "fetch-published", hashlib.sha256(WEIGHTS).hexdigest(), "--hub", "--json", env=env, expect=expect
+        )
 
     assert "SHA-256" in fetch_pinned(serve("altered"), expect=3).stderr
     server = serve("altered", "whole")
@@ -266,9 +268,7 @@ def test_a_published_file_is_checked_and_kept(archive, serve):
     assert file.read_bytes() == WEIGHTS
 
 
-@pytest.mark.parametrize(
-    ("answer", "cause"), [(404, "404"), ("cut-unsized", "SHA-256"), ("page", "SHA-256")]
-)
+@pytest.mark.parametrize(("answer", "cause"), [(404, "404"), ("cut-unsized", "SHA-256"), ("page", "SHA-256")])
 def test_a_wrong_published_file_is_never_cached(archive, serve, answer, cause):
     assert cause in fetch_published(archive, serve(answer), expect=3).diagnostic("download-failed")["message"]
     assert cached_files(archive) == []

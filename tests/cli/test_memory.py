@@ -110,7 +110,20 @@ def test_a_run_fits_the_disk_that_it_asks_for(lanner):
     def on_a_disk_of(size):
         script = f'mount -t tmpfs -o size={size} none disk && exec "$@"'
         words = ("--model", "yolov6-n", *QUICK, "--steps", 5, "--checkpoint-every", 1, "--eval-every", 1, "--json")
-        command = ["unshare", "-rm", "sh", "-c", script, "sh", lanner.path, "train", "data", "--out", "disk/run", *words]
+        command = [
+            "unshare",
+            "-rm",
+            "sh",
+            "-c",
+            script,
+            "sh",
+            lanner.path,
+            "train",
+            "data",
+            "--out",
+            "disk/run",
+            *words,
+        ]
         return subprocess.run([*map(str, command)], cwd=lanner.folder, env=lanner.env, capture_output=True, text=True)
 
     refused = on_a_disk_of("1m")

@@ -83,7 +83,10 @@ def test_only_lanners_files_are_replaced(user, desk, command):
         shutil.rmtree(out)
         beside_own = number >= len(groups)
         # Within a run, a file that is no JSON or weights at all counts as the run's own, damaged.
-        mine = {name: users_file(name, rng, desk) for name in group} | {".download.partial": b"mine", "a.lanner": b"mine"}
+        mine = {name: users_file(name, rng, desk) for name in group} | {
+            ".download.partial": b"mine",
+            "a.lanner": b"mine",
+        }
         own = {name: content for name, content in written.items() if beside_own and name != "summary.json"}
         for name, content in (own | mine).items():
             (out / name).parent.mkdir(parents=True, exist_ok=True)

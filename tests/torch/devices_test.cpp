@@ -1,10 +1,16 @@
 // What a GPU asks of every family: few waits, a cap, running out of memory, and half precision.
 
-#include <future>
+#include <ATen/Context.h>
+#include <fmt/ranges.h>
 
+#include <future>
+#include <set>
+
+#include "device_operators.h"
 #include "jobs.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/evaluation.h"
+#include "lanner/inference/hardware.h"
 #include "lanner/kernels/parallel.h"
 #include "lanner/memory/pool.h"
 #include "lanner/ops/trial.h"
@@ -27,8 +33,8 @@ class OnDevice : public testing::TestWithParam<const char*> {
     return learner;
   }
 
-  StepResult step_of(Learner& learner, const Plan& plan, double loss_scale = 1) const {
-    const auto loader = training_loader(job.training().images, job.recipe, learner.model(), 0, plan);
+  StepResult step_of(Learner& learner, const Plan& plan, double loss_scale = 1, int64_t step = 0) const {
+    const auto loader = training_loader(job.training().images, job.recipe, learner.model(), step, plan);
     learner.begin_step(loss_scale);
     for_each_micro_batch(*loader, job.recipe.batch, plan.micro_batch,
                          [&](auto samples) { learner.accumulate(samples, plan.execution); }, {});
@@ -38,21 +44,49 @@ class OnDevice : public testing::TestWithParam<const char*> {
   Job job = tiny_job(*find_spec(GetParam()), 2);
 };
 
-TEST_P(OnDevice, AMicroBatchWaitsAtMostFourTimes) {
-  const Plan plan{.device = "sim:0", .micro_batch = 4};
+TEST_P(OnDevice, AStepWaitsOnceAndUsesOnlyListedOperators) {
+  const std::string name = GetParam();
+  const Plan plan{.device = "sim:0", .micro_batch = 4, .execution = {.precision = Precision::bf16}};
+  job.recipe.batch = job.recipe.model.norm_group > 0 ? 4 : 2;
+  job.recipe.optimizer = job.recipe.spec->recipe.optimizer;
   const auto learner = learner_on(plan);
+  const auto launches_of = [&](int64_t step) {
+    return simulated::launches_in([&] { learner->update(step_of(*learner, plan, 1, step), 0, 1); });
+  };
   simulated::synchronisations = 0;
-  learner->update(step_of(*learner, plan), 0, 1);
-  EXPECT_LE(simulated::synchronisations, 4);
+  std::vector<simulated::Launch> launches = launches_of(0);
+  EXPECT_EQ(simulated::synchronisations, name.starts_with("rf-detr") ? 2 : 1);  // it is matched on the host
+  // What a CUDA graph needs: other images and labels on the same canvas make the very same calls.
+  if (!name.starts_with("solov2") && !name.starts_with("condinst") && !name.starts_with("rf-detr"))
+    EXPECT_TRUE(launches == launches_of(1));
+
   for (const Parameter& parameter : learner->parameters().all()) {
     if (parameter.per_class && parameter.mean < 0) parameter.value.detach().zero_();  // so that scores pass
   }
+  const auto evaluate = [&] {
+    const Inference inference{learner->model(), job.recipe.model, plan};
+    EXPECT_GT(evaluate_model(inference, *job.validation(), job.recipe.model.classes, {}).main().detections, 40);
+  };
   simulated::synchronisations = 0;
-  EXPECT_GT(evaluate_model({learner->model(), job.recipe.model, plan}, *job.validation(), job.recipe.model.classes, {})
-                .main()
-                .detections,
-            40);
+  std::ranges::move(simulated::launches_in(evaluate), std::back_inserter(launches));
   EXPECT_LE(simulated::synchronisations, 4);
+  std::set<std::string> unlisted;
+  for (const simulated::Launch& launch : launches) {
+    if (!is_listed_for_devices(launch.name)) unlisted.insert(launch.name);
+  }
+  EXPECT_TRUE(unlisted.empty()) << fmt::format("not in device_operators.h: {}", fmt::join(unlisted, " "));
+}
+
+TEST_P(OnDevice, ScoresThatAreNanInHalfPrecisionAreDoneAgain) {
+  const Plan plan{.device = "sim:0", .execution = {.precision = Precision::fp16}};
+  const auto learner = learner_on(plan);
+  const auto files = files_of(*job.validation());
+  std::vector<std::string> codes;
+  simulated::half_is_faulty = true;
+  detect_images({.model = learner->model(), .description = job.recipe.model, .plan = plan, .task = Task::boxes},
+                std::span(files).first(2), {.diagnostic = [&](const Diagnostic& one) { codes.push_back(one.code); }});
+  simulated::half_is_faulty = false;
+  EXPECT_EQ(codes, std::vector<std::string>{"redone-in-fp32"});
 }
 
 TEST_P(OnDevice, RunningOutOfMemoryChangesNoUpdate) {
@@ -157,8 +191,35 @@ TEST(Trial, PassesSoundPrecisionsAndNoticesAFaultyOne) {
   job.resources = {.device = "sim", .precision = Precision::fp16};
   EXPECT_EQ(finish(job).error_code(), "precision-faulty");
   simulated::half_is_faulty = false;
-  EXPECT_EQ((std::array{precision_for(61), precision_for(75), precision_for(86)}),
-            (std::array{Precision::fp32, Precision::fp16, Precision::bf16}));
+}
+
+TEST(Trial, HalfPrecisionIsOnlyForCardsWithTensorCores) {
+  for (const char* name : {"NVIDIA GeForce GTX 1660 SUPER", "NVIDIA T400 4GB", "Quadro T2000", "T600"})
+    EXPECT_EQ(precision_for({.name = name, .capability = 75}), Precision::fp32) << name;
+  for (const char* name : {"Tesla T4", "NVIDIA GeForce RTX 2060", "Quadro RTX 4000"})
+    EXPECT_EQ(precision_for({.name = name, .capability = 75}), Precision::fp16) << name;
+  EXPECT_EQ(precision_for({.capability = 61}), Precision::fp32);
+  EXPECT_EQ(precision_for({.capability = 86}), Precision::bf16);
+}
+
+TEST(Faults, EveryWordingOfALackOfMemoryIsKnown) {
+  for (const char* text : {"cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+                           "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED",
+                           "GET was unable to find an engine to execute this computation",
+                           "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"})
+    EXPECT_EQ(classify(std::runtime_error(text)), Fault::out_of_memory) << text;
+  EXPECT_EQ(classify(std::runtime_error("cuDNN error: CUDNN_STATUS_BAD_PARAM")), Fault::other);
+}
+
+TEST(Arithmetic, OnADeviceFp32IsExactAndOrderIsFixedIfAsked) {
+  const at::Context& context = at::globalContext();
+  for (const bool deterministic : {true, false}) {
+    const Resources resources{.device = "sim", .threads = 2, .deterministic = deterministic};
+    EXPECT_EQ(fastest_plan(measure_hardware(resources, {}), resources, {}, {64, 64}, 1).deterministic, deterministic);
+    EXPECT_FALSE(context.allowTF32CuDNN(at::Float32Op::CONV));
+    EXPECT_EQ(context.deterministicAlgorithms(), deterministic);
+    EXPECT_EQ(context.deterministicCuDNN(), deterministic);
+  }
 }
 
 }  // namespace

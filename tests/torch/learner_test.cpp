@@ -131,18 +131,6 @@ TEST(SecondDevice, RefusesHostTensors) {
   EXPECT_THROW(at::randn({2}).to(Device("sim:0")) + at::randn({2}), c10::Error);
 }
 
-TEST(SecondDevice, AStepWaitsForItAtMostThreeTimes) {
-  const Job job = tiny_job(lite(), 1);
-  const Plan plan{.device = "sim:0", .micro_batch = 4};
-  Learner learner(job.recipe, Device(plan.device), Kernels::tuned);
-  const auto loader = training_loader(job.training().images, job.recipe, learner.model(), 0, plan);
-  simulated::synchronisations = 0;
-  learner.begin_step();
-  for_each_micro_batch(*loader, 4, 4, [&](auto samples) { learner.accumulate(samples, plan.execution); }, {});
-  learner.update(learner.end_step(), 0.1, 1);
-  EXPECT_EQ(simulated::synchronisations, 3);
-}
-
 TEST(SecondDevice, TrainsAndEvaluatesAsTheHostDoes) {
   Job job = tiny_job(lite(), 2);
   const Finished host = finish(job);

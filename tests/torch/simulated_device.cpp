@@ -1,6 +1,7 @@
 #include "simulated_device.h"
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/TensorOperators.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
 #include <ATen/ops/_reshape_alias_native.h>
@@ -39,6 +40,16 @@ thread_local int emulating = 0;
 [[nodiscard]] auto emulate() {
   ++emulating;
   return c10::make_scope_exit([] { --emulating; });
+}
+
+std::mutex launches_mutex;
+std::optional<std::vector<Launch>> launches;
+
+void note_launch(const std::string& name, const std::vector<Tensor>& tensors) {
+  const std::scoped_lock lock(launches_mutex);
+  if (!launches || emulating > 0) return;
+  std::string& shapes = launches->emplace_back(name).shapes;
+  for (const Tensor& tensor : tensors) shapes += tensor.defined() ? c10::str(tensor.sizes()) : "";
 }
 
 class Allocator final : public c10::DeviceAllocator {
@@ -120,6 +131,7 @@ Tensor alias(const Tensor& tensor) {
 
 Tensor copy_from(const Tensor& from, const Tensor& to, bool non_blocking) {
   if (to.is_cpu() != from.is_cpu() && !non_blocking && emulating == 0) ++synchronisations;
+  note_launch("copy_", {from});
   alias(to).copy_(alias(from));
   return to;
 }
@@ -147,6 +159,7 @@ Tensor convolution(const Tensor& input, const Tensor& weight, const std::optiona
                    c10::IntArrayRef stride, c10::IntArrayRef padding, c10::IntArrayRef dilation, bool transposed,
                    c10::IntArrayRef output_padding, int64_t groups) {
   require_on_device(weight, "convolution");
+  note_launch("convolution", {input, weight});
   const auto guard = emulate();
   const std::optional<Tensor> host_bias = bias && bias->defined() ? std::optional(alias(*bias)) : std::nullopt;
   const Tensor output = at::convolution(alias(input), alias(weight), host_bias, stride, padding, dilation, transposed,
@@ -159,6 +172,7 @@ std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, 
                                                         c10::IntArrayRef padding, c10::IntArrayRef dilation,
                                                         bool transposed, c10::IntArrayRef output_padding,
                                                         int64_t groups, std::array<bool, 3> wanted) {
+  note_launch("convolution_backward", {input, weight});
   const auto guard = emulate();
   // In channels-last, oneDNN hangs or crashes on a strided 1x1 convolution of three channels.
   const auto plain = [](const Tensor& tensor) { return alias(tensor).clone(at::MemoryFormat::Contiguous); };
@@ -171,11 +185,13 @@ std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, 
 
 void fallback(const c10::OperatorHandle& operation, torch::jit::Stack* stack) {
   const std::string& name = operation.schema().name();
+  std::vector<Tensor> tensors;
   for (const c10::IValue& argument : torch::jit::last(stack, operation.schema().arguments().size())) {
-    if (argument.isTensor()) require_on_device(argument.toTensor(), name);
-    if (!argument.isTensorList()) continue;
-    for (const Tensor& tensor : argument.toTensorVector()) require_on_device(tensor, name);
+    if (argument.isTensor()) tensors.push_back(argument.toTensor());
+    if (argument.isTensorList()) std::ranges::copy(argument.toTensorVector(), std::back_inserter(tensors));
   }
+  for (const Tensor& tensor : tensors) require_on_device(tensor, name);
+  note_launch(name.substr(name.rfind(':') + 1), tensors);
   const auto guard = emulate();
   at::native::cpu_fallback(operation, stack, true);
 }
@@ -192,12 +208,19 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("view", at::native::view);
   library.impl("_reshape_alias", at::native::_reshape_alias);
   library.impl("native_group_norm", torch::CppFunction::makeFromBoxedFunction<&fallback>());
+  library.impl("_foreach_add_.List", torch::CppFunction::makeFromBoxedFunction<&fallback>());
   library.impl("convolution_overrideable", convolution);
   library.impl("convolution_backward_overrideable", convolution_backward);
 }
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<&fallback>());
+}
+
+std::vector<Launch> launches_in(const std::function<void()>& work) {
+  launches.emplace();
+  work();
+  return std::exchange(launches, std::nullopt).value();
 }
 
 void install() {

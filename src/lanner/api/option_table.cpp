@@ -300,6 +300,12 @@ OptionTable<RecipeOptions> recipe_rows() {
                      [](R r) { return Json(optimizers.at(static_cast<size_t>(r.optimizer))); }),
           recipe_row({"--batch", "N", "images per update, however many fit at once", integer, "the model's"},
                      &Own::batch, whole(1, 65536), [](R r) { return Json(r.batch); }),
+          recipe_row(
+              keywords("--batching", "MODE", "whether a batch is of images that share a canvas, or of any", "canvas",
+                       {"canvas", "shuffled"}),
+              &Own::batching, one_of<Batching>({"canvas", "shuffled"}),
+              [](R r) { return !r.batching ? Json() : Json(r.batching == Batching::canvas ? "canvas" : "shuffled"); },
+              "shuffled"),
           recipe_row({"--lr", "X", "the peak learning rate", number, "follows the batch"}, &Own::lr, positive,
                      [](R r) { return Json(r.lr); }),
           recipe_row(
@@ -409,6 +415,8 @@ OptionTable<Resources> resource_rows() {
                 const size_t index = choice_in(value, {"auto", "fp32", "fp16", "bf16"});
                 return index == 0 ? std::nullopt : std::optional(static_cast<Precision>(index - 1));
               }),
+          row({"--deterministic", "", "on a GPU too, the same plan gives the same bits; it is slower there"},
+              &Own::deterministic, flag_in),
           row(keywords("--kernels", "NAME", "reference is plain ATen everywhere", "tuned", {"tuned", "reference"}),
               &Own::kernels, one_of<Kernels>({"tuned", "reference"})),
       });

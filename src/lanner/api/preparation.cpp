@@ -252,6 +252,11 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
                      spec.name),
          fmt::format("leave them out, or give --model {}", encoder_spec(spec.task).name));
   }
+  const auto canvas_of = [&](const LabelledImage& image) { return canvas_for(image.file.size, recipe.model.size); };
+  const std::vector<LabelledImage>& images = job.training().images;
+  if (recipe.views == 0 && recipe.batch > 1 &&
+      std::ranges::adjacent_find(images, std::not_equal_to(), canvas_of) != images.end())
+    recipe.batching = chosen.batching.value_or(Batching::canvas);
   warn_of_small_objects(dataset, mean_long_side(job.training(), recipe.model.size), observer);
   if (spec.most_objects > 0) warn_of_crowded_images(dataset, spec.most_objects, spec.name, observer);
   if (recipe.augmentations.flip) warn_of_mirrored_classes(dataset, observer);

@@ -38,6 +38,7 @@ struct RecipeOptions {
   std::optional<int> views;
   std::optional<int> head_width;
   std::optional<int> trained_blocks;
+  std::optional<Batching> batching;
 };
 
 struct TrainOptions {

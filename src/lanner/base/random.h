@@ -24,6 +24,7 @@ class Random {
     for (const char letter : purpose) key_ = scramble(key_ ^ static_cast<unsigned char>(letter));
   }
 
+  constexpr uint64_t key() const { return key_; }
   /// The stream's `index`th number, without advancing.
   constexpr uint64_t at(uint64_t index) const { return scramble(key_ ^ scramble(index)); }
   constexpr uint64_t next() { return at(drawn_++); }

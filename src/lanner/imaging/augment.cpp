@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "lanner/imaging/picture_cache.h"
 #include "lanner/imaging/stretch.h"
 
 namespace lanner {
@@ -74,9 +75,10 @@ Affine decoded_from_image(const ImageFile& image, Size decoded) {
 }
 
 void warp_onto(cv::Mat picture, const ImageFile& image, PixelRange range, const Affine& picture_from_image,
-               cv::BorderTypes border) {
+               cv::BorderTypes border, PictureCache* cache) {
   const double scale = larger_scale(picture_from_image);
-  cv::Mat source = decode_image(image, range, std::min(1.0, scale));
+  cv::Mat source = cache != nullptr ? cache->decode(image, range, std::min(1.0, scale))
+                                    : decode_image(image, range, std::min(1.0, scale));
   const Size decoded{source.cols, source.rows};
   // Bilinear sampling skips pixels when it shrinks by two or more.
   if (const double rest = scale * image.size.width / source.cols; rest < 0.5) {
@@ -141,7 +143,7 @@ double largest_zoom(const Augmentations& augmentations) {
          (augmentations.crop ? least_crop : 1);
 }
 
-cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement) {
+cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement, PictureCache* cache) {
   cv::Mat canvas(placement.canvas.height, placement.canvas.width, CV_8UC3);
   canvas.rowRange(placement.extent.height, canvas.rows) = 0;
   canvas.colRange(placement.extent.width, canvas.cols) = 0;
@@ -149,11 +151,12 @@ cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placem
   const Box covered = clip(placement.canvas_from_image * whole_of(image.size), placement.extent);
   if (placement.canvas_from_image.turns() || greatest_gap(covered, whole_of(placement.extent)) > 0.25F)
     picture.reshape(1).setTo(gap_grey);
-  render_over(picture, image, range, placement.canvas_from_image);
+  render_over(picture, image, range, placement.canvas_from_image, cache);
   return canvas;
 }
 
-void render_over(cv::Mat& picture, const ImageFile& image, PixelRange range, const Affine& picture_from_image) {
+void render_over(cv::Mat& picture, const ImageFile& image, PixelRange range, const Affine& picture_from_image,
+                 PictureCache* cache) {
   const Box reach = picture_from_image * whole_of(image.size);
   const auto corner = [&](float x, float y) {
     return cv::Point(static_cast<int>(first_centre_from(x, picture.cols)),
@@ -163,7 +166,7 @@ void render_over(cv::Mat& picture, const ImageFile& image, PixelRange range, con
   if (area.empty()) return;
   const Affine area_from_picture{1, 1, -static_cast<double>(area.x), -static_cast<double>(area.y)};
   warp_onto(picture(area), image, range, area_from_picture * picture_from_image,
-            picture_from_image.turns() ? cv::BORDER_TRANSPARENT : cv::BORDER_REPLICATE);
+            picture_from_image.turns() ? cv::BORDER_TRANSPARENT : cv::BORDER_REPLICATE, cache);
 }
 
 int64_t render_bytes(const ImageFile& image, SizeRule rule, double zoom) {

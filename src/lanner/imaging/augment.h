@@ -12,6 +12,8 @@
 
 namespace lanner {
 
+class PictureCache;
+
 struct Augmentations {
   bool flip = false;    ///< left to right, half of the time
   bool scale = false;   ///< a mild zoom; what then overflows the canvas is cut off
@@ -65,10 +67,11 @@ double largest_zoom(const Augmentations& augmentations);
 constexpr int gap_grey = 114;
 
 /// Decodes the image near the size that is needed, and warps it onto its canvas: 8-bit RGB, black in the padding.
-cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement);
+cv::Mat render(const ImageFile& image, PixelRange range, const Placement& placement, PictureCache* cache = nullptr);
 
 /// The same onto a picture, which stays as it is where the image does not lie. An image that misses it is not read.
-void render_over(cv::Mat& picture, const ImageFile& image, PixelRange range, const Affine& picture_from_image);
+void render_over(cv::Mat& picture, const ImageFile& image, PixelRange range, const Affine& picture_from_image,
+                 PictureCache* cache = nullptr);
 
 /// An upper bound on the memory that `render` holds for any placement up to this zoom, its result included.
 int64_t render_bytes(const ImageFile& image, SizeRule rule, double zoom = Augmentations::largest_zoom);

@@ -246,6 +246,10 @@ Decoded decode_values(std::string_view bytes) {
   return decoded;
 }
 
+int decoding_reduction(const ImageFile& image, double scale) {
+  return image.encoding.codec == Codec::jpeg && !image.held ? jpeg_reduction(scale) : 1;
+}
+
 int64_t decode_bytes(const ImageFile& image, double scale) {
   const Encoding& encoding = image.encoding;
   const int64_t pixels = pixel_count(image.size);

@@ -43,6 +43,9 @@ bool is_image_name(const fs::path& file);
 /// few retries, as on a network drive that has dropped, throws `image-unavailable` with Failure::stopped.
 cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale = 1);
 
+/// The factor by which decode_image reduces the image at this scale.
+int decoding_reduction(const ImageFile& image, double scale);
+
 /// An upper bound on the memory that decode_image holds at any moment with these arguments.
 int64_t decode_bytes(const ImageFile& image, double scale);
 

@@ -52,10 +52,13 @@ void add_masks(const Inference& inference, const MaskSource& masks, const Tensor
   paste_chunks();
 }
 
-std::vector<std::vector<Instance>> detect_batch(const Inference& inference, std::span<const Sample> samples) {
+/// Nothing if a score is not a number, unless that is allowed.
+std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& inference,
+                                                               std::span<const Sample> samples, bool allows_nan) {
   const Device device(inference.plan.device);
   ImageBatch images = upload_images(samples, device);
   images.detection_limit = inference.options.detection_limit;
+  images.score_total = images.extents.new_zeros({});
   const Detections detections = inference.model.detect(images, inference.plan.execution);
   const bool with_masks = has_masks(inference.task.value_or(Task::masks)) && detections.masks.maps;
   const Tensor boxes = begin_download(detections.boxes);
@@ -63,7 +66,9 @@ std::vector<std::vector<Instance>> detect_batch(const Inference& inference, std:
   const Tensor classes = begin_download(detections.class_indices);
   const Tensor counts = begin_download(detections.counts);
   const Tensor frames = with_masks ? begin_download(detections.masks.frames) : Tensor();
+  const Tensor total = begin_download(images.score_total);
   finish_downloads(device);
+  if (!allows_nan && !std::isfinite(values_of<float>(total)[0])) return std::nullopt;
   std::vector<std::vector<Instance>> found(samples.size());
   for (int64_t image = 0; image < std::ssize(samples); ++image) {
     const Sample& sample = samples[image];
@@ -81,6 +86,33 @@ std::vector<std::vector<Instance>> detect_batch(const Inference& inference, std:
   return found;
 }
 
+/// Goes over to fp32 where half precision gives NaN, and says what cannot be mended.
+class BatchDetector {
+ public:
+  BatchDetector(Inference inference, const Observer& observer)
+      : inference_(std::move(inference)), observer_(observer) {}
+
+  std::vector<std::vector<Instance>> detect(std::span<const Sample> samples) {
+    while (true) {
+      if (auto found = detect_batch(inference_, samples, allows_nan_)) return std::move(*found);
+      const Precision precision = std::exchange(inference_.plan.execution.precision, Precision::fp32);
+      allows_nan_ = precision == Precision::fp32;
+      observer_.diagnostic(
+          {.code = allows_nan_ ? "scores-not-finite" : "redone-in-fp32",
+           .severity = Severity::warning,
+           .message = fmt::format("the model gives NaN or infinity in {}, so {}", name_of(precision),
+                                  allows_nan_ ? "objects are missed" : "these images and the rest are done in fp32"),
+           .help = allows_nan_ ? "use weights from before their run diverged" : "--precision fp32 spares the first try",
+           .examples = {{.file = samples[0].file->path}}});
+    }
+  }
+
+ private:
+  Inference inference_;
+  const Observer& observer_;
+  bool allows_nan_ = false;
+};
+
 }  // namespace
 
 void detect_each(const Inference& inference, std::span<const ImageFile* const> images, const Observer& observer,
@@ -91,6 +123,7 @@ void detect_each(const Inference& inference, std::span<const ImageFile* const> i
   std::ranges::stable_sort(by_canvas, {},
                            [&](const ImageFile* image) { return canvas_for(image->size, inference.description.size); });
 
+  BatchDetector detector(inference, observer);
   size_t done = 0;
   const auto hand_over = [&](const ImageFile* image, std::vector<Instance> found) {
     take(index_of.at(image), std::move(found));
@@ -104,7 +137,7 @@ void detect_each(const Inference& inference, std::span<const ImageFile* const> i
       *loader, std::ssize(images), inference.plan.micro_batch,
       [&](std::span<const Sample> samples) {
         stop_if_asked(observer);
-        std::vector<std::vector<Instance>> found = detect_batch(inference, samples);
+        std::vector<std::vector<Instance>> found = detector.detect(samples);
         for (size_t i = 0; i < samples.size(); ++i) hand_over(samples[i].file, std::move(found[i]));
       },
       [&](const Sample& sample) {

@@ -30,19 +30,20 @@ int64_t at_most(int64_t bytes, int64_t limit) { return limit > 0 ? std::min(byte
 }  // namespace
 
 DeviceChoice choose_and_try(const Resources& resources, const Observer& observer) {
-  const Device device = choose_device(resources.device, observer);
-  const Gpu* gpu = gpu_of(device);
-  const Precision wanted =
-      resources.precision.value_or(gpu != nullptr ? precision_for(gpu->capability) : Precision::fp32);
-  if (gpu == nullptr && wanted == Precision::fp32) return {device};
-  prepare_host(resources.threads > 0 ? resources.threads : available_cpus());
-  const Trial& trial = trial_once(device, wanted);
-  if (trial.outcome != Trial::Outcome::passed && gpu != nullptr) {
-    Gpu tried = *gpu;
-    tried.trial = trial;
-    give_up_on_gpu(resources.device, {diagnose_gpu(gpu_facts(), tried).value()}, observer);
-    return {};
-  }
+  const auto wanted_on = [&](const Gpu* gpu) {
+    return resources.precision.value_or(gpu != nullptr ? precision_for(*gpu) : Precision::fp32);
+  };
+  const auto trial_on = [&](Device device) {
+    prepare_host(resources.threads > 0 ? resources.threads : available_cpus());
+    if (!device.is_cpu()) set_arithmetic(resources.deterministic);
+    return trial_once(device, wanted_on(gpu_of(device)));
+  };
+  const Device device = choose_device(resources.device, observer, [&](const Gpu& gpu) {
+    return trial_on({c10::kCUDA, static_cast<c10::DeviceIndex>(gpu.cuda_index)});
+  });
+  const Precision wanted = wanted_on(gpu_of(device));
+  if (!device.is_cuda() && wanted == Precision::fp32) return {device};
+  const Trial trial = trial_on(device);
   if (trial.precision == name_of(wanted)) return {device, wanted};
   Diagnostic faulty{.code = "precision-faulty",
                     .message = fmt::format("{} on {} does not give what fp32 gives", name_of(wanted), device.str()),
@@ -57,7 +58,8 @@ DeviceChoice choose_and_try(const Resources& resources, const Observer& observer
 Trial trial_of(const std::string& device) {
   prepare_host(available_cpus());
   const Gpu* gpu = gpu_of(Device(device));
-  return try_device(Device(device), gpu != nullptr ? precision_for(gpu->capability) : Precision::fp32);
+  if (gpu != nullptr) set_arithmetic(false);
+  return try_device(Device(device), gpu != nullptr ? precision_for(*gpu) : Precision::fp32);
 }
 
 Resources for_this_rank(Resources resources) {
@@ -82,6 +84,7 @@ Hardware measure_hardware(const Resources& resources, const Observer& observer) 
                     .threads = resources.threads > 0 ? resources.threads : available_cpus(),
                     .precision = precision};
   prepare_host(hardware.threads);
+  if (!device.is_cpu()) set_arithmetic(resources.deterministic);
   open_device(device);
   Team& team = *resources.team;
   const int64_t host_share = available_memory_bytes() / team.local_size() + resident_bytes();
@@ -131,9 +134,12 @@ Plan fastest_plan(const Hardware& hardware, const Resources& resources, std::spa
             .execution = {.kernels = resources.kernels, .precision = hardware.precision},
             .norm_group = norm_group,
             .rank = resources.team->rank(),
-            .ranks = resources.team->size()};
+            .ranks = resources.team->size(),
+            .deterministic = on_cpu || resources.deterministic};
   const int64_t ample = plan.workers * one_sample + 2 * plan.micro_batch * 3 * canvas_pixels;
   plan.loader_bytes = std::max(one_sample, std::min(ample, hardware.host_bytes / (on_cpu ? 24 : 4)));
+  if (!on_cpu)
+    plan.picture_bytes = std::max<int64_t>(0, (hardware.host_bytes - resident_bytes()) / 2 - plan.loader_bytes);
   return plan;
 }
 

@@ -43,17 +43,24 @@ std::string describe(const Plan& plan) {
   constexpr std::array recomputation{"", ", early backbone blocks recomputed", ", backbone recomputed by block",
                                      ", backbone recomputed by stage"};
   return fmt::format(
-      "{}{}, {}, {}, {} at a time{}{}", plan.ranks > 1 ? fmt::format("{} ranks; the first has ", plan.ranks) : "",
+      "{}{}, {}, {}, {} at a time{}{}{}", plan.ranks > 1 ? fmt::format("{} ranks; the first has ", plan.ranks) : "",
       plan.device, count_of(plan.threads, "thread"), name_of(plan.execution.precision),
       count_of(plan.micro_batch, "image"), recomputation.at(static_cast<size_t>(plan.execution.recompute)),
-      plan.execution.kernels == Kernels::reference ? ", reference kernels" : "");
+      plan.execution.kernels == Kernels::reference ? ", reference kernels" : "",
+      plan.deterministic && plan.device != "cpu" ? ", deterministic" : "");
 }
 
 void to_json(Json& json, const Plan& plan) {
-  json = {
-      {"device", plan.device},           {"precision", plan.execution.precision}, {"kernels", plan.execution.kernels},
-      {"micro_batch", plan.micro_batch}, {"recompute", plan.execution.recompute}, {"threads", plan.threads},
-      {"workers", plan.workers},         {"loader_bytes", plan.loader_bytes},     {"ranks", plan.ranks}};
+  json = {{"device", plan.device},
+          {"precision", plan.execution.precision},
+          {"kernels", plan.execution.kernels},
+          {"micro_batch", plan.micro_batch},
+          {"recompute", plan.execution.recompute},
+          {"threads", plan.threads},
+          {"workers", plan.workers},
+          {"loader_bytes", plan.loader_bytes},
+          {"ranks", plan.ranks},
+          {"deterministic", plan.deterministic}};
 }
 
 void from_json(const Json& json, Plan& plan) {
@@ -61,6 +68,7 @@ void from_json(const Json& json, Plan& plan) {
           json.at("loader_bytes"), json.at("micro_batch"), {json.at("kernels"), json.at("recompute")}};
   plan.execution.precision = json.at("precision");
   plan.ranks = json.value("ranks", 1);
+  plan.deterministic = json.value("deterministic", plan.device == "cpu");
 }
 
 }  // namespace lanner

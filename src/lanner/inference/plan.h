@@ -21,6 +21,7 @@ struct Resources {
   Kernels kernels = Kernels::tuned;
   std::optional<Precision> precision;
   std::shared_ptr<Team> team = std::make_shared<Team>();  ///< budgets and threads are for each of its ranks
+  bool deterministic = false;                             ///< on a GPU too, the same plan gives the same bits
 };
 
 /// Everything that decides a run's memory and time. Any two plans give the same update up to rounding.
@@ -34,6 +35,8 @@ struct Plan {
   int norm_group = 1;  ///< the recipe's; the micro-batch is a multiple of it, or the whole batch
   int rank = 0;
   int ranks = 1;
+  bool deterministic = true;
+  int64_t picture_bytes = 0;  ///< of the host, for decoded training images
 };
 
 /// About the most images of a batch that fall to one rank. Ranks split no norm group.

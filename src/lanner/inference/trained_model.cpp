@@ -146,8 +146,14 @@ void TrainedModel::detect_each(std::span<const ImageFile* const> images, const D
   constexpr int largest_batch = 8;
   auto& [resources, hardware, description, detector, reported_peak_bytes] = *parts_;
   prepare_host(hardware.threads);  // this may be another thread than the one that loaded it
+  if (!hardware.device.is_cpu()) set_arithmetic(resources.deterministic);
   open_device(hardware.device);
   Budget budget(hardware.device, hardware.device_bytes);
+  Observer remembering = observer;
+  remembering.diagnostic = [&](const Diagnostic& diagnostic) {
+    if (diagnostic.code == "redone-in-fp32") parts_->hardware.precision = Precision::fp32;
+    observer.diagnostic(diagnostic);
+  };
   std::vector<bool> done(images.size());
   for (int batch = std::max(largest_batch, resources.micro_batch), most = batch;;) {
     std::vector<const ImageFile*> waiting;
@@ -168,7 +174,7 @@ void TrainedModel::detect_each(std::span<const ImageFile* const> images, const D
     budget.enforce(reserve);
     const bool has_room = budget.has_room_for(reserve);
     const auto detect = [&] {
-      lanner::detect_each({*detector, description, plan, options}, waiting, observer, take_waiting);
+      lanner::detect_each({*detector, description, plan, options}, waiting, remembering, take_waiting);
     };
     if (has_room && has_memory_for(detect)) break;
     most = (plan.micro_batch + 1) / 2;

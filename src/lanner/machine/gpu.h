@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -103,6 +104,19 @@ std::optional<Diagnostic> diagnose_gpu(const GpuFacts& facts, const Gpu& gpu);
 /// One for each card that cannot train, or for a machine whose cards cannot be seen. A card that is hidden beside
 /// visible ones is not a fault, and nor is a machine with no card.
 Diagnostics diagnose_gpus(const GpuFacts& facts);
+
+using GpuTest = std::function<Trial(const Gpu&)>;
+
+struct GpuChoice {
+  int cuda_index = -1;  ///< -1 if no card can be used
+  Diagnostics causes;   ///< against those that cannot
+};
+
+/// Of the cards that nothing is known against, the one with the most free memory that passes the test.
+GpuChoice choose_gpu(GpuFacts facts, const GpuTest& test);
+
+/// Half precision is no faster without them, and some such cards give NaN in it.
+bool has_tensor_cores(const Gpu& gpu);
 
 /// On a host with a card: a Docker that cannot pass it on. No container would get as far as saying so.
 std::optional<Diagnostic> diagnose_docker(const GpuFacts& facts);

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
 #include "lanner/base/units.h"
 #include "lanner/machine/gpu.h"
@@ -196,6 +197,24 @@ Diagnostics diagnose_gpus(const GpuFacts& facts) {
     if (gpu.cuda_index >= 0 || !some_are_visible) add(diagnose_gpu(facts, gpu));
   }
   return found;
+}
+
+GpuChoice choose_gpu(GpuFacts facts, const GpuTest& test) {
+  std::ranges::stable_sort(facts.gpus, std::greater(), &Gpu::free_bytes);
+  for (Gpu& gpu : facts.gpus) {
+    if (diagnose_gpu(facts, gpu)) continue;
+    gpu.trial = test(gpu);
+    if (!diagnose_gpu(facts, gpu)) return {gpu.cuda_index, diagnose_gpus(facts)};
+  }
+  return {.causes = diagnose_gpus(facts)};
+}
+
+bool has_tensor_cores(const Gpu& gpu) {
+  // The TU116 and TU117 chips have Turing's compute capability, and only their names tell them apart.
+  constexpr std::array small_turings{"GTX 16", "MX450", "MX550",  " T400",  " T500",
+                                     " T550",  " T600", " T1000", " T1200", " T2000"};
+  const auto is_named = [&](const char* name) { return (" " + gpu.name).find(name) != std::string::npos; };
+  return gpu.capability >= 70 && !(gpu.capability == turing && std::ranges::any_of(small_turings, is_named));
 }
 
 Cause diagnose_docker(const GpuFacts& facts) {

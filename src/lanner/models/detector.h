@@ -66,7 +66,12 @@ struct ImageBatch {
   Tensor extents;               ///< float [N, 2]: the width and height that each image covers; the rest is padding
   int64_t detection_limit = 0;  ///< for crowded scenes: raises the model's own limit for an image to this
   Tensor features;              ///< what the model's FrozenEncoder gives for the images, where that is known already
+  /// If defined, a scalar to which `detect` adds its scores before any threshold can drop one that is NaN.
+  Tensor score_total;
 
+  void watch(const Tensor& scores) const {
+    if (score_total.defined()) score_total.add_(scores.sum(at::kFloat));
+  }
   Size canvas() const { return {static_cast<int>(pixels.size(2)), static_cast<int>(pixels.size(1))}; }
 };
 

@@ -18,6 +18,11 @@ inline bool uses_host_kernels(const Tensor& tensor, Kernels kernels) {
   return kernels == Kernels::tuned && tensor.is_cpu() && tensor.scalar_type() == at::kFloat && tensor.numel() > 0;
 }
 
+/// Whether to take the form that spares a device launches and waits.
+inline bool uses_device_forms(const Tensor& tensor, Kernels kernels) {
+  return kernels == Kernels::tuned && !tensor.is_cpu();
+}
+
 inline bool fills_vectors(const Tensor& image) { return image.size(1) % kernels::channel_multiple == 0; }
 
 /// [N, C, H, W] as dense channels-last, or [N, C] as dense rows, outside autograd. Undefined stays undefined.

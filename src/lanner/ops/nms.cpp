@@ -1,6 +1,10 @@
 #include "lanner/ops/nms.h"
 
+#include <ATen/ops/baddbmm.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/gt.h>
+#include <ATen/ops/maximum.h>
+#include <ATen/ops/minimum.h>
 
 #include <map>
 
@@ -84,6 +88,44 @@ Kept nms(const Tensor& boxes, const Tensor& scores, const Tensor& groups, const 
       as_one_op("lanner::nms", {boxes, scores, groups, options.iou, options.min_score, options.min_side},
                 [&] { return kept_indices(boxes, scores, groups, options); });
   return {indices.clamp_min(0), indices.ge(0)};
+}
+
+Tensor shared_areas(const Tensor& a, const Tensor& b) {
+  const auto own = a.unsqueeze(2).unbind(3);
+  const auto theirs = b.unsqueeze(1).unbind(3);
+  const auto overlap = [&](size_t axis) {
+    return at::minimum(own[axis + 2], theirs[axis + 2]).sub_(at::maximum(own[axis], theirs[axis])).relu_();
+  };
+  return overlap(0).mul_(overlap(1));
+}
+
+Tensor areas_of(const Tensor& boxes) {
+  const auto sides = (boxes.narrow(2, 2, 2) - boxes.narrow(2, 0, 2)).unbind(2);
+  return sides[0] * sides[1];
+}
+
+Tensor ious_of(const Tensor& a, const Tensor& b) {
+  const Tensor shared = shared_areas(a, b);
+  return shared.div_((areas_of(a).unsqueeze(2) + areas_of(b).unsqueeze(1)).sub_(shared).clamp_min_(1e-12));
+}
+
+Tensor survivors_of(const Tensor& boxes, const Tensor& usable, double iou) {
+  constexpr int64_t rows_at_once = 512;
+  const int64_t count = boxes.size(1);
+  const Tensor areas = areas_of(boxes) * (iou / (1 + iou));
+  // Whether each box would suppress each later one. Half precision holds that, and a sum's sign, exactly.
+  const Tensor suppresses = boxes.new_zeros({boxes.size(0), count, count}, at::kHalf);
+  for (int64_t first = 0; first < count; first += rows_at_once) {
+    const auto rows = [&](const Tensor& values) { return values.slice(1, first, first + rows_at_once); };
+    Tensor part = rows(suppresses).slice(2, first);
+    at::gt_out(part, shared_areas(rows(boxes), boxes.slice(1, first)).sub_(rows(areas).unsqueeze(2)),
+               areas.slice(1, first).unsqueeze(1));
+  }
+  suppresses.triu_(1);
+  const Tensor candidates = usable.to(at::kHalf).unsqueeze(1);
+  Tensor alive = candidates;
+  for (int round = 0; round < nms_rounds; ++round) alive = at::baddbmm(candidates, alive, suppresses, 1, -1).relu_();
+  return alive.squeeze(1).gt(0);
 }
 
 Tensor gather_rows(const Tensor& values, const Tensor& indices) {

@@ -21,6 +21,19 @@ struct Kept {
 /// The search runs on the host, with one copy from the device for the whole batch.
 Kept nms(const Tensor& boxes, const Tensor& scores, const Tensor& groups, const NmsOptions& options);
 
+/// The same search with fixed shapes and no wait for the device, among boxes that come best first. Each round settles
+/// one more link of every chain of boxes that suppress each other, so it differs from `nms` only down chains of more
+/// than `nms_rounds` boxes. boxes: [N, M, 4]; usable: bool [N, M]. Gives bool [N, M].
+Tensor survivors_of(const Tensor& boxes, const Tensor& usable, double iou);
+constexpr int nms_rounds = 32;
+
+/// The areas that each of a's boxes shares with each of b's. [N, A, 4] and [N, B, 4] -> [N, A, B].
+Tensor shared_areas(const Tensor& a, const Tensor& b);
+/// [N, A, 4] -> [N, A]
+Tensor areas_of(const Tensor& boxes);
+/// As shared_areas; 0 between empty boxes.
+Tensor ious_of(const Tensor& a, const Tensor& b);
+
 /// values: [N, M] or [N, M, D] -> the kept rows, and zeros in the rest.
 Tensor select(const Tensor& values, const Kept& kept);
 

@@ -87,8 +87,9 @@ Tensor patches_at(const Tensor& map, const std::vector<int64_t>& cells) {
       for (int64_t dx = -1; dx <= 1; ++dx) {
         const int64_t y = cell / width % height + dy;
         const int64_t x = cell % width + dx;
-        const bool exists = y >= 0 && y < height && x >= 0 && x < width;
-        rows.push_back(exists ? cell + dy * width + dx : cell);
+        const bool exists = cell >= 0 && y >= 0 && y < height && x >= 0 && x < width;
+        // Spare rows differ, so that a device's backward pass does not queue them all at one address.
+        rows.push_back(exists ? cell + dy * width + dx : cell >= 0 ? cell : std::ssize(rows) % (height * width));
         inside.push_back(exists ? 1 : 0);
       }
     }

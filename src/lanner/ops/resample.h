@@ -28,7 +28,7 @@ Tensor resize(const Tensor& maps, const Tensor& down, const Tensor& across);
 Tensor upsample_aligned(const Tensor& maps, int64_t factor);
 
 /// The 3x3 neighbourhoods of some cells, zero past the border, so that a convolution can be run at those cells alone.
-/// map: [N, C, H, W]; cells are numbered by (image, y, x). Gives [cells, 3, 3, C].
+/// map: [N, C, H, W]; cells are numbered by (image, y, x). A cell of -1 is all zeros. Gives [cells, 3, 3, C].
 Tensor patches_at(const Tensor& map, const std::vector<int64_t>& cells);
 
 }  // namespace lanner

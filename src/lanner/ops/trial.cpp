@@ -45,7 +45,7 @@ std::vector<Tensor> trial_results(Device device, Kernels kernels, Precision prec
 }  // namespace
 
 bool agrees_with_host(Device device, Precision precision) {
-  // A card's fp32 convolutions may round as fp16 does. Rounding also moves a few maxima, and their gradients.
+  // Rounding moves a few maxima, and their gradients.
   const double tolerance = precision == Precision::bf16 ? 0.2 : 0.07;
   const auto wanted = trial_results(at::kCPU, Kernels::reference, Precision::fp32);
   return std::ranges::equal(trial_results(device, Kernels::tuned, precision), wanted,
@@ -54,9 +54,9 @@ bool agrees_with_host(Device device, Precision precision) {
                             });
 }
 
-Precision precision_for(int capability) {
-  // Below 7.0 half precision is no faster, and below 8.0 bf16 is only emulated.
-  return capability >= 80 ? Precision::bf16 : capability >= 70 ? Precision::fp16 : Precision::fp32;
+Precision precision_for(const Gpu& gpu) {
+  // Below 8.0, bf16 is only emulated.
+  return !has_tensor_cores(gpu) ? Precision::fp32 : gpu.capability >= 80 ? Precision::bf16 : Precision::fp16;
 }
 
 Trial try_device(Device device, Precision wanted) {
@@ -69,7 +69,10 @@ Trial try_device(Device device, Precision wanted) {
   } catch (const std::exception& error) {
     const auto* known = dynamic_cast<const c10::AcceleratorError*>(&error);
     const std::string text = error.what();
-    trial.cuda_error = known != nullptr ? known->get_error_code() : classify(error) == Fault::out_of_memory ? 2 : 0;
+    // So small a network needs no workspace to speak of, so here a missing engine means a faulty cuDNN.
+    const bool lacks_memory =
+        classify(error) == Fault::out_of_memory && text.find("nable to find") == std::string::npos;
+    trial.cuda_error = known != nullptr ? known->get_error_code() : lacks_memory ? 2 : 0;
     trial.message = text.substr(0, text.find('\n'));
     if (known != nullptr) trial.outcome = Trial::Outcome::failed;
   }

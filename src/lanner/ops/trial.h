@@ -10,8 +10,8 @@ namespace lanner {
 /// convolutions, a norm, pooling, RoIAlign and NMS. Throws what the device throws.
 bool agrees_with_host(Device device, Precision precision);
 
-/// The precision that suits a card of this compute capability.
-Precision precision_for(int capability);
+/// The precision that suits the card.
+Precision precision_for(const Gpu& gpu);
 
 /// Tries fp32, and then `wanted`, and says what happened.
 Trial try_device(Device device, Precision wanted);

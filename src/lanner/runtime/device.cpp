@@ -26,21 +26,21 @@ void warn_of(Diagnostics causes, const Observer& observer) {
   }
 }
 
-/// The first that nothing is known against.
-c10::Device automatic_device(const Observer& observer) {
-  const Diagnostics causes = diagnose_gpus(gpu_facts());
-  for (c10::DeviceIndex index = 0; const Gpu* gpu = gpu_of({c10::kCUDA, index}); ++index) {
-    if (diagnose_gpu(gpu_facts(), *gpu)) continue;
+c10::Device automatic_device(const Observer& observer, const GpuTest& test) {
+  const auto [index, causes] = choose_gpu(gpu_facts(), test);
+  if (index >= 0) {
     warn_of(causes, observer);
-    return {c10::kCUDA, index};
+    return {c10::kCUDA, static_cast<c10::DeviceIndex>(index)};
   }
   if (!causes.empty()) give_up_on_gpu("auto", causes, observer);
   return c10::kCPU;
 }
 
-void require_gpu(const std::string& name, c10::Device device, const Observer& observer) {
+void require_gpu(const std::string& name, c10::Device device, const Observer& observer, const GpuTest& test) {
   if (const Gpu* gpu = gpu_of(device)) {
-    if (const auto cause = diagnose_gpu(gpu_facts(), *gpu)) give_up_on_gpu(name, {*cause}, observer);
+    Gpu tried = *gpu;
+    if (!diagnose_gpu(gpu_facts(), tried)) tried.trial = test(tried);
+    if (const auto cause = diagnose_gpu(gpu_facts(), tried)) give_up_on_gpu(name, {*cause}, observer);
     return;
   }
   if (const Diagnostics causes = diagnose_gpus(gpu_facts()); !causes.empty()) give_up_on_gpu(name, causes, observer);
@@ -97,14 +97,25 @@ void give_up_on_gpu(const std::string& name, Diagnostics causes, const Observer&
   warn_of(causes, observer);
 }
 
+void set_arithmetic(bool deterministic) {
+  at::Context& context = at::globalContext();
+  context.setAllowTF32CuDNN(false);
+  context.setAllowTF32CuBLAS(false);
+  context.setBenchmarkCuDNN(false);
+  context.setDeterministicCuDNN(deterministic);
+  context.setDeterministicAlgorithms(deterministic, false);
+  context.setDeterministicFillUninitializedMemory(false);
+  if (deterministic) ::setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", 0);
+}
+
 void open_device(c10::Device device) {
   if (device.is_cpu()) return;
   if (device.is_cuda()) at::globalContext().lazyInitDevice(c10::kCUDA);
   c10::impl::getDeviceGuardImpl(device.type())->setDevice(device);
 }
 
-c10::Device choose_device(const std::string& name, const Observer& observer) {
-  if (name == "auto") return automatic_device(observer);
+c10::Device choose_device(const std::string& name, const Observer& observer, const GpuTest& test) {
+  if (name == "auto") return automatic_device(observer, test);
   c10::Device device = c10::kCPU;
   try {
     device = c10::Device(name);
@@ -115,7 +126,7 @@ c10::Device choose_device(const std::string& name, const Observer& observer) {
   if (device.is_cpu()) return c10::kCPU;
   if (!device.has_index()) device.set_index(0);
   if (device.is_cuda()) {
-    require_gpu(name, device, observer);
+    require_gpu(name, device, observer, test);
   } else if (device.is_meta() || device.index() >= device_count(device.type())) {
     fail(Failure::machine, "no-device", fmt::format("cannot use {}: LibTorch has no such device", name),
          "use auto, cpu or cuda");
@@ -133,9 +144,13 @@ Fault classify(const std::exception& error) {
     constexpr int cuda_allocation_failed = 2;
     return device->get_error_code() == cuda_allocation_failed ? Fault::out_of_memory : Fault::device_poisoned;
   }
-  // cuBLAS and cuDNN take some memory of their own, and say so only in words.
-  return std::string_view(error.what()).find("_STATUS_ALLOC_FAILED") != std::string_view::npos ? Fault::out_of_memory
-                                                                                               : Fault::other;
+  // cuBLAS and cuDNN take some memory of their own, and say so only in words. LibTorch passes over each way of
+  // convolving whose workspace does not fit, and then says only that it has found none.
+  constexpr std::array<std::string_view, 4> phrases{"_STATUS_ALLOC_FAILED", "_ALLOCATION_FAILED",
+                                                    "unable to find an engine", "find a valid cuDNN algorithm"};
+  const std::string_view text = error.what();
+  const auto is_said = [&](std::string_view phrase) { return text.find(phrase) != std::string_view::npos; };
+  return std::ranges::any_of(phrases, is_said) ? Fault::out_of_memory : Fault::other;
 }
 
 bool has_memory_for(const std::function<void()>& work) {

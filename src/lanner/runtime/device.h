@@ -24,9 +24,12 @@ void give_up_on_gpu(const std::string& name, Diagnostics causes, const Observer&
 /// Starts the device, and makes it this thread's.
 void open_device(c10::Device device);
 
-/// Judges a GPU by the facts alone.
+/// A GPU must pass the test.
 /// `name` is "auto", "cpu", "cuda", "cuda:N", or that of another registered LibTorch device.
-c10::Device choose_device(const std::string& name, const Observer& observer);
+c10::Device choose_device(const std::string& name, const Observer& observer, const GpuTest& test);
+
+/// For the whole process: fp32 is never rounded to TF32, and if asked, every operator sums in a fixed order.
+void set_arithmetic(bool deterministic);
 
 /// What a failure of tensor work calls for.
 enum class Fault : uint8_t {

@@ -1,5 +1,6 @@
 #include "lanner/runtime/host.h"
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/util/ScopeExit.h>
@@ -96,10 +97,32 @@ void outside_the_pool(const std::function<void()>& work) {
   work();
 }
 
-HostLoan::HostLoan() : torch_threads_(at::get_num_threads()), opencv_threads_(cv::getNumThreads()) {}
+HostLoan::HostLoan() : torch_threads_(at::get_num_threads()), opencv_threads_(cv::getNumThreads()) {
+  const at::Context& context = at::globalContext();
+  const auto precision = [&](at::Float32Op operation) {
+    return context.float32Precision(at::Float32Backend::CUDA, operation);
+  };
+  restore_arithmetic_ = [convolutions = precision(at::Float32Op::CONV), products = precision(at::Float32Op::MATMUL),
+                         benchmark = context.benchmarkCuDNN(), cudnn = context.deterministicCuDNN(),
+                         all = context.deterministicAlgorithms(), warns = context.deterministicAlgorithmsWarnOnly(),
+                         fills = context.deterministicFillUninitializedMemory()] {
+    at::Context& now = at::globalContext();
+    const auto is_lost = [&](at::Float32Precision before, at::Float32Op operation) {
+      return before == at::Float32Precision::TF32 &&
+             now.float32Precision(at::Float32Backend::CUDA, operation) != before;
+    };
+    if (is_lost(convolutions, at::Float32Op::CONV)) now.setAllowTF32CuDNN(true);
+    if (is_lost(products, at::Float32Op::MATMUL)) now.setAllowTF32CuBLAS(true);
+    now.setBenchmarkCuDNN(benchmark);
+    now.setDeterministicCuDNN(cudnn);
+    now.setDeterministicAlgorithms(all, warns);
+    now.setDeterministicFillUninitializedMemory(fills);
+  };
+}
 
 HostLoan::~HostLoan() {
   if (!host_is_prepared.exchange(false)) return;
+  restore_arithmetic_();
   ++current_loan;
   host_pool().reset_peak();
   // glibc cannot be told to adapt again, so these are the values that it adapts to.

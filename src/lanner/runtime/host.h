@@ -22,6 +22,7 @@ class HostLoan {
  private:
   int torch_threads_;
   int opencv_threads_;
+  std::function<void()> restore_arithmetic_;
 };
 
 }  // namespace lanner

@@ -91,7 +91,7 @@ Scene scene_of(const LabelledImage& image, const Placement& placement, uint64_t 
   return scene_of({{{&image, placement}}, {}, seed, position});
 }
 
-cv::Mat paint(const Composition& composition, PixelRange range, const ImageFile*& reading) {
+cv::Mat paint(const Composition& composition, PixelRange range, const ImageFile*& reading, PictureCache* cache) {
   const auto random = [&](std::string_view purpose) { return Random(composition.seed, composition.position, purpose); };
   cv::Mat pixels;
   cv::Mat second;
@@ -99,9 +99,9 @@ cv::Mat paint(const Composition& composition, PixelRange range, const ImageFile*
     reading = &image->file;
     cv::Mat& picture = blended ? second : pixels;
     if (picture.empty()) {
-      picture = render(image->file, range, placement);
+      picture = render(image->file, range, placement, cache);
     } else {
-      render_over(picture, image->file, range, placement.canvas_from_image);
+      render_over(picture, image->file, range, placement.canvas_from_image, cache);
     }
   }
   if (!second.empty()) {

@@ -41,6 +41,7 @@ Scene scene_of(const Composition& composition);
 Scene scene_of(const LabelledImage& image, const Placement& placement, uint64_t seed, uint64_t position);
 
 /// 8-bit RGB, of the canvas's size. `reading` is set to each image before it is read, since that may throw.
-cv::Mat paint(const Composition& composition, PixelRange range, const ImageFile*& reading);
+cv::Mat paint(const Composition& composition, PixelRange range, const ImageFile*& reading,
+              PictureCache* cache = nullptr);
 
 }  // namespace lanner

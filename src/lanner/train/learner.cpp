@@ -102,6 +102,12 @@ void Learner::update(const StepResult& step, double rate, int64_t update) {
   optimizer_.update(rate, step.divisor * clipping * loss_scale_, update, after);
 }
 
+void Learner::rehearse_update() {
+  optimizer_.rehearse();
+  const std::vector<StoredTensor> tensors = stored_tensors(parameters());
+  download(std::ranges::max(tensors, {}, [](const StoredTensor& one) { return one.value.numel(); }).value);
+}
+
 bool Learner::is_finite() const {
   std::vector<Tensor> sums;
   for (const StoredTensor& tensor : state()) sums.push_back(tensor.value.sum());

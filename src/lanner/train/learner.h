@@ -45,6 +45,9 @@ class Learner {
   /// Applies the step's gradients, clipped, and moves the running statistics and the average. See Optimizer::update.
   void update(const StepResult& step, double rate, int64_t update);
 
+  /// Takes the memory that an update and a checkpoint take, and changes nothing.
+  void rehearse_update();
+
   /// Whether every weight, and all of the optimiser's state, is finite.
   bool is_finite() const;
 

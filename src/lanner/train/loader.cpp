@@ -1,10 +1,10 @@
 #include "lanner/train/loader.h"
 
 #include <mutex>
-#include <numeric>
 
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/draw.h"
+#include "lanner/train/order.h"
 
 namespace lanner {
 namespace {
@@ -21,13 +21,13 @@ struct Step {
   }
 };
 
-Sample training_sample(Step& step, size_t index, PixelRange range, const Detector& model,
-                       const ViewFeatures* features) {
+Sample training_sample(Step& step, size_t index, PixelRange range, const Detector& model, const ViewFeatures* features,
+                       PictureCache* cache) {
   const Composition& composition = step.compositions[index];
   const Composition::Piece& own = composition.pieces[0];
   Sample sample = features != nullptr ? features->crop_sample(composition)
                                       : read_sample(own.image->file, own.placement, [&](const ImageFile*& reading) {
-                                          return paint(composition, range, reading);
+                                          return paint(composition, range, reading, cache);
                                         });
   if (sample.unreadable) return sample;
   sample.targets = model.make_targets(scene_of(composition));
@@ -50,12 +50,13 @@ std::vector<int> ranks_of(const std::vector<Composition>& compositions, int rank
   return owners;
 }
 
-/// Which images each position of the stream shows.
-class Order {
+/// The compositions of one step after another.
+class StepStream {
  public:
-  Order(std::span<const LabelledImage> images, const Recipe& recipe, const Augmentations& augmentations,
-        int64_t first_step, int ranks, const Views* views)
+  StepStream(std::span<const LabelledImage> images, const Recipe& recipe, const Augmentations& augmentations,
+             int64_t first_step, int ranks, const Views* views)
       : images_(images),
+        order_(images, recipe),
         recipe_(&recipe),
         augmentations_(augmentations),
         next_step_(first_step),
@@ -68,35 +69,26 @@ class Order {
   }
 
  private:
-  Composition whole_image(int64_t position) {
-    if (const int64_t epoch = position / std::ssize(images_); std::exchange(epoch_, epoch) != epoch) {
-      shuffled_.resize(images_.size());
-      std::iota(shuffled_.begin(), shuffled_.end(), 0);
-      Random(recipe_->seed, epoch, "order").shuffle(shuffled_);
-    }
-    return compose(images_[shuffled_[position % images_.size()]], images_, recipe_->model.size, augmentations_,
-                   recipe_->seed, position);
-  }
-
   void begin_step() {
     step_ = std::make_shared<Step>();
     taken_ = 0;
-    const int64_t first = next_step_++ * recipe_->batch;
-    for (int64_t position = first; position < first + recipe_->batch; ++position)
-      step_->compositions.push_back(views_ != nullptr ? views_->crop(position) : whole_image(position));
+    for (const auto& [position, image] : order_.batch_of(next_step_++)) {
+      step_->compositions.push_back(
+          views_ != nullptr ? views_->crop(position)
+                            : compose(*image, images_, recipe_->model.size, augmentations_, recipe_->seed, position));
+    }
     std::ranges::stable_sort(step_->compositions, {},
                              [](const Composition& one) { return one.pieces[0].placement.canvas; });
     step_->ranks = ranks_of(step_->compositions, ranks_, std::max(1, recipe_->model.norm_group));
   }
 
   std::span<const LabelledImage> images_;
+  Order order_;
   const Recipe* recipe_;
   Augmentations augmentations_;
   int64_t next_step_;
   int ranks_;
   const Views* views_;
-  int64_t epoch_ = -1;
-  std::vector<int> shuffled_;
   std::shared_ptr<Step> step_;
   size_t taken_ = 0;
 };
@@ -105,19 +97,19 @@ class Order {
 
 std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, const Recipe& recipe,
                                         const Detector& model, int64_t first_step, const Plan& plan,
-                                        bool without_mosaic, const ViewFeatures* features) {
+                                        bool without_mosaic, const ViewFeatures* features, PictureCache* cache) {
   Augmentations augmentations = recipe.augmentations;
   if (without_mosaic) augmentations.mosaic = augmentations.mixup = false;
-  auto source = [order = Order(images, recipe, augmentations, first_step, plan.ranks,
-                               features != nullptr ? &features->views() : nullptr),
-                 rank = plan.rank, features, &recipe, &model]() mutable {
+  auto source = [order = StepStream(images, recipe, augmentations, first_step, plan.ranks,
+                                    features != nullptr ? &features->views() : nullptr),
+                 rank = plan.rank, features, cache, &recipe, &model]() mutable {
     const auto [step, index] = order.next();
     if (step->ranks[index] != rank) return Loader::Job{.make = [] { return Sample{.elsewhere = true}; }};
     const Composition& composition = step->compositions[index];
     const Size canvas = composition.pieces[0].placement.canvas;
     Loader::Job job{.result_bytes = features != nullptr ? features->sample_bytes(canvas) : 3 * pixel_count(canvas),
-                    .make = [step, index, features, &recipe, &model] {
-                      return training_sample(*step, index, recipe.model.pixel_range, model, features);
+                    .make = [step, index, features, cache, &recipe, &model] {
+                      return training_sample(*step, index, recipe.model.pixel_range, model, features, cache);
                     }};
     for (const Composition::Piece& piece : composition.pieces) {
       job.working_bytes = std::max(
@@ -131,7 +123,7 @@ std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, c
 
 std::vector<Composition> first_compositions(std::span<const LabelledImage> images, const Recipe& recipe, int count) {
   const auto views = recipe.views > 0 ? std::optional(Views(images, recipe)) : std::nullopt;
-  Order order(images, recipe, recipe.augmentations, 0, 1, views ? &*views : nullptr);
+  StepStream order(images, recipe, recipe.augmentations, 0, 1, views ? &*views : nullptr);
   std::vector<Composition> compositions;
   while (std::ssize(compositions) < count) {
     const auto [step, index] = order.next();

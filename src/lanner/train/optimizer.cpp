@@ -133,6 +133,12 @@ Optimizer::Stages Optimizer::matrix_stages(double rate) {
   return stages;
 }
 
+void Optimizer::rehearse() {
+  const Stages stages = matrix_stages(0);
+  stages.front()();
+  stages.back()();
+}
+
 std::vector<StoredTensor> Optimizer::state() const {
   std::vector<StoredTensor> tensors = stored_tensors(*store_, momentum_, "optimizer.momentum.");
   if (variance_.defined())

@@ -22,6 +22,9 @@ class Optimizer {
   /// If it fails to allocate, calling it again with the same arguments completes the update.
   void update(double rate, double divisor, int64_t update, const Stages& after = {});
 
+  /// Takes the memory that an update takes, and changes nothing.
+  void rehearse();
+
   std::vector<StoredTensor> state() const;
 
  private:

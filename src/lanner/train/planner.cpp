@@ -151,6 +151,7 @@ void rehearse_step(const Job& job, PlannedLearner& fit) {
   const double mean_canvas =
       on_crops ? 1 : in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
   fit.forecast.step_seconds = watch.seconds() / fit.plan.micro_batch * own_batch(job) * mean_canvas;
+  learner.rehearse_update();
 }
 
 /// Runs the worst case under `fit.plan`, and fills in the forecast. False if it does not fit.

@@ -31,6 +31,12 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 
+/// How samples are gathered into batches.
+enum class Batching : uint8_t {
+  canvas,    ///< those that share a canvas, so that a batch runs in one pass
+  shuffled,  ///< as they come
+};
+
 struct ModelEntry;
 
 /// Everything that decides a run's result, beside its data.
@@ -49,6 +55,7 @@ struct Recipe {
   const ModelSpec* spec = nullptr;
   int views = 0;                     ///< of each image that a FrozenEncoder sees; 0 for other models
   std::vector<std::string> reasons;  ///< for people: why the defaults that follow the data and the time are as they are
+  std::optional<Batching> batching;  ///< nothing where it makes no difference, as with one canvas
 };
 
 /// The rate that suits the recipe's model, norm, optimiser and batch.

@@ -43,10 +43,11 @@ StepResult Stepper::gradients_in(Precision precision, double loss_scale) {
   const auto add_up_gradients = [&] {
     // Held here while in use, so that a step that is abandoned takes its half-read loader with it.
     auto loader = std::move(loader_);
+    if (!pictures_ && run_.state.plan.picture_bytes > 0) pictures_.emplace(run_.state.plan.picture_bytes);
     if (!loader)
-      loader =
-          training_loader(run_.job.training().images, run_.job.recipe, learner.model(), run_.state.now.step,
-                          run_.state.plan, mosaic_has_ended(run_.job.recipe, run_.state.progress), run_.features.get());
+      loader = training_loader(run_.job.training().images, run_.job.recipe, learner.model(), run_.state.now.step,
+                               run_.state.plan, mosaic_has_ended(run_.job.recipe, run_.state.progress),
+                               run_.features.get(), pictures_ ? &*pictures_ : nullptr);
     Execution execution = run_.state.plan.execution;
     execution.precision = precision;
     files_.clear();

@@ -57,6 +57,21 @@ TEST_F(Diagnosis, NothingIsWrong) {
   EXPECT_EQ(said(), "");
 }
 
+TEST_F(Diagnosis, TheCardWithTheMostFreeMemoryThatWorksIsChosen) {
+  facts.gpus.push_back({.name = "large", .capability = 80, .free_bytes = 900 << 20, .cuda_index = 1});
+  facts.gpus.push_back({.name = "middling", .capability = 80, .free_bytes = 500 << 20, .cuda_index = 2});
+  facts.gpus.push_back({.name = "too old", .capability = 50, .free_bytes = 990 << 20, .cuda_index = 3});
+  const auto choice_if_broken = [&](int broken_bits) {
+    return choose_gpu(facts, [&](const Gpu& gpu) {
+      return Trial{(broken_bits >> gpu.cuda_index & 1) != 0 ? Trial::Outcome::failed : Trial::Outcome::passed};
+    });
+  };
+  EXPECT_EQ(choice_if_broken(0).cuda_index, 1);
+  EXPECT_EQ(choice_if_broken(0b010).cuda_index, 2);
+  EXPECT_EQ(choice_if_broken(0b010).causes.size(), 2);
+  EXPECT_EQ(choice_if_broken(0b111).cuda_index, -1);
+}
+
 TEST_F(Diagnosis, AQuadroM1200WithACuda13Build) {
   facts = healthy("Quadro M1200", 50, cuda_13_build);
   const std::string cause =

@@ -68,9 +68,25 @@ Tensor focal_loss(const Tensor& logits, const Tensor& labels) {
   return (weights * wrong.sigmoid().square() * at::softplus(wrong)).sum();
 }
 
-Candidates best_candidates(const Tensor& scores, int64_t count) {
+Candidates best_candidates(const Tensor& scores, int64_t count, const Execution& execution) {
+  // On a CPU, ATen's topk copies each row at 16 bytes a value, outside the pool and so outside the budget.
+  constexpr int64_t most_copied = 1 << 17;
   const int64_t classes = scores.size(2);
-  const auto [best, indices] = scores.flatten(1).topk(std::min(count, scores.size(1) * classes), 1);
+  const Tensor rows = scores.flatten(1);
+  count = std::min(count, rows.size(1));
+  Tensor best, indices;
+  if (!rows.is_cpu() || execution.fixed_calls || rows.size(1) <= most_copied) {
+    std::tie(best, indices) = rows.topk(count, 1);
+  } else {
+    for (int64_t first = 0; first < rows.size(1); first += most_copied) {
+      const Tensor part = rows.slice(1, first, first + most_copied);
+      const auto [own, own_places] = part.topk(std::min(count, part.size(1)), 1);
+      const auto [kept, order] =
+          (first == 0 ? own : at::cat({best, own}, 1)).topk(std::min(count, first + part.size(1)), 1);
+      indices = (first == 0 ? own_places : at::cat({indices, own_places + first}, 1)).gather(1, order);
+      best = kept;
+    }
+  }
   return {best, indices.div(classes, "floor"), indices.remainder(classes)};
 }
 

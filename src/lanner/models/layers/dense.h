@@ -55,7 +55,7 @@ struct Candidates {
   Tensor class_indices;
 };
 
-Candidates best_candidates(const Tensor& scores, int64_t count);
+Candidates best_candidates(const Tensor& scores, int64_t count, const Execution& execution);
 
 /// Boxes from rows of a cell_table, [..., 3], and distances to the four sides in strides, [..., 4].
 Tensor boxes_around(const Tensor& cells, const Tensor& distances);
@@ -88,7 +88,11 @@ class OneStage : public Detector {
 
   Detections detect(const ImageBatch& images, const Execution& execution) const final {
     const at::NoGradGuard no_gradient;
-    return choose(predict(images, execution), images, execution);
+    const CellPredictions cells = predict(images, execution);
+    for (const Tensor& values : {cells.scores, cells.boxes, cells.mask_features}) {
+      if (values.defined()) images.watch(values);
+    }
+    return choose(cells, images, execution);
   }
 };
 

@@ -2,27 +2,52 @@
 
 #include <ATen/ops/cat.h>
 
+#include <map>
+
 #include "lanner/geometry/resample.h"
 #include "lanner/ops/gradient.h"
 
 namespace lanner {
 namespace {
 
-/// Null masks are padding.
-Tensor chunk_dice(const DynamicHead& head, const Tensor& logits, const std::vector<const Rle*>& masks) {
-  const auto height = static_cast<int>(logits.size(1));
-  const auto width = static_cast<int>(logits.size(2));
-  const auto axis = [&](int cells, int pixels) {
-    return strided_weights(cells, DynamicHead::stride, head.first_pixel, head.pixels, pixels);
-  };
-  const Tensor shares = at::empty({logits.size(0), int64_t{height} * width}, at::kFloat).zero_();
-  std::vector<float> is_real;
-  for (const Rle* mask : masks) {
-    const std::span map(shares[std::ssize(is_real)].data_ptr<float>(), shares.size(1));
-    if (mask != nullptr) add_resampled(*mask, axis(width, mask->size.width), axis(height, mask->size.height), map);
-    is_real.push_back(mask != nullptr ? 1 : 0);
+/// Each distinct mask of one image, drawn once at the logits' resolution.
+class DrawnMasks {
+ public:
+  DrawnMasks(const DynamicHead& head, const std::vector<const Rle*>& masks, Size cells, Device device) {
+    for (const Rle* mask : masks) rows_.try_emplace(mask, std::ssize(rows_));
+    const Tensor host = at::empty({std::ssize(rows_), pixel_count(cells)}, at::kByte);
+    const auto axis = [&](int count, int pixels) {
+      return strided_weights(count, DynamicHead::stride, head.first_pixel, head.pixels, pixels);
+    };
+    std::vector<float> shares;
+    for (const auto& [mask, row] : rows_) {
+      shares.assign(host.size(1), 0);
+      if (mask != nullptr)
+        add_resampled(*mask, axis(cells.width, mask->size.width), axis(cells.height, mask->size.height), shares);
+      std::ranges::transform(shares, host.data_ptr<uint8_t>() + row * host.size(1),
+                             [](float share) { return share >= 0.5F; });
+    }
+    maps_ = to_device(host, device);
   }
-  const Tensor wanted = to_device(shares.ge_(0.5), logits.device());
+
+  /// Bytes of 0 and 1, [masks, cells]. A null mask is empty.
+  Tensor maps_of(const std::vector<const Rle*>& masks) const {
+    std::vector<int64_t> rows;
+    for (const Rle* mask : masks) rows.push_back(rows_.at(mask));
+    return maps_.index_select(0, upload(rows, maps_.device()));
+  }
+
+ private:
+  std::map<const Rle*, int64_t> rows_{{nullptr, 0}};
+  Tensor maps_;
+};
+
+/// Null masks are padding.
+Tensor chunk_dice(const DynamicHead& head, const Tensor& logits, const DrawnMasks& drawn,
+                  const std::vector<const Rle*>& masks) {
+  std::vector<float> is_real;
+  for (const Rle* mask : masks) is_real.push_back(mask != nullptr ? 1 : 0);
+  const Tensor wanted = drawn.maps_of(masks).to(at::kFloat);
   const Tensor found = logits.flatten(1).sigmoid();
   const Tensor dice = 2 * (found * wanted).sum(1) / ((found * found).sum(1) + wanted.sum(1) + head.epsilon);
   return ((1 - dice) * upload(is_real, logits.device())).sum();
@@ -54,10 +79,16 @@ Tensor dice_loss(const DynamicHead& head, const Tensor& features, const Tensor& 
   const std::vector<Tensor> parts = padded.index_select(0, upload(order, rows.device())).split(head.chunk);
   const std::vector<Tensor> images = features.movedim(1, -1).unbind();
 
+  // A head may enlarge its maps, so their size is known only once it has run.
+  const auto drawn = std::make_shared<std::map<size_t, DrawnMasks>>();
   Tensor total;
   for (size_t i = 0; i < chunks.size(); ++i) {
-    const auto chunk_loss = [head, own = chunks[i].masks](const std::vector<Tensor>& inputs) {
-      return chunk_dice(head, head.logits(inputs[0], inputs[1]), own);
+    const auto chunk_loss = [head, drawn, chunk = chunks[i],
+                             all = masks[chunks[i].image]](const std::vector<Tensor>& inputs) {
+      const Tensor logits = head.logits(inputs[0], inputs[1]);
+      const Size cells{static_cast<int>(logits.size(2)), static_cast<int>(logits.size(1))};
+      return chunk_dice(head, logits, drawn->try_emplace(chunk.image, head, all, cells, logits.device()).first->second,
+                        chunk.masks);
     };
     const Tensor sum = recomputed(chunk_loss, std::vector{images[chunks[i].image], parts[i]});
     total = i == 0 ? sum : total + sum;

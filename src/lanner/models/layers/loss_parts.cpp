@@ -12,6 +12,23 @@ Tensor upload_boxes(const std::vector<Box>& boxes, Device device) {
   return upload(corners, device, {-1, 4});
 }
 
+std::pair<Tensor, Tensor> padded_objects(std::span<const Scene* const> scenes, int64_t multiple, Device device) {
+  int64_t most = 1;
+  for (const Scene* scene : scenes) most = std::max(most, std::ssize(scene->objects));
+  most = (most + multiple - 1) / multiple * multiple;
+  std::vector<float> corners;
+  std::vector<int64_t> classes;
+  for (const Scene* scene : scenes) {
+    for (int64_t i = 0; i < most; ++i) {
+      const bool real = i < std::ssize(scene->objects);
+      const Box box = real ? scene->objects[i].box : Box();
+      corners.insert(corners.end(), {box.x1, box.y1, box.x2, box.y2});
+      classes.push_back(real ? scene->objects[i].class_index : 0);
+    }
+  }
+  return {upload(corners, device, {-1, most, 4}), upload(classes, device, {-1, most})};
+}
+
 Tensor cross_entropy(const Tensor& logits, const Tensor& wanted) { return at::softplus(logits) - logits * wanted; }
 
 std::pair<Tensor, Tensor> overlaps_of(const Tensor& found, const Tensor& wanted) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "lanner/geometry/box.h"
+#include "lanner/models/detector.h"
 #include "lanner/runtime/tensor.h"
 
 // What several families' losses are made of.
@@ -10,6 +11,10 @@ namespace lanner {
 
 /// [boxes, 4]
 Tensor upload_boxes(const std::vector<Box>& boxes, Device device);
+
+/// Every image's objects, padded with empty boxes to a multiple of `multiple`: boxes [N, G, 4] and int64 classes [N,
+/// G].
+std::pair<Tensor, Tensor> padded_objects(std::span<const Scene* const> scenes, int64_t multiple, Device device);
 
 /// The binary cross-entropy of each logit.
 Tensor cross_entropy(const Tensor& logits, const Tensor& wanted);

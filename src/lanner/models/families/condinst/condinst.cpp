@@ -13,11 +13,12 @@ namespace lanner::condinst {
 namespace {
 
 /// The best 1,000 of each level, or twice the limit if that is more.
-Candidates best_by_level(const Tensor& scores, const std::vector<CellGrid>& grids, int64_t limit) {
+Candidates best_by_level(const Tensor& scores, const std::vector<CellGrid>& grids, int64_t limit,
+                         const Execution& execution) {
   std::vector<Tensor> values, cells, classes;
   for (const CellGrid& grid : grids) {
     const Candidates best =
-        best_candidates(scores.slice(1, grid.first, grid.end()), std::max<int64_t>(1000, 2 * limit));
+        best_candidates(scores.slice(1, grid.first, grid.end()), std::max<int64_t>(1000, 2 * limit), execution);
     values.push_back(best.scores);
     cells.push_back(best.cells + grid.first);
     classes.push_back(best.class_indices);
@@ -72,10 +73,9 @@ class CondInst final : public OneStage {
             mask_branch_(pyramid, {execution.kernels})};
   }
 
-  Detections choose(const CellPredictions& cells, const ImageBatch& images,
-                    const Execution& /*execution*/) const override {
+  Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const override {
     const int64_t limit = std::max<int64_t>(100, images.detection_limit);
-    const Candidates best = best_by_level(cells.scores, pyramid_grids(images.canvas(), level_count), limit);
+    const Candidates best = best_by_level(cells.scores, pyramid_grids(images.canvas(), level_count), limit, execution);
     const Tensor boxes = gather_rows(cells.boxes, best.cells);
     const Kept kept = nms(boxes, best.scores, best.class_indices, {.iou = 0.6, .min_score = 0.05, .limit = limit});
     const Tensor rows = gather_rows(cells.mask_rows, select(best.cells, kept));

@@ -89,12 +89,13 @@ class Quick final : public Detector {
     const DenseOutputs outputs =
         head_(encoder_.tokens(images, execution), images.pixels, {execution.kernels, 0, execution.precision});
     const int64_t limit = std::max(usual_limit, images.detection_limit);
-    const Candidates best = best_candidates(outputs.logits, 3 * (limit + usual_limit));
+    const Candidates best = best_candidates(outputs.logits, 3 * (limit + usual_limit), execution);
     const Tensor first = gather_rows(boxes_of(outputs, images), best.cells);
     const Tensor second = refiner_(outputs.maps, without_nan(first), execution.kernels).first;
     const auto [boxes, judgements] = refiner_(outputs.maps, without_nan(second), execution.kernels);
     const Proposals all{clip_boxes(without_nan(boxes), images.extents),
                         (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices};
+    images.watch(all.scores);
     const Kept kept = nms(all.boxes, all.scores, all.class_indices,
                           {.iou = 0.6, .min_score = 0.03, .min_side = 0.01, .limit = limit});
     const Proposals chosen{select(all.boxes, kept), select(all.scores, kept), select(all.class_indices, kept)};

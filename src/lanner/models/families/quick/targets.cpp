@@ -10,15 +10,6 @@
 namespace lanner::quick {
 namespace {
 
-/// Each side moves by about this share of the box's size.
-Box shaken(const Box& box, double share, Random& random) {
-  const auto move = [&](float side) {
-    return static_cast<float>((random.uniform(-1, 1) + random.uniform(-1, 1) + random.uniform(-1, 1)) * share * side);
-  };
-  return {box.x1 + move(box.width()), box.y1 + move(box.height()), box.x2 + move(box.width()),
-          box.y2 + move(box.height())};
-}
-
 void add_masks(QuickTargets& targets) {
   constexpr size_t cells = size_t{MaskHead::side} * MaskHead::side;
   const Scene& scene = targets.scene;
@@ -67,7 +58,6 @@ struct Claim {
 /// The object's best cells. A box is widened to a cell of the finest grid, so that it has at least one.
 std::vector<Claim> claims_of(const Scene& scene, size_t object, std::span<const CellGrid> grids,
                              std::span<const float> predictions) {
-  constexpr size_t cells_per_object = 10;
   const size_t row_size = predictions.size() / grids.back().end();
   const Box& wanted = scene.objects[object].box;
   const double wider = std::max(0.0, grids[0].stride.x - wanted.width()) / 2;
@@ -96,6 +86,14 @@ std::vector<Claim> claims_of(const Scene& scene, size_t object, std::span<const 
 }
 
 }  // namespace
+
+Box shaken(const Box& box, double share, Random& random) {
+  const auto move = [&](float side) {
+    return static_cast<float>((random.uniform(-1, 1) + random.uniform(-1, 1) + random.uniform(-1, 1)) * share * side);
+  };
+  return {box.x1 + move(box.width()), box.y1 + move(box.height()), box.x2 + move(box.width()),
+          box.y2 + move(box.height())};
+}
 
 std::unique_ptr<QuickTargets> targets_of(const Scene& scene, Task task) {
   auto targets = std::make_unique<QuickTargets>();
@@ -128,7 +126,6 @@ std::vector<Positive> assign_cells(const Scene& scene, std::span<const float> pr
 
 std::vector<Trial> draw_for_refiner(const QuickTargets& targets, std::span<const float> predictions,
                                     std::span<const Positive> positives) {
-  constexpr double least_overlap_to_move = 0.3;
   const Scene& scene = targets.scene;
   Random random = scene.random("refiner");
   std::vector<Trial> trials;
@@ -137,8 +134,8 @@ std::vector<Trial> draw_for_refiner(const QuickTargets& targets, std::span<const
   const auto weight = static_cast<float>(good.total() / refined_boxes);
   for (const size_t index : good.draw(refined_boxes * 2 / 3, random)) {
     const Positive& one = positives[index];
-    trials.push_back({trials.size() % 2 == 1 ? shaken(one.box, 0.08, random) : one.box, scene.objects[one.object].box,
-                      weight, weight});
+    trials.push_back({trials.size() % 2 == 1 ? shaken(one.box, trial_shake, random) : one.box,
+                      scene.objects[one.object].box, weight, weight});
   }
 
   const size_t row_size = predictions.size() / targets.background.size();

@@ -17,6 +17,13 @@ struct QuickTargets : Targets {
 
 std::unique_ptr<QuickTargets> targets_of(const Scene& scene, Task task);
 
+/// Each side moves by about this share of the box's size.
+Box shaken(const Box& box, double share, Random& random);
+
+constexpr size_t cells_per_object = 10;
+constexpr double trial_shake = 0.08;
+constexpr double least_overlap_to_move = 0.3;
+
 /// A cell that is to predict an object.
 struct Positive {
   int64_t cell = 0;

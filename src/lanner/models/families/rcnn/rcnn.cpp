@@ -6,6 +6,7 @@
 #include "lanner/models/families/rcnn/rpn.h"
 #include "lanner/models/families/rcnn/targets.h"
 #include "lanner/models/weights/weights_source.h"
+#include "lanner/ops/dispatch.h"
 
 namespace lanner::rcnn {
 namespace {
@@ -36,7 +37,14 @@ class FasterRcnn final : public Detector {
     std::vector<LossTerm> losses;
     const Pyramid pyramid = fpn_(images, execution);
     const Proposals proposals = rpn_.train(pyramid, images, targets, execution.kernels, losses);
-    const auto rois = box_head_.train(pyramid, proposals, targets, execution.kernels, losses);
+    if (uses_device_forms(proposals.boxes, execution.kernels)) {
+      const SampledRois rois = sample_rois(proposals, targets, options_.rois);
+      box_head_.train(pyramid, rois, execution.kernels, losses);
+      if (mask_head_) losses.push_back({"mask", mask_head_->loss(pyramid, rois, targets, execution)});
+      return losses;
+    }
+    const auto rois = sample_rois_on_host(proposals, targets, options_.rois);
+    box_head_.train(pyramid, upload_rois(rois, options_.rois.total, store_.device()), execution.kernels, losses);
     if (mask_head_) losses.push_back({"mask", mask_head_->loss(pyramid, rois, targets, execution.kernels)});
     return losses;
   }

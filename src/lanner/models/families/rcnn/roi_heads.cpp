@@ -1,5 +1,6 @@
 #include "lanner/models/families/rcnn/roi_heads.h"
 
+#include <ATen/ops/arange.h>
 #include <ATen/ops/binary_cross_entropy_with_logits.h>
 #include <ATen/ops/cat.h>
 #include <fmt/format.h>
@@ -60,6 +61,13 @@ Tensor wanted_maps(std::span<const MaskRoi> rois, bool aligned, Device device) {
 
 }  // namespace
 
+std::vector<std::vector<Example>> sample_rois_on_host(const Proposals& proposals,
+                                                      std::span<const RcnnTargets* const> targets, Quota quota) {
+  std::vector<std::vector<Example>> images = on_host(proposals);
+  for (size_t i = 0; i < images.size(); ++i) images[i] = sample_rois(std::move(images[i]), targets[i]->scene, quota);
+  return images;
+}
+
 void mark_by_class(const Layer& layer, int64_t rows) {
   for (Parameter* parameter : {layer.weight, layer.bias}) {
     parameter->per_class = true;
@@ -95,37 +103,18 @@ std::pair<Tensor, Tensor> BoxHead::run(const Pyramid& pyramid, const Tensor& box
   return {linear(x, logits_.plain(), kernels).to(at::kFloat), linear(x, deltas_.plain(), kernels).to(at::kFloat)};
 }
 
-std::vector<std::vector<Example>> BoxHead::train(const Pyramid& pyramid, const Proposals& proposals,
-                                                 std::span<const RcnnTargets* const> targets, Kernels kernels,
-                                                 std::vector<LossTerm>& losses) const {
+void BoxHead::train(const Pyramid& pyramid, const SampledRois& rois, Kernels kernels,
+                    std::vector<LossTerm>& losses) const {
   const int64_t quota = options_.rois.total;
-  std::vector<float> corners, is_sampled, is_object;
-  std::vector<int64_t> outputs;  // each RoI's own class, numbered across the RoIs
-  std::vector<Deltas> wanted_deltas;
-  std::vector<std::vector<Example>> sampled;
-  auto target = targets.begin();
-  for (std::vector<Example>& candidates : on_host(proposals)) {
-    std::vector<Example> rois = sample_rois(std::move(candidates), (*target++)->scene, options_.rois);
-    sampled.push_back(rois);
-    is_sampled.insert(is_sampled.end(), rois.size(), 1);
-    is_sampled.insert(is_sampled.end(), quota - rois.size(), 0);
-    rois.resize(quota);  // padding, so that every step needs the same memory
-    for (const Example& roi : rois) {
-      corners.insert(corners.end(), {roi.box.x1, roi.box.y1, roi.box.x2, roi.box.y2});
-      outputs.push_back(std::ssize(outputs) * (1 + classes_) + roi.label);
-      is_object.push_back(roi.label > 0 ? 1 : 0);
-      wanted_deltas.push_back(roi.target);
-    }
-  }
-
-  const Device device = proposals.boxes.device();
-  const auto [logits, deltas] = run(pyramid, upload(corners, device, {-1, quota, 4}), kernels);
-  const Tensor own = upload(outputs, device);
-  const Tensor likelihood = (logits.log_softmax(1).flatten().index_select(0, own) * upload(is_sampled, device)).sum();
-  const Tensor regression = regression_loss(deltas.view({-1, 4}).index_select(0, own), wanted_deltas, is_object);
+  const auto [logits, deltas] = run(pyramid, rois.boxes, kernels);
+  const Tensor labels = rois.labels.flatten();
+  // Each RoI's own class, numbered across the RoIs.
+  const Tensor own = at::arange(0, logits.numel(), 1 + classes_, labels.options()) + labels;
+  const Tensor likelihood = (logits.log_softmax(1).flatten().index_select(0, own) * rois.weights.flatten()).sum();
+  const Tensor regression = regression_loss(deltas.view({-1, 4}).index_select(0, own), rois.deltas.flatten(0, 1),
+                                            labels.gt(0).to(at::kFloat));
   losses.push_back({"class", likelihood / -quota});
   losses.push_back({"box", regression * options_.box_loss_weight / quota});
-  return sampled;
 }
 
 Detections BoxHead::detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images,
@@ -142,6 +131,8 @@ Detections BoxHead::detect(const Pyramid& pyramid, const Proposals& proposals, c
   const Tensor logits = at::cat(logit_parts, 1).flatten(0, 1);
   const Tensor deltas = at::cat(delta_parts, 1);
   const Tensor probabilities = logits.softmax(1).narrow(1, 1, classes_) * proposals.valid.view({-1, 1}).to(at::kFloat);
+  images.watch(probabilities);
+  images.watch(deltas);
   const auto [best, classes] = probabilities.topk(per_roi, 1);
 
   const Tensor own_deltas = gather_rows(deltas.view({-1, 1 + classes_, 4}), classes + 1).view({batch, -1, 4});
@@ -222,6 +213,28 @@ Tensor MaskHead::loss(const Pyramid& pyramid, const std::vector<std::vector<Exam
     // The backward pass begins with the last chunk, so that one need not be recomputed.
     const Tensor sum = recomputed_if(i + 1 < chunks, chunk_loss, parts[i]);
     total = i == 0 ? sum : total + sum;
+  }
+  return total;
+}
+
+Tensor MaskHead::loss(const Pyramid& pyramid, const SampledRois& rois, std::span<const RcnnTargets* const> targets,
+                      const Execution& execution) const {
+  const MaskRois drawn = draw_mask_rois(rois, targets, options_, map_side);
+  const Kernels kernels = execution.kernels;
+  const Tensor pooled = pool_rois(pyramid, drawn.boxes, mask_bins, options_, kernels);
+  const int64_t chunk =
+      execution.recompute >= Recompute::blocks ? chunk_rois_per_image * std::ssize(targets) : pooled.size(0);
+  Tensor total;
+  for (int64_t first = 0; const Tensor& part : pooled.split(chunk)) {
+    const auto chunk_loss = [this, kernels, drawn, first](const Tensor& own) {
+      const auto rows = [&](const Tensor& all) { return all.narrow(0, first, own.size(0)); };
+      const Tensor losses = at::binary_cross_entropy_with_logits(run(own, rows(drawn.labels), kernels),
+                                                                 rows(drawn.maps), {}, {}, at::Reduction::None);
+      return (losses.mean({1, 2}) * rows(drawn.weights)).sum();
+    };
+    first += chunk;
+    const Tensor sum = recomputed_if(first < pooled.size(0), chunk_loss, part);
+    total = total.defined() ? total + sum : sum;
   }
   return total;
 }

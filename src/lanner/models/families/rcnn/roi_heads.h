@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lanner/models/families/rcnn/rpn.h"
+#include "lanner/models/families/rcnn/device_sampling.h"
 
 namespace lanner::rcnn {
 
@@ -10,15 +10,17 @@ void mark_by_class(const Layer& layer, int64_t rows);
 /// RoIAlign, each box from the level that suits its size. boxes: [N, R, 4] -> [N * R, C, bins, bins].
 Tensor pool_rois(const Pyramid& pyramid, const Tensor& boxes, int64_t bins, const Options& options, Kernels kernels);
 
+/// Each image's RoIs, drawn on the host after one copy from the device.
+std::vector<std::vector<Example>> sample_rois_on_host(const Proposals& proposals,
+                                                      std::span<const RcnnTargets* const> targets, Quota quota);
+
 /// The second stage: classifies RoIs and refines their boxes. Output 0 is the background.
 class BoxHead {
  public:
   BoxHead(Parameters& store, const Options& options, int64_t classes);
 
-  /// Samples RoIs from the proposals, and appends the two losses. Gives each image's RoIs.
-  std::vector<std::vector<Example>> train(const Pyramid& pyramid, const Proposals& proposals,
-                                          std::span<const RcnnTargets* const> targets, Kernels kernels,
-                                          std::vector<LossTerm>& losses) const;
+  /// Appends the two losses.
+  void train(const Pyramid& pyramid, const SampledRois& rois, Kernels kernels, std::vector<LossTerm>& losses) const;
   Detections detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images,
                     Kernels kernels) const;
 
@@ -43,6 +45,9 @@ class MaskHead {
   Tensor loss(const Pyramid& pyramid, const std::vector<std::vector<Example>>& rois,
               std::span<const RcnnTargets* const> targets, Kernels kernels) const;
 
+  /// The same with fixed shapes: it runs the whole quota, since only the device knows how much of that is in use.
+  Tensor loss(const Pyramid& pyramid, const SampledRois& rois, std::span<const RcnnTargets* const> targets,
+              const Execution& execution) const;
   MaskSource masks(const Pyramid& pyramid, const Detections& detections, Kernels kernels) const;
 
  private:

@@ -3,12 +3,14 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/binary_cross_entropy_with_logits.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/full_like.h>
 #include <ATen/ops/stack.h>
 
 #include <limits>
 
 #include "lanner/models/backbones/backbone.h"
+#include "lanner/ops/dispatch.h"
 #include "lanner/ops/nms.h"
 #include "lanner/ops/resample.h"
 
@@ -26,6 +28,33 @@ Tensor anchors_at(const AnchorGrid& grid, const Tensor& indices) {
   const Tensor centred =
       upload(corners, indices.device(), {-1, 4}).index_select(0, indices.remainder(shapes).flatten());
   return at::stack({x, y, x, y}, 2).to(at::kFloat) + centred.view({indices.size(0), -1, 4});
+}
+
+/// `nms` on the device. Each level's scores are sorted, and the first level has the most. boxes: those of all levels.
+Kept nms_by_level(const Tensor& boxes, const std::vector<Tensor>& scores, const NmsOptions& options) {
+  const int64_t longest = scores[0].size(1);
+  const Tensor all_scores = at::cat(scores, 1);
+  // The levels are padded to one length with a box that has no area, and are then searched together.
+  std::vector<int64_t> padded, unpadded;
+  for (const Tensor& level : scores) {
+    for (int64_t i = 0; i < longest; ++i) {
+      if (i < level.size(1)) unpadded.push_back(std::ssize(padded));
+      padded.push_back(i < level.size(1) ? std::ssize(unpadded) - 1 : boxes.size(1));
+    }
+  }
+  const Tensor levels =
+      at::constant_pad_nd(boxes, {0, 0, 0, 1}).index_select(1, upload(padded, boxes.device())).view({-1, longest, 4});
+  const Tensor usable = (levels.narrow(2, 2, 2) - levels.narrow(2, 0, 2)).ge(options.min_side).all(2);
+  const Tensor survives = survivors_of(levels, usable, options.iou)
+                              .view({boxes.size(0), -1})
+                              .index_select(1, upload(unpadded, boxes.device()));
+  const Tensor ranked =
+      all_scores.masked_fill(survives.logical_and(all_scores.gt(options.min_score)).logical_not(), options.min_score);
+  const auto [best, indices] =
+      at::constant_pad_nd(ranked, {0, std::max<int64_t>(0, options.limit - ranked.size(1))}, options.min_score)
+          .topk(options.limit, 1);
+  const Tensor valid = best.gt(options.min_score);
+  return {indices * valid, valid};
 }
 
 }  // namespace
@@ -50,17 +79,23 @@ std::vector<Rpn::Outputs> Rpn::run_everywhere(const std::vector<Tensor>& levels,
 Rpn::Outputs Rpn::run_at(const std::vector<Tensor>& levels, const std::vector<std::vector<int64_t>>& anchors,
                          Kernels kernels) const {
   const int64_t per_cell = anchors_per_cell(options_);
+  // On a device every level gives a row for every anchor, of zeros unless it is its own, so that no shape varies.
+  const bool is_padded = uses_device_forms(levels[0], kernels);
+  size_t total = 0;
+  for (const auto& on_level : anchors) total += on_level.size();
   std::vector<Tensor> patches;
   std::vector<int64_t> rows;
   for (size_t level = 0; level < levels.size(); ++level) {
-    std::vector<int64_t> cells;
+    std::vector<int64_t> cells(is_padded ? rows.size() : 0, -1);
     for (const int64_t anchor : anchors[level]) {
       cells.push_back(anchor / per_cell);
       rows.push_back(std::ssize(rows) * per_cell + anchor % per_cell);
     }
+    if (is_padded) cells.resize(total, -1);
     patches.push_back(patches_at(levels[level], cells));
   }
-  const Tensor hidden = linear(at::cat(patches).movedim(3, 1), hidden_.with_relu(), kernels).unsqueeze(2).unsqueeze(3);
+  const Tensor joined = is_padded ? at::stack(patches).sum(0) : at::cat(patches);
+  const Tensor hidden = linear(joined.movedim(3, 1), hidden_.with_relu(), kernels).unsqueeze(2).unsqueeze(3);
   const Tensor wanted = upload(rows, hidden.device());
   return {linear(hidden, logits_.plain(), kernels).to(at::kFloat).flatten().index_select(0, wanted),
           linear(hidden, deltas_.plain(), kernels)
@@ -69,12 +104,14 @@ Rpn::Outputs Rpn::run_at(const std::vector<Tensor>& levels, const std::vector<st
               .index_select(0, wanted)};
 }
 
-Proposals Rpn::best_boxes(const std::vector<Outputs>& outputs, const ImageBatch& images, int64_t count) const {
+Proposals Rpn::best_boxes(const std::vector<Outputs>& outputs, const ImageBatch& images, int64_t count,
+                          bool without_waiting) const {
   const at::NoGradGuard no_gradient;
   const std::vector<AnchorGrid> grids = anchor_grids(options_, images.canvas());
   std::vector<Tensor> scores, deltas, anchors, ids, groups;
   for (size_t level = 0; level < grids.size(); ++level) {
     const auto [logits, indices] = outputs[level].logits.topk(std::min(count, grids[level].count()), 1);
+    images.watch(logits);
     scores.push_back(logits);
     deltas.push_back(gather_rows(outputs[level].deltas, indices));
     anchors.push_back(anchors_at(grids[level], indices));
@@ -82,9 +119,10 @@ Proposals Rpn::best_boxes(const std::vector<Outputs>& outputs, const ImageBatch&
     groups.push_back(at::full_like(indices, static_cast<int64_t>(level)));
   }
   const Tensor boxes = anchor_coder.decode(at::cat(deltas, 1), at::cat(anchors, 1), images.extents);
-  const Kept kept =
-      nms(boxes, at::cat(scores, 1), at::cat(groups, 1),
-          {.iou = 0.7, .min_score = -std::numeric_limits<double>::infinity(), .min_side = 1e-3, .limit = count});
+  const NmsOptions options{
+      .iou = 0.7, .min_score = -std::numeric_limits<double>::infinity(), .min_side = 1e-3, .limit = count};
+  const Kept kept = without_waiting ? nms_by_level(boxes, scores, options)
+                                    : nms(boxes, at::cat(scores, 1), at::cat(groups, 1), options);
   return {select(boxes, kept), select(at::cat(ids, 1), kept), kept.valid};
 }
 
@@ -134,7 +172,7 @@ Proposals Rpn::train(const Pyramid& pyramid, const ImageBatch& images, std::span
                                                                  {}, {}, at::Reduction::Sum);
   losses.push_back({"objectness", objectness / options_.anchors.total});
   losses.push_back({"rpn_box", regression_loss(sampled.deltas, wanted_deltas, is_object) / options_.anchors.total});
-  return best_boxes(outputs, images, options_.training_proposals);
+  return best_boxes(outputs, images, options_.training_proposals, uses_device_forms(levels[0], kernels));
 }
 
 }  // namespace lanner::rcnn

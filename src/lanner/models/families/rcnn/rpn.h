@@ -38,7 +38,8 @@ class Rpn {
   /// The same values at a few anchors of each level, numbered across its images: logits [S] and deltas [S, 4].
   Outputs run_at(const std::vector<Tensor>& levels, const std::vector<std::vector<int64_t>>& anchors,
                  Kernels kernels) const;
-  Proposals best_boxes(const std::vector<Outputs>& outputs, const ImageBatch& images, int64_t count) const;
+  Proposals best_boxes(const std::vector<Outputs>& outputs, const ImageBatch& images, int64_t count,
+                       bool without_waiting = false) const;
 
   Options options_;
   Layer hidden_;

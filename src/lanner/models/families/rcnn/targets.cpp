@@ -126,6 +126,15 @@ Deltas BoxCoder::encode(const Box& box, const Box& reference) const {
           size_weight * std::log(box.height() / reference.height())};
 }
 
+Tensor BoxCoder::encode(const Tensor& boxes, const Tensor& references) const {
+  const auto own = boxes.split(2, 2);
+  const auto theirs = references.split(2, 2);
+  const Tensor sides = theirs[1] - theirs[0];
+  return at::cat({(own[0] + own[1] - theirs[0] - theirs[1]) / sides * (centre_weight / 2),
+                  ((own[1] - own[0]) / sides).log() * size_weight},
+                 2);
+}
+
 Tensor BoxCoder::decode(const Tensor& deltas, const Tensor& references, const Tensor& extents) const {
   const double largest_growth = std::log(62.5);
   const Tensor corner = references.narrow(2, 0, 2);
@@ -138,9 +147,11 @@ Tensor BoxCoder::decode(const Tensor& deltas, const Tensor& references, const Te
 Tensor regression_loss(const Tensor& deltas, const std::vector<Deltas>& targets, const std::vector<float>& weights) {
   std::vector<float> values;
   for (const Deltas& target : targets) values.insert(values.end(), target.begin(), target.end());
-  const Tensor losses =
-      at::smooth_l1_loss(deltas, upload(values, deltas.device(), deltas.sizes()), at::Reduction::None, 1.0 / 9);
-  return (losses.sum(1) * upload(weights, deltas.device())).sum();
+  return regression_loss(deltas, upload(values, deltas.device(), deltas.sizes()), upload(weights, deltas.device()));
+}
+
+Tensor regression_loss(const Tensor& deltas, const Tensor& targets, const Tensor& weights) {
+  return (at::smooth_l1_loss(deltas, targets, at::Reduction::None, 1.0 / 9).sum(1) * weights).sum();
 }
 
 std::vector<Example> sample_anchors(const std::vector<AnchorGrid>& grids, const Scene& scene, Quota quota) {

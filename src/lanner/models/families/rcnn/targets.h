@@ -70,12 +70,15 @@ struct BoxCoder {
 
   /// Both boxes have positive area.
   Deltas encode(const Box& box, const Box& reference) const;
+  /// The same for tensors [N, M, 4].
+  Tensor encode(const Tensor& boxes, const Tensor& references) const;
   /// deltas, references: [N, M, 4]; extents: [N, 2]. Gives boxes clipped to each image's extent.
   Tensor decode(const Tensor& deltas, const Tensor& references, const Tensor& extents) const;
 };
 
 /// The sum over rows of weight x smooth-L1. deltas: [M, 4]; `targets` and `weights` have M entries.
 Tensor regression_loss(const Tensor& deltas, const std::vector<Deltas>& targets, const std::vector<float>& weights);
+Tensor regression_loss(const Tensor& deltas, const Tensor& targets, const Tensor& weights);
 
 constexpr BoxCoder anchor_coder{1, 1};
 constexpr BoxCoder roi_coder{10, 5};

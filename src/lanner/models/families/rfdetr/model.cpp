@@ -48,8 +48,9 @@ Detections RfDetr::detect(const ImageBatch& images, const Execution& execution) 
   const Stage last = decoder_(memory, false, execution).back();
   const auto by_image = [&](const Tensor& rows) { return rows.view({memory.size(0), -1, rows.size(1)}); };
   const Tensor scores = by_image(last.logits).slice(2, 1).sigmoid();
+  images.watch(scores);
   const Candidates best = best_candidates(scores.masked_fill(scores.gt(least_score).logical_not(), 0),
-                                          std::max<int64_t>(variant_.queries, images.detection_limit));
+                                          std::max<int64_t>(variant_.queries, images.detection_limit), execution);
   const Tensor boxes =
       corners_of(gather_rows(by_image(last.boxes), best.cells)) * canvas_corners(images.canvas(), memory.device());
   Detections found{clip_boxes(boxes, images.extents), best.scores, best.class_indices, best.scores.gt(0).sum(1)};

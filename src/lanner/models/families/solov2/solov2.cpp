@@ -143,7 +143,7 @@ class Solov2 final : public OneStage {
     constexpr double min_score = 0.05;
     const Tensor& features = cells.mask_features;
     const int64_t limit = std::max<int64_t>(100, images.detection_limit);
-    const Candidates best = best_candidates(cells.scores, std::clamp<int64_t>(2 * limit, 500, 2000));
+    const Candidates best = best_candidates(cells.scores, std::clamp<int64_t>(2 * limit, 500, 2000), execution);
     const Tensor rows = gather_rows(cells.mask_rows, best.cells);
     const Tensor passing = best.scores.gt(least_class_score);
     const Tensor counts = execution.fixed_calls ? Tensor() : download(passing.sum(1).clamp_min(1));

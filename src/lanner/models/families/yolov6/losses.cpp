@@ -9,6 +9,7 @@
 #include <ATen/ops/zeros_like.h>
 
 #include "lanner/models/layers/dense.h"
+#include "lanner/models/layers/loss_parts.h"
 #include "lanner/ops/nms.h"
 
 namespace lanner::yolov6 {
@@ -36,24 +37,6 @@ Tensor iou_of(const Corners& a, const Corners& b) {
 
 /// score x IoU^6
 Tensor alignment(const Tensor& scores, const Tensor& ious) { return ious.square().pow_(3).mul_(scores); }
-
-/// Every image's objects, padded with empty boxes to whole chunks: boxes [N, G, 4] and int64 classes [N, G].
-std::pair<Tensor, Tensor> padded_objects(std::span<const Scene* const> scenes, Device device) {
-  int64_t most = 1;
-  for (const Scene* scene : scenes) most = std::max(most, std::ssize(scene->objects));
-  most = (most + objects_at_once - 1) / objects_at_once * objects_at_once;
-  std::vector<float> corners;
-  std::vector<int64_t> classes;
-  for (const Scene* scene : scenes) {
-    for (int64_t i = 0; i < most; ++i) {
-      const bool real = i < std::ssize(scene->objects);
-      const Box box = real ? scene->objects[i].box : Box();
-      corners.insert(corners.end(), {box.x1, box.y1, box.x2, box.y2});
-      classes.push_back(real ? scene->objects[i].class_index : 0);
-    }
-  }
-  return {upload(corners, device, {-1, most, 4}), upload(classes, device, {-1, most})};
-}
 
 /// Whether each cell is positive, and the object that it then belongs to. Both are [N, cells].
 std::pair<Tensor, Tensor> find_owners(const Tensor& scores, const Tensor& boxes, const Tensor& cells,
@@ -122,7 +105,7 @@ Tensor siou_penalty(const Extent& a, const Extent& b, const Tensor& hull_sides) 
 Assignment assign_aligned(const Tensor& scores, const Tensor& boxes, const Tensor& cells,
                           std::span<const Scene* const> scenes) {
   const at::NoGradGuard no_gradient;
-  const auto [objects, classes] = padded_objects(scenes, scores.device());
+  const auto [objects, classes] = padded_objects(scenes, objects_at_once, scores.device());
   const auto [positive, owners] = find_owners(scores, boxes, cells, objects, classes);
   const Tensor wanted = gather_rows(objects, owners);
   const Tensor labels = classes.gather(1, owners);

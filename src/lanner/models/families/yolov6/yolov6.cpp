@@ -59,11 +59,10 @@ class Yolov6 final : public OneStage {
     return {logits.sigmoid(), boxes_around(cells_of(images), distances)};
   }
 
-  Detections choose(const CellPredictions& cells, const ImageBatch& images,
-                    const Execution& /*execution*/) const override {
+  Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const override {
     constexpr int64_t most_candidates = 10'000;
     const int64_t limit = std::max<int64_t>(300, images.detection_limit);
-    const Candidates best = best_candidates(cells.scores, std::max(most_candidates, 10 * limit));
+    const Candidates best = best_candidates(cells.scores, std::max(most_candidates, 10 * limit), execution);
     const Tensor boxes = gather_rows(cells.boxes, best.cells);
     const Kept kept = nms(boxes, best.scores, best.class_indices, {.iou = 0.65, .min_score = 0.03, .limit = limit});
     return {clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept),
