@@ -110,7 +110,7 @@ wheel: package-tools
 	@toolchain/setup wheel
 	toolchain/run package python packaging/wheel_for_torch.py "$$(command -v $(PYTHON))" "$(DIST)"
 
-package-check: package-tools
+package-check: package-tools gpu-bundle
 	toolchain/run package python packaging/check.py $(PACKAGES)
 
 clean:

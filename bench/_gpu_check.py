@@ -49,7 +49,7 @@ class Results:
             outcome, detail = ("passed", trial()) if start < deadline else ("failed", "there was no time left for it")
         except SkippedError as reason:
             outcome, detail = "skipped", str(reason)
-        except Exception as error:  # noqa: BLE001  whatever goes wrong, the others must run
+        except Exception as error:  # whatever goes wrong, the others must run
             outcome, detail = "failed", f"{type(error).__name__}: {error}"
         with self.lock:
             print(f"{outcome:8}{name}: {detail}", flush=True)

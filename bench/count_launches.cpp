@@ -19,7 +19,7 @@ int main(int /*argc*/, char** argv) try {
   const Recipe recipe{.model = {.name = spec.name,
                                 .classes = dataset.classes,
                                 .norm = spec.recipe.pretrained_norm,
-                                .size = spec.size.with_sides({96, 96}),
+                                .size = spec.size.with_sides({64, 64}),
                                 .norm_group = std::min(spec.recipe.norm_group, batch),
                                 .task = spec.task},
                       .optimizer = OptimizerKind::sgd,

@@ -14,6 +14,7 @@ from _harness import CHECKOUT, LANNER, run, write_dataset
 from _peer_step import read_images
 from _torchvision_step import model_of
 from torch.utils._python_dispatch import TorchDispatchMode
+from torchvision.ops import boxes
 
 BATCH = 8
 MODELS = ("faster-rcnn-r50", "mask-rcnn-r50", "solov2-r50", "condinst-r50", "yolov6-n", "quick-seg", "rf-detr-nano")
@@ -39,13 +40,18 @@ class Counter(TorchDispatchMode):
 def torchvision_counts(data: Path, with_masks: bool) -> str:
     torch.manual_seed(0)
     model = model_of(with_masks, 4)
+    for name, value in model.state_dict().items():
+        if name.endswith("bn3.weight"):
+            value.mul_(0.1)  # or its activations overflow, and it has no proposals
+    # As on a GPU, where one call suppresses all of an image's levels.
+    boxes._batched_nms_vanilla = boxes._batched_nms_coordinate_trick
     model.transform.resize = lambda image, target: (image, target)
     model.roi_heads.fg_bg_sampler.batch_size_per_image = 16  # which changes no count, and spares minutes
     optimizer = torch.optim.SGD([value for value in model.parameters() if value.requires_grad], 0, 0.9, foreach=True)
     images, targets = read_images(str(data))
     targets = [{key: value for key, value in one.items() if with_masks or key != "masks"} for one in targets]
     for _ in range(2):  # the first makes the optimiser's state
-        with Counter() as counter:  # type: ignore[no-untyped-call]
+        with Counter() as counter:
             optimizer.zero_grad()
             with torch.autocast("cpu", torch.bfloat16):
                 loss = sum(model(images, targets).values())
@@ -62,7 +68,7 @@ def main() -> None:
     )
     print("| Model | Launches | Waits |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        data = write_dataset(Path(scratch), [(96, 96, 8)] * BATCH, outlines=True)
+        data = write_dataset(Path(scratch), [(64, 64, 8)] * BATCH, outlines=True)
         for model, batch in (*((name, BATCH) for name in MODELS), ("yolov6-n", 8 * BATCH)):
             launches, waits = run(LANNER.with_name("count_launches"), data, model, batch)[0]
             print(f"| `{model}`{f', batch {batch}' if batch != BATCH else ''} | {launches:,} | {waits} |", flush=True)

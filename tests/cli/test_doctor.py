@@ -1,9 +1,14 @@
 """`lanner doctor`, and the same diagnoses in `train`, against a mock of the driver's libraries."""
 
+import json
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from blobs import QUICK, write_blobs
+from programs import CHECKOUT
 
 MOCKS = {"LD_LIBRARY_PATH": str(Path(__file__).resolve().parents[2] / "build" / "mocks")}
 
@@ -48,3 +53,14 @@ def test_train_says_the_same(lanner):
     assert lanner(*words, "--device", "cuda:1", env=MOCKS, expect=3).codes[-2:] == ["cpu-only-build", "no-device"]
     assert "no-device" in lanner(*words, "--device", "cuda", expect=3).codes
     assert {"cpu-only-build", "gpu-not-used"} <= set(lanner(*words, env=MOCKS).codes)
+
+
+def test_the_gpu_check_needs_no_package_and_goes_on_past_every_failure(tmp_path):
+    """As in a bundle whose program does not start."""
+    (tmp_path / "bench").mkdir()
+    for file in CHECKOUT.glob("bench/_gpu_*.py"):
+        shutil.copy(file, tmp_path / "bench")
+    done = subprocess.run([sys.executable, "-S", tmp_path / "bench/_gpu_check.py", "--out", tmp_path], check=False)
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert done.returncode == results["failed"] > 30
+    assert results["checks"][-1]["name"] == "mask-rcnn-r50 beside torchvision"

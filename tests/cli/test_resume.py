@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from blobs import QUICK, write_blobs
+from PIL import Image
 
 STEPS = 60
 
@@ -164,3 +165,15 @@ def test_a_wild_rate_recovers_and_learns_or_fails_strictly(lanner, data):
     strict = lanner(*command(data, "--lr", 10, "--strict", "--out", "strict"), expect=4)
     assert "--lr 10" in strict.diagnostic("diverged")["help"]
     assert lanner(*command(data, "--lr", 10, "--steps", 1, "--out", "short"), expect=None).json["recoveries"]
+
+
+def test_batches_share_a_canvas_unless_the_run_began_otherwise(lanner):
+    data = write_blobs(lanner.folder / "data")
+    for file in sorted(data.glob("train/images/*"))[::2]:
+        Image.open(file).resize((40, 120)).save(file)
+    words = ("train", "data", "--model", "yolov6-n", *QUICK, "--steps", 2, "--eval-every", 0)
+    assert lanner.json(*words, "--out", "new")["recipe"]["batching"] == "canvas"
+    lanner(*words, "--out", "old", "--batching", "shuffled")
+    recipe = lanner.folder / "old/recipe.yaml"
+    recipe.write_text(recipe.read_text().replace("batching: shuffled\n", ""))
+    assert lanner.json(*words, "--out", "old", "--steps", 3, "--extend")["recipe"]["batching"] == "shuffled"

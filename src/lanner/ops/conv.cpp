@@ -64,36 +64,21 @@ Tensor host_product(kernels::Convolution conv, const Tensor& input, const Fused&
 
 using Product = std::function<Tensor(const Tensor& input, const Tensor& weight, const Tensor& bias)>;
 
-/// weight x scale in `type`. On a device a parameter's gradient goes straight into its total, so that this is one
-/// launch each way.
-Tensor scaled_weight(const Fused& layer, at::ScalarType type, Kernels kernels) {
-  const Tensor& weight = layer.weight;
-  std::vector<int64_t> by_output(weight.dim(), 1);
-  by_output[0] = -1;
-  const Tensor scale = layer.scale.defined() ? layer.scale.view(by_output) : Tensor();
-  const bool is_plain = !scale.defined() && type == at::kFloat;
-  if (is_plain || !uses_device_forms(weight, kernels) || wants_gradient(scale) ||
-      (wants_gradient(weight) && !(weight.is_leaf() && weight.grad().defined())))
-    return (scale.defined() ? weight * scale : weight).to(type);
-  Tensor result = at::empty_like(weight, type);
-  scale.defined() ? at::mul_out(result, weight.detach(), scale) : result.copy_(weight.detach());
-  return with_backward(result, {weight}, [total = weight.grad(), scale](const Tensor& gradient) {
-    scale.defined() ? total.addcmul_(gradient, scale) : total.add_(gradient);
-    return std::vector{Tensor()};
-  });
-}
-
 /// The layer through ATen. Unless it is the plain form, the scale goes into the weight: that spares passes over the
 /// product, which in half precision could also overflow before it is scaled.
 Tensor aten_product(const Tensor& input, const Fused& layer, Kernels kernels, const Product& product) {
   const at::ScalarType type = input.scalar_type();
   if (kernels == Kernels::reference && type == at::kFloat) return finish(product(input, layer.weight, {}), layer);
-  const Tensor weight = scaled_weight(layer, type, kernels);
+  std::vector<int64_t> by_output(layer.weight.dim(), 1);
+  by_output[0] = -1;
+  const Tensor weight =
+      parameter_as(type, layer.weight, kernels, layer.scale.defined() ? layer.scale.view(by_output) : Tensor());
   // In channels-last, oneDNN hangs or crashes on a strided 1x1 convolution of three channels.
   const auto laid_out = [](const Tensor& tensor) {
     return tensor.is_cpu() ? tensor.clone(at::MemoryFormat::Contiguous) : tensor;
   };
-  Tensor result = product(laid_out(input), laid_out(weight), layer.bias.defined() ? layer.bias.to(type) : layer.bias);
+  Tensor result = product(laid_out(input), laid_out(weight),
+                          layer.bias.defined() ? parameter_as(type, layer.bias, kernels) : layer.bias);
   if (layer.residual.defined()) result.add_(layer.residual);
   return layer.relu ? result.relu_() : result;
 }
@@ -165,6 +150,19 @@ Tensor run_max_pool(const Tensor& input, Kernels kernels) {
 }
 
 }  // namespace
+
+Tensor parameter_as(at::ScalarType type, const Tensor& weight, Kernels kernels, const Tensor& scale) {
+  const bool is_plain = !scale.defined() && type == at::kFloat;
+  if (is_plain || !uses_device_forms(weight, kernels) || wants_gradient(scale) ||
+      (wants_gradient(weight) && !(weight.is_leaf() && weight.grad().defined())))
+    return (scale.defined() ? weight * scale : weight).to(type);
+  Tensor result = at::empty_like(weight, type);
+  scale.defined() ? at::mul_out(result, weight.detach(), scale) : result.copy_(weight.detach());
+  return with_backward(result, {weight}, [total = weight.grad(), scale](const Tensor& gradient) {
+    scale.defined() ? total.addcmul_(gradient, scale) : total.add_(gradient);
+    return std::vector{Tensor()};
+  });
+}
 
 Tensor finish(Tensor product, const Fused& layer) {
   if (layer.scale.defined()) product = product * per_channel(layer.scale, product);

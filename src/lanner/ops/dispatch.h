@@ -23,6 +23,10 @@ inline bool uses_device_forms(const Tensor& tensor, Kernels kernels) {
   return kernels == Kernels::tuned && !tensor.is_cpu();
 }
 
+/// weight x scale in `type`. On a device a parameter's gradient goes straight into its total, so that this is one
+/// launch each way.
+Tensor parameter_as(at::ScalarType type, const Tensor& weight, Kernels kernels, const Tensor& scale = {});
+
 inline bool fills_vectors(const Tensor& image) { return image.size(1) % kernels::channel_multiple == 0; }
 
 /// [N, C, H, W] as dense channels-last, or [N, C] as dense rows, outside autograd. Undefined stays undefined.

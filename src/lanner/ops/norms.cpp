@@ -133,8 +133,8 @@ Tensor device_batch_norm(const std::vector<NormBranch>& branches, const BatchNor
 
 Tensor run_group_norm(const Tensor& input, const Fused& layer, Kernels kernels) {
   if (!uses_host_kernels(input, kernels) || input.size(1) % norm_groups != 0) {
-    return finish(at::group_norm(input, norm_groups, layer.weight.to(input.dtype()), layer.bias.to(input.dtype()),
-                                 group_norm_epsilon),
+    return finish(at::group_norm(input, norm_groups, parameter_as(input.scalar_type(), layer.weight, kernels),
+                                 parameter_as(input.scalar_type(), layer.bias, kernels), group_norm_epsilon),
                   {.residual = layer.residual, .relu = layer.relu});
   }
   const Tensor x = dense(input);

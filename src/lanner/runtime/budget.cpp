@@ -27,9 +27,6 @@ int64_t outside_pool_to_plan_for() {
   const auto rounded_up = [](int64_t bytes, int64_t step) { return (bytes + step - 1) / step * step; };
   ::malloc_trim(0);
   const int64_t code = resident_file_bytes();
-  fprintf(stderr, "outside %.1f file %.1f pool %.1f/%.1f peak %.1f heap %.1f\n", (outside_pool_now() - code) / 1048576.,
-          code / 1048576., host_pool().usage().used_bytes / 1048576., host_pool().usage().resident_bytes / 1048576.,
-          host_pool().usage().peak_used_bytes / 1048576., (mallinfo2().uordblks + mallinfo2().hblkhd) / 1048576.);
   return rounded_up(outside_pool_now() - code, 4 * mebibyte) +
          std::max(least_code_bytes, rounded_up(code, 16 * mebibyte));
 }

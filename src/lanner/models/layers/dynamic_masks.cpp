@@ -62,6 +62,7 @@ Tensor dice_loss(const DynamicHead& head, const Tensor& features, const Tensor& 
     std::vector<const Rle*> masks;
   };
   // Each chunk is padded to its full size, and there is at least one, so every step needs the same memory.
+  const int64_t chunk_size = features.is_cpu() ? head.chunk : 4 * head.chunk;  // fewer launches
   const int64_t spare_row = rows.size(0);
   std::vector<Chunk> chunks;
   std::vector<int64_t> order;
@@ -69,14 +70,14 @@ Tensor dice_loss(const DynamicHead& head, const Tensor& features, const Tensor& 
   for (size_t image = 0; image < masks.size(); ++image) {
     const int64_t count = std::ssize(masks[image]);
     const int64_t least = image == 0 && spare_row == 0 ? 1 : count;
-    for (int64_t i = 0; i < least || i % head.chunk != 0; ++i) {
-      if (i % head.chunk == 0) chunks.push_back({image});
+    for (int64_t i = 0; i < least || i % chunk_size != 0; ++i) {
+      if (i % chunk_size == 0) chunks.push_back({image});
       chunks.back().masks.push_back(i < count ? masks[image][i] : nullptr);
       order.push_back(i < count ? row++ : spare_row);
     }
   }
   const Tensor padded = at::cat({rows, rows.new_ones({1, rows.size(1)})});
-  const std::vector<Tensor> parts = padded.index_select(0, upload(order, rows.device())).split(head.chunk);
+  const std::vector<Tensor> parts = padded.index_select(0, upload(order, rows.device())).split(chunk_size);
   const std::vector<Tensor> images = features.movedim(1, -1).unbind();
 
   // A head may enlarge its maps, so their size is known only once it has run.
