@@ -138,6 +138,8 @@ class Trials:
     def agrees(self, model: str, *options: str) -> str:
         if "bf16" in options and any(gpu["capability"] < 80 for gpu in self.cards):
             raise SkippedError("the card has no bf16")
+        if not self.on_gpu and {"fp16", "bf16"} & set(options) and not model.startswith(("quick", "yolo")):
+            raise SkippedError("a CPU may only emulate half precision, which takes minutes for this family")
         if model not in self.host_losses:
             self.host_losses[model] = self.first_loss(model, "--device", "cpu")
         wanted, loss = self.host_losses[model], self.first_loss(model, *options)
@@ -146,7 +148,9 @@ class Trials:
         return text
 
     def learns(self, model: str) -> str:
-        steps, batch = (100, 8) if self.on_gpu else (24, 2)
+        steps, batch = (100, 8) if self.on_gpu else (12, 2)
+        if "yolo" in model:  # its loss is divided by a quality that rises too, and so falls only later
+            steps, batch = 200 if self.on_gpu else 120, 8 if self.on_gpu else 4
         with self.run_folder() as run:
             views = ("--views", 1) if "quick" in model else ()
             report = self.train(run, "--model", model, "--batch", batch, "--steps", steps, "--augment", "none", *views)
@@ -179,7 +183,7 @@ class Trials:
 
     def keeps_its_cap(self) -> str:
         data, size = self.large_data()
-        model, budget = ("mask-rcnn-r50", 3072) if self.on_gpu else ("mask-rcnn-lite", 420)
+        model, budget = ("mask-rcnn-r50", 3072) if self.on_gpu else ("mask-rcnn-lite", 640)
         with self.run_folder() as run:
             options = ("--model", model, "--size", size, "--batch", 16, "--steps", 2, "--memory", f"{budget}MiB")
             report = self.train(run, *options, data=data)

@@ -92,7 +92,7 @@ def main(version: str, out: Path) -> None:
     program = build(version)
     out.mkdir(parents=True, exist_ok=True)
     archive = out / "gpu-bundle.tar.xz"
-    for_machine_code = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 6}]
+    for_machine_code = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 8}]
     with tempfile.TemporaryDirectory() as scratch:
         lay_out(program, version, Path(scratch))
         with (
