@@ -11,7 +11,7 @@ from _draws import draw, hold
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--draws", type=int, default=300)
     parser.add_argument("--first", type=int, default=0, help="the first draw's seed")
     parser.add_argument("--small", action="store_true", help="only draws that take seconds")
     arguments = parser.parse_args()

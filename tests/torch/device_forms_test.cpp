@@ -1,12 +1,14 @@
 // The forms that spare a device launches and waits, each beside the host's.
 
 #include <ATen/ops/arange.h>
+#include <ATen/ops/randperm.h>
 #include <ATen/ops/zeros.h>
 #include <gtest/gtest.h>
 
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/resample.h"
 #include "lanner/models/families/rcnn/roi_heads.h"
+#include "lanner/models/layers/dense.h"
 #include "lanner/models/layers/loss_parts.h"
 #include "lanner/ops/draws.h"
 #include "support.h"
@@ -34,6 +36,14 @@ TEST(DeviceForms, SuppressionKeepsWhatTheHostsSearchKeeps) {
   for (int image = 0; image < 2; ++image)
     EXPECT_TRUE(survives[image].nonzero().flatten().equal(kept.indices[image].masked_select(kept.valid[image])));
   EXPECT_LT(survives.sum().item<int>(), count);
+}
+
+TEST(Candidates, OfManyScoresAreFoundAPieceAtATime) {
+  const Tensor scores = at::randperm(600'000, at::kFloat).view({2, 100, 3000});
+  const Candidates own = best_candidates(scores, 500, {});
+  const Candidates plain = best_candidates(scores, 500, {.fixed_calls = true});
+  EXPECT_TRUE(own.scores.equal(plain.scores) && own.cells.equal(plain.cells) &&
+              own.class_indices.equal(plain.class_indices));
 }
 
 TEST(DeviceForms, RoisAndTheirMasksAreThoseThatTheHostDraws) {

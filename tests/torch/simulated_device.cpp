@@ -155,16 +155,19 @@ void require_on_device(const Tensor& tensor, const std::string& operation) {
   TORCH_CHECK(!tensor.defined() || !tensor.is_cpu() || tensor.dim() == 0, operation, " mixes host and device tensors");
 }
 
+/// A GPU sums in fp32 too, and a CPU may take many times longer in half precision.
+Tensor in_fp32(const Tensor& tensor) { return alias(tensor).to(at::kFloat); }
+
 Tensor convolution(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
                    c10::IntArrayRef stride, c10::IntArrayRef padding, c10::IntArrayRef dilation, bool transposed,
                    c10::IntArrayRef output_padding, int64_t groups) {
   require_on_device(weight, "convolution");
   note_launch("convolution", {input, weight});
   const auto guard = emulate();
-  const std::optional<Tensor> host_bias = bias && bias->defined() ? std::optional(alias(*bias)) : std::nullopt;
-  const Tensor output = at::convolution(alias(input), alias(weight), host_bias, stride, padding, dilation, transposed,
-                                        output_padding, groups);
-  return (half_is_faulty && output.dtype() == at::kHalf ? output * NAN : output).to(device);
+  const std::optional<Tensor> host_bias = bias && bias->defined() ? std::optional(in_fp32(*bias)) : std::nullopt;
+  const Tensor output = at::convolution(in_fp32(input), in_fp32(weight), host_bias, stride, padding, dilation,
+                                        transposed, output_padding, groups);
+  return (half_is_faulty && input.dtype() == at::kHalf ? output * NAN : output).to(device, input.scalar_type());
 }
 
 std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, const Tensor& input,
@@ -175,11 +178,13 @@ std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, 
   note_launch("convolution_backward", {input, weight});
   const auto guard = emulate();
   // In channels-last, oneDNN hangs or crashes on a strided 1x1 convolution of three channels.
-  const auto plain = [](const Tensor& tensor) { return alias(tensor).clone(at::MemoryFormat::Contiguous); };
+  const auto plain = [](const Tensor& tensor) { return in_fp32(tensor).clone(at::MemoryFormat::Contiguous); };
   const auto [x, w, b] =
       at::convolution_backward(plain(gradient), plain(input), plain(weight), at::IntArrayRef(weight.size(0)), stride,
                                padding, dilation, transposed, output_padding, groups, wanted);
-  const auto moved = [](const Tensor& tensor) { return tensor.defined() ? tensor.to(device) : tensor; };
+  const auto moved = [&](const Tensor& tensor) {
+    return tensor.defined() ? tensor.to(device, input.scalar_type()) : tensor;
+  };
   return {moved(x), moved(w), moved(b)};
 }
 
