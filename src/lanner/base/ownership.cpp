@@ -89,7 +89,7 @@ bool is_damaged_run_file(const fs::path& file, std::string_view bytes) {
   return is_weights && (!Json::accept(header) || has_all(header, {R"("lanner_)"}));
 }
 
-const fs::path& replaceable(const fs::path& file) {
+fs::path replaceable(fs::path file) {
   require_replaceable(file);
   return file;
 }
