@@ -38,12 +38,13 @@ bool is_sound_weights(const fs::path& file) {
 }  // namespace
 
 void require_own_run_files(const RunFiles& files) {
-  for (const fs::path& file : {files.recipe(), files.dataset(), files.metrics(), files.summary(), files.report()})
+  for (const fs::path& file : {files.recipe(), files.dataset(), files.metrics(), files.summary()})
     require_replaceable(file);
   for (const fs::path& file : weights_in(files)) require_replaceable(file);
-  for (const fs::path& folder : {files.folder / "checkpoints", files.events()}) {
-    if (fs::exists(fs::symlink_status(folder)) && !fs::is_directory(folder)) refuse_to_replace(folder);
-  }
+  // No file can take a folder's place, so there the run goes on without its report, and says so.
+  if (!fs::is_directory(files.report())) require_replaceable(files.report());
+  const fs::path checkpoints = files.folder / "checkpoints";
+  if (fs::exists(fs::symlink_status(checkpoints)) && !fs::is_directory(checkpoints)) refuse_to_replace(checkpoints);
 }
 
 OptionValues saved_recipe(const RunFiles& files) {
