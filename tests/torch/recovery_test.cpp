@@ -341,7 +341,7 @@ TEST_F(Recover, StoppingAtAnyMomentChangesNoBit) {
   job.resources.micro_batch = 2;
   job.routine.eval_every = {4};
   const Finished clean = finish(job);
-  for (const int period : {5, 6, 9}) {
+  for (const int period : {6, 7, 10}) {
     int polls = 0;
     int stops = 0;
     observer.stop_requested = [&] { return ++polls % period == 0; };
