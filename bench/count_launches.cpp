@@ -1,4 +1,5 @@
-// Lanner's side of launches.py: DATA MODEL BATCH. Prints a step's launches and waits on the simulated device, in bf16.
+// Lanner's side of launches.py: DATA MODEL BATCH [list]. Prints a step's launches and waits on the simulated device,
+// in bf16, or lists the launches.
 
 #include <fmt/format.h>
 
@@ -9,7 +10,7 @@
 #include "lanner/train/loader.h"
 #include "simulated_device.h"
 
-int main(int /*argc*/, char** argv) try {
+int main(int argc, char** argv) try {
   using namespace lanner;
   simulated::install();
   prepare_host(2);
@@ -35,6 +36,10 @@ int main(int /*argc*/, char** argv) try {
     for_each_micro_batch(*loader, batch, batch, [&](auto samples) { learner.accumulate(samples, plan.execution); }, {});
     learner.update(learner.end_step(), 0, 1);
   });
+  if (argc > 4) {
+    for (const auto& [name, shapes] : launches) fmt::print("{} {}\n", name, shapes);
+    return 0;
+  }
   fmt::print("[{}, {}]\n", launches.size(), simulated::synchronisations.load());
 } catch (const std::exception& error) {
   static_cast<void>(std::fputs(error.what(), stderr));

@@ -154,17 +154,22 @@ void probe_rfdetr(const std::string& kernels, const fs::path& weights, const fs:
   }
   const auto pass = dynamic_cast<const rfdetr::RfDetr&>(*model).training_pass(images, targets, execution);
   files.put("cells", pass.stages[0].cells);
-  for (size_t stage = 0; const rfdetr::Matches& matches : rfdetr::match(pass)) {
+  const rfdetr::Matches matches =
+      rfdetr::match(pass, pass.stacked(&rfdetr::Stage::logits), pass.stacked(&rfdetr::Stage::boxes));
+  for (int64_t stage = 0; stage < std::ssize(pass.stages); ++stage) {
     const auto put = [&](std::string_view name, const Tensor& value) {
       files.put(fmt::format("{}.{}", name, stage), value);
     };
     put("logits", pass.stages[stage].logits);
     put("boxes", pass.stages[stage].boxes);
-    put("matches", upload(matches, at::kCPU));
+    put("matches", matches.objects[stage].flatten());
     if (pass.mask_head != nullptr) put("points", upload(pass.targets[0]->points[stage].places, at::kCPU, {-1, 2}));
-    for (const LossTerm& term : rfdetr::stage_losses(pass, stage, matches))
-      put(fmt::format("sum.{}", term.name), term.sum);
-    ++stage;
+    rfdetr::TrainingPass alone = pass;
+    alone.stages = {pass.stages[stage]};
+    if (pass.mask_head != nullptr) alone.samples = {pass.samples[stage]};
+    for (const LossTerm& term : rfdetr::losses_of(alone)) {
+      if (!term.is_divisor) put(fmt::format("sum.{}", term.name), term.sum);
+    }
   }
   put_losses(files, rfdetr::losses_of(pass), images.pixels.size(0));
   // Without gradients the backbone has other kernels, which round otherwise.

@@ -10,6 +10,7 @@ namespace lanner {
 /// three faults below.
 constexpr std::string_view device_operators =
     "_embedding_bag _embedding_bag_backward _embedding_bag_forward_only _foreach_add_ _fused_adamw_ _fused_sgd_ "
+    "host_function native_layer_norm scaled_dot_product_attention scaled_dot_product_attention_backward "
     "_log_softmax _log_softmax_backward_data _native_batch_norm_legit _softmax _softmax_backward_data abs add "
     "addcmul addmm all amax arange baddbmm bitwise_and bitwise_right_shift bitwise_xor bmm cat ceil clamp clamp_max "
     "clamp_min convolution convolution_backward copy_ cos cumsum div eq exp eye fill_ floor gather ge gelu "

@@ -45,7 +45,6 @@ class OnDevice : public testing::TestWithParam<const char*> {
 };
 
 TEST_P(OnDevice, AStepWaitsOnceAndUsesOnlyListedOperators) {
-  const std::string name = GetParam();
   const Plan plan{.device = "sim:0", .micro_batch = 4, .execution = {.precision = Precision::bf16}};
   job.recipe.batch = job.recipe.model.norm_group > 0 ? 4 : 2;
   job.recipe.optimizer = job.recipe.spec->recipe.optimizer;
@@ -55,10 +54,9 @@ TEST_P(OnDevice, AStepWaitsOnceAndUsesOnlyListedOperators) {
   };
   simulated::synchronisations = 0;
   std::vector<simulated::Launch> launches = launches_of(0);
-  EXPECT_EQ(simulated::synchronisations, name.starts_with("rf-detr") ? 2 : 1);  // it is matched on the host
+  EXPECT_EQ(simulated::synchronisations, 1);
   // What a CUDA graph needs: other images and labels on the same canvas make the very same calls.
-  if (!name.starts_with("solov2") && !name.starts_with("condinst") && !name.starts_with("rf-detr"))
-    EXPECT_TRUE(launches == launches_of(1));
+  EXPECT_TRUE(launches == launches_of(1));
 
   for (const Parameter& parameter : learner->parameters().all()) {
     if (parameter.per_class && parameter.mean < 0) parameter.value.detach().zero_();  // so that scores pass

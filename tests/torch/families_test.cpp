@@ -49,7 +49,7 @@ class Family : public testing::TestWithParam<const char*> {
     Learner learner(job.recipe, Device(plan.device), plan.execution.kernels);
     std::vector<double> losses;
     for (const auto& [name, value] : step_of(learner, plan).terms) losses.push_back(value);
-    EXPECT_LE(simulated::synchronisations, 1 + 2 * ((job.recipe.batch - 1) / plan.micro_batch + 1));
+    EXPECT_LE(simulated::synchronisations, 1);
     std::vector<Tensor> gradients;
     std::vector statistics{at::empty({0}, at::kFloat)};
     for (const Parameter& parameter : learner.parameters().all()) {

@@ -5,6 +5,7 @@
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
 #include <ATen/ops/_reshape_alias_native.h>
+#include <ATen/ops/_scaled_dot_product_attention_math.h>
 #include <ATen/ops/as_strided_native.h>
 #include <ATen/ops/convolution.h>
 #include <ATen/ops/convolution_backward.h>
@@ -16,8 +17,11 @@
 
 #include <cstdlib>
 #include <mutex>
+#include <thread>
 
+#include "lanner/ops/gradient.h"
 #include "lanner/runtime/budget.h"
+#include "lanner/runtime/host_queue.h"
 
 namespace lanner::simulated {
 
@@ -188,6 +192,26 @@ std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, 
   return {moved(x), moved(w), moved(b)};
 }
 
+/// A GPU has one fused operator each way, where other devices get some thirty small ones.
+Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const std::optional<Tensor>& mask,
+                 double dropout, bool causal, std::optional<double> scale, bool /*grouped*/) {
+  note_launch("scaled_dot_product_attention", {queries, keys});
+  const auto guard = emulate();
+  const bool learns = wants_gradient(queries);
+  const auto own = [&](const Tensor& tensor) { return tensor.detach().requires_grad_(learns); };
+  const std::array kept{own(queries), own(keys), own(values)};
+  const Tensor output =
+      std::get<0>(at::_scaled_dot_product_attention_math(kept[0], kept[1], kept[2], mask, dropout, causal, {}, scale));
+  // As there, the result is stored by token.
+  const Tensor by_token = output.detach().transpose(1, 2).contiguous().transpose(1, 2).variable_data();
+  return with_backward(by_token, {queries, keys, values}, [=](const Tensor& gradient) {
+    note_launch("scaled_dot_product_attention_backward", {kept[0], kept[1]});
+    const auto inner_guard = emulate();
+    output.backward(gradient);
+    return std::vector{kept[0].grad(), kept[1].grad(), kept[2].grad()};
+  });
+}
+
 void fallback(const c10::OperatorHandle& operation, torch::jit::Stack* stack) {
   const std::string& name = operation.schema().name();
   std::vector<Tensor> tensors;
@@ -213,10 +237,13 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("view", at::native::view);
   library.impl("_reshape_alias", at::native::_reshape_alias);
   library.impl("native_group_norm", torch::CppFunction::makeFromBoxedFunction<&fallback>());
+  library.impl("native_layer_norm", torch::CppFunction::makeFromBoxedFunction<&fallback>());
   library.impl("_foreach_add_.List", torch::CppFunction::makeFromBoxedFunction<&fallback>());
   library.impl("convolution_overrideable", convolution);
   library.impl("convolution_backward_overrideable", convolution_backward);
 }
+
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { library.impl("scaled_dot_product_attention", attention); }
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<&fallback>());
@@ -234,6 +261,10 @@ void install() {
   const c10::impl::DeviceGuardImplRegistrar registrar(type, new Guard);
   at::RegisterPrivateUse1HooksInterface(new Hooks);
   memory_caps()[type] = [](c10::Device, int64_t bytes) { cap_bytes = bytes; };
+  host_queues()[type] = [](c10::Device, void (*function)(void*), void* argument) {
+    note_launch("host_function", {});
+    std::thread(function, argument).join();  // as a driver does, on a thread of its own
+  };
 }
 
 }  // namespace lanner::simulated

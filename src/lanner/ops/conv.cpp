@@ -1,11 +1,13 @@
 #include "lanner/ops/conv.h"
 
+#include <ATen/ops/_foreach_add.h>
 #include <ATen/ops/conv2d.h>
 #include <ATen/ops/conv_transpose2d.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/mul.h>
+#include <ATen/ops/stack.h>
 #include <ATen/ops/zeros_like.h>
 
 #include "lanner/kernels/conv.h"
@@ -160,6 +162,19 @@ Tensor parameter_as(at::ScalarType type, const Tensor& weight, Kernels kernels, 
   scale.defined() ? at::mul_out(result, weight.detach(), scale) : result.copy_(weight.detach());
   return with_backward(result, {weight}, [total = weight.grad(), scale](const Tensor& gradient) {
     scale.defined() ? total.addcmul_(gradient, scale) : total.add_(gradient);
+    return std::vector{Tensor()};
+  });
+}
+
+Tensor stacked_parameters(const std::vector<Tensor>& parameters) {
+  if (!wants_gradient(parameters[0])) return at::stack(parameters);
+  std::vector<Tensor> values, totals;
+  for (const Tensor& parameter : parameters) {
+    values.push_back(parameter.detach());
+    totals.push_back(parameter.grad());
+  }
+  return with_backward(at::stack(values).variable_data(), {parameters[0]}, [totals](const Tensor& gradient) {
+    at::_foreach_add_(totals, gradient.contiguous().unbind());
     return std::vector{Tensor()};
   });
 }

@@ -27,6 +27,9 @@ inline bool uses_device_forms(const Tensor& tensor, Kernels kernels) {
 /// launch each way.
 Tensor parameter_as(at::ScalarType type, const Tensor& weight, Kernels kernels, const Tensor& scale = {});
 
+/// Parameters of one shape, along a new first dimension. Their gradients go into their totals in one launch.
+Tensor stacked_parameters(const std::vector<Tensor>& parameters);
+
 inline bool fills_vectors(const Tensor& image) { return image.size(1) % kernels::channel_multiple == 0; }
 
 /// [N, C, H, W] as dense channels-last, or [N, C] as dense rows, outside autograd. Undefined stays undefined.

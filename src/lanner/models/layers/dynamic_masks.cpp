@@ -1,21 +1,28 @@
 #include "lanner/models/layers/dynamic_masks.h"
 
-#include <ATen/ops/cat.h>
-
 #include <map>
+#include <set>
 
 #include "lanner/geometry/resample.h"
+#include "lanner/kernels/parallel.h"
 #include "lanner/ops/gradient.h"
 
 namespace lanner {
 namespace {
 
-/// Each distinct mask of one image, drawn once at the logits' resolution.
+using Masks = std::vector<const Rle*>;
+
+/// Each distinct mask of some images, drawn once at the logits' resolution. A device gets a round number of maps.
 class DrawnMasks {
  public:
-  DrawnMasks(const DynamicHead& head, const std::vector<const Rle*>& masks, Size cells, Device device) {
-    for (const Rle* mask : masks) rows_.try_emplace(mask, std::ssize(rows_));
-    const Tensor host = at::empty({std::ssize(rows_), pixel_count(cells)}, at::kByte);
+  DrawnMasks(const DynamicHead& head, std::span<const Masks> images, Size cells, Device device) {
+    int64_t most = 1;
+    for (const Masks& masks : images) {
+      for (const Rle* mask : masks) rows_.try_emplace(mask, std::ssize(rows_));
+      most = std::max(most, std::ssize(std::set(masks.begin(), masks.end())));
+    }
+    const int64_t maps = device.is_cpu() ? std::ssize(rows_) : 1 + std::ssize(images) * kernels::round_up(most, 8);
+    const Tensor host = transfer_buffer({maps, pixel_count(cells)}, at::kByte, device);
     const auto axis = [&](int count, int pixels) {
       return strided_weights(count, DynamicHead::stride, head.first_pixel, head.pixels, pixels);
     };
@@ -55,43 +62,48 @@ Tensor chunk_dice(const DynamicHead& head, const Tensor& logits, const DrawnMask
 
 }  // namespace
 
-Tensor dice_loss(const DynamicHead& head, const Tensor& features, const Tensor& rows,
-                 const std::vector<std::vector<const Rle*>>& masks) {
+Tensor dice_loss(const DynamicHead& head, const Tensor& features, const std::vector<Masks>& masks,
+                 const std::function<Tensor(const std::vector<MaskSlot>&)>& rows_at) {
   struct Chunk {
-    size_t image;
-    std::vector<const Rle*> masks;
+    int64_t first_image;
+    Masks masks;
   };
+  // On a CPU an image at a time, which needs little padding. On a device all at once, which needs fewer launches.
+  const int64_t together = features.is_cpu() ? 1 : features.size(0);
+  const int64_t chunk_size = features.is_cpu() ? head.chunk : 2 * head.chunk;
   // Each chunk is padded to its full size, and there is at least one, so every step needs the same memory.
-  const int64_t chunk_size = features.is_cpu() ? head.chunk : 4 * head.chunk;  // fewer launches
-  const int64_t spare_row = rows.size(0);
   std::vector<Chunk> chunks;
-  std::vector<int64_t> order;
-  int64_t row = 0;
-  for (size_t image = 0; image < masks.size(); ++image) {
-    const int64_t count = std::ssize(masks[image]);
-    const int64_t least = image == 0 && spare_row == 0 ? 1 : count;
-    for (int64_t i = 0; i < least || i % chunk_size != 0; ++i) {
-      if (i % chunk_size == 0) chunks.push_back({image});
-      chunks.back().masks.push_back(i < count ? masks[image][i] : nullptr);
-      order.push_back(i < count ? row++ : spare_row);
+  std::vector<MaskSlot> slots;
+  for (int64_t first = 0; first < features.size(0); first += together) {
+    int64_t most = chunks.empty() && first + together == features.size(0) ? 1 : 0;
+    for (const Masks& own : std::span(masks).subspan(first, together)) most = std::max(most, std::ssize(own));
+    for (int64_t start = 0; start < most; start += chunk_size) {
+      Chunk& chunk = chunks.emplace_back(first);
+      for (int64_t image = first; image < first + together; ++image) {
+        for (int64_t instance = start; instance < start + chunk_size; ++instance) {
+          const bool is_real = instance < std::ssize(masks[image]);
+          slots.push_back({image, is_real ? instance : MaskSlot::spare});
+          chunk.masks.push_back(is_real ? masks[image][instance] : nullptr);
+        }
+      }
     }
   }
-  const Tensor padded = at::cat({rows, rows.new_ones({1, rows.size(1)})});
-  const std::vector<Tensor> parts = padded.index_select(0, upload(order, rows.device())).split(chunk_size);
-  const std::vector<Tensor> images = features.movedim(1, -1).unbind();
+  const std::vector<Tensor> rows = rows_at(slots).unflatten(0, {-1, together, chunk_size}).unbind();
+  const std::vector<Tensor> images = features.movedim(1, -1).split(together);
 
   // A head may enlarge its maps, so their size is known only once it has run.
-  const auto drawn = std::make_shared<std::map<size_t, DrawnMasks>>();
+  const auto drawn = std::make_shared<std::map<int64_t, DrawnMasks>>();
   Tensor total;
   for (size_t i = 0; i < chunks.size(); ++i) {
+    const auto own = masks.begin() + chunks[i].first_image;
     const auto chunk_loss = [head, drawn, chunk = chunks[i],
-                             all = masks[chunks[i].image]](const std::vector<Tensor>& inputs) {
+                             all = std::vector(own, own + together)](const std::vector<Tensor>& inputs) {
       const Tensor logits = head.logits(inputs[0], inputs[1]);
       const Size cells{static_cast<int>(logits.size(2)), static_cast<int>(logits.size(1))};
-      return chunk_dice(head, logits, drawn->try_emplace(chunk.image, head, all, cells, logits.device()).first->second,
-                        chunk.masks);
+      const DrawnMasks& maps = drawn->try_emplace(chunk.first_image, head, all, cells, logits.device()).first->second;
+      return chunk_dice(head, logits, maps, chunk.masks);
     };
-    const Tensor sum = recomputed(chunk_loss, std::vector{images[chunks[i].image], parts[i]});
+    const Tensor sum = recomputed(chunk_loss, std::vector{images[chunks[i].first_image / together], rows[i]});
     total = i == 0 ? sum : total + sum;
   }
   return total;
@@ -100,7 +112,8 @@ Tensor dice_loss(const DynamicHead& head, const Tensor& features, const Tensor& 
 MaskSource dynamic_masks(const DynamicHead& head, const Tensor& features, const Tensor& rows, Size canvas) {
   const auto maps = [head, features, rows](int64_t image, int64_t first, int64_t count) {
     const at::NoGradGuard no_gradient;
-    return head.logits(features[image].movedim(0, -1), rows[image].narrow(0, first, count)).sigmoid();
+    return head.logits(features.narrow(0, image, 1).movedim(1, -1), rows.narrow(0, image, 1).narrow(1, first, count))
+        .sigmoid();
   };
   // The pixels that a cell stands for need not be in its middle.
   const float shift = static_cast<float>(2 * head.first_pixel + head.pixels - DynamicHead::stride) / 2;

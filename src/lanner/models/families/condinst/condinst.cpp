@@ -53,9 +53,9 @@ class CondInst final : public OneStage {
       masks.emplace_back();
       for (const Positive& instance : own->instances) masks.back().push_back(own->scene.mask_of(instance.object));
     }
-    const Tensor rows = instance_rows(outputs.features, targets, execution.kernels);
-    const Tensor dice =
-        dice_loss(three_layer_head(), mask_branch_(pyramid, {execution.kernels, norm_group_}), rows, masks);
+    const Tensor dice = dice_loss(
+        three_layer_head(), mask_branch_(pyramid, {execution.kernels, norm_group_}), masks,
+        [&](const auto& slots) { return instance_rows(outputs.features, targets, slots, execution.kernels); });
     losses.push_back({"mask", dice * (targets[0]->batch_images / std::max(targets[0]->batch_counts.at(2), 1.0))});
     return losses;
   }
@@ -87,30 +87,23 @@ class CondInst final : public OneStage {
  private:
   /// The controller runs only at the instances' cells, since no other has a gradient.
   Tensor instance_rows(const std::vector<Tensor>& features, std::span<const CondInstTargets* const> targets,
-                       Kernels kernels) const {
+                       const std::vector<MaskSlot>& slots, Kernels kernels) const {
     const std::vector<CellGrid> grids = pyramid_grids(targets[0]->scene.canvas, level_count);
-    std::vector<std::vector<int64_t>> on_level(level_count);
-    std::vector<std::pair<size_t, int64_t>> places;  // each instance's level, and its place on that
-    std::vector<int64_t> cells;
-    for (int64_t image = 0; image < std::ssize(targets); ++image) {
-      for (const Positive& instance : targets[image]->instances) {
-        const CellGrid& grid = grids[instance.level];
-        places.emplace_back(instance.level, on_level[instance.level].size());
-        on_level[instance.level].push_back(image * pixel_count(grid.cells) + instance.cell - grid.first);
-        cells.push_back(instance.cell);
-      }
+    // Every level gives a patch for each slot, which is zero unless the instance is on that level.
+    std::vector on_level(level_count, std::vector<int64_t>(slots.size(), -1));
+    std::vector<int64_t> cells(slots.size());
+    for (size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i].instance == MaskSlot::spare) continue;
+      const Positive& instance = targets[slots[i].image]->instances[slots[i].instance];
+      const CellGrid& grid = grids[instance.level];
+      on_level[instance.level][i] = slots[i].image * pixel_count(grid.cells) + instance.cell - grid.first;
+      cells[i] = instance.cell;
     }
-    std::vector<Tensor> patches;
-    std::vector<int64_t> firsts{0};
-    for (size_t level = 0; level < on_level.size(); ++level) {
-      patches.push_back(patches_at(features[level], on_level[level]));
-      firsts.push_back(firsts.back() + patches.back().size(0));
-    }
-    std::vector<int64_t> order;
-    for (const auto& [level, place] : places) order.push_back(firsts[level] + place);
+    Tensor patches = patches_at(features[0], on_level[0]);
+    for (size_t level = 1; level < on_level.size(); ++level)
+      patches = patches + patches_at(features[level], on_level[level]);
     const Device device = store_.device();
-    const Tensor values = linear(at::cat(patches).movedim(3, 1), controller_.plain(), kernels).to(at::kFloat);
-    return at::cat({values.index_select(0, upload(order, device)),
+    return at::cat({linear(patches.movedim(3, 1), controller_.plain(), kernels).to(at::kFloat),
                     cell_table(grids, device).index_select(0, upload(cells, device))},
                    1);
   }

@@ -6,6 +6,7 @@
 #include <ATen/ops/minimum.h>
 #include <fmt/format.h>
 
+#include "lanner/kernels/parallel.h"
 #include "lanner/models/layers/dense.h"
 #include "lanner/ops/gradient.h"
 #include "lanner/ops/resample.h"
@@ -37,19 +38,23 @@ Tensor generalised_iou(const Tensor& a, const Tensor& b) {
 constexpr int64_t hidden = 8;
 
 Tensor instance_logits(const Tensor& features, const Tensor& rows) {
-  const int64_t count = rows.size(0);
+  const int64_t images = rows.size(0);
+  const int64_t count = images * rows.size(1);
   const auto parts =
-      rows.split_with_sizes({hidden * (2 + hidden), hidden * hidden, hidden, hidden, hidden, 1, 2, 1}, 1);
+      rows.flatten(0, 1).split_with_sizes({hidden * (2 + hidden), hidden * hidden, hidden, hidden, hidden, 1, 2, 1}, 1);
   const auto first = parts[0].reshape({count, hidden, -1}).split_with_sizes({2, hidden}, 2);
   // The first layer reads (instance - cell) / reach. With the instance's place moved into the bias, all instances read
   // the same channels, and the layer is one product.
   const Tensor of_place = first[0] / (8 * parts[7].unsqueeze(2));
   const Tensor bias = parts[3] + (of_place * parts[6].unsqueeze(1)).sum(2);
-  const Tensor weight = at::cat({-of_place, first[1]}, 2).flatten(0, 1);
-  Tensor x = bias.reshape({-1, 1}).addmm(weight, features.flatten(0, 1).t()).relu_().view({count, hidden, -1});
+  const Tensor weight = at::cat({-of_place, first[1]}, 2).view({images, -1, 2 + hidden});
+  Tensor x = bias.reshape({images, -1, 1})
+                 .baddbmm(weight, features.flatten(1, 2).movedim(1, 2))
+                 .relu_()
+                 .view({count, hidden, -1});
   x = parts[4].unsqueeze(2).baddbmm(parts[1].reshape({count, hidden, hidden}), x).relu_();
   x = parts[5].unsqueeze(2).baddbmm(parts[2].unsqueeze(1), x);
-  return upsample_aligned(x.view({count, features.size(0), features.size(1)}), 2);
+  return upsample_aligned(x.view({count, features.size(1), features.size(2)}), 2);
 }
 
 }  // namespace
@@ -100,6 +105,13 @@ std::vector<LossTerm> box_losses(const BoxHead::Outputs& outputs, std::span<cons
     }
     labels.insert(labels.end(), own->labels.begin(), own->labels.end());
   }
+  // Spare positives, which count for nothing, give most steps the same shapes.
+  const int64_t padded = kernels::round_up(std::max<int64_t>(std::ssize(rows), 1), 256 * std::ssize(targets));
+  std::vector<float> is_real(rows.size(), 1);
+  rows.resize(padded);
+  distances.resize(4 * padded, 1);
+  centreness.resize(padded);
+  is_real.resize(padded);
   const Device device = outputs.logits.device();
   const Tensor positives = upload(rows, device);
   const Tensor wanted = upload(centreness, device);
@@ -107,7 +119,7 @@ std::vector<LossTerm> box_losses(const BoxHead::Outputs& outputs, std::span<cons
   const Tensor overlaps = generalised_iou(outputs.distances.flatten(0, 1).index_select(0, positives),
                                           upload(distances, device, {std::ssize(rows), 4}));
   const Tensor entropy = at::binary_cross_entropy_with_logits(outputs.centreness.flatten().index_select(0, positives),
-                                                              wanted, {}, {}, at::Reduction::Sum);
+                                                              wanted, upload(is_real, device), {}, at::Reduction::Sum);
   const Targets& batch = *targets[0];
   const double per_positive = batch.batch_images / std::max(batch.batch_counts.at(0), 1.0);
   return {{"class", focal * per_positive},

@@ -1,12 +1,15 @@
 #include "lanner/models/families/rfdetr/decoder.h"
 
 #include <ATen/ops/cat.h>
+#include <ATen/ops/layer_norm.h>
 #include <fmt/format.h>
 
 #include <numbers>
 
 #include "lanner/geometry/box.h"
+#include "lanner/ops/dispatch.h"
 #include "lanner/ops/gradient.h"
+#include "lanner/ops/nms.h"
 #include "lanner/ops/sampling.h"
 #include "lanner/ops/transformer.h"
 
@@ -174,9 +177,53 @@ Stage Decoder::select(const Tensor& memory, int64_t groups, int64_t queries, con
   const int64_t cells = anchors.size(0);
   const Tensor rows =
       (memory.view({images, cells, width}) * anchors.narrow(1, 2, 1).gt(0).to(at::kFloat)).view({-1, width});
+  return groups == group_count && uses_device_forms(rows, execution.kernels)
+             ? select_at_once(rows, anchors, queries)
+             : select_in_turn(rows, anchors, groups, queries, execution);
+}
+
+Stage Decoder::select_at_once(const Tensor& rows, const Tensor& anchors, int64_t queries) const {
+  const auto stacked = [&](const std::function<const Layer&(const Selector&)>& layer_of) {
+    std::vector<Tensor> weights, biases;
+    for (const Selector& own : selectors_) {
+      weights.push_back(layer_of(own).weight->value);
+      biases.push_back(layer_of(own).bias->value);
+    }
+    return std::pair{stacked_parameters(weights), stacked_parameters(biases).unsqueeze(1)};
+  };
+  const auto through = [&](const Tensor& input, const auto& layer_of) {
+    const auto [weights, biases] = stacked(layer_of);
+    return biases.baddbmm(input, weights.mT());
+  };
+  const int64_t images = rows.size(0) / anchors.size(0);
+  const auto [gains, shifts] = stacked(&Selector::norm);
+  const Tensor plain = at::layer_norm(through(rows.expand({group_count, -1, -1}), &Selector::output), width);
+  const Tensor all = shifts.addcmul(plain, gains.unsqueeze(1));
+  const Tensor scores = through(all, &Selector::classes);
+  const Tensor best = std::get<1>(scores.amax(2).view({group_count * images, -1}).topk(queries, 1));
+  const auto chosen = [&](const Tensor& values) {
+    return gather_rows(values.view({best.size(0), -1, values.size(2)}), best).view({group_count, images * queries, -1});
+  };
+  const Tensor states = chosen(all);
+  Tensor deltas = states;
+  for (size_t i = 0; i < selectors_[0].boxes.layers().size(); ++i) {
+    deltas = through(i == 0 ? deltas : deltas.relu(),
+                     [i](const Selector& own) -> const Layer& { return own.boxes.layers()[i]; });
+  }
+  const auto by_image = [&](const Tensor& values) {
+    return values.view({group_count, images, queries, -1}).movedim(0, 1).flatten(0, 2);
+  };
+  return {by_image(states), by_image(chosen(scores)),
+          by_image(moved(anchors.index_select(0, best.flatten()).view_as(deltas), deltas)), by_image(best).flatten()};
+}
+
+Stage Decoder::select_in_turn(const Tensor& rows, const Tensor& anchors, int64_t groups, int64_t queries,
+                              const Execution& execution) const {
+  const int64_t cells = anchors.size(0);
+  const int64_t images = rows.size(0) / cells;
   std::vector<int64_t> first_rows;
   for (int64_t image = 0; image < images; ++image) first_rows.push_back(image * cells);
-  const Tensor firsts = upload(first_rows, memory.device(), {-1, 1});
+  const Tensor firsts = upload(first_rows, rows.device(), {-1, 1});
   std::vector<Tensor> states, logits, boxes, sources;
   for (const Selector& own : std::span(selectors_).first(groups)) {
     const Tensor all = normalised(project_exactly(rows, own.output.plain(), execution), own.norm);

@@ -45,6 +45,11 @@ class Decoder {
     Mlp boxes;
   };
 
+  /// rows: [images x cells, width]; anchors: [cells, 4].
+  Stage select_in_turn(const Tensor& rows, const Tensor& anchors, int64_t groups, int64_t queries,
+                       const Execution& execution) const;
+  /// The same for all the groups, with their layers stacked, so that a device's launches do not grow with them.
+  Stage select_at_once(const Tensor& rows, const Tensor& anchors, int64_t queries) const;
   Stage select(const Tensor& memory, int64_t groups, int64_t queries, const Execution& execution) const;
 
   int64_t queries_;

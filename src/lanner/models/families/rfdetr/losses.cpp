@@ -1,97 +1,75 @@
 #include "lanner/models/families/rfdetr/losses.h"
 
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/softplus.h>
+#include <ATen/ops/stack.h>
 
 #include "lanner/models/layers/loss_parts.h"
 
 namespace lanner::rfdetr {
 namespace {
 
-/// A stage's matched rows in order, with what each is to say.
-struct Pairs {
-  std::vector<int64_t> rows;
-  std::vector<int64_t> objects;
-  std::vector<int64_t> logits;  ///< of their objects' classes, among all of the stage's
-  std::vector<Box> boxes;
-  std::vector<int64_t> image_ends;
-  std::vector<float> counted;  ///< for every row of the stage: 0 where it is ignored
-
-  Pairs(const TrainingPass& pass, const Matches& matches, int64_t row_logits) {
-    int64_t row = 0;
-    for (const DetrTargets* targets : pass.targets) {
-      for (const int64_t end = row + pass.image_rows(); row < end; ++row) {
-        const int64_t object = matches[row];
-        counted.push_back(object == in_a_crowd ? 0 : 1);
-        if (object < 0) continue;
-        rows.push_back(row);
-        objects.push_back(object);
-        logits.push_back(row * row_logits + 1 + targets->classes[object]);
-        boxes.push_back(targets->boxes[object]);
-      }
-      image_ends.push_back(std::ssize(rows));
-    }
-  }
-};
-
-/// A matched query's class is to score between its present score and its box's IoU. Every other score is to be 0.
-Tensor class_loss(const Tensor& logits, const Pairs& pairs, const Tensor& overlaps) {
-  const Tensor matched = upload(pairs.logits, logits.device());
-  const Tensor counted = upload(pairs.counted, logits.device(), {-1, 1});
-  const Tensor negatives = counted.expand_as(logits).flatten().index_fill(0, matched, 0);
-  const Tensor all = logits.flatten();
-  const Tensor positives = all.index_select(0, matched);
-  const Tensor wanted = (positives.detach().sigmoid().pow(0.25) * overlaps.detach().pow(0.75)).clamp_min(0.01);
-  return cross_entropy(positives, wanted).sum() + (all.sigmoid().square() * at::softplus(all) * negatives).sum();
+/// values: [..., rows, width]; rows: int64 [..., pairs] -> [..., pairs, width].
+Tensor at_rows(const Tensor& values, const Tensor& rows) {
+  std::vector<int64_t> shape = rows.sizes().vec();
+  shape.push_back(values.size(-1));
+  return values.gather(-2, rows.unsqueeze(-1).expand(shape));
 }
 
-Tensor l1_loss(const Tensor& boxes, const Tensor& corners) {
-  const auto found = boxes.split(2, 1);
-  const auto wanted = corners.split(2, 1);
-  return ((found[0] - (wanted[0] + wanted[1]) / 2).abs() + (found[1] - (wanted[1] - wanted[0])).abs()).sum();
+/// A matched query's class is to score between its present score and its box's IoU. Every other score is to be 0.
+Tensor class_loss(const Tensor& logits, const Matches& matches, const Tensor& overlaps) {
+  const Tensor labels = matches.classes.expand({logits.size(0), -1, -1}).gather(2, matches.objects.clamp_min(0)) + 1;
+  const Tensor negatives = labels.masked_fill(matches.objects.lt(0), -1)
+                               .unsqueeze(3)
+                               .ne(at::arange(logits.size(3), labels.options()))
+                               .logical_and(matches.objects.ne(in_a_crowd).unsqueeze(3));
+  const Tensor positives = logits.flatten(2).gather(2, matches.rows * logits.size(3) + labels.gather(2, matches.rows));
+  const Tensor wanted = (positives.detach().sigmoid().pow(0.25) * overlaps.detach().pow(0.75)).clamp_min(0.01);
+  return (cross_entropy(positives, wanted) * matches.weights).sum() +
+         (logits.sigmoid().square() * at::softplus(logits) * negatives).sum();
+}
+
+/// Of each pair.
+Tensor l1_losses(const Tensor& boxes, const Tensor& corners) {
+  const auto wanted = corners.split(2, -1);
+  return (boxes - at::cat({(wanted[0] + wanted[1]) / 2, wanted[1] - wanted[0]}, -1)).abs().sum(-1);
+}
+
+/// objects: each pair's, [stages, images, pairs].
+std::array<LossTerm, 2> mask_terms(const TrainingPass& pass, const Matches& matches, const Tensor& objects) {
+  std::vector sums{matches.weights.new_zeros({2})};
+  for (int64_t stage = 0; stage < objects.size(0); ++stage) {
+    const Tensor states = at_rows(pass.stages[stage].states.unflatten(0, {objects.size(1), -1}), matches.rows[stage]);
+    for (const PointSample& sample : pass.samples[stage]) {
+      const auto own = [&](const Tensor& all) {
+        return sample.part_of(all).slice(1, 0, group_count * sample.objects());
+      };
+      sums.push_back(sample.losses(*pass.mask_head, own(states), own(objects[stage]), own(matches.weights)));
+    }
+  }
+  const auto totals = (mask_weight * at::stack(sums).sum(0)).unbind();
+  return {{{"mask", totals[0]}, {"dice", totals[1]}}};
 }
 
 }  // namespace
 
-std::vector<LossTerm> stage_losses(const TrainingPass& pass, size_t stage, const Matches& matches) {
-  const auto& [states, logits, all_boxes, cells] = pass.stages[stage];
-  const Device device = logits.device();
-  const Pairs pairs(pass, matches, logits.size(1));
-  const Tensor rows = upload(pairs.rows, device);
-  const Tensor boxes = all_boxes.index_select(0, rows);
-  const Tensor wanted = upload_boxes(pairs.boxes, device);
-  const auto [overlaps, giou_losses] = overlaps_of(corners_of(boxes), wanted);
-  std::vector<LossTerm> terms{{"class", class_loss(logits, pairs, overlaps)},
-                              {"box", l1_weight * l1_loss(boxes, wanted)},
-                              {"giou", giou_weight * giou_losses.sum()}};
-  if (pass.mask_head == nullptr) return terms;
-
-  const auto own_states = states.index_select(0, rows).tensor_split(pairs.image_ends);
-  const auto own_objects = upload(pairs.objects, device).tensor_split(pairs.image_ends);
-  Tensor entropy = logits.new_zeros({});
-  Tensor dice = entropy;
-  for (size_t image = 0; image < pass.targets.size(); ++image) {
-    if (const auto& sample = pass.samples[stage][image]) {
-      const auto [own_entropy, own_dice] = sample->losses(*pass.mask_head, own_states[image], own_objects[image]);
-      entropy = entropy + own_entropy;
-      dice = dice + own_dice;
-    }
-  }
-  terms.insert(terms.end(), {{"mask", mask_weight * entropy}, {"dice", mask_weight * dice}});
-  return terms;
-}
-
 std::vector<LossTerm> losses_of(const TrainingPass& pass) {
-  const std::vector<Matches> matches = match(pass);
-  std::vector<LossTerm> terms = stage_losses(pass, 0, matches[0]);
-  for (size_t stage = 1; stage < matches.size(); ++stage) {
-    for (size_t i = 0; const LossTerm& term : stage_losses(pass, stage, matches[stage])) {
-      terms[i].sum = terms[i].sum + term.sum;
-      ++i;
-    }
-  }
-  int64_t objects = 0;
-  for (const DetrTargets* targets : pass.targets) objects += targets->count();
-  terms.push_back({.name = "objects", .sum = terms[0].sum.new_full({}, group_count * objects), .is_divisor = true});
+  const Tensor logits = pass.stacked(&Stage::logits);
+  const Tensor all_boxes = pass.stacked(&Stage::boxes);
+  const Matches matches = match(pass, logits, all_boxes);
+  const Tensor objects = matches.objects.gather(2, matches.rows).clamp_min(0);
+  const Tensor boxes = at_rows(all_boxes, matches.rows);
+  const Tensor wanted = at_rows(matches.corners.expand({logits.size(0), -1, -1, -1}), objects);
+  const auto [overlaps, giou_losses] = overlaps_of(corners_of(boxes).view({-1, 4}), wanted.view({-1, 4}));
+  std::vector<LossTerm> terms{{"class", class_loss(logits, matches, overlaps.view_as(objects))},
+                              {"box", l1_weight * (l1_losses(boxes, wanted) * matches.weights).sum()},
+                              {"giou", giou_weight * (giou_losses.view_as(objects) * matches.weights).sum()}};
+  if (pass.mask_head != nullptr) std::ranges::copy(mask_terms(pass, matches, objects), std::back_inserter(terms));
+  int64_t count = 0;
+  for (const DetrTargets* targets : pass.targets) count += targets->count();
+  const Tensor divisor = upload<float>({static_cast<float>(group_count * count)}, logits.device())[0];
+  terms.push_back({.name = "objects", .sum = divisor, .is_divisor = true});
   return terms;
 }
 

@@ -41,12 +41,14 @@ void MaskHead::for_each_map(const Tensor& memory, Size canvas, const Execution& 
 }
 
 Tensor MaskHead::logits(const Tensor& states, const Tensor& features, const Execution& execution) const {
-  const Tensor hidden = at::gelu(project(normalised(states, norm_), expand_.plain(), execution));
+  const Tensor rows = states.reshape({-1, width});
+  const Tensor hidden = at::gelu(project(normalised(rows, norm_), expand_.plain(), execution));
   const Tensor kernels =
-      project_exactly(states + project(hidden, contract_.plain(), execution), kernels_.plain(), execution);
+      project_exactly(rows + project(hidden, contract_.plain(), execution), kernels_.plain(), execution);
   // The map's 1x1 convolution is linear, so it is applied to the kernels, which are far fewer than the places.
   const Tensor shifts = kernels.mm(features_.bias->value.unsqueeze(1)) + bias_->value;
-  return kernels.mm(features_.weight->value.flatten(1)).mm(features.t()) + shifts;
+  return kernels.mm(features_.weight->value.flatten(1)).view(states.sizes()).bmm(features.movedim(1, 2)) +
+         shifts.view({states.size(0), -1, 1});
 }
 
 }  // namespace lanner::rfdetr

@@ -18,7 +18,7 @@ class MaskHead {
   void for_each_map(const Tensor& memory, Size canvas, const Execution& execution,
                     const std::function<void(const Tensor&)>& take) const;
 
-  /// states: [rows, width]; features: [places, width], from one image's map. Gives float [rows, places].
+  /// states: [N, rows, width]; features: [N, places, width], from the maps. Gives float [N, rows, places].
   Tensor logits(const Tensor& states, const Tensor& features, const Execution& execution) const;
 
  private:

@@ -5,23 +5,30 @@
 
 namespace lanner::rfdetr {
 
-/// A stage's map and an image's masks, at that image's MaskPoints. No whole mask is ever formed in training.
+/// A stage's maps and the masks of a run of images, at those images' MaskPoints. No whole mask is formed in training.
 class PointSample {
  public:
-  /// map: one image's, [1, H, W, width].
-  PointSample(const Tensor& map, const DetrTargets& targets, size_t stage, const Execution& execution);
+  /// maps: [n, H, W, width], of the batch's images from `first` on.
+  PointSample(const Tensor& maps, std::span<const DetrTargets* const> batch, int64_t first, size_t stage,
+              const Execution& execution);
 
-  /// The cross-entropy plus the Dice loss of each query against each object: [queries, objects].
+  /// Its images' part of a tensor that begins with all the batch's.
+  Tensor part_of(const Tensor& all) const { return all.narrow(0, first_, labels_.size(0)); }
+  /// Of an image, with the spare ones.
+  int64_t objects() const { return labels_.size(1); }
+
+  /// The cross-entropy plus the Dice loss of each query against each object: [n, queries, objects].
   Tensor costs(const MaskHead& head, const Tensor& states) const;
-  /// The same two, summed over pairs of a query and an object.
-  std::pair<Tensor, Tensor> losses(const MaskHead& head, const Tensor& states, const Tensor& objects) const;
+  /// The same two as [2], summed over pairs of a query and an object. states: [n, pairs, width]; the rest: [n, pairs].
+  Tensor losses(const MaskHead& head, const Tensor& states, const Tensor& objects, const Tensor& weights) const;
 
  private:
-  const MaskPoints* points_;
+  MaskPoints counts_;  ///< without the points themselves
+  int64_t first_;
   Execution execution_;
-  Tensor features_;  ///< [points, width]
-  Tensor labels_;    ///< uint8 [objects, points]
-  Tensor has_mask_;  ///< [objects]
+  Tensor features_;  ///< [n, points, width]
+  Tensor labels_;    ///< uint8 [n, objects, points]
+  Tensor has_mask_;  ///< [n, objects]
 };
 
 }  // namespace lanner::rfdetr

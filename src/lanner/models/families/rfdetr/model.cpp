@@ -24,19 +24,21 @@ RfDetr::RfDetr(const Variant& variant, const ModelDescription& description)
 TrainingPass RfDetr::training_pass(const ImageBatch& images, std::span<const Targets* const> targets,
                                    const Execution& execution) const {
   const Tensor memory = encoder_(images, execution);
-  TrainingPass pass{targets_as<DetrTargets>(targets), decoder_(memory, true, execution)};
+  TrainingPass pass{targets_as<DetrTargets>(targets), decoder_(memory, true, execution), execution.kernels};
   if (!mask_head_) return pass;
   pass.mask_head = &*mask_head_;
-  pass.samples.assign(pass.stages.size(), std::vector<std::optional<PointSample>>(targets.size()));
-  // An image at a time, since its maps are large enough to keep a device busy.
-  const std::vector<Tensor> memories = memory.split(1);
-  for (size_t image = 0; image < targets.size(); ++image) {
-    if (pass.targets[image]->points.empty()) continue;
-    size_t stage = 0;
-    mask_head_->for_each_map(memories[image], images.canvas(), execution, [&](const Tensor& map) {
-      pass.samples[stage][image].emplace(map, *pass.targets[image], stage, execution);
-      ++stage;
-    });
+  pass.samples.resize(pass.stages.size());
+  // On a CPU an image at a time, which needs no padding. On a device all at once, which needs fewer launches.
+  const int64_t together = memory.is_cpu() ? 1 : memory.size(0);
+  for (int64_t first = 0; const Tensor& own : memory.split(together)) {
+    if (!memory.is_cpu() || pass.targets[first]->count() > 0) {
+      size_t stage = 0;
+      mask_head_->for_each_map(own, images.canvas(), execution, [&](const Tensor& maps) {
+        pass.samples[stage].emplace_back(maps, pass.targets, first, stage, execution);
+        ++stage;
+      });
+    }
+    first += together;
   }
   return pass;
 }
@@ -69,7 +71,7 @@ MaskSource RfDetr::masks_of(const Tensor& states, const Tensor& memory, Size can
       head->for_each_map(memory.narrow(0, image, 1), canvas, execution, [&](const Tensor& next) { map = next; });
       known = image;
     }
-    return head->logits(states[image].narrow(0, first, count), map.view({-1, width}), execution)
+    return head->logits(states.narrow(0, image, 1).narrow(1, first, count), map.view({1, -1, width}), execution)
         .view({count, map.size(1), map.size(2)});
   };
   const auto across = static_cast<float>(canvas.width);

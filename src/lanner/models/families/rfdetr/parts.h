@@ -44,6 +44,7 @@ class Mlp {
   Mlp(Parameters& store, const std::string& name, const std::vector<int64_t>& widths, bool from_zero);
 
   Tensor operator()(Tensor rows, const Execution& execution) const;
+  const std::vector<Layer>& layers() const { return layers_; }
 
  private:
   std::vector<Layer> layers_;

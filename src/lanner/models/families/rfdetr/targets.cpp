@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "lanner/geometry/rle.h"
+#include "lanner/kernels/parallel.h"
 #include "lanner/models/families/rfdetr/mask_head.h"
 
 namespace lanner::rfdetr {
@@ -32,6 +33,12 @@ MaskPoints draw_points(const Scene& scene, int stage) {
 
 }  // namespace
 
+int64_t object_slots(std::span<const DetrTargets* const> images, Device device) {
+  int64_t most = 1;
+  for (const DetrTargets* targets : images) most = std::max(most, targets->count());
+  return kernels::round_up(most, device.is_cpu() ? 1 : 8);
+}
+
 std::unique_ptr<DetrTargets> targets_of(const Scene& scene, const Variant& variant) {
   const Affine shares_from_canvas = Affine::stretch({1, 1}, scene.canvas);
   auto targets = std::make_unique<DetrTargets>();
@@ -41,7 +48,7 @@ std::unique_ptr<DetrTargets> targets_of(const Scene& scene, const Variant& varia
     targets->has_mask.push_back(object.rle() != nullptr ? 1 : 0);
   }
   for (const Box& crowd : scene.crowds) targets->crowds.push_back(shares_from_canvas * crowd);
-  if (!has_masks(variant.task) || scene.objects.empty()) return targets;
+  if (!has_masks(variant.task)) return targets;
   for (int stage = 0; stage <= variant.layers; ++stage) targets->points.push_back(draw_points(scene, stage));
   return targets;
 }

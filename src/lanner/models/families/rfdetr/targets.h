@@ -23,10 +23,14 @@ struct DetrTargets : Targets {
   std::vector<int64_t> classes;
   std::vector<float> has_mask;  ///< 1 or 0
   std::vector<Box> crowds;
-  std::vector<MaskPoints> points;  ///< for each stage; none without a mask head, or without any object
+  std::vector<MaskPoints> points;  ///< for each stage; none without a mask head
 
   int64_t count() const { return std::ssize(boxes); }
 };
+
+/// How many objects each of these images is padded to: at least one, and on a device a round number, so that a step's
+/// shapes seldom change.
+int64_t object_slots(std::span<const DetrTargets* const> images, Device device);
 
 std::unique_ptr<DetrTargets> targets_of(const Scene& scene, const Variant& variant);
 

@@ -76,7 +76,7 @@ Tensor matrix_nms(const Tensor& intersections, const Tensor& scores, const Tenso
 const DynamicHead dot_product{
     .logits =
         [](const Tensor& features, const Tensor& rows) {
-          return rows.mm(features.flatten(0, 1).t()).view({-1, features.size(0), features.size(1)});
+          return rows.bmm(features.flatten(1, 2).movedim(1, 2)).view({-1, features.size(1), features.size(2)});
         },
     .first_pixel = 1,
     .pixels = 2,
@@ -109,25 +109,27 @@ class Solov2 final : public OneStage {
 
   std::unique_ptr<Targets> make_targets(const Scene& scene) const override { return assign_cells(options_, scene); }
 
-  std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> targets,
+  std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> any_targets,
                              const Execution& execution) const override {
     constexpr double mask_weight = 3;
-    std::vector<int64_t> labels, rows;
+    const auto targets = targets_as<SoloTargets>(any_targets);
+    std::vector<int64_t> labels;
     std::vector<std::vector<const Rle*>> masks;
-    for (const SoloTargets* own : targets_as<SoloTargets>(targets)) {
+    for (const SoloTargets* own : targets) {
       masks.emplace_back();
-      for (const auto& [cell, object] : own->entries) {
-        rows.push_back(std::ssize(labels) + cell);
-        masks.back().push_back(own->scene.mask_of(object));
-      }
+      for (const SoloTargets::Entry& entry : own->entries) masks.back().push_back(own->scene.mask_of(entry.object));
       labels.insert(labels.end(), own->labels.begin(), own->labels.end());
     }
     const Device device = store_.device();
     const auto [logits, basis] = run(images, execution);
     const auto& [features, kernels] = basis;
     const Tensor focal = focal_loss(by_cell(logits), upload(labels, device, {std::ssize(targets), -1}));
-    const Tensor dice =
-        dice_loss(dot_product, features, kernels.flatten(0, 1).index_select(0, upload(rows, device)), masks);
+    const Tensor dice = dice_loss(dot_product, features, masks, [&](const std::vector<MaskSlot>& slots) {
+      std::vector<int64_t> rows;
+      for (const auto& [image, entry] : slots)
+        rows.push_back(image * kernels.size(1) + (entry == MaskSlot::spare ? 0 : targets[image]->entries[entry].cell));
+      return kernels.flatten(0, 1).index_select(0, upload(rows, device));
+    });
     const Targets& batch = *targets[0];
     return {{"class", focal * (batch.batch_images / (batch.batch_counts.at(0) + 1))},
             {"mask", dice * (mask_weight * batch.batch_images / std::max(batch.batch_counts.at(1), 1.0))}};
