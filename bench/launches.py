@@ -17,7 +17,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torchvision.ops import boxes
 
 BATCH = 8
-MODELS = ("faster-rcnn-r50", "mask-rcnn-r50", "solov2-r50", "condinst-r50", "yolov6-n", "quick-seg", "rf-detr-nano", "rf-detr-seg-nano")
+MODELS = (
+    "faster-rcnn-r50",
+    "mask-rcnn-r50",
+    "solov2-r50",
+    "condinst-r50",
+    "yolov6-n",
+    "quick-seg",
+    "rf-detr-nano",
+    "rf-detr-seg-nano",
+)
 WAITS = ("_local_scalar_dense", "nonzero", "nms")
 
 
