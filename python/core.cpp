@@ -2,7 +2,6 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -141,21 +140,21 @@ class LoadedModel {
       call.context.document = {{"name", model.name},
                                {"classes", class_names(model.classes)},
                                {"masks", has_masks(spec_called(model.name, {}).task)},
-                               {"threshold", threshold_for(model, {})}};
+                               {"threshold", threshold_for(model, {})},
+                               {"class_thresholds", thresholds_by_class(model)}};
     });
   }
 
   /// `pixels` is RGB, [H, W, 3].
-  std::string find(const Array<const uint8_t>& pixels, std::optional<double> threshold, int most_detections, int tile,
-                   nb::handle listener) {
+  std::string find(const Array<const uint8_t>& pixels, const nb::dict& given, nb::handle listener) {
     const cv::Mat picture(static_cast<int>(pixels.shape(0)), static_cast<int>(pixels.shape(1)), CV_8UC3,
                           const_cast<uint8_t*>(pixels.data()));
     const ImageFile image = held_image(picture);
+    const OptionValues values = values_in(given);
     Call call(listener);
     return call.run([&] {
-      found_ = detect_objects(*predictor_, {&image, 1}, {threshold.value_or(models_threshold), most_detections, tile},
-                              call.context.observer)[0]
-                   .objects;
+      found_ =
+          detect_objects(*predictor_, {&image, 1}, options_from<FindOptions>(values), call.context.observer)[0].objects;
       Json& rows = call.context.document["rows"] = Json::array();
       for (const Instance& one : found_)
         rows.push_back({one.box.x1, one.box.y1, one.box.x2, one.box.y2, one.score, one.class_index});
@@ -187,6 +186,6 @@ NB_MODULE(_core, module) {
   nb::class_<LoadedModel>(module, "Model")
       .def(nb::init())
       .def("open", &LoadedModel::open)
-      .def("find", &LoadedModel::find, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
+      .def("find", &LoadedModel::find)
       .def("fill_masks", &LoadedModel::fill_masks);
 }

@@ -68,7 +68,7 @@ foreach(layer video report runtime ops models inference export train api)
 endforeach()
 
 # The command line: the commands, and a frame that parses, prints and supervises.
-set(frame_sources command console program render supervisor)
+set(frame_sources command console peer_options program render supervisor)
 list(TRANSFORM frame_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cli/\\0.cpp")
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM command_sources ${frame_sources} ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)

@@ -26,6 +26,9 @@ COMMAND_CLASSES = {
     "eval": "EvaluateOptions",
     "predict": "PredictOptions",
     "export": "ExportOptions",
+    "convert": "ConvertOptions",
+    "audit": "AuditOptions",
+    "compare": "CompareOptions",
 }
 PYTHON_TYPES = {
     "text": "str",
@@ -38,6 +41,7 @@ PYTHON_TYPES = {
     "list": "str | Sequence[int | str]",
     "names": "PathLike | Sequence[str]",
     "map": "str | Mapping[str, str] | Mapping[int, str]",
+    "scores": "float | str | Mapping[str, float]",
 }
 
 

@@ -5,15 +5,27 @@ Options are those of the `lanner` command, with underscores, and each result is 
 
 from ._call import Progress
 from ._errors import BugError, DivergedError, Error, MachineError, RefusedError, StoppedError, UsageError
-from ._functions import check, convert, evaluate, export, plan, predict, train
+from ._functions import audit, check, compare, convert, evaluate, export, plan, predict, train
 from ._model import Detections, Model, load
-from ._reports import CheckReport, Diagnostic, EvaluationReport, ExportReport, PlanReport, PredictReport, TrainReport
+from ._reports import (
+    AuditReport,
+    CheckReport,
+    CompareReport,
+    Diagnostic,
+    EvaluationReport,
+    ExportReport,
+    PlanReport,
+    PredictReport,
+    TrainReport,
+)
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AuditReport",
     "BugError",
     "CheckReport",
+    "CompareReport",
     "Detections",
     "Diagnostic",
     "DivergedError",
@@ -29,7 +41,9 @@ __all__ = [
     "StoppedError",
     "TrainReport",
     "UsageError",
+    "audit",
     "check",
+    "compare",
     "convert",
     "evaluate",
     "export",

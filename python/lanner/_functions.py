@@ -6,8 +6,10 @@ from typing import Unpack, cast
 
 from ._call import OnProgress, run
 from ._options import (
+    AuditOptions,
     CheckOptions,
-    DataOptions,
+    CompareOptions,
+    ConvertOptions,
     EvaluateOptions,
     ExportOptions,
     Format,
@@ -15,7 +17,16 @@ from ._options import (
     PredictOptions,
     TrainOptions,
 )
-from ._reports import CheckReport, EvaluationReport, ExportReport, PlanReport, PredictReport, TrainReport
+from ._reports import (
+    AuditReport,
+    CheckReport,
+    CompareReport,
+    EvaluationReport,
+    ExportReport,
+    PlanReport,
+    PredictReport,
+    TrainReport,
+)
 
 Data = PathLike | Sequence[PathLike]
 """One dataset, or several to join."""
@@ -27,7 +38,7 @@ def check(data: Data, *, progress: OnProgress = None, **options: Unpack[CheckOpt
 
 
 def convert(
-    data: Data, to: Format, out: PathLike, *, progress: OnProgress = None, **options: Unpack[DataOptions]
+    data: Data, to: Format, out: PathLike, *, progress: OnProgress = None, **options: Unpack[ConvertOptions]
 ) -> CheckReport:
     """Writes the checked dataset in another format."""
     return cast(CheckReport, run("convert", {"DATA": data}, {"to": to, "out": out, **options}, progress))
@@ -72,3 +83,13 @@ def export(
 ) -> ExportReport:
     """Writes an ONNX file, once ONNX Runtime has given the model's own results with it."""
     return cast(ExportReport, run("export", {"MODEL": model}, {"out": out, **options}, progress))
+
+
+def audit(data: Data, out: PathLike, *, progress: OnProgress = None, **options: Unpack[AuditOptions]) -> AuditReport:
+    """Ranks the labels that are probably wrong, and writes audit.json and audit.html in `out`."""
+    return cast(AuditReport, run("audit", {"DATA": data}, {"out": out, **options}, progress))
+
+
+def compare(*runs: PathLike, progress: OnProgress = None, **options: Unpack[CompareOptions]) -> CompareReport:
+    """What differs between runs, and each one's AP beside the first's, on the same images."""
+    return cast(CompareReport, run("compare", {"RUN": list(runs)}, options, progress))

@@ -11,6 +11,8 @@ from ._options import LoadOptions, PathLike
 
 # The `lanner` command imports this package, and should not wait for NumPy.
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
     import numpy as np
     from numpy.typing import ArrayLike, NDArray
 
@@ -33,7 +35,7 @@ class Detections:
 
 
 class Model:
-    """`threshold` is the least score that `predict` reports by default."""
+    """`class_thresholds` has the least score that `predict` reports for each class, and `threshold` the common one."""
 
     def __init__(self, model: PathLike, **options: Unpack[LoadOptions]) -> None:
         with turn():
@@ -45,9 +47,17 @@ class Model:
         self.classes: list[str] = facts["classes"]
         self.has_masks: bool = facts["masks"]
         self.threshold: float = facts["threshold"]
+        self.class_thresholds: dict[str, float] = dict(zip(self.classes, facts["class_thresholds"], strict=True))
 
     def predict(
-        self, image: ArrayLike, *, threshold: float | None = None, max_detections: int = 0, tile: int = 0
+        self,
+        image: ArrayLike,
+        *,
+        threshold: float | Mapping[str, float] | None = None,
+        max_detections: int = 0,
+        tile: int = 0,
+        only: Sequence[str] | None = None,
+        iou: float | None = None,
     ) -> Detections:
         """`image` is uint8: RGB or RGBA [H, W, C], or grey [H, W]. OpenCV's BGR needs `image[..., ::-1]`."""
         import numpy as np
@@ -58,8 +68,15 @@ class Model:
             raise UsageError(f"the image is {pixels.dtype} of shape {shape}: give uint8 [height, width, 3], in RGB")
         pixels = np.ascontiguousarray(np.broadcast_to(np.atleast_3d(pixels)[..., :3], (*shape[:2], 3)))
         masks = None
+        options = {
+            "threshold": threshold,
+            "max_detections": max_detections or None,
+            "tile": tile or None,
+            "only": only,
+            "iou": iou,
+        }
         with turn():
-            found = document_of(self._model.find(pixels, threshold, max_detections, tile, listener()))
+            found = document_of(self._model.find(pixels, values_of({}, options), listener()))
             rows = np.array(found["rows"], np.float32).reshape(-1, 6)
             if self.has_masks:
                 masks = np.zeros((len(rows), *shape[:2]), np.bool_)

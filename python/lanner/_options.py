@@ -73,6 +73,7 @@ class TrainOptions(Resources, DataOptions, total=False):
     model: str
     weights: PathLike
     size: float | str
+    tile: int
     optimizer: Literal["sgd", "adamw", "muon"]
     batch: int
     batching: Literal["canvas", "shuffled"]
@@ -98,25 +99,51 @@ class TrainOptions(Resources, DataOptions, total=False):
 class EvaluateOptions(Resources, DataOptions, ModelOptions, total=False):
     split: str
     report: PathLike
+    threshold: float | str | Mapping[str, float]
+    tile: int
+    save_results: PathLike
     truth: PathLike
     results: PathLike
     iou_type: Literal["bbox", "segm"]
 
 
 class PredictOptions(Resources, ModelOptions, total=False):
-    threshold: float
+    threshold: float | str | Mapping[str, float]
+    only: PathLike | Sequence[str]
+    iou: float
     max_detections: int
     tile: int
     every: int
     labels: Literal["coco", "yolo", "voc", "labelme"]
+    rank: bool
     no_pictures: bool
 
 
 class ExportOptions(ModelOptions, total=False):
-    profile: Literal["standard", "epd"]
+    profile: Literal["standard", "epd", "fixed"]
+    precision: Literal["fp32", "fp16", "int8"]
     raw: bool
     canvas: str
+    batch: int
     max_detections: int
     opset: int
     images: PathLike | Sequence[PathLike]
+    data: PathLike
     threads: int
+
+
+class ConvertOptions(DataOptions, total=False):
+    apply: PathLike
+
+
+class AuditOptions(Resources, DataOptions, total=False):
+    time: str
+    size: float | str
+    weights: PathLike
+    seed: int
+
+
+class CompareOptions(Resources, DataOptions, total=False):
+    out: PathLike
+    data: PathLike
+    split: str

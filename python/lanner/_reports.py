@@ -28,6 +28,7 @@ class CheckReport(Report):
     classes: list[str]
     splits: dict[str, dict[str, int]]
     details: dict[str, Any]
+    corrections: NotRequired[int]
 
 
 class Planned(Report):
@@ -49,6 +50,7 @@ class Evaluated(Report):
 
 class EvaluationReport(Evaluated):
     images: int
+    per_image: NotRequired[list[dict[str, Any]]]
 
 
 class TrainReport(Planned, Evaluated):
@@ -57,6 +59,7 @@ class TrainReport(Planned, Evaluated):
     seconds: float
     step_seconds: float
     recoveries: list[dict[str, Any]]
+    limits: list[dict[str, str]]
 
 
 class PredictReport(Report):
@@ -64,6 +67,9 @@ class PredictReport(Report):
     detections: int
     predictions: str
     threshold: float
+    class_thresholds: dict[str, float]
+    milliseconds_per_image: float
+    to_label: NotRequired[str]
     labels: NotRequired[str]
 
 
@@ -75,3 +81,30 @@ class ExportReport(Report):
     verification: dict[str, float]
     labels: NotRequired[str]
     canvas: NotRequired[list[int]]
+    batch: NotRequired[int]
+    precision: str
+    opset: int
+    milliseconds_per_image: float
+    reduction: NotRequired[dict[str, float | None]]
+
+
+class AuditReport(Report):
+    images: int
+    objects: int
+    suspects: dict[str, int]
+    probable: int
+    AP50: float | None
+    seconds: float
+    audit: str
+    page: str
+    predictions: str
+
+
+class CompareReport(Report):
+    runs: list[str]
+    images: int
+    kind: Literal["bbox", "segm"]
+    recipe: dict[str, list[str]]
+    data: dict[str, list[str]]
+    all: dict[str, Any]
+    classes: list[dict[str, Any]]

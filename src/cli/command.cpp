@@ -8,6 +8,7 @@
 
 #include "console.h"
 #include "lanner/base/diagnostic.h"
+#include "peer_options.h"
 
 namespace lanner::cli {
 namespace {
@@ -25,9 +26,16 @@ void declare(CLI::App& parser, const Option& option) {
   }
 }
 
+/// Such as imgsz=640, where no file has that name.
+bool is_a_peers_setting(const std::string& word) {
+  std::error_code ignored;
+  return word.find('=') != std::string::npos && !advice_on_peer_option(word).empty() && !fs::exists(word, ignored);
+}
+
 [[noreturn]] void refuse_extra(const Command& command, const std::string& word) {
   const std::string see_help = fmt::format("see lanner {} --help", command.name);
-  if (!word.starts_with('-')) {
+  const std::string_view advice = advice_on_peer_option(word);
+  if (!word.starts_with('-') && (advice.empty() || word.find('=') == std::string::npos)) {
     fail(Failure::usage, "extra-argument", fmt::format("lanner {} has no use for \"{}\"", command.name, word),
          "put quotes around a path with spaces, or " + see_help);
   }
@@ -38,7 +46,8 @@ void declare(CLI::App& parser, const Option& option) {
   names.insert(names.end(), {"--json", "--help"});
   const std::string name = word.substr(0, word.find('='));
   fail(Failure::usage, "unknown-option", fmt::format("lanner {} has no option {}", command.name, name),
-       fmt::format("the nearest is {}; {}", nearest_name(name, names), see_help));
+       advice.empty() ? fmt::format("the nearest is {}; {}", nearest_name(name, names), see_help)
+                      : fmt::format("{}; {}", advice, see_help));
 }
 
 std::string synopsis(const Option& option) {
@@ -88,7 +97,8 @@ OptionValues parse_arguments(const Command& command, const std::vector<std::stri
   bool options_ended = false;
   for (const std::string& word : parser.remaining()) {
     if (word == "--" && !std::exchange(options_ended, true)) continue;
-    if (list == command.options.end() || (word.starts_with('-') && !options_ended)) refuse_extra(command, word);
+    if (list == command.options.end() || (word.starts_with('-') && !options_ended) || is_a_peers_setting(word))
+      refuse_extra(command, word);
     std::get<OptionList>(arguments.try_emplace(list->name, OptionList()).first->second).push_back(word);
   }
   for (const Option& option : command.options) {

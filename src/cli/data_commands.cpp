@@ -88,6 +88,9 @@ void run_convert(const OptionValues& arguments, Context& context) {
   context.document["out"] = options.out.string();
   context.text =
       fmt::format("{}\nwrote it as {} in {}\n", dataset_text(report), options.to, printable(options.out.native()));
+  if (options.decisions.empty()) return;
+  context.document["corrections"] = report.corrections;
+  context.text += fmt::format("with {}\n", count_of(report.corrections, "correction"));
 }
 
 }  // namespace
@@ -103,12 +106,13 @@ Command check_command() {
 }
 
 Command convert_command() {
-  return {.name = "convert",
-          .summary = "write the checked dataset in another format",
-          .options = options_in(option_table<ConvertOptions>()),
-          .run = run_convert,
-          .blank_document = dataset_json({}),
-          .examples = {"my-data --to coco --out my-data-coco"}};
+  return {
+      .name = "convert",
+      .summary = "write the checked dataset in another format",
+      .options = options_in(option_table<ConvertOptions>()),
+      .run = run_convert,
+      .blank_document = dataset_json({}),
+      .examples = {"my-data --to coco --out my-data-coco", "my-data --apply decisions.json --to yolo --out mended"}};
 }
 
 }  // namespace lanner::cli

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -48,15 +49,32 @@ std::string metrics_table(const Metrics& metrics) {
   return format_table(rows, "l");
 }
 
-/// One row for each class.
-std::string class_table(const Metrics& metrics, const std::vector<std::string>& class_names) {
+/// One row for each class. `mistakes` may be null.
+std::string class_table(const Metrics& metrics, const std::vector<std::string>& class_names, const Mistakes* mistakes) {
   std::vector<Row> rows = {{"class", "objects", "AP", "AP50", "AP75"}};
+  if (mistakes != nullptr) rows[0].insert(rows[0].end(), {"threshold", "precision", "recall"});
   for (size_t i = 0; i < metrics.classes.size(); ++i) {
-    const ClassMetrics& row = metrics.classes[i];
-    rows.push_back({class_names.at(i), format_count(row.objects), format_metric(row.ap), format_metric(row.ap50),
-                    format_metric(row.ap75)});
+    const ClassMetrics& own = metrics.classes[i];
+    Row& row = rows.emplace_back(Row{class_names.at(i), format_count(own.objects), format_metric(own.ap),
+                                     format_metric(own.ap50), format_metric(own.ap75)});
+    if (mistakes == nullptr) continue;
+    const ClassPoint& point = mistakes->classes.at(i);
+    row.insert(row.end(), {fmt::format("{:.2f}", point.threshold), format_metric(point.precision()),
+                           format_metric(point.recall())});
   }
   return format_table(rows);
+}
+
+Json per_image_json(const ResultsReport& report) {
+  Json rows = Json::array();
+  for (size_t image = 0; image < report.files.size(); ++image) {
+    Mistakes own;
+    std::ranges::copy(report.evaluation.mistakes.value().counts_by_image.at(image), own.counts.begin());
+    Json row{{"file", report.files[image]}, {"objects", own.objects()}, {"detections", own.detections()}};
+    for (size_t fate = 0; fate < fate_names.size(); ++fate) row[std::string(fate_names.at(fate))] = own.counts.at(fate);
+    rows.push_back(std::move(row));
+  }
+  return rows;
 }
 
 void show(const ResultsReport& report, Context& context) {
@@ -64,30 +82,37 @@ void show(const ResultsReport& report, Context& context) {
   context.document["images"] = report.images;
   context.document["metrics"] = metrics_json(evaluation);
   context.document["details"] = details_json(evaluation, report.class_names);
+  if (!report.files.empty()) context.document["per_image"] = per_image_json(report);
   context.text =
       fmt::format("{}, {}, {}\n", count_of(report.images, "image"), count_of(evaluation.main().objects, "object"),
                   count_of(evaluation.main().detections, "detection"));
   for (const auto& [kind, metrics] : evaluation.kinds()) {
     if (evaluation.masks) context.text += kind == "segm" ? "\nMasks\n" : "\nBoxes\n";
-    context.text += fmt::format("\n{}\n{}", class_table(*metrics, report.class_names), metrics_table(*metrics));
+    context.text += fmt::format("\n{}\n{}",
+                                class_table(*metrics, report.class_names,
+                                            kind == "bbox" && evaluation.mistakes ? &*evaluation.mistakes : nullptr),
+                                metrics_table(*metrics));
   }
   if (const auto& mistakes = evaluation.mistakes; mistakes && mistakes->threshold) {
-    context.text += fmt::format("\nthe best score threshold here is {:.2f}, with precision {:.3f} and recall {:.3f}\n",
-                                *mistakes->threshold, mistakes->precision(), mistakes->recall());
+    context.text += fmt::format(
+        "\nthe common score threshold is {:.2f}; with each class at its own, precision is {:.3f} and recall {:.3f}\n",
+        *mistakes->threshold, mistakes->precision(), mistakes->recall());
   }
 }
 
 void run_eval(const OptionValues& arguments, Context& context) {
-  const bool of_files =
-      arguments.contains("--truth") && arguments.contains("--results") && !arguments.contains("MODEL");
+  const bool of_files = arguments.contains("--truth") && arguments.contains("--results") &&
+                        !arguments.contains("MODEL") && !arguments.contains("--save-results");
   const bool of_model =
-      arguments.contains("DATA") && !arguments.contains("--truth") && !arguments.contains("--results");
+      arguments.contains("MODEL") && !arguments.contains("--truth") && !arguments.contains("--results");
   if (!of_files && !of_model) {
-    fail(Failure::usage, "missing-argument", "eval takes a model and a dataset, or two COCO files",
-         "give MODEL DATA, or --truth GT.json --results DT.json");
+    fail(Failure::usage, "missing-argument", "eval takes a model, or two COCO files",
+         "give MODEL [DATA], or --truth GT.json --results DT.json");
   }
   auto options = options_from<EvalCommandOptions>(arguments);
   const fs::path page = options.of_files.report = options.of_model.report;
+  options.of_files.threshold = options.of_model.threshold;
+  options.of_files.class_thresholds = options.of_model.class_thresholds;
   const ResultsReport report =
       of_files ? evaluate_results(options.of_files, context.observer) : evaluate(options.of_model, context.observer);
   if (options.of_files.iou_type == IouType::segm && !report.evaluation.masks) {
@@ -95,21 +120,57 @@ void run_eval(const OptionValues& arguments, Context& context) {
   }
   show(report, context);
   if (!page.empty()) context.text += fmt::format("\nreport: {}\n", page.string());
+  if (const fs::path& file = options.of_model.results_file; !file.empty())
+    context.text += fmt::format("results: {}\n", printable(file.native()));
 }
 
 void run_predict(const OptionValues& arguments, Context& context) {
   const auto options = options_from<PredictOptions>(arguments);
   const PredictReport report = predict(options, context.observer);
-  context.document = {{"images", report.images},
-                      {"detections", report.detections},
-                      {"predictions", report.predictions_file.string()},
-                      {"threshold", report.threshold}};
-  context.text = fmt::format("{} in {}, with scores from {:.2f}: {}{}\n", count_of(report.detections, "object"),
-                             count_of(report.images, "image"), report.threshold, report.predictions_file.string(),
-                             options.draw ? ", with the pictures beside it" : "");
+  context.document = {
+      {"images", report.images},
+      {"detections", report.detections},
+      {"predictions", report.predictions_file.string()},
+      {"threshold", report.threshold},
+      {"class_thresholds", Json::object_t(report.class_thresholds.begin(), report.class_thresholds.end())},
+      {"milliseconds_per_image", 1000 * report.image_seconds}};
+  const auto [least, most] = std::ranges::minmax(report.class_thresholds | std::views::values);
+  context.text = fmt::format("{} in {}, with scores from {:.2f}{}: {}{}\n{:.1f} ms an image\n",
+                             count_of(report.detections, "object"), count_of(report.images, "image"), least,
+                             most - least < 0.005 ? "" : fmt::format(" to {:.2f} by class", most),
+                             report.predictions_file.string(), options.draw ? ", with the pictures beside it" : "",
+                             1000 * report.image_seconds);
+  if (!report.ranking_file.empty()) {
+    context.document["to_label"] = report.ranking_file.string();
+    context.text += fmt::format("label these first; {} has them all:\n", printable(report.ranking_file.native()));
+    for (const std::string& file : report.most_to_teach) context.text += fmt::format("  {}\n", printable(file));
+  }
   if (options.labels.empty()) return;
   context.document["labels"] = report.labels_folder.string();
   context.text += fmt::format("labels to correct: {}\n", report.labels_folder.string());
+}
+
+/// The file beside the model, and beside the same file in fp32.
+void show_reduction(const ExportReport& report, const Reduction& reduction, Context& context) {
+  const auto or_null = [](const Metric& value) { return value ? Json(*value) : Json(); };
+  context.document["reduction"] = {{"AP", or_null(reduction.file_ap)},
+                                   {"model_AP", or_null(reduction.model_ap)},
+                                   {"images", reduction.judged_images},
+                                   {"layers", reduction.layers},
+                                   {"float_layers", reduction.float_layers},
+                                   {"fp32_bytes", reduction.fp32_bytes},
+                                   {"fp32_milliseconds_per_image", 1000 * reduction.fp32_image_seconds}};
+  const auto row = [](std::string_view name, const Metric& ap, int64_t bytes, double seconds) {
+    return Row{std::string(name), format_metric(ap), format_bytes(bytes), fmt::format("{:.1f}", 1000 * seconds)};
+  };
+  context.text += fmt::format(
+      "\n{}{} of {} stay in fp32. AP is of {}, and the times are ONNX Runtime's on this CPU.\n",
+      format_table(
+          {{"", "AP", "size", "ms an image"},
+           row("the model, in fp32", reduction.model_ap, reduction.fp32_bytes, reduction.fp32_image_seconds),
+           row(fmt::format("this file, in {}", file_precision_names.at(static_cast<size_t>(report.form.precision))),
+               reduction.file_ap, report.bytes, report.image_seconds)}),
+      reduction.float_layers, count_of(reduction.layers, "layer"), count_of(reduction.judged_images, "image"));
 }
 
 void run_export(const OptionValues& arguments, Context& context) {
@@ -119,6 +180,9 @@ void run_export(const OptionValues& arguments, Context& context) {
   context.document = {{"file", report.file.string()},
                       {"bytes", report.bytes},
                       {"profile", profile},
+                      {"precision", file_precision_names.at(static_cast<size_t>(report.form.precision))},
+                      {"opset", report.form.opset},
+                      {"milliseconds_per_image", 1000 * report.image_seconds},
                       {"classes", report.classes},
                       {"verification",
                        {{"images", agreement.images},
@@ -128,17 +192,22 @@ void run_export(const OptionValues& arguments, Context& context) {
                         {"score_gap", agreement.score_gap},
                         {"mask_gap", agreement.mask_gap}}}};
   context.text = fmt::format("{}: {}, {} profile", report.file.string(), format_bytes(report.bytes), profile);
-  if (const Size canvas = report.form.canvas; report.form.profile == Profile::raw) {
+  if (const Size canvas = report.form.canvas; has_one_canvas(report.form.profile)) {
     context.document["canvas"] = {canvas.width, canvas.height};
     context.text += fmt::format(", {} wide and {} high", canvas.width, canvas.height);
+    context.document["batch"] = report.form.batch;
+    if (report.form.batch > 1) context.text += fmt::format(", {} images at once", report.form.batch);
   }
   if (!report.labels_file.empty()) {
     context.document["labels"] = report.labels_file.string();
     context.text += fmt::format(", with the label list {}", report.labels_file.string());
   }
-  context.text += fmt::format("\nverified in ONNX Runtime on {}: boxes within {:.2g} pixels, scores within {:.2g}{}\n",
-                              count_of(agreement.images, "image"), agreement.box_gap, agreement.score_gap,
-                              agreement.mask_gap > 0 ? fmt::format(", masks within {:.2g}", agreement.mask_gap) : "");
+  context.text += fmt::format(
+      "\n{}verified in ONNX Runtime on {}: boxes within {:.2g} pixels, scores within {:.2g}{}\n",
+      report.reduction ? "its fp32 form was " : "", count_of(agreement.images, "image"), agreement.box_gap,
+      agreement.score_gap, agreement.mask_gap > 0 ? fmt::format(", masks within {:.2g}", agreement.mask_gap) : "");
+  if (report.reduction) return show_reduction(report, *report.reduction, context);
+  context.text += fmt::format("{:.1f} ms an image there\n", 1000 * report.image_seconds);
 }
 
 void run_models(const OptionValues& /*arguments*/, Context& context) {
@@ -176,7 +245,8 @@ Command eval_command() {
           .summary = "give COCO metrics and a table of classes",
           .options = options_in(option_table<EvalCommandOptions>()),
           .run = run_eval,
-          .examples = {"run my-data --split test --report test.html", "--truth truth.json --results detections.json"}};
+          .examples = {"run", "run my-data --split test --report test.html",
+                       "--truth truth.json --results detections.json"}};
 }
 
 Command predict_command() {
@@ -193,7 +263,8 @@ Command export_command() {
           .summary = "write a model as ONNX, and verify it",
           .options = options_in(option_table<ExportOptions>()),
           .run = run_export,
-          .examples = {"run --out model.onnx", "run --out teabox.onnx --profile epd"}};
+          .examples = {"run --out model.onnx", "run --out model.onnx --profile fixed --canvas 640x480 --precision int8",
+                       "run --out teabox.onnx --profile epd"}};
 }
 
 Command models_command() {

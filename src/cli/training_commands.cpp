@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "command.h"
+#include "console.h"
 #include "lanner/api/demo.h"
 #include "lanner/api/options.h"
 #include "lanner/api/plan.h"
@@ -29,6 +30,27 @@ void run_plan(const OptionValues& arguments, Context& context) {
   context.text = describe(report) + "\n";
 }
 
+/// Each class's figures from a report's details. Of many, those with the lowest AP.
+std::string classes_text(const Json& details) {
+  constexpr size_t most_shown = 20;
+  if (!details.contains("bbox") || !details["bbox"]["classes"][0].contains("threshold")) return "";
+  auto classes = details["bbox"]["classes"].get<std::vector<Json>>();
+  std::erase_if(classes, [](const Json& one) { return one["AP"].is_null(); });
+  const size_t count = classes.size();
+  if (count > most_shown)
+    std::ranges::stable_sort(classes, {}, [](const Json& one) { return one["AP"].get<double>(); });
+  std::vector<Row> rows{{"class", "objects", "box AP", "threshold", "precision", "recall"}};
+  for (const Json& one : std::span(classes).first(std::min(count, most_shown))) {
+    const auto figure = [&](const char* key) {
+      return one[key].is_null() ? "n/a" : fmt::format("{:.3f}", one[key].get<double>());
+    };
+    rows.push_back({one["name"], format_count(one["objects"]), figure("AP"),
+                    fmt::format("{:.2f}", one["threshold"].get<double>()), figure("precision"), figure("recall")});
+  }
+  return fmt::format("\n{}{}\n", format_table(rows),
+                     count > most_shown ? fmt::format("and {} with a higher AP\n", count - most_shown) : "");
+}
+
 /// Runs `work`, and puts its report in the document however it ends.
 void report_on(Context& context, const fs::path& run_folder, const std::function<void(TrainReport&)>& work) {
   TrainReport report;
@@ -46,6 +68,7 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
     context.text += fmt::format("best {} AP {:.3f}, AP50 {:.3f} on val\n", kind, figures["AP"].get<double>(),
                                 figures["AP50"].get<double>());
   }
+  context.text += classes_text(report.details);
   if (!report.recoveries.empty()) {
     context.text +=
         fmt::format("{}, listed in summary.json\n", count_of(std::ssize(report.recoveries), "recovery", "recoveries"));
@@ -53,6 +76,11 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
   context.text += fmt::format("weights: {}\n", (run_folder / "best.safetensors").string());
   if (const fs::path page = run_folder / "report.html"; fs::exists(page))
     context.text += fmt::format("report: {}\n", page.string());
+  if (!report.limits.empty()) context.text += "\nWhat most limits this model:\n";
+  for (const Json& limit : report.limits)
+    context.text +=
+        printable(fmt::format("  {} {}", limit["headline"].get<std::string>(), limit["advice"].get<std::string>())) +
+        "\n";
 }
 
 void run_train(const OptionValues& arguments, Context& context) {

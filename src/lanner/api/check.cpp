@@ -3,6 +3,7 @@
 #include <set>
 
 #include "lanner/api/convert.h"
+#include "lanner/dataset/corrections.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/training_data.h"
@@ -86,10 +87,13 @@ CheckReport check(const CheckOptions& options, const Observer& listener) {
 CheckReport convert(const ConvertOptions& options, const Observer& observer) {
   require_outside_all(options.out, options);
   require_writable(options.to, options.out);
-  const Dataset dataset = load_dataset(options.data, options.load, observer, options.more_data);
+  Dataset dataset = load_dataset(options.data, options.load, observer, options.more_data);
   require_outside_loaded(options.out, dataset, options.load);
+  const int64_t corrections = options.decisions.empty() ? 0 : apply_decisions(dataset, options.decisions, observer);
   write_dataset(dataset, options.to, options.out, observer);
-  return report_of(dataset);
+  CheckReport report = report_of(dataset);
+  report.corrections = corrections;
+  return report;
 }
 
 }  // namespace lanner

@@ -10,6 +10,7 @@ struct ConvertOptions {
   std::string to;                   ///< "coco", "yolo", "voc" or "labelme"
   fs::path out;                     ///< a new or empty folder outside the dataset
   std::vector<fs::path> more_data;  ///< further datasets, which join `data` by the names of their classes
+  fs::path decisions;               ///< an audit's, to apply to the copy, if any
 };
 
 /// Writes the checked dataset, images included, and warns of what the format cannot hold. The report is of what was

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
 #include "lanner/base/json.h"
@@ -47,8 +49,11 @@ std::string digest_of(const LabelledImage& image, Task task) {
 DatasetRecord DatasetRecord::of(const Dataset& dataset, Task task) {
   DatasetRecord record{.classes = class_names(dataset.classes), .root = fs::absolute(dataset.root)};
   for (const char* split : {"train", "val"}) {
-    for (const LabelledImage& image : dataset.find_split(split)->images)
+    for (const LabelledImage& image : dataset.find_split(split)->images) {
       record.splits[split][name_of(image, dataset)] = digest_of(image, task);
+      record.contents[split].push_back(image.content_hash);
+    }
+    std::ranges::sort(record.contents[split]);
   }
   return record;
 }
@@ -59,6 +64,8 @@ DatasetRecord DatasetRecord::read(const fs::path& file) {
     const auto json = nlohmann::json::parse(read_file(file));
     require_known_format(file, json.at("format_version").dump(), record_version);
     DatasetRecord record{.root = json.value("root", "")};
+    record.sources = json.value("sources", record.sources);
+    record.contents = json.value("contents", record.contents);
     json.at("classes").get_to(record.classes);
     for (const char* split : {"train", "val"}) json.at("splits").at(split).get_to(record.splits[split]);
     return record;
@@ -69,8 +76,12 @@ DatasetRecord DatasetRecord::read(const fs::path& file) {
 }
 
 void DatasetRecord::write(const fs::path& file) const {
-  const nlohmann::json json{
-      {"format_version", record_version}, {"classes", classes}, {"root", root.string()}, {"splits", splits}};
+  const nlohmann::json json{{"format_version", record_version},
+                            {"classes", classes},
+                            {"root", root.string()},
+                            {"splits", splits},
+                            {"sources", sources},
+                            {"contents", contents}};
   write_output(file, json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
 }
 
@@ -149,6 +160,27 @@ bool DatasetRecord::restore_split(Dataset& dataset, const Observer& observer) co
                                               count_of(moved, "image")),
                        .help = "to follow the data's split, start a new run with another --out"});
   return true;
+}
+
+std::map<const LabelledImage*, std::string> DatasetRecord::roles_in(const Dataset& dataset) const {
+  std::map<const LabelledImage*, std::string> roles;
+  std::error_code absent;
+  const bool is_in_place = fs::equivalent(root, dataset.root, absent);
+  for (const char* role : {"val", "train"}) {
+    std::set<std::string_view> digests;
+    for (const auto& [name, digest] : splits.at(role)) digests.insert(digest);
+    const auto had = [&](const LabelledImage& image) {
+      if (contents.contains(role)) return std::ranges::binary_search(contents.at(role), image.content_hash);
+      return (is_in_place && splits.at(role).contains(name_of(image, dataset))) ||
+             digests.contains(digest_of(image, Task::boxes)) || digests.contains(digest_of(image, Task::masks));
+    };
+    for (const Split& split : dataset.splits) {
+      for (const LabelledImage& image : split.images) {
+        if (had(image)) roles[&image] = role;
+      }
+    }
+  }
+  return roles;
 }
 
 bool DatasetRecord::has_set_aside(const LabelledImage& image, const Dataset& dataset) const {

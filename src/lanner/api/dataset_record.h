@@ -17,7 +17,11 @@ struct DatasetRecord {
   /// For `train` and `val`: each image's path from the dataset's root -> a digest of its bytes and labels.
   /// A path in the second DATA starts from that one's root, after "2:", and so on.
   std::map<std::string, std::map<std::string, std::string>> splits;
-  fs::path root;  ///< where the data was; it may move
+  fs::path root;                     ///< where the data was; it may move
+  std::vector<std::string> sources;  ///< its DATA, as absolute paths; none in a run of the first release
+  /// For each split, its images' content hashes, sorted. They tell an image wherever it lies and however it is
+  /// labelled.
+  std::map<std::string, std::vector<uint64_t>> contents;
 
   static DatasetRecord of(const Dataset& dataset, Task task = Task::boxes);
   static DatasetRecord of(const Dataset& dataset, bool with_masks);  ///< see released.h
@@ -35,6 +39,8 @@ struct DatasetRecord {
 
   /// The images of `dataset` that the run validated on.
   Split validation_in(const Dataset& dataset) const;
+  /// "train" or "val" for each image of any dataset that the run used so.
+  std::map<const LabelledImage*, std::string> roles_in(const Dataset& dataset) const;
   /// Whether the run validated on this image of `dataset`, and did not train on it.
   bool has_set_aside(const LabelledImage& image, const Dataset& dataset) const;
 };

@@ -33,7 +33,8 @@ bool suits_an_encoder(const TrainOptions& options, const Dataset& dataset, const
        {resources.memory_bytes, resources.host_memory_bytes, available_memory_bytes() / resources.team->local_size()}) {
     if (limit > 0 && limit < least_memory_bytes) return false;
   }
-  Job job{.recipe = {.spec = &spec}, .dataset = &dataset, .resources = resources};
+  Job job{.dataset = &dataset, .resources = resources};
+  job.recipe.spec = &spec;
   if (chosen.length && chosen.length->unit == Span::Unit::seconds) job.recipe.length.seconds = chosen.length->amount;
   if (options.eval_every && options.eval_every->amount == 0) job.routine.eval_every = Interval();
   return has_time_to_encode(job);

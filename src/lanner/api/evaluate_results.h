@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "lanner/api/released.h"
+#include "lanner/api/find.h"
 #include "lanner/base/files.h"
 #include "lanner/base/observer.h"
 #include "lanner/metrics/summary.h"
@@ -17,7 +17,9 @@ struct EvaluateResultsOptions {
   fs::path truth;    ///< COCO ground truth
   fs::path results;  ///< a COCO results file
   IouType iou_type = IouType::bbox;
-  fs::path report;  ///< the HTML file to write, if any
+  fs::path report;                      ///< the HTML file to write, if any
+  double threshold = models_threshold;  ///< as in EvaluateOptions
+  ClassScores class_thresholds;
 };
 
 struct ResultsReport {
@@ -25,6 +27,7 @@ struct ResultsReport {
   int64_t images = 0;
   Metrics boxes;  ///< blank where masks alone were evaluated
   Evaluation evaluation;
+  std::vector<std::string> files;  ///< of a model's images, in the order of its mistakes' counts
 };
 
 /// COCO's figures for detections that are already in a file.

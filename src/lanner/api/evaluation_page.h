@@ -5,9 +5,9 @@
 
 namespace lanner {
 
-/// The evaluation's part of a run's report, alone.
+/// The evaluation's part of a run's report, alone. With `images`, one can page through them.
 void write_evaluation_page(const fs::path& file, const std::string& title, const ResultsReport& results,
                            const report::Background& background, const std::vector<report::Picture>& worst,
-                           const Diagnostics& warnings);
+                           const Diagnostics& warnings, const Split* images = nullptr, PixelRange range = {});
 
 }  // namespace lanner

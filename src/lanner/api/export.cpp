@@ -2,11 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include "lanner/api/dataset_record.h"
 #include "lanner/api/image_inputs.h"
 #include "lanner/api/open_model.h"
+#include "lanner/api/reduced_export.h"
 #include "lanner/base/ownership.h"
-#include "lanner/export/exporter.h"
+#include "lanner/base/units.h"
+#include "lanner/export/graph.h"
 #include "lanner/inference/trained_model.h"
 
 namespace lanner {
@@ -23,9 +24,9 @@ std::vector<fs::path> validation_files(const RunFiles& run) {
   return files;
 }
 
-/// A few, spread over all that there are.
+/// Spread over all that there are.
 std::vector<ImageFile> sample_images(const ExportOptions& options, const fs::path& weights, const Observer& observer) {
-  constexpr size_t most = 4;
+  constexpr size_t most = 64;
   std::vector<fs::path> files;
   for (const auto& [file, name] : images_among(options.images, {})) files.push_back(file);
   if (files.empty()) files = validation_files({weights.parent_path()});
@@ -36,8 +37,7 @@ std::vector<ImageFile> sample_images(const ExportOptions& options, const fs::pat
                          .help = "give some with --images"});
   }
   std::vector<ImageFile> images;
-  const size_t count = std::min(most, files.size());
-  for (size_t i = 0; i < count; ++i) images.push_back(inspect_image(files[i * files.size() / count]));
+  for (const fs::path& file : spread_over(files, most)) images.push_back(inspect_image(file));
   return images;
 }
 
@@ -49,29 +49,59 @@ std::string families_where(bool (*wanted)(const ExportNotes&)) {
   return fmt::format("{}", fmt::join(titles, ", "));
 }
 
+void require_sound_choices(const ExportForm& form) {
+  constexpr int most_fixed_detections = 950;  // so that no family ranks more than TensorRT can
+  const auto refuse = [](const std::string& message, const std::string& help) {
+    fail(Failure::usage, "bad-value", message, help);
+  };
+  if (form.opset < oldest_opset || form.opset > newest_opset)
+    refuse(fmt::format("--opset cannot be {}", form.opset),
+           fmt::format("give a whole number from {} to {}", oldest_opset, newest_opset));
+  if (form.batch < 1 || (form.batch > 1 && form.profile != Profile::fixed))
+    refuse(fmt::format("--batch cannot be {}", form.batch), "give 1 or more, with --profile fixed");
+  if (form.profile == Profile::fixed && form.most_detections > most_fixed_detections)
+    refuse(fmt::format("--max-detections cannot be {} in the fixed profile", form.most_detections),
+           fmt::format("give {} or fewer, or take the standard profile", most_fixed_detections));
+  if (form.profile == Profile::epd && form.precision != FilePrecision::fp32)
+    refuse("EPD's ONNX Runtime runs only fp32", "leave --precision out");
+}
+
+/// The smallest canvas that holds each image as the model would see it. A raw file's is the first one's.
+Size usual_canvas(SizeRule rule, std::span<const ImageFile> images, int tile, Profile profile) {
+  rule.sizing = Sizing::shared;
+  if (tile > 0) return canvas_for({tile, tile}, rule);
+  Size canvas = canvas_for(images.empty() ? Size{rule.long_side, rule.short_side} : images[0].size, rule);
+  for (const ImageFile& image : profile == Profile::fixed ? images : images.first(0)) {
+    const Size own = canvas_for(image.size, rule);
+    canvas = {std::max(canvas.width, own.width), std::max(canvas.height, own.height)};
+  }
+  return canvas;
+}
+
 ExportForm settled_form(ExportForm form, const TrainedModel& model, const std::vector<ImageFile>& images) {
   const ModelDescription& description = model.description();
-  if (form.opset < oldest_opset || form.opset > newest_opset) {
-    fail(Failure::usage, "bad-value", fmt::format("--opset cannot be {}", form.opset),
-         fmt::format("give a whole number from {} to {}", oldest_opset, newest_opset));
-  }
-  if (form.profile != Profile::raw) return form;
+  if (form.precision == FilePrecision::int8) form.opset = std::max(form.opset, oldest_int8_opset);
+  if (!has_one_canvas(form.profile)) return form;
   if (const std::string_view why = spec_called(description.name, {}).family->export_notes.why_no_raw_form;
-      !why.empty()) {
+      form.profile == Profile::raw && !why.empty()) {
     fail(Failure::usage, "not-supported", fmt::format("{} {}, so it has no raw form", description.name, why),
-         fmt::format("leave --raw out, or train a model of another family: {}",
+         fmt::format("give --profile fixed in place of --raw, or train a model of another family: {}",
                      families_where([](const ExportNotes& notes) { return notes.why_no_raw_form.empty(); })));
   }
-  SizeRule rule = description.size;
-  rule.sizing = Sizing::shared;
+  const SizeRule rule = description.size;
   if (form.canvas.width % rule.multiple != 0 || form.canvas.height % rule.multiple != 0) {
     fail(Failure::usage, "bad-value",
          fmt::format("--canvas cannot be {}x{} for {}", form.canvas.width, form.canvas.height, description.name),
          fmt::format("give sides that are multiples of {}", rule.multiple));
   }
-  if (form.canvas == Size())
-    form.canvas = canvas_for(images.empty() ? Size{rule.long_side, rule.short_side} : images[0].size, rule);
-  form.most_detections = 0;
+  if (form.canvas == Size()) form.canvas = usual_canvas(rule, images, description.tile, form.profile);
+  if (constexpr int64_t most_pixels = 1 << 24; form.batch > 1 && form.batch * pixel_count(form.canvas) > most_pixels) {
+    fail(Failure::usage, "bad-value",
+         fmt::format("--batch cannot be {} on a canvas of {}x{}", form.batch, form.canvas.width, form.canvas.height),
+         fmt::format("give up to {}, since a batch may have {} pixels",
+                     std::max<int64_t>(1, most_pixels / pixel_count(form.canvas)), format_count(most_pixels)));
+  }
+  if (form.profile == Profile::raw) form.most_detections = 0;
   return form;
 }
 
@@ -95,6 +125,48 @@ bool is_list_of(const fs::path& labels, const fs::path& exported) {
   }
 }
 
+/// Refuses a file that differs from its model, and warns of what else its user should know.
+void judge_agreement(const ExportReport& report, const ModelDescription& model, const Observer& observer) {
+  if (!report.agreement.holds()) {
+    fail(Failure::bug, "export-differs",
+         fmt::format("in ONNX Runtime, {} of {} detections differ from the model's, so {} was not written",
+                     report.agreement.unmatched, report.agreement.detections, report.file.string()),
+         "please report this, with the model's name and size");
+  }
+  if (report.agreement.detections == 0) {
+    observer.diagnostic(
+        {.code = "nothing-to-compare",
+         .severity = Severity::warning,
+         .message = "neither the model nor the file finds anything in these images, so no box or mask was compared",
+         .help = "give --images with pictures in which the model finds objects"});
+  }
+  if (const auto threshold = model.score_threshold;
+      report.form.profile == Profile::epd && threshold && *threshold < 0.4) {
+    observer.diagnostic(
+        {.code = "scores-low-for-epd",
+         .severity = Severity::warning,
+         .message =
+             fmt::format("the model does best with scores from {:.2f}, but EPD drops those up to 0.5", *threshold),
+         .help = "EPD will miss some objects: train for longer, or train a family whose scores run higher: " +
+                 families_where([](const ExportNotes& notes) { return notes.scores_run_high; })});
+  }
+  if (report.agreement.crowded_out > 0) {
+    observer.diagnostic({.code = "too-crowded-for-file",
+                         .severity = Severity::warning,
+                         .message = fmt::format(
+                             "the file misses {} in these images, since it suppresses among only its best candidates",
+                             count_of(report.agreement.crowded_out, "detection")),
+                         .help = "raise --max-detections above 300, which adds four candidates for each"});
+  }
+  if (model.tile > 0) {
+    observer.diagnostic({.code = "file-takes-tiles",
+                         .severity = Severity::note,
+                         .message = fmt::format(
+                             "the model was trained on tiles of {} pixels, and the file does not cut them", model.tile),
+                         .help = "give it such tiles, as `lanner predict` does"});
+  }
+}
+
 }  // namespace
 
 ExportReport export_model(const ExportOptions& options, const Observer& observer) {
@@ -103,6 +175,7 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
          "export reads a run folder or a weights file, and writes a file whose name ends in .onnx",
          "give such names, as in `lanner export run --out model.onnx`");
   }
+  require_sound_choices(options.form);
   const fs::path weights = weights_file_of(options.model, observer);
   const TrainedModel model(weights, {.device = "cpu", .threads = options.threads}, observer, options.choices);
   const std::vector<ImageFile> images = sample_images(options, weights, observer);
@@ -118,33 +191,20 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
         !is_list_of(file, options.out))
       refuse_to_replace(file);
   }
-  const std::string bytes = export_onnx(model.detector(), model.description(), report.form, observer);
+  std::optional<ReducedExport> reduced;
+  if (report.form.precision != FilePrecision::fp32)
+    reduced.emplace(options, model, RunFiles{weights.parent_path()}, observer);
+  const exporting::Graph graph = exporting::graph_of(model.detector(), model.description().size, report.form, observer);
+  std::string bytes = exporting::onnx_bytes(
+      graph, report.form.opset, exporting::file_metadata(model.detector(), model.description(), report.form));
   report.bytes = std::ssize(bytes);
-  report.agreement = verify_export(ExportedModel(bytes, options.out, options.threads), model.detector(), report.form,
-                                   images, observer);
-  if (!report.agreement.holds()) {
-    fail(Failure::bug, "export-differs",
-         fmt::format("in ONNX Runtime, {} of {} detections differ from the model's, so {} was not written",
-                     report.agreement.unmatched, report.agreement.detections, options.out.string()),
-         "please report this, with the model's name and size");
+  {
+    const ExportedModel file(bytes, options.out, options.threads);
+    report.agreement = verify_export(file, model.detector(), report.form, spread_over(images, 4), observer);
+    report.image_seconds = image_seconds(file, report.form);
   }
-  if (report.agreement.detections == 0) {
-    observer.diagnostic(
-        {.code = "nothing-to-compare",
-         .severity = Severity::warning,
-         .message = "neither the model nor the file finds anything in these images, so no box or mask was compared",
-         .help = "give --images with pictures in which the model finds objects"});
-  }
-  if (const auto threshold = model.description().score_threshold;
-      report.form.profile == Profile::epd && threshold && *threshold < 0.4) {
-    observer.diagnostic(
-        {.code = "scores-low-for-epd",
-         .severity = Severity::warning,
-         .message =
-             fmt::format("the model does best with scores from {:.2f}, but EPD drops those up to 0.5", *threshold),
-         .help = "EPD will miss some objects: train for longer, or train a family whose scores run higher: " +
-                 families_where([](const ExportNotes& notes) { return notes.scores_run_high; })});
-  }
+  judge_agreement(report, model.description(), observer);
+  if (reduced) bytes = reduced->bytes_of(graph, report);
   output.write(bytes);
   if (!report.labels_file.empty()) write_file(report.labels_file, labels);
   output.commit();

@@ -9,10 +9,22 @@ namespace lanner {
 struct ExportOptions {
   fs::path model;  ///< a run folder or a weights file
   fs::path out;
-  ExportForm form;               ///< a raw file's canvas is by default that of the first image
+  ExportForm form;               ///< a canvas by default suits the images
   std::vector<fs::path> images;  ///< to verify on, and folders of them; by default, the run's validation images
   ModelChoices choices;
   int threads = 0;
+  fs::path data;  ///< to calibrate and judge a file in fewer bits on; by default the run's own
+};
+
+/// A file in fewer bits, beside the same in fp32.
+struct Reduction {
+  int64_t layers = 0;
+  int64_t float_layers = 0;  ///< of those, left in fp32
+  int64_t fp32_bytes = 0;
+  double fp32_image_seconds = 0;
+  int64_t judged_images = 0;  ///< 0 where there are no labels
+  std::optional<double> model_ap;
+  std::optional<double> file_ap;
 };
 
 struct ExportReport {
@@ -21,7 +33,9 @@ struct ExportReport {
   int64_t bytes = 0;
   ExportForm form;
   std::vector<std::string> classes;
-  Agreement agreement;
+  Agreement agreement;       ///< of its fp32 form
+  double image_seconds = 0;  ///< in ONNX Runtime here
+  std::optional<Reduction> reduction;
 };
 
 /// Writes an ONNX file, but only after ONNX Runtime has given the model's own results with it.

@@ -6,50 +6,43 @@
 #include "lanner/api/open_model.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/export/exported_model.h"
-#include "lanner/geometry/tiles.h"
-#include "lanner/metrics/mistakes.h"
+#include "lanner/inference/tiled_predictor.h"
 
 namespace lanner {
 namespace {
 
-std::vector<ImageDetections> find_whole(const Predictor& model, std::span<const ImageFile> images, DetectOptions search,
-                                        const Observer& observer) {
-  std::vector<ImageDetections> results(images.size());
-  std::vector<const ImageFile*> files;
-  for (const ImageFile& image : images) files.push_back(&image);
-  search.on_unreadable = [&](const ImageFile& image, const Error& error) {
-    results[&image - images.data()].unreadable = error;
-  };
-  model.detect_each(files, search, observer,
-                    [&](size_t image, std::vector<Instance> found) { results[image].objects = std::move(found); });
-  return results;
+size_t class_called(const ModelDescription& model, const std::string& name, const char* option) {
+  const std::vector<std::string> names = class_names(model.classes);
+  const auto found = std::ranges::find(names, compose(trim(name)));
+  if (found != names.end()) return found - names.begin();
+  fail(Failure::usage, "bad-value", fmt::format("{} names \"{}\", which is not one of the classes", option, name),
+       fmt::format("the nearest is \"{}\"", nearest_name(name, names)));
 }
 
-ImageDetections find_in_tiles(const Predictor& model, const ImageFile& image, int side, const DetectOptions& search,
-                              const Observer& observer) {
-  std::vector<Box> views = tiles_of(image.size, side);
-  if (views.size() == 1) return find_whole(model, {&image, 1}, search, observer)[0];
-  cv::Mat picture;
-  try {
-    model.require_room_for(image);
-    picture = decode_image(image, model.description().pixel_range);
-  } catch (const Error& error) {
-    return {.unreadable = error};
+/// A score counts fully at its threshold, and not at all from half of it away. Within a class, each adds less than the
+/// last.
+double doubt_of(const std::vector<Instance>& found, const std::vector<double>& thresholds) {
+  std::map<int, double> by_class;
+  for (const Instance& one : found) {
+    const double threshold = thresholds[one.class_index];
+    if (threshold > 0 && threshold <= 1)
+      by_class[one.class_index] += std::max(0.0, 1 - std::abs(one.score - threshold) / (threshold / 2));
   }
-  views.push_back({0, 0, static_cast<float>(picture.cols), static_cast<float>(picture.rows)});
-  std::vector<ImageFile> tiles;
-  for (const Box& view : views)
-    tiles.push_back(held_image(picture(cv::Rect(cv::Point2f(view.x1, view.y1), cv::Point2f(view.x2, view.y2)))));
+  double doubt = 0;
+  for (const auto& [index, sum] : by_class) doubt += std::sqrt(sum);
+  return doubt;
+}
 
-  std::vector<TileDetection> detections;
-  for (size_t tile = 0; ImageDetections& result : find_whole(model, tiles, search, observer)) {
-    const Box& view = views[tile++];
-    for (Instance& one : result.objects) detections.push_back(in_image({std::move(one), view}, image.size));
+/// For the models that suppress by other means or not at all, for exported files, and between tiles.
+void drop_overlapping(std::vector<Instance>& found, double most) {
+  std::vector<Instance> kept;
+  for (Instance& one : found) {
+    const auto covers = [&](const Instance& better) {
+      return better.class_index == one.class_index && iou(better.box, one.box) > most;
+    };
+    if (std::ranges::none_of(kept, covers)) kept.push_back(std::move(one));
   }
-  ImageDetections merged;
-  for (TileDetection& one : merge_tiles(std::move(detections), image.size, side))
-    merged.objects.push_back(std::move(static_cast<Instance&>(one)));
-  return merged;
+  found = std::move(kept);
 }
 
 }  // namespace
@@ -58,34 +51,70 @@ double threshold_for(const ModelDescription& model, const FindOptions& options) 
   const auto refuse = [](const char* name, double value, const char* help) {
     fail(Failure::usage, "bad-value", fmt::format("--{} cannot be {}", name, value), help);
   };
-  if (options.tile != 0 && (options.tile < SizeRule::smallest_side || options.tile > 1 << 15))
+  if (options.tile != 0 && options.tile != no_tiles &&
+      (options.tile < SizeRule::smallest_side || options.tile > 1 << 15))
     refuse("tile", options.tile, "give a side in pixels, from 32 to 32,768");
   if (options.most_detections < 0 || options.most_detections > 5000)
     refuse("max-detections", options.most_detections, "give a whole number from 1 to 5,000");
+  if (options.iou && !(*options.iou >= 0 && *options.iou <= 1))
+    refuse("iou", *options.iou, "give an overlap from 0 to 1");
   if (options.threshold == models_threshold) return model.score_threshold.value_or(usual_threshold);
   if (!(options.threshold >= 0 && options.threshold <= 1))
     refuse("threshold", options.threshold, "give a score from 0 to 1");
   return options.threshold;
 }
 
+std::vector<double> class_thresholds_for(const ModelDescription& model, const FindOptions& options) {
+  std::vector thresholds(model.classes.size(), threshold_for(model, options));
+  if (options.threshold == models_threshold) thresholds = thresholds_by_class(model);
+  for (const auto& [name, score] : options.class_thresholds) {
+    if (!(score >= 0 && score <= 1))
+      fail(Failure::usage, "bad-value", fmt::format("--threshold cannot be {} for {}", score, name),
+           "give a score from 0 to 1");
+    thresholds[class_called(model, name, "--threshold")] = score;
+  }
+  for (const std::string& name : options.only) class_called(model, name, "--only");
+  return thresholds;
+}
+
+int tile_for(const ModelDescription& model, int tile) { return tile == 0 ? model.tile : std::max(tile, 0); }
+
+void detect_each_image(const Predictor& model, std::span<const ImageFile> images, const FindOptions& options,
+                       const Observer& observer, const std::function<void(size_t, ImageDetections)>& take) {
+  const ModelDescription& description = model.description();
+  std::vector<double> thresholds = class_thresholds_for(description, options);
+  if (!options.only.empty()) {
+    const std::vector<double> all = std::exchange(thresholds, std::vector<double>(thresholds.size(), INFINITY));
+    for (const std::string& name : options.only) {
+      const size_t index = class_called(description, name, "--only");
+      thresholds[index] = all[index];
+    }
+  }
+  std::map<const ImageFile*, Error> unreadable;
+  const DetectOptions search{
+      .on_unreadable = [&](const ImageFile& image, const Error& error) { unreadable.emplace(&image, error); },
+      .detection_limit = options.most_detections,
+      .min_score = std::ranges::min(thresholds) / (options.with_doubt ? 2 : 1),
+      .nms_iou = options.iou};
+  std::vector<const ImageFile*> files;
+  for (const ImageFile& image : images) files.push_back(&image);
+  TiledPredictor(model, tile_for(description, options.tile))
+      .detect_each(files, search, observer, [&](size_t index, std::vector<Instance> found) {
+        if (const auto failed = unreadable.extract(files[index])) return take(index, {.unreadable = failed.mapped()});
+        if (options.iou) drop_overlapping(found, *options.iou);
+        const double doubt = options.with_doubt ? doubt_of(found, thresholds) : 0;
+        std::erase_if(found, [&](const Instance& one) { return one.score < thresholds[one.class_index]; });
+        if (options.most_detections > 0 && std::ssize(found) > options.most_detections)
+          found.resize(options.most_detections);
+        take(index, {.objects = std::move(found), .doubt = doubt});
+      });
+}
+
 std::vector<ImageDetections> detect_objects(const Predictor& model, std::span<const ImageFile> images,
                                             const FindOptions& options, const Observer& observer) {
-  const DetectOptions search{.detection_limit = options.most_detections,
-                             .min_score = threshold_for(model.description(), options)};
-  std::vector<ImageDetections> results;
-  if (options.tile == 0) results = find_whole(model, images, search, observer);
-  while (results.size() < images.size()) {
-    const auto done = static_cast<double>(results.size());
-    Observer overall = observer;
-    overall.progress = [&](const Progress& own) {
-      observer.progress({own.task, (done + own.fraction) / static_cast<double>(images.size())});
-    };
-    results.push_back(find_in_tiles(model, images[results.size()], options.tile, search, overall));
-  }
-  for (ImageDetections& result : results) {
-    if (options.most_detections > 0 && std::ssize(result.objects) > options.most_detections)
-      result.objects.resize(options.most_detections);
-  }
+  std::vector<ImageDetections> results(images.size());
+  detect_each_image(model, images, options, observer,
+                    [&](size_t index, ImageDetections own) { results[index] = std::move(own); });
   return results;
 }
 
@@ -98,7 +127,7 @@ std::unique_ptr<Predictor> open_predictor(const fs::path& file, const ModelChoic
   if (choices.size || !choices.class_names.empty() || !on_cpu || resources.memory_bytes > 0) {
     fail(Failure::usage, "bad-value",
          "an ONNX file has its size and classes built in, and runs on the CPU with no budget",
-         "leave out --size, --classes, --device and --memory");
+         "leave out --size, --classes, --device and --memory; predict --only reports only some classes");
   }
   return std::make_unique<ExportedModel>(MappedFile(file).bytes(), file, resources.threads);
 }

@@ -100,6 +100,17 @@ int detections_in(Value value) {
   return required(count == std::floor(count) ? std::optional(static_cast<int>(count)) : std::nullopt, form);
 }
 
+int tile_in(Value value) {
+  const int64_t side = parse_integer(text_of(value)).value_or(-1);
+  const bool suits = side == 0 || (side >= SizeRule::smallest_side && side <= 1 << 15);
+  return required(suits ? std::optional(static_cast<int>(side)) : std::nullopt,
+                  "a side in pixels, from 32 to 32,768, or 0 for whole images");
+}
+
+uint64_t seed_in(Value value) {
+  return required(number_between<uint64_t>(text_of(value), 0, UINT64_MAX), "a whole number, 0 or more");
+}
+
 // How to read data.
 
 /// Its errors have a code of their own.
@@ -294,6 +305,11 @@ OptionTable<RecipeOptions> recipe_rows() {
                       "the long side, as in 640; or the short side and a cap on the long one, as in 800x1333", amount,
                       "the model's"},
                      &Own::size, size_in, [](R r) { return Json(to_string(r.model.size)); }),
+          recipe_row(
+              {"--tile", "SIDE",
+               "train and evaluate on overlapping squares of this many pixels, cut from larger images", integer,
+               "that of the starting weights, or else 0, for whole images"},
+              &Own::tile, tile_in, [](R r) { return r.model.tile > 0 ? Json(r.model.tile) : Json(); }, "0"),
           recipe_row(keywords("--optimizer", "NAME", "how the weights are updated", "follows the starting weights",
                               optimizers),
                      &Own::optimizer, one_of<OptimizerKind>(optimizers),
@@ -308,12 +324,8 @@ OptionTable<RecipeOptions> recipe_rows() {
               "shuffled"),
           recipe_row({"--lr", "X", "the peak learning rate", number, "follows the batch"}, &Own::lr, positive,
                      [](R r) { return Json(r.lr); }),
-          recipe_row(
-              {"--seed", "N", "decides every random draw, a made validation split included", integer, "0"}, &Own::seed,
-              [](Value value) {
-                return required(number_between<uint64_t>(text_of(value), 0, UINT64_MAX), "a whole number, 0 or more");
-              },
-              [](R r) { return Json(r.seed); }),
+          recipe_row({"--seed", "N", "decides every random draw, a made validation split included", integer, "0"},
+                     &Own::seed, seed_in, [](R r) { return Json(r.seed); }),
           recipe_row(
               {"--epochs", "N", "the length, in passes over the training images", number, "the model's"}, &Own::length,
               [](Value value) { return Span{positive(value), Span::Unit::epochs}; }, [](R) { return Json(); }),
@@ -399,7 +411,8 @@ OptionTable<Resources> resource_rows() {
           row({"--memory", "SIZE", "the budget on the device, as in 3GiB; on a CPU, the process's resident memory",
                amount, "what is free"},
               &Own::memory_bytes, bytes_in),
-          row({"--host-memory", "SIZE", "the budget on the host; beside a GPU, it bounds the loader", amount,
+          row({"--host-memory", "SIZE",
+               "the budget on the host; beside a GPU, it bounds the loader and the pictures that it keeps", amount,
                "what is free"},
               &Own::host_memory_bytes, bytes_in),
           row({"--threads", "N", "threads for computing", integer, "the cores allowed"}, &Own::threads, whole(1, 1024)),
@@ -448,6 +461,42 @@ OptionTable<ModelChoices> model_rows() {
                    row({"--classes", "A,B|FILE", "the classes' names in order, for a file from another trainer", names},
                        &ModelChoices::class_names, class_names_in),
                });
+}
+
+/// These rows are for any struct with FindOptions' members.
+template <typename Target>
+OptionRow<Target> threshold_row(std::string help, std::string usual) {
+  const auto set = [](Target& target, Value value) {
+    const std::string form = "a score from 0 to 1, or CLASS=SCORE,CLASS=SCORE";
+    if (!std::holds_alternative<OptionMap>(value) && !contains(text_of(value), "=")) {
+      target.threshold = number_in(value, 0, 1, form);
+      return;
+    }
+    for (const auto& [name, score] : pairs_in(value))
+      target.class_thresholds.emplace_back(name, number_in(std::string(trim(score)), 0, 1, form));
+  };
+  return {{"--threshold", "X|CLASS=X,...", std::move(help), scores, std::move(usual)}, set};
+}
+
+template <typename Target>
+OptionRow<Target> tile_row() {
+  return row({"--tile", "SIDE", "also look at larger images in overlapping squares of this many pixels; 0 for none",
+              integer, "as in training"},
+             &Target::tile, [](Value value) { return tile_in(value) == 0 ? no_tiles : tile_in(value); });
+}
+
+template <typename Target>
+OptionTable<Target> find_rows() {
+  return {
+      threshold_row<Target>("the least score to report, for all classes or for some",
+                            "the model's own for each class, or else 0.5"),
+      row({"--only", "CLASS,...", "report only these classes", names}, &Target::only, class_names_in),
+      row({"--iou", "X", "drop a box that overlaps a better one of its class by more than this", number, "the model's"},
+          &Target::iou, [](Value value) { return number_in(value, 0, 1, "an overlap from 0 to 1"); }),
+      row({"--max-detections", "N", "the most in an image, up to 5,000", integer,
+           "the model's 100 or 300, for each tile"},
+          &Target::most_detections, detections_in),
+      tile_row<Target>()};
 }
 
 /// The model's own multiple is known only once its file is open.
@@ -525,10 +574,13 @@ OptionTable<CheckOptions> rows_for(const CheckOptions* /*target*/) {
 
 OptionTable<ConvertOptions> rows_for(const ConvertOptions* /*target*/) {
   using Own = ConvertOptions;
-  return joined<Own>({{{data_option(), set_data<Own>},
-                       row(choices("--to", "FORMAT", "the format to write", "", written_formats, true), &Own::to),
-                       row(needed_path("--out", "DIR", "a new or empty folder"), &Own::out)},
-                      for_member(&Own::load, data_rows())});
+  return joined<Own>(
+      {{{data_option(), set_data<Own>},
+        row(choices("--to", "FORMAT", "the format to write", "", written_formats, true), &Own::to),
+        row(needed_path("--out", "DIR", "a new or empty folder"), &Own::out),
+        row({"--apply", "FILE", "make the corrections that are accepted in an audit's decisions.json", path},
+            &Own::decisions)},
+       for_member(&Own::load, data_rows())});
 }
 
 OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {
@@ -543,11 +595,16 @@ OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {
                       row({.name = "--split", .value_name = "NAME", .help = "train, val or test", .usual = "val"},
                           &Own::split),
                       row({"--report", "FILE.html", "write curves, mistakes and the worst images as a web page", path},
-                          &Own::report)}),
+                          &Own::report),
+                      threshold_row<Own>("the scores at which to count mistakes", "the best ones for these images"),
+                      tile_row<Own>(),
+                      row({"--save-results", "FILE.json", "write the detections as a COCO results file", path},
+                          &Own::results_file)}),
        for_member(&EvalCommandOptions::of_files,
                   OptionTable<Files>{
                       row({"--truth", "GT.json", "COCO ground truth, in place of MODEL and DATA", path}, &Files::truth),
-                      row({"--results", "DT.json", "a COCO results file, with --truth", path}, &Files::results),
+                      row({"--results", "DT.json", "a COCO results file or a predictions.json, with --truth", path},
+                          &Files::results),
                       row(choices("--iou-type", "TYPE", "what to compare in a results file", "bbox", iou_types),
                           &Files::iou_type, one_of<IouType>(iou_types))}),
        for_member(&EvalCommandOptions::of_model,
@@ -565,26 +622,55 @@ OptionTable<PredictOptions> rows_for(const PredictOptions* /*target*/) {
              .required = true,
              .repeated = true},
             &Own::inputs, paths_in),
-        row(needed_path("--out", "DIR", "the folder for predictions.json and the pictures"), &Own::out),
-        row({"--threshold", "X", "the least score to report", number, "the model's own, or else 0.5"}, &Own::threshold,
-            [](Value value) { return number_in(value, 0, 1, "a score from 0 to 1"); }),
-        row({"--max-detections", "N", "the most in an image, up to 5,000", integer,
-             "the model's 100 or 300, for each tile"},
-            &Own::most_detections, detections_in),
-        row({"--tile", "SIDE", "also look at larger images in overlapping squares of this many pixels", integer},
-            &Own::tile, whole(0, 1 << 15)),
-        row({"--every", "N", "look at every Nth frame of a video", integer, "1"}, &Own::frame_step,
+        row(needed_path("--out", "DIR", "the folder for predictions.json and the pictures"), &Own::out)},
+       find_rows<Own>(),
+       {row({"--every", "N", "look at every Nth frame of a video", integer, "1"}, &Own::frame_step,
             whole(1, INT32_MAX)),
         row(choices("--labels", "FORMAT", "also write a dataset to correct and train on", "", written_formats),
             &Own::labels),
+        row({"--rank", "", "also write to-label.json: the images by how much labelling each would teach"}, &Own::rank,
+            flag_in),
         row({"--no-pictures", "", "write no drawn copies"}, &Own::draw, [](Value value) { return !flag_in(value); })},
        for_member(&Own::choices, model_rows()),
        for_member(&Own::resources, resource_rows())});
 }
 
+OptionTable<FindOptions> rows_for(const FindOptions* /*target*/) { return find_rows<FindOptions>(); }
+
+OptionTable<AuditOptions> rows_for(const AuditOptions* /*target*/) {
+  using Own = AuditOptions;
+  return joined<Own>(
+      {{{data_option(), set_data<Own>},
+        row(needed_path("--out", "DIR", "the folder for audit.json and audit.html"), &Own::out),
+        row({.name = "--time", .value_name = "DURATION", .help = "the wall time for all of it", .usual = "10m"},
+            &Own::seconds, seconds_in),
+        row({"--size", "SIZE", "as in training", amount, "follows the objects and the time"}, &Own::size, size_in),
+        row({"--weights", "SOURCE", "the frozen backbone: dinov2, or its file", path, "dinov2"}, &Own::weights),
+        row({"--seed", "N", "decides the folds and every random draw", integer, "0"}, &Own::seed, seed_in)},
+       for_member(&Own::resources, resource_rows()),
+       for_member(&Own::load, data_rows())});
+}
+
+OptionTable<CompareOptions> rows_for(const CompareOptions* /*target*/) {
+  using Own = CompareOptions;
+  return joined<Own>(
+      {{row({.name = "RUN",
+             .help = "two run folders or more, or weights or ONNX files; each is compared with the first",
+             .type = paths,
+             .required = true,
+             .repeated = true},
+            &Own::runs, paths_in),
+        row({"--out", "FILE.html", "also write it as a web page, with the runs' curves", path}, &Own::out),
+        row({"--data", "DATA", "the labelled images to judge on", path, "the last run's"}, &Own::data),
+        row({.name = "--split", .value_name = "NAME", .help = "val or test", .usual = "val"}, &Own::split)},
+       for_member(&Own::resources, resource_rows()),
+       for_member(&Own::load, data_rows())});
+}
+
 OptionTable<ExportOptions> rows_for(const ExportOptions* /*target*/) {
   using Own = ExportOptions;
-  const std::vector<std::string> profiles{"standard", "epd"};
+  const std::vector<std::string> profiles{"standard", "epd", "fixed"};
+  const std::vector<std::string> precisions(file_precision_names.begin(), file_precision_names.end());
   return joined<Own>(
       {{row(needed_path("MODEL", "", "a run folder, a weights file, or the name of a model that has COCO weights"),
             &Own::model),
@@ -592,20 +678,27 @@ OptionTable<ExportOptions> rows_for(const ExportOptions* /*target*/) {
        for_member(
            &Own::form,
            OptionTable<ExportForm>{
-               row(choices("--profile", "NAME", "epd is for easy_perception_deployment", "standard", profiles),
-                   &ExportForm::profile, one_of<Profile>(profiles)),
+               row(choices("--profile", "NAME",
+                           "epd is for easy_perception_deployment, and fixed for TensorRT, OpenVINO and OpenCV",
+                           "standard", profiles),
+                   &ExportForm::profile, one_of<Profile>({profile_names.begin(), profile_names.end()})),
+               row(choices("--precision", "NAME", "of the layers; int8 is calibrated on the run's training images",
+                           "fp32", precisions),
+                   &ExportForm::precision, one_of<FilePrecision>(precisions)),
                {{"--raw", "", "the network alone, with a float input of one size and no NMS"},
                 [](ExportForm& form, Value value) { form.profile = flag_in(value) ? Profile::raw : form.profile; }},
                row({.name = "--canvas",
                     .value_name = "WxH",
-                    .help = "the size of a raw file's input",
-                    .usual = "one that suits the first image"},
+                    .help = "the size of a fixed or a raw file's input",
+                    .usual = "one that suits the images"},
                    &ExportForm::canvas, canvas_in),
+               row({"--batch", "N", "the images that a fixed file takes at once", integer, "1"}, &ExportForm::batch,
+                   whole(1, 256)),
                row({"--max-detections", "N", "the most in an image; with fewer, a mask model is faster", integer,
                     "the model's"},
                    &ExportForm::most_detections, detections_in),
                row({"--opset", "N", fmt::format("the version of ONNX's operators, up to {}", newest_opset), integer,
-                    std::to_string(oldest_opset)},
+                    fmt::format("{}, or {} for int8", oldest_opset, oldest_int8_opset)},
                    &ExportForm::opset, whole(oldest_opset, newest_opset))}),
        {row({.name = "--images",
              .value_name = "PATH",
@@ -614,6 +707,8 @@ OptionTable<ExportOptions> rows_for(const ExportOptions* /*target*/) {
              .usual = "the run's validation images",
              .repeated = true},
             &Own::images, paths_in),
+        row({"--data", "DATA", "the labelled images to calibrate and judge fp16 and int8 on", path, "the run's"},
+            &Own::data),
         row({"--threads", "N", "threads for computing", integer, "the cores allowed"}, &Own::threads, whole(1, 1024))},
        for_member(&Own::choices, model_rows())});
 }
@@ -654,6 +749,9 @@ template const OptionTable<ConvertOptions>& option_table();
 template const OptionTable<EvalCommandOptions>& option_table();
 template const OptionTable<PredictOptions>& option_table();
 template const OptionTable<ExportOptions>& option_table();
+template const OptionTable<FindOptions>& option_table();
+template const OptionTable<AuditOptions>& option_table();
+template const OptionTable<CompareOptions>& option_table();
 template const OptionTable<OpenOptions>& option_table();
 template const OptionTable<DemoOptions>& option_table();
 template const OptionTable<DoctorOptions>& option_table();
@@ -690,12 +788,17 @@ TrainOptions train_options_from(OptionValues values) {
 
 ExportOptions export_options_from(const OptionValues& values) {
   auto options = options_from<ExportOptions>(values);
-  const bool for_epd = values.contains("--profile") && text_of(values.at("--profile")) == "epd";
-  if (options.form.profile == Profile::raw ? for_epd || values.contains("--max-detections")
-                                           : values.contains("--canvas")) {
-    fail(Failure::usage, "bad-value", "--canvas goes with --raw, and --profile epd and --max-detections go without it",
+  const ExportForm& form = options.form;
+  const bool has_a_profile = values.contains("--profile") && text_of(values.at("--profile")) != "standard";
+  if (form.profile == Profile::raw && (has_a_profile || values.contains("--max-detections")))
+    fail(Failure::usage, "bad-value", "--raw goes with neither --profile nor --max-detections",
          "leave one of them out");
-  }
+  if (values.contains("--canvas") && !has_one_canvas(form.profile))
+    fail(Failure::usage, "bad-value", "this profile takes images of any size, so it has no --canvas",
+         "add --profile fixed, or leave --canvas out");
+  if (values.contains("--opset") && form.precision == FilePrecision::int8 && form.opset < oldest_int8_opset)
+    fail(Failure::usage, "bad-value", fmt::format("--opset cannot be {} for int8", form.opset),
+         fmt::format("give {} or more", oldest_int8_opset));
   return options;
 }
 

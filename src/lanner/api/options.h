@@ -1,5 +1,7 @@
 #pragma once
 
+#include "lanner/api/audit.h"
+#include "lanner/api/compare.h"
 #include "lanner/api/convert.h"
 #include "lanner/api/evaluate.h"
 #include "lanner/api/export.h"
@@ -47,8 +49,8 @@ struct DoctorOptions {
 };
 
 /// The options of the command that takes a Target. There is one for each struct above, for CheckOptions,
-/// ConvertOptions, PredictOptions, ExportOptions and Resources, and for TrainOptions, which has all that a --config
-/// file may hold.
+/// ConvertOptions, PredictOptions, FindOptions, ExportOptions, AuditOptions, CompareOptions and Resources, and for
+/// TrainOptions, which has all that a --config file may hold.
 template <typename Target>
 const OptionTable<Target>& option_table();
 

@@ -7,6 +7,7 @@
 #include "lanner/api/preparation.h"
 #include "lanner/base/units.h"
 #include "lanner/ranks/team.h"
+#include "lanner/train/cache_filler.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {
@@ -17,13 +18,43 @@ PlanReport plan(const TrainOptions& given, const Observer& listener) {
   TrainOptions options = given;
   options.resources.device = devices_in(given.resources.device)[0];
   const Dataset dataset = training_data(options, observer);
-  options = with_default_model(options, dataset, observer);
-  Job job = draft_job(options, dataset, observer);
+  const std::optional<TiledDataset> tiled = tiles_for(options, dataset, observer);
+  options = with_default_model(options, tiled ? tiled->dataset : dataset, observer);
+  Job job = draft_job(options, tiled ? tiled->dataset : dataset, observer);
+  if (tiled) job.tiles = &tiled->validation;
   // `train` holds this while it plans, and both must count the same memory.
   const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
   add_starting_weights(job, options, observer);
   const auto [chosen, forecast] = plan_job(job, observer);
-  return {job.recipe, chosen, forecast};
+  PlanReport report{job.recipe, chosen, forecast};
+  warn_of_too_little_time(report, observer);
+  return report;
+}
+
+void warn_of_too_little_time(const PlanReport& report, const Observer& observer) {
+  const auto& [recipe, plan, forecast] = report;
+  const double limit = recipe.length.seconds;
+  if (limit == 0) return;
+  // A share of the steps below which a run of the usual length never goes. Pretrained weights need far fewer.
+  const auto wanted =
+      std::max(100.0, static_cast<double>(recipe.spec->recipe.fewest_steps) / (recipe.weights == "none" ? 4 : 10));
+  const double fixed = forecast.planning_seconds + 2 * forecast.evaluation_seconds;
+  const double share = recipe.views > 0 ? 1 - CacheFiller::later_views_share : 1;
+  const double steps = std::max(1.0, (share * limit - fixed) / forecast.step_seconds);
+  if (steps >= wanted) return;
+  std::string help = fmt::format("give --time {:.0f}m or more",
+                                 std::ceil(1.1 * (wanted * forecast.step_seconds + fixed) / share / 60));
+  if (recipe.views == 0) {
+    help += plan.device == "cpu"
+                ? fmt::format(", or --model {}, which learns in a minute or two", encoder_spec(recipe.spec->task).name)
+                : ", or a smaller --size";
+  }
+  observer.diagnostic({.code = "too-little-time",
+                       .severity = Severity::warning,
+                       .message = fmt::format("{} allows about {} here, and {} needs at least {} to learn",
+                                              format_seconds(limit), count_of(std::llround(steps), "step"),
+                                              recipe.model.name, format_count(std::llround(wanted))),
+                       .help = help});
 }
 
 double expected_seconds(const PlanReport& report) {
@@ -43,13 +74,14 @@ std::string describe(const PlanReport& report) {
                                                        : "from " + recipe.weights;
   constexpr std::array optimizers{"SGD", "AdamW", "Muon"};
   std::string lines = fmt::format(
-      "model   {}, {}, {}, size {}\n"
+      "model   {}, {}, {}, size {}{}\n"
       "recipe  batch {}, {}, learning rate {:g}, {}, {}{}{}\n"
       "plan    {}\n"
       "memory  {} at worst, of a budget of {}\n"
       "time    about {} a step, {} in all",
       recipe.model.name, start, count_of(std::ssize(recipe.model.classes), "class", "classes"),
-      to_string(recipe.model.size), recipe.batch, optimizers.at(static_cast<size_t>(recipe.optimizer)), recipe.lr,
+      to_string(recipe.model.size), recipe.model.tile > 0 ? fmt::format(", on tiles of {}", recipe.model.tile) : "",
+      recipe.batch, optimizers.at(static_cast<size_t>(recipe.optimizer)), recipe.lr,
       recipe.length.steps > 0 ? count_of(recipe.length.steps, "step") : format_seconds(recipe.length.seconds),
       augmentations.empty() ? "no augmentation" : fmt::format("augmented by {}", fmt::join(augmentations, ", ")),
       recipe.model.norm_group > 0 ? fmt::format("; BatchNorm over {}", count_of(recipe.model.norm_group, "image")) : "",

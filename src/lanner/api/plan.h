@@ -18,6 +18,9 @@ struct PlanReport {
 /// Checks the data, and rehearses the run's worst case on this machine. It trains nothing, and writes no run.
 PlanReport plan(const TrainOptions& given, const Observer& observer = {});
 
+/// Warns where a time limit leaves too few steps to learn in, and names what would do.
+void warn_of_too_little_time(const PlanReport& report, const Observer& observer);
+
 /// The whole run's wall time, roughly.
 double expected_seconds(const PlanReport& report);
 

@@ -9,6 +9,7 @@
 #include "lanner/api/open_model.h"
 #include "lanner/api/prediction_output.h"
 #include "lanner/base/diagnostic.h"
+#include "lanner/base/stopwatch.h"
 #include "lanner/imaging/decode.h"
 #include "lanner/imaging/draw.h"
 #include "lanner/video/video.h"
@@ -27,15 +28,21 @@ class Prediction {
     constexpr size_t images_at_once = 64;
     for (size_t first = 0; first < images.size(); first += images_at_once) {
       const auto part = images.subspan(first, std::min(images_at_once, images.size() - first));
-      const auto results = find(part, "predicting", first, static_cast<double>(images.size()));
+      // Copies get their names in the inputs' order, whichever is done first.
+      std::vector<fs::path> copies;
+      for (size_t i = 0; options_.draw && i < part.size(); ++i)
+        copies.push_back(output_.picture_name(names[first + i], part[i]));
+      const auto results = find(part, "predicting", first, static_cast<double>(images.size()),
+                                [&](size_t i, const ImageDetections& own) {
+                                  if (options_.draw && !own.unreadable)
+                                    output_.add_picture(copies[i], part[i], own.objects);
+                                });
       for (size_t i = 0; i < part.size(); ++i) {
-        const auto& [found, unreadable] = results[i];
-        if (unreadable) {
+        if (const auto& unreadable = results[i].unreadable) {
           errors.push_back(unreadable->diagnostics()[0]);
           continue;
         }
-        output_.add_instances({{"file", part[i].path.string()}}, part[i], found);
-        if (options_.draw) output_.add_picture(names[first + i], part[i], found);
+        output_.add_instances({{"file", part[i].path.string()}}, part[i], results[i].objects, results[i].doubt);
       }
     }
   }
@@ -56,7 +63,7 @@ class Prediction {
       for (size_t i = 0; i < frames.size(); ++i) {
         output_.add_instances(
             {{"file", file.string()}, {"frame", numbers[i]}, {"seconds", static_cast<double>(numbers[i]) / rate}},
-            frames[i], results[i].objects);
+            frames[i], results[i].objects, results[i].doubt);
         if (writer) writer->add(output_.picture_with(frames[i], results[i].objects));
       }
       frames.clear();
@@ -82,16 +89,22 @@ class Prediction {
     return name;
   }
 
-  /// `before` of about `total` images have been done.
+  /// `before` of about `total` images have been done. `watch` sees each result as it comes.
   std::vector<ImageDetections> find(std::span<const ImageFile> images, const std::string& task, size_t before,
-                                    double total) const {
+                                    double total,
+                                    const std::function<void(size_t, const ImageDetections&)>& watch = nullptr) const {
     Observer overall = observer_;
     overall.progress = [&](const Progress& own) {
       const double done = static_cast<double>(before) + own.fraction * static_cast<double>(images.size());
       observer_.progress({task, total > 0 ? std::min(1.0, done / total) : 0,
                           fmt::format("{:.0f}/{:.0f}", done, std::max(done, total))});
     };
-    return detect_objects(model_, images, {options_.threshold, options_.most_detections, options_.tile}, overall);
+    std::vector<ImageDetections> results(images.size());
+    detect_each_image(model_, images, options_.finding(), overall, [&](size_t index, ImageDetections own) {
+      if (watch) watch(index, own);
+      results[index] = std::move(own);
+    });
+    return results;
   }
 
   const PredictOptions& options_;
@@ -123,9 +136,9 @@ PredictReport predict(const PredictOptions& options, const Observer& observer) {
     fail(Failure::usage, "bad-value", fmt::format("--every cannot be {}", options.frame_step), "give 1 or more");
   const auto model =
       open_predictor(weights_file_of(options.model, observer), options.choices, options.resources, observer);
-  const double threshold =
-      threshold_for(model->description(), {options.threshold, options.most_detections, options.tile});
+  const std::vector<double> thresholds = class_thresholds_for(model->description(), options.finding());
 
+  const Stopwatch watch;
   Diagnostics errors;
   std::set<fs::path> seen;
   std::vector<ImageFile> images;
@@ -147,7 +160,9 @@ PredictReport predict(const PredictOptions& options, const Observer& observer) {
   if (images.empty() && videos.empty() && !errors.empty()) throw Error(Failure::refused, errors);
 
   PredictionOutput output(options, model->description(), {seen.begin(), seen.end()});
-  output.report.threshold = threshold;
+  output.report.threshold = threshold_for(model->description(), options.finding());
+  for (size_t i = 0; i < thresholds.size(); ++i)
+    output.report.class_thresholds.emplace_back(model->description().classes[i].name, thresholds[i]);
   const Prediction prediction(options, *model, output, observer);
   prediction.look_at_images(images, names, errors);
   Failure failure = Failure::refused;
@@ -162,6 +177,7 @@ PredictReport predict(const PredictOptions& options, const Observer& observer) {
   }
   if (output.report.images > 0 || errors.empty()) output.commit(observer);
   if (!errors.empty()) throw Error(failure, errors);
+  output.report.image_seconds = watch.seconds() / static_cast<double>(std::max<int64_t>(1, output.report.images));
   return output.report;
 }
 

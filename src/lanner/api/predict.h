@@ -19,8 +19,16 @@ struct PredictOptions {
   int most_detections = 0;
   ModelChoices choices;
   int tile = 0;
-  int frame_step = 1;  ///< of a video, every so many frames are looked at
-  std::string labels;  ///< the format in which to write the predictions as a dataset too, if any
+  int frame_step = 1;            ///< of a video, every so many frames are looked at
+  std::string labels;            ///< the format in which to write the predictions as a dataset too, if any
+  ClassScores class_thresholds;  ///< these three are as in FindOptions too
+  std::vector<std::string> only;
+  std::optional<double> iou;
+  bool rank = false;  ///< also write the images in the order in which to label them, as `labels` does
+
+  FindOptions finding() const {
+    return {threshold, most_detections, tile, class_thresholds, only, iou, rank || !labels.empty()};
+  }
 };
 
 struct PredictReport {
@@ -29,6 +37,10 @@ struct PredictReport {
   fs::path predictions_file;
   double threshold = 0;
   fs::path labels_folder;
+  ClassScores class_thresholds;
+  double image_seconds = 0;  ///< from reading an image to writing its results, without loading the model
+  fs::path ranking_file;
+  std::vector<std::string> most_to_teach;  ///< the first few files in that
 };
 
 /// Writes predictions.json and a drawn copy of each input. One that cannot be read does not hold up the others:

@@ -17,19 +17,6 @@
 namespace lanner {
 namespace {
 
-Json prediction_json(Json row, const Instance& found, const Class& own_class) {
-  const auto rounded = [](double value, double parts) { return std::round(value * parts) / parts; };
-  const Box& box = found.box;
-  const double x = rounded(box.x1, 64);  // a power of two, so that x + width is exact
-  const double y = rounded(box.y1, 64);
-  row.update({{"class", own_class.name},
-              {"class_id", own_class.id},
-              {"score", rounded(found.score, 1e6)},
-              {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}});
-  if (found.rle() != nullptr) row["segmentation"] = rle_json(*found.rle());
-  return row;
-}
-
 fs::path real_name(const fs::path& file) { return fs::weakly_canonical(fs::absolute(file)); }
 
 /// The first release marked no drawing, and unlike later ones did not indent its rows.
@@ -50,6 +37,19 @@ std::set<fs::path> stems_in(const fs::path& predictions) {
 }
 
 }  // namespace
+
+Json prediction_json(Json source, const Instance& found, const Class& own_class) {
+  const auto rounded = [](double value, double parts) { return std::round(value * parts) / parts; };
+  const Box& box = found.box;
+  const double x = rounded(box.x1, 64);  // a power of two, so that x + width is exact
+  const double y = rounded(box.y1, 64);
+  source.update({{"class", own_class.name},
+                 {"class_id", own_class.id},
+                 {"score", rounded(found.score, 1e6)},
+                 {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}});
+  if (found.rle() != nullptr) source["segmentation"] = rle_json(*found.rle());
+  return source;
+}
 
 DraftedLabels::DraftedLabels(std::string format, fs::path folder, const ModelDescription& model)
     : format_(std::move(format)),
@@ -79,6 +79,7 @@ void DraftedLabels::add_instances(const ImageFile& image, const std::vector<Inst
       object = {
           .class_index = one.class_index, .box = polygons_bounds(parts), .area = polygons_area(parts), .mask = parts};
     }
+    object.score = one.score;
     if (object.box.width() >= 1 && object.box.height() >= 1) labelled.objects.push_back(std::move(object));
   }
   dataset_.splits[0].images.push_back(std::move(labelled));
@@ -95,11 +96,12 @@ PredictionOutput::PredictionOutput(const PredictOptions& options, const ModelDes
       folder_(options.out),
       follows_first_release_(is_from_first_release(report.predictions_file)),
       renamed_{.code = "name-taken", .severity = Severity::warning, .count = 0, .help = "give a new folder as --out"},
-      predictions_(report.predictions_file) {
+      predictions_(report.predictions_file),
+      most_drawings_(options.resources.memory_bytes > 0 || options.resources.workers == 0 ? 0 : 4) {
   if (follows_first_release_) unmarked_ = stems_in(report.predictions_file);
   for (const fs::path& input : inputs) taken_.insert(real_name(input));
   if (!options.labels.empty()) labels_.emplace(options.labels, report.labels_folder = folder_ / "labelled", model);
-  predictions_.write("[");
+  if (options.finding().with_doubt) require_replaceable(report.ranking_file = folder_ / "to-label.json");
 }
 
 fs::path PredictionOutput::unused_name(const fs::path& name, std::string_view suffix,
@@ -118,16 +120,30 @@ fs::path PredictionOutput::unused_name(const fs::path& name, std::string_view su
   }
 }
 
-void PredictionOutput::add_picture(const fs::path& name, const ImageFile& image, const std::vector<Instance>& found) {
-  const fs::path file = unused_name(name, ".jpg", [&] { return encode_picture(".jpg", picture_with(image, {})); });
-  write_file(file, with_drawing_mark(encode_picture(".jpg", picture_with(image, found))));
+fs::path PredictionOutput::picture_name(const fs::path& name, const ImageFile& image) {
+  return unused_name(name, ".jpg", [&] {
+    try {
+      return encode_picture(".jpg", picture_with(image, {}));
+    } catch (const Error&) {
+      return std::string();  // it is reported when the model comes to it
+    }
+  });
 }
 
-void PredictionOutput::add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found) {
-  for (const Instance& one : found) {
-    const Json row = prediction_json(source, one, model_.classes[one.class_index]);
-    predictions_.write((report.detections++ == 0 ? "\n " : ",\n ") + json_text(row, -1));
-  }
+void PredictionOutput::add_picture(const fs::path& file, const ImageFile& image, const std::vector<Instance>& found) {
+  const auto draw = [=, this] {
+    write_file(file, with_drawing_mark(encode_picture(".jpg", picture_with(image, found))));
+  };
+  drawings_.push_back(std::async(most_drawings_ > 0 ? std::launch::async : std::launch::deferred, draw));
+  for (; drawings_.size() > most_drawings_; drawings_.pop_front()) drawings_.front().get();
+}
+
+void PredictionOutput::add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found,
+                                     double doubt) {
+  for (const Instance& one : found) predictions_.add(prediction_json(source, one, model_.classes[one.class_index]));
+  report.detections += std::ssize(found);
+  if (!report.ranking_file.empty())
+    doubts_.emplace_back(source).update({{"doubt", std::round(doubt * 1000) / 1000}, {"objects", found.size()}});
   if (labels_) labels_->add_instances(image, found);
   ++report.images;
 }
@@ -145,9 +161,19 @@ cv::Mat PredictionOutput::picture_with(const ImageFile& image, const std::vector
   return picture;
 }
 
+void PredictionOutput::write_ranking() {
+  constexpr size_t named = 5;
+  std::ranges::stable_sort(doubts_, std::greater(), [](const Json& row) { return row["doubt"].get<double>(); });
+  for (const Json& row : std::span(doubts_).first(std::min(named, doubts_.size())))
+    report.most_to_teach.push_back(row["file"].get<std::string>() +
+                                   (row.contains("frame") ? ", frame " + row["frame"].dump() : ""));
+  write_output(report.ranking_file, json_text({{"format_version", 1}, {"to_label", doubts_}}) + "\n");
+}
+
 void PredictionOutput::commit(const Observer& observer) {
-  predictions_.write("\n]\n");
   predictions_.commit();
+  for (; !drawings_.empty(); drawings_.pop_front()) drawings_.front().get();
+  if (!report.ranking_file.empty()) write_ranking();
   renamed_.message = fmt::format("{} that Lanner did not write kept its name, so the drawn copy has a number",
                                  renamed_.count == 1 ? "a file" : "each of " + count_of(renamed_.count, "file"));
   if (renamed_.count > 0) observer.diagnostic(renamed_);

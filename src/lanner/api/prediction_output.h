@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <future>
 #include <optional>
 #include <set>
 
@@ -9,7 +11,26 @@
 
 namespace lanner {
 
-/// What `predict` writes: predictions.json, the names of drawn copies, and labels.
+/// A row of predictions.json. `source` has the keys that say where the image is from.
+Json prediction_json(Json source, const Instance& found, const Class& own_class);
+
+/// Writes such rows as a list, one to a line.
+class RowsFile {
+ public:
+  explicit RowsFile(const fs::path& file) : file_(file) { file_.write("["); }
+
+  void add(const Json& row) { file_.write((std::exchange(is_empty_, false) ? "\n " : ",\n ") + json_text(row, -1)); }
+  void commit() {
+    file_.write("\n]\n");
+    file_.commit();
+  }
+
+ private:
+  OutputFile file_;
+  bool is_empty_ = true;
+};
+
+/// What `predict` writes: predictions.json, drawn copies, labels, and the order in which to label.
 class PredictionOutput {
  public:
   /// No drawn copy takes the name of one of `inputs`.
@@ -19,11 +40,13 @@ class PredictionOutput {
   /// `unmarked` is what the first release would have drawn there had it found nothing.
   fs::path unused_name(const fs::path& name, std::string_view suffix,
                        const std::function<std::string()>& unmarked = {});
-  /// Writes the image with its detections, under such a name.
-  void add_picture(const fs::path& name, const ImageFile& image, const std::vector<Instance>& found);
+  /// Such a name for an image's drawn copy.
+  fs::path picture_name(const fs::path& name, const ImageFile& image);
+  /// Writes the image with its detections, on another thread unless memory has a budget. A later call may throw for it.
+  void add_picture(const fs::path& file, const ImageFile& image, const std::vector<Instance>& found);
 
   /// `source` has the keys that say where the image is from.
-  void add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found);
+  void add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found, double doubt = 0);
   /// The image with its detections, reduced if it is large.
   cv::Mat picture_with(const ImageFile& image, const std::vector<Instance>& found) const;
 
@@ -36,6 +59,8 @@ class PredictionOutput {
   PredictReport report;
 
  private:
+  void write_ranking();
+
   const ModelDescription& model_;
   fs::path folder_;
   std::set<fs::path> taken_;
@@ -43,7 +68,10 @@ class PredictionOutput {
   std::set<fs::path> unmarked_;  ///< the names, less their suffixes, of what the first release drew in the folder
   bool follows_first_release_;
   Diagnostic renamed_;
-  OutputFile predictions_;
+  RowsFile predictions_;
+  std::vector<Json> doubts_;
+  size_t most_drawings_;                    ///< that go on beside the model
+  std::deque<std::future<void>> drawings_;  ///< last, so that they end first
 };
 
 }  // namespace lanner

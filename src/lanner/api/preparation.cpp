@@ -8,6 +8,7 @@
 
 #include "lanner/api/dataset_record.h"
 #include "lanner/api/default_model.h"
+#include "lanner/api/earlier_run.h"
 #include "lanner/archive/download.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/training_data.h"
@@ -163,7 +164,7 @@ Dataset training_data(const TrainOptions& options, const Observer& observer) {
   const RunFiles run{options.out};
   Dataset dataset;
   if (options.out.empty() || !fs::exists(run.recipe()) || !fs::exists(run.dataset())) {
-    ensure_validation_split(dataset = load(), seed, observer);
+    split_after_earlier_run(dataset = load(), options, observer);
     return dataset;
   }
   try {
@@ -183,6 +184,15 @@ Dataset training_data(const TrainOptions& options, const Observer& observer) {
   ensure_validation_split(dataset, seed, observer,
                           [&](const LabelledImage& image) { return record.has_set_aside(image, dataset); });
   return dataset;
+}
+
+std::optional<TiledDataset> tiles_for(TrainOptions& options, const Dataset& dataset, const Observer& observer) {
+  RecipeOptions& chosen = options.recipe;
+  if (!chosen.tile && names_a_file(chosen.weights.value_or("auto"))) {
+    if (const auto source = description_in(weights_in_run(chosen.weights.value(), {}))) chosen.tile = source->tile;
+  }
+  if (chosen.tile.value_or(0) == 0) return std::nullopt;
+  return cut_into_tiles(dataset, *chosen.tile, observer);
 }
 
 Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observer& observer) {
@@ -209,7 +219,8 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
                   .classes = dataset.classes,
                   .size = size,
                   .pixel_range = dataset.pixel_range,
-                  .task = spec.task};
+                  .task = spec.task,
+                  .tile = chosen.tile.value_or(0)};
   const PublishedWeights* published = spec.find_weights(recipe.weights);
   recipe.optimizer = chosen.optimizer.value_or(published != nullptr           ? published->optimizer
                                                : source && source->is_foreign ? spec.recipe.foreign_optimizer
@@ -277,6 +288,7 @@ void add_starting_weights(Job& job, const TrainOptions& options, const Observer&
     const auto source = description_in(job.weights_file);
     recipe.model.norm = source ? source->norm : recipe.spec->recipe.pretrained_norm;
     if (source) recipe.model.conventions = source->conventions;
+    if (source && !source->is_foreign) warn_of_lost_classes(*source, job, options, observer);
   }
   if (!own) recipe.model.conventions.masks_in_boxes = recipe.spec->recipe.masks_in_boxes;
 

@@ -20,4 +20,7 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
 /// A run that has weights of its own in `options.out` needs no others.
 void add_starting_weights(Job& job, const TrainOptions& options, const Observer& observer);
 
+/// The data as tiles, where the options or else the starting weights have those. Settles the options' `tile`.
+std::optional<TiledDataset> tiles_for(TrainOptions& options, const Dataset& dataset, const Observer& observer);
+
 }  // namespace lanner

@@ -144,8 +144,8 @@ std::unique_ptr<Finder> open_model(const fs::path& file, const ModelChoices& cho
 std::vector<ImageResult> find_objects(const Finder& model, std::span<const ImageFile> images,
                                       const FindOptions& options, const Observer& observer) {
   std::vector<ImageResult> results;
-  for (const auto& [objects, unreadable] : detect_objects(model, images, options, observer))
-    results.push_back({as_found(objects), unreadable});
+  for (const ImageDetections& own : detect_objects(model, images, options, observer))
+    results.push_back({as_found(own.objects), own.unreadable});
   return results;
 }
 

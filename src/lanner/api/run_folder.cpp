@@ -10,7 +10,7 @@ namespace lanner {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryReport, budget_bytes, planned_bytes, peak_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainReport, status, steps, seconds, step_seconds, planning_seconds, recipe, plan,
-                                   memory, recoveries, metrics, details)
+                                   memory, recoveries, metrics, details, limits)
 
 namespace {
 
@@ -83,7 +83,8 @@ void require_same_data(const RunFiles& files, const DatasetRecord& now, const Ob
 std::optional<TrainReport> finished_report(const RunFiles& files) {
   if (!fs::exists(files.summary())) return std::nullopt;
   try {
-    const Json json = Json::parse(read_file(files.summary()));
+    Json json = Json::parse(read_file(files.summary()));
+    json.emplace("limits", Json::array());  // which the first release did not write
     require_known_format(files.summary(), json.at("format_version").dump(), summary_version);
     auto report = json.get<TrainReport>();
     return report.status == "finished" && is_sound_weights(files.best()) ? std::optional(std::move(report))

@@ -4,7 +4,7 @@
 
 #include "lanner/api/plan.h"
 #include "lanner/base/units.h"
-#include "lanner/report/parts.h"
+#include "lanner/report/browser.h"
 #include "lanner/train/loader.h"
 
 namespace lanner {
@@ -29,9 +29,19 @@ void RunPages::draw_pictures(const RunOutcome& outcome) {
       samples_.push_back(report::picture_for_page(picture, file.filename()));
   }
   if (!outcome.evaluation || !outcome.evaluation->mistakes || outcome.details == drawn_details_) return;
-  worst_ = report::worst_pictures(*outcome.evaluation->mistakes, *job_.dataset->find_split("val"),
-                                  class_names(job_.recipe.model.classes), job_.recipe.model.pixel_range);
+  worst_ = report::worst_pictures(*outcome.evaluation->mistakes, job_.judged(), class_names(job_.recipe.model.classes),
+                                  job_.recipe.model.pixel_range);
   drawn_details_ = outcome.details;
+}
+
+std::vector<report::Limit> RunPages::limits_of(const RunOutcome& outcome, const std::string& status) const {
+  if (!outcome.evaluation || !outcome.evaluation->mistakes) return {};
+  const ModelDescription& model = job_.recipe.model;
+  const DatasetSummary summary = summarise(*job_.dataset);
+  const auto training = std::ranges::find(summary.splits, "train", &SplitSummary::name);
+  return report::limits_of(*outcome.evaluation,
+                           {class_names(model.classes), training->objects_by_class, to_string(model.size),
+                            status == "finished" && report::is_undertrained(outcome.state.log)});
 }
 
 void RunPages::write_page(const RunOutcome& outcome, const std::string& status) const {
@@ -44,11 +54,17 @@ void RunPages::write_page(const RunOutcome& outcome, const std::string& status) 
   figures.emplace_back("steps", format_count(state.now.step));
   figures.emplace_back("time", format_seconds(state.now.seconds));
   page.figures(figures);
+  page.section("What most limits this model");
+  if (!evaluation)
+    page.paragraph("No evaluation is stored with its weights. `lanner eval RUN --report FILE.html` judges them.");
+  for (const report::Limit& limit : limits_of(outcome, status)) page.paragraph(limit.advice, limit.headline);
 
   // On a CPU the budget is by default all that is free, which would flatten the curve.
   const bool budget_binds = outcome.forecast.budget_bytes < 3 * outcome.peak_bytes;
   report::add_curves(page, state.log, budget_binds ? outcome.forecast.budget_bytes : 0);
   if (evaluation) report::add_evaluation(page, *evaluation, class_names(model.classes), worst_);
+  if (evaluation && evaluation->mistakes && status == "finished")
+    report::add_browser(page, *evaluation->mistakes, job_.judged(), class_names(model.classes), model.pixel_range);
   page.section("What the network was fed");
   page.paragraph("The run's first samples, after augmentation, with their labels. Black is padding.");
   page.gallery(samples_);
@@ -64,16 +80,6 @@ void RunPages::write_page(const RunOutcome& outcome, const std::string& status) 
   if (state.recoveries.empty()) page.paragraph("The run needed none.");
   for (const Recovery& one : state.recoveries)
     page.paragraph(one.message, fmt::format("step {}, {}:", one.step, one.kind));
-
-  if (evaluation) {
-    const auto training = std::ranges::find(summary.splits, "train", &SplitSummary::name);
-    report::add_limits(page, *evaluation,
-                       {class_names(model.classes), training->objects_by_class, to_string(model.size),
-                        status == "finished" && report::is_undertrained(state.log)});
-  } else {
-    page.section("What most limits this model");
-    page.paragraph("No evaluation is stored with its weights. `lanner eval RUN DATA --report FILE.html` judges them.");
-  }
   page.write(files_.report());
 }
 

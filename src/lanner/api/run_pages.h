@@ -2,6 +2,7 @@
 
 #include "lanner/api/released.h"
 #include "lanner/report/curves.h"
+#include "lanner/report/parts.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {
@@ -15,6 +16,8 @@ class RunPages {
 
   /// `status` is "training", or what the run ended as. Pictures are made anew only where `may_decode`.
   void refresh(const RunOutcome& outcome, const std::string& status, bool may_decode);
+  /// None without an evaluation.
+  std::vector<report::Limit> limits_of(const RunOutcome& outcome, const std::string& status) const;
 
  private:
   void draw_pictures(const RunOutcome& outcome);

@@ -18,7 +18,7 @@
 #include "lanner/inference/hardware.h"
 #include "lanner/machine/process.h"
 #include "lanner/ranks/team.h"
-#include "lanner/report/page.h"
+#include "lanner/report/browser.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {
@@ -75,11 +75,15 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   options.resources = for_this_rank(options.resources);
   const Dataset dataset = training_data(options, observer);
   lock_if_writable();
-  options = with_default_model(options, dataset, observer);
+  const std::optional<TiledDataset> tiled = tiles_for(options, dataset, observer);
+  options = with_default_model(options, tiled ? tiled->dataset : dataset, observer);
   if (saved.contains("--model") && fs::exists(files.dataset()))
     require_the_runs_masks(text_of(saved.at("--model")), dataset, files);
-  Job job = draft_job(options, dataset, observer);
-  const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
+  Job job = draft_job(options, tiled ? tiled->dataset : dataset, observer);
+  if (tiled) job.tiles = &tiled->validation;
+  DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
+  record.sources.push_back(fs::absolute(options.data));
+  for (const fs::path& data : options.more_data) record.sources.push_back(fs::absolute(data));
   if (lanner_wrote(files.recipe())) {
     const bool extended = compare_recipes(read_options_file(files.recipe()), saved_options(job.recipe, options.load),
                                           options.extend, files.recipe());
@@ -104,6 +108,7 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
 
   invocation.on_planned = [&](const Plan& plan, const Forecast& forecast) {
     observer.log(describe(PlanReport{job.recipe, plan, forecast}));
+    if (saved.empty()) warn_of_too_little_time({job.recipe, plan, forecast}, observer);
     remove_output(files.summary());
     record.write(files.dataset());
     write_options_file(files.recipe(), saved_options(job.recipe, options.load));
@@ -111,6 +116,10 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   RunPages pages(job, files, diagnostics, observer);
   invocation.on_change = [&](const RunOutcome& so_far, bool idle) { pages.refresh(so_far, "training", idle); };
   invocation.page_script_bytes = report::Page::script_bytes();
+  if (job.validation() != nullptr) {
+    invocation.closing_seconds = report::browser_seconds(job.judged());
+    invocation.closing_bytes = std::min(report::most_browser_bytes, 64 * kibibyte * std::ssize(job.judged().images));
+  }
   RunOutcome outcome;
   try {
     run_job(job, invocation, observer, outcome);
@@ -128,6 +137,8 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   TrainReport finished = report;
   finished.status = "finished";
   if (team.leads()) {
+    for (const auto& [code, headline, advice] : pages.limits_of(outcome, finished.status))
+      finished.limits.push_back({{"code", code}, {"headline", headline}, {"advice", advice}});
     pages.refresh(outcome, finished.status, true);
     write_summary(files, finished, diagnostics);
   }

@@ -27,6 +27,7 @@ struct TrainReport {
   Json recoveries = Json::array();
   Json metrics = Json::object();  ///< of the best weights; empty if the run has not been evaluated
   Json details = Json::object();
+  Json limits = Json::array();  ///< what most limits the model, the gravest first
 };
 
 Json report_json(const TrainReport& report);

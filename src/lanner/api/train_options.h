@@ -39,6 +39,7 @@ struct RecipeOptions {
   std::optional<int> head_width;
   std::optional<int> trained_blocks;
   std::optional<Batching> batching;
+  std::optional<int> tile;  ///< 0 for whole images
 };
 
 struct TrainOptions {

@@ -40,7 +40,7 @@ void add_pairs(std::string_view text, OptionMap& pairs) {
 
 Json option_json(const Option& option) {
   constexpr std::array type_names{"text", "flag",  "integer", "number", "amount", "keyword",
-                                  "path", "paths", "list",    "names",  "map"};
+                                  "path", "paths", "list",    "names",  "map",    "scores"};
   return {{"name", option.name},
           {"value", option.value_name},
           {"help", option.help},

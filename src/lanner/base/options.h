@@ -36,6 +36,7 @@ enum class OptionType : uint8_t {
   list,   ///< of keywords or numbers
   names,  ///< a list of any texts, or a file of them
   map,
+  scores,  ///< a number, or a number for each of some names
 };
 
 /// One thing that a command accepts: {"--out", "DIR", "..."}, a flag {"--strict", "", "..."}, or {"DATA", "", "..."}.

@@ -55,6 +55,10 @@ bool has_lanners_form(const fs::path& extension, std::string_view bytes) {
   if (extension == ".html" || extension == ".htm")
     return has_all(start, {R"(content="default-src 'none'; img-src data:;)", R"(<meta name="format-version")"});
   if (extension == ".json") {
+    // A copy with someone's decisions in it is theirs.
+    if (start.starts_with("{\n  \"format_version\": ") &&
+        (has_all(start, {"\n  \"suspects\": ["}) || has_all(start, {"\n  \"to_label\": ["})))
+      return !has_all(bytes, {R"("accepted":)"});
     const bool is_list = start.starts_with("[\n{\"file\":") || start.starts_with("[\n {\"file\":");
     return (is_list && has_all(bytes.substr(0, 1 << 16), {R"(,"class_id":)"})) || bytes == "[\n]\n" ||
            (start.starts_with("{\n \"classes\": [") &&

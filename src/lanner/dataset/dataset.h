@@ -28,6 +28,7 @@ struct LabelledImage {
   uint64_t content_hash = 0;  ///< of the file's bytes
   uint64_t scene = 0;         ///< the same for images that are near-duplicates; 0 for one that has none
   int position = 0;           ///< in the order of the label files, whatever the splits
+  std::string id;             ///< in a COCO file; empty in other formats
 };
 
 /// A file's `content_hash`, from its SHA-256 in hexadecimal.

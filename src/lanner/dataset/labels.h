@@ -53,6 +53,7 @@ struct ImageRecord {
   const Notation* notation = nullptr;  ///< static; a reader may leave it to be its format's
   int part = 0;                        ///< which of several DATA it is from
   int position = 0;                    ///< among the records as they were read, before lists of splits ordered them
+  std::string id;                      ///< see LabelledImage
 
   Place place_at(int label_position) const;
 };

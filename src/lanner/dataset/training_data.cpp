@@ -202,6 +202,21 @@ void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& ob
   dataset.splits.insert(train + 1, std::move(val));
 }
 
+std::vector<int> folds_of(const std::vector<LabelledImage>& images, int count, uint64_t seed) {
+  std::vector<Group> groups = shuffled_groups(images, seed, 0);
+  if (const Group largest = std::ranges::max(groups, {}, &Group::size); largest.size() * count > images.size())
+    groups = shuffled_groups(images, seed, images[largest[0]].scene);
+  std::ranges::stable_sort(groups, std::greater(), &Group::size);
+  std::vector<int> folds(images.size());
+  std::vector<size_t> sizes(count);
+  for (const Group& group : groups) {
+    const auto smallest = std::ranges::min_element(sizes);
+    for (const size_t image : group) folds[image] = static_cast<int>(smallest - sizes.begin());
+    *smallest += group.size();
+  }
+  return folds;
+}
+
 void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer& observer) {
   Diagnostic diagnostic{.code = "small-objects", .severity = Severity::warning, .count = 0};
   int64_t total = 0;
@@ -220,7 +235,8 @@ void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer
   if (diagnostic.count == 0) return;
   diagnostic.message = fmt::format("at size {}, a side is under {} pixels in {} of {}", long_side, smallest_side,
                                    format_count(diagnostic.count), count_of(total, "training object"));
-  diagnostic.help = "objects this small are seldom found: if they matter, raise --size or cut the images into tiles";
+  diagnostic.help =
+      "objects this small are seldom found: if they matter, raise --size, or train on parts of the images with --tile";
   observer.diagnostic(diagnostic);
 }
 
@@ -236,7 +252,7 @@ void warn_of_crowded_images(const Dataset& dataset, int64_t most_objects, const 
   diagnostic.message =
       fmt::format("{} learns from and finds at most {} objects in an image, and {} more", model, most_objects,
                   count_of(diagnostic.count, "training image has", "training images have"));
-  diagnostic.help = "if such images are common, cut them into tiles, or choose another --model";
+  diagnostic.help = "if such images are common, train on parts of them with --tile, or choose another --model";
   observer.diagnostic(diagnostic);
 }
 

@@ -14,6 +14,10 @@ namespace lanner {
 void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer,
                              const std::function<bool(const LabelledImage&)>& was_set_aside = nullptr);
 
+/// A fold for each image, from 0 to under `count`. Images stay together as they do for a validation split, unless they
+/// are one scene that would fill more than a fold.
+std::vector<int> folds_of(const std::vector<LabelledImage>& images, int count, uint64_t seed);
+
 /// Warns of training objects under 4 pixels a side once their image's long side is `long_side`.
 void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer& observer);
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "lanner/export/recorder.h"
+#include "lanner/ops/execution.h"
 
 // Old runtimes compare, clamp and reduce only floats, so those go through floats. They hold whole numbers up to 2^24.
 
@@ -168,6 +169,7 @@ Values lower_masked_fill(const Call& call) {
 }
 
 Values lower_topk(const Call& call) {
+  TORCH_CHECK(!call.graph.has_fixed_shapes || call.integer(1) <= most_ranked, "a TopK is too long for TensorRT");
   const Value best =
       call.graph.add("TopK", {call.input(), call.graph.ints({call.integer(1)})}, {{"axis", call.axis(2)}});
   return {best, {best.node, 1}};

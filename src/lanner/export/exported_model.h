@@ -28,11 +28,14 @@ class ExportedModel final : public Predictor {
 
   /// The size to which a client brings an image. For the standard profile, that is its own.
   Size client_size(Size image) const;
-  /// In the pixels of an 8-bit RGB picture, which for a raw file fits its canvas. Labels are class indices.
+  /// In the pixels of an 8-bit RGB picture, which fits the file's canvas if it has one. Labels are class indices.
   exporting::Rows rows_in(const cv::Mat& picture, int64_t detection_limit = 0) const;
+  /// The same for up to a batch of pictures, in one run.
+  std::vector<exporting::Rows> rows_in_each(std::span<const cv::Mat> pictures, int64_t detection_limit = 0) const;
 
  private:
-  std::vector<Instance> found_in(const cv::Mat& picture, Size image, const DetectOptions& options) const;
+  std::vector<Instance> found_in(const exporting::Rows& rows, const cv::Mat& picture, Size image,
+                                 const DetectOptions& options) const;
 
   std::unique_ptr<exporting::Session> session_;
   ModelDescription description_;

@@ -1,5 +1,6 @@
 #include "lanner/export/exporter.h"
 
+#include <ATen/ops/stack.h>
 #include <fmt/format.h>
 
 #include "lanner/base/json.h"
@@ -15,10 +16,9 @@ namespace {
 
 constexpr Execution for_recording{.fixed_calls = true};
 
-ImageBatch stand_in(Size canvas) {
-  ImageBatch images = batch_of(cv::Mat(canvas.height, canvas.width, CV_8UC3, cv::Scalar::all(128)), canvas);
-  images.pixels = images.pixels.to(at::kFloat);
-  return images;
+ImageBatch stand_in(Size canvas, int count = 1) {
+  const ImageBatch one = batch_of(cv::Mat(canvas.height, canvas.width, CV_8UC3, cv::Scalar::all(128)), canvas);
+  return {one.pixels.to(at::kFloat).repeat({count, 1, 1, 1}), one.extents.repeat({count, 1})};
 }
 
 /// Records the model on one canvas, after the prologue, and keeps the rows that are in use.
@@ -91,20 +91,66 @@ Graph raw_graph(const OneStage& model, Size canvas) {
   return graph;
 }
 
+Graph fixed_graph(const Detector& model, Resize resize, const ExportForm& form) {
+  Graph graph{.has_fixed_shapes = true};
+  const auto [pixels, extents] = add_fixed_prologue(graph, form, resize);
+  ImageBatch images = stand_in(form.canvas, form.batch);
+  images.detection_limit = form.most_detections;
+  std::vector<std::pair<Tensor, Value>> inputs{{images.pixels, pixels}};
+  if (extents) inputs.emplace_back(images.extents, *extents);
+  const std::vector<Value> values = record(graph, inputs, [&] {
+    const Detections detections = model.detect(images, {.fixed_calls = true, .fixed_shapes = true});
+    std::vector<Rows> each;
+    for (int image = 0; image < form.batch; ++image)
+      each.push_back(padded_rows(detections, images, upload<float>({1, 1, 1, 1}, at::kCPU), row_options(form), image));
+    const auto stacked = [&](Tensor Rows::* field) {
+      std::vector<Tensor> parts;
+      for (const Rows& rows : each) parts.push_back(rows.*field);
+      return at::stack(parts);
+    };
+    std::vector<Tensor> results;
+    const auto give = [&](const char* name, const Tensor& tensor) {
+      graph.outputs.push_back({name, {}, tensor.scalar_type(), {tensor.sizes().begin(), tensor.sizes().end()}});
+      results.push_back(tensor);
+    };
+    give("boxes", stacked(&Rows::boxes));
+    give("scores", stacked(&Rows::scores));
+    give("labels", stacked(&Rows::labels).to(at::kInt));
+    give("count", detections.counts.clamp_max(each[0].scores.size(0)).to(at::kInt));
+    if (each[0].masks.defined()) give("masks", stacked(&Rows::masks));
+    return results;
+  });
+  for (size_t i = 0; i < values.size(); ++i) graph.outputs[i].value = values[i];
+  return graph;
+}
+
 }  // namespace
+
+Graph graph_of(const Detector& model, SizeRule size, const ExportForm& form, const Observer& observer) {
+  if (form.profile == Profile::raw) return raw_graph(dynamic_cast<const OneStage&>(model), form.canvas);
+  if (form.profile == Profile::fixed) return fixed_graph(model, size.resize, form);
+  return whole_graph(model, size, form, observer);
+}
+
+Metadata file_metadata(const Detector& model, const ModelDescription& description, const ExportForm& form) {
+  Metadata metadata = metadata_of(description);
+  metadata["profile"] = profile_names.at(static_cast<size_t>(form.profile));
+  metadata["precision"] = file_precision_names.at(static_cast<size_t>(form.precision));
+  metadata["classes"] = json_text(class_names(description.classes), -1);
+  metadata["score_threshold"] = json_text(description.score_threshold.value_or(usual_threshold));
+  metadata["class_thresholds"] = json_text(thresholds_by_class(description), -1);
+  if (has_one_canvas(form.profile)) metadata["resize"] = description.size.resize == Resize::stretch ? "stretch" : "fit";
+  if (form.profile == Profile::raw)
+    metadata["padding"] = json_text(padding_rgb(dynamic_cast<const OneStage&>(model).pixel_scaling()), -1);
+  return metadata;
+}
+
 }  // namespace exporting
 
 std::string export_onnx(const Detector& model, const ModelDescription& description, const ExportForm& form,
                         const Observer& observer) {
-  Metadata metadata = metadata_of(description);
-  metadata["profile"] = profile_names.at(static_cast<size_t>(form.profile));
-  metadata["classes"] = json_text(class_names(description.classes), -1);
-  if (form.profile != Profile::raw) {
-    return exporting::onnx_bytes(exporting::whole_graph(model, description.size, form, observer), form.opset, metadata);
-  }
-  const auto& network = dynamic_cast<const OneStage&>(model);
-  metadata["padding"] = json_text(padding_rgb(network.pixel_scaling()), -1);
-  return exporting::onnx_bytes(exporting::raw_graph(network, form.canvas), form.opset, metadata);
+  return exporting::onnx_bytes(exporting::graph_of(model, description.size, form, observer), form.opset,
+                               exporting::file_metadata(model, description, form));
 }
 
 }  // namespace lanner

@@ -30,7 +30,11 @@ Value looked_up(Graph& graph, const std::vector<Tensor>& constants, Value choice
 }  // namespace
 
 Value Graph::add(std::string type, std::vector<Value> inputs, Attributes attributes) {
-  nodes.push_back({std::move(type), std::move(inputs), std::move(attributes)});
+  return add({std::move(type), std::move(inputs), std::move(attributes)});
+}
+
+Value Graph::add(Node node) {
+  nodes.push_back(std::move(node));
   return {static_cast<int>(nodes.size()) - 1};
 }
 
@@ -75,6 +79,31 @@ Value Graph::transpose(Value value, Ints order) {
   return std::ranges::is_sorted(order) ? value : add("Transpose", {value}, {{"perm", std::move(order)}});
 }
 
+std::vector<bool> used_nodes(const Graph& graph) {
+  std::vector<bool> used(graph.nodes.size());
+  for (const Port& output : graph.outputs) used[output.value.node] = true;
+  for (size_t i = used.size(); i-- > 0;) {
+    for (const Value input : graph.nodes[i].inputs) used[input.node] = used[input.node] || used[i];
+  }
+  return used;
+}
+
+Graph rewritten(const Graph& graph, const std::function<Value(Graph&, Node, int)>& rewrite) {
+  Graph result{.input = graph.input, .outputs = graph.outputs, .has_fixed_shapes = graph.has_fixed_shapes};
+  const std::vector<bool> used = used_nodes(graph);
+  std::vector<int> places(used.size());
+  const auto moved = [&](Value value) { return Value{places.at(value.node), value.output}; };
+  for (int i = 0; i < std::ssize(used); ++i) {
+    if (!used[i]) continue;
+    Node node = graph.nodes[i];
+    std::ranges::transform(node.inputs, node.inputs.begin(), moved);
+    places[i] = rewrite(result, std::move(node), i).node;
+  }
+  result.input.value = moved(result.input.value);
+  for (Port& output : result.outputs) output.value = moved(output.value);
+  return result;
+}
+
 void Variants::add(const Graph& graph) {
   if (count_ == 0) first_ = graph;
   TORCH_CHECK(graph.nodes.size() == first_.nodes.size(), "the model makes other calls on another canvas");
@@ -91,23 +120,22 @@ void Variants::add(const Graph& graph) {
 }
 
 Graph Variants::merged(Value choice) const {
-  Graph graph{.input = first_.input, .outputs = first_.outputs};
-  std::vector<int> places;
-  const auto moved = [&](Value value) { return Value{places.at(value.node), value.output}; };
-  for (Node node : first_.nodes) {
-    if (const auto found = differing_.find(places.size()); found != differing_.end()) {
+  // As an output for now, since nothing uses the choice yet.
+  Graph usual = first_;
+  usual.outputs.push_back({.value = choice});
+  Value own_choice;
+  Graph all = rewritten(usual, [&](Graph& graph, Node node, int index) {
+    if (const auto found = differing_.find(index); found != differing_.end()) {
       std::vector<Tensor> constants = found->second;
       constants.resize(count_, node.constant);
-      places.push_back(looked_up(graph, constants, moved(choice)).node);
-      continue;
+      return looked_up(graph, constants, own_choice);
     }
-    std::ranges::transform(node.inputs, node.inputs.begin(), moved);
-    places.push_back(static_cast<int>(graph.nodes.size()));
-    graph.nodes.push_back(std::move(node));
-  }
-  graph.input.value = moved(graph.input.value);
-  for (Port& output : graph.outputs) output.value = moved(output.value);
-  return graph;
+    const Value value = graph.add(std::move(node));
+    if (index == choice.node) own_choice = value;
+    return value;
+  });
+  all.outputs.pop_back();
+  return all;
 }
 
 }  // namespace lanner::exporting

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <variant>
@@ -42,8 +43,10 @@ struct Graph {
   std::vector<Node> nodes;
   Port input;
   std::vector<Port> outputs;
+  bool has_fixed_shapes = false;  ///< so no rule may add a node whose shape depends on values
 
   Value add(std::string type, std::vector<Value> inputs, Attributes attributes = {});
+  Value add(Node node);
   Value constant(const Tensor& tensor);
   Value ints(const Ints& values);
   Value floats(const std::vector<float>& values);
@@ -62,6 +65,13 @@ struct Graph {
   /// Two in a row become one, or none.
   Value transpose(Value value, Ints order);
 };
+
+/// For each node, whether an output depends on it.
+std::vector<bool> used_nodes(const Graph& graph);
+
+/// Builds a graph anew, a node at a time. `rewrite` gets each used node, with its inputs already in the new graph, and
+/// its old number. It adds what stands for that node.
+Graph rewritten(const Graph& graph, const std::function<Value(Graph&, Node, int)>& rewrite);
 
 /// ONNX's number for the type.
 int onnx_type(at::ScalarType type);

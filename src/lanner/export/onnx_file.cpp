@@ -41,15 +41,6 @@ void add_attributes(const Attributes& attributes, onnx::NodeProto& node) {
   }
 }
 
-std::vector<bool> used_nodes(const Graph& graph) {
-  std::vector<bool> used(graph.nodes.size());
-  for (const Port& output : graph.outputs) used[output.value.node] = true;
-  for (size_t i = used.size(); i-- > 0;) {
-    for (const Value input : graph.nodes[i].inputs) used[input.node] = used[input.node] || used[i];
-  }
-  return used;
-}
-
 class Initialisers {
  public:
   explicit Initialisers(onnx::GraphProto& graph) : graph_(graph) {}
@@ -87,10 +78,11 @@ Attributes upgraded(Attributes attributes, int opset, onnx::NodeProto& node, Ini
 }  // namespace
 
 int onnx_type(at::ScalarType type) {
-  static const std::map<at::ScalarType, int> types{{at::kFloat, onnx::TensorProto::FLOAT},
-                                                   {at::kLong, onnx::TensorProto::INT64},
-                                                   {at::kByte, onnx::TensorProto::UINT8},
-                                                   {at::kBool, onnx::TensorProto::BOOL}};
+  static const std::map<at::ScalarType, int> types{
+      {at::kFloat, onnx::TensorProto::FLOAT},  {at::kLong, onnx::TensorProto::INT64},
+      {at::kHalf, onnx::TensorProto::FLOAT16}, {at::kInt, onnx::TensorProto::INT32},
+      {at::kChar, onnx::TensorProto::INT8},    {at::kByte, onnx::TensorProto::UINT8},
+      {at::kBool, onnx::TensorProto::BOOL}};
   return types.at(type);
 }
 

@@ -1,5 +1,8 @@
 #include "lanner/export/prologue.h"
 
+#include <ATen/ops/arange.h>
+#include <ATen/ops/linspace.h>
+
 #include <numbers>
 
 #include "lanner/imaging/stretch.h"
@@ -124,7 +127,9 @@ Prologue add_prologue(Graph& graph, Profile profile, SizeRule rule) {
   const Value room = graph.add("Sub", {graph.constant(upload(canvases, at::kCPU, {-1, 2})), extent});
   const Value too_small =
       graph.cast(graph.add("Less", {graph.reduce("ReduceMin", room, {1}), graph.number(0)}), at::kFloat);
-  const Value number = graph.add("ArgMin", {too_small}, {{"axis", 0}, {"keepdims", 0}});
+  // With no two alike, since runtimes differ in which of those they take.
+  const Value places = graph.constant(at::linspace(0, 0.5, std::ssize(canvases) / 2, at::kFloat));
+  const Value number = graph.add("ArgMin", {graph.add("Add", {too_small, places})}, {{"axis", 0}, {"keepdims", 0}});
   const Value pads =
       graph.concat({graph.ints({0, 0, 0}), graph.cast(graph.gather(room, 0, number), at::kLong), graph.ints({0})});
   const Value pixels = graph.add("Pad", {resized_image(graph, image, sides, extent, scale), pads});
@@ -132,6 +137,30 @@ Prologue add_prologue(Graph& graph, Profile profile, SizeRule rule) {
   const auto for_box = [&](Value pair) { return graph.gather(pair, 0, graph.ints({1, 0, 1, 0})); };
   return {graph.unsqueeze(pixels, 0), graph.unsqueeze(graph.gather(extent, 0, graph.ints({1, 0})), 0), number,
           for_box(sides), for_box(graph.add("Div", {sides, extent}))};
+}
+
+std::pair<Value, std::optional<Value>> add_fixed_prologue(Graph& graph, const ExportForm& form, Resize resize) {
+  const auto [width, height] = form.canvas;
+  graph.input = {"images", graph.add("", {}), at::kFloat, {form.batch, 3, height, width}};
+  const Value input = graph.input.value;
+  if (resize == Resize::stretch) return {graph.transpose(input, {0, 2, 3, 1}), std::nullopt};
+
+  // A picture ends at its last line that is not all padding. The model was trained with black beyond that.
+  const Value gaps =
+      graph.reduce("ReduceMax", graph.add("Abs", {graph.add("Sub", {input, graph.number(fixed_padding)})}), {1});
+  const auto along = [&](int64_t other_axis, int64_t side, const Ints& shape) {
+    const Value numbers = graph.constant(at::arange(1, side + 1, at::kFloat).unsqueeze(0));
+    const Value is_used = graph.add("Greater", {graph.reduce("ReduceMax", gaps, {other_axis}), graph.number(0.25)});
+    const Value last =
+        graph.add("ReduceMax", {graph.add("Mul", {graph.cast(is_used, at::kFloat), numbers})}, {{"axes", Ints{1}}});
+    const Value covered =
+        graph.cast(graph.add("Less", {numbers, graph.add("Add", {last, graph.number(0.5)})}), at::kFloat);
+    return std::pair{larger(graph, last, 1), graph.reshape(covered, shape)};
+  };
+  const auto [across, columns] = along(1, width, {form.batch, 1, 1, width});
+  const auto [down, rows] = along(2, height, {form.batch, 1, height, 1});
+  return {graph.transpose(graph.add("Mul", {graph.add("Mul", {input, columns}), rows}), {0, 2, 3, 1}),
+          graph.concat({across, down}, 1)};
 }
 
 }  // namespace lanner::exporting

@@ -15,7 +15,11 @@ struct Prologue {
   Value image_from_canvas;  ///< [4]: the scales for a box
 };
 
-/// Also sets the graph's input. The profile is not raw.
+/// Also sets the graph's input. The profile is standard or epd.
 Prologue add_prologue(Graph& graph, Profile profile, SizeRule rule);
+
+/// The fixed profile's input, as an ImageBatch's pixels and extents. Stretched pictures fill the canvas, so for them
+/// the extents are no value but a constant.
+std::pair<Value, std::optional<Value>> add_fixed_prologue(Graph& graph, const ExportForm& form, Resize resize);
 
 }  // namespace lanner::exporting

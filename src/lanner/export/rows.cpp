@@ -72,20 +72,20 @@ std::pair<Tensor, Tensor> outline_along(const Gaps& along, const Gaps& across, c
 }  // namespace
 
 Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas,
-                 const RowOptions& options) {
+                 const RowOptions& options, int64_t image) {
   const int64_t count = std::min(detections.scores.size(1), options.most > 0 ? options.most : INT64_MAX);
-  const auto first = [&](const Tensor& values) { return values[0].narrow(0, 0, count); };
+  const auto first = [&](const Tensor& values) { return values[image].narrow(0, 0, count); };
   Rows rows{first(detections.boxes), first(detections.class_indices), first(detections.scores)};
   const MaskSource& masks = detections.masks;
   if (!masks.maps) return rows;
-  rows.masks = masks.maps(0, 0, count);
+  rows.masks = masks.maps(image, 0, count);
   if (masks.frames.is_same(detections.boxes)) return rows;
 
   const MapAxis across = map_axis(rows.masks, first(masks.frames), 0);
   const MapAxis down = map_axis(rows.masks, first(masks.frames), 1);
   if (masks.gives_boxes) {
-    const Gaps columns = gaps_along(across, images.extents[0].narrow(0, 0, 1), image_from_canvas.narrow(0, 0, 1));
-    const Gaps lines = gaps_along(down, images.extents[0].narrow(0, 1, 1), image_from_canvas.narrow(0, 1, 1));
+    const Gaps columns = gaps_along(across, images.extents[image].narrow(0, 0, 1), image_from_canvas.narrow(0, 0, 1));
+    const Gaps lines = gaps_along(down, images.extents[image].narrow(0, 1, 1), image_from_canvas.narrow(0, 1, 1));
     const auto [left, right] = outline_along(columns, lines, rows.masks);
     const auto [top, bottom] = outline_along(lines, columns, rows.masks.movedim(1, 2));
     const Tensor is_empty = left.ge(right).unsqueeze(1);

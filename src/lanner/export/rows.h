@@ -24,10 +24,10 @@ inline RowOptions row_options(const ExportForm& form) {
   return {form.most_detections, form.profile == Profile::epd ? epd::mask_side : RowOptions().mask_side};
 }
 
-/// All the rows of the first image, used or not, in canvas pixels. This is recorded.
+/// All the rows of one image, used or not, in canvas pixels. This is recorded.
 /// image_from_canvas: [4], the scales for a box.
 Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas,
-                 const RowOptions& options);
+                 const RowOptions& options, int64_t image = 0);
 
 /// Only the used rows, with their boxes stretched from the image's extent to `size`.
 Rows used_rows(const Detections& detections, const ImageBatch& images, const RowOptions& options, Size size);

@@ -61,13 +61,16 @@ std::map<std::string, Tensor> Session::run(const Tensor& input) const {
     const std::vector<std::string> names = runtime_->session.GetOutputNames();
     std::vector<const char*> output_names;
     for (const std::string& name : names) output_names.push_back(name.c_str());
-    const char* input_name = "image";
+    const std::string own_name = runtime_->session.GetInputNames().at(0);
+    const char* input_name = own_name.c_str();
     std::map<std::string, Tensor> outputs;
     for (const Ort::Value& output :
          runtime_->session.Run({}, &input_name, &value, 1, output_names.data(), names.size())) {
       const auto info = output.GetTensorTypeAndShapeInfo();
-      const Tensor tensor =
-          at::empty(info.GetShape(), info.GetElementType() == onnx_type(at::kLong) ? at::kLong : at::kFloat);
+      const int type = info.GetElementType();
+      const Tensor tensor = at::empty(info.GetShape(), type == onnx_type(at::kLong)  ? at::kLong
+                                                       : type == onnx_type(at::kInt) ? at::kInt
+                                                                                     : at::kFloat);
       std::copy_n(static_cast<const char*>(output.GetTensorRawData()),
                   std::min(tensor.nbytes(), output.GetTensorSizeInBytes()), static_cast<char*>(tensor.data_ptr()));
       outputs.emplace(names[outputs.size()], tensor);

@@ -2,7 +2,8 @@
 
 #include <opencv2/imgproc.hpp>
 
-#include "lanner/export/rows.h"
+#include "lanner/base/stopwatch.h"
+#include "lanner/export/client.h"
 
 namespace lanner {
 namespace {
@@ -56,23 +57,39 @@ void match_rows(const Rows& own, const Rows& other, bool blank, double scale, Ag
   }
 }
 
+/// A fixed file suppresses among only its best candidates, so it may lack the model's last rows. Takes those away.
+void drop_last_rows(Rows& wanted, const Rows& found, const ModelDescription& model, Agreement& agreement) {
+  if (found.scores.size(0) == 0) return;
+  const auto kept = wanted.scores.gt(found.scores[-1] - 1e-4).sum().item<int64_t>();
+  const std::vector<double> thresholds = thresholds_by_class(model);
+  for (int64_t row = kept; row < wanted.scores.size(0); ++row)
+    agreement.crowded_out +=
+        wanted.scores[row].item<double>() > thresholds.at(wanted.labels[row].item<int64_t>()) + 0.01 ? 1 : 0;
+  for (Tensor* values : {&wanted.boxes, &wanted.labels, &wanted.scores}) *values = values->narrow(0, 0, kept);
+}
+
 /// The model sees the picture at the network's size. A file that resizes gets it with each pixel doubled, so that its
 /// own resizing is tested, and must arrive at the same pixels.
 void compare_on(const cv::Mat& picture, bool blank, const ExportedModel& file, const Detector& model,
                 const ExportForm& form, Agreement& agreement) {
-  const bool raw = form.profile == Profile::raw;
+  const bool as_given = has_one_canvas(form.profile);
   const SizeRule rule = file.description().size;
-  const Size size = raw ? file.client_size({picture.cols, picture.rows}) : resized({picture.cols, picture.rows}, rule);
-  const int scale = raw ? 1 : 2;
+  const Size size =
+      as_given ? file.client_size({picture.cols, picture.rows}) : resized({picture.cols, picture.rows}, rule);
+  const int scale = as_given ? 1 : 2;
   cv::Mat seen, given;
   cv::resize(picture, seen, {size.width, size.height}, 0, 0, cv::INTER_AREA);
   cv::resize(seen, given, {}, scale, scale, cv::INTER_NEAREST);
 
-  ImageBatch images = exporting::batch_of(seen, raw ? form.canvas : canvas_for(size, rule));
+  ImageBatch images = exporting::batch_of(seen, as_given ? form.canvas : canvas_for(size, rule));
   images.detection_limit = form.most_detections;
   Rows wanted =
       exporting::used_rows(model.detect(images, {}), images, exporting::row_options(form), {given.cols, given.rows});
-  Rows found = file.rows_in(given);
+  // Last in a batch of other pictures, none of which may change its result.
+  std::vector<cv::Mat> batch(form.batch - 1, cv::Mat(~given).rowRange(0, (given.rows + 1) / 2));
+  batch.push_back(given);
+  Rows found = file.rows_in_each(batch).back();
+  if (form.profile == Profile::fixed) drop_last_rows(wanted, found, file.description(), agreement);
   for (Rows* rows : {&wanted, &found}) {
     for (Tensor* values : {&rows->boxes, &rows->labels, &rows->scores}) *values = download(*values);
   }
@@ -82,6 +99,22 @@ void compare_on(const cv::Mat& picture, bool blank, const ExportedModel& file, c
 }
 
 }  // namespace
+
+double image_seconds(const ExportedModel& file, const ExportForm& form) {
+  const SizeRule rule = file.description().size;
+  const Size size = file.client_size(resized({640, 480}, rule));
+  cv::Mat picture;
+  cv::resize(drawing(), picture, {size.width, size.height});
+  const std::vector batch(form.batch, picture);
+  std::vector<double> seconds;
+  for (const Stopwatch all; seconds.size() < 2 || (seconds.size() < 15 && all.seconds() < 0.5);) {
+    const Stopwatch watch;
+    file.rows_in_each(batch);
+    seconds.push_back(watch.seconds() / form.batch);
+  }
+  std::ranges::sort(seconds);
+  return seconds[(seconds.size() - 1) / 2];
+}
 
 Agreement verify_export(const ExportedModel& file, const Detector& model, const ExportForm& form,
                         std::span<const ImageFile> images, const Observer& observer) {

@@ -44,4 +44,7 @@ struct Instance {
   const Rle* rle() const { return std::get_if<Rle>(&mask); }
 };
 
+/// The least score that counts where a model stores no threshold of its own.
+constexpr double usual_threshold = 0.5;
+
 }  // namespace lanner

@@ -19,6 +19,8 @@ std::vector<int> tile_starts(int length, int side) {
   return starts;
 }
 
+float margin_of(int side) { return std::max(2.0F, static_cast<float>(side) / 50); }
+
 /// Whether it reaches an edge of its view that is not the image's.
 bool is_cut(const TileDetection& one, const Box& whole, float margin) {
   const Box& box = one.box;
@@ -57,6 +59,8 @@ std::vector<Box> tiles_of(Size image, int side) {
   return tiles;
 }
 
+float longest_in_a_tile(int side) { return static_cast<float>(side) / overlap_parts - 2 * margin_of(side); }
+
 TileDetection in_image(TileDetection detection, Size image) {
   const Box& view = detection.view;
   detection.box = Affine{1, 1, view.x1, view.y1} * detection.box;
@@ -67,10 +71,9 @@ TileDetection in_image(TileDetection detection, Size image) {
 
 std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Size image, int side) {
   const Box whole{0, 0, static_cast<float>(image.width), static_cast<float>(image.height)};
-  const float margin = std::max(2.0F, static_cast<float>(side) / 50);
-  const float always_whole = static_cast<float>(side) / overlap_parts - 2 * margin;
+  const float margin = margin_of(side);
   std::erase_if(detections, [&](const TileDetection& one) {
-    return one.view == whole && std::max(one.box.width(), one.box.height()) < always_whole;
+    return one.view == whole && std::max(one.box.width(), one.box.height()) < longest_in_a_tile(side);
   });
   // Whole objects in tiles come first, since those are seen in the most detail, and pieces last.
   const auto standing = [&](const TileDetection& one) {
@@ -110,6 +113,17 @@ std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Si
   }
   std::ranges::stable_sort(kept, std::greater(), &TileDetection::score);
   return kept;
+}
+
+std::vector<Instance> merged_views(std::vector<TileDetection> detections, Size image, int side,
+                                   int64_t detection_limit) {
+  std::ranges::stable_sort(detections, std::greater(), &TileDetection::score);
+  detections.resize(std::min<size_t>(detections.size(), std::max<int64_t>(15'000, 3 * detection_limit)));
+  for (TileDetection& one : detections) one = in_image(std::move(one), image);
+  std::vector<Instance> merged;
+  for (TileDetection& one : merge_tiles(std::move(detections), image, side))
+    merged.push_back(std::move(static_cast<Instance&>(one)));
+  return merged;
 }
 
 }  // namespace lanner

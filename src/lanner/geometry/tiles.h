@@ -10,6 +10,9 @@ namespace lanner {
 /// is no larger is its only tile.
 std::vector<Box> tiles_of(Size image, int side);
 
+/// An object with no longer side lies whole in some tile. A larger one is also looked for in the whole image.
+float longest_in_a_tile(int side);
+
 /// A detection in one view of an image: a tile, or all of it. Everything is in the image's pixels.
 struct TileDetection : Instance {
   Box view;
@@ -21,5 +24,10 @@ TileDetection in_image(TileDetection detection, Size image);
 /// One for each object, best first. An object is taken from a view that shows all of it, or else is joined from its
 /// pieces. The whole image counts only for objects that are too large for the tiles' overlap.
 std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Size image, int side);
+
+/// One image's detections from those of its views, in those views' own pixels; best first. Only the best 15,000 take
+/// part, or three times `detection_limit`, since each is compared with all the others.
+std::vector<Instance> merged_views(std::vector<TileDetection> detections, Size image, int side,
+                                   int64_t detection_limit);
 
 }  // namespace lanner

@@ -17,6 +17,23 @@ constexpr double affine_zoom = 0.5;
 constexpr double affine_shift = 0.1;  ///< of the canvas
 constexpr double largest_turn = 20 * std::numbers::pi / 180;
 
+/// One of the eight ways to lay a picture down: its axes are swapped first.
+struct Facing {
+  bool mirrored = false;
+  bool upside_down = false;
+  bool transposed = false;
+
+  Facing(const Augmentations& on, bool is_mirrored, Random random) {
+    const bool flipped = random.chance(0.5) && on.vflip;
+    const int64_t turns = on.rot90 ? random.below(4) : 0;
+    mirrored = is_mirrored != (turns == 1 || turns == 2);
+    upside_down = flipped != (turns >= 2);
+    transposed = turns % 2 == 1;
+  }
+
+  Size turned(Size size) const { return transposed ? Size{size.height, size.width} : size; }
+};
+
 /// Every draw is made whatever is switched on, so that one augmentation does not change another.
 struct Warp {
   bool mirrored = false;
@@ -50,10 +67,13 @@ Size scaled(Size size, Point factor) {
           std::max(1, static_cast<int>(std::lround(size.height * factor.y)))};
 }
 
-/// Stretches an image to `size`, with the top left corner of the result at `corner`.
-Affine laid_at(Point corner, Size size, Size image, bool mirrored) {
-  return Affine{mirrored ? -1.0 : 1.0, 1, corner.x + (mirrored ? size.width : 0), corner.y} *
-         Affine::stretch(size, image);
+/// Stretches the turned image to `size`, with the top left corner of the result at `corner`.
+Affine laid_at(Point corner, Size size, Size image, Facing facing) {
+  const Affine map =
+      Affine{facing.mirrored ? -1.0 : 1.0, facing.upside_down ? -1.0 : 1.0,
+             corner.x + (facing.mirrored ? size.width : 0), corner.y + (facing.upside_down ? size.height : 0)} *
+      Affine::stretch(size, facing.turned(image));
+  return facing.transposed ? map * Affine{0, 0, 0, 0, 1, 1} : map;
 }
 
 double larger_scale(const Affine& map) {
@@ -108,7 +128,8 @@ Placement place(Size image, SizeRule rule, const Augmentations& augmentations, R
 
 Placement place_on(Size canvas, Size image, SizeRule rule, const Augmentations& augmentations, Random random) {
   const Warp warp(augmentations, random);
-  const Size size = scaled(resized(image, rule), {warp.zoom, warp.zoom});
+  const Facing facing(augmentations, warp.mirrored, {random.key(), 0, "facing"});
+  const Size size = facing.turned(scaled(resized(image, rule), {warp.zoom, warp.zoom}));
   const Size window = scaled(size, warp.window);
   Size extent{std::min(window.width, canvas.width), std::min(window.height, canvas.height)};
   Point corner{-static_cast<double>(random.below(size.width - extent.width + 1)),
@@ -118,7 +139,7 @@ Placement place_on(Size canvas, Size image, SizeRule rule, const Augmentations& 
     corner.y += std::round((canvas.height - extent.height) / 2.0 + warp.shift.y * canvas.height);
     extent = canvas;
   }
-  return {canvas, extent, warp.turn_within(extent) * laid_at(corner, size, image, warp.mirrored)};
+  return {canvas, extent, warp.turn_within(extent) * laid_at(corner, size, image, facing)};
 }
 
 std::array<Placement, 4> place_mosaic(Size canvas, const std::array<Size, 4>& images, SizeRule rule,
@@ -130,10 +151,10 @@ std::array<Placement, 4> place_mosaic(Size canvas, const std::array<Size, 4>& im
   const Point point{meeting(canvas.width, warp.shift.x), meeting(canvas.height, warp.shift.y)};
   std::array<Placement, 4> placements;
   for (size_t i = 0; i < images.size(); ++i) {
-    const Size size = scaled(resized(images[i], rule), {warp.zoom, warp.zoom});
+    const Facing facing(augmentations, random.chance(0.5) && augmentations.flip, {random.key(), i, "facing"});
+    const Size size = facing.turned(scaled(resized(images[i], rule), {warp.zoom, warp.zoom}));
     const Point corner{point.x - (i % 2 == 0 ? size.width : 0), point.y - (i < 2 ? size.height : 0)};
-    const bool mirrored = random.chance(0.5) && augmentations.flip;
-    placements[i] = {canvas, canvas, warp.turn_within(canvas) * laid_at(corner, size, images[i], mirrored)};
+    placements[i] = {canvas, canvas, warp.turn_within(canvas) * laid_at(corner, size, images[i], facing)};
   }
   return placements;
 }

@@ -24,6 +24,8 @@ struct Augmentations {
   bool hsv = false;     ///< strong gains on saturation and value, and a slight one on hue
   bool mosaic = false;  ///< four images around a point
   bool mixup = false;   ///< now and then, a second picture blended in
+  bool vflip = false;   ///< top to bottom, half of the time
+  bool rot90 = false;   ///< by any number of quarter turns; what then overflows the canvas is cut off
 
   static constexpr double largest_zoom = 1.25;  ///< of `scale`
 
@@ -35,15 +37,17 @@ struct AugmentationName {
   bool Augmentations::* is_on;
 };
 
-constexpr std::array<AugmentationName, 9> augmentation_names{{{"flip", &Augmentations::flip},
-                                                              {"scale", &Augmentations::scale},
-                                                              {"color", &Augmentations::color},
-                                                              {"crop", &Augmentations::crop},
-                                                              {"rotate", &Augmentations::rotate},
-                                                              {"affine", &Augmentations::affine},
-                                                              {"hsv", &Augmentations::hsv},
-                                                              {"mosaic", &Augmentations::mosaic},
-                                                              {"mixup", &Augmentations::mixup}}};
+constexpr std::array<AugmentationName, 11> augmentation_names{{{"flip", &Augmentations::flip},
+                                                               {"scale", &Augmentations::scale},
+                                                               {"color", &Augmentations::color},
+                                                               {"crop", &Augmentations::crop},
+                                                               {"rotate", &Augmentations::rotate},
+                                                               {"affine", &Augmentations::affine},
+                                                               {"hsv", &Augmentations::hsv},
+                                                               {"mosaic", &Augmentations::mosaic},
+                                                               {"mixup", &Augmentations::mixup},
+                                                               {"vflip", &Augmentations::vflip},
+                                                               {"rot90", &Augmentations::rot90}}};
 
 /// Where an image lies on its canvas. No augmentation changes the canvas.
 struct Placement {

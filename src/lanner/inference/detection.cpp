@@ -58,6 +58,7 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
   const Device device(inference.plan.device);
   ImageBatch images = upload_images(samples, device);
   images.detection_limit = inference.options.detection_limit;
+  images.nms_iou = inference.options.nms_iou;
   images.score_total = images.extents.new_zeros({});
   const Detections detections = inference.model.detect(images, inference.plan.execution);
   const bool with_masks = has_masks(inference.task.value_or(Task::masks)) && detections.masks.maps;

@@ -4,6 +4,7 @@
 
 #include "lanner/base/packing.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/inference/tiled_predictor.h"
 
 namespace lanner {
 namespace {
@@ -24,14 +25,16 @@ Tally::Tally(const ModelDescription& model, const std::vector<Class>& own_classe
              const std::vector<Class>& classes)
     : split_(split),
       size_(model.size),
+      tile_(model.tile),
       class_count_(static_cast<int>(classes.size())),
-      task_(judged_task(model, split)) {
+      task_(judged_task(model, split)),
+      most_rows_(std::max(most_rows_of_a_model, detection_cap(truth_of(split)))) {
   std::map<std::string_view, int> indices;
   for (int i = 0; i < class_count_; ++i) indices.emplace(classes[i].name, i);
   for (const Class& own : own_classes)
     index_in_data_.push_back(indices.try_emplace(own.name, class_count_).first->second);
   // A list that grew would be held twice while it moves. What is reserved takes no memory until it is filled.
-  const size_t most = split.images.size() * std::max(most_rows_of_a_model, detection_cap(truth_of(split)));
+  const size_t most = split.images.size() * most_rows_;
   detections_.reserve(most);
   if (has_masks(task_)) masks_.reserve(most);
 }
@@ -40,6 +43,7 @@ void Tally::add(size_t image_index, std::vector<Instance> found) {
   const auto image = static_cast<int>(image_index);
   const auto truth = has_masks(task_) ? masked_truth_of(split_.images[image], image) : std::vector<MaskedTruth>();
   const size_t first_object = masks_.add_truth(truth);
+  found.resize(std::min(found.size(), most_rows_));
   for (Instance& one : found) {
     const int class_index = index_in_data_[one.class_index];
     if (class_index == class_count_) continue;
@@ -63,14 +67,27 @@ void Tally::add_packed(std::string_view bytes) {
   masks_.add_packed(bytes);
 }
 
-Evaluation Tally::evaluation() const {
+std::optional<int> Tally::in_data(int own_class) const {
+  return index_in_data_[own_class] < class_count_ ? std::optional(index_in_data_[own_class]) : std::nullopt;
+}
+
+ResampledAps Tally::resampled(int draws) const {
+  const std::vector<TruthObject> truth = has_masks(task_) ? masks_.truth() : truth_of(split_);
+  return resampled_aps(truth, detections_, has_masks(task_) ? masks_.overlap() : box_overlap(truth, detections_),
+                       class_count_, static_cast<int>(split_.images.size()), draws);
+}
+
+Evaluation Tally::evaluation(const std::optional<Thresholds>& given) const {
   std::vector<double> scales;
-  for (const LabelledImage& image : split_.images)
-    scales.push_back(1.0 * resized(image.file.size, size_).width / image.file.size.width);
+  for (const LabelledImage& image : split_.images) {
+    const Size view = tile_ > 0 ? Size{std::min(tile_, image.file.size.width), std::min(tile_, image.file.size.height)}
+                                : image.file.size;
+    scales.push_back(1.0 * resized(view, size_).width / view.width);
+  }
   const std::vector<TruthObject> truth = truth_of(split_);
   return {evaluate_boxes(truth, detections_, class_count_),
           has_masks(task_) ? std::optional(masks_.metrics(detections_, class_count_)) : std::nullopt,
-          find_mistakes(truth, detections_, scales)};
+          find_mistakes(truth, detections_, scales, {class_count_, static_cast<int>(split_.images.size()), given})};
 }
 
 int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_image, int ranks) {
@@ -89,20 +106,45 @@ int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_imag
     bytes += bytes_for_an_image + objects * bytes_for_an_object + matches * bytes_for_a_match +
              detections_in_an_image * bytes_for_a_detection;
   }
-  return bytes;
+  // The marks of its mistakes, beside those of the best evaluation so far.
+  return bytes + 2 * std::min<int64_t>(Mistakes::most_marks, std::ssize(split.images) * detections_in_an_image) *
+                     static_cast<int64_t>(sizeof(Mark));
 }
 
 Tally evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
-                     const Observer& observer) {
+                     const Observer& observer, const TiledSplit* tiles) {
   const size_t rank = inference.plan.rank;
   const size_t ranks = inference.plan.ranks;
-  std::vector<const ImageFile*> files;
-  for (size_t index = rank; index < split.images.size(); index += ranks) files.push_back(&split.images[index].file);
-  Tally tally(inference.description, inference.description.classes, split, classes);
-  inference.options.detection_limit = detection_cap(truth_of(split));
+  const Split& whole = tiles != nullptr ? *tiles->whole : split;
+  Tally tally(inference.description, inference.description.classes, whole, classes);
+  inference.options.detection_limit = detection_cap(truth_of(whole));
   inference.task = tally.task();
-  detect_each(inference, files, observer,
-              [&](size_t own, std::vector<Instance> found) { tally.add(rank + own * ranks, std::move(found)); });
+  if (tiles == nullptr) {
+    std::vector<const ImageFile*> files;
+    for (size_t index = rank; index < split.images.size(); index += ranks) files.push_back(&split.images[index].file);
+    detect_each(inference, files, observer,
+                [&](size_t own, std::vector<Instance> found) { tally.add(rank + own * ranks, std::move(found)); });
+    return tally;
+  }
+  const std::vector<const ImageFile*> views = files_of(split);
+  for (size_t index = rank; index < whole.images.size(); index += ranks) {
+    const size_t first = tiles->firsts[index];
+    const auto own = std::span(views).subspan(first, tiles->firsts[index + 1] - first);
+    Observer overall = observer;
+    overall.progress = [&](const Progress& part) {
+      observer.progress(
+          {part.task, std::min(1.0, (static_cast<double>(index - rank) + part.fraction * static_cast<double>(ranks)) /
+                                        static_cast<double>(whole.images.size() - rank))});
+    };
+    std::vector<std::vector<Instance>> found = detect_images(inference, own, overall);
+    std::vector<TileDetection> detections;
+    for (size_t view = 0; own.size() > 1 && view < own.size(); ++view) {
+      for (Instance& one : found[view]) detections.push_back({std::move(one), tiles->views[first + view]});
+    }
+    tally.add(index, own.size() == 1 ? std::move(found[0])
+                                     : merged_views(std::move(detections), whole.images[index].file.size, tiles->side,
+                                                    inference.options.detection_limit));
+  }
   return tally;
 }
 
@@ -111,8 +153,9 @@ Evaluation evaluate_model(Inference inference, const Split& split, const std::ve
   return evaluate_share(std::move(inference), split, classes, observer).evaluation();
 }
 
-Evaluation evaluate_predictor(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
-                              const std::vector<Class>& classes, const Observer& observer) {
+Tally tally_of(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
+               const std::vector<Class>& classes, const Observer& observer,
+               const std::function<void(const Tally&, size_t, const std::vector<Instance>&)>& watch) {
   const auto refuse = [](const ImageFile&, const Error& error) { throw Error(error.failure(), error.diagnostics()); };
   Tally tally(predictor.description(), own_classes, split, classes);
   const int64_t limit = detection_cap(truth_of(split));
@@ -121,8 +164,11 @@ Evaluation evaluate_predictor(const Predictor& predictor, const std::vector<Clas
       {.on_unreadable = refuse,
        .detection_limit = limit,
        .kept_bytes = tally_bytes(split, tally.task(), std::max<int64_t>(limit, most_rows_of_a_model), 1)},
-      observer, [&](size_t image, std::vector<Instance> found) { tally.add(image, std::move(found)); });
-  return tally.evaluation();
+      observer, [&](size_t image, std::vector<Instance> found) {
+        if (watch) watch(tally, image, found);
+        tally.add(image, std::move(found));
+      });
+  return tally;
 }
 
 }  // namespace lanner

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "lanner/dataset/tiling.h"
 #include "lanner/inference/detection.h"
+#include "lanner/metrics/bootstrap.h"
 #include "lanner/metrics/masks.h"
 #include "lanner/metrics/summary.h"
 
@@ -22,13 +24,19 @@ class Tally {
   void add_packed(std::string_view bytes);
 
   /// COCO's figures, once every image has been added.
-  Evaluation evaluation() const;
+  Evaluation evaluation(const std::optional<Thresholds>& given = {}) const;
+  /// Of the masks, where they are judged.
+  ResampledAps resampled(int draws) const;
+  /// The data's class for one of the model's, or nothing if the data lacks it.
+  std::optional<int> in_data(int own_class) const;
 
  private:
   const Split& split_;
   SizeRule size_;
+  int tile_;
   int class_count_;
   Task task_;
+  size_t most_rows_;  ///< that count in an image
   std::vector<int> index_in_data_;
   std::vector<CompactObject> detections_;
   MaskOverlaps masks_;
@@ -37,16 +45,18 @@ class Tally {
 /// An upper bound on the host memory of a Tally and its evaluation, if each image has so many detections.
 int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_image, int ranks);
 
-/// What the plan's rank finds in its share of the images.
+/// What the plan's rank finds in its share of the images. With `tiles`, `split` has the views of those.
 Tally evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
-                     const Observer& observer);
+                     const Observer& observer, const TiledSplit* tiles = nullptr);
 
 /// The figures of one rank that has all the images.
 Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
                           const Observer& observer);
 
-/// The same for any Predictor. `own_classes` stand for its classes.
-Evaluation evaluate_predictor(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
-                              const std::vector<Class>& classes, const Observer& observer);
+/// What any Predictor finds in all the images. `own_classes` stand for its classes. `watch` sees each image's
+/// detections first.
+Tally tally_of(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
+               const std::vector<Class>& classes, const Observer& observer,
+               const std::function<void(const Tally&, size_t, const std::vector<Instance>&)>& watch = nullptr);
 
 }  // namespace lanner

@@ -13,7 +13,8 @@ struct DetectOptions {
   std::function<void(const ImageFile&, const Error&)> on_unreadable;
   int64_t detection_limit = 0;  ///< raises the model's own limit for an image to this, where the model allows it
   double min_score = 0;
-  int64_t kept_bytes = 0;  ///< the host memory that the caller will fill with what it is handed
+  int64_t kept_bytes = 0;         ///< the host memory that the caller will fill with what it is handed
+  std::optional<double> nms_iou;  ///< see ImageBatch; an exported file has its own built in
 };
 
 /// Takes an image's index and its detections, best first, in the image's own pixels.

@@ -10,6 +10,7 @@
 #include "lanner/models/detector.h"
 #include "lanner/models/weights/weights.h"
 #include "lanner/models/weights/weights_source.h"
+#include "lanner/ops/deployed_weights.h"
 #include "lanner/runtime/budget.h"
 #include "lanner/runtime/device.h"
 #include "lanner/runtime/host.h"
@@ -21,11 +22,20 @@ void name_classes(ModelDescription& description, std::vector<std::string> names,
   const size_t count = description.classes.size();
   if (names.size() == count + 1 && spec_called(description.name, file).family->has_background_class)
     names.erase(names.begin());
+  const std::string to_filter = "to report only some classes, give predict --only";
   if (names.size() != count) {
     fail(Failure::usage, "bad-value",
          fmt::format("--classes has {}, but {} has {}", count_of(std::ssize(names), "name"), file.string(),
                      count_of(std::ssize(description.classes), "class", "classes")),
-         "give one name for each class, in the order that it was trained in");
+         "give one name for each class, in the order that it was trained in; " + to_filter);
+  }
+  for (size_t i = 0; i < count && !description.classes_are_guessed; ++i) {
+    const auto own = std::ranges::find(description.classes, names[i], &Class::name);
+    if (own == description.classes.end() || description.classes[i].name == names[i]) continue;
+    fail(Failure::usage, "bad-value",
+         fmt::format("--classes would call \"{}\" \"{}\", which is another of the classes that {} names",
+                     description.classes[i].name, names[i], file.string()),
+         "leave --classes out, since it renames; " + to_filter);
   }
   for (size_t i = 0; i < count; ++i) description.classes[i].name = names[i];
   description.classes_are_guessed = false;
@@ -77,6 +87,7 @@ struct TrainedModel::Parts {
   ModelDescription description;
   std::unique_ptr<Detector> detector;
   int64_t reported_peak_bytes = peak_resident_bytes();  ///< what the process had before is not this model's to tell
+  std::optional<DeployedWeights> deployed;              ///< nothing under a budget, or once memory has been short
 };
 
 fs::path weights_file_of(const fs::path& model) { return weights_in_run(model, {}); }
@@ -135,6 +146,7 @@ TrainedModel::TrainedModel(const fs::path& file, const Resources& resources, con
   store.allocate(parts_->hardware.device, resources.kernels);
   for (const Parameter& parameter : store.all()) parameter.value.copy_(source.read(parameter));
   source.require_all_used(store, parts_->description.name);
+  if (resources.kernels == Kernels::tuned && resources.memory_bytes == 0) parts_->deployed.emplace(store.values());
 }
 
 TrainedModel::~TrainedModel() = default;
@@ -144,7 +156,7 @@ const ModelDescription& TrainedModel::description() const { return parts_->descr
 void TrainedModel::detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
                                const Observer& observer, const TakeDetections& take) const {
   constexpr int largest_batch = 8;
-  auto& [resources, hardware, description, detector, reported_peak_bytes] = *parts_;
+  auto& [resources, hardware, description, detector, reported_peak_bytes, deployed] = *parts_;
   prepare_host(hardware.threads);  // this may be another thread than the one that loaded it
   if (!hardware.device.is_cpu()) set_arithmetic(resources.deterministic);
   open_device(hardware.device);
@@ -176,7 +188,11 @@ void TrainedModel::detect_each(std::span<const ImageFile* const> images, const D
     const auto detect = [&] {
       lanner::detect_each({*detector, description, plan, options}, waiting, remembering, take_waiting);
     };
-    if (has_room && has_memory_for(detect)) break;
+    if (has_room && has_memory_for([&] { deployed ? deployed->use_in(detect) : detect(); })) break;
+    if (deployed) {
+      deployed.reset();
+      continue;
+    }
     most = (plan.micro_batch + 1) / 2;
     if (has_room && plan.micro_batch > 1) continue;
 

@@ -36,7 +36,7 @@ WeightMatrix forward_weights(const Convolution& conv) {
       for (int64_t j = 0; j < width; ++j) row[j] *= conv.scale[column + j];
     }
   };
-  return {conv.depth(), conv.out_channels, pack_panel};
+  return {conv.depth(), conv.out_channels, pack_panel, conv.packed};
 }
 
 WeightMatrix backward_weights(const Convolution& conv, std::span<const int64_t> taps) {

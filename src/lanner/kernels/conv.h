@@ -18,6 +18,7 @@ struct Convolution {
   const float* weight = nullptr;  ///< [out, kernel, kernel, in]
   const float* scale = nullptr;   ///< [out]: multiplies the weights; may be null
   const Routines* routines = &best_routines();
+  const float* packed = nullptr;  ///< what the algorithm's `pack` made of the scaled weights; may be null
 
   ImageShape output() const {
     return {input.batch, (input.height - 1) / stride + 1, (input.width - 1) / stride + 1, out_channels};
@@ -36,6 +37,9 @@ struct ConvAlgorithm {
   /// For profiles: the three's names, and the share of the direct algorithm's products that each needs.
   std::array<const char*, 3> names;
   double products;
+  /// The weights as `forward` reads them, for a layer that is run many times. They suit any size of image.
+  int64_t (*packed_floats)(const Convolution&);
+  void (*pack)(const Convolution&, float* into);
 };
 
 /// Matrix products over gathered windows. Takes any convolution.
@@ -52,6 +56,7 @@ struct WeightMatrix {
   int64_t columns = 0;
   /// Writes the panel that starts at `column`: [depth, panel], zero past the last column.
   std::function<void(int64_t column, float* into)> pack_panel;
+  const float* packed = nullptr;  ///< see Convolution
 };
 
 /// Rows are (y, x, input channel); columns are output channels.

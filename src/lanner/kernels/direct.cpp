@@ -47,6 +47,11 @@ Windows forward_windows(const Convolution& conv, const float* input) {
   return {input, conv.input, output.height, output.width, conv.stride, corner, corner, conv.kernel, conv.kernel};
 }
 
+void pack_panels(const WeightMatrix& weights, int64_t panel, float* into) {
+  run_tasks(divide_up(weights.columns, panel), 0,
+            [&](int64_t index, float*) { weights.pack_panel(index * panel, into + index * panel * weights.depth); });
+}
+
 /// output[windows, columns] = epilogue(windows x weights).
 void multiply_windows(const Routines& routines, const Windows& windows, const WeightMatrix& weights,
                       const Epilogue& epilogue, float* output) {
@@ -69,15 +74,15 @@ void multiply_windows(const Routines& routines, const Windows& windows, const We
 
   // The smaller operand is prepared whole. Each task prepares its own piece of the larger one, and uses it at once.
   if (rows > columns) {
-    const Scratch packed = scratch(round_up(columns, panel) * depth);
-    run_tasks(divide_up(columns, panel), 0,
-              [&](int64_t index, float*) { weights.pack_panel(index * panel, packed.get() + index * panel * depth); });
+    const Scratch own = scratch(weights.packed != nullptr ? 0 : round_up(columns, panel) * depth);
+    if (weights.packed == nullptr) pack_panels(weights, panel, own.get());
+    const float* packed = weights.packed != nullptr ? weights.packed : own.get();
     const int64_t block = std::clamp<int64_t>(round_up(divide_up(rows, 4 * thread_count()), 24), 24, block_rows);
     run_tasks(divide_up(rows, block), in_place ? 0 : block * depth, [&](int64_t index, float* gathered) {
       const int64_t row = index * block;
       const int64_t count = std::min(block, rows - row);
       if (!in_place) gather(row, row + count, gathered);
-      multiply(in_place ? windows.image + row * depth : gathered, row, count, packed.get(), 0, columns);
+      multiply(in_place ? windows.image + row * depth : gathered, row, count, packed, 0, columns);
     });
     return;
   }
@@ -88,8 +93,10 @@ void multiply_windows(const Routines& routines, const Windows& windows, const We
   run_tasks(divide_up(columns, block), block * depth, [&](int64_t index, float* packed) {
     const int64_t column = index * block;
     const int64_t count = std::min(block, columns - column);
-    for (int64_t j = 0; j < count; j += panel) weights.pack_panel(column + j, packed + j * depth);
-    multiply(in_place ? windows.image : gathered.get(), 0, rows, packed, column, count);
+    for (int64_t j = 0; j < count && weights.packed == nullptr; j += panel)
+      weights.pack_panel(column + j, packed + j * depth);
+    multiply(in_place ? windows.image : gathered.get(), 0, rows,
+             weights.packed != nullptr ? weights.packed + column * depth : packed, column, count);
   });
 }
 
@@ -225,6 +232,8 @@ const ConvAlgorithm direct_algorithm{
     direct_input_gradient,
     direct_weight_gradient,
     {"kernel::direct forward", "kernel::direct input gradient", "kernel::direct weight gradient"},
-    1};
+    1,
+    [](const Convolution& conv) { return round_up(conv.out_channels, conv.routines->panel) * conv.depth(); },
+    [](const Convolution& conv, float* into) { pack_panels(forward_weights(conv), conv.routines->panel, into); }};
 
 }  // namespace lanner::kernels

@@ -29,6 +29,27 @@ struct Tiling {
   }
 };
 
+/// Between the positions of transformed weights: [36, panels, ins, panel].
+int64_t weights_stride(int64_t ins, int64_t outs, int64_t panel) {
+  return position_stride(round_up(outs, panel) * ins);
+}
+
+/// `taps` has room for a panel of the weights.
+void transform_panel(const Routines& routines, const WeightMatrix& weights, int64_t column, float* taps, float* into,
+                     int64_t stride) {
+  weights.pack_panel(column, taps);
+  routines.transform_weights(taps, weights.depth / 9 * routines.panel, into, stride);
+}
+
+void transform_all(const Routines& routines, const WeightMatrix& weights, float* into) {
+  const int64_t panel = routines.panel;
+  const int64_t ins = weights.depth / 9;
+  run_tasks(divide_up(weights.columns, panel), weights.depth * panel, [&](int64_t index, float* taps) {
+    transform_panel(routines, weights, index * panel, taps, into + index * panel * ins,
+                    weights_stride(ins, weights.columns, panel));
+  });
+}
+
 /// output = epilogue(input convolved with `weights`), whose rows are (tap, input channel).
 void convolve(const Routines& routines, const ImageShape& shape, const float* input, const WeightMatrix& weights,
               const Epilogue& epilogue, float* output) {
@@ -46,9 +67,10 @@ void convolve(const Routines& routines, const ImageShape& shape, const float* in
       routines.transform_input(input, input_tiles.tile(tile, 1), ins, {v + (tile - first) * ins, panel, v_stride});
     }
   };
-  const auto transform_panel = [&](int64_t column, float* taps, float* u, int64_t u_stride) {
-    weights.pack_panel(column, taps);
-    routines.transform_weights(taps, ins * panel, u, u_stride);
+  const int64_t whole_stride = weights_stride(ins, outs, panel);
+  // Panels are also for writing, but these are only read.
+  const auto part_of = [&](const float* whole, int64_t column) {
+    return Panels{const_cast<float*>(whole) + column * ins, ins * panel, whole_stride};
   };
   const auto finish = [&](Panels v, int64_t first, int64_t count, Panels u, int64_t column, int64_t columns, float* m) {
     const int64_t m_stride = position_stride(count * columns);
@@ -77,11 +99,9 @@ void convolve(const Routines& routines, const ImageShape& shape, const float* in
 
   // The smaller operand is transformed whole. Each task transforms its own piece of the larger one.
   if (tiles > outs) {
-    const int64_t u_stride = position_stride(round_up(outs, panel) * ins);
-    const Scratch u = scratch(positions * u_stride);
-    run_tasks(divide_up(outs, panel), taps_floats, [&](int64_t index, float* taps) {
-      transform_panel(index * panel, taps, u.get() + index * panel * ins, u_stride);
-    });
+    const Scratch own = scratch(weights.packed != nullptr ? 0 : positions * whole_stride);
+    if (weights.packed == nullptr) transform_all(routines, weights, own.get());
+    const Panels u = part_of(weights.packed != nullptr ? weights.packed : own.get(), 0);
     const int64_t block = ins * outs >= 256 * 256 && tiles >= 384 * thread_count() ? 48 : 24;
     const int64_t v_stride = position_stride(block * ins);
     run_tasks(divide_up(tiles, block), positions * (v_stride + position_stride(block * outs)),
@@ -89,8 +109,7 @@ void convolve(const Routines& routines, const ImageShape& shape, const float* in
                 const int64_t first = index * block;
                 const int64_t count = std::min(block, tiles - first);
                 transform_input(first, first + count, v, v_stride);
-                finish({v, panel, v_stride}, first, count, {u.get(), ins * panel, u_stride}, 0, outs,
-                       v + positions * v_stride);
+                finish({v, panel, v_stride}, first, count, u, 0, outs, v + positions * v_stride);
               });
     return;
   }
@@ -105,8 +124,11 @@ void convolve(const Routines& routines, const ImageShape& shape, const float* in
     float* u = taps + taps_floats;
     const int64_t column = index * block;
     const int64_t columns = std::min(block, outs - column);
-    for (int64_t j = 0; j < columns; j += panel) transform_panel(column + j, taps, u + j * ins, u_stride);
-    finish({v.get(), panel, v_stride}, 0, tiles, {u, ins * panel, u_stride}, column, columns, u + positions * u_stride);
+    for (int64_t j = 0; j < columns && weights.packed == nullptr; j += panel)
+      transform_panel(routines, weights, column + j, taps, u + j * ins, u_stride);
+    finish({v.get(), panel, v_stride}, 0, tiles,
+           weights.packed != nullptr ? part_of(weights.packed, column) : Panels{u, ins * panel, u_stride}, column,
+           columns, u + positions * u_stride);
   });
 }
 
@@ -252,6 +274,10 @@ const ConvAlgorithm winograd_algorithm{
     winograd_input_gradient,
     winograd_weight_gradient,
     {"kernel::winograd forward", "kernel::winograd input gradient", "kernel::winograd weight gradient"},
-    0.25};
+    0.25,
+    [](const Convolution& conv) {
+      return positions * weights_stride(conv.input.channels, conv.out_channels, conv.routines->panel);
+    },
+    [](const Convolution& conv, float* into) { transform_all(*conv.routines, forward_weights(conv), into); }};
 
 }  // namespace lanner::kernels

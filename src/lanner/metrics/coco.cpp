@@ -304,11 +304,13 @@ Metrics evaluate_overlaps(std::span<const TruthObject> truth, ScoredObjects dete
   return metrics;
 }
 
+Overlap box_overlap(std::span<const TruthObject> truth, ScoredObjects detections) {
+  return {.area = [=](size_t i) { return detections[i].box.width * detections[i].box.height; },
+          .iou = [=](size_t i, size_t j) { return box_iou(detections[i].box, truth[j].box, truth[j].crowd); }};
+}
+
 Metrics evaluate_boxes(std::span<const TruthObject> truth, ScoredObjects detections, int class_count) {
-  return evaluate_overlaps(
-      truth, detections, class_count,
-      {.area = [&](size_t i) { return detections[i].box.width * detections[i].box.height; },
-       .iou = [&](size_t i, size_t j) { return box_iou(detections[i].box, truth[j].box, truth[j].crowd); }});
+  return evaluate_overlaps(truth, detections, class_count, box_overlap(truth, detections));
 }
 
 }  // namespace lanner

@@ -119,6 +119,8 @@ struct Overlap {
 Metrics evaluate_overlaps(std::span<const TruthObject> truth, ScoredObjects detections, int class_count,
                           const Overlap& overlap);
 
+/// It refers to both lists.
+Overlap box_overlap(std::span<const TruthObject> truth, ScoredObjects detections);
 Metrics evaluate_boxes(std::span<const TruthObject> truth, ScoredObjects detections, int class_count);
 
 /// Every object of a split; image indices are positions in it.

@@ -79,6 +79,31 @@ class IdTable {
   int size_ = 0;
 };
 
+/// Finds the ground truth's image that a path means: the one whose name agrees with it in most parts, from the end.
+class NamedImages {
+ public:
+  void add(const fs::path& name, int index) {
+    by_last_part_.emplace(name.filename(), std::pair{name.lexically_normal(), index});
+  }
+
+  /// -1 where there is none, or more than one.
+  int find(const fs::path& file) const {
+    std::pair<int64_t, int> best{0, -1};
+    for (auto [one, end] = by_last_part_.equal_range(file.filename()); one != end; ++one) {
+      const auto& [name, index] = one->second;
+      int64_t shared = 0;
+      for (fs::path a = name, b = file; a.has_filename() && a.filename() == b.filename();
+           a = a.parent_path(), b = b.parent_path())
+        ++shared;
+      if (shared >= best.first) best = {shared, shared == best.first ? -1 : index};
+    }
+    return best.second;
+  }
+
+ private:
+  std::unordered_multimap<std::string, std::pair<fs::path, int>> by_last_part_;
+};
+
 /// The records of one file that share a problem.
 struct Tally {
   void add(const fs::path& file, const Record& record, std::string_view key, const CocoId& id) {
@@ -128,18 +153,29 @@ class PairReader {
     Tally unknown_categories;
     Tally inverted;
     bool none_left = true;
+    int64_t named = 0;
     const bool listed = read_sound_records(file, task_, [&](Record& record) {
       if (record.list == CocoList::images || record.list == CocoList::categories) return;
+      // Ids mean something only if they were written for a ground truth. Those of predictions.json are the model's own.
+      const bool by_name = !record.image_id && !record.file.empty();
+      if (by_name) {
+        ++named;
+        record.image_id = record.file;
+        record.category_id = record.class_name;
+      }
       const ScoredObject detection{
-          images_.find(required(record.image_id, "image_id", file, record)),
-          categories_.find(required(record.category_id, "category_id", file, record)),
+          by_name ? named_images_.find(record.file) : images_.find(required(record.image_id, "image_id", file, record)),
+          by_name ? named_categories_.try_emplace(record.class_name, -1).first->second
+                  : categories_.find(required(record.category_id, "category_id", file, record)),
           has_masks(task_)
               ? box_of(record).value_or(CocoBox())
               : required(box_of(record), "bbox", file, record,
                          "give each detection a bbox: x, y, width and height; or for masks, add --iou-type segm"),
           required(record.score, "score", file, record, "give the detections as --results and the labels as --truth")};
-      if (detection.image_index < 0) return unknown_images.add(file, record, "image_id", *record.image_id);
-      if (detection.class_index < 0) return unknown_categories.add(file, record, "category_id", *record.category_id);
+      if (detection.image_index < 0)
+        return unknown_images.add(file, record, by_name ? "file" : "image_id", *record.image_id);
+      if (detection.class_index < 0)
+        return unknown_categories.add(file, record, by_name ? "class" : "category_id", *record.category_id);
       if (detection.box.width < 0 || detection.box.height < 0) inverted.add(file, record, "image_id", *record.image_id);
       none_left = false;
       if (!has_masks(task_)) return pair.detections.push_back(detection);
@@ -156,13 +192,22 @@ class PairReader {
     }
     Diagnostics errors;
     unknown_images.report(errors, Severity::error, "results-unknown-image", "detection",
-                          "with an image_id that the ground truth does not list",
+                          named > 0 ? "in a file that the ground truth does not list just once"
+                                    : "with an image_id that the ground truth does not list",
                           "check that both files are of the same split, and number their images alike");
-    unknown_categories.report(none_left ? errors : pair.warnings, none_left ? Severity::error : Severity::warning,
-                              "results-unknown-category", "detection",
-                              "left out, for a category_id that the ground truth does not list",
-                              "write the ground truth's category ids, not the model's class indices");
+    unknown_categories.report(
+        none_left ? errors : pair.warnings, none_left ? Severity::error : Severity::warning, "results-unknown-category",
+        "detection",
+        fmt::format("left out, for a {} that the ground truth does not list", named > 0 ? "class" : "category_id"),
+        named > 0 ? "give the classes the same names in both"
+                  : "write the ground truth's category ids, not the model's class indices");
     if (!errors.empty()) throw Error(Failure::refused, errors);
+    if (named > 0) {
+      pair.warnings.push_back({.code = "results-from-predict",
+                               .severity = Severity::note,
+                               .message = "predict leaves out scores under its threshold, which lowers AP",
+                               .help = "for the model's full AP, predict with --threshold 0"});
+    }
     inverted.report(pair.warnings, Severity::warning, "results-inverted-box", "detection",
                     "with a negative width or height, which can match nothing", "write boxes as x, y, width, height");
   }
@@ -187,6 +232,8 @@ class PairReader {
     categories_ = IdTable(categories);
     pair.images = images_.size();
     for (const auto& [id, name] : categories) pair.class_names.push_back(name.empty() ? id_text(id) : name);
+    for (const auto& [id, name] : categories) named_categories_.emplace(name, categories_.find(id));
+    for (const auto& [id, name] : images) named_images_.add(name, images_.find(id));
     for (const auto& [id, size] : sizes) sizes_.push_back(size);
     pair.truth_masks.resize(has_masks(task_) ? sizes_.size() : 0);
 
@@ -270,6 +317,8 @@ class PairReader {
   std::vector<Size> sizes_;
   IdTable images_;
   IdTable categories_;
+  NamedImages named_images_;
+  std::map<std::string, int> named_categories_;
 };
 
 }  // namespace

@@ -48,16 +48,20 @@ void MaskOverlaps::add_detection(std::span<const MaskedTruth> truth, size_t firs
   areas_.push_back(found.area);
 }
 
-Metrics MaskOverlaps::metrics(ScoredObjects detections, int class_count) const {
+Overlap MaskOverlaps::overlap() const {
   std::vector<bool> has_match(areas_.size());
   for (const Match& match : matches_) has_match[match.detection] = true;
-  const auto overlap = [&](size_t detection, size_t object) -> double {
+  const auto iou = [this, has_match](size_t detection, size_t object) -> double {
     if (!has_match[detection]) return 0;
     const auto own = std::ranges::equal_range(matches_, detection, {}, &Match::detection);
     const auto found = std::ranges::find(own, object, &Match::object);
     return found == own.end() ? 0 : found->iou;
   };
-  return evaluate_overlaps(truth_, detections, class_count, {[&](size_t i) { return areas_[i]; }, overlap});
+  return {[this](size_t i) { return areas_[i]; }, iou};
+}
+
+Metrics MaskOverlaps::metrics(ScoredObjects detections, int class_count) const {
+  return evaluate_overlaps(truth_, detections, class_count, overlap());
 }
 
 void MaskOverlaps::pack_into(std::string& bytes) const {

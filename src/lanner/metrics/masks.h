@@ -33,6 +33,9 @@ class MaskOverlaps {
 
   /// `detections` are those that were added, in their order.
   Metrics metrics(ScoredObjects detections, int class_count) const;
+  /// What that is made of. The overlap refers to this.
+  const std::vector<TruthObject>& truth() const { return truth_; }
+  Overlap overlap() const;
 
   /// These two pass one process's images to another's evaluation. See base/packing.h.
   void pack_into(std::string& bytes) const;

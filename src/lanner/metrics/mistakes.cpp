@@ -62,7 +62,7 @@ class Answers {
 /// Matches one image at a time, so that memory grows by only 4 bytes for each detection.
 class AllAnswers {
  public:
-  AllAnswers(std::span<const TruthObject> truth, ScoredObjects detections)
+  AllAnswers(std::span<const TruthObject> truth, ScoredObjects detections, int image_count)
       : detections_(detections), positions_(detections.size()) {
     std::iota(positions_.begin(), positions_.end(), 0);
     detections.sort_by_image(positions_);
@@ -70,17 +70,23 @@ class AllAnswers {
       Answers& answers = images_[object.image_index];
       (object.crowd ? answers.crowds : answers.objects).push_back(&object);
     }
+    for (int image = 0; image < image_count; ++image) images_[image];
     for (int last = -1; const uint32_t position : positions_) {
       if (const int image = detections[position].image_index; std::exchange(last, image) != image) images_[image];
     }
   }
 
-  void for_each_image(double least_score, const std::function<void(int, const Answers&)>& visit) const {
+  /// With all the detections, or only those that reach their thresholds.
+  void for_each_image(const std::optional<Thresholds>& least,
+                      const std::function<void(int, const Answers&)>& visit) const {
     auto next = positions_.begin();
     for (const auto& [image, labels] : images_) {
       Answers answers = labels;
       for (; next != positions_.end() && detections_[*next].image_index == image; ++next) {
-        if (detections_[*next].score >= least_score) answers.found.push_back({detections_[*next], *next});
+        const ScoredObject detection = detections_[*next];
+        if (!least ||
+            detection.score >= (least->by_class.empty() ? least->common : least->by_class[detection.class_index]))
+          answers.found.push_back({detection, *next});
       }
       answers.find_hits();
       visit(image, answers);
@@ -98,7 +104,7 @@ class AllAnswers {
     std::vector<Level> levels;
     std::vector<bool> counts(detections_.size());
     double objects = 0;
-    for_each_image(-std::numeric_limits<double>::infinity(), [&](int, const Answers& answers) {
+    for_each_image(std::nullopt, [&](int, const Answers& answers) {
       objects += static_cast<double>(answers.objects.size());
       for (const Judged& one : answers.found) {
         counts[one.position] = true;
@@ -131,6 +137,73 @@ class AllAnswers {
   ScoredObjects detections_;
   std::vector<uint32_t> positions_;
   std::map<int, Answers> images_;  ///< with no detections
+};
+
+constexpr int curve_points = 100;
+
+/// Each class's objects and its F1 curve, for those that have objects.
+std::map<int, std::pair<int64_t, std::vector<double>>> f1_curves(const AllAnswers& images) {
+  struct Bins {
+    int64_t objects = 0;
+    std::array<int32_t, curve_points> hits{}, detections{};
+  };
+  std::map<int, Bins> by_class;
+  images.for_each_image(Thresholds{INFINITY}, [&](int, const Answers& answers) {
+    for (const TruthObject* object : answers.objects) ++by_class[object->class_index].objects;
+  });
+  images.for_each_image(std::nullopt, [&](int, const Answers& answers) {
+    for (const auto& [detection, position, object] : answers.found) {
+      const auto own = by_class.find(detection.class_index);
+      if (own == by_class.end()) continue;
+      const auto bin = static_cast<size_t>(std::clamp(detection.score * curve_points, 0.0, curve_points - 1.0));
+      ++own->second.detections.at(bin);
+      own->second.hits.at(bin) += object >= 0 ? 1 : 0;
+    }
+  });
+  std::map<int, std::pair<int64_t, std::vector<double>>> curves;
+  for (const auto& [index, bins] : by_class) {
+    std::vector<double> curve(curve_points);
+    double hits = 0;
+    auto all = static_cast<double>(bins.objects);
+    for (size_t bin = curve_points; bin-- > 0;)
+      curve[bin] = 2 * (hits += bins.hits.at(bin)) / (all += bins.detections.at(bin));
+    curves[index] = {bins.objects, std::move(curve)};
+  }
+  return curves;
+}
+
+double class_threshold(const std::vector<double>& f1, int64_t objects, double common) {
+  constexpr double as_good = 0.01;
+  constexpr double objects_for_half_way = 5;
+  const auto best = std::ranges::max_element(f1);
+  const auto is_worse = [&](double value) { return value < *best - as_good; };
+  if (!(common >= 0 && common < 1) || !is_worse(f1[static_cast<size_t>(common * curve_points)])) return common;
+  const auto low = std::find_if(std::reverse_iterator(best), f1.rend(), is_worse).base() - f1.begin();
+  const auto high = std::find_if(best, f1.end(), is_worse) - 1 - f1.begin();
+  const auto count = static_cast<double>(objects);
+  const double own = static_cast<double>(low + high) / (2 * curve_points);
+  return std::round(std::lerp(common, own, count / (count + objects_for_half_way)) * 1000) / 1000;
+}
+
+/// Keeps the worst images, within Mistakes' limits.
+class MarkedImages {
+ public:
+  void add(FaultyImage image) {
+    constexpr size_t most_in_one = 2000;
+    image.marks.resize(std::min(image.marks.size(), most_in_one));
+    image.marks.shrink_to_fit();
+    marks_ += image.marks.size();
+    images_.insert(std::ranges::upper_bound(images_, image.mistakes, std::greater(), &FaultyImage::mistakes),
+                   std::move(image));
+    for (; images_.size() > Mistakes::most_marked_images || marks_ > Mistakes::most_marks; images_.pop_back())
+      marks_ -= images_.back().marks.size();
+  }
+
+  std::vector<FaultyImage> take() { return std::move(images_); }
+
+ private:
+  std::vector<FaultyImage> images_;
+  size_t marks_ = 0;
 };
 
 Mark mark_of(Fate fate, int class_index, const CocoBox& box, double score) {
@@ -185,17 +258,34 @@ double share_of(int64_t part, int64_t whole) {
 double Mistakes::precision() const { return share_of(count(Fate::hit), detections()); }
 double Mistakes::recall() const { return share_of(count(Fate::hit), objects()); }
 
-Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detections, std::span<const double> scales) {
-  const AllAnswers images(truth, detections);
-  Mistakes mistakes{images.best_threshold()};
-  const double threshold = mistakes.threshold.value_or(usual_threshold);
+Metric ClassPoint::precision() const { return detections > 0 ? Metric(share_of(hits, detections)) : std::nullopt; }
+Metric ClassPoint::recall() const { return objects > 0 ? Metric(share_of(hits, objects)) : std::nullopt; }
+
+Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detections, std::span<const double> scales,
+                       const MistakeOptions& options) {
+  const AllAnswers images(truth, detections, options.image_count);
+  Mistakes mistakes{options.given ? options.given->common : images.best_threshold()};
+  Thresholds thresholds = options.given.value_or(Thresholds{mistakes.threshold.value_or(usual_threshold)});
+  thresholds.by_class.resize(options.class_count, thresholds.common);
+  mistakes.classes.resize(options.class_count);
+  mistakes.counts_by_image.resize(options.image_count);
+  for (const auto& [index, own] : options.class_count > 0 ? f1_curves(images) : decltype(f1_curves(images))()) {
+    const auto& [objects, curve] = own;
+    if (!options.given) thresholds.by_class[index] = class_threshold(curve, objects, thresholds.common);
+    mistakes.classes[index].objects = objects;
+    for (const double f1 : curve)
+      mistakes.classes[index].f1_percents.push_back(static_cast<uint8_t>(std::lround(100 * f1)));
+  }
+  for (int index = 0; index < options.class_count; ++index)
+    mistakes.classes[index].threshold = thresholds.by_class[index];
   const auto is_small = [&](const TruthObject* object) {
     return !scales.empty() &&
            std::min(object->box.width, object->box.height) * scales[object->image_index] < Mistakes::small_side;
   };
   Cells cells;
   int64_t tight = 0;
-  images.for_each_image(threshold, [&](int image, const Answers& answers) {
+  MarkedImages marked;
+  images.for_each_image(thresholds, [&](int image, const Answers& answers) {
     mistakes.small_objects += std::ranges::count_if(answers.objects, is_small);
     for (const auto& [detection, position, object] : answers.found) {
       if (object < 0) continue;
@@ -206,13 +296,17 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
     for (const Mark& mark : faulty.marks) {
       ++mistakes.counts.at(static_cast<size_t>(mark.fate));
       faulty.mistakes += mark.fate == Fate::hit ? 0 : 1;
+      if (options.image_count > 0) ++mistakes.counts_by_image[image].at(static_cast<size_t>(mark.fate));
+      if (options.class_count == 0) continue;
+      mistakes.classes[mark.class_index].hits += mark.fate == Fate::hit ? 1 : 0;
+      mistakes.classes[mark.class_index].detections += mark.fate == Fate::missed ? 0 : 1;
     }
-    if (faulty.mistakes == 0) return;
-    auto& worst = mistakes.worst;
-    const auto place = std::ranges::upper_bound(worst, faulty.mistakes, std::greater(), &FaultyImage::mistakes);
-    worst.insert(place, std::move(faulty));
-    if (worst.size() > worst_images) worst.pop_back();
+    marked.add(std::move(faulty));
   });
+  mistakes.marked = std::make_shared<const std::vector<FaultyImage>>(marked.take());
+  for (const FaultyImage& image : *mistakes.marked) {
+    if (image.mistakes > 0 && mistakes.worst.size() < worst_images) mistakes.worst.push_back(image);
+  }
   for (const auto& [classes, count] : cells) mistakes.confusion.push_back({classes.first, classes.second, count});
   mistakes.tight_share = share_of(tight, mistakes.count(Fate::hit));
   return mistakes;

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "lanner/base/json.h"
+#include "lanner/geometry/instance.h"
 #include "lanner/metrics/coco.h"
 
 namespace lanner {
@@ -45,16 +47,36 @@ struct Confusion {
   int64_t count = 0;
 };
 
-/// How a model errs at one score threshold. Each object is a hit, missed, misplaced or confused.
+/// How one class fares at its own threshold.
+struct ClassPoint {
+  double threshold = usual_threshold;
+  int64_t objects = 0;
+  int64_t hits = 0;
+  int64_t detections = 0;
+  std::vector<uint8_t> f1_percents;  ///< at thresholds of 0, 0.01 and so on; empty for a class with no objects
+
+  Metric precision() const;
+  Metric recall() const;
+};
+
+/// How a model errs, with each class at its score threshold. Each object is a hit, missed, misplaced or confused.
 struct Mistakes {
-  std::optional<double> threshold;  ///< with the best F1; nothing where there is no hit, and then the rest is at 0.5
+  std::optional<double>
+      threshold;  ///< the common one, with the best F1; nothing where there is no hit, and then the rest is at 0.5
   std::array<int64_t, fate_names.size()> counts{};
   std::vector<Confusion> confusion;  ///< the cells that are not zero; a misplaced object is in two, with -1
   std::vector<FaultyImage> worst;    ///< a few, the worst first
   int64_t small_objects = 0;         ///< with a side under `small_side` as the network sees them
   int64_t small_hits = 0;
-  double tight_share = 0;  ///< of the hits, those that overlap by 0.75
+  double tight_share = 0;           ///< of the hits, those that overlap by 0.75
+  std::vector<ClassPoint> classes;  ///< empty where all are at the common threshold and not told apart
 
+  // These two are not stored with a model's weights.
+  std::vector<std::array<int32_t, fate_names.size()>> counts_by_image;
+  std::shared_ptr<const std::vector<FaultyImage>> marked;  ///< the worst first, up to the two limits below
+
+  static constexpr size_t most_marked_images = 2000;
+  static constexpr size_t most_marks = 60'000;
   static constexpr int small_side = 16;
 
   int64_t count(Fate fate) const { return counts.at(static_cast<size_t>(fate)); }
@@ -68,12 +90,22 @@ struct Mistakes {
   double recall() const;
 };
 
-/// The least score that counts where a model stores no threshold of its own.
-constexpr double usual_threshold = 0.5;
+/// Score thresholds that are given, in place of the best ones.
+struct Thresholds {
+  double common = usual_threshold;
+  std::vector<double> by_class;
+};
+
+struct MistakeOptions {
+  int class_count = 0;  ///< with 0, every class is at the common threshold
+  int image_count = 0;
+  std::optional<Thresholds> given;
+};
 
 /// `scales` has, for each image, the factor by which the network sees it resized; it is empty where that is unknown.
+/// A class's threshold lies between the common one and its own best, and the nearer to that the more objects it has.
 Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detections,
-                       std::span<const double> scales = {});
+                       std::span<const double> scales = {}, const MistakeOptions& options = {});
 
 /// The threshold, precision, recall and counts: what a report's `details` hold.
 Json mistakes_json(const Mistakes& mistakes);

@@ -32,6 +32,13 @@ std::vector<std::pair<std::string, const Metrics*>> Evaluation::kinds() const {
   return found;
 }
 
+Json by_class_json(const std::vector<std::string>& class_names, const std::vector<double>& values) {
+  // Names differ, so no search for an equal key is needed, which would take quadratic time.
+  Json::object_t object;
+  for (size_t i = 0; i < values.size(); ++i) object.push_back({class_names.at(i), values[i]});
+  return object;
+}
+
 Json metrics_json(const Evaluation& evaluation) {
   Json json = Json::object();
   for (const auto& [kind, metrics] : evaluation.kinds()) json[kind] = metrics_json(*metrics);
@@ -41,7 +48,14 @@ Json metrics_json(const Evaluation& evaluation) {
 Json details_json(const Evaluation& evaluation, const std::vector<std::string>& class_names) {
   Json json = Json::object();
   for (const auto& [kind, metrics] : evaluation.kinds()) json[kind] = details_json(*metrics, class_names);
-  if (evaluation.mistakes) json["bbox"]["mistakes"] = mistakes_json(*evaluation.mistakes);
+  if (!evaluation.mistakes) return json;
+  Json& mistakes = json["bbox"]["mistakes"] = mistakes_json(*evaluation.mistakes);
+  std::vector<double> thresholds;
+  for (const ClassPoint& own : evaluation.mistakes->classes) thresholds.push_back(own.threshold);
+  mistakes["class_thresholds"] = by_class_json(class_names, thresholds);
+  for (size_t i = 0; const ClassPoint& own : evaluation.mistakes->classes)
+    json["bbox"]["classes"][i++].update(
+        {{"threshold", own.threshold}, {"precision", or_null(own.precision())}, {"recall", or_null(own.recall())}});
   return json;
 }
 
@@ -103,8 +117,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Box, x1, y1, x2, y2)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mark, fate, class_index, box, score)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FaultyImage, image_index, mistakes, marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Confusion, labelled, detected, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mistakes, threshold, counts, confusion, worst, small_objects, small_hits,
-                                   tight_share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassPoint, threshold, objects, hits, detections, f1_percents)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mistakes, threshold, counts, confusion, worst, small_objects,
+                                                small_hits, tight_share, classes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassMetrics, objects, ap, ap50, ap75, precisions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Metrics, values, classes, objects, detections, highest_score, most_objects,
                                    raised_cap, raised_cap_ap)

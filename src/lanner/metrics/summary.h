@@ -31,6 +31,9 @@ Json metrics_json(const Metrics& metrics);
 /// The rest, for `details.bbox`: counts, the highest score, AP at the raised cap, and each class's figures.
 Json details_json(const Metrics& metrics, const std::vector<std::string>& class_names);
 
+/// An object with a number for each class, by name.
+Json by_class_json(const std::vector<std::string>& class_names, const std::vector<double>& values);
+
 /// "0.412", or "n/a".
 std::string format_metric(const Metric& value);
 

@@ -36,12 +36,19 @@ Metadata metadata_of(const ModelDescription& description) {
             {"size", to_string(description.size)},
             {"pixel_range", {description.pixel_range.low, description.pixel_range.high}}};
   if (description.score_threshold) json["score_threshold"] = *description.score_threshold;
+  if (!description.class_thresholds.empty()) json["class_thresholds"] = description.class_thresholds;
   if (description.size.resize == Resize::stretch) json["resize"] = "stretch";
   if (description.size.multiple != SizeRule().multiple) json["size_multiple"] = description.size.multiple;
+  if (description.tile > 0) json["tile"] = description.tile;
   if (description.head_width > 0) json["head_width"] = description.head_width;
   const bool usual = description.conventions == Conventions();
   if (!usual) json["conventions"] = description.conventions;
   return {{"format_version", usual ? "1" : "2"}, {"lanner_model", json_text(json, -1)}};
+}
+
+std::vector<double> thresholds_by_class(const ModelDescription& description) {
+  if (!description.class_thresholds.empty()) return description.class_thresholds;
+  return std::vector(description.classes.size(), description.score_threshold.value_or(usual_threshold));
 }
 
 ModelDescription description_from(const Metadata& metadata, const fs::path& file) {
@@ -63,12 +70,16 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
     if (json.value("resize", "fit") == "stretch") description.size.resize = Resize::stretch;
     description.size.multiple = std::clamp(json.value("size_multiple", SizeRule().multiple), 1, SizeRule::largest_side);
     if (const ModelSpec* spec = find_spec(description.name)) description.task = spec->task;
+    description.tile = json.value("tile", 0);
     description.head_width = json.value("head_width", 0);
     if (description.head_width != 0 && std::ranges::count(head_widths, description.head_width) == 0)
       throw std::invalid_argument("its head's width is unknown");
     if (json.contains("score_threshold")) description.score_threshold = json["score_threshold"].get<double>();
     for (const Json& one : json.at("classes")) description.classes.push_back({one.at("name"), one.at("id")});
     if (description.classes.empty()) throw std::invalid_argument("it has no classes");
+    description.class_thresholds = json.value("class_thresholds", std::vector<double>());
+    if (!description.class_thresholds.empty() && description.class_thresholds.size() != description.classes.size())
+      throw std::invalid_argument("its thresholds are not one for each class");
     return description;
   } catch (const Error&) {
     throw;

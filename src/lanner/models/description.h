@@ -61,14 +61,19 @@ struct ModelDescription {
   bool classes_are_guessed = false;       ///< that file gives only their number
   std::optional<double> score_threshold;  ///< the least score worth reporting, as its validation suggests
   Task task = Task::boxes;
-  int head_width = 0;      ///< the channels of the head on a frozen encoder; 0 for other models
-  int trained_blocks = 0;  ///< in training, how many of that encoder's last blocks learn after all
+  int head_width = 0;                    ///< the channels of the head on a frozen encoder; 0 for other models
+  int trained_blocks = 0;                ///< in training, how many of that encoder's last blocks learn after all
+  std::vector<double> class_thresholds;  ///< one for each class, beside `score_threshold`; or none
+  int tile = 0;                          ///< the side of the tiles that it was trained on; 0 for whole images
 };
 
 /// The description and a format version: the oldest that can hold it, so that an earlier Lanner reads what it can.
 Metadata metadata_of(const ModelDescription& description);
 /// Refuses what Lanner did not write, or what a later Lanner wrote.
 ModelDescription description_from(const Metadata& metadata, const fs::path& file);
+
+/// The least score worth reporting for each class: its own, or else the model's, or else 0.5.
+std::vector<double> thresholds_by_class(const ModelDescription& description);
 
 inline std::vector<std::string> class_names(const std::vector<Class>& classes) {
   std::vector<std::string> names;

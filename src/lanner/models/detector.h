@@ -68,6 +68,7 @@ struct ImageBatch {
   Tensor features;              ///< what the model's FrozenEncoder gives for the images, where that is known already
   /// If defined, a scalar to which `detect` adds its scores before any threshold can drop one that is NaN.
   Tensor score_total;
+  std::optional<double> nms_iou;  ///< in place of the model's own, for its last suppression of boxes
 
   void watch(const Tensor& scores) const {
     if (score_total.defined()) score_total.add_(scores.sum(at::kFloat));

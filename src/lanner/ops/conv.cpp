@@ -12,6 +12,7 @@
 
 #include "lanner/kernels/conv.h"
 #include "lanner/kernels/pooling.h"
+#include "lanner/ops/deployed_weights.h"
 #include "lanner/ops/dispatch.h"
 #include "lanner/ops/gradient.h"
 
@@ -26,6 +27,7 @@ Tensor host_product(kernels::Convolution conv, const Tensor& input, const Fused&
   conv.weight = floats_of(weight);
   conv.scale = floats_of(scale);
   const kernels::ConvAlgorithm* algorithm = &kernels::choose_algorithm(conv);
+  conv.packed = packed_once(weight, scale, conv, *algorithm);
   const double flops = 2 * algorithm->products * static_cast<double>(output.numel() * conv.depth());
   const auto profiled = [algorithm, flops](size_t pass, const auto& work) {
     RECORD_FUNCTION(algorithm->names.at(pass), std::vector<c10::IValue>{flops});

@@ -31,6 +31,10 @@ struct Execution {
   Recompute recompute = Recompute::none;
   bool fixed_calls = false;  ///< for export: the same calls for every image and canvas, with no look at any value
   Precision precision = Precision::fp32;
+  bool fixed_shapes = false;  ///< for the fixed profile, where no more than `most_ranked` values may be ranked
 };
+
+/// TensorRT's limit for TopK.
+constexpr int64_t most_ranked = 3839;
 
 }  // namespace lanner

@@ -12,19 +12,11 @@
 #include "lanner/base/ownership.h"
 #include "lanner/base/packing.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/input/csv.h"
+#include "lanner/dataset/input/text.h"
 
 namespace lanner::report {
 namespace {
-
-Series series_of(Log log, const std::string& column, std::string name, double unit = 1) {
-  Series series{std::move(name)};
-  for (const auto& row : log) {
-    if (!row.contains(column)) continue;
-    series.x.push_back(row.at("step"));
-    series.y.push_back(row.at(column) / unit);
-  }
-  return series;
-}
 
 using Message = google::protobuf::UnknownFieldSet;
 
@@ -79,6 +71,29 @@ std::string scalar_summary(const std::string& column, double number) {
 }
 
 }  // namespace
+
+Series series_of(Log log, const std::string& column, std::string name, double unit, const std::string& along) {
+  Series series{std::move(name)};
+  for (const auto& row : log) {
+    if (!row.contains(column) || !row.contains(along)) continue;
+    series.x.push_back(row.at(along));
+    series.y.push_back(row.at(column) / unit);
+  }
+  return series;
+}
+
+std::vector<std::map<std::string, double>> read_log(const fs::path& file) {
+  std::vector<std::map<std::string, double>> rows;
+  CsvRow header;
+  stream_csv(file, [&](int /*line*/, const CsvRow& fields) {
+    if (header.empty()) return void(header = fields);
+    auto& row = rows.emplace_back();
+    for (size_t i = 0; i < std::min(header.size(), fields.size()); ++i) {
+      if (const auto value = parse_number(fields[i])) row[header[i]] = *value;
+    }
+  });
+  return rows;
+}
 
 void add_curves(Page& page, Log log, int64_t budget_bytes) {
   page.section("Training");

@@ -15,6 +15,12 @@ using Log = std::span<const std::map<std::string, double>>;
 /// Loss, AP, learning rate and memory. `budget_bytes` is drawn unless it is 0.
 void add_curves(Page& page, Log log, int64_t budget_bytes);
 
+/// The rows of a metrics.csv. Throws what stream_csv does.
+std::vector<std::map<std::string, double>> read_log(const fs::path& file);
+/// One column by another, over the rows that have it.
+Series series_of(Log log, const std::string& column, std::string name, double unit = 1,
+                 const std::string& along = "step");
+
 /// Whether the run had few steps, or the last third of it still raised its AP by a tenth.
 bool is_undertrained(Log log);
 

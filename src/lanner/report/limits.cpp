@@ -71,7 +71,7 @@ Costs costs_of(const Mistakes& mistakes, const Background& background) {
       {small,
        {"too-small", "Too small a size.",
         fmt::format("At size {}, {} have a side under {} pixels, and only {} of them are found. Train with a larger "
-                    "--size; or cut the images into tiles, and predict with --tile.",
+                    "--size; or on parts of the images, with --tile.",
                     background.size, count_of(mistakes.small_objects, "object"), Mistakes::small_side,
                     format_count(mistakes.small_hits))}});
   add_scarce_classes(costs, mistakes, background);
@@ -91,13 +91,13 @@ Costs costs_of(const Mistakes& mistakes, const Background& background) {
                     "labels are tight, then train for longer or with a larger --size.",
                     count_of(mistakes.count(Fate::misplaced), "box", "boxes"), loose)}});
   add_confusion(costs, mistakes, background.class_names);
-  costs.push_back(
-      {as_real(mistakes.count(Fate::false_alarm) + mistakes.count(Fate::duplicate)),
-       {"false-alarms", "False alarms.",
-        fmt::format("{} where nothing is labelled, and {}. If the worst images show real objects there, label them; "
-                    "if not, add images of those backgrounds with no labels.",
-                    count_of(mistakes.count(Fate::false_alarm), "detection lies", "detections lie"),
-                    count_of(mistakes.count(Fate::duplicate), "repeats another", "repeat another"))}});
+  costs.push_back({as_real(mistakes.count(Fate::false_alarm) + mistakes.count(Fate::duplicate)),
+                   {"false-alarms", "False alarms.",
+                    fmt::format("{} where nothing is labelled, and {}. If there are real objects there, label them, as "
+                                "`lanner audit` helps to; "
+                                "if not, add images of those backgrounds with no labels.",
+                                count_of(mistakes.count(Fate::false_alarm), "detection lies", "detections lie"),
+                                count_of(mistakes.count(Fate::duplicate), "repeats another", "repeat another"))}});
   return costs;
 }
 
@@ -110,19 +110,16 @@ std::vector<Limit> limits_of(const Evaluation& evaluation, const Background& bac
   const Limit longer{"too-short", "Too little training.",
                      "The run was short, or its AP was still rising. Give a longer length, with --extend."};
   std::vector<Limit> limits;
-  const bool untrained = background.undertrained && mistakes.recall() < 0.2;
-  if (untrained) limits.push_back(longer);
-
   Costs costs = costs_of(mistakes, background);
   std::ranges::stable_sort(costs, std::greater(), &Costs::value_type::first);
   for (const auto& [cost, limit] : std::span(costs).first(3)) {
     if (cost >= std::max(0.02 * as_real(mistakes.objects()), costs[0].first / 4)) limits.push_back(limit);
   }
+  if (background.undertrained) limits.insert(limits.begin(), longer);
   if (limits.empty()) {
     limits.push_back({"none", "Nothing in these images.",
                       "It makes almost no mistakes here. Try it on images from other days, places and cameras."});
   }
-  if (background.undertrained && !untrained) limits.push_back(longer);
   if (mistakes.objects() < 50) {
     limits.push_back({"few-to-judge", "Little to judge by.",
                       fmt::format("These figures and the threshold rest on {}, so they are rough.",

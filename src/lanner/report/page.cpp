@@ -34,11 +34,40 @@ p { max-width: 860px } pre { background: #f4f6f9; padding: 10px 14px; white-spac
 .table { overflow-x: auto; margin: 12px 0 } table { border-collapse: collapse; overflow-wrap: normal }
 th, td { padding: 3px 12px; border-bottom: 1px solid #e6e9ef; text-align: right; font-variant-numeric: tabular-nums }
 .text { text-align: left }
+.bar { display: flex; flex-wrap: wrap; gap: 10px; align-items: center; padding: 10px 0; position: sticky; top: 0; background: #fff }
+.bar select, .bar button { font: inherit; max-width: 260px } svg.marked { width: 100%; max-height: 440px; display: block }
+.pair { display: grid; grid-template-columns: 1fr 1fr; gap: 8px } .card { padding: 8px; border: 3px solid #e6e9ef; border-radius: 6px }
+.card.current { border-color: #1a5fb4 } .card.accepted { background: #dcf3e6 } .card.rejected { background: #fbe3e4 }
 )";
 
 constexpr std::string_view drawing = R"(
 JSON.parse(document.getElementById("plots").textContent).forEach((plot, index) =>
   Plotly.newPlot("plot" + index, plot.data, plot.layout, {displayModeBar: false, responsive: true}));
+)";
+
+/// `figureOf` draws boxes over a picture of the part `view` of an image. Both are x, y, width and height.
+constexpr std::string_view widget_tools = R"(
+function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+function figureOf(picture, [x, y, width, height], boxes, caption) {
+  const shape = (tag, attributes, ...children) => {
+    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+    element.append(...children);
+    return element;
+  };
+  const rectangles = boxes.map(({box, colour, title}) => shape("rect",
+    {x: box[0], y: box[1], width: box[2], height: box[3], fill: "transparent", stroke: colour, "stroke-width": 2, "vector-effect": "non-scaling-stroke"},
+    shape("title", {}, title)));
+  return make("figure", {},
+    shape("svg", {class: "marked", viewBox: [x, y, width, height].join(" ")},
+      shape("svg", {x, y, width, height, viewBox: [x, y, width, height].join(" ")},
+        shape("image", {href: picture, x, y, width, height, preserveAspectRatio: "none"}), ...rectangles)),
+    make("figcaption", {}, caption));
+}
 )";
 
 /// Also for Plotly's labels, which take some tags. Bytes that are not UTF-8 become U+FFFD.
@@ -84,10 +113,20 @@ Picture picture_for_page(const cv::Mat& rgb, std::string caption) {
   return {encode_picture(".jpg", rgb, 82), std::move(caption)};
 }
 
-void require_page_name(const fs::path& file) {
+std::string picture_address(cv::Mat rgb, int64_t most_bytes) {
+  while (true) {
+    std::string address = "data:image/jpeg;base64," + base64(encode_picture(".jpg", rgb, 70));
+    const int side = std::max(rgb.cols, rgb.rows);
+    if (std::ssize(address) <= most_bytes || side <= 32) return address;
+    rgb = with_long_side(
+        rgb, side * std::min(0.9, std::sqrt(static_cast<double>(most_bytes) / static_cast<double>(address.size()))));
+  }
+}
+
+void require_page_name(const fs::path& file, std::string_view option) {
   if (file.empty()) return;
   if (file.extension() == ".html" || file.extension() == ".htm") return require_replaceable(file);
-  fail(Failure::usage, "bad-value", fmt::format("--report cannot be \"{}\"", file.string()),
+  fail(Failure::usage, "bad-value", fmt::format("{} cannot be \"{}\"", option, file.string()),
        "give a file whose name ends in .html");
 }
 
@@ -157,6 +196,15 @@ void Page::charts(const std::vector<Chart>& charts) {
     plots_.push_back(std::move(plot));
   }
   body_ += "</div>\n";
+}
+
+void Page::widget(const Json& data, std::string_view script) {
+  if (widgets_++ == 0) body_ += fmt::format("<script>{}</script>", widget_tools);
+  body_ += fmt::format(R"(<div id="widget{0}"></div><script type="application/json" id="data{0}">)", widgets_);
+  for (const char letter : json_text(data, -1)) letter == '<' ? body_ += "\\u003c" : body_ += letter;
+  body_ += fmt::format(
+      R"x(</script><script>((root, data) => {{{1}}})(document.getElementById("widget{0}"), JSON.parse(document.getElementById("data{0}").textContent))</script>)x",
+      widgets_, script);
 }
 
 int64_t Page::script_bytes() { return &lanner_plotly_end - &lanner_plotly; }

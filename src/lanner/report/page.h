@@ -20,6 +20,9 @@ constexpr int picture_side = 600;
 
 Picture picture_for_page(const cv::Mat& rgb, std::string caption);
 
+/// A picture as a script's data: a JPEG of at most about `most_bytes`, as an address that holds it.
+std::string picture_address(cv::Mat rgb, int64_t most_bytes);
+
 struct Series {
   std::string name;
   std::vector<double> x;
@@ -43,7 +46,7 @@ using Figures = std::vector<std::pair<std::string, std::string>>;
 using Table = std::vector<std::vector<Cell>>;
 
 /// Throws a usage error unless the name is empty or ends in .html, so that no other kind of file is replaced.
-void require_page_name(const fs::path& file);
+void require_page_name(const fs::path& file, std::string_view option = "--report");
 
 /// One HTML file that needs no other. Every string that it is given stays text.
 class Page {
@@ -63,6 +66,9 @@ class Page {
   void gallery(const std::vector<Picture>& pictures);
   /// Side by side. One with no points is left out.
   void charts(const std::vector<Chart>& charts);
+  /// A part that `script` fills. That is the body of a function of `root`, its element, and `data`. It may use `make`
+  /// and `figureOf`, which page.cpp has.
+  void widget(const Json& data, std::string_view script);
 
   /// What a page with charts holds beyond its own contents.
   static int64_t script_bytes();
@@ -73,6 +79,7 @@ class Page {
   std::string contents_;
   std::string body_;
   int sections_ = 0;
+  int widgets_ = 0;
   Json plots_ = Json::array();
 };
 

@@ -55,7 +55,27 @@ Table class_figures(const Evaluation& evaluation, const std::vector<std::string>
         rows[i + 1].push_back({format_metric(value), value.value_or(0)});
     }
   }
+  if (!evaluation.mistakes || evaluation.mistakes->classes.empty()) return rows;
+  rows[0].insert(rows[0].end(), {{"threshold"}, {"precision"}, {"recall"}});
+  for (size_t i = 1; const ClassPoint& own : evaluation.mistakes->classes) {
+    rows[i].push_back({fmt::format("{:.2f}", own.threshold)});
+    for (const Metric& value : {own.precision(), own.recall()})
+      rows[i].push_back({format_metric(value), value.value_or(0)});
+    ++i;
+  }
   return rows;
+}
+
+Chart f1_curves_of(const Mistakes& mistakes, const Metrics& metrics, const std::vector<std::string>& names) {
+  Chart chart{.title = "F1 by score threshold", .x_label = "threshold", .up_to_one = true};
+  for (const int index : mistakes.classes.empty() ? std::vector<int>() : shown_classes(metrics)) {
+    Series& series = chart.series.emplace_back(names[index]);
+    for (const uint8_t percent : mistakes.classes[index].f1_percents) {
+      series.x.push_back(static_cast<double>(series.x.size()) / 100);
+      series.y.push_back(percent / 100.0);
+    }
+  }
+  return chart;
 }
 
 Chart curves_of(const std::string& kind, const Metrics& metrics, const std::vector<std::string>& names) {
@@ -103,9 +123,8 @@ void add_mistakes(Page& page, const Evaluation& evaluation, const Mistakes& mist
                                           100 * mistakes.precision(), 100 * mistakes.recall());
   if (mistakes.threshold) {
     page.paragraph(
-        fmt::format("At it, {}: the best balance of the two (F1). All below is at this threshold, and box IoU 0.5.",
-                    outcome),
-        fmt::format("Suggested score threshold: {:.2f}.", *mistakes.threshold));
+        fmt::format("With each class at its own, {}. All below is at those thresholds, and box IoU 0.5.", outcome),
+        fmt::format("Common score threshold: {:.2f}.", *mistakes.threshold));
   } else {
     page.paragraph(fmt::format(
         "No detection is right at any score, so no threshold can be suggested. All below is at {}.", usual_threshold));
@@ -194,6 +213,7 @@ void add_evaluation(Page& page, const Evaluation& evaluation, const std::vector<
   page.table(class_figures(evaluation, class_names));
   std::vector<Chart> charts;
   for (const auto& [kind, metrics] : evaluation.kinds()) charts.push_back(curves_of(kind, *metrics, class_names));
+  if (evaluation.mistakes) charts.push_back(f1_curves_of(*evaluation.mistakes, evaluation.boxes.value(), class_names));
   page.charts(charts);
   if (class_names.size() > most_shown)
     page.paragraph(fmt::format("The curves and the matrix show the {} classes with the lowest AP.", most_shown));

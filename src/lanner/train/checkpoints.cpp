@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <ranges>
+#include <set>
 
 #include "lanner/base/ownership.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 constexpr std::string_view name_prefix = "step-";
 constexpr const char* state_key = "lanner_run_state";
+constexpr const char* left_out_key = "lanner_left_out";  ///< a digest of the tensors that the file lacks
 
 std::string name_of(int64_t step) { return fmt::format("{}{:08}.safetensors", name_prefix, step); }
 
@@ -22,7 +24,39 @@ RunState read_state(const fs::path& file) {
   return state_from_json(Json::parse(reader.metadata().at(state_key)));
 }
 
+std::string digest_of(const std::vector<StoredTensor>& tensors) {
+  Sha256 hash;
+  for (const StoredTensor& tensor : tensors) {
+    const Tensor host = download(tensor.value);
+    hash.add({static_cast<const char*>(host.const_data_ptr()), host.nbytes()});
+  }
+  return hash.finish();
+}
+
 }  // namespace
+
+void load_checkpoint(const fs::path& file, const RunFiles& run, const std::vector<StoredTensor>& tensors) {
+  const SafetensorsReader reader(file);
+  if (!reader.metadata().contains(left_out_key)) return load_tensors(reader, tensors);
+  std::vector<StoredTensor> own, left_out;
+  for (const StoredTensor& tensor : tensors)
+    (reader.find(tensor.entry.name) != nullptr ? own : left_out).push_back(tensor);
+  load_tensors(reader, own);
+  const auto supplies_them = [&](const fs::path& weights) {
+    try {
+      load_tensors(SafetensorsReader(weights), left_out);
+      return digest_of(left_out) == reader.metadata().at(left_out_key);
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  if (supplies_them(run.last()) || supplies_them(run.best())) return;
+  fail(Failure::refused, "no-checkpoint",
+       fmt::format("{} needs the frozen backbone in the run's last.safetensors or best.safetensors, and both are "
+                   "missing or changed",
+                   file.string()),
+       "put one of them back, or start a new run with another --out", {.file = file});
+}
 
 std::map<int64_t, fs::path> Checkpoints::files() const {
   std::map<int64_t, fs::path> found;
@@ -98,6 +132,27 @@ void Checkpointer::save_and_read_back() {
   fail(Failure::machine, "cannot-write",
        fmt::format("a checkpoint written to {} does not read back", run_.files.folder.string()),
        "choose a folder on another drive", {.file = run_.files.folder});
+}
+
+void Checkpointer::keep_only_the_last() {
+  std::vector<Recovery> damaged;
+  const std::optional<Checkpoint> last = folder_.newest(damaged);
+  if (!last || !damaged.empty()) return;
+  folder_.prune(1, false);
+  const Parameters& store = run_.learner.parameters();
+  if (2 * store.end_of(Role::statistic) > store.end_of(Role::frozen) || last->state.now.step != run_.state.now.step)
+    return;
+  std::set<std::string> frozen;
+  for (const Parameter& parameter : store.all()) {
+    if (parameter.role == Role::frozen) frozen.insert(parameter.name);
+  }
+  recoveries_.within_memory("saving", [&] {
+    std::vector<StoredTensor> own, left_out;
+    for (const StoredTensor& tensor : run_.learner.state())
+      (frozen.contains(tensor.entry.name) ? left_out : own).push_back(tensor);
+    save_weights(last->file, own, run_.job.recipe.model,
+                 {{state_key, json_text(state_json(last->state), -1)}, {left_out_key, digest_of(left_out)}});
+  });
 }
 
 void Checkpointer::save_weights_to(const fs::path& file) {

@@ -16,6 +16,9 @@ struct Checkpoint {
   RunState state;
 };
 
+/// Fills a learner's state. A finished run's checkpoint may leave its frozen tensors to the run's weights files.
+void load_checkpoint(const fs::path& file, const RunFiles& run, const std::vector<StoredTensor>& tensors);
+
 /// A run's checkpoints/ folder. Each is a weights file that also holds the optimiser's tensors and the RunState.
 /// The newest two are kept, and the first, which a rollback can always return to.
 class Checkpoints {
@@ -57,6 +60,8 @@ class Checkpointer {
   void save();
   /// Throws `cannot-write` if the drive does not give back what it was given.
   void save_and_read_back();
+  /// For a run that has finished, whose two weights files are sound.
+  void keep_only_the_last();
   /// The weights that users get: the average, where the recipe has one.
   void save_weights_to(const fs::path& file);
 

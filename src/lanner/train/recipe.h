@@ -7,6 +7,7 @@
 
 #include "lanner/base/json.h"
 #include "lanner/dataset/dataset.h"
+#include "lanner/dataset/tiling.h"
 #include "lanner/imaging/augment.h"
 #include "lanner/inference/plan.h"
 #include "lanner/models/catalog.h"
@@ -85,12 +86,15 @@ struct Job {
   const Dataset* dataset = nullptr;  ///< has `train`, and `val` unless the run never evaluates
   Resources resources;
   Routine routine;
+  const TiledSplit* tiles = nullptr;  ///< where the dataset is one of tiles: what its `val` was cut from
 
   const Split& training() const { return *dataset->find_split("train"); }
   /// Null if the run never evaluates.
   const Split* validation() const {
     return routine.eval_every && routine.eval_every->is_never() ? nullptr : dataset->find_split("val");
   }
+  /// The images that its figures are of.
+  const Split& judged() const { return tiles != nullptr ? *tiles->whole : *dataset->find_split("val"); }
 };
 
 /// What the rehearsal says of the run. Times are for people and for --time; no plan depends on them.

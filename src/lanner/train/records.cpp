@@ -25,10 +25,10 @@ RecordsSize records_size(const Job& job) {
   }
   const int64_t count = std::ssize(classes);
   const int64_t found = std::min(count, val_objects);  // only these have figures
-  const int64_t figures = kinds * (180 * count + 120 * found + 2000 * std::min<int64_t>(found, most_stored_curves));
+  const int64_t figures = kinds * (420 * count + 200 * found + 2400 * std::min<int64_t>(found, most_stored_curves));
   const int64_t confusion = kinds > 0 ? 64 * std::min(count * count + 2 * count, count + 2 * val_objects) : 0;
   const int64_t marks = 8 * 200 * 3 * (most_objects + 100);  // of the worst images
-  const int64_t by_class = (1 + kinds) * name_bytes + 32 * count + figures + confusion;
+  const int64_t by_class = (1 + kinds + std::min<int64_t>(kinds, 1)) * name_bytes + 52 * count + figures + confusion;
   constexpr int64_t pictures_and_log = 3 * mebibyte;
   return {.header_bytes = 256 * kibibyte + by_class + marks,
           .disk_bytes = 2 * (pictures_and_log + 3 * by_class + image_bytes),

@@ -78,7 +78,7 @@ void Run::step() {
 /// What must still fit after the last step: a forward pass, two checkpoints, an evaluation and the best weights.
 double Run::ending_seconds() const {
   return run_.forecast.step_seconds / 2 + 3.5 * checkpointer_.seconds() + 1.2 * validator_.seconds() +
-         0.005 * run_.job.recipe.length.seconds + 0.5;
+         invocation_.closing_seconds + 0.005 * run_.job.recipe.length.seconds + 0.5;
 }
 
 void Run::advance(double seconds) {
@@ -140,13 +140,15 @@ void Run::save_before_leaving() {
 void Run::finish() {
   stepper_.drop_loader();
   if (run_.state.progress < 1) run_.observer.log("stopping early: AP has not improved within --patience");
+  // With no evaluation, the best weights are the last, unless it has already judged just these.
+  if (run_.job.validation() == nullptr && run_.state.evaluated.step != run_.state.now.step) validator_.forget_best();
   const auto& best = validator_.best();
   const bool judged_by_ap = best && run_.job.validation() != nullptr;
   judge_run(run_.job, run_.state, judged_by_ap ? std::optional(best->ap50) : std::nullopt, run_.observer);
   if (run_.job.validation() != nullptr) checkpointer_.save();
   if (!best) checkpointer_.save_weights_to(run_.files.best());
   for (const fs::path& file : {run_.files.best(), run_.files.last()}) SafetensorsReader(file).verify();
-  Checkpoints(run_.files.folder).prune(2, false);
+  checkpointer_.keep_only_the_last();
   if (run_.job.recipe.length.seconds > 0 && run_.clock.seconds() > run_.job.recipe.length.seconds + 1) {
     run_.observer.diagnostic(
         {.code = "over-time",

@@ -23,7 +23,8 @@ void require_disk_space(const Job& job, const Learner& learner, const Invocation
   for (const StoredTensor& tensor : learner.state()) checkpoint += byte_size(tensor.entry);
   const auto weights = static_cast<int64_t>(learner.parameters().values().nbytes()) + records.header_bytes;
   int64_t needed = (Checkpoints::most_kept + 1) * checkpoint + 2 * weights + records.disk_bytes +
-                   2 * invocation.page_script_bytes - Checkpoints(files.folder).bytes_on_disk();
+                   2 * invocation.page_script_bytes + invocation.closing_bytes -
+                   Checkpoints(files.folder).bytes_on_disk();
   for (const fs::path& file : {files.best(), files.last(), files.report()}) {
     std::error_code absent;
     if (const auto bytes = fs::file_size(file, absent); !absent) needed -= static_cast<int64_t>(bytes);
@@ -78,7 +79,7 @@ void plan_and_train(const Job& job, const Invocation& invocation, const Observer
   }
 
   const auto load = [&](const Learner& learner) {
-    if (checkpoint) return load_tensors(SafetensorsReader(checkpoint->file), learner.state());
+    if (checkpoint) return load_checkpoint(checkpoint->file, files, learner.state());
     load_start(job, learner, observer);
   };
   const PlannedLearner fit = fit_plan(job, hardware, start, load, observer);

@@ -36,6 +36,8 @@ struct Invocation {
   /// told whether the loader is idle, so that its memory is free for decoding images.
   std::function<void(const RunOutcome&, bool)> on_change = [](const RunOutcome&, bool) {};
   int64_t page_script_bytes = 0;  ///< of the report that `on_change` writes
+  double closing_seconds = 0;     ///< that the caller needs afterwards, within a time limit
+  int64_t closing_bytes = 0;      ///< and of the disk
 };
 
 /// Plans a run without training, or writing anything.

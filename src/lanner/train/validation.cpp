@@ -11,11 +11,14 @@ namespace {
 
 constexpr const char* record_key = "lanner_evaluation";
 
-void drop_unshown_curves(Metrics& metrics) {
+void drop_unshown_curves(Metrics& metrics, Mistakes* mistakes) {
   std::vector<ClassMetrics*> classes;
   for (ClassMetrics& one : metrics.classes) classes.push_back(&one);
   std::ranges::stable_sort(classes, {}, [](const ClassMetrics* one) { return one->ap.value_or(2); });
-  for (size_t i = most_stored_curves; i < classes.size(); ++i) classes[i]->precisions = {};
+  for (size_t i = most_stored_curves; i < classes.size(); ++i) {
+    classes[i]->precisions = {};
+    if (mistakes != nullptr) mistakes->classes[classes[i] - metrics.classes.data()].f1_percents = {};
+  }
 }
 
 }  // namespace
@@ -44,9 +47,9 @@ void BestWeights::offer(const Parameters& weights, const ModelDescription& descr
                 metrics_json(evaluation),
                 details_json(evaluation, class_names(description.classes)),
                 evaluation};
-  for (std::optional<Metrics>* kind : {&record.evaluation->boxes, &record.evaluation->masks}) {
-    if (*kind) drop_unshown_curves(**kind);
-  }
+  auto& [boxes, masks, mistakes] = *record.evaluation;
+  if (boxes) drop_unshown_curves(*boxes, mistakes && !mistakes->classes.empty() ? &*mistakes : nullptr);
+  if (masks) drop_unshown_curves(*masks, nullptr);
   Json json{{"step", record.at.step},
             {"seconds", record.at.seconds},
             {"ap", record.ap},
@@ -56,6 +59,10 @@ void BestWeights::offer(const Parameters& weights, const ModelDescription& descr
             {"whole", stored_json(*record.evaluation)}};
   ModelDescription judged = description;
   judged.score_threshold = evaluation.mistakes ? evaluation.mistakes->threshold : std::nullopt;
+  judged.class_thresholds.clear();
+  if (judged.score_threshold) {
+    for (const ClassPoint& own : evaluation.mistakes->classes) judged.class_thresholds.push_back(own.threshold);
+  }
   Metadata metadata{{record_key, json_text(std::exchange(json, {}), -1)}};
   save_weights(file_, stored_tensors(weights), judged, std::move(metadata));
   record_ = std::move(record);
@@ -63,7 +70,7 @@ void BestWeights::offer(const Parameters& weights, const ModelDescription& descr
 
 void Validator::make_up_for_lost_weights() {
   const bool has_figures = std::ranges::any_of(run_.state.log, [](const LogRow& row) { return row.contains("AP"); });
-  if (!run_.team.broadcast(has_figures && !best())) return;
+  if (run_.job.validation() == nullptr || !run_.team.broadcast(has_figures && !best())) return;
   run_.state.evaluated = {};
   recoveries_.note({run_.state.now.step,
                     "best-weights-lost",
@@ -110,7 +117,7 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
         [&] {
           Inference inference{run_.learner.result(), model, plan, options};
           if (run_.features) inference.loader = std::bind_front(&ViewFeatures::validation_loader, run_.features.get());
-          own.emplace(evaluate_share(inference, split, model.classes, run_.observer));
+          own.emplace(evaluate_share(inference, split, model.classes, run_.observer, run_.job.tiles));
         },
         shrink, run_.tally_bytes);
   } catch (const Error& error) {

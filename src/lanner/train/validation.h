@@ -30,6 +30,8 @@ class BestWeights {
   /// Writes the weights if they are no worse than the best so far. Only better ones move `Record::at`. The evaluation's
   /// score threshold goes into their description.
   void offer(const Parameters& weights, const ModelDescription& description, const Evaluation& evaluation, Moment now);
+  /// The file is about to be replaced by weights that have not been judged.
+  void forget() { record_.reset(); }
 
  private:
   fs::path file_;
@@ -52,6 +54,7 @@ class Validator {
   double seconds() const { return seconds_; }
   void expect_more(double seconds) { seconds_ += seconds; }
   const std::optional<BestWeights::Record>& best() const { return best_.record(); }
+  void forget_best() { best_.forget(); }
 
   /// An evaluation that does not fit in memory is skipped. True on the leader if there are new figures.
   bool evaluate();

@@ -72,9 +72,8 @@ ViewFeatures::ViewFeatures(const Job& job, Detector& model, const Plan& plan)
                   execution_.kernels == Kernels::tuned ? kernels::best_routines().name : "reference");
   exact_encoder_ = sha256(identity).substr(0, 32);
   if (encodes_in_8_bits(job, device_.is_cpu())) int8_encoder_ = sha256(identity + " int8").substr(0, 32);
-  if (const Split* validation = job.validation()) {
-    for (const LabelledImage& image : validation->images) validation_images_[&image.file] = &image;
-  }
+  for (const LabelledImage& image : (job.validation() != nullptr ? *job.validation() : job.training()).images)
+    validation_images_[&image.file] = &image;
 }
 
 std::vector<std::string> ViewFeatures::names_of(const Composition& view, bool for_training) const {
@@ -177,7 +176,7 @@ std::unique_ptr<Loader> ViewFeatures::validation_loader(std::span<const ImageFil
     const Composition view = plain_view(image, job_.recipe.model.size);
     const int64_t bytes = sample_bytes(view.pieces[0].placement.canvas);
     return Loader::Job{std::max(bytes, lanner::sample_bytes(image.file, job_.recipe.model.size)), bytes,
-                       [this, view] { return whole_sample(view, false); }};
+                       [this, view] { return whole_sample(view, job_.validation() == nullptr); }};
   };
   return std::make_unique<Loader>(std::move(source), limits_of(plan));
 }

@@ -47,7 +47,7 @@ class ViewFeatures {
   Sample crop_sample(const Composition& crop) const;
   /// The same for a whole view.
   Sample whole_sample(const Composition& view, bool for_training) const;
-  /// In place of plain_loader, for some of the job's validation images.
+  /// In place of plain_loader, for some of the job's images as they are.
   std::unique_ptr<Loader> validation_loader(std::span<const ImageFile* const> images, const Plan& plan) const;
   /// That a sample on this canvas holds.
   int64_t sample_bytes(Size canvas) const;
@@ -69,7 +69,7 @@ class ViewFeatures {
   mutable FeatureCache cache_;
   std::set<std::string> sound_;
   std::optional<std::string> refusal_;
-  std::map<const ImageFile*, const LabelledImage*> validation_images_;
+  std::map<const ImageFile*, const LabelledImage*> validation_images_;  ///< or with no validation, the training images
 };
 
 }  // namespace lanner

@@ -176,7 +176,10 @@ void report_twins(const std::vector<Instance>& objects, const std::vector<const 
 }
 
 LabelledImage build_image(ImageRecord& record, const ClassTable& table, Mender& mender) {
-  LabelledImage image{.file = record.image, .content_hash = record.content_hash, .position = record.position};
+  LabelledImage image{.file = record.image,
+                      .content_hash = record.content_hash,
+                      .position = record.position,
+                      .id = std::move(record.id)};
   image.objects.reserve(record.labels.size());
   std::vector<const Label*> origins;
   for (Label& label : record.labels) {

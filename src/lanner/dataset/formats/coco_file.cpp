@@ -192,6 +192,7 @@ class CocoReader {
     listed_.push_back({parsed.position, image_ids_.number_of(id_text(*parsed.id))});
     ImageRecord& record = records_.emplace_back(any_record_);
     record.image.path = trim(parsed.name);
+    record.id = id_text(*parsed.id);
     record.declared = declared_size(parsed.width, parsed.height);
     std::erase_if(parsed.other_fields,
                   [&](const auto& field) { return take_split(record, field.first, field.second); });

@@ -82,6 +82,8 @@ class RecordParser {
       read_box(value);
     } else if (key == "score") {
       record_.score = number_in("score", "score must be a finite number", value);
+    } else if (reading_.results && (key == "file" || key == "class") && value.is_text()) {
+      (key == "file" ? record_.file : record_.class_name) = value.text();
     } else if (key == "area") {
       record_.area = number_in("area", "area must be a finite number", value);
     } else if (key == "iscrowd") {

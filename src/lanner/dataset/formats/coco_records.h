@@ -42,6 +42,8 @@ struct CocoRecord {
   int64_t position = 0;      ///< -1 where the list is no list
   std::optional<CocoId> id;  ///< not read for annotations, which are known by position
   std::string name;          ///< a category's `name`, or an image's `file_name` or else `coco_url`
+  std::string file;          ///< these two are a row's of predictions.json, in place of ids
+  std::string class_name;
   std::string supercategory;
   std::optional<double> width;
   std::optional<double> height;

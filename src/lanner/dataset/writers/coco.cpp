@@ -61,13 +61,15 @@ void write_coco_file(const fs::path& file, const std::vector<Class>& classes, st
   writer.begin("annotations");
   for (size_t i = 0; i < images.size(); ++i) {
     for (const Instance& object : images[i].objects) {
-      writer.add({{"id", writer.next_id()},
-                  {"image_id", i + 1},
-                  {"category_id", classes[object.class_index].id},
-                  {"bbox", {object.box.x1, object.box.y1, object.box.width(), object.box.height()}},
-                  {"area", object.area},
-                  {"iscrowd", object.crowd ? 1 : 0},
-                  {"segmentation", segmentation_of(object.mask)}});
+      Record record{{"id", writer.next_id()},
+                    {"image_id", i + 1},
+                    {"category_id", classes[object.class_index].id},
+                    {"bbox", {object.box.x1, object.box.y1, object.box.width(), object.box.height()}},
+                    {"area", object.area},
+                    {"iscrowd", object.crowd ? 1 : 0},
+                    {"segmentation", segmentation_of(object.mask)}};
+      if (object.score < 1) record["score"] = object.score;
+      writer.add(record);
     }
   }
   writer.finish();

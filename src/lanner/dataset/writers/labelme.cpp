@@ -20,9 +20,12 @@ Json shapes_of(const LabelledImage& image, Output& output) {
     const std::string& label = output.note_class(object);
     const Polygons parts = output.outlines_of(object, image.file);
     const Box& box = object.box;
+    const size_t first = shapes.size();
     if (parts.empty()) shapes.push_back(shape_of(label, "rectangle", {box.x1, box.y1, box.x2, box.y2}, {}));
     const Json group = parts.size() > 1 ? Json(++groups) : Json();
     for (const Polygon& part : parts) shapes.push_back(shape_of(label, "polygon", part, group));
+    for (size_t i = first; object.score < 1 && i < shapes.size(); ++i)
+      shapes[i]["score"] = std::round(object.score * 1e4) / 1e4;
   }
   return shapes;
 }

@@ -73,7 +73,7 @@ Candidates best_candidates(const Tensor& scores, int64_t count, const Execution&
   constexpr int64_t most_copied = 1 << 17;
   const int64_t classes = scores.size(2);
   const Tensor rows = scores.flatten(1);
-  count = std::min(count, rows.size(1));
+  count = std::min({count, rows.size(1), execution.fixed_shapes ? most_ranked : count});
   Tensor best, indices;
   if (!rows.is_cpu() || execution.fixed_calls || rows.size(1) <= most_copied) {
     std::tie(best, indices) = rows.topk(count, 1);

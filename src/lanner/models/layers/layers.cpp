@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "lanner/ops/deployed_weights.h"
 #include "lanner/ops/norms.h"
 
 namespace lanner {
@@ -58,8 +59,13 @@ Tensor NormedConv::operator()(const Tensor& input, bool relu, Kernels kernels, c
         conv2d(input, {.weight = weight_->value, .bias = bias_ != nullptr ? bias_->value : Tensor()}, stride_, kernels);
     return group_norm(product, {gain_->value, {}, shift_->value, residual, relu}, kernels);
   }
-  const Tensor scale = gain_->value * (variance_->value + epsilon_).rsqrt();
-  return conv2d(input, {weight_->value, scale, shift_->value - mean_->value * scale, residual, relu}, stride_, kernels);
+  Fused layer = folded_once(weight_, [&] {
+    const Tensor scale = gain_->value * (variance_->value + epsilon_).rsqrt();
+    return Fused{weight_->value, scale, shift_->value - mean_->value * scale};
+  });
+  layer.residual = residual;
+  layer.relu = relu;
+  return conv2d(input, layer, stride_, kernels);
 }
 
 Tensor NormedConv::with_channels(const Tensor& input, const Tensor& shared, Kernels kernels) const {
@@ -118,7 +124,7 @@ Tensor BatchNormConv::operator()(const Tensor& input, bool relu, Pass pass) cons
   if (pass.trains()) {
     return batch_norm_sum({branch(input, pass.kernels)}, {pass.norm_group, norm_.epsilon(), relu}, pass.kernels);
   }
-  Fused layer = folded();
+  Fused layer = folded_once(weight_, [&] { return folded(); });
   layer.relu = relu;
   return conv2d(input, layer, stride_, pass.kernels);
 }

@@ -77,7 +77,8 @@ class CondInst final : public OneStage {
     const int64_t limit = std::max<int64_t>(100, images.detection_limit);
     const Candidates best = best_by_level(cells.scores, pyramid_grids(images.canvas(), level_count), limit, execution);
     const Tensor boxes = gather_rows(cells.boxes, best.cells);
-    const Kept kept = nms(boxes, best.scores, best.class_indices, {.iou = 0.6, .min_score = 0.05, .limit = limit});
+    const Kept kept = nms(boxes, best.scores, best.class_indices,
+                          {.iou = images.nms_iou.value_or(0.6), .min_score = 0.05, .limit = limit});
     const Tensor rows = gather_rows(cells.mask_rows, select(best.cells, kept));
     return {clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept).sqrt(),
             select(best.class_indices, kept), kept.valid.sum(1),

@@ -97,7 +97,7 @@ class Quick final : public Detector {
                         (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices};
     images.watch(all.scores);
     const Kept kept = nms(all.boxes, all.scores, all.class_indices,
-                          {.iou = 0.6, .min_score = 0.03, .min_side = 0.01, .limit = limit});
+                          {.iou = images.nms_iou.value_or(0.6), .min_score = 0.03, .min_side = 0.01, .limit = limit});
     const Proposals chosen{select(all.boxes, kept), select(all.scores, kept), select(all.class_indices, kept)};
     Detections found{clip_boxes(without_nan(voted_boxes(chosen, all)), images.extents), chosen.scores,
                      chosen.class_indices, kept.valid.sum(1)};

@@ -140,9 +140,11 @@ Detections BoxHead::detect(const Pyramid& pyramid, const Proposals& proposals, c
   const Tensor boxes = roi_coder.decode(own_deltas, rois, images.extents);
   const Tensor scores = best.view({batch, -1});
   const Tensor class_indices = classes.view({batch, -1});
-  const Kept kept =
-      nms(boxes, scores, class_indices,
-          {.iou = 0.5, .min_score = 0.05, .min_side = 1e-2, .limit = std::max<int64_t>(100, images.detection_limit)});
+  const Kept kept = nms(boxes, scores, class_indices,
+                        {.iou = images.nms_iou.value_or(0.5),
+                         .min_score = 0.05,
+                         .min_side = 1e-2,
+                         .limit = std::max<int64_t>(100, images.detection_limit)});
   return {select(boxes, kept), select(scores, kept), select(class_indices, kept), kept.valid.sum(1)};
 }
 

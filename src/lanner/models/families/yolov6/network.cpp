@@ -10,6 +10,7 @@
 #include <array>
 
 #include "lanner/models/layers/dense.h"
+#include "lanner/ops/deployed_weights.h"
 #include "lanner/ops/gradient.h"
 
 namespace lanner::yolov6 {
@@ -59,7 +60,7 @@ Fused Rep::folded() const {
 }
 
 Tensor Rep::operator()(const Tensor& input, Pass pass) const {
-  if (!pass.trains()) return conv2d(input, folded(), stride_, pass.kernels);
+  if (!pass.trains()) return conv2d(input, folded_once(this, [&] { return folded(); }), stride_, pass.kernels);
   std::vector branches{wide_.branch(input, pass.kernels), narrow_.branch(input, pass.kernels)};
   if (identity_) branches.push_back(identity_->over(input));
   return batch_norm_sum(branches, {pass.norm_group, norm_epsilon, true}, pass.kernels);

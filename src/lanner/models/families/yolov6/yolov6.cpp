@@ -64,7 +64,8 @@ class Yolov6 final : public OneStage {
     const int64_t limit = std::max<int64_t>(300, images.detection_limit);
     const Candidates best = best_candidates(cells.scores, std::max(most_candidates, 10 * limit), execution);
     const Tensor boxes = gather_rows(cells.boxes, best.cells);
-    const Kept kept = nms(boxes, best.scores, best.class_indices, {.iou = 0.65, .min_score = 0.03, .limit = limit});
+    const Kept kept = nms(boxes, best.scores, best.class_indices,
+                          {.iou = images.nms_iou.value_or(0.65), .min_score = 0.03, .limit = limit});
     return {clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept),
             select(best.class_indices, kept), kept.valid.sum(1)};
   }

@@ -1,0 +1,146 @@
+#include "lanner/api/audit.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "lanner/api/prediction_output.h"
+#include "lanner/api/preparation.h"
+#include "lanner/base/units.h"
+#include "lanner/dataset/load.h"
+#include "lanner/dataset/training_data.h"
+#include "lanner/dataset/writers/writers.h"
+#include "lanner/metrics/suspects.h"
+#include "lanner/report/audit_page.h"
+#include "lanner/report/parts.h"
+#include "lanner/train/cross_validation.h"
+
+namespace lanner {
+namespace {
+
+constexpr int fold_count = 3;
+
+/// As one split to train on, with each image once.
+Dataset pooled(Dataset dataset) {
+  Split all{"train"};
+  std::set<fs::path> seen;
+  for (Split& split : dataset.splits) {
+    for (LabelledImage& image : split.images) {
+      if (seen.insert(image.file.path).second) all.images.push_back(std::move(image));
+    }
+  }
+  dataset.splits = {std::move(all)};
+  return dataset;
+}
+
+std::vector<int> checked_folds(const Dataset& dataset, uint64_t seed) {
+  const std::vector<LabelledImage>& images = dataset.splits[0].images;
+  std::vector<int> folds = folds_of(images, fold_count, seed);
+  std::set<int> with_objects;
+  for (size_t i = 0; i < images.size(); ++i) {
+    if (std::ranges::count(images[i].objects, false, &Instance::crowd) > 0) with_objects.insert(folds[i]);
+  }
+  if (with_objects.size() == fold_count) return folds;
+  fail(Failure::refused, "too-few-to-audit",
+       fmt::format("an audit divides the images in {}, and needs different labelled ones in each part", fold_count),
+       "label more images, or look at these with `lanner check DATA --preview DIR`", {.file = dataset.root});
+}
+
+Job audit_job(const AuditOptions& options, const Dataset& dataset, const Observer& observer) {
+  // One head is trained three times, so it is the smallest, and the features get less of the time than in a run.
+  constexpr double share_for_sizing = 0.7;
+  const TrainOptions training{.data = options.data,
+                              .recipe = {.model = encoder_spec(Task::boxes).name,
+                                         .weights = options.weights,
+                                         .size = options.size,
+                                         .seed = options.seed,
+                                         .length = Span{share_for_sizing * options.seconds, Span::Unit::seconds},
+                                         .views = 4,
+                                         .head_width = 64,
+                                         .trained_blocks = 0},
+                              .resources = options.resources,
+                              .eval_every = Span()};
+  Job job = draft_job(training, dataset, observer);
+  add_starting_weights(job, training, observer);
+  // The rest is for the page.
+  job.recipe.length.seconds = 0.97 * options.seconds - 2;
+  return job;
+}
+
+std::optional<double> ap50_of(const Dataset& dataset, const HeldOut& held_out) {
+  std::vector<CompactObject> detections;
+  for (int image = 0; const std::vector<Instance>& found : held_out.found) {
+    for (const Instance& one : found) detections.push_back({image, one.class_index, one.box, one.score});
+    ++image;
+  }
+  return evaluate_boxes(truth_of(dataset.splits[0]), detections, static_cast<int>(dataset.classes.size())).ap50();
+}
+
+}  // namespace
+
+AuditReport audit(const AuditOptions& options, const Observer& listener) {
+  const Stopwatch clock;
+  Diagnostics warnings;
+  const Observer observer = recording(listener, warnings);
+  AuditReport report{.audit_file = options.out / "audit.json",
+                     .page = options.out / "audit.html",
+                     .predictions_file = options.out / "predictions.json"};
+  require_outside(options.out, options.data);
+  for (const fs::path& data : options.more_data) require_outside(options.out, data);
+  for (const fs::path& file : {report.audit_file, report.page, report.predictions_file}) require_replaceable(file);
+  const Dataset dataset =
+      pooled(load_dataset(options.data, within(options.load, options.resources), observer, options.more_data));
+  const std::vector<LabelledImage>& images = dataset.splits[0].images;
+  const std::vector<int> folds = checked_folds(dataset, options.seed);
+  Job job = audit_job(options, dataset, observer);
+  job.recipe.length.seconds = std::max(job.recipe.length.seconds, options.seconds / 2);
+  RowsFile predictions(report.predictions_file);  // so that a folder that cannot be written is refused now
+  observer.log(fmt::format("judging {} in {} folds, at size {}", count_of(std::ssize(images), "image"), fold_count,
+                           to_string(job.recipe.model.size)));
+  const HeldOut held_out = cross_validate(job, folds, clock, observer);
+
+  const std::vector<Suspect> suspects = find_suspects(images, held_out.found, static_cast<int>(dataset.classes.size()));
+  report.images = std::ssize(images);
+  report.ap50 = ap50_of(dataset, held_out);
+  for (size_t i = 0; i < images.size(); ++i) {
+    report.objects += std::ranges::count(images[i].objects, false, &Instance::crowd);
+    const Json source{{"file", with_original_paths(images[i].file.path)}};
+    for (const Instance& one : held_out.found[i])
+      predictions.add(prediction_json(source, one, dataset.classes[one.class_index]));
+  }
+  for (const Suspect& one : suspects) {
+    ++report.suspects.at(static_cast<size_t>(one.kind));
+    report.probable += one.score >= 0.5 ? 1 : 0;
+  }
+  if (report.ap50 < 0.25) {
+    observer.diagnostic(
+        {.code = "weak-audit",
+         .severity = Severity::warning,
+         .message = fmt::format(
+             "after {}, the audit's models have an AP50 of only {}, so many suspects will be right as they are",
+             count_of(held_out.fewest_steps, "step"), format_metric(report.ap50)),
+         .help = "give a longer --time, or for small objects a larger --size"});
+  }
+  const Json document = audit_json(dataset, suspects);
+  write_output(report.audit_file, json_text(document) + "\n");
+  predictions.commit();
+  report::Page page("Audit of " + with_original_paths(dataset.root));
+  page.figures({{"suspects", format_count(std::ssize(suspects))},
+                {"of them probable", format_count(report.probable)},
+                {"labels", format_count(report.objects)},
+                {"AP50 of the judging models", format_metric(report.ap50)}});
+  report::add_suspects(page, dataset, suspects, document);
+  report::add_findings(page, warnings);
+  page.write(report.page);
+  report.seconds = clock.seconds();
+  if (report.seconds > options.seconds + 1) {
+    observer.diagnostic(
+        {.code = "over-time",
+         .severity = Severity::warning,
+         .message = fmt::format("the audit took {}, which is more than --time", format_seconds(report.seconds)),
+         .help = "it needs at least every image's features, which are kept for the next one"});
+  }
+  return report;
+}
+
+}  // namespace lanner

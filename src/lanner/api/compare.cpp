@@ -1,0 +1,236 @@
+#include "lanner/api/compare.h"
+
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "lanner/api/judged_data.h"
+#include "lanner/api/open_model.h"
+#include "lanner/api/recipe_file.h"
+#include "lanner/base/ownership.h"
+#include "lanner/base/units.h"
+#include "lanner/inference/evaluation.h"
+#include "lanner/inference/tiled_predictor.h"
+#include "lanner/report/curves.h"
+#include "lanner/report/parts.h"
+
+namespace lanner {
+namespace {
+
+constexpr size_t most_compared_images = 1000;
+constexpr int bootstrap_draws = 400;
+
+using Facts = std::map<std::string, std::string>;
+using TextTable = std::vector<std::vector<std::string>>;
+
+struct ComparedRun {
+  fs::path weights;
+  RunFiles files;
+  std::optional<DatasetRecord> record;
+  std::vector<std::map<std::string, double>> log;
+};
+
+ComparedRun open_run(const fs::path& model, const Observer& observer) {
+  ComparedRun run{weights_file_of(model, observer)};
+  if (!fs::exists(run.weights)) fail_to_read(run.weights, ENOENT);
+  run.files = {run.weights.parent_path()};
+  run.record = record_of(run.files);
+  if (lanner_wrote(run.files.metrics())) run.log = report::read_log(run.files.metrics());
+  return run;
+}
+
+Facts recipe_facts(const ComparedRun& run) {
+  Facts facts;
+  if (!lanner_wrote(run.files.recipe())) return facts;
+  for (const auto& [name, value] : read_options_file(run.files.recipe())) facts[name.substr(2)] = text_of(value);
+  if (!run.log.empty() && run.log.back().contains("step") && run.log.back().contains("seconds")) {
+    facts["steps made"] = format_count(std::llround(run.log.back().at("step")));
+    facts["time taken"] = format_seconds(run.log.back().at("seconds"));
+  }
+  return facts;
+}
+
+Facts data_facts(const DatasetRecord& record, const std::optional<DatasetRecord>& first) {
+  Facts facts{{"classes", fmt::format("{}", fmt::join(record.classes, ", "))},
+              {"folder", with_original_paths(record.root)}};
+  for (const auto& [split, images] : record.splits) {
+    facts[split + " images"] = format_count(std::ssize(images));
+    if (!first) continue;
+    std::set<std::string_view> digests;
+    for (const auto& [name, digest] : first->splits.at(split)) digests.insert(digest);
+    const int64_t changed =
+        std::ranges::count_if(images, [&](const auto& entry) { return !digests.contains(entry.second); });
+    facts[split + " images new or relabelled"] = format_count(changed);
+  }
+  return facts;
+}
+
+TextTable differing(const std::vector<Facts>& runs) {
+  std::set<std::string> names;
+  for (const Facts& facts : runs) {
+    for (const auto& [name, value] : facts) names.insert(name);
+  }
+  TextTable rows;
+  for (const std::string& name : names) {
+    std::vector row{name};
+    for (const Facts& facts : runs) row.push_back(facts.contains(name) ? facts.at(name) : "-");
+    if (std::count(row.begin() + 1, row.end(), row[1]) < std::ssize(runs)) rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+void leave_out_seen_images(JudgedData& data, const std::vector<ComparedRun>& runs, const Observer& observer) {
+  std::set<uint64_t> seen;
+  for (const ComparedRun& run : runs) {
+    if (!run.record) continue;
+    for (const auto& [image, role] : run.record->roles_in(data.dataset)) {
+      if (role == "train") seen.insert(image->content_hash);
+    }
+  }
+  const auto count = static_cast<int64_t>(
+      std::erase_if(data.split.images, [&](const LabelledImage& image) { return seen.contains(image.content_hash); }));
+  if (data.split.images.empty()) {
+    fail(Failure::refused, "no-unseen-images",
+         fmt::format("one of the runs was trained on each image of {}", data.split.name),
+         "give labelled images that none of them has seen, with --data or --split", {.file = data.dataset.root});
+  }
+  if (count == 0) return;
+  observer.diagnostic({.code = "seen-images-left-out",
+                       .severity = Severity::note,
+                       .count = count,
+                       .message = fmt::format("{} left out, since one of the runs was trained on them",
+                                              count_of(count, "image is", "images are"))});
+}
+
+/// A mask model beside a box model is judged by its boxes.
+void keep_masks_if_all_have_them(Split& split, const std::vector<ComparedRun>& runs, const CompareOptions& options) {
+  const auto finds_masks = [&](const ComparedRun& run) {
+    return has_masks(is_onnx_name(run.weights)
+                         ? open_predictor(run.weights, {}, options.resources, {})->description().task
+                         : description_in(run.weights).value_or(ModelDescription()).task);
+  };
+  if (std::ranges::all_of(runs, finds_masks)) return;
+  for (LabelledImage& image : split.images) {
+    for (Instance& object : image.objects) object.mask = {};
+  }
+}
+
+report::Table page_table(const TextTable& rows) {
+  report::Table table;
+  for (const auto& row : rows) {
+    std::vector<report::Cell>& cells = table.emplace_back();
+    for (const std::string& text : row)
+      cells.push_back({text, table.size() == 1 || cells.empty() ? 0
+                             : text == "better"                 ? 0.5
+                             : text == "worse"                  ? -0.5
+                                                                : 0});
+  }
+  return table;
+}
+
+void write_comparison(const fs::path& file, const CompareReport& compared, const std::vector<ComparedRun>& runs,
+                      const Diagnostics& warnings) {
+  report::Page page(fmt::format("{}", fmt::join(compared.runs, " beside ")));
+  page.section("Accuracy");
+  page.paragraph(
+      fmt::format("{} AP on the same {}. Each interval holds 95% of the differences from the first run, over {} random "
+                  "draws of those images. "
+                  "It does not cover the luck of another seed.",
+                  compared.kind == "segm" ? "Mask" : "Box", count_of(compared.images, "image"), bootstrap_draws));
+  page.table(page_table(compared.ap_rows()));
+  for (auto [title, rows] : {std::pair{"Recipe", compared.recipe}, {"Data", compared.data}}) {
+    page.section(title);
+    if (rows.empty()) page.paragraph("Nothing differs.");
+    if (rows.empty()) continue;
+    rows.insert(rows.begin(), compared.runs);
+    rows[0].emplace(rows[0].begin());
+    page.table(page_table(rows), rows[0].size());
+  }
+  page.section("Training");
+  const std::string ap = compared.kind == "segm" ? "mask_AP" : "AP";
+  std::vector<report::Chart> charts{
+      {"AP on each run's own val", "step", {}, true}, {"The same by time", "seconds", {}, true}, {"Loss", "step"}};
+  for (size_t i = 0; i < runs.size(); ++i) {
+    for (report::Chart& chart : charts)
+      chart.series.push_back(
+          report::series_of(runs[i].log, chart.up_to_one ? ap : "loss", compared.runs[i], 1, chart.x_label));
+  }
+  page.charts(charts);
+  report::add_findings(page, warnings);
+  page.write(file);
+}
+
+}  // namespace
+
+std::string ComparedAp::verdict() const {
+  return !interval ? "" : interval->first > 0 ? "better" : interval->second < 0 ? "worse" : "noise";
+}
+
+TextTable CompareReport::ap_rows() const {
+  TextTable rows{{"class", "objects", runs[0]}};
+  for (size_t run = 1; run < runs.size(); ++run)
+    rows[0].insert(rows[0].end(), {runs[run], "difference", "95% interval", ""});
+  for (size_t place = 0; place < aps.size(); ++place) {
+    const size_t index = (place + class_names.size()) % aps.size();
+    const Metric first = aps[index][0].ap;
+    auto& row = rows.emplace_back(
+        std::vector{place == 0 ? "(all)" : class_names[index], format_count(objects[index]), format_metric(first)});
+    for (const ComparedAp& own : std::span(aps[index]).subspan(1)) {
+      row.insert(row.end(),
+                 {format_metric(own.ap), own.ap && first ? fmt::format("{:+.3f}", *own.ap - *first) : "",
+                  own.interval ? fmt::format("{:+.3f} to {:+.3f}", own.interval->first, own.interval->second) : "",
+                  own.verdict()});
+    }
+  }
+  return rows;
+}
+
+CompareReport compare(const CompareOptions& options, const Observer& listener) {
+  if (options.runs.size() < 2)
+    fail(Failure::usage, "missing-argument", "compare takes two runs or more",
+         "give them as in `lanner compare run1 run2`");
+  report::require_page_name(options.out, "--out");
+  Diagnostics warnings;
+  const Observer observer = recording(listener, warnings);
+  CompareReport report{{options.runs.begin(), options.runs.end()}};
+  std::vector<ComparedRun> runs;
+  std::vector<Facts> recipes, datasets;
+  for (const fs::path& model : options.runs) {
+    const ComparedRun& run = runs.emplace_back(open_run(model, observer));
+    recipes.push_back(recipe_facts(run));
+    datasets.push_back(run.record ? data_facts(*run.record, runs[0].record) : Facts());
+  }
+  report.recipe = differing(recipes);
+  report.data = differing(datasets);
+
+  JudgedData data = judged_data({options.runs.back(), options.data, options.split, options.load, options.resources},
+                                runs.back().files, observer);
+  leave_out_seen_images(data, runs, observer);
+  data.split.images = spread_over(data.split.images, most_compared_images);
+  keep_masks_if_all_have_them(data.split, runs, options);
+  report.images = std::ssize(data.split.images);
+  report.class_names = class_names(data.dataset.classes);
+  report.aps.resize(report.class_names.size() + 1);
+  ResampledAps first;
+  for (const ComparedRun& run : runs) {
+    const auto model = open_predictor(run.weights, {}, options.resources, observer);
+    const Tally tally = tally_of(TiledPredictor(*model, model->description().tile),
+                                 classes_against(model->description(), data.dataset, observer), data.split,
+                                 data.dataset.classes, observer);
+    const Metrics metrics = tally.evaluation().main();
+    const ResampledAps own = tally.resampled(bootstrap_draws);
+    report.kind = has_masks(tally.task()) ? "segm" : "bbox";
+    report.objects.clear();
+    for (size_t index = 0; index < report.aps.size(); ++index) {
+      const bool is_all = index == metrics.classes.size();
+      report.objects.push_back(is_all ? metrics.objects : metrics.classes[index].objects);
+      report.aps[index].push_back({is_all ? metrics.ap() : metrics.classes[index].ap,
+                                   first.empty() ? std::nullopt : difference_interval(first, own, index)});
+    }
+    if (first.empty()) first = own;
+  }
+  if (!options.out.empty()) write_comparison(options.out, report, runs, warnings);
+  return report;
+}
+
+}  // namespace lanner

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "lanner/api/evaluate.h"
+
+namespace lanner {
+
+struct CompareOptions {
+  std::vector<fs::path> runs;  ///< two or more; the others are compared with the first
+  fs::path data;               ///< by default the last run's
+  std::string split;
+  fs::path out;  ///< the HTML file to write, if any
+  LoadOptions load;
+  Resources resources;
+};
+
+/// One run's AP for a class, or for all.
+struct ComparedAp {
+  Metric ap;
+  std::optional<std::pair<double, double>> interval;  ///< 95%, of its difference from the first run's
+
+  /// "better" or "worse" where that interval leaves out zero, and else "noise". Empty where there is none.
+  std::string verdict() const;
+};
+
+struct CompareReport {
+  std::vector<std::string> runs;
+  /// Each row is an option or a fact about the data, and then its value in each run. Only those that differ are there.
+  std::vector<std::vector<std::string>> recipe;
+  std::vector<std::vector<std::string>> data;
+  int64_t images = 0;
+  std::string kind;  ///< bbox, or segm where every run and the data have masks
+  std::vector<std::string> class_names;
+  std::vector<int64_t> objects;              ///< these two have each class, and last all together
+  std::vector<std::vector<ComparedAp>> aps;  ///< then by run
+
+  /// Its APs as a table with a heading, all together first.
+  std::vector<std::vector<std::string>> ap_rows() const;
+};
+
+/// Judges every run on the same images: those of the split that none of them was trained on.
+CompareReport compare(const CompareOptions& options, const Observer& observer = {});
+
+}  // namespace lanner

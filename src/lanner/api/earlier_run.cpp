@@ -1,0 +1,112 @@
+#include "lanner/api/earlier_run.h"
+
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "lanner/api/default_model.h"
+#include "lanner/api/judged_data.h"
+#include "lanner/base/units.h"
+#include "lanner/dataset/input/text.h"
+#include "lanner/dataset/training_data.h"
+
+namespace lanner {
+namespace {
+
+std::optional<DatasetRecord> earlier_record(const TrainOptions& options) {
+  const std::string weights = options.recipe.weights.value_or("auto");
+  if (!names_a_file(weights)) return std::nullopt;
+  return record_of({fs::is_directory(weights) ? fs::path(weights) : fs::path(weights).parent_path()});
+}
+
+using Roles = std::map<const LabelledImage*, std::string>;
+
+bool has_role(const Roles& roles, const LabelledImage& image, std::string_view role) {
+  const auto found = roles.find(&image);
+  return found != roles.end() && found->second == role;
+}
+
+void warn_of_seen_images(const Split& validation, const Roles& roles, const Observer& observer) {
+  Diagnostic seen{.code = "validating-on-seen",
+                  .severity = Severity::warning,
+                  .count = 0,
+                  .help = "keep the earlier run's training images out of val, or start from other --weights"};
+  for (const LabelledImage& image : validation.images) {
+    if (has_role(roles, image, "train") && seen.count++ < 10) seen.examples.push_back({.file = image.file.path});
+  }
+  seen.message = fmt::format("the starting weights were trained on {} of the {}, so scores are too good",
+                             format_count(seen.count), count_of(std::ssize(validation.images), "validation image"));
+  if (seen.count > 0) observer.diagnostic(seen);
+}
+
+}  // namespace
+
+void split_after_earlier_run(Dataset& dataset, const TrainOptions& options, const Observer& observer) {
+  const uint64_t seed = options.recipe.seed.value_or(0);
+  const std::optional<DatasetRecord> record = earlier_record(options);
+  const Roles roles = record ? record->roles_in(dataset) : Roles();
+  if (const Split* validation = dataset.find_split("val")) warn_of_seen_images(*validation, roles, observer);
+  if (roles.empty() || dataset.find_split("val") != nullptr) return ensure_validation_split(dataset, seed, observer);
+
+  // A new image follows its scene, and the others are divided as a dataset of their own would be.
+  const std::vector<LabelledImage>& images = dataset.splits[0].images;
+  std::map<uint64_t, bool> scene_is_set_aside;
+  for (const LabelledImage& image : images) {
+    if (image.scene != 0 && roles.contains(&image))
+      scene_is_set_aside.try_emplace(image.scene, true).first->second &= has_role(roles, image, "val");
+  }
+  std::set<uint64_t> set_aside;
+  Dataset fresh{.splits = {{"train"}}};
+  for (const LabelledImage& image : images) {
+    const auto scene = scene_is_set_aside.find(image.scene);
+    if (!roles.contains(&image) && scene == scene_is_set_aside.end()) fresh.splits[0].images.push_back(image);
+    if (roles.contains(&image) ? has_role(roles, image, "val") : scene != scene_is_set_aside.end() && scene->second)
+      set_aside.insert(image.content_hash);
+  }
+  if (const size_t count = fresh.splits[0].images.size(); count >= (set_aside.empty() ? 2 : 5)) {
+    ensure_validation_split(fresh, seed, {});
+    if (fresh.splits[0].images.size() < count) {
+      for (const LabelledImage& image : fresh.find_split("val")->images) set_aside.insert(image.content_hash);
+    }
+  }
+  if (!set_aside.empty())
+    return ensure_validation_split(dataset, seed, observer,
+                                   [&](const LabelledImage& image) { return set_aside.contains(image.content_hash); });
+  ensure_validation_split(dataset, seed, observer);
+  warn_of_seen_images(*dataset.find_split("val"), record.value().roles_in(dataset), observer);
+}
+
+void warn_of_lost_classes(const ModelDescription& earlier, const Job& job, const TrainOptions& options,
+                          const Observer& observer) {
+  std::set<std::string_view> taught;
+  for (const LabelledImage& image : job.training().images) {
+    for (const Instance& object : image.objects) {
+      if (!object.crowd) taught.insert(job.dataset->classes[object.class_index].name);
+    }
+  }
+  std::vector<std::string> lost = class_names(earlier.classes);
+  std::erase_if(lost, [&](const std::string& name) { return taught.contains(name); });
+  if (lost.empty()) return;
+  std::vector<std::string> words;
+  if (const auto record = earlier_record(options)) {
+    for (const fs::path& source : sources_of(*record)) {
+      if (std::error_code absent; !fs::equivalent(source, options.data, absent))
+        words.push_back(shell_word(source.native()));
+    }
+  }
+  if (words.empty()) words.emplace_back("OLD_DATA");
+  words.push_back(shell_word(options.data.native()));
+  for (const fs::path& data : options.more_data) words.push_back(shell_word(data.native()));
+  observer.diagnostic(
+      {.code = "classes-dropped",
+       .severity = Severity::warning,
+       .count = std::ssize(lost),
+       .message =
+           fmt::format("the training images have no {}, which the starting weights know and the new model will not",
+                       fmt::join(lost, ", ")),
+       .help = fmt::format(
+           "to keep them, train on the old and the new data together: lanner train {} --out NEW_RUN --weights {}",
+           fmt::join(words, " "), shell_word(options.recipe.weights.value_or("")))});
+}
+
+}  // namespace lanner
