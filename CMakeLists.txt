@@ -24,6 +24,10 @@ else()
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
   set(small_batch_size 7)
 endif()
+# So that bytes and rounding are the same on Arm as on x86-64. The kernels ask for fused products themselves.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-fsigned-char -ffp-contract=off -Wno-psabi)
+endif()
 option(LANNER_WERROR "Treat warnings in src/ as errors" OFF)
 option(LANNER_PYTHON "Build the Python module, as pip does" OFF)
 

@@ -5,6 +5,7 @@ BENCH ?= ratios
 DEVICE ?= cpu
 DIST ?= dist
 PYTHON ?= python3
+PYTHONS ?= 3.11 3.12 3.13
 TORCH ?= 2.11
 # Settings for CMake, which count when build/ is first made.
 CONFIGURE ?=
@@ -19,7 +20,7 @@ IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
 CXX_FILES = $(shell find src python tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: all demo test-programs bench-programs test sanitize lint format options strict bench peer-check release-check gpu-check gpu-bundle install conda-package wheel package-check clean build-tools dev-tools gpu-tools package-tools
+.PHONY: all demo test-programs bench-programs test sanitize lint format options strict bench peer-check release-check gpu-check gpu-bundle install conda-package wheel wheels package-check arm-check docs clean pypi-tools wheel-tools build-tools dev-tools gpu-tools package-tools
 .NOTPARALLEL:
 
 all: build/.configured
@@ -36,7 +37,7 @@ bench-programs: build/.configured
 
 # The C++ tests run beside pytest's workers, so that no core waits for a disk or a child. Idle OpenMP threads must not spin.
 test: export KMP_BLOCKTIME = 0
-test: test-programs dev-tools
+test: test-programs pypi-tools
 	@(set -e; for tests in build/bin/*_tests; do echo "$$tests"; $(IN_BUILD) "$$tests" --gtest_brief=1; done) >build/tests.log 2>&1 & \
 	  $(IN_DEV) python -m pytest --numprocesses $(JOBS) --dist loadfile; status=$$?; \
 	  wait $$! || status=1; cat build/tests.log; exit $$status
@@ -71,7 +72,7 @@ strict: build/.configured
 	@grep -q LANNER_WERROR:BOOL=ON build/CMakeCache.txt || $(IN_BUILD) cmake build -DLANNER_WERROR=ON >/dev/null
 
 ifeq ($(DEVICE),cpu)
-bench: bench-programs dev-tools
+bench: bench-programs pypi-tools
 	@set -e; for script in bench/$(BENCH).py; do echo "$$script"; $(IN_DEV) python "$$script"; done
 else
 bench: all gpu-tools
@@ -82,9 +83,8 @@ gpu-check: all gpu-tools
 	toolchain/run gpu python bench/_gpu_check.py --out build/gpu-check
 
 # The same checks as one small archive, for a machine that has only pip's torch of this version.
-gpu-bundle: package-tools
-	@toolchain/setup wheel
-	toolchain/run package python packaging/gpu_bundle.py "$(TORCH)" "$(DIST)"
+gpu-bundle: wheel-tools
+	toolchain/run wheel python packaging/gpu_bundle.py "$(TORCH)" "$(DIST)"
 
 # The comparisons with MMDetection, rfdetr and detectron2, which the dev environment does not have.
 peer-check: build/.configured dev-tools
@@ -106,9 +106,15 @@ conda-package: package-tools
 	LANNER_VARIANT=$$(toolchain/variant) toolchain/run package rattler-build build --recipe packaging/recipe.yaml --output-dir "$(DIST)/conda" --channel conda-forge
 
 # For the torch that PYTHON imports.
-wheel: package-tools
-	@toolchain/setup wheel
-	toolchain/run package python packaging/wheel_for_torch.py "$$(command -v $(PYTHON))" "$(DIST)"
+wheel: wheel-tools
+	toolchain/run wheel python packaging/wheels.py "$(DIST)" --like "$$(command -v $(PYTHON))"
+
+# For PyPI's torch of the version TORCH, and each of PYTHONS.
+wheels: wheel-tools
+	toolchain/run wheel python packaging/wheels.py "$(DIST)" --torch "$(TORCH)" --pythons $(PYTHONS)
+
+arm-check:
+	@toolchain/arm-check $(JOBS)
 
 package-check: package-tools gpu-bundle
 	toolchain/run package python packaging/check.py $(PACKAGES)
@@ -116,7 +122,10 @@ package-check: package-tools gpu-bundle
 clean:
 	rm -rf build
 
-build-tools dev-tools gpu-tools package-tools:
+pypi-tools:
+	@toolchain/pypi
+
+build-tools dev-tools gpu-tools package-tools wheel-tools:
 	@toolchain/setup $(@:-tools=)
 
 .toolchain/build/.ready: build-tools ;

@@ -101,6 +101,8 @@ def try_all(trials: Trials, results: Results) -> None:
     check("the cap holds", trials.keeps_its_cap)
     for model in "faster-rcnn-r50", "mask-rcnn-r50":
         check(f"{model} beside torchvision", partial(trials.benchmark, model))
+    for model in "yolov6-n", "mask-rcnn-lite":
+        check(f"{model} runs in TensorRT", partial(trials.deploys, model))
 
 
 def main() -> int:

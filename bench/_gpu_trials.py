@@ -1,5 +1,6 @@
 """What _gpu_check.py tries. Each trial gives a sentence, or raises. It needs no package but torch."""
 
+import importlib.util
 import json
 import math
 import os
@@ -25,6 +26,28 @@ torch.zeros(1, device=sys.argv[1])
 held = torch.empty(torch.cuda.mem_get_info(sys.argv[1])[0] - int(sys.argv[2]), dtype=torch.uint8, device=sys.argv[1])
 print(flush=True)
 sys.stdin.read()
+"""
+# Builds an engine from a fixed file, runs it on a picture, and prints the best box and its score.
+IN_TENSORRT = """
+import json, sys, tensorrt, torch
+logger = tensorrt.Logger(tensorrt.Logger.WARNING)
+builder = tensorrt.Builder(logger)
+network = builder.create_network(0)
+parser = tensorrt.OnnxParser(network, logger)
+assert parser.parse_from_file(sys.argv[1]), parser.get_error(0)
+config = builder.create_builder_config()
+config.builder_optimization_level = 0
+engine = tensorrt.Runtime(logger).deserialize_cuda_engine(builder.build_serialized_network(network, config))
+context, tensors = engine.create_execution_context(), {}
+for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
+    kind = torch.int32 if name in ("labels", "count") else torch.float32
+    tensors[name] = torch.full(tuple(engine.get_tensor_shape(name)), 114, dtype=kind, device="cuda")
+    context.set_tensor_address(name, tensors[name].data_ptr())
+header, _, pixels = open(sys.argv[2], "rb").read().partition(b"\\n")
+width, height = map(int, header.split()[1:3])
+tensors["images"][0, :, :height, :width] = torch.tensor(list(pixels)).view(height, width, 3).permute(2, 0, 1)
+assert context.execute_async_v3(torch.cuda.current_stream().cuda_stream)
+print(json.dumps([*tensors["boxes"][0, 0].tolist(), tensors["scores"][0, 0].item()]))
 """
 
 
@@ -211,6 +234,29 @@ class Trials:
         recovered = [one["message"] for one in report["recoveries"] if one["kind"] == "memory-recovered"]
         assert recovered, "it never ran out of memory"
         return str(recovered[-1])
+
+    def deploys(self, model: str) -> str:
+        if not self.on_gpu or importlib.util.find_spec("tensorrt") is None:
+            raise SkippedError("it needs a card, and the package tensorrt")
+        picture = self.data / "val" / "images" / "0.ppm"
+        with self.run_folder() as run:
+            self.train(run, "--model", model, "--batch", 8, "--steps", 200, "--augment", "none")
+            file = run / "fixed.onnx"
+            for words in (
+                ("export", run, "--out", file, "--profile", "fixed"),
+                ("predict", file, picture, "--out", run / "found", "--threshold", 0),
+            ):
+                with self.started(LANNER, *words, "--json") as process:
+                    self.document_of(process)
+            wanted = json.loads((run / "found" / "predictions.json").read_text())[0]
+            with self.started(sys.executable, "-c", IN_TENSORRT, file, picture) as process:
+                output = process.communicate(timeout=self.seconds_left())[0]
+        assert process.returncode == 0, "see the log"
+        left, top, _, _, score = json.loads(output)
+        text = f"the best score is {score:.3f}, and {wanted['score']:.3f} in ONNX Runtime"
+        assert abs(score - wanted["score"]) < 0.02, text
+        assert math.dist((left, top), wanted["bbox"][:2]) < 2, "the best box is elsewhere than in ONNX Runtime"
+        return text
 
     def benchmark(self, model: str) -> str:
         with self.started(sys.executable, "-c", "import torchvision") as probe:

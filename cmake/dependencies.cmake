@@ -29,9 +29,13 @@ find_package(OpenMP REQUIRED)
 find_package(absl REQUIRED)
 
 # Plotly's script and ONNX's schema, which are compiled in, come from their makers' Python packages.
-find_package(Python REQUIRED COMPONENTS Interpreter)
+# That need not be the Python which the module is built for.
+if(NOT LANNER_TOOLS_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  set(LANNER_TOOLS_PYTHON ${Python_EXECUTABLE})
+endif()
 function(find_in_python_package variable package file)
-  execute_process(COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(u.find_spec('${package}').origin)"
+  execute_process(COMMAND ${LANNER_TOOLS_PYTHON} -c "import importlib.util as u; print(u.find_spec('${package}').origin)"
                   OUTPUT_VARIABLE origin COMMAND_ERROR_IS_FATAL ANY)
   get_filename_component(folder ${origin} DIRECTORY)
   set(${variable} ${folder}/${file} PARENT_SCOPE)

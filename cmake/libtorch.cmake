@@ -18,7 +18,8 @@ target_compile_options(libtorch INTERFACE -fopenmp-simd)
 
 if(TORCH_CUDA_LIBRARY)
   find_library(C10_CUDA_LIBRARY c10_cuda PATHS ${torch_libraries} NO_DEFAULT_PATH REQUIRED)
-  find_path(CUDA_HEADERS cuda_runtime_api.h PATHS /usr/local/cuda PATH_SUFFIXES include targets/x86_64-linux/include REQUIRED)
+  find_path(CUDA_HEADERS cuda_runtime_api.h PATHS /usr/local/cuda PATH_SUFFIXES include targets/x86_64-linux/include
+            targets/sbsa-linux/include REQUIRED)
   target_include_directories(libtorch SYSTEM INTERFACE ${CUDA_HEADERS})
   # It registers its kernels as it is loaded, and nothing calls it by name.
   target_link_libraries(libtorch INTERFACE "-Wl,--push-state,--no-as-needed,${TORCH_CUDA_LIBRARY},--pop-state" ${C10_CUDA_LIBRARY})

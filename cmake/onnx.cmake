@@ -6,7 +6,7 @@ file(READ ${ONNX_SCHEMA} onnx_schema)
 string(REPLACE "package onnx;" "package lanner.onnx;" onnx_schema "${onnx_schema}")
 file(CONFIGURE OUTPUT ${onnx_folder}/lanner_onnx.proto CONTENT "@onnx_schema@" @ONLY)
 add_custom_command(OUTPUT ${onnx_folder}/lanner_onnx.pb.cc ${onnx_folder}/lanner_onnx.pb.h
-                   COMMAND protobuf::protoc --cpp_out=. lanner_onnx.proto
+                   COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:protobuf::protoc> --cpp_out=. lanner_onnx.proto
                    DEPENDS ${onnx_folder}/lanner_onnx.proto WORKING_DIRECTORY ${onnx_folder})
 
 add_library(onnx_classes STATIC ${onnx_folder}/lanner_onnx.pb.cc)

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdio>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -23,10 +24,18 @@ int main(int argc, char** argv) try {
   const std::array outputs{"boxes", "labels", "scores"};
   const auto results = session.Run({}, inputs.data(), &image, 1, outputs.data(), outputs.size());
 
-  // A label is an index into the list under the metadata key "classes".
+  // A label is an index into the JSON lists under the metadata keys "classes" and "class_thresholds".
+  const auto list = session.GetModelMetadata().LookupCustomMetadataMapAllocated("class_thresholds",
+                                                                                Ort::AllocatorWithDefaultOptions());
+  if (!list) throw std::runtime_error("the file has no thresholds: export it again");
+  std::vector<double> thresholds;
+  std::istringstream text(list.get());
+  for (double value = 0; text.ignore() >> value;) thresholds.push_back(value);
+
   const auto* labels = results[1].GetTensorData<int64_t>();
   const auto* scores = results[2].GetTensorData<float>();
-  for (size_t row = 0; row < results[2].GetTensorTypeAndShapeInfo().GetElementCount() && scores[row] > 0.5F; ++row) {
+  for (size_t row = 0; row < results[2].GetTensorTypeAndShapeInfo().GetElementCount(); ++row) {
+    if (scores[row] < thresholds.at(labels[row])) continue;
     const float* box = results[0].GetTensorData<float>() + 4 * row;
     std::printf("%d %.2f %.0f %.0f %.0f %.0f\n", static_cast<int>(labels[row]), scores[row], box[0], box[1], box[2],
                 box[3]);

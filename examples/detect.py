@@ -10,11 +10,12 @@ from PIL import Image, ImageOps
 
 def main() -> None:
     session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
-    classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
+    metadata = session.get_modelmeta().custom_metadata_map
+    classes, thresholds = json.loads(metadata["classes"]), np.array(json.loads(metadata["class_thresholds"]))
     image = ImageOps.exif_transpose(Image.open(sys.argv[2])).convert("RGB")
     boxes, labels, scores, *masks = session.run(None, {"image": np.asarray(image)})
 
-    for row in np.flatnonzero(scores > 0.5):
+    for row in np.flatnonzero(scores >= thresholds[labels]):
         x1, y1, x2, y2 = np.rint(boxes[row]).astype(int)
         line = f"{classes[labels[row]]} {scores[row]:.2f} {x1} {y1} {x2} {y2}"
         if masks:

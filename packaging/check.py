@@ -16,6 +16,9 @@ from pathlib import Path
 
 from _libraries import CHECKOUT
 
+TORCH = "2.11"
+PLAIN_PATH = os.environ["PATH"].partition(os.pathsep)[2]
+LOADS = "import lanner._core as core; assert core.is_moving(b'a.mp4')"
 IN_PYTHON = """
 import sys, numpy, lanner
 if sys.argv[1:]:
@@ -23,6 +26,8 @@ if sys.argv[1:]:
 report = lanner.train("data", "from-python", weights="none", size=64, batch=2, steps=10)
 assert report["status"] == "finished"
 assert len(lanner.load("from-python").predict(numpy.zeros((48, 64, 3), "uint8"), threshold=0, max_detections=3)) <= 3
+assert len(list(lanner.load("from-python").stream("clip.mp4", track=True))) == 12
+lanner.load("from-python").predict("data/images/0.pgm").save("drawn.png")
 lanner.export("from-python", "from-python.onnx")
 try:
     lanner.train("data", "elsewhere", device="nothing")
@@ -59,21 +64,49 @@ def by_conda(prefix: Path) -> None:
     conda_environment(prefix, "lanner", "--channel", dist / "conda")
 
 
-def by_wheel(prefix: Path) -> None:
-    """The environment has only torch when the wheel is built, and nothing is left of the build when it is used."""
+def environment_with_torch(prefix: Path) -> tuple[str | Path, ...]:
+    """Gives its `pip install`."""
     # Not this Python, which would bring the checkout's libraries with it.
-    python = shutil.which("python3", path=os.environ["PATH"].partition(os.pathsep)[2])
+    python = shutil.which("python3", path=PLAIN_PATH)
     run(python or sys.exit("there is no python3 on the PATH"), "-m", "venv", prefix)
     pip = (prefix / "bin" / "python", "-m", "pip", "install", "--quiet", "--no-compile")
-    run(*pip, "torch==2.10.*")
-    make("wheel", f"PYTHON={prefix / 'bin' / 'python'}", f"DIST={prefix.parent}")
-    run(*pip, *prefix.parent.glob("*.whl"))
+    run(*pip, f"torch=={TORCH}.*")
+    return pip
+
+
+def by_wheel(prefix: Path) -> None:
+    """Of the wheels for every Python, one is used in full, and the others must load beside the same torch."""
+    pip = environment_with_torch(prefix)
+    make("wheels", f"TORCH={TORCH}", f"DIST={prefix.parent}")
+    run(*pip, "--find-links", prefix.parent, "--no-index", "--no-deps", "lanner")
+    run(*pip, "numpy", "pillow")
+    packages = next(prefix.glob("lib/python*/site-packages"))
+    for version in "3.11", "3.12", "3.13":
+        with tempfile.TemporaryDirectory() as scratch:
+            python = CHECKOUT / ".toolchain" / f"python-{version}" / "bin" / "python"
+            run(
+                python,
+                "-m",
+                "pip",
+                "install",
+                "-q",
+                "--find-links",
+                prefix.parent,
+                "--no-index",
+                "--no-deps",
+                "--target",
+                scratch,
+                "lanner",
+            )
+            for name in "torch", "nvidia":
+                Path(scratch, name).symlink_to(packages / name)
+            subprocess.run([python, "-c", LOADS], cwd=scratch, check=True)
 
 
 def by_git(prefix: Path) -> None:
-    lists = CHECKOUT / "toolchain"
-    conda_environment(prefix, "--file", lists / "build.txt", "--file", lists / "variants" / "cpu.txt", "pip")
-    run("micromamba", "run", "--prefix", prefix, "pip", "install", f"git+file://{CHECKOUT}")
+    """The environment has only pip and torch, and the PATH nothing of the checkout's."""
+    words = *environment_with_torch(prefix), f"git+file://{CHECKOUT}"
+    subprocess.run(words, env=os.environ | {"PATH": PLAIN_PATH}, check=True)
 
 
 INSTALLERS: dict[str, Callable[[Path], None]] = {
@@ -96,9 +129,21 @@ def write_squares(folder: Path) -> None:
     (folder / "classes.txt").write_text("square\n")
 
 
+def build_the_library_example(prefix: Path, folder: Path) -> None:
+    """With the machine's own compiler."""
+    cmake = CHECKOUT / ".toolchain" / "build" / "bin" / "cmake"
+    example, built = shutil.copytree(CHECKOUT / "examples" / "library", folder / "example"), folder / "built"
+    run(cmake, "-S", example, "-B", built, f"-DCMAKE_PREFIX_PATH={prefix}", "--log-level=WARNING")
+    run(cmake, "--build", built)
+    used = "".join(file.read_text() for pattern in ("*.d", "link.txt") for file in built.rglob(pattern))
+    assert str(prefix) in used
+    assert str(CHECKOUT) not in used, "it builds with files of the checkout"
+    run(built / "train_and_find", folder / "data", folder / "from-c++", "3", folder / "data" / "images" / "0.pgm")
+
+
 def use(kind: str, prefix: Path, folder: Path) -> None:
     def output_of(program: str, *words: str) -> str:
-        clean = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "loaded"}
+        clean = {"PATH": str(folder), "HOME": str(folder), "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "loaded"}
         return subprocess.check_output([prefix / "bin" / program, *words], cwd=folder, env=clean, text=True)
 
     write_squares(folder / "data")
@@ -108,10 +153,23 @@ def use(kind: str, prefix: Path, folder: Path) -> None:
     assert "Plotly" in (folder / "run" / "report.html").read_text()
     output_of("lanner", "export", "run", "--out", "model.onnx")
     output_of("lanner", "predict", "model.onnx", "data/images", "--out", "found")
-    if kind != "wheel":
-        output_of("lanner", "train", "data", "--out", "two", "--device", "cpu,cpu", *training)
+    output_of("lanner", "train", "data", "--out", "two", "--device", "cpu,cpu", *training)
+    make("build-tools")
+    run(
+        CHECKOUT / ".toolchain" / "build" / "bin" / "ffmpeg",
+        "-v",
+        "error",
+        "-i",
+        folder / "data/images/%d.pgm",
+        "-pix_fmt",
+        "yuv420p",
+        folder / "clip.mp4",
+    )
+    assert json.loads(output_of("lanner", "predict", "run", "clip.mp4", "--out", "found", "--json"))["images"] == 12
+    if kind == "install":
+        build_the_library_example(prefix, folder)
     if kind != "install":
-        output_of("python", "-c", IN_PYTHON, *(["beside torch"] if kind == "wheel" else []))
+        output_of("python", "-c", IN_PYTHON, *(["beside torch"] if kind != "conda" else []))
     loaded = [
         line for log in folder.glob("loaded.*") for line in log.read_text().splitlines() if "calling init" in line
     ]
@@ -130,7 +188,7 @@ def main() -> None:
             prefix = Path(options.folder or scratch, kind, "prefix").absolute()
             INSTALLERS[kind](prefix)
             use(kind, prefix, Path(tempfile.mkdtemp(dir=prefix.parent)))
-        print(f"{kind}: installed, trained, exported and predicted", flush=True)
+        print(f"{kind}: installed, trained, exported, and predicted on images and video", flush=True)
 
 
 if __name__ == "__main__":

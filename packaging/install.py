@@ -24,6 +24,15 @@ UNLINKED = (
     "lib/libnccl.so.2",
     "lib/libcaffe2_nvrtc.so",
 )
+# What Lanner's own headers include.
+HEADERS = (
+    "include/fmt/*",
+    "include/nlohmann/**/*.hpp",
+    "include/opencv4/opencv2/core/**/*.h*",
+    "include/opencv4/opencv2/core.hpp",
+    "include/opencv4/opencv2/cvconfig.h",
+    "include/opencv4/opencv2/opencv_modules.hpp",
+)
 
 
 def copy(file: Path, private: Path) -> None:
@@ -52,6 +61,9 @@ def main(prefix: Path) -> None:
     libraries = {file.resolve() for file in files}
     for file in files | {name for name in TOOLS.glob("lib/*.so.*") if name.resolve() in libraries}:
         copy(file, private)
+    for pattern in (*HEADERS, "lib/libfmt.so", "lib/libopencv_core.so"):
+        for file in TOOLS.glob(pattern):
+            copy(file, private)
     print(f"installed {prefix / 'bin' / 'lanner'}")
 
 

@@ -1,7 +1,8 @@
 # `make conda-package` builds this. The versions are those of toolchain/build.txt, which a test checks.
 context:
   cuda: ${{ env.get("LANNER_VARIANT", default="cpu") }}
-  torch_build: ${{ "cpu_mkl*" if cuda == "cpu" else "cuda" ~ cuda | replace(".", "") ~ "_mkl*" }}
+  blas: ${{ "_mkl*" if target_platform == "linux-64" else "_generic*" }}
+  torch_build: ${{ ("cpu" if cuda == "cpu" else "cuda" ~ cuda | replace(".", "")) ~ blas }}
 
 package:
   name: lanner
@@ -13,14 +14,14 @@ source:
 build:
   script:
     - export CMAKE_BUILD_PARALLEL_LEVEL="$(toolchain/jobs)"
-    - $PYTHON -m pip install --no-deps --no-build-isolation -Cbuild-dir=build .
+    - $PYTHON -m pip install --no-deps --no-build-isolation -Clibraries=installed -Cbuild-dir=build .
     - cmake --build build --target lanner_library
     - cmake --install build --component library --prefix "$PREFIX"
 
 requirements:
   build:
-    - gxx_linux-64 14.*
-    - sysroot_linux-64 2.28.*
+    - gxx_${{ target_platform }} 14.*
+    - sysroot_${{ target_platform }} 2.28.*
     - cmake >=3.25,<5
     - ninja >=1.11
   host:
@@ -58,11 +59,12 @@ requirements:
     - if: cuda != "cpu"
       then:
         - cuda-version ${{ cuda }}.*
-        - cuda-cudart-dev_linux-64
-        - cuda-crt-dev_linux-64
+        - cuda-cudart-dev_${{ target_platform }}
+        - cuda-crt-dev_${{ target_platform }}
   run:
     - python
     - numpy
+    - pillow
     - libtorch 2.10.* ${{ torch_build }}
     - ${{ pin_compatible("onnxruntime-cpp", upper_bound="x.x") }}
     - ${{ pin_compatible("nlohmann_json", upper_bound="x.x.x") }}

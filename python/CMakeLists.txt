@@ -1,9 +1,9 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_DIR
+execute_process(COMMAND ${LANNER_TOOLS_PYTHON} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_DIR
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(lanner_python NB_SUPPRESS_WARNINGS core.cpp)
+nanobind_add_module(lanner_python NB_SUPPRESS_WARNINGS call.cpp core.cpp models.cpp pictures.cpp)
 set_target_properties(lanner_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY lanner)
 target_link_libraries(lanner_python PRIVATE lanner_commands)
 target_link_options(lanner_python PRIVATE -Wl,--exclude-libs,ALL)

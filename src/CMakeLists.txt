@@ -34,9 +34,13 @@ lanner_layer(memory)
 # Only the three files in vector/ are built for a particular instruction set; one is chosen at run time.
 lanner_layer(kernels USES memory PRIVATE OpenMP::OpenMP_CXX)
 target_compile_options(lanner_kernels PRIVATE -O3 -ffp-contract=fast)
-set_source_files_properties(lanner/kernels/vector/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-set_source_files_properties(lanner/kernels/vector/avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f")
-set_source_files_properties(lanner/kernels/vector/sse2.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(lanner/kernels/vector/baseline.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_source_files_properties(lanner/kernels/vector/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(lanner/kernels/vector/avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f")
+else()
+  set_source_files_properties(lanner/kernels/vector/avx2.cpp lanner/kernels/vector/avx512.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()
 
 # These use LibTorch.
 lanner_layer(runtime USES kernels ranks PUBLIC libtorch PRIVATE opencv_core)
@@ -68,7 +72,7 @@ foreach(layer video report runtime ops models inference export train api)
 endforeach()
 
 # The command line: the commands, and a frame that parses, prints and supervises.
-set(frame_sources command console peer_options program render supervisor)
+set(frame_sources caller command console peer_options program render supervisor)
 list(TRANSFORM frame_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cli/\\0.cpp")
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM command_sources ${frame_sources} ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)

@@ -23,6 +23,13 @@ target_compile_options(torch_tests PRIVATE -O0)
 set_target_properties(torch_tests PROPERTIES UNITY_BUILD_BATCH_SIZE ${small_batch_size})
 target_link_libraries(torch_tests PRIVATE lanner_api opencv_imgproc GTest::gtest)
 
+# Those of the kernels alone, for `make arm-check`.
+add_executable(kernel_checks torch/main.cpp torch/ops_test.cpp torch/transformer_test.cpp)
+target_include_directories(kernel_checks PRIVATE .)
+target_compile_options(kernel_checks PRIVATE -O0)
+set_target_properties(kernel_checks PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(kernel_checks PRIVATE lanner_api opencv_imgproc GTest::gtest)
+
 # One model on given tensors, for the comparisons in parity/.
 add_executable(model_probe parity/model_probe.cpp)
 target_compile_options(model_probe PRIVATE -O0)

@@ -1,9 +1,11 @@
 # Points CMake at .toolchain/build and nothing else.
 get_filename_component(tools ${CMAKE_CURRENT_LIST_DIR}/../.toolchain/build ABSOLUTE)
 
+cmake_host_system_information(RESULT machine QUERY OS_PLATFORM)
+
 set(CMAKE_PREFIX_PATH ${tools} CACHE PATH "")
-set(CMAKE_C_COMPILER ${tools}/bin/x86_64-conda-linux-gnu-gcc CACHE FILEPATH "")
-set(CMAKE_CXX_COMPILER ${tools}/bin/x86_64-conda-linux-gnu-g++ CACHE FILEPATH "")
+set(CMAKE_C_COMPILER ${tools}/bin/${machine}-conda-linux-gnu-gcc CACHE FILEPATH "")
+set(CMAKE_CXX_COMPILER ${tools}/bin/${machine}-conda-linux-gnu-g++ CACHE FILEPATH "")
 set(CMAKE_CXX_COMPILER_LAUNCHER ${tools}/bin/ccache CACHE FILEPATH "")
 set(Python_EXECUTABLE ${tools}/bin/python CACHE FILEPATH "")
 set(LANNER_PYTHON ON CACHE BOOL "")

@@ -3,10 +3,13 @@
 Options are those of the `lanner` command, with underscores, and each result is that command's JSON document.
 """
 
-from ._call import Progress
+import importlib
+from typing import TYPE_CHECKING
+
+from ._display import report
 from ._errors import BugError, DivergedError, Error, MachineError, RefusedError, StoppedError, UsageError
+from ._events import EpochEvent, EvaluationEvent, Event, Progress, StepEvent
 from ._functions import audit, check, compare, convert, evaluate, export, plan, predict, train
-from ._model import Detections, Model, load
 from ._reports import (
     AuditReport,
     CheckReport,
@@ -19,6 +22,32 @@ from ._reports import (
     TrainReport,
 )
 
+if TYPE_CHECKING:
+    from ._dataset import Dataset
+    from ._detections import Detection, Detections, Source
+    from ._model import Model, load
+    from ._tracker import Tracker
+else:
+    # The `lanner` command imports this package, and should not wait for NumPy.
+    _WITH_NUMPY = {
+        "Dataset": "_dataset",
+        "Detection": "_detections",
+        "Detections": "_detections",
+        "Model": "_model",
+        "Source": "_detections",
+        "Tracker": "_tracker",
+        "load": "_model",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _WITH_NUMPY:
+            raise AttributeError(f"module 'lanner' has no attribute {name!r}")
+        return getattr(importlib.import_module(f".{_WITH_NUMPY[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -26,11 +55,16 @@ __all__ = [
     "BugError",
     "CheckReport",
     "CompareReport",
+    "Dataset",
+    "Detection",
     "Detections",
     "Diagnostic",
     "DivergedError",
+    "EpochEvent",
     "Error",
+    "EvaluationEvent",
     "EvaluationReport",
+    "Event",
     "ExportReport",
     "MachineError",
     "Model",
@@ -38,7 +72,10 @@ __all__ = [
     "PredictReport",
     "Progress",
     "RefusedError",
+    "Source",
+    "StepEvent",
     "StoppedError",
+    "Tracker",
     "TrainReport",
     "UsageError",
     "audit",
@@ -50,5 +87,6 @@ __all__ = [
     "load",
     "plan",
     "predict",
+    "report",
     "train",
 ]

@@ -1,39 +1,21 @@
-"""Calls into the compiled module: one at a time, with its news passed on and its failures raised."""
+"""Calls into the compiled module: one at a time, with typed values."""
 
 import contextlib
 import ctypes
 import functools
 import importlib.util
-import json
-import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from ._errors import BY_EXIT_CODE
+from ._events import OnProgress
+from ._listener import Listener
 
-_logger = logging.getLogger("lanner")
 # The memory budget and the thread team belong to the process.
 _turn = threading.Lock()
 _thread = threading.local()
 
-
-@dataclass(frozen=True)
-class Progress:
-    """How far a task has come. Its last update has a `fraction` of 1."""
-
-    task: str
-    fraction: float
-    detail: str
-    seconds_left: float | None
-
-    def __str__(self) -> str:
-        return f"{self.task} {self.fraction:4.0%}  {self.detail}"
-
-
-OnProgress = Callable[[Progress], object] | None
 Value = bytes | list[bytes] | dict[bytes, bytes]
 
 
@@ -55,23 +37,16 @@ def _load_libraries() -> None:
         ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
 
 
-def listener(progress: OnProgress = None) -> Callable[[str, str], None]:
-    def listen(kind: str, text: str) -> None:
-        news = json.loads(text)
-        _thread.in_callback = True
-        if kind != "progress":
-            _logger.log(logging.INFO if kind == "info" else logging.WARNING, "%s", news.rstrip())
-        elif progress:
-            progress(Progress(*news))
+@contextlib.contextmanager
+def listening(progress: OnProgress = None) -> Iterator[Callable[[str, Any], None]]:
+    """A turn, with what the compiled module calls from the thread that does the work."""
+    with turn(), Listener(progress) as listener:
 
-    return listen
+        def listen(kind: str, news: Any) -> None:
+            _thread.in_callback = True
+            listener(kind, news)
 
-
-def document_of(answer: str) -> Any:
-    exit_code, message, document = json.loads(answer)
-    if exit_code != 0:
-        raise BY_EXIT_CODE[exit_code](message.rstrip(), document)
-    return document
+        yield listen
 
 
 def _bytes_of(value: object) -> bytes:
@@ -93,7 +68,7 @@ def values_of(paths: Mapping[str, object], options: Mapping[str, object]) -> dic
 
 
 def run(command: str, paths: Mapping[str, object], options: Mapping[str, object], progress: OnProgress) -> Any:
-    with turn():
+    with listening(progress) as listen:
         from . import _core
 
-        return document_of(_core.run(command, values_of(paths, options), listener(progress)))
+        return _core.run(command, values_of(paths, options), listen)

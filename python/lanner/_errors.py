@@ -57,4 +57,8 @@ class StoppedError(Error):
     exit_code = 75
 
 
-BY_EXIT_CODE = {kind.exit_code: kind for kind in Error.__subclasses__()}
+_BY_EXIT_CODE = {kind.exit_code: kind for kind in Error.__subclasses__()}
+
+
+def error_for(exit_code: int, message: str, report: dict[str, Any] | None = None) -> Error:
+    return _BY_EXIT_CODE.get(exit_code, BugError)(message.rstrip(), report)

@@ -1,10 +1,14 @@
-"""One function for each command. `progress` is called from another thread; an exception in it stops the work."""
+"""One function for each command. An exception in `progress` or `on_event` stops the work, and is then raised."""
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Unpack, cast
 
-from ._call import OnProgress, run
+from ._call import run
+from ._display import shown_as
+from ._events import OnEvent, OnProgress
+from ._listener import Listener
 from ._options import (
     AuditOptions,
     CheckOptions,
@@ -17,6 +21,7 @@ from ._options import (
     PredictOptions,
     TrainOptions,
 )
+from ._program import run_apart
 from ._reports import (
     AuditReport,
     CheckReport,
@@ -46,12 +51,18 @@ def convert(
 
 def plan(data: Data, *, progress: OnProgress = None, **options: Unpack[TrainOptions]) -> PlanReport:
     """Rehearses a run's worst case, and trains nothing."""
-    return cast(PlanReport, run("plan", {"DATA": data}, options, progress))
+    return cast(PlanReport, run_apart("plan", data, options, Listener(progress)))
 
 
-def train(data: Data, out: PathLike, *, progress: OnProgress = None, **options: Unpack[TrainOptions]) -> TrainReport:
-    """Checks, plans, trains and evaluates. Ctrl-C saves a checkpoint first, and the same call again resumes."""
-    return cast(TrainReport, run("train", {"DATA": data}, {"out": out, **options}, progress))
+def train(
+    data: Data, out: PathLike, *, progress: OnProgress = None, on_event: OnEvent = None, **options: Unpack[TrainOptions]
+) -> TrainReport:
+    """Checks, plans, trains and evaluates, in a supervised process of its own.
+
+    Ctrl-C saves a checkpoint first, and the same call again resumes.
+    """
+    document = run_apart("train", data, {"out": out, **options}, Listener(progress, on_event))
+    return cast(TrainReport, shown_as(document, Path(out, "report.html")))
 
 
 def evaluate(
@@ -73,7 +84,7 @@ def predict(
     progress: OnProgress = None,
     **options: Unpack[PredictOptions],
 ) -> PredictReport:
-    """Finds objects in image and video files, and writes them to `out`. For arrays, see `load`."""
+    """Finds objects in images, videos or a stream, and writes them to `out`. For results in memory, see `load`."""
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     return cast(PredictReport, run("predict", {"MODEL": model, "PATH": list(paths)}, {"out": out, **options}, progress))
 
@@ -87,7 +98,8 @@ def export(
 
 def audit(data: Data, out: PathLike, *, progress: OnProgress = None, **options: Unpack[AuditOptions]) -> AuditReport:
     """Ranks the labels that are probably wrong, and writes audit.json and audit.html in `out`."""
-    return cast(AuditReport, run("audit", {"DATA": data}, {"out": out, **options}, progress))
+    document = run_apart("audit", data, {"out": out, **options}, Listener(progress))
+    return cast(AuditReport, shown_as(document, Path(out, "audit.html")))
 
 
 def compare(*runs: PathLike, progress: OnProgress = None, **options: Unpack[CompareOptions]) -> CompareReport:

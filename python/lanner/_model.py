@@ -1,88 +1,170 @@
-"""A model in memory, for arrays."""
+"""A model in memory."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Unpack
+import os
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from typing import Any, TypedDict, Unpack, overload
 
-from ._call import document_of, listener, turn, values_of
+from ._call import Value, listening, turn, values_of
+from ._detections import Detections, Vocabulary
 from ._errors import UsageError
+from ._events import OnProgress
+from ._listener import Listener
 from ._options import LoadOptions, PathLike
+from ._pixels import is_batch, pixels_of
+from ._tracker import tracked
 
-# The `lanner` command imports this package, and should not wait for NumPy.
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    import numpy as np
-    from numpy.typing import ArrayLike, NDArray
+_IMAGES_AT_ONCE = 16
 
 
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """One image's objects, best first."""
+class FindOptions(TypedDict, total=False):
+    threshold: float | Mapping[str, float] | None
+    max_detections: int
+    tile: int
+    only: Sequence[str] | None
+    iou: float | None
 
-    boxes: NDArray[np.float32]
-    """[N, 4]: x1, y1, x2, y2 in the image's pixels."""
-    scores: NDArray[np.float32]
-    labels: NDArray[np.int64]
-    """Indices into the model's `classes`."""
-    names: list[str]
-    masks: NDArray[np.bool_] | None
-    """[N, H, W], from a mask model."""
 
-    def __len__(self) -> int:
-        return len(self.names)
+def _values_of(options: Mapping[str, object]) -> dict[str, Value]:
+    """Here, a limit or a side of 0 is the model's own."""
+    return values_of(
+        {}, {name: value for name, value in options.items() if value or name not in ("max_detections", "tile")}
+    )
 
 
 class Model:
     """`class_thresholds` has the least score that `predict` reports for each class, and `threshold` the common one."""
 
     def __init__(self, model: PathLike, **options: Unpack[LoadOptions]) -> None:
-        with turn():
+        with listening() as listen:
             from . import _core
 
             self._model = _core.Model()
-            facts = document_of(self._model.open(values_of({"MODEL": model}, options), listener()))
+            facts = self._model.open(values_of({"MODEL": model}, options), listen)
         self.name: str = facts["name"]
         self.classes: list[str] = facts["classes"]
         self.has_masks: bool = facts["masks"]
         self.threshold: float = facts["threshold"]
         self.class_thresholds: dict[str, float] = dict(zip(self.classes, facts["class_thresholds"], strict=True))
+        self._vocabulary = Vocabulary(self.classes, facts["class_ids"], self.has_masks)
+        self._deep_range = tuple(facts["pixel_range"])
 
+    @overload
+    def predict(  # type: ignore[overload-overlap]
+        self, image: list[Any] | tuple[Any, ...], *, progress: OnProgress = None, **options: Unpack[FindOptions]
+    ) -> list[Detections]: ...
+    @overload
+    def predict(self, image: PathLike, *, progress: OnProgress = None, **options: Unpack[FindOptions]) -> Any: ...
+    @overload
+    def predict(self, image: object, *, progress: OnProgress = None, **options: Unpack[FindOptions]) -> Detections: ...
     def predict(
-        self,
-        image: ArrayLike,
-        *,
-        threshold: float | Mapping[str, float] | None = None,
-        max_detections: int = 0,
-        tile: int = 0,
-        only: Sequence[str] | None = None,
-        iou: float | None = None,
-    ) -> Detections:
-        """`image` is uint8: RGB or RGBA [H, W, C], or grey [H, W]. OpenCV's BGR needs `image[..., ::-1]`."""
-        import numpy as np
+        self, image: Any, *, progress: OnProgress = None, **options: Unpack[FindOptions]
+    ) -> Detections | list[Detections]:
+        """Gives Detections for a picture, and a list of them for a list, a folder or a batch.
 
-        pixels = np.asarray(image)
-        shape = pixels.shape
-        if pixels.dtype != np.uint8 or pixels.ndim < 2 or shape[2:] not in ((), (1,), (3,), (4,)) or pixels.size == 0:
-            raise UsageError(f"the image is {pixels.dtype} of shape {shape}: give uint8 [height, width, 3], in RGB")
-        pixels = np.ascontiguousarray(np.broadcast_to(np.atleast_3d(pixels)[..., :3], (*shape[:2], 3)))
-        masks = None
-        options = {
-            "threshold": threshold,
-            "max_detections": max_detections or None,
-            "tile": tile or None,
-            "only": only,
-            "iou": iou,
-        }
+        A picture is an image file, a PIL image, a tensor as torchvision has it, or a uint8 array: RGB or RGBA
+        [H, W, C], or grey [H, W]. OpenCV's BGR needs `image[..., ::-1]`.
+        """
+        pictures = self._pictures_in(image)
+        if pictures is None:
+            return self._find([image], options)[0]
+        results: list[Detections] = []
+        with Listener(progress) as listener:
+            for first in range(0, len(pictures), _IMAGES_AT_ONCE):
+                results += self._find(pictures[first : first + _IMAGES_AT_ONCE], options)
+                listener(
+                    "progress", ("predicting", len(results) / len(pictures), f"{len(results)}/{len(pictures)}", None)
+                )
+        return results
+
+    def stream(
+        self,
+        source: PathLike | int | Iterable[Any],
+        *,
+        track: bool = False,
+        every: int | None = None,
+        **options: Unpack[FindOptions],
+    ) -> Generator[Detections, None, None]:
+        """Gives each frame's Detections as it comes, in bounded memory.
+
+        `source` is a video file, a camera's number, an RTSP or HTTP address, "-" for standard input, a folder of
+        images, or any iterable of pictures. Frames of a live stream are dropped while you or the model are busy,
+        unless `every` is given. With `track`, each object has a track id.
+        """
+        from . import _core
+
+        if isinstance(source, int | str | os.PathLike):
+            name = os.fsencode(f"/dev/video{source}" if isinstance(source, int) else source)
+            if _core.is_moving(name):
+                yield from self._watch(name, _values_of({**options, "track": track, "every": every}), track)
+                return
+            source = self._pictures_in(source) or [source]
+        yield from self._follow(source, options, every or 1, track)
+
+    def _pictures_in(self, source: Any) -> list[Any] | None:
+        """None for a single picture."""
+        from . import _core
+
+        if isinstance(source, str | os.PathLike):
+            return list(map(os.fsdecode, _core.images_in(os.fsencode(source)))) if os.path.isdir(source) else None
+        if isinstance(source, list | tuple):
+            # A list of rows of numbers is one picture.
+            if source and isinstance(source[0], list | tuple):
+                return None
+            return [one for item in source for one in self._pictures_in(item) or [item]]
+        return list(source) if is_batch(source) else None
+
+    def _find(self, pictures: Sequence[Any], options: Mapping[str, object]) -> list[Detections]:
+        from . import _core
+
+        sources = [
+            os.fsencode(one) if isinstance(one, str | os.PathLike) else pixels_of(one, self._deep_range)
+            for one in pictures
+        ]
+        if any(isinstance(one, bytes) and _core.is_moving(one) for one in sources):
+            raise UsageError("`predict` takes still pictures: give a video or a stream to `stream`")
+        with listening(progress=False) as listen:
+            found = self._model.find(sources, _values_of(options), listen)
+            return [
+                self._vocabulary.detections(own, None if isinstance(source, bytes) else source)
+                for own, source in zip(found, sources, strict=True)
+            ]
+
+    def _watch(self, source: bytes, values: dict[str, Value], track: bool) -> Generator[Detections, None, None]:
+        from . import _core
+
         with turn():
-            found = document_of(self._model.find(pixels, values_of({}, options), listener()))
-            rows = np.array(found["rows"], np.float32).reshape(-1, 6)
-            if self.has_masks:
-                masks = np.zeros((len(rows), *shape[:2]), np.bool_)
-                self._model.fill_masks(masks)
-        labels = rows[:, 5].astype(np.int64)
-        return Detections(rows[:, :4].copy(), rows[:, 4].copy(), labels, [self.classes[i] for i in labels], masks)
+            watcher = _core.Watcher(self._model, source, values)
+        try:
+            while True:
+                with listening(progress=False) as listen:
+                    if (own := watcher.next(listen)) is None:
+                        return
+                    found = self._vocabulary.detections(own, own.pixels())
+                ids = [int(row[6]) for row in own.rows()]
+                yield tracked(found, ids, watcher.counts(), self.classes) if track else found
+        finally:
+            watcher.close()
+
+    def _follow(
+        self, pictures: Iterable[Any], options: FindOptions, every: int, track: bool
+    ) -> Generator[Detections, None, None]:
+        from . import _core
+
+        if every < 1:
+            raise UsageError(f"`every` cannot be {every}: give 1 or more")
+        tracking = _core.Tracking(self._model, _values_of(options))
+        if track:
+            options = {**options, "threshold": tracking.least_score}
+        for frame, picture in enumerate(pictures):
+            if frame % every == 0:
+                found = self._find([picture], options)[0]
+                yield (
+                    tracked(found, tracking.update(found._rows(), frame), tracking.counts(), self.classes)
+                    if track
+                    else found
+                )
 
 
 def load(model: PathLike, **options: Unpack[LoadOptions]) -> Model:

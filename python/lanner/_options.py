@@ -114,6 +114,7 @@ class PredictOptions(Resources, ModelOptions, total=False):
     max_detections: int
     tile: int
     every: int
+    track: bool
     labels: Literal["coco", "yolo", "voc", "labelme"]
     rank: bool
     no_pictures: bool

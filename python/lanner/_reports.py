@@ -70,6 +70,9 @@ class PredictReport(Report):
     class_thresholds: dict[str, float]
     milliseconds_per_image: float
     to_label: NotRequired[str]
+    lines: NotRequired[str]
+    dropped_frames: NotRequired[int]
+    counts: NotRequired[dict[str, int]]
     labels: NotRequired[str]
 
 

@@ -97,7 +97,8 @@ OptionValues parse_arguments(const Command& command, const std::vector<std::stri
   bool options_ended = false;
   for (const std::string& word : parser.remaining()) {
     if (word == "--" && !std::exchange(options_ended, true)) continue;
-    if (list == command.options.end() || (word.starts_with('-') && !options_ended) || is_a_peers_setting(word))
+    if (list == command.options.end() || (word.starts_with('-') && word != "-" && !options_ended) ||
+        is_a_peers_setting(word))
       refuse_extra(command, word);
     std::get<OptionList>(arguments.try_emplace(list->name, OptionList()).first->second).push_back(word);
   }

@@ -36,6 +36,8 @@ struct Command {
   int (*rank_count)(const OptionValues&) = nullptr;
   /// For --help: what follows the command's name.
   std::vector<std::string> examples;
+  /// Whether it goes on until a stop signal, which then reaches Observer::stop_requested.
+  bool (*runs_until_stopped)(const OptionValues&) = nullptr;
 };
 
 /// Reads the words after the command's name. Throws a usage error, with the nearest name for a mistyped option.

@@ -140,6 +140,22 @@ void run_predict(const OptionValues& arguments, Context& context) {
                              most - least < 0.005 ? "" : fmt::format(" to {:.2f} by class", most),
                              report.predictions_file.string(), options.draw ? ", with the pictures beside it" : "",
                              1000 * report.image_seconds);
+  if (!report.lines_file.empty()) {
+    context.document.update({{"lines", report.lines_file.string()}, {"dropped_frames", report.dropped_frames}});
+    context.text += fmt::format("a line for each frame: {}\n", printable(report.lines_file.native()));
+  }
+  if (report.dropped_frames > 0) {
+    context.text +=
+        fmt::format("dropped {} to stay live; --every 1 looks at all\n", count_of(report.dropped_frames, "frame"));
+  }
+  if (options.track) {
+    context.document["counts"] = Json::object_t(report.track_counts.begin(), report.track_counts.end());
+    std::vector<Row> rows{{"class", "tracks"}};
+    for (const auto& [name, count] : report.track_counts) {
+      if (count > 0) rows.push_back({name, format_count(count)});
+    }
+    context.text += "\n" + format_table(rows);
+  }
   if (!report.ranking_file.empty()) {
     context.document["to_label"] = report.ranking_file.string();
     context.text += fmt::format("label these first; {} has them all:\n", printable(report.ranking_file.native()));
@@ -251,11 +267,14 @@ Command eval_command() {
 
 Command predict_command() {
   return {.name = "predict",
-          .summary = "find objects in images and videos, and draw them",
+          .summary = "find objects in images, videos and streams, and draw them",
           .options = options_in(option_table<PredictOptions>()),
           .run = run_predict,
           .examples = {"run photos/ --out found", "run drive.mp4 --out found --every 30 --labels labelme",
-                       "run survey.tif --out found --tile 1024"}};
+                       "run survey.tif --out found --tile 1024", "run rtsp://camera/live --out found --track"},
+          .runs_until_stopped = [](const OptionValues& arguments) {
+            return std::ranges::any_of(items_in(arguments.at("PATH")), is_stream_name);
+          }};
 }
 
 Command export_command() {

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <new>
 
+#include "caller.h"
 #include "command.h"
 #include "console.h"
 #include "lanner/base/diagnostic.h"
@@ -51,13 +52,20 @@ class Report {
  public:
   explicit Report(bool as_json) : as_json_(as_json) {
     context.document = Json::object();
-    context.observer.progress = [this](const Progress& progress) {
-      if (!quiet) console_.progress(progress);
+    shown_ = {.progress = [this](const Progress& progress) { console_.progress(progress); },
+              .diagnostic = [this](const Diagnostic& diagnostic) { console_.diagnostic(diagnostic); },
+              .log = [this](std::string_view line) { console_.log(line); }};
+    if (caller_) shown_ = telling([this](const char* kind, const Json& news) { caller_.tell(kind, news); });
+    const auto unless_quiet = [this](const auto& show) {
+      return [this, &show](const auto& news) {
+        if (!quiet) show(news);
+      };
     };
-    context.observer.log = [this](std::string_view line) {
-      if (!quiet) console_.log(line);
-    };
-    context.observer.diagnostic = [this](const Diagnostic& diagnostic) { add(diagnostic); };
+    context.observer = {.progress = unless_quiet(shown_.progress),
+                        .diagnostic = [this](const Diagnostic& diagnostic) { add(diagnostic); },
+                        .log = unless_quiet(shown_.log),
+                        .stop_requested = [this] { return caller_.wants_stop() || signalled(); },
+                        .event = unless_quiet(shown_.event)};
   }
   Report(const Report&) = delete;
   Report& operator=(const Report&) = delete;
@@ -66,11 +74,12 @@ class Report {
   int fail(const Error& error) { return finish(error.diagnostics(), static_cast<int>(error.failure())); }
 
   Context context;
+  std::function<bool()> signalled = [] { return false; };
   bool quiet = false;  ///< a rank other than the first, which tells for all of them unless it may be gone
 
  private:
   void add(const Diagnostic& diagnostic) {
-    if (!quiet || diagnostic.code == "rank-lost") console_.diagnostic(diagnostic);
+    if (!quiet || diagnostic.code == "rank-lost") shown_.diagnostic(diagnostic);
     diagnostics_.push_back(diagnostic);
   }
 
@@ -86,6 +95,8 @@ class Report {
 
   bool as_json_;
   Console console_;
+  Caller caller_;
+  Observer shown_;  ///< on the console, or else to the caller
   Diagnostics diagnostics_;
 };
 
@@ -120,7 +131,7 @@ int run_supervised(const Command& command, const OptionValues& arguments, Report
   const auto work = [&](const Attempt& attempt) {
     report.context.deaths = attempt.deaths;
     if (attempt.deaths.empty()) report.context.spent_seconds = process_age_seconds();
-    report.context.observer.stop_requested = attempt.stop_requested;
+    report.signalled = attempt.stop_requested;
     const int exit_code = run_attempt(command, arguments, is_rank, report);
     report.context.team.reset();  // only now, since a launcher may end every rank as soon as one exits
     return exit_code;
@@ -171,6 +182,8 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
     if (const int ranks = command.rank_count(arguments); ranks > 1) return run_own_ranks(ranks, all_words);
   }
   if (command.supervised) return run_supervised(command, arguments, report);
+  if (command.runs_until_stopped != nullptr && command.runs_until_stopped(arguments))
+    report.signalled = catch_stop_signals();
   command.run(arguments, context);
   return report.succeed();
 }

@@ -31,16 +31,6 @@ namespace {
 /// once, and none is lost between two children.
 std::atomic<bool>* stop_flag = nullptr;
 
-void catch_stop_signals() {
-  void* page = ::mmap(nullptr, sizeof(std::atomic<bool>), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) throw std::bad_alloc();
-  stop_flag = new (page) std::atomic<bool>(false);
-  struct sigaction action{};
-  action.sa_handler = [](int) { stop_flag->store(true); };
-  action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) ::sigaction(signal, &action, nullptr);
-}
-
 pid_t start_child(const std::function<int(const Attempt&)>& work, const Attempt& attempt) {
   const pid_t supervisor = ::getpid();
   const pid_t child = ::fork();
@@ -116,11 +106,21 @@ volatile std::sig_atomic_t launcher = 0;
 
 }  // namespace
 
+std::function<bool()> catch_stop_signals() {
+  void* page = ::mmap(nullptr, sizeof(std::atomic<bool>), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw std::bad_alloc();
+  stop_flag = new (page) std::atomic<bool>(false);
+  struct sigaction action{};
+  action.sa_handler = [](int) { stop_flag->store(true); };
+  action.sa_flags = SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) ::sigaction(signal, &action, nullptr);
+  return [] { return stop_flag->load(); };
+}
+
 int supervise(const std::function<int(const Attempt&)>& work, bool is_rank) {
   process_age_seconds();                             // so that every child counts from the start of the command
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // an ignored SIGCHLD is inherited, and would hide exit codes
-  catch_stop_signals();
-  Attempt attempt{.stop_requested = [] { return stop_flag->load(); }};
+  Attempt attempt{.stop_requested = catch_stop_signals()};
   while (attempt.deaths.size() <= most_restarts) {
     const auto end = run_child(work, attempt);
     if (const int* exit_code = std::get_if<int>(&end)) return *exit_code;

@@ -19,6 +19,9 @@ struct Attempt {
   std::function<bool()> stop_requested;
 };
 
+/// From now on SIGINT, SIGTERM and SIGUSR1 only ask to stop. Gives a function that tells whether one has.
+std::function<bool()> catch_stop_signals();
+
 /// Runs `work` in a child process and gives its exit code. A child that is killed, crashes or loses its device is
 /// replaced, `most_restarts` times at most; after that this throws. So does the first death of a rank, which
 /// cannot join the others again. The child dies with its parent.

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import resource
 import shutil
 from functools import cache
 
@@ -32,6 +33,11 @@ def run_of(program_in, tmp_path_factory):
         write_blobs(folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
         own = ("--steps", 200, "--batch", 8, "--augment", "flip") if "yolo" in model else ()
         own = ("--steps", 200, "--batch", 4, "--views", 4) if "quick" in model else own
+        own = (
+            ("--size", 48, "--batch", 4, "--steps", 100, "--lr", 5e-4, "--eval-every", 100, "--augment", "none")
+            if "detr" in model
+            else own
+        )
         options = ("--model", model, *QUICK, "--size", 96, "--steps", 120, "--augment", "flip,crop,rotate", *own)
         (folder / "report.json").write_text(lanner("train", "data", "--out", "run", *options, "--json").stdout)
 
@@ -84,3 +90,26 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real datasets in ../shared/data are not on this machine")
     return folder
+
+
+@pytest.fixture(scope="session")
+def pypi_python():
+    """A Python that also has OpenVINO, OpenCV 5, supervision, MLflow and Jupyter."""
+    folder = CHECKOUT / ".toolchain" / "pypi"
+    if not (folder / ".ready").exists():
+        pytest.skip("`make pypi-tools`, which needs a network, has not run")
+    return folder / "bin" / "python"
+
+
+@pytest.fixture
+def in_pypi_python(pypi_python, tmp_path):
+    """Runs it with this package, and with at most 6 GiB of data. Gives what it printed."""
+    python = Program(pypi_python, tmp_path)
+    python.env |= {"PYTHONPATH": f"{CHECKOUT / 'build' / 'python'}:{CHECKOUT / 'bench'}"}
+
+    def run(*words, **options):
+        return python(
+            *words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (6 << 30,) * 2), **options
+        ).stdout
+
+    return run

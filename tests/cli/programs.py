@@ -2,12 +2,14 @@
 
 import json
 import os
+import platform
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+COMPILER = CHECKOUT / ".toolchain" / "build" / "bin" / f"{platform.machine()}-conda-linux-gnu-g++"
 BIN = CHECKOUT / "build" / "bin"
 
 

@@ -171,6 +171,7 @@ def test_the_examples(exported):
     lanner, _ = exported
     index = np.argmax([one["score"] for one in best_in_each(lanner, "run", [photo(lanner, i) for i in range(6)])])
     best = predictions(lanner, "model.onnx", photo(lanner, index))[0]
+    wanted = lanner.json("predict", "model.onnx", "picture.png", "--out", "found", "--no-pictures")["detections"]
     commands = {
         best["class"]: [sys.executable, CHECKOUT / "examples/detect.py", "model.onnx", "picture.png"],
         str(best["class_id"]): [CHECKOUT / "build/bin/detect_example", "model.onnx", "200", "150"],
@@ -178,6 +179,7 @@ def test_the_examples(exported):
     for label, command in commands.items():
         frame = photo(lanner, index).tobytes()
         done = subprocess.run(command, input=frame, cwd=lanner.folder, capture_output=True, check=True)
+        assert len(done.stdout.splitlines()) == wanted
         name, score, x, y, *_ = done.stdout.decode().split()
         assert (name, score) == (label, f"{best['score']:.2f}")
         assert [int(x), int(y)] == pytest.approx(best["bbox"][:2], abs=0.6)

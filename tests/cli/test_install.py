@@ -6,9 +6,7 @@ import tomllib
 
 import pytest
 from blobs import write_blobs
-from programs import CHECKOUT, Program
-
-TOOLS = CHECKOUT / ".toolchain" / "build" / "bin"
+from programs import CHECKOUT, COMPILER, Program
 
 
 def in_toolchain(*words):
@@ -29,7 +27,7 @@ def test_the_installed_program_loads_nothing_from_the_checkout(prefix):
 
 
 def test_the_example_builds_against_the_installed_tree(prefix, tmp_path):
-    compiler = f"-DCMAKE_CXX_COMPILER={TOOLS / 'x86_64-conda-linux-gnu-g++'}"
+    compiler = f"-DCMAKE_CXX_COMPILER={COMPILER}"
     in_toolchain(
         "cmake",
         "-S",
@@ -41,6 +39,7 @@ def test_the_example_builds_against_the_installed_tree(prefix, tmp_path):
         f"-DCMAKE_PREFIX_PATH={prefix}",
     )
     in_toolchain("cmake", "--build", tmp_path)
+    assert ".toolchain/build/include" not in (tmp_path / "build.ninja").read_text()
     example = Program(tmp_path / "train_and_find", tmp_path)
     write_blobs(tmp_path / "data")
     assert example("data", "run", 3, "data/val/images/0.jpg").stdout.startswith("finished after 3 steps\n")
@@ -59,7 +58,7 @@ def test_the_api_headers_need_no_libtorch(prefix):
 
 
 def test_the_packages_agree_on_versions(lanner):
-    recipe = (CHECKOUT / "packaging" / "recipe.yaml").read_text()
+    recipe = (CHECKOUT / "packaging" / "recipe.yaml").read_text().replace("${{ target_platform }}", "linux-64")
     version = lanner.json("--version")["version"]
     assert tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["version"] == version
     assert f"version: {version}\n" in recipe
@@ -73,7 +72,7 @@ def test_the_packages_agree_on_versions(lanner):
         ("pr", "predict"),
         ("train data --mem", "--memory"),
         ("train data --model yolo", "yolov6-n yolov6-s"),
-        ("export run --profile ''", "standard epd"),
+        ("export run --profile ''", "standard epd fixed"),
         ("check da", ""),
     ],
 )

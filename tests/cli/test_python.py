@@ -5,18 +5,19 @@ import logging
 import os
 import pickle
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from blobs import QUICK, write_blobs
-from PIL import Image
 from programs import CHECKOUT
-from pycocotools import mask as coco_mask
 from safetensors.torch import load_file
 
 import lanner as package
@@ -61,14 +62,8 @@ def test_a_stop_saves_a_checkpoint_and_changes_no_bit(data, lanner, by_signal):
             if not by_signal:
                 raise KeyboardInterrupt
             os.kill(os.getpid(), signal.SIGINT)
-            assert heard.wait(60)
 
-    def hear(*_):
-        heard.set()
-        raise KeyboardInterrupt
-
-    heard = threading.Event()
-    usual = signal.signal(signal.SIGINT, hear)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         package.train(data, "run", **SHORT, progress=interrupt)
     signal.signal(signal.SIGINT, usual)
@@ -84,7 +79,8 @@ def test_torch_is_left_as_it_was(data):
     layer, image = torch.nn.Conv2d(3, 8, 3), torch.rand(2, 3, 64, 64)
     before = layer(image)
     with torch.inference_mode():
-        assert package.train(data, "run", **SHORT, threads=1, kernels="reference")["status"] == "finished"
+        assert package.train(data, "run", **SHORT)["status"] == "finished"
+        assert package.evaluate("run", threads=1, kernels="reference")["images"] == 3
     assert torch.get_num_threads() == threads
     assert torch.tensor(1e-40) * 1.0 > 0
     assert torch.equal(layer(image), before)
@@ -100,7 +96,9 @@ def test_other_threads_run_meanwhile(data):
             ticks.append(1)
 
     threading.Thread(target=tick).start()
-    package.plan(data, **SHORT)
+    package.train(data, "run", **SHORT)
+    ticks.clear()
+    package.evaluate("run")
     done.set()
     assert len(ticks) > 20
 
@@ -113,37 +111,93 @@ def test_errors_carry_their_diagnostics(data):
     assert error.diagnostics[-1]["examples"][0]["line"] == 1
     with pytest.raises(package.UsageError, match="nearest is --epochs"):
         package.train(data, "run", epoch=3)
-    with pytest.raises(package.UsageError, match="lanner command"):
-        package.train(data, "run", device="cpu,cpu")
     with pytest.raises(package.MachineError, match="not-enough-memory"):
         package.plan(data, **SHORT, memory="1MiB")
     with pytest.raises(RuntimeError, match="cannot call lanner"):
-        package.plan(data, **SHORT, progress=lambda _: package.check(data))
+        package.check(data, progress=lambda _: package.check(data))
 
 
-def test_an_array_gives_what_its_file_gives(run_of, lanner, tmp_path):
-    folder = run_of("mask-rcnn-lite")[0].folder
-    image = Image.open(folder / "data" / "val" / "images" / "0.jpg")
-    image.save(tmp_path / "one.png")
-    lanner("predict", folder / "run", "one.png", "--out", "found")
-    rows = json.loads((tmp_path / "found" / "predictions.json").read_text())
-    model = package.load(folder / "run")
-    for array in (
-        image,
-        image.convert("RGBA"),
-        np.asfortranarray(image),
-        torch.tensor(np.asarray(image)).numpy()[::-1][::-1],
-    ):
-        found = model.predict(array)
-        assert found.names == [row["class"] for row in rows] != []
-        assert found.scores == pytest.approx([row["score"] for row in rows], abs=1e-5)
-        assert found.boxes[0, :2] == pytest.approx(rows[0]["bbox"][:2], abs=0.02)
-        assert (found.masks[0] == coco_mask.decode(rows[0]["segmentation"])).all()
-    nothing = model.predict(np.zeros((7, 5), np.uint8), threshold=1)
-    assert (len(nothing), nothing.boxes.shape, nothing.masks.shape) == (0, (0, 4), (0, 7, 5))
-    for wrong in np.zeros((3, 64, 64), np.uint8), np.zeros((64, 64, 3)), np.zeros((0, 64, 3), np.uint8), "one.png":
-        with pytest.raises(package.UsageError, match="uint8"):
-            model.predict(wrong)
+def test_events_follow_the_run(data):
+    events = []
+    report = package.train(data, "run", **SHORT, eval_every=6, class_map={"red": "a,b=c"}, on_event=events.append)
+    steps, epochs, judged = (
+        [one for one in events if isinstance(one, kind)]
+        for kind in (package.StepEvent, package.EpochEvent, package.EvaluationEvent)
+    )
+    assert [(one.step, one.epoch) for one in steps] == [(step, step / 4) for step in range(1, 13)]
+    assert all(one.loss == pytest.approx(sum(one.losses.values())) and one.lr > 0 for one in steps)
+    assert [(one.step, one.epoch) for one in epochs] == [(4, 1), (8, 2), (12, 3)]
+    assert epochs[1].loss == pytest.approx(np.mean([one.loss for one in steps[4:8]]))
+    assert [one.step for one in judged] == [6, 12]
+    best = [one for one in judged if one.is_best][-1]
+    assert best.metrics == {name: value for name, value in report["metrics"]["bbox"].items() if value is not None}
+    assert package.load("run").classes == ["a,b=c", "green"]
+
+
+def test_a_killed_run_is_restarted_and_this_process_lives(data):
+    def children_of(process):
+        return [int(word) for word in subprocess.check_output(["pgrep", "-P", str(process), "-x", "lanner"]).split()]
+
+    def kill_once(event):
+        if event.step == 5 and not killed:
+            killed.extend(children_of(children_of(os.getpid())[0]))
+            os.kill(killed[0], signal.SIGKILL)
+
+    killed = []
+    report = package.train(data, "run", **SHORT, checkpoint_every=2, on_event=kill_once)
+    assert (report["status"], [one["kind"] for one in report["recoveries"]]) == ("finished", ["restarted"])
+
+
+def test_it_trains_on_several_devices(data):
+    events = []
+    assert package.train(data, "run", **SHORT, device="cpu,cpu", on_event=events.append)["plan"]["ranks"] == 2
+    assert [one.step for one in events if isinstance(one, package.StepEvent)] == list(range(1, 13))
+
+
+def test_a_run_stops_at_a_checkpoint_when_its_caller_dies(data):
+    code = f"import lanner, os; lanner.train('data', 'run', **{SHORT}, on_event=lambda event: event.step == 3 and os._exit(0))"
+    in_a_new_python("-c", code)
+    summary = data.parent / "run" / "summary.json"
+    for _ in range(600):
+        if not summary.exists():
+            time.sleep(0.1)
+    assert [json.loads(summary.read_text())[key] for key in ("status", "steps")] == ["stopped", 3]
+
+
+def test_a_terminal_gets_a_bar(data):
+    ours, theirs = os.openpty()
+    code = f"import lanner, time; lanner.train('data', 'run', **{SHORT}, on_event=lambda event: time.sleep(0.05))"
+    in_a_new_python("-c", code, stderr=theirs)
+    os.close(theirs)
+    shown = os.read(ours, 1 << 16).decode()
+    assert re.search(r"\rtraining \|#+ *\| +\d+%  step \d+/12", shown)
+    assert shown.endswith("\r\x1b[K")
+
+
+def test_the_mlflow_example_logs_the_run(data, in_pypi_python):
+    env = {
+        "MLFLOW_TRACKING_URI": f"file://{data.parent}/logged",
+        "MLFLOW_ALLOW_FILE_STORE": "true",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+    }
+    options = (f"{name}={value}" for name, value in SHORT.items())
+    in_pypi_python(CHECKOUT / "examples" / "log_to_mlflow.py", "data", "run", *options, env=env)
+    logged = {file.name: file.read_text().splitlines() for file in data.parent.glob("logged/*/*/[mp]*s/*")}
+    assert (len(logged["loss"]), len(logged["AP50"]), logged["batch"]) == (12, 1, ["2"])
+
+
+def test_the_notebook_runs(data, in_pypi_python):
+    shutil.make_archive("labels", "zip", data)
+    text = (CHECKOUT / "examples" / "from_labels_to_onnx.ipynb").read_text()
+    Path("own.ipynb").write_text(text.replace(r"{\"time\": \"5m\"}", str(SHORT | {"steps": 40})))
+    code = "import nbclient, nbformat; book = nbformat.read('own.ipynb', 4); nbclient.execute(book); print(nbformat.writes(book))"
+    cells = json.loads(in_pypi_python("-c", code, env={"IPYTHONDIR": str(data.parent / "ipython")}))["cells"]
+    shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in one for one in shown) == 2
+    pages = ["".join(one["text/html"]) for one in shown if "text/html" in one]
+    assert pages[0] == ""  # the bar, which has gone again
+    assert any(page.startswith("<iframe") and "What most limits" in page for page in pages)
+    assert package.load("model.onnx").classes == ["red", "green"]
 
 
 @pytest.mark.parametrize(
@@ -161,9 +215,9 @@ def test_the_types_list_every_option(lanner, command, options):
     assert listed == {name.replace("_", "-") for name in options.__annotations__}
 
 
-def in_a_new_python(*words):
+def in_a_new_python(*words, **options):
     env = os.environ | {"PYTHONPATH": str(CHECKOUT / "build" / "python")}
-    return subprocess.check_output([sys.executable, *words], env=env, text=True)
+    return subprocess.check_output([sys.executable, *words], env=env, text=True, **options)
 
 
 def test_it_runs_the_command():

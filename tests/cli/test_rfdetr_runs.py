@@ -18,13 +18,9 @@ HUB_FILE = f"cache/weights/Roboflow/{MODEL}/model.safetensors"
 
 
 @pytest.fixture(scope="module")
-def trained(program_in):
+def trained(run_of):
     """A folder with `data` and a `run` from scratch, and the run's report."""
-    lanner = program_in()
-    write_blobs(lanner.folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
-    words = ("--model", MODEL, *QUICK, *TINY, "--batch", 4, "--steps", 100, "--lr", 5e-4, "--eval-every", 100)
-    yield lanner, lanner.json("train", "data", "--out", "run", *words, "--augment", "none")
-    shutil.rmtree(lanner.folder)
+    return run_of(MODEL)
 
 
 def found_by(lanner, model, *options):

@@ -36,7 +36,7 @@ def set_up(checkout, mark):
 def test_it_installs_once_from_conda_forge_alone(checkout):
     assert set_up(checkout, "first") == (0, ["first"])
     call = (checkout / "call").read_text().splitlines()
-    expected = {"--override-channels", "conda-forge", "libtorch 2.10.* cpu_mkl*", f"HOME={checkout}/.toolchain/home"}
+    expected = {"--override-channels", "conda-forge", f"HOME={checkout}/.toolchain/home"}
     assert expected | {"CONDARC="} <= set(call)
     assert set_up(checkout, "second") == (0, ["first"])
 
@@ -89,7 +89,7 @@ def test_libtorch_follows_the_card_unless_it_is_chosen(checkout, cards, wanted):
 
     set_up(checkout, "first")
     call = (checkout / "call").read_text()
-    assert {"cpu": "cpu_mkl", "12.9": "cuda129", "13.0": "cuda130"}[wanted] in call
+    assert {"cpu": "* cpu_", "12.9": "cuda129", "13.0": "cuda130"}[wanted] in call
     assert ("libcudnn >=9,<9.11" in call) == (wanted == "12.9")
     assert [variant(), variant("12.9"), variant(), variant("11"), variant("auto")] == [
         wanted,
@@ -98,3 +98,17 @@ def test_libtorch_follows_the_card_unless_it_is_chosen(checkout, cards, wanted):
         "",
         wanted,
     ]
+
+
+@pytest.mark.parametrize(
+    ("machine", "wanted"),
+    [
+        ("x86_64", {"gxx_linux-64 14.*", "libtorch 2.10.* cpu_mkl*"}),
+        ("aarch64", {"gxx_linux-aarch64 14.*", "libtorch 2.10.* cpu_generic*"}),
+    ],
+)
+def test_the_packages_suit_the_processor(checkout, machine, wanted):
+    (checkout / "uname").write_text(f"#!/bin/sh\necho Linux {machine}\n")
+    (checkout / "uname").chmod(0o755)
+    assert set_up(checkout, "first")[0] == 0
+    assert wanted <= set((checkout / "call").read_text().splitlines())

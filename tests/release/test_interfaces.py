@@ -97,7 +97,7 @@ def install(build, prefix):
 
 
 def compiled(project, prefix, folder):
-    compiler = CHECKOUT / ".toolchain" / "build" / "bin" / "x86_64-conda-linux-gnu-g++"
+    compiler = COMPILER
     settings = (f"-DCMAKE_CXX_COMPILER={compiler}", f"-DCMAKE_PREFIX_PATH={prefix}")
     TODAY.tool("cmake", "-S", project, "-B", folder, "-GNinja", *settings)
     TODAY.tool("cmake", "--build", folder)
@@ -125,7 +125,7 @@ def test_every_header_still_compiles_alone(release, prefix):
     ]
     for header in sorted((release.root / "src" / "lanner" / "api").glob("*.h")):
         file = prefix / "include" / "lanner" / "api" / header.name
-        TODAY.tool("x86_64-conda-linux-gnu-g++", "-std=c++20", "-fsyntax-only", "-w", "-xc++", *folders, file)
+        TODAY.tool(COMPILER.name, "-std=c++20", "-fsyntax-only", "-w", "-xc++", *folders, file)
 
 
 def test_a_program_that_uses_all_of_the_api_prints_the_same(release, prefix, tmp_path):

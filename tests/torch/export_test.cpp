@@ -7,10 +7,12 @@
 #include "jobs.h"
 #include "lanner/export/exporter.h"
 #include "lanner/export/recorder.h"
+#include "lanner/export/session.h"
 #include "lanner/export/verification.h"
 #include "lanner/inference/detection.h"
 #include "lanner/models/detector.h"
 #include "lanner/models/weights/weights.h"
+#include "lanner/ops/nms.h"
 
 namespace lanner {
 namespace {
@@ -31,6 +33,33 @@ TEST(Recorder, FreezesNothingThatDependsOnTheInput) {
     return x + 1;
   };
   EXPECT_THROW(record_of(changed_through_a_view), c10::Error);
+}
+
+TEST(FixedProfile, SuppressesAsTheModelDoes) {
+  constexpr int64_t count = 900;  // three blocks
+  const auto random_rows = [] {
+    return at::cat({at::rand({2, count, 2, 2}).mul(60).cumsum(2).flatten(2), at::rand({2, count, 1}),
+                    at::rand({2, count, 1}).mul(3).floor()},
+                   2);
+  };
+  const auto suppress = [](const Tensor& rows) {
+    const Kept kept = nms(rows.narrow(2, 0, 4), rows.select(2, 4), rows.select(2, 5).to(at::kLong),
+                          {.iou = 0.4, .min_score = 0.1, .min_side = 2, .limit = 600});
+    return select(rows.select(2, 4), kept);
+  };
+  exporting::Graph graph{.has_fixed_shapes = true};
+  graph.input = {"rows", graph.add("", {}), at::kFloat, {2, count, 6}};
+  const Tensor example = random_rows();
+  const auto values =
+      exporting::record(graph, {{example, graph.input.value}}, [&] { return std::vector{suppress(example)}; });
+  graph.outputs = {{"scores", values[0], at::kFloat, {2, 600}}};
+  const exporting::Session session(exporting::onnx_bytes(graph, 11, {}), "nms.onnx", 1);
+  for (int round = 0; round < 5; ++round) {
+    const Tensor rows = random_rows();
+    const Tensor wanted = suppress(rows);
+    ASSERT_GT(wanted.count_nonzero().item<int64_t>(), 200);
+    EXPECT_TRUE(session.run(rows).at("scores").equal(wanted)) << round;
+  }
 }
 
 TEST(Verification, NoticesOtherBoxesScoresOrMasks) {

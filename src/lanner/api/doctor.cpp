@@ -1,6 +1,7 @@
 #include "lanner/api/doctor.h"
 
 #include <fmt/format.h>
+#include <sys/utsname.h>
 
 #include <cstring>
 #include <fstream>
@@ -19,7 +20,8 @@ std::string processor_name() {
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with("model name")) return line.substr(std::min(line.find(':') + 2, line.size()));
   }
-  return "unknown";
+  utsname system{};  // Arm gives no name there
+  return ::uname(&system) == 0 ? system.machine : "unknown";
 }
 
 Trial trial_in_child(const std::string& device, double seconds) {

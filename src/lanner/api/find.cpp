@@ -96,8 +96,12 @@ void detect_each_image(const Predictor& model, std::span<const ImageFile> images
       .detection_limit = options.most_detections,
       .min_score = std::ranges::min(thresholds) / (options.with_doubt ? 2 : 1),
       .nms_iou = options.iou};
+  std::vector<ImageFile> copies(images.begin(), images.end());
   std::vector<const ImageFile*> files;
-  for (const ImageFile& image : images) files.push_back(&image);
+  for (ImageFile& image : copies) {
+    image.may_be_reduced = options.reduces_jpegs;
+    files.push_back(&image);
+  }
   TiledPredictor(model, tile_for(description, options.tile))
       .detect_each(files, search, observer, [&](size_t index, std::vector<Instance> found) {
         if (const auto failed = unreadable.extract(files[index])) return take(index, {.unreadable = failed.mapped()});

@@ -18,6 +18,8 @@ struct FindOptions {
   std::vector<std::string> only;  ///< the classes to report; with none, all
   std::optional<double> iou;      ///< a box that overlaps a better one of its class by more is dropped
   bool with_doubt = false;        ///< also look below the thresholds, for ImageDetections::doubt
+  /// Saves memory and time on large JPEG files, whose results then differ a little from those of their pixels.
+  bool reduces_jpegs = false;
 };
 
 /// As `tile`: whole images, even for a model that was trained on tiles.

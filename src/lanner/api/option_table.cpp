@@ -612,20 +612,39 @@ OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {
                           for_member(&Own::load, data_rows())}))});
 }
 
+Option every_option() {
+  return {"--every", "N", "look at every Nth frame of a video or a stream", integer,
+          "all, but only the newest of a live stream"};
+}
+
+Option track_option() { return {"--track", "", "give each object a track_id that it keeps, and count the tracks"}; }
+
+OptionTable<WatchOptions> rows_for(const WatchOptions* /*target*/) {
+  using Own = WatchOptions;
+  return joined<Own>(
+      {for_member(&Own::finding, find_rows<FindOptions>()),
+       {row(every_option(), &Own::frame_step, whole(1, INT32_MAX)), row(track_option(), &Own::track, flag_in)}});
+}
+
 OptionTable<PredictOptions> rows_for(const PredictOptions* /*target*/) {
   using Own = PredictOptions;
   return joined<Own>(
       {{row(needed_path("MODEL", "", any_model), &Own::model),
         row({.name = "PATH",
-             .help = "images and videos, or folders of them",
+             .help = "images and videos, or folders of them; or a camera's number, an RTSP or HTTP address, or - for "
+                     "standard input",
              .type = paths,
              .required = true,
              .repeated = true},
             &Own::inputs, paths_in),
         row(needed_path("--out", "DIR", "the folder for predictions.json and the pictures"), &Own::out)},
        find_rows<Own>(),
-       {row({"--every", "N", "look at every Nth frame of a video", integer, "1"}, &Own::frame_step,
-            whole(1, INT32_MAX)),
+       {{every_option(),
+         [](Own& own, Value value) {
+           own.frame_step = whole(1, INT32_MAX)(value);
+           own.drops_frames = false;
+         }},
+        row(track_option(), &Own::track, flag_in),
         row(choices("--labels", "FORMAT", "also write a dataset to correct and train on", "", written_formats),
             &Own::labels),
         row({"--rank", "", "also write to-label.json: the images by how much labelling each would teach"}, &Own::rank,
@@ -750,6 +769,7 @@ template const OptionTable<EvalCommandOptions>& option_table();
 template const OptionTable<PredictOptions>& option_table();
 template const OptionTable<ExportOptions>& option_table();
 template const OptionTable<FindOptions>& option_table();
+template const OptionTable<WatchOptions>& option_table();
 template const OptionTable<AuditOptions>& option_table();
 template const OptionTable<CompareOptions>& option_table();
 template const OptionTable<OpenOptions>& option_table();

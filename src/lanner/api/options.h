@@ -7,6 +7,7 @@
 #include "lanner/api/export.h"
 #include "lanner/api/predict.h"
 #include "lanner/api/train_options.h"
+#include "lanner/api/watch.h"
 #include "lanner/base/options.h"
 
 namespace lanner {
@@ -49,8 +50,8 @@ struct DoctorOptions {
 };
 
 /// The options of the command that takes a Target. There is one for each struct above, for CheckOptions,
-/// ConvertOptions, PredictOptions, FindOptions, ExportOptions, AuditOptions, CompareOptions and Resources, and for
-/// TrainOptions, which has all that a --config file may hold.
+/// ConvertOptions, PredictOptions, FindOptions, WatchOptions, ExportOptions, AuditOptions, CompareOptions and
+/// Resources, and for TrainOptions, which has all that a --config file may hold.
 template <typename Target>
 const OptionTable<Target>& option_table();
 

@@ -8,11 +8,11 @@
 #include "lanner/api/image_inputs.h"
 #include "lanner/api/open_model.h"
 #include "lanner/api/prediction_output.h"
+#include "lanner/api/watch.h"
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/stopwatch.h"
 #include "lanner/imaging/decode.h"
 #include "lanner/imaging/draw.h"
-#include "lanner/video/video.h"
 
 namespace lanner {
 namespace {
@@ -26,85 +26,82 @@ class Prediction {
   /// `names` are those of the drawn copies, without their folder.
   void look_at_images(std::span<const ImageFile> images, std::span<const fs::path> names, Diagnostics& errors) const {
     constexpr size_t images_at_once = 64;
+    std::optional<Tracking> tracking;
+    if (options_.track) tracking.emplace(model_.description(), options_.finding());
     for (size_t first = 0; first < images.size(); first += images_at_once) {
       const auto part = images.subspan(first, std::min(images_at_once, images.size() - first));
       // Copies get their names in the inputs' order, whichever is done first.
       std::vector<fs::path> copies;
       for (size_t i = 0; options_.draw && i < part.size(); ++i)
         copies.push_back(output_.picture_name(names[first + i], part[i]));
-      const auto results = find(part, "predicting", first, static_cast<double>(images.size()),
-                                [&](size_t i, const ImageDetections& own) {
-                                  if (options_.draw && !own.unreadable)
-                                    output_.add_picture(copies[i], part[i], own.objects);
-                                });
+      std::vector<ImageDetections> results(part.size());
+      const auto draw = [&](size_t i) {
+        if (options_.draw && !results[i].unreadable) output_.add_picture(copies[i], part[i], results[i].objects);
+      };
+      Observer overall = observer_;
+      overall.progress = [&](const Progress& own) {
+        tell("predicting", static_cast<double>(first) + own.fraction * static_cast<double>(part.size()),
+             static_cast<double>(images.size()));
+      };
+      detect_each_image(model_, part, tracking ? tracking->finding() : options_.finding(), overall,
+                        [&](size_t i, ImageDetections own) {
+                          results[i] = std::move(own);
+                          if (!tracking) draw(i);
+                        });
       for (size_t i = 0; i < part.size(); ++i) {
         if (const auto& unreadable = results[i].unreadable) {
           errors.push_back(unreadable->diagnostics()[0]);
           continue;
         }
+        if (tracking) {
+          tracking->follow(results[i].objects, static_cast<int64_t>(first + i));
+          draw(i);
+        }
         output_.add_instances({{"file", part[i].path.string()}}, part[i], results[i].objects, results[i].doubt);
       }
     }
+    if (tracking) add_counts(tracking->counts());
   }
 
-  void look_at_video(const fs::path& file, const fs::path& name) const {
-    constexpr size_t frames_at_once = 8;
-    VideoReader reader(file);
+  /// A file or a stream. `name` is that of the drawn copy, without its folder.
+  void look_at_video(const fs::path& source, const fs::path& name) const {
+    const bool is_stream = is_stream_name(source);
+    const int step = options_.frame_step;
+    Watcher watcher(model_, source,
+                    {options_.finding(), options_.drops_frames && step == 1 ? 0 : step, options_.track});
     const fs::path copy = output_.unused_name(name, ".mp4");
-    const double rate = reader.frames_per_second();
-    const std::string task = "predicting " + file.filename().string();
+    const std::string task = "predicting " + name.filename().string();
+    std::string stem = copy.lexically_relative(options_.out).replace_extension();
+    std::ranges::replace(stem, '/', '-');
     std::optional<VideoWriter> writer;
-    if (options_.draw) writer.emplace(copy, rate / options_.frame_step);
-    std::vector<ImageFile> frames;
-    std::vector<int64_t> numbers;
-    const auto flush = [&] {
-      if (frames.empty()) return;
-      const auto results = find(frames, task, numbers[0] / options_.frame_step, reader.frames() / options_.frame_step);
-      for (size_t i = 0; i < frames.size(); ++i) {
-        output_.add_instances(
-            {{"file", file.string()}, {"frame", numbers[i]}, {"seconds", static_cast<double>(numbers[i]) / rate}},
-            frames[i], results[i].objects, results[i].doubt);
-        if (writer) writer->add(output_.picture_with(frames[i], results[i].objects));
+    for (int64_t done = 1; const auto own = watcher.next(observer_); ++done) {
+      const auto& [frame, found] = *own;
+      const ImageFile image = held_image(frame.pixels, fitting_name(stem, fmt::format("-{:06}.jpg", frame.number)));
+      const Json place{{"file", watcher.name()}, {"frame", frame.number}, {"seconds", frame.seconds}};
+      output_.add_instances(place, image, found.objects, found.doubt);
+      if (is_stream) {
+        output_.add_line(place, found.objects);
+        output_.report.dropped_frames = frame.number / step + 1 - done;
       }
-      frames.clear();
-      numbers.clear();
-    };
-    const std::string stem = flat_name(copy.lexically_relative(options_.out).replace_extension());
-    for (int64_t number = 0;; ++number) {
-      const cv::Mat frame = reader.next(observer_);
-      if (frame.empty()) break;
-      if (number % options_.frame_step != 0) continue;
-      frames.push_back(held_image(frame, fitting_name(stem, fmt::format("-{:06}.jpg", number))));
-      numbers.push_back(number);
-      if (frames.size() == frames_at_once) flush();
+      if (options_.draw && !writer) writer.emplace(copy, watcher.frames_per_second() / step);
+      if (writer) writer->add(output_.picture_with(image, found.objects));
+      tell(task, static_cast<double>(done), watcher.frames() / step);
     }
-    flush();
     observer_.progress({task, 1});
     if (writer) writer->commit();
+    add_counts(watcher.counts());
   }
 
  private:
-  static std::string flat_name(std::string name) {
-    std::ranges::replace(name, '/', '-');
-    return name;
+  /// `total` is rough, and 0 where it is not known.
+  void tell(const std::string& task, double done, double total) const {
+    observer_.progress(
+        {task, total > 0 ? std::min(1.0, done / total) : 0,
+         total > 0 ? fmt::format("{:.0f}/{:.0f}", done, std::max(done, total)) : fmt::format("{:.0f} frames", done)});
   }
 
-  /// `before` of about `total` images have been done. `watch` sees each result as it comes.
-  std::vector<ImageDetections> find(std::span<const ImageFile> images, const std::string& task, size_t before,
-                                    double total,
-                                    const std::function<void(size_t, const ImageDetections&)>& watch = nullptr) const {
-    Observer overall = observer_;
-    overall.progress = [&](const Progress& own) {
-      const double done = static_cast<double>(before) + own.fraction * static_cast<double>(images.size());
-      observer_.progress({task, total > 0 ? std::min(1.0, done / total) : 0,
-                          fmt::format("{:.0f}/{:.0f}", done, std::max(done, total))});
-    };
-    std::vector<ImageDetections> results(images.size());
-    detect_each_image(model_, images, options_.finding(), overall, [&](size_t index, ImageDetections own) {
-      if (watch) watch(index, own);
-      results[index] = std::move(own);
-    });
-    return results;
+  void add_counts(const std::map<int, int64_t>& counts) const {
+    for (const auto& [index, count] : counts) output_.report.track_counts.at(index).second += count;
   }
 
   const PredictOptions& options_;
@@ -134,6 +131,11 @@ std::vector<fs::path> images_below(const fs::path& folder, const fs::path& out, 
 PredictReport predict(const PredictOptions& options, const Observer& observer) {
   if (options.frame_step < 1)
     fail(Failure::usage, "bad-value", fmt::format("--every cannot be {}", options.frame_step), "give 1 or more");
+  const bool of_a_stream = std::ranges::any_of(options.inputs, is_stream_name);
+  if (of_a_stream && options.inputs.size() > 1)
+    fail(Failure::usage, "bad-value", "a stream cannot be one of several inputs", "give it a command of its own");
+  if (options.track && options.finding().with_doubt)
+    fail(Failure::usage, "bad-value", "--track goes with neither --labels nor --rank", "leave one of them out");
   const auto model =
       open_predictor(weights_file_of(options.model, observer), options.choices, options.resources, observer);
   const std::vector<double> thresholds = class_thresholds_for(model->description(), options.finding());
@@ -145,6 +147,10 @@ PredictReport predict(const PredictOptions& options, const Observer& observer) {
   std::vector<fs::path> names;
   std::vector<std::pair<fs::path, fs::path>> videos;
   for (const auto& [file, name] : images_among(options.inputs, options.out, true)) {
+    if (of_a_stream) {
+      videos.emplace_back(file, "stream");
+      break;
+    }
     if (!seen.insert(fs::weakly_canonical(fs::absolute(file))).second) continue;
     if (is_video_name(file)) {
       videos.emplace_back(file, name);
@@ -163,6 +169,8 @@ PredictReport predict(const PredictOptions& options, const Observer& observer) {
   output.report.threshold = threshold_for(model->description(), options.finding());
   for (size_t i = 0; i < thresholds.size(); ++i)
     output.report.class_thresholds.emplace_back(model->description().classes[i].name, thresholds[i]);
+  for (const Class& own : options.track ? model->description().classes : std::vector<Class>())
+    output.report.track_counts.emplace_back(own.name, 0);
   const Prediction prediction(options, *model, output, observer);
   prediction.look_at_images(images, names, errors);
   Failure failure = Failure::refused;
@@ -185,7 +193,7 @@ std::vector<std::pair<fs::path, fs::path>> images_among(const std::vector<fs::pa
                                                         bool with_videos) {
   std::vector<std::pair<fs::path, fs::path>> files;
   for (const fs::path& input : inputs) {
-    if (!fs::is_directory(input)) {
+    if (is_stream_name(input) || !fs::is_directory(input)) {
       files.emplace_back(input, input.filename());
       continue;
     }

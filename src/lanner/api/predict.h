@@ -11,7 +11,7 @@ namespace lanner {
 
 struct PredictOptions {
   fs::path model;                ///< a run folder, a weights file or an ONNX file
-  std::vector<fs::path> inputs;  ///< images and videos, and folders to search for them
+  std::vector<fs::path> inputs;  ///< images and videos, and folders to search for them; or one stream
   fs::path out;
   double threshold = models_threshold;  ///< this, `most_detections` and `tile` are as in FindOptions
   bool draw = true;
@@ -24,10 +24,19 @@ struct PredictOptions {
   ClassScores class_thresholds;  ///< these three are as in FindOptions too
   std::vector<std::string> only;
   std::optional<double> iou;
-  bool rank = false;  ///< also write the images in the order in which to label them, as `labels` does
+  bool rank = false;         ///< also write the images in the order in which to label them, as `labels` does
+  bool drops_frames = true;  ///< of a live stream, so as to keep up; only with a `frame_step` of 1
+  bool track = false;        ///< follow objects through each video, and through the images as one more
 
   FindOptions finding() const {
-    return {threshold, most_detections, tile, class_thresholds, only, iou, rank || !labels.empty()};
+    return {threshold,
+            most_detections,
+            tile,
+            class_thresholds,
+            only,
+            iou,
+            rank || !labels.empty(),
+            resources.memory_bytes > 0};
   }
 };
 
@@ -41,10 +50,13 @@ struct PredictReport {
   double image_seconds = 0;  ///< from reading an image to writing its results, without loading the model
   fs::path ranking_file;
   std::vector<std::string> most_to_teach;  ///< the first few files in that
+  fs::path lines_file;                     ///< of a stream: a line of JSON for each frame, written at once
+  int64_t dropped_frames = 0;
+  std::vector<std::pair<std::string, int64_t>> track_counts;  ///< of each class
 };
 
 /// Writes predictions.json and a drawn copy of each input. One that cannot be read does not hold up the others:
-/// their results are written, and then its error is thrown.
+/// their results are written, and then its error is thrown. A request to stop ends a stream as its own end would.
 PredictReport predict(const PredictOptions& options, const Observer& observer = {});
 
 }  // namespace lanner

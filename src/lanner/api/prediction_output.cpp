@@ -47,8 +47,21 @@ Json prediction_json(Json source, const Instance& found, const Class& own_class)
                  {"class_id", own_class.id},
                  {"score", rounded(found.score, 1e6)},
                  {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}});
+  if (found.track_id != 0) source["track_id"] = found.track_id;
   if (found.rle() != nullptr) source["segmentation"] = rle_json(*found.rle());
   return source;
+}
+
+void draw_objects(cv::Mat& picture, Size size, const std::vector<Instance>& objects,
+                  const std::function<std::string(const Instance&)>& name_of, bool with_scores) {
+  std::vector<Annotation> annotations;
+  for (auto one = objects.rbegin(); one != objects.rend(); ++one) {
+    std::string caption = name_of(*one);
+    if (one->track_id != 0) caption += fmt::format(" #{}", one->track_id);
+    if (with_scores) caption += fmt::format(" {:.2f}", one->score);
+    annotations.push_back({one->box, one->class_index, caption, one->mask});
+  }
+  draw_annotations(picture, size, annotations);
 }
 
 DraftedLabels::DraftedLabels(std::string format, fs::path folder, const ModelDescription& model)
@@ -148,16 +161,24 @@ void PredictionOutput::add_instances(const Json& source, const ImageFile& image,
   ++report.images;
 }
 
+void PredictionOutput::add_line(const Json& source, const std::vector<Instance>& found) {
+  if (!lines_.is_open()) {
+    require_replaceable(report.lines_file = folder_ / "predictions.jsonl");
+    lines_.open(report.lines_file);
+  }
+  Json line{{"format_version", 1}};
+  line.update(source);
+  Json& objects = line["objects"] = Json::array();
+  for (const Instance& one : found)
+    objects.push_back(prediction_json(Json::object(), one, model_.classes[one.class_index]));
+  if (!(lines_ << json_text(line, -1) + "\n" << std::flush)) fail_to_write(report.lines_file, errno);
+}
+
 cv::Mat PredictionOutput::picture_with(const ImageFile& image, const std::vector<Instance>& found) const {
   constexpr double enough_side = 2000;
   cv::Mat picture = decode_image(image, model_.pixel_range,
                                  std::min(1.0, enough_side / std::max(image.size.width, image.size.height)));
-  std::vector<Annotation> annotations;
-  for (auto one = found.rbegin(); one != found.rend(); ++one) {  // the best on top
-    annotations.push_back({one->box, one->class_index,
-                           fmt::format("{} {:.2f}", model_.classes[one->class_index].name, one->score), one->mask});
-  }
-  draw_annotations(picture, image.size, annotations);
+  draw_objects(picture, image.size, found, [&](const Instance& one) { return model_.classes[one.class_index].name; });
   return picture;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <fstream>
 #include <future>
 #include <optional>
 #include <set>
@@ -13,6 +14,10 @@ namespace lanner {
 
 /// A row of predictions.json. `source` has the keys that say where the image is from.
 Json prediction_json(Json source, const Instance& found, const Class& own_class);
+
+/// Draws objects on an RGB picture of an image of `size`, the first on top, each with its class, track and score.
+void draw_objects(cv::Mat& picture, Size size, const std::vector<Instance>& objects,
+                  const std::function<std::string(const Instance&)>& name_of, bool with_scores = true);
 
 /// Writes such rows as a list, one to a line.
 class RowsFile {
@@ -47,6 +52,8 @@ class PredictionOutput {
 
   /// `source` has the keys that say where the image is from.
   void add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found, double doubt = 0);
+  /// A frame's line of predictions.jsonl, which another program can read at once.
+  void add_line(const Json& source, const std::vector<Instance>& found);
   /// The image with its detections, reduced if it is large.
   cv::Mat picture_with(const ImageFile& image, const std::vector<Instance>& found) const;
 
@@ -70,6 +77,7 @@ class PredictionOutput {
   Diagnostic renamed_;
   RowsFile predictions_;
   std::vector<Json> doubts_;
+  std::ofstream lines_;
   size_t most_drawings_;                    ///< that go on beside the model
   std::deque<std::future<void>> drawings_;  ///< last, so that they end first
 };

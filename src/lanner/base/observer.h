@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/stand_ins.h"
@@ -19,6 +20,35 @@ struct Progress {
   std::optional<double> seconds_left;
 };
 
+using NamedValues = std::vector<std::pair<std::string, double>>;
+
+/// The weights have been updated. After a rollback, steps come again.
+struct StepEvent {
+  int64_t step = 0;    ///< from 1
+  double epoch = 0;    ///< passes over the training images so far
+  double seconds = 0;  ///< of the run so far
+  double lr = 0;
+  double loss = 0;
+  NamedValues losses;  ///< the terms of that
+};
+
+/// A pass over the training images is complete.
+struct EpochEvent {
+  int64_t step = 0;
+  int64_t epoch = 0;  ///< from 1
+  double loss = 0;    ///< the mean over its steps, or those since the run resumed
+};
+
+/// The weights have been judged on the validation images.
+struct EvaluationEvent {
+  int64_t step = 0;
+  double epoch = 0;
+  NamedValues metrics;   ///< COCO's twelve by their names, and those of masks with "mask_" in front
+  bool is_best = false;  ///< they are now in best.safetensors
+};
+
+using Event = std::variant<StepEvent, EpochEvent, EvaluationEvent>;
+
 /// How a job talks to its caller while it runs, since the library never prints. Calls never overlap.
 /// Warnings and notes arrive here; errors are thrown.
 struct Observer {
@@ -27,6 +57,7 @@ struct Observer {
   std::function<void(std::string_view)> log = [](std::string_view) {};
   /// Polled between steps. When it turns true, training saves a checkpoint and stops.
   std::function<bool()> stop_requested = [] { return false; };
+  std::function<void(const Event&)> event = [](const Event&) {};
 };
 
 /// An observer that names the user's own files in each diagnostic, and also adds it to `record`. Both arguments must

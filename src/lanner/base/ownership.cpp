@@ -35,6 +35,29 @@ bool is_drawn_picture(std::string_view bytes) {
          bytes.substr(jfif_bytes).starts_with(comment_segment(bytes.substr(end)));
 }
 
+/// A PNG file's signature and header chunk.
+constexpr size_t png_header_bytes = 33;
+
+std::string comment_chunk(std::string_view picture) {
+  const std::string body = fmt::format("tEXtComment{}{} {:.16}", '\0', drawing_mark, sha256(picture));
+  uint32_t sum = ~0U;
+  for (const unsigned char byte : body) {
+    sum ^= byte;
+    for (int bit = 0; bit < 8; ++bit) sum = sum >> 1 ^ (sum % 2 * 0xedb88320);
+  }
+  const auto word = [](uint32_t value) {
+    return std::string{static_cast<char>(value >> 24), static_cast<char>(value >> 16), static_cast<char>(value >> 8),
+                       static_cast<char>(value)};
+  };
+  return word(static_cast<uint32_t>(body.size() - 4)) + body + word(~sum);
+}
+
+bool is_drawn_png(std::string_view bytes) {
+  const size_t end = png_header_bytes + comment_chunk("").size();
+  return bytes.size() > end && has_all(bytes.substr(0, end), {drawing_mark}) &&
+         bytes.substr(png_header_bytes).starts_with(comment_chunk(bytes.substr(end)));
+}
+
 /// Empty unless the file starts as safetensors files do.
 std::string_view tensors_header(std::string_view bytes) {
   uint64_t length = 0;
@@ -50,7 +73,9 @@ bool has_lanners_form(const fs::path& extension, std::string_view bytes) {
   if (extension == ".yaml") return is_recipe(bytes);
   if (extension == ".csv") return has_all(start, {"step,epoch,seconds,lr,memory_bytes,AP,"});
   if (extension == ".mp4") return has_all(last_of(bytes), {drawing_mark});
-  if (extension == ".jpg") return is_drawn_picture(bytes);
+  if (extension == ".jpg" || extension == ".jpeg") return is_drawn_picture(bytes);
+  if (extension == ".png") return is_drawn_png(bytes);
+  if (extension == ".jsonl") return start.starts_with(R"({"format_version":)") && has_all(start, {R"(,"objects":[)"});
   if (extension == ".lanner") return has_all(start, {"brain.Event:2"});
   if (extension == ".html" || extension == ".htm")
     return has_all(start, {R"(content="default-src 'none'; img-src data:;)", R"(<meta name="format-version")"});
@@ -100,8 +125,10 @@ fs::path replaceable(fs::path file) {
 
 }  // namespace
 
-std::string with_drawing_mark(std::string jpeg) {
-  return jpeg.insert(jfif_bytes, comment_segment(std::string_view(jpeg).substr(jfif_bytes)));
+std::string with_drawing_mark(std::string picture) {
+  const std::string_view bytes = picture;
+  return bytes.starts_with("\x89PNG") ? picture.insert(png_header_bytes, comment_chunk(bytes.substr(png_header_bytes)))
+                                      : picture.insert(jfif_bytes, comment_segment(bytes.substr(jfif_bytes)));
 }
 
 bool lanner_wrote(const fs::path& file) {

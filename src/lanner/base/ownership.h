@@ -10,8 +10,8 @@ namespace lanner {
 /// The comment in a drawn picture or video.
 constexpr std::string_view drawing_mark = "Drawn by Lanner";
 
-/// A JPEG file with that comment and a digest, so that it is no longer Lanner's once someone has edited it.
-std::string with_drawing_mark(std::string jpeg);
+/// A JPEG or PNG file with that comment and a digest, so that it is no longer Lanner's once someone has edited it.
+std::string with_drawing_mark(std::string picture);
 
 /// Also true of a file in a run's folder that is too damaged to be anyone's.
 bool lanner_wrote(const fs::path& file);

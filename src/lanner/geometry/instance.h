@@ -39,6 +39,7 @@ struct Instance {
   bool crowd = false;   ///< a region to ignore, in training and in evaluation
   Mask mask;            ///< on a canvas or from a model, always runs
   float score = 1;      ///< a model's confidence
+  int track_id = 0;     ///< from 1, where it is followed through frames
 
   /// Null unless the mask is runs.
   const Rle* rle() const { return std::get_if<Rle>(&mask); }

@@ -30,8 +30,8 @@ constexpr int64_t most_file_bytes = 2 * gibibyte;
        "convert them to JPEG or PNG", {.file = file, .excerpt = std::string(codec_name(codec))});
 }
 
-int jpeg_reduction(double scale) {
-  int reduction = 8;
+int jpeg_reduction(const ImageFile& image, double scale) {
+  int reduction = image.may_be_reduced ? 8 : 1;
   while (reduction > 1 && scale * reduction > 1) reduction /= 2;
   return reduction;
 }
@@ -80,7 +80,7 @@ Decoded decode_stored(const ImageFile& image, std::string_view bytes, double sca
          "choose the three to use as red, green and blue, such as --bands 1,2,3",
          {.file = image.path, .excerpt = count_of(encoding.channels, "band")});
   }
-  const int reduction = encoding.codec == Codec::jpeg ? jpeg_reduction(scale) : 1;
+  const int reduction = encoding.codec == Codec::jpeg ? jpeg_reduction(image, scale) : 1;
   Decoded decoded = encoding.codec == Codec::jpeg  ? decode_jpeg(bytes, reduction)
                     : encoding.codec == Codec::png ? decode_png(bytes, PngMode::picture)
                     : encoding.extra_bands         ? decode_tiff_bands(bytes, image.encoding.bands)
@@ -247,7 +247,7 @@ Decoded decode_values(std::string_view bytes) {
 }
 
 int decoding_reduction(const ImageFile& image, double scale) {
-  return image.encoding.codec == Codec::jpeg && !image.held ? jpeg_reduction(scale) : 1;
+  return image.encoding.codec == Codec::jpeg && !image.held ? jpeg_reduction(image, scale) : 1;
 }
 
 int64_t decode_bytes(const ImageFile& image, double scale) {
@@ -258,7 +258,7 @@ int64_t decode_bytes(const ImageFile& image, double scale) {
   const int64_t turned_copies = image.orientation > 4 ? 2 : 1;
   int64_t held = pixels * (int64_t{3} * std::max<int>(encoding.channels, 4) * encoding.sample_bytes + 3);
   if (encoding.codec == Codec::jpeg) {
-    const int64_t reduction = jpeg_reduction(scale);
+    const int64_t reduction = jpeg_reduction(image, scale);
     held = (image.size.width / reduction + 1) * (image.size.height / reduction + 1) * 3 * turned_copies +
            (encoding.progressive ? pixels * 2 * encoding.channels : 0);
   } else if (encoding.codec == Codec::png) {

@@ -27,6 +27,7 @@ struct ImageFile {
   uint8_t orientation = 1;  ///< the EXIF orientation to apply, 1..8
   Encoding encoding;
   std::shared_ptr<const cv::Mat> held;  ///< for a picture that has no file, whose `path` only names it
+  bool may_be_reduced = true;  ///< a JPEG, while it is decoded, which is quicker but changes its pixels a little
 };
 
 /// A picture in memory, such as a video's frame or a tile, as 8-bit RGB. Its pixels are not copied.

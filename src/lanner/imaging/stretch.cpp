@@ -5,6 +5,12 @@
 #include <utility>
 #include <vector>
 
+#ifdef __x86_64__
+#define LANNER_ALSO_FOR_AVX2 [[gnu::target_clones("avx2", "default")]]
+#else
+#define LANNER_ALSO_FOR_AVX2
+#endif
+
 namespace lanner {
 namespace {
 
@@ -30,9 +36,8 @@ LinearTap tap_at(double distance, double start, bool along_a_row, int pixels) {
 
 /// Thirty-two times each sample; the taps count channels. A pixel's channels are worked on together, as four 16-bit
 /// parts of one number; the fourth is the next pixel's, and is overwritten.
-[[gnu::target_clones("avx2", "default")]] void stretch_row(const uint8_t* row, int pixels, const LinearTap* taps,
-                                                           size_t tap_count, std::vector<uint16_t>& widened,
-                                                           std::vector<uint16_t>& samples) {
+LANNER_ALSO_FOR_AVX2 void stretch_row(const uint8_t* row, int pixels, const LinearTap* taps, size_t tap_count,
+                                      std::vector<uint16_t>& widened, std::vector<uint16_t>& samples) {
   std::copy_n(row, 3 * pixels, widened.begin());
   const uint16_t* from = widened.data();
   uint16_t* to = samples.data();
@@ -48,8 +53,8 @@ LinearTap tap_at(double distance, double start, bool along_a_row, int pixels) {
   }
 }
 
-[[gnu::target_clones("avx2", "default")]] void blend_rows(const uint16_t* upper, const uint16_t* lower, uint16_t share,
-                                                          int count, uint8_t* __restrict result) {
+LANNER_ALSO_FOR_AVX2 void blend_rows(const uint16_t* upper, const uint16_t* lower, uint16_t share, int count,
+                                     uint8_t* __restrict result) {
   // In 16 bits throughout: (32 a + share (b - a) + 512) / 1024, with the product's high half taken.
   const auto weight = static_cast<int16_t>(share << 10);
   for (int i = 0; i < count; ++i) {

@@ -1,7 +1,6 @@
 #include "lanner/kernels/parallel.h"
 
 #include <omp.h>
-#include <xmmintrin.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,9 +11,11 @@ namespace lanner::kernels {
 
 std::vector<const Routines*> supported_routines() {
   std::vector<const Routines*> tables;
+#ifdef __x86_64__
   if (__builtin_cpu_supports("avx512f")) tables.push_back(&avx512_routines);
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) tables.push_back(&avx2_routines);
-  tables.push_back(&sse2_routines);
+#endif
+  tables.push_back(&baseline_routines);
   return tables;
 }
 
@@ -31,8 +32,15 @@ void on_each_thread(void (*work)()) {
 }
 
 void flush_subnormals() {
+#ifdef __aarch64__
+  constexpr uint64_t flush_to_zero = 1 << 24;
+  uint64_t control = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(control));
+  asm volatile("msr fpcr, %0" : : "r"(control | flush_to_zero));
+#else
   constexpr unsigned flush_results_and_inputs = 0x8040;
-  _mm_setcsr(_mm_getcsr() | flush_results_and_inputs);
+  __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | flush_results_and_inputs);
+#endif
 }
 
 void run_tasks(int64_t count, int64_t scratch_floats, const std::function<void(int64_t, float*)>& task) {

@@ -6,7 +6,13 @@
 
 namespace lanner::kernels {
 
-bool has_byte_products() { return &best_routines() == &avx2_routines || __builtin_cpu_supports("avx512vnni") != 0; }
+bool has_byte_products() {
+#ifdef __x86_64__
+  return &best_routines() == &avx2_routines || __builtin_cpu_supports("avx512vnni") != 0;
+#else
+  return false;
+#endif
+}
 
 void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t count, float* output,
                 const Routines& routines) {

@@ -24,11 +24,15 @@ bool is_readable(const ImageFile& image) {
 
 }  // namespace
 
+double RunContext::epochs() const {
+  return static_cast<double>(state.now.step * job.recipe.batch) / static_cast<double>(job.training().images.size());
+}
+
 LogRow& RunContext::log_row() {
   const auto step = static_cast<double>(state.now.step);
   if (state.log.empty() || state.log.back().at("step") != step) {
     state.log.push_back({{"step", step},
-                         {"epoch", step * job.recipe.batch / static_cast<double>(job.training().images.size())},
+                         {"epoch", epochs()},
                          {"seconds", clock.seconds()},
                          {"memory_bytes", static_cast<double>(resident_bytes())}});
     if (state.plan.device != "cpu") state.log.back()["device_bytes"] = static_cast<double>(budget.peak_bytes());

@@ -28,6 +28,8 @@ struct RunContext {
   int64_t tally_bytes = 0;                 ///< what an evaluation keeps outside the pool
   std::set<std::string> warned_codes;
 
+  /// The passes over the training images so far.
+  double epochs() const;
   Moment now() const { return {state.now.step, clock.seconds()}; }
   /// The present step's row of metrics.csv, which is made if need be.
   LogRow& log_row();

@@ -25,6 +25,7 @@ Run::Run(const Job& job, const Invocation& invocation, const Observer& observer,
   run_.state.plan = fit.plan;
   run_.tally_bytes = fit.tally_bytes;
   adopt_length(run_.state, job.recipe.length);
+  epoch_.number = static_cast<int64_t>(run_.epochs());
   if (job.recipe.views > 0) run_.features = std::make_unique<ViewFeatures>(job, fit.learner->model(), fit.plan);
 }
 
@@ -72,7 +73,9 @@ void Run::step() {
   const bool had_ended = mosaic_has_ended(recipe, state.progress);
   advance(watch.seconds());
   if (mosaic_has_ended(recipe, state.progress) != had_ended) stepper_.drop_loader();
-  if (!objection) report(result, rate);
+  if (objection) return;
+  tell_events(result, rate);
+  report(result, rate);
 }
 
 /// What must still fit after the last step: a forward pass, two checkpoints, an evaluation and the best weights.
@@ -117,6 +120,17 @@ void Run::report(const StepResult& result, double rate) {
   run_.observer.progress({"training", run_.state.progress, detail, std::max(0.0, left)});
 }
 
+void Run::tell_events(const StepResult& result, double rate) {
+  const int64_t step = run_.state.now.step;
+  run_.observer.event(StepEvent{step, run_.epochs(), run_.clock.seconds(), rate, result.loss, result.terms});
+  ++epoch_.steps;
+  epoch_.loss_sum += result.loss;
+  if (const auto complete = static_cast<int64_t>(run_.epochs()); complete > epoch_.number) {
+    run_.observer.event(EpochEvent{step, complete, epoch_.loss_sum / static_cast<double>(epoch_.steps)});
+    epoch_ = {complete};
+  }
+}
+
 void Run::evaluate() {
   stepper_.drop_loader();  // evaluation's own loader takes its memory
   if (validator_.evaluate()) publish();
@@ -125,6 +139,7 @@ void Run::evaluate() {
 void Run::roll_back(const std::string& cause) {
   divergence_.roll_back(cause);
   logged_progress_ = run_.state.progress;
+  epoch_ = {static_cast<int64_t>(run_.epochs())};
   checkpointer_.save();
   publish();
 }

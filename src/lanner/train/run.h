@@ -27,6 +27,7 @@ class Run {
   void step();
   void advance(double seconds);
   void report(const StepResult& result, double rate);
+  void tell_events(const StepResult& result, double rate);
   void evaluate();
   void roll_back(const std::string& cause);
   void finish();
@@ -43,6 +44,11 @@ class Run {
   DivergenceHandler divergence_{run_, recoveries_, stepper_};
   double published_seconds_ = 0;
   double logged_progress_ = -1;
+  struct {
+    int64_t number = 0;  ///< of complete epochs before it
+    int64_t steps = 0;
+    double loss_sum = 0;
+  } epoch_;
 };
 
 }  // namespace lanner

@@ -133,17 +133,23 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
 
 void Validator::log(const Evaluation& evaluation) {
   std::string line = fmt::format("step {}: val", run_.state.now.step);
+  EvaluationEvent event{
+      run_.state.now.step, run_.epochs(), {}, best() && evaluation.main().ap().value_or(0) >= best()->ap};
   for (const auto& [kind, metrics] : evaluation.kinds()) {
     const bool of_masks = kind == "segm";
-    for (size_t i = 0; i < 3; ++i) {
-      if (const Metric value = metrics->values[i])
-        run_.log_row()[fmt::format("{}{}", of_masks ? "mask_" : "", Metrics::names[i])] = *value;
+    for (size_t i = 0; i < Metrics::names.size(); ++i) {
+      const Metric value = metrics->values[i];
+      if (!value) continue;
+      const std::string name = fmt::format("{}{}", of_masks ? "mask_" : "", Metrics::names[i]);
+      event.metrics.emplace_back(name, *value);
+      if (i < 3) run_.log_row()[name] = *value;
     }
     line += fmt::format("{} AP {:.3f}, AP50 {:.3f}", of_masks ? "; mask" : "", metrics->ap().value_or(0),
                         metrics->ap50().value_or(0));
   }
   run_.write_log();
   run_.observer.log(line);
+  run_.observer.event(event);
   if (run_.state.progress >= 1) std::ranges::for_each(metrics_warnings(evaluation.main()), run_.observer.diagnostic);
 }
 

@@ -1,38 +1,19 @@
 #include "lanner/video/video.h"
 
 #include <fmt/format.h>
-#include <opencv2/core/utility.hpp>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <map>
-#include <system_error>
 #include <utility>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/ownership.h"
 #include "lanner/dataset/input/text.h"
-#include "lanner/machine/library.h"
 
 namespace lanner {
 namespace {
-
-template <typename Byte, typename Move>
-bool move_all(std::span<Byte> bytes, const Move& move) {
-  while (!bytes.empty()) {
-    const ssize_t count = move(bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return false;
-    bytes = bytes.subspan(count);
-  }
-  return true;
-}
 
 using Words = std::vector<std::string>;
 
@@ -58,72 +39,6 @@ double ratio_in(std::string_view text) {
 
 }  // namespace
 
-PipedProgram::PipedProgram(const std::string& name, std::vector<std::string> arguments)
-    : errors_(::memfd_create("errors", MFD_CLOEXEC)) {
-  arguments.insert(arguments.begin(), program_beside(reinterpret_cast<const void*>(&cv::getBuildInformation), name));
-  std::vector<char*> words;
-  for (std::string& word : arguments) words.push_back(word.data());
-  words.push_back(nullptr);
-
-  // A socket, unlike a pipe, can be written to without the risk of SIGPIPE.
-  std::array<int, 2> ends{-1, -1};
-  ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-  socket_ = ends[0];
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  for (const auto& [from, to] : {std::pair{ends[1], STDIN_FILENO}, {ends[1], STDOUT_FILENO}, {errors_, STDERR_FILENO}})
-    ::posix_spawn_file_actions_adddup2(&actions, from, to);
-  const int error = ::posix_spawnp(&process_, words[0], &actions, nullptr, words.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  ::close(ends[1]);
-  if (error == 0) return;
-  close_all();
-  fail(Failure::machine, "no-ffmpeg", fmt::format("video needs {}: {}", name, std::generic_category().message(error)),
-       "install ffmpeg, as with `apt install ffmpeg` or `conda install ffmpeg`");
-}
-
-PipedProgram::~PipedProgram() {
-  if (process_ > 0) {
-    ::kill(process_, SIGKILL);
-    finish();
-  }
-  close_all();
-}
-
-void PipedProgram::close_all() {
-  ::close(std::exchange(socket_, -1));
-  ::close(std::exchange(errors_, -1));
-}
-
-bool PipedProgram::read(std::span<char> bytes) const {
-  return move_all(bytes, [&](char* to, size_t count) { return ::recv(socket_, to, count, 0); });
-}
-
-bool PipedProgram::write(std::span<const char> bytes) const {
-  return move_all(bytes, [&](const char* from, size_t count) { return ::send(socket_, from, count, MSG_NOSIGNAL); });
-}
-
-std::string PipedProgram::read_line() const {
-  std::string line;
-  for (char letter = 0; read({&letter, 1}) && letter != '\n';) line += letter;
-  return line;
-}
-
-bool PipedProgram::finish() {
-  ::shutdown(socket_, SHUT_WR);
-  int status = -1;
-  while (process_ > 0 && ::waitpid(process_, &status, 0) < 0 && errno == EINTR) {
-  }
-  process_ = 0;
-  return status == 0;
-}
-
-std::string PipedProgram::complaint() const {
-  std::string text = read_file(fmt::format("/proc/self/fd/{}", errors_));
-  while (text.ends_with('\n')) text.pop_back();
-  return text.substr(text.rfind('\n') + 1);
-}
-
 bool is_video_name(const fs::path& file) {
   static constexpr std::array suffixes{".mp4",  ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg",
                                        ".mpeg", ".wmv", ".flv", ".mts", ".3gp",  ".ogv"};
@@ -148,14 +63,9 @@ VideoReader::VideoReader(fs::path file) : file_(std::move(file)) {
 
 cv::Mat VideoReader::next(const Observer& observer) {
   if (!decoder_) return {};
-  if (decoder_->read_line() == "P6") {
-    const std::string sides = decoder_->read_line();
-    decoder_->read_line();
-    cv::Mat frame(std::stoi(sides.substr(sides.find(' '))), std::stoi(sides), CV_8UC3);
-    if (decoder_->read({frame.ptr<char>(), frame.total() * 3})) {
-      any_frame_ = true;
-      return frame;
-    }
+  if (cv::Mat frame = decoder_->read_picture(); !frame.empty()) {
+    any_frame_ = true;
+    return frame;
   }
   const bool succeeded = decoder_->finish();
   const std::string complaint = decoder_->complaint();

@@ -1,45 +1,12 @@
 #pragma once
 
-#include <opencv2/core/mat.hpp>
-
 #include <optional>
-#include <span>
-#include <string>
-#include <vector>
 
 #include "lanner/base/files.h"
 #include "lanner/base/observer.h"
+#include "lanner/video/piped_program.h"
 
 namespace lanner {
-
-/// ffmpeg or ffprobe, running with its standard input and output joined to this process. No shell is involved.
-class PipedProgram {
- public:
-  /// Takes the program that came with OpenCV, or else the one on the PATH. Throws `no-ffmpeg`.
-  PipedProgram(const std::string& name, std::vector<std::string> arguments);
-  PipedProgram(const PipedProgram&) = delete;
-  PipedProgram& operator=(const PipedProgram&) = delete;
-  /// Kills it, if it has not finished.
-  ~PipedProgram();
-
-  /// All of `bytes`. False if the program has closed its end.
-  bool read(std::span<char> bytes) const;
-  bool write(std::span<const char> bytes) const;
-  /// Up to a line's end, without it.
-  std::string read_line() const;
-
-  /// Ends its input, and waits. True if it succeeded.
-  bool finish();
-  /// The last line that it wrote to standard error.
-  std::string complaint() const;
-
- private:
-  void close_all();
-
-  int process_ = 0;
-  int socket_ = -1;
-  int errors_ = -1;
-};
 
 /// By its suffix, in any case.
 bool is_video_name(const fs::path& file);

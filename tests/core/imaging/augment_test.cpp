@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <opencv2/imgproc.hpp>
 
+#include <set>
+
 #include "lanner/imaging/draw.h"
 #include "support/scratch_folder.h"
 
@@ -22,7 +24,10 @@ TEST(Augment, LabelsStayOnTheirObjectsAndTheCanvasNeverGrows) {
     const ImageFile image = inspect_image(file);
     int mirrored = 0;
     for (int position = 0; position < 24; ++position) {
-      const Placement placement = place(size, rule, {true, true, true}, Random(0, position, "placement"));
+      const Placement placement =
+          place(size, rule,
+                {.flip = true, .scale = true, .color = true, .vflip = position % 2 == 0, .rot90 = position % 3 == 0},
+                Random(0, position, "placement"));
       const cv::Mat canvas = render(image, {}, placement);
       ASSERT_EQ((Size{canvas.cols, canvas.rows}), canvas_for(size, rule));
       cv::Mat grey;
@@ -37,6 +42,20 @@ TEST(Augment, LabelsStayOnTheirObjectsAndTheCanvasNeverGrows) {
     }
     EXPECT_TRUE(mirrored > 4 && mirrored < 20);
   }
+}
+
+TEST(Augment, FlipsAndQuarterTurnsReachAllEightFacings) {
+  const auto facings_under = [](const Augmentations& on) {
+    std::set<std::tuple<bool, bool, bool>> seen;
+    for (int position = 0; position < 100; ++position) {
+      const Affine map = place({80, 80}, {64, 64}, on, Random(0, position, "placement")).canvas_from_image;
+      seen.emplace(map.scale_x == 0, map.scale_x + map.x_from_y < 0, map.scale_y + map.y_from_x < 0);
+    }
+    return seen.size();
+  };
+  EXPECT_EQ(facings_under({.vflip = true}), 2);
+  EXPECT_EQ(facings_under({.rot90 = true}), 4);
+  EXPECT_EQ(facings_under({.flip = true, .rot90 = true}), 8);
 }
 
 TEST(Augment, APictureOfAnyLengthCanBeTurned) {

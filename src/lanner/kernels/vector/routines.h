@@ -160,7 +160,8 @@ struct Routines {
   void (*end_block)(const BlockLayers&, const TokenPanels&, int64_t first, int64_t panels, float* scratch);
 };
 
-extern const Routines sse2_routines;
+/// What every processor of its kind has: SSE2, or NEON on Arm. The others are for x86-64.
+extern const Routines baseline_routines;
 extern const Routines avx2_routines;
 extern const Routines avx512_routines;
 

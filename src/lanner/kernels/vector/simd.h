@@ -12,7 +12,7 @@
 #define LANNER_VECTOR_SET avx2
 #define LANNER_VECTOR_LANES 8
 #else
-#define LANNER_VECTOR_SET sse2
+#define LANNER_VECTOR_SET baseline
 #define LANNER_VECTOR_LANES 4
 #endif
 

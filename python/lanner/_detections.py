@@ -1,0 +1,231 @@
+"""One picture's objects, and what can be done with them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import importlib
+import io
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._call import turn
+from ._errors import UsageError
+from ._options import PathLike
+from ._pixels import Pixels
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+    from . import _core
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The picture that objects are in."""
+
+    file: str | None
+    """An image, a video or a stream; None for a picture that was given in memory."""
+    width: int
+    height: int
+    frame: int | None = None
+    seconds: float | None = None
+    is_labelled: bool = False
+    """The objects are a dataset's labels."""
+    _kept: Pixels | _core.Reading | None = field(default=None, repr=False)
+
+    def pixels(self) -> Pixels:
+        """Upright RGB, [H, W, 3]. An image file is read again for it."""
+        if isinstance(self._kept, np.ndarray):
+            return self._kept
+        assert self.file is not None
+        assert self._kept is not None
+        with turn():
+            from . import _core
+
+            return _core.read_picture(os.fsencode(self.file), self._kept)
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """One object."""
+
+    name: str
+    score: float
+    box: NDArray[np.float32]
+    """x1, y1, x2, y2 in the picture's pixels."""
+    label: int
+    mask: NDArray[np.bool_] | None = field(repr=False)
+    track_id: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """One picture's objects, best first. Iterate over it, or index it as a NumPy array: `found[found.scores > 0.8]`."""
+
+    boxes: NDArray[np.float32]
+    """[N, 4]: x1, y1, x2, y2 in the picture's pixels."""
+    scores: NDArray[np.float32]
+    labels: NDArray[np.int64]
+    """Indices into the model's `classes`."""
+    names: list[str]
+    masks: NDArray[np.bool_] | None = field(repr=False)
+    """[N, H, W], from a mask model."""
+    track_ids: NDArray[np.int64] | None = field(default=None, kw_only=True)
+    class_ids: NDArray[np.int64] | None = field(default=None, kw_only=True, repr=False)
+    """The numbers that the dataset's own files give the classes."""
+    counts: dict[str, int] | None = field(default=None, kw_only=True)
+    """Where objects are tracked: how many tracks each class has had so far."""
+    source: Source | None = field(default=None, kw_only=True)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Detection]:
+        return (self[index] for index in range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int | np.integer[Any]) -> Detection: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, index: slice | ArrayLike) -> Detections: ...
+    def __getitem__(self, index: SupportsIndex | slice | ArrayLike) -> Detection | Detections:
+        if isinstance(index, int | np.integer):
+            mask = None if self.masks is None else self.masks[index]
+            track = None if self.track_ids is None else int(self.track_ids[index])
+            score, label = float(self.scores[index]), int(self.labels[index])
+            return Detection(self.names[index], score, self.boxes[index], label, mask, track)
+        chosen: Any = index if isinstance(index, slice) else np.asarray(index)
+        if isinstance(chosen, np.ndarray) and chosen.ndim != 1:
+            raise IndexError("give a number, a slice, a list of numbers, or one truth value for each object")
+        rows = np.arange(len(self))[chosen if isinstance(chosen, slice) or chosen.size else []]
+        arrays: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        return dataclasses.replace(self, names=[self.names[row] for row in rows], **arrays)
+
+    @functools.cached_property
+    def polygons(self) -> list[list[NDArray[np.float32]]] | None:
+        """For each mask, the outlines of its parts: [K, 2] corners, within about a pixel. Holes are left out."""
+        if self.masks is None:
+            return None
+        with turn():
+            from . import _core
+
+            outlines = [_core.outlines(self.masks, index) for index in range(len(self))]
+        return [[np.array(part, np.float32).reshape(-1, 2) for part in parts] for parts in outlines]
+
+    def plot(self) -> Image.Image:
+        """The picture with the objects drawn on it."""
+        from PIL import Image
+
+        return Image.fromarray(self._drawn())
+
+    def save(self, file: PathLike) -> None:
+        """Writes that as .jpg or .png. It replaces only a picture that Lanner drew."""
+        pixels = self._drawn()
+        with turn():
+            from . import _core
+
+            _core.save_picture(os.fsencode(file), pixels)
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """As the rows of predictions.json: `bbox` is x, y, width, height, and `segmentation` is COCO's RLE."""
+        place = {name: getattr(self.source, name, None) for name in ("file", "frame", "seconds")}
+        class_ids = self.labels if self.class_ids is None else self.class_ids
+        rows = []
+        with turn():
+            from . import _core
+
+            for index, one in enumerate(self):
+                x1, y1, x2, y2 = one.box.tolist()
+                row = place | {
+                    "class": one.name,
+                    "class_id": int(class_ids[index]),
+                    "score": one.score,
+                    "bbox": [x1, y1, x2 - x1, y2 - y1],
+                    "track_id": one.track_id,
+                    "segmentation": None if self.masks is None else _core.rle(self.masks, index),
+                }
+                rows.append({key: value for key, value in row.items() if value is not None})
+        return rows
+
+    def to_coco(self, image_id: int | str = 0) -> list[dict[str, Any]]:
+        """As the rows of a COCO results file."""
+        keys = "bbox", "score", "segmentation"
+        return [
+            {"image_id": image_id, "category_id": row["class_id"]} | {key: row[key] for key in keys if key in row}
+            for row in self.to_dicts()
+        ]
+
+    def to_pandas(self) -> Any:
+        """A `pandas.DataFrame` with a row for each object."""
+        columns: dict[str, Any] = {"class": self.names, "label": self.labels, "score": self.scores}
+        columns |= dict(zip(("x1", "y1", "x2", "y2"), self.boxes.T, strict=True))
+        if self.track_ids is not None:
+            columns["track_id"] = self.track_ids
+        return importlib.import_module("pandas").DataFrame(columns)
+
+    def to_supervision(self) -> Any:
+        """A `supervision.Detections`."""
+        return importlib.import_module("supervision").Detections(
+            xyxy=self.boxes,
+            mask=self.masks,
+            confidence=self.scores,
+            class_id=self.labels,
+            tracker_id=self.track_ids,
+            data={"class_name": np.array(self.names, str)},
+        )
+
+    def _repr_png_(self) -> bytes | None:
+        from PIL import Image
+
+        if self.source is None:
+            return None
+        Image.fromarray(self._drawn(longest_side=800)).save(file := io.BytesIO(), "png")
+        return file.getvalue()
+
+    def _rows(self) -> NDArray[np.float64]:
+        tracks = np.zeros(len(self)) if self.track_ids is None else self.track_ids
+        return np.ascontiguousarray(np.column_stack([self.boxes, self.scores, self.labels, tracks]), np.float64)
+
+    def _drawn(self, longest_side: int = 2**30) -> Pixels:
+        if self.source is None:
+            raise UsageError("these objects have no picture to be drawn on: take them from a model or a dataset")
+        pixels = self.source.pixels()
+        with turn():
+            from . import _core
+
+            return _core.drawn(pixels, self._rows(), self.names, self.masks, not self.source.is_labelled, longest_side)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What a model or a dataset says of its objects."""
+
+    names: Sequence[str]
+    ids: Sequence[int]
+    has_masks: bool
+    is_labelled: bool = False
+
+    def detections(self, own: _core.Annotated, pixels: Pixels | None = None) -> Detections:
+        """Within a turn. `pixels` are those of a picture that has no file."""
+        rows = np.array(own.rows()).reshape(-1, 7)
+        width, height = own.size
+        masks = None
+        if self.has_masks:
+            own.fill_masks(masks := np.zeros((len(rows), height, width), np.bool_))
+        moment = (own.frame, own.seconds) if own.frame >= 0 else (None, None)
+        kept = own.reading if pixels is None else pixels
+        labels = rows[:, 5].astype(np.int64)
+        return Detections(
+            rows[:, :4].astype(np.float32),
+            rows[:, 4].astype(np.float32),
+            labels,
+            [self.names[label] for label in labels],
+            masks,
+            class_ids=np.array([self.ids[label] for label in labels], np.int64),
+            source=Source(os.fsdecode(own.file) or None, width, height, *moment, self.is_labelled, kept),
+        )

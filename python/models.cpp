@@ -1,0 +1,177 @@
+// What Python keeps between calls: a model, a video or a stream that it watches, a tracker and a dataset.
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include "lanner/api/image_inputs.h"
+#include "lanner/api/open_model.h"
+#include "lanner/api/options.h"
+#include "lanner/dataset/load.h"
+#include "lanner/dataset/training_data.h"
+#include "pictures.h"
+
+namespace lanner::python {
+namespace {
+
+/// `name` is that of the command whose help has these options.
+template <typename Options>
+Options checked_options(const char* name, const OptionValues& values) {
+  return options_from<Options>(
+      cli::checked_arguments({.name = name, .options = options_in(option_table<Options>())}, values));
+}
+
+Json classes_json(const std::vector<Class>& classes) {
+  Json facts{{"classes", class_names(classes)}, {"class_ids", Json::array()}};
+  for (const Class& own : classes) facts["class_ids"].push_back(own.id);
+  return facts;
+}
+
+class LoadedModel {
+ public:
+  nb::object open(const nb::dict& given, nb::handle listener) {
+    const OptionValues values = values_in(given);
+    Call call(listener);
+    return call.run([&] {
+      const auto options = checked_options<OpenOptions>("predict", values);
+      const Observer& observer = call.context.observer;
+      predictor_ =
+          open_predictor(weights_file_of(options.model, observer), options.choices, options.resources, observer);
+      has_budget_ = options.resources.memory_bytes > 0;
+      const ModelDescription& model = predictor_->description();
+      (call.context.document = classes_json(model.classes))
+          .update({{"name", model.name},
+                   {"masks", has_masks(spec_called(model.name, {}).task)},
+                   {"threshold", threshold_for(model, {})},
+                   {"class_thresholds", thresholds_by_class(model)},
+                   {"pixel_range", {model.pixel_range.low, model.pixel_range.high}}});
+    });
+  }
+
+  /// Each source is a file's name as bytes, or an array.
+  std::vector<Annotated> find(const nb::list& sources, const nb::dict& given, nb::handle listener) const {
+    std::vector<ImageFile> images;
+    for (const nb::handle source : sources) {
+      images.push_back(nb::isinstance<nb::bytes>(source)
+                           ? inspect_image(text_in(source))
+                           : held_image(picture_in(nb::cast<Array<const uint8_t>>(source))));
+    }
+    const OptionValues values = values_in(given);
+    std::vector<Annotated> results;
+    Call call(listener);
+    call.run([&] {
+      auto options = checked_options<FindOptions>("predict", values);
+      options.reduces_jpegs = has_budget_;
+      for (ImageDetections& own : detect_objects(*predictor_, images, options, call.context.observer)) {
+        if (own.unreadable) throw Error(*own.unreadable);
+        results.push_back({images[results.size()], predictor_->description().pixel_range, std::move(own.objects)});
+      }
+    });
+    return results;
+  }
+
+  const Predictor& predictor() const { return *predictor_; }
+
+ private:
+  std::unique_ptr<Predictor> predictor_;
+  bool has_budget_ = false;
+};
+
+class WatchedSource {
+ public:
+  /// `model` must outlive it.
+  WatchedSource(const LoadedModel& model, const nb::bytes& source, const nb::dict& given)
+      : watcher_(std::make_unique<Watcher>(model.predictor(), text_in(source),
+                                           checked_options<WatchOptions>("predict", values_in(given)))) {}
+
+  std::optional<Annotated> next(nb::handle listener) {
+    std::optional<FrameDetections> own;
+    Call call(listener);
+    call.run([&] { own = watcher_->next(call.context.observer); });
+    if (!own) return std::nullopt;
+    return Annotated{held_image(own->frame.pixels, watcher_->name()),
+                     {},
+                     std::move(own->found.objects),
+                     own->frame.number,
+                     own->frame.seconds};
+  }
+
+  std::map<int, int64_t> counts() const { return watcher_->counts(); }
+  void close() { watcher_.reset(); }
+
+ private:
+  std::unique_ptr<Watcher> watcher_;
+};
+
+class OpenDataset {
+ public:
+  nb::object open(const nb::dict& given, nb::handle listener) {
+    const OptionValues values = values_in(given);
+    Call call(listener);
+    return call.run([&] {
+      const auto options = checked_options<CheckOptions>("check", values);
+      dataset_ = load_dataset(options.data, options.load, call.context.observer, options.more_data);
+      Json& facts = call.context.document = classes_json(dataset_.classes);
+      facts.update({{"format", dataset_.format}, {"masks", has_masks(task_of(dataset_))}, {"splits", Json::object()}});
+      for (const Split& split : dataset_.splits) facts["splits"][split.name] = split.images.size();
+    });
+  }
+
+  Annotated image(size_t split, size_t index) const {
+    const LabelledImage& own = dataset_.splits.at(split).images.at(index);
+    Annotated result{own.file, dataset_.pixel_range, own.objects};
+    std::erase_if(result.objects, [](const Instance& one) { return one.crowd; });
+    for (Instance& one : result.objects) one.score = 1;
+    return result;
+  }
+
+ private:
+  Dataset dataset_;
+};
+
+nb::list images_in(const nb::bytes& folder) {
+  nb::list files;
+  for (const auto& [file, name] : images_among({text_in(folder)}, {})) files.append(nb::bytes(file.c_str()));
+  return files;
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+  nb::class_<LoadedModel>(module, "Model")
+      .def(nb::init())
+      .def("open", &LoadedModel::open)
+      .def("find", &LoadedModel::find);
+  nb::class_<WatchedSource>(module, "Watcher")
+      .def(nb::init<const LoadedModel&, const nb::bytes&, const nb::dict&>(), nb::keep_alive<1, 2>())
+      .def("next", &WatchedSource::next)
+      .def("counts", &WatchedSource::counts)
+      .def("close", &WatchedSource::close);
+  nb::class_<Tracker>(module, "Tracker")
+      .def("__init__",
+           [](Tracker* own, float threshold, double rate) {
+             new (own) Tracker([threshold](const Instance& one) { return one.score >= threshold; }, rate);
+           })
+      .def("update", [](Tracker& own, const Array<const double>& rows,
+                        int64_t frame) { return own.update(objects_in(rows), frame); })
+      .def("counts", &Tracker::counts);
+  nb::class_<Tracking>(module, "Tracking")
+      .def("__init__",
+           [](Tracking* own, const LoadedModel& model, const nb::dict& given) {
+             new (own)
+                 Tracking(model.predictor().description(), checked_options<FindOptions>("predict", values_in(given)));
+           })
+      .def_prop_ro("least_score", [](const Tracking& own) { return own.finding().threshold; })
+      .def("update", [](Tracking& own, const Array<const double>& rows,
+                        int64_t frame) { return own.tracker().update(objects_in(rows), frame); })
+      .def("counts", &Tracking::counts);
+  nb::class_<OpenDataset>(module, "Dataset")
+      .def(nb::init())
+      .def("open", &OpenDataset::open)
+      .def("image", &OpenDataset::image);
+  module.def("images_in", images_in);
+  module.def("is_moving",
+             [](const nb::bytes& source) { return is_stream_name(text_in(source)) || is_video_name(text_in(source)); });
+}
+
+}  // namespace lanner::python

@@ -1,0 +1,132 @@
+// Objects, masks and pictures, between NumPy's arrays and the library's types.
+
+#include "pictures.h"
+
+#include <fmt/format.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "lanner/api/prediction_output.h"
+#include "lanner/geometry/polygon.h"
+#include "lanner/geometry/rle.h"
+#include "lanner/imaging/bitmap.h"
+#include "lanner/imaging/draw.h"
+
+namespace lanner::python {
+namespace {
+
+using Pixels = nb::ndarray<nb::numpy, uint8_t>;
+/// How a file becomes a picture: its orientation, its bands and the range of deep pixels.
+using Reading = std::tuple<uint8_t, std::array<uint8_t, 3>, float, float>;
+
+Pixels array_of(const cv::Mat& picture) {
+  const auto* kept = new cv::Mat(picture.isContinuous() ? picture : picture.clone());
+  const nb::capsule owner(kept, [](void* own) noexcept { delete static_cast<cv::Mat*>(own); });
+  return {kept->data, {static_cast<size_t>(kept->rows), static_cast<size_t>(kept->cols), 3}, owner};
+}
+
+/// `masks` is [N, H, W].
+Rle mask_in(const Array<const bool>& masks, size_t index) {
+  const Size size{static_cast<int>(masks.shape(2)), static_cast<int>(masks.shape(1))};
+  const cv::Mat plane(size.height, size.width, CV_8U, const_cast<bool*>(masks.data() + index * pixel_count(size)));
+  return rle_from_bitmap(plane, {}, size);
+}
+
+std::vector<std::array<double, 7>> rows_of(const Annotated& own) {
+  std::vector<std::array<double, 7>> rows;
+  for (const Instance& one : own.objects) {
+    rows.push_back({one.box.x1, one.box.y1, one.box.x2, one.box.y2, one.score, static_cast<double>(one.class_index),
+                    static_cast<double>(one.track_id)});
+  }
+  return rows;
+}
+
+/// `masks` starts as zeros, and only the objects' pixels are written, so the rest need take no memory. An object with
+/// no outline fills its box.
+void fill_masks(const Annotated& own, const Array<bool>& masks) {
+  const Size size = own.image.size;
+  const nb::gil_scoped_release released;
+  for (size_t i = 0; i < own.objects.size(); ++i) {
+    const Instance& one = own.objects[i];
+    const Rle rle = to_rle(has_mask(one.mask) ? one.mask : Polygons{box_outline(one.box)}, size);
+    const Box bounds = rle_bounds(rle);
+    const cv::Rect area(cv::Point2f(bounds.x1, bounds.y1), cv::Point2f(bounds.x2, bounds.y2));
+    const cv::Mat plane(size.height, size.width, CV_8U, masks.data() + i * pixel_count(size));
+    if (!area.empty()) plane(area).setTo(1, bitmap_from_rle(rle, size)(area));
+  }
+}
+
+Pixels read_picture(const nb::bytes& file, const Reading& reading) {
+  const auto& [orientation, bands, low, high] = reading;
+  ImageFile image = with_orientation(inspect_image(text_in(file)), orientation);
+  image.encoding.bands = bands;
+  return array_of(decode_image(image, {low, high}));
+}
+
+Pixels drawn(const Array<const uint8_t>& pixels, const Array<const double>& rows, const std::vector<std::string>& names,
+             const std::optional<Array<const bool>>& masks, bool with_scores, int longest_side) {
+  const cv::Mat source = picture_in(pixels);
+  cv::Mat picture =
+      std::max(source.cols, source.rows) > longest_side ? with_long_side(source, longest_side) : source.clone();
+  std::vector<Instance> objects = objects_in(rows);
+  for (size_t i = 0; masks && i < objects.size(); ++i) objects[i].mask = mask_in(*masks, i);
+  draw_objects(
+      picture, {source.cols, source.rows}, objects,
+      [&](const Instance& one) { return names.at(&one - objects.data()); }, with_scores);
+  return array_of(picture);
+}
+
+void save_picture(const nb::bytes& name, const Array<const uint8_t>& pixels) {
+  const fs::path file = text_in(name);
+  const std::string suffix = file.extension();
+  if (suffix != ".jpg" && suffix != ".jpeg" && suffix != ".png")
+    fail(Failure::usage, "bad-value", fmt::format("{} is no name for a picture", file.string()),
+         "end it in .jpg or .png");
+  write_output(file, with_drawing_mark(encode_picture(suffix, picture_in(pixels))));
+}
+
+}  // namespace
+
+cv::Mat picture_in(const Array<const uint8_t>& pixels) {
+  return {static_cast<int>(pixels.shape(0)), static_cast<int>(pixels.shape(1)), CV_8UC3,
+          const_cast<uint8_t*>(pixels.data())};
+}
+
+std::vector<Instance> objects_in(const Array<const double>& rows) {
+  std::vector<Instance> objects;
+  for (size_t i = 0; i < rows.shape(0); ++i) {
+    const auto at = [&](size_t column) { return static_cast<float>(rows.data()[7 * i + column]); };
+    objects.push_back({.class_index = static_cast<int>(at(5)),
+                       .box = {at(0), at(1), at(2), at(3)},
+                       .score = at(4),
+                       .track_id = static_cast<int>(rows.data()[7 * i + 6])});
+  }
+  return objects;
+}
+
+void bind_pictures(nb::module_& module) {
+  nb::class_<Annotated>(module, "Annotated")
+      .def_prop_ro("file", [](const Annotated& own) { return nb::bytes(own.image.path.c_str()); })
+      .def_prop_ro("size", [](const Annotated& own) { return std::tuple(own.image.size.width, own.image.size.height); })
+      .def_prop_ro("reading",
+                   [](const Annotated& own) {
+                     return Reading(own.image.orientation, own.image.encoding.bands, own.range.low, own.range.high);
+                   })
+      .def_ro("frame", &Annotated::frame)
+      .def_ro("seconds", &Annotated::seconds)
+      .def("pixels", [](const Annotated& own) { return array_of(*own.image.held); })
+      .def("rows", rows_of)
+      .def("fill_masks", fill_masks);
+  module.def("read_picture", read_picture);
+  module.def("drawn", drawn, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  module.def("save_picture", save_picture);
+  module.def("rle",
+             [](const Array<const bool>& masks, size_t index) { return object_of(rle_json(mask_in(masks, index))); });
+  module.def("outlines",
+             [](const Array<const bool>& masks, size_t index) { return rough_outlines(mask_in(masks, index)); });
+}
+
+}  // namespace lanner::python

@@ -1,0 +1,206 @@
+"""The fixed profile in other runtimes, and files in fp16 and int8."""
+
+import json
+
+import cv2
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import tensorrt_limits
+from PIL import Image
+from programs import CHECKOUT
+
+FAMILIES = (
+    "faster-rcnn-lite",
+    "mask-rcnn-lite",
+    "solov2-lite",
+    "condinst-lite",
+    "yolov6-n",
+    "quick-seg",
+    "rf-detr-seg-nano",
+)
+
+
+def canvases_of(folder, shape, stretched):
+    """Validation pictures, as the profile asks for them. They are also saved, for `lanner predict`."""
+    batch, _, height, width = shape
+    canvases = np.full((batch, height, width, 3), 114, np.float32)
+    for index, canvas in enumerate(canvases):
+        size = (width, height) if stretched else (width, width * 3 // 4)
+        picture = cv2.resize(np.asarray(Image.open(folder / f"data/val/images/{index}.jpg")), size)
+        Image.fromarray(picture).save(folder / f"on-canvas-{index}.png")
+        canvas[: size[1], : size[0]] = picture
+    return np.ascontiguousarray(canvases.transpose(0, 3, 1, 2))
+
+
+def assert_same_objects(found, wanted, tolerance=1):
+    """Of one image. Rows of nearly equal scores may come in either order."""
+    own, theirs = (np.column_stack([one["boxes"], one["scores"], one["labels"]]) for one in (found, wanted))
+    twins = (np.abs(own[:, None] - theirs) <= np.array([0.1, 0.1, 0.1, 0.1, 0.002, 0]) * tolerance).all(2)
+    floor = min(0.1, theirs[:, 4].max() / 2)
+    assert twins.any(1)[own[:, 4] > floor].mean() >= 0.9
+    assert twins.any(0)[theirs[:, 4] > floor].mean() >= 0.9
+    if "masks" in found and "masks" in wanted:
+        assert np.abs(found["masks"][twins[:, 0].argmax()] - wanted["masks"][0]).mean() < 0.01 * tolerance
+
+
+@pytest.fixture
+def run_elsewhere(in_pypi_python, tmp_path):
+    """Gives each runtime's outputs, or the text of its refusal."""
+
+    def run(file, pixels, *runtimes):
+        np.save(tmp_path / "input.npy", pixels)
+        in_pypi_python(CHECKOUT / "tests/cli/other_runtimes.py", file, "input.npy", *runtimes)
+        refusals = {name: tmp_path / f"{name}.txt" for name in runtimes}
+        return {
+            name: text.read_text() if text.exists() else dict(np.load(tmp_path / f"{name}.npz"))
+            for name, text in refusals.items()
+        }
+
+    return run
+
+
+def outputs_of(session, pixels):
+    names = [one.name for one in session.get_outputs()]
+    return dict(zip(names, session.run(None, {session.get_inputs()[0].name: pixels}), strict=True))
+
+
+def of_image(outputs, index):
+    return {name: rows[index] for name, rows in outputs.items() if name != "count"}
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def fixed(request, run_of):
+    """A file for two images, their canvases, and what ONNX Runtime gives for those."""
+    lanner = run_of(request.param)[0]
+    report = lanner.json(
+        "export", "run", "--out", "fixed.onnx", "--profile", "fixed", "--batch", 2, "--max-detections", 20
+    )
+    assert report["verification"]["detections"] > 0
+    session = onnxruntime.InferenceSession(lanner.folder / "fixed.onnx")
+    resize = session.get_modelmeta().custom_metadata_map["resize"]
+    assert resize == ("stretch" if "detr" in request.param else "fit")
+    pixels = canvases_of(lanner.folder, session.get_inputs()[0].shape, resize == "stretch")
+    return lanner, pixels, outputs_of(session, pixels)
+
+
+def test_the_fixed_contract(fixed):
+    lanner, _, outputs = fixed
+    onnx.checker.check_model(lanner.folder / "fixed.onnx", full_check=True)
+    assert {name: (rows.dtype.name, rows.shape) for name, rows in outputs.items() if name != "masks"} == {
+        "boxes": ("float32", (2, 20, 4)),
+        "scores": ("float32", (2, 20)),
+        "labels": ("int32", (2, 20)),
+        "count": ("int32", (2,)),
+    }
+    lanner(
+        "predict",
+        "run",
+        "on-canvas-0.png",
+        "on-canvas-1.png",
+        "--out",
+        "found",
+        "--threshold",
+        0,
+        "--max-detections",
+        20,
+    )
+    rows = json.loads((lanner.folder / "found/predictions.json").read_text())
+    for index, (scores, count) in enumerate(zip(outputs["scores"], outputs["count"], strict=True)):
+        assert (np.diff(scores) <= 0).all()
+        assert (scores > 0).sum() == count
+        own = [row for row in rows if row["file"].endswith(f"{index}.png")]
+        boxes = np.array([row["bbox"] for row in own])
+        boxes[:, 2:] += boxes[:, :2]
+        wanted = {"boxes": boxes, "scores": [row["score"] for row in own], "labels": [row["class_id"] for row in own]}
+        assert_same_objects(of_image(outputs, index), wanted, tolerance=10)
+
+
+def test_tensorrt_has_every_node(fixed):
+    assert tensorrt_limits.objections(fixed[0].folder / "fixed.onnx") == set()
+
+
+def test_openvino_and_opencv_find_the_same(fixed, run_elsewhere):
+    lanner, pixels, wanted = fixed
+    for runtime, outputs in run_elsewhere(lanner.folder / "fixed.onnx", pixels, "openvino", "opencv").items():
+        assert isinstance(outputs, dict), f"{runtime}: {outputs}"
+        assert outputs["count"].ravel() == pytest.approx(wanted["count"], abs=1), runtime
+        for index in range(2):
+            assert_same_objects(of_image(outputs, index), of_image(wanted, index))
+
+
+@pytest.mark.parametrize("model", FAMILIES)
+def test_openvino_runs_the_standard_profile_rightly_or_refuses_it(model, run_of, run_elsewhere, tmp_path):
+    lanner = run_of(model)[0]
+    lanner("export", "run", "--out", tmp_path / "model.onnx", "--max-detections", 20)
+    pixels = np.asarray(Image.open(lanner.folder / "data/val/images/0.jpg"))
+    outputs = run_elsewhere(tmp_path / "model.onnx", pixels, "openvino")["openvino"]
+    if isinstance(outputs, dict):
+        assert_same_objects(outputs, outputs_of(onnxruntime.InferenceSession(tmp_path / "model.onnx"), pixels), 5)
+    else:
+        assert "memory" not in outputs.lower()
+        print("REFUSED", outputs)
+
+
+def test_the_limits_of_tensorrt_object_to_the_standard_profile(run_of, tmp_path):
+    run_of("yolov6-n")[0]("export", "run", "--out", tmp_path / "model.onnx")
+    assert {"NonMaxSuppression: its type", "Slice: a varying shape"} <= tensorrt_limits.objections(
+        tmp_path / "model.onnx"
+    )
+
+
+@pytest.mark.parametrize("example", ["detect_openvino.py", "detect_opencv.py"])
+def test_the_examples_for_other_runtimes(example, run_of, in_pypi_python, tmp_path):
+    lanner = run_of("yolov6-n")[0]
+    photo = lanner.folder / "data/val/images/1.jpg"
+    lanner("export", "run", "--out", tmp_path / "model.onnx", "--profile", "fixed")
+    lanner("predict", tmp_path / "model.onnx", photo, "--out", tmp_path / "found")
+    rows = json.loads((tmp_path / "found/predictions.json").read_text())
+    lines = [line.split() for line in in_pypi_python(CHECKOUT / "examples" / example, "model.onnx", photo).splitlines()]
+    assert [line[0] for line in lines] == [row["class"] for row in rows] != []
+    assert list(map(int, lines[0][2:4])) == pytest.approx(rows[0]["bbox"][:2], abs=2)
+
+
+@pytest.mark.parametrize(
+    ("model", "precision", "profile", "share"),
+    [
+        ("yolov6-n", "int8", "fixed", 0.4),
+        ("quick-seg", "int8", "standard", 0.45),
+        ("mask-rcnn-lite", "fp16", "fixed", 0.55),
+    ],
+)
+def test_a_reduced_file_is_smaller_and_is_judged(model, precision, profile, share, run_of, tmp_path):
+    lanner = run_of(model)[0]
+    file = tmp_path / "small.onnx"
+    result = lanner(
+        "export", "run", "--out", file, "--precision", precision, "--profile", profile, "--max-detections", 10, "--json"
+    )
+    reduction = result.json["reduction"]
+    assert file.stat().st_size == result.json["bytes"] < share * reduction["fp32_bytes"]
+    assert reduction["AP"] == pytest.approx(reduction["model_AP"], abs=0.12)
+    assert ("accuracy-lost" in result.codes) == (reduction["model_AP"] - reduction["AP"] > 0.01)
+    metrics = lanner.json("eval", file, "data")["metrics"]
+    assert reduction["AP"] == pytest.approx(metrics.get("segm", metrics["bbox"])["AP"], abs=1e-6)
+    onnx.checker.check_model(file, full_check=True)
+    if profile == "fixed":
+        assert tensorrt_limits.objections(file) == set()
+
+
+def test_int8_needs_images_like_the_training_ones(run_of, lanner):
+    folder = run_of("yolov6-n")[0].folder
+    (lanner.folder / "alone.safetensors").write_bytes((folder / "run/best.safetensors").read_bytes())
+    words = "export", "alone.safetensors", "--out", "a.onnx", "--profile", "fixed", "--precision", "int8", "--json"
+    assert "missing-argument" in lanner(*words, expect=2).codes
+    assert "accuracy-not-measured" in lanner(*words, "--images", folder / "data/val/images").codes
+
+
+@pytest.mark.parametrize("model", ["yolov6-n", "quick-seg", "mask-rcnn-lite"])
+def test_weights_that_are_packed_once_give_what_others_give(model, run_of):
+    lanner = run_of(model)[0]
+    results = []
+    for options in (), ("--kernels", "reference"):
+        lanner("predict", "run", "data/val/images", "--out", "found", "--no-pictures", *options)
+        rows = json.loads((lanner.folder / "found/predictions.json").read_text())
+        results.append([number for row in rows for number in (*row["bbox"], 50 * row["score"])])
+    assert results[0] == pytest.approx(results[1], abs=0.05) != []

@@ -1,0 +1,181 @@
+"""Streams that the tests serve on the loopback address or pipe in, and tracks."""
+
+import http.server
+import io
+import json
+import re
+import signal
+import socket
+import subprocess
+import threading
+import time
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from programs import CHECKOUT
+from test_predict import FFMPEG
+
+import lanner as package
+
+
+def frame_at(number):
+    """A red diamond that drifts to and fro."""
+    x = 80 + abs(number % 80 - 40)
+    picture = Image.new("RGB", (200, 150), (30, 30, 30))
+    ImageDraw.Draw(picture).polygon([x - 40, 75, x, 45, x + 40, 75, x, 105], fill="red")
+    return picture
+
+
+def jpeg_at(number):
+    frame_at(number).save(file := io.BytesIO(), "jpeg", quality=90)
+    return file.getvalue()
+
+
+@pytest.fixture(scope="module")
+def run(run_of):
+    return run_of("yolov6-n")[0].folder / "run"
+
+
+@pytest.fixture
+def camera():
+    """Serves Motion JPEG without end, at 100 frames a second. `sent` counts them, and `gone` tells that its reader has left."""
+
+    class Camera(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+            self.end_headers()
+            try:
+                while not server.unplugged.wait(0.01):
+                    picture = jpeg_at(server.sent // 10)
+                    head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(picture)}\r\n\r\n"
+                    self.wfile.write(head.encode() + picture + b"\r\n")
+                    server.sent += 1
+            except ConnectionError:
+                server.gone.set()
+
+        def log_message(self, *_):
+            pass
+
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera)
+    server.sent, server.gone, server.unplugged = 0, threading.Event(), threading.Event()
+    server.address = f"http://127.0.0.1:{server.server_port}/live"
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield server
+    server.unplugged.set()
+    server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch, lanner):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    lanner.env["no_proxy"] = "127.0.0.1"
+
+
+def lines_in(folder):
+    file = folder / "predictions.jsonl"
+    return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
+
+
+def test_lines_come_while_it_runs_and_ctrl_c_ends_it_well(lanner, run, camera, tmp_path):
+    address = camera.address.replace("//", "//me:secret@")
+    with lanner.start("predict", run, address, "--out", "found", "--track", "--threshold", 0.3, "--json") as process:
+        while len(lines_in(tmp_path / "found")) < 10:
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        stdout, stderr = process.communicate(timeout=60)
+    report, lines = json.loads(stdout), lines_in(tmp_path / "found")
+    assert (process.returncode, report["images"], report["counts"]) == (0, len(lines), {"red": 1, "green": 0})
+    assert {line["file"] for line in lines} == {camera.address}
+    rows = json.loads((tmp_path / "found/predictions.json").read_text())
+    assert (
+        [row["track_id"] for row in rows]
+        == [one["track_id"] for line in lines for one in line["objects"]]
+        == [1] * len(lines)
+    )
+    assert (tmp_path / "found/stream.mp4").exists()
+    assert "secret" not in stdout + stderr
+    assert camera.gone.wait(30)
+
+
+def test_a_slow_reader_gets_the_newest_frame(run, camera):
+    frames = package.load(run).stream(camera.address)
+    next(frames)
+    wanted = camera.sent + 100
+    while camera.sent < wanted + 100:
+        time.sleep(0.05)
+    assert next(frames).source.frame >= wanted
+    frames.close()
+    assert camera.gone.wait(30)
+    assert [
+        found.source.frame
+        for found, _ in zip(package.load(run).stream(camera.address, every=2), range(3), strict=False)
+    ] == [0, 2, 4]
+
+
+@pytest.fixture
+def clip(tmp_path):
+    frames = b"".join(jpeg_at(2 * number) for number in range(20))
+    subprocess.run(
+        [FFMPEG, "-v", "error", "-f", "mjpeg", "-i", "-", "-c", "copy", tmp_path / "clip.mkv"], input=frames, check=True
+    )
+    return tmp_path / "clip.mkv"
+
+
+def test_a_piped_recording_gives_what_its_file_gives(lanner, run, clip, tmp_path):
+    def rows_of(out):
+        rows = json.loads((tmp_path / out / "predictions.json").read_text())
+        return [(row["frame"], row["track_id"], round(row["bbox"][0])) for row in rows]
+
+    options = "--track", "--threshold", 0.3, "--no-pictures"
+    assert re.search(r"red +1\n", lanner("predict", run, clip, "--out", "file", *options).stdout)
+    for _ in range(2):  # it may replace its own lines
+        with subprocess.Popen(["cat", clip], stdout=subprocess.PIPE) as pipe:
+            assert (
+                lanner.json("predict", run, "-", "--out", "piped", *options, stdin=pipe.stdout)["dropped_frames"] == 0
+            )
+    assert rows_of("piped") == rows_of("file")
+    assert [row[:2] for row in rows_of("file")] == [(frame, 1) for frame in range(20)]
+    model = package.load(run)
+    for source in clip, map(frame_at, range(0, 40, 2)):
+        results = list(model.stream(source, track=True, threshold=0.3))
+        assert [found.track_ids.tolist() for found in results] == [[1]] * 20
+        assert (results[-1].counts, results[-1].plot().size) == ({"red": 1}, (200, 150))
+
+
+def test_a_source_that_gives_no_frame_is_named(lanner, run, tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        place = f"127.0.0.1:{unused.getsockname()[1]}/live"
+        for source in f"rtsp://me:secret@{place}", f"http://me:secret@{place}", "987", "-":
+            result = lanner("predict", run, source, "--out", "found", "--json", expect=1, stdin=subprocess.DEVNULL)
+            assert result.codes == ["no-stream"]
+            assert "secret" not in result.stdout + result.stderr
+    assert not (tmp_path / "found/predictions.json").exists()
+    assert lanner("predict", run, "-", "a.jpg", "--out", "found", "--json", expect=2).codes == ["bad-value"]
+
+
+def detections(*rows):
+    boxes = np.array([[x, y, x + 40, y + 40] for x, y, _ in rows], np.float32).reshape(-1, 4)
+    return package.Detections(
+        boxes, np.array([row[2] for row in rows], np.float32), np.zeros(len(rows), int), ["a"] * len(rows), None
+    )
+
+
+def test_tracks_survive_a_crossing_doubt_and_a_gap_and_false_alarms_get_none():
+    tracker = package.Tracker()
+    for frame in range(60):
+        rightward = [] if 28 <= frame <= 36 else [(5 * frame, 100, 0.2 if 10 <= frame < 20 else 0.9)]
+        noise = [(500, 60 * (frame % 5), 0.9), (700, 0, 0.3)] * (frame > 0)
+        found = tracker.update(detections((300 - 5 * frame, 104, 0.9), *rightward, *noise))
+        assert found.track_ids.tolist() == [1, 2][: 1 + len(rightward)], frame
+    assert found.counts == {"a": 2}
+
+
+def test_the_tracker_does_as_well_as_supervisions(in_pypi_python):
+    rows = [line.split("|")[2:-1] for line in in_pypi_python(CHECKOUT / "bench" / "tracking.py", 1).splitlines()[2:]]
+    assert len(rows) == 4
+    for ours, *theirs in ([float(cell) for cell in row] for row in rows):
+        assert 0.3 < max(theirs) <= min(ours, 0.9)
