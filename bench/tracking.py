@@ -31,9 +31,9 @@ class Scene:
 
 
 SCENES = {
-    "crowded": Scene(30, 3, 0.03, 0.05, 0.04, 1),
+    "crowded": Scene(50, 4, 0.05, 0.1, 0.05, 2),
     "fast": Scene(15, 10, 0.05, 0.05, 0.04, 1),
-    "erratic": Scene(15, 5, 0.25, 0.05, 0.04, 1),
+    "erratic": Scene(20, 7, 0.35, 0.1, 0.05, 1),
     "poor detector": Scene(15, 3, 0.03, 0.25, 0.08, 4),
 }
 

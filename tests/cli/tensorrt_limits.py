@@ -17,7 +17,10 @@ OPERATORS_BY_TYPES = (
     (FLOATS, "Pow QuantizeLinear Reciprocal Resize RoiAlign Round Sigmoid Sin Softmax Sqrt"),
     (NUMBERS, "Abs Add ArgMax Div Equal Greater Less Max Min Mul Neg Pad Relu Sub TopK"),
     (NUMBERS, "ReduceMax ReduceMean ReduceMin ReduceSum"),
-    (ANY, "Cast Concat Expand Gather GatherElements Identity Reshape Slice Squeeze Tile Transpose Unsqueeze Where"),
+    (
+        ANY,
+        "Cast Concat Expand Flatten Gather GatherElements Identity Reshape Slice Squeeze Tile Transpose Unsqueeze Where",
+    ),
     ({TensorProto.BOOL}, "And Not Or"),
     ({TensorProto.INT8}, "DequantizeLinear"),
 )
@@ -48,7 +51,8 @@ def objections(file):
             ),
             "over 8 dimensions": all(len(values[name].shape.dim) <= 8 for name in node.output),
             "a computed input": all(name in stored for name in node.input[CONSTANT_FROM.get(kind, 99) :] if name),
-            "its K": kind != "TopK" or (constants[1].item() < 3840 and settings.get("sorted", 1)),
+            "its K": kind != "TopK"
+            or (constants[1] is not None and constants[1].item() < 3840 and settings.get("sorted", 1)),
             "its zero point": "uantizeLinear" not in kind or (not constants[2].any() and constants[2].dtype == "int8"),
             "its dilations": "Pool" not in kind or set(settings.get("dilations", [1])) == {1},
             "its mode": kind != "Resize"

@@ -1,6 +1,7 @@
 """The fixed profile in other runtimes, and files in fp16 and int8."""
 
 import json
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -130,17 +131,16 @@ def test_openvino_and_opencv_find_the_same(fixed, run_elsewhere):
             assert_same_objects(of_image(outputs, index), of_image(wanted, index))
 
 
-@pytest.mark.parametrize("model", FAMILIES)
-def test_openvino_runs_the_standard_profile_rightly_or_refuses_it(model, run_of, run_elsewhere, tmp_path):
+@pytest.mark.parametrize(
+    ("model", "size"), list(zip(FAMILIES, cycle([(200, 150), (300, 410), (90, 70)]), strict=False))
+)
+def test_openvino_runs_the_standard_profile_too(model, size, run_of, run_elsewhere, tmp_path):
     lanner = run_of(model)[0]
     lanner("export", "run", "--out", tmp_path / "model.onnx", "--max-detections", 20)
-    pixels = np.asarray(Image.open(lanner.folder / "data/val/images/0.jpg"))
+    pixels = np.asarray(Image.open(lanner.folder / "data/val/images/0.jpg").resize(size))
     outputs = run_elsewhere(tmp_path / "model.onnx", pixels, "openvino")["openvino"]
-    if isinstance(outputs, dict):
-        assert_same_objects(outputs, outputs_of(onnxruntime.InferenceSession(tmp_path / "model.onnx"), pixels), 5)
-    else:
-        assert "memory" not in outputs.lower()
-        print("REFUSED", outputs)
+    assert isinstance(outputs, dict), outputs
+    assert_same_objects(outputs, outputs_of(onnxruntime.InferenceSession(tmp_path / "model.onnx"), pixels), 5)
 
 
 def test_the_limits_of_tensorrt_object_to_the_standard_profile(run_of, tmp_path):

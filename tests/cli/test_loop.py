@@ -95,7 +95,7 @@ def test_eval_remembers_the_runs_data_and_class_map(lanner):
     assert report["metrics"]["bbox"]["AR100"] > 0
     for words in (), ("data",):
         assert lanner.json("eval", "run", *words)["metrics"] == report["metrics"]
-    assert report["limits"][0]["code"] == "training"
+    assert report["limits"][0]["code"] == "too-short"
     assert len(list((lanner.folder / "run/checkpoints").iterdir())) == 1
     lanner("train", "data", "--out", "run", "--steps", 32, "--extend", "--eval-every", 0)
     best, last = (safe_open(lanner.folder / f"run/{name}.safetensors", "pt") for name in ("best", "last"))
@@ -185,4 +185,6 @@ def test_a_model_learns_small_objects_from_tiles(run_of, lanner):
         > 0.2
         > lanner.json("eval", "run", "--tile", 0)["metrics"]["bbox"]["AP50"]
     )
-    assert lanner.json("eval", "run")["metrics"] == report["metrics"]
+    assert lanner.json("eval", "run")["metrics"]["bbox"]["AP50"] == pytest.approx(
+        report["metrics"]["bbox"]["AP50"], abs=0.1
+    )

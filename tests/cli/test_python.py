@@ -171,7 +171,7 @@ def test_a_terminal_gets_a_bar(data):
     os.close(theirs)
     shown = os.read(ours, 1 << 16).decode()
     assert re.search(r"\rtraining \|#+ *\| +\d+%  step \d+/12", shown)
-    assert shown.endswith("\r\x1b[K")
+    assert not re.search(r"\d\x1b\[K[^\r]", shown), "a line was written after the bar"
 
 
 def test_the_mlflow_example_logs_the_run(data, in_pypi_python):
@@ -190,7 +190,7 @@ def test_the_notebook_runs(data, in_pypi_python):
     shutil.make_archive("labels", "zip", data)
     text = (CHECKOUT / "examples" / "from_labels_to_onnx.ipynb").read_text()
     Path("own.ipynb").write_text(text.replace(r"{\"time\": \"5m\"}", str(SHORT | {"steps": 40})))
-    code = "import nbclient, nbformat; book = nbformat.read('own.ipynb', 4); nbclient.execute(book); print(nbformat.writes(book))"
+    code = "import nbclient, nbformat; from traitlets.config import Config; book = nbformat.read('own.ipynb', 4); nbclient.execute(book, config=Config({'KernelManager': {'transport': 'ipc'}})); print(nbformat.writes(book))"
     cells = json.loads(in_pypi_python("-c", code, env={"IPYTHONDIR": str(data.parent / "ipython")}))["cells"]
     shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
     assert sum("image/png" in one for one in shown) == 2

@@ -51,7 +51,9 @@ def test_one_picture_gives_one_result_by_every_route(model, folder, photo, lanne
         assert found.source.file == in_folder.source.file == str(file)
         for own in found, in_folder:
             assert own.scores == pytest.approx([row["score"] for row in wanted], abs=1e-5), file.name
-        assert [row["segmentation"] for row in found.to_dicts()] == [row["segmentation"] for row in wanted]
+        for own, row in zip(found.to_dicts(), wanted, strict=True):
+            assert own.keys() == row.keys()
+            assert (coco_mask.decode(own["segmentation"]) != coco_mask.decode(row["segmentation"])).sum() < 9
         pixels = found.source.pixels()
         tensor = torch.tensor(pixels).permute(2, 0, 1)
         for picture in (

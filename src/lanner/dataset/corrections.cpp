@@ -23,6 +23,8 @@ Json bbox_json(const Box& box) {
 /// As it will read back from JSON, which holds only UTF-8.
 std::string as_in_json(const std::string& text) { return Json::parse(json_text(text)); }
 
+std::string whole_path(const std::string& file) { return (fs::current_path() / file).lexically_normal(); }
+
 /// The mask follows its box.
 void move_to(Instance& object, const Box& box, Size image) {
   const double across = box.width() / object.box.width();
@@ -45,7 +47,7 @@ class Corrector {
   explicit Corrector(Dataset& dataset) : dataset_(dataset) {
     for (Split& split : dataset.splits) {
       for (LabelledImage& image : split.images) {
-        by_path_.emplace(as_in_json(with_original_paths(image.file.path)), &image);
+        by_path_.emplace(whole_path(as_in_json(with_original_paths(image.file.path))), &image);
         by_name_.emplace(as_in_json(path_in(dataset, image.file)), &image);
       }
     }
@@ -55,7 +57,7 @@ class Corrector {
     const auto* kind = std::ranges::find(Suspect::kind_names, suspect.at("kind").get<std::string>());
     if (kind == Suspect::kind_names.end()) throw std::invalid_argument("its kind is unknown");
     // The data may have moved, or be named from another folder, since its audit.
-    auto images = by_path_.equal_range(suspect.at("file"));
+    auto images = by_path_.equal_range(whole_path(suspect.at("file")));
     if (images.first == images.second) images = by_name_.equal_range(suspect.value("image", ""));
     if (images.first == images.second)
       throw std::invalid_argument("the data has no image " + suspect["file"].get<std::string>());

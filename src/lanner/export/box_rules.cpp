@@ -40,7 +40,7 @@ struct Suppression {
 Value varying_nms(Graph& graph, const Suppression& given) {
   const Value chosen =
       graph.add("NonMaxSuppression",
-                {given.boxes, graph.unsqueeze(given.scores, 1), graph.ints({given.limit}),
+                {graph.reshape(given.boxes, {1, -1, 4}), graph.unsqueeze(given.scores, 1), graph.ints({given.limit}),
                  graph.floats({static_cast<float>(given.iou)}), graph.floats({static_cast<float>(given.floor)})});
   const Value padded = graph.concat({chosen, graph.constant(at::full({given.limit, 3}, -1, at::kLong))});
   return graph.unsqueeze(graph.gather(graph.slice(padded, 0, 0, given.limit), 1, graph.integer(2)), 0);

@@ -18,6 +18,11 @@ std::vector<Value> finished(const Call& call, Value product) {
 Rule convolution(const char* type) {
   return [type](const Call& call) {
     const Fused layer = layer_of(call);
+    // Where only the residual varies. OpenCV cannot load a convolution of a constant.
+    if (call.graph.has_fixed_shapes && !call.value_of(call.tensor(0)) && std::string_view(type) == "Conv") {
+      const Fused plain{layer.weight, layer.scale, layer.bias};
+      return finished(call, call.graph.constant(conv2d(call.tensor(0), plain, call.integer(6), Kernels::reference)));
+    }
     const int64_t kernel = layer.weight.size(2);
     std::vector inputs{call.input(), call.value(layer.scale.defined() ? layer.weight * layer.scale.view({-1, 1, 1, 1})
                                                                       : layer.weight)};

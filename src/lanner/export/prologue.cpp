@@ -2,8 +2,7 @@
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/linspace.h>
-
-#include <numbers>
+#include <ATen/ops/logspace.h>
 
 #include "lanner/imaging/stretch.h"
 
@@ -88,9 +87,11 @@ Value sampled_along(Graph& graph, Value image, int64_t axis, Value step, Value c
 
 /// sides, extent: [2], the height and width that it has and is to have; scale: [1].
 Value resized_image(Graph& graph, Value image, Value sides, Value extent, Value scale) {
-  const Value halvings = graph.add("Floor", {affine(graph, graph.add("Log", {scale}), -std::numbers::log2e, 1e-5)});
+  // The greatest power of two that leaves enough pixels.
+  const Value powers = graph.constant(at::logspace(0, 15, 16, 2, at::kFloat));
+  const Value suits = graph.add("Less", {graph.add("Mul", {powers, scale}), graph.number(1.000007)});
   const Value factor =
-      graph.add("Round", {graph.add("Exp", {affine(graph, larger(graph, halvings, 0), std::numbers::ln2)})});
+      larger(graph, graph.add("ReduceMax", {graph.add("Mul", {graph.cast(suits, at::kFloat), powers})}), 1);
   const Value blocks = graph.add("Ceil", {graph.add("Div", {sides, factor})});
   const Value steps = graph.add("Div", {sides, graph.add("Mul", {extent, factor})});
   image = block_means(graph, image, sides, blocks, factor);
@@ -108,7 +109,8 @@ Prologue add_prologue(Graph& graph, Profile profile, SizeRule rule) {
   // Pairs are a height and a width.
   const Value sides = graph.cast(graph.slice(graph.add("Shape", {image}), 0, 0, 2), at::kFloat);
   const auto scale_to = [&](int limit, const char* of) {
-    return graph.add("Div", {graph.number(limit), graph.add(of, {sides})});
+    // In this order, since OpenVINO swaps the operands of a division that follows a reduction.
+    return graph.add(of, {graph.add("Div", {graph.number(limit), sides})});
   };
   Value scale, extent;
   if (rule.resize == Resize::stretch) {
@@ -116,7 +118,7 @@ Prologue add_prologue(Graph& graph, Profile profile, SizeRule rule) {
     extent = graph.floats({static_cast<float>(canvas.height), static_cast<float>(canvas.width)});
     scale = graph.add("ReduceMax", {graph.add("Div", {extent, sides})});
   } else {
-    scale = graph.add("Min", {scale_to(rule.short_side, "ReduceMin"), scale_to(rule.long_side, "ReduceMax")});
+    scale = graph.add("Min", {scale_to(rule.short_side, "ReduceMax"), scale_to(rule.long_side, "ReduceMin")});
     extent = larger(graph, graph.add("Floor", {affine(graph, graph.add("Mul", {sides, scale}), 1, 0.5001)}), 1);
   }
 

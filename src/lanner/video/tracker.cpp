@@ -12,7 +12,7 @@ namespace {
 // and in the speed.
 constexpr double detection_noise = 1.0 / 20;
 constexpr double position_noise = 1.0 / 20;
-constexpr double speed_noise = 1.0 / 160;
+constexpr double speed_noise = 1.0 / 60;
 
 constexpr double lost_seconds = 1.5;
 constexpr int fewest_misses = 3;  ///< before a track ends, however few frames are looked at
@@ -110,8 +110,10 @@ std::vector<int> Tracker::update(std::span<const Instance> detections, int64_t f
       ids[i] = rows[row]->id;
     }
   };
-  associate(true, 0.2F, [](const Track& track) { return track.id != 0; });
-  associate(false, 0.5F, [](const Track& track) { return track.id != 0 && track.misses < fewest_misses; });
+  associate(true, 0.25F, [](const Track& track) { return track.id != 0; });
+  // Unlike in the paper, a lost track takes a doubtful detection too: that is how an object comes out from behind
+  // another.
+  associate(false, 0.4F, [](const Track& track) { return track.id != 0; });
   associate(true, 0.3F, [](const Track& track) { return track.id == 0; });
 
   for (Track& track : tracks_) track.misses = track.seen_in == frame ? 0 : track.misses + 1;
