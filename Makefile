@@ -1,4 +1,4 @@
-# Every target sets up what it needs inside the checkout. docs/building.md has the details.
+# Every target sets up what it needs inside the checkout. contributing/building.md has the details.
 PREFIX ?= $(HOME)/.local
 JOBS ?= $(shell toolchain/jobs)
 BENCH ?= ratios
@@ -20,7 +20,7 @@ IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
 CXX_FILES = $(shell find src python tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: all demo test-programs bench-programs test sanitize lint format options strict bench peer-check release-check gpu-check gpu-bundle install conda-package wheel wheels package-check arm-check docs clean pypi-tools wheel-tools build-tools dev-tools gpu-tools package-tools
+.PHONY: all demo test-programs bench-programs test sanitize lint format reference options strict bench peer-check release-check gpu-check gpu-bundle install conda-package wheel wheels package-check arm-check docs clean pypi-tools wheel-tools build-tools dev-tools gpu-tools package-tools
 .NOTPARALLEL:
 
 all: build/.configured
@@ -59,9 +59,15 @@ lint: strict bench-programs dev-tools
 	$(IN_DEV) mypy
 	$(IN_DEV) python toolchain/tidy.py --jobs $(JOBS) $(FILES)
 
-# The manual's page of options and Python's keywords, from the option table.
-options: all
-	$(IN_BUILD) python toolchain/generate_options.py
+# The manual's pages of options and diagnostics, and Python's keywords, from the program's own tables.
+reference options: all
+	$(IN_BUILD) python toolchain/generate_reference.py
+
+# The manual as a site, from a copy of the pages that keeps their links. A broken link or anchor is an error.
+docs: pypi-tools
+	@rm -rf build/site-source && mkdir -p build/site-source
+	@cp -r README.md CONTRIBUTING.md LICENSE docs contributing examples build/site-source
+	toolchain/run pypi python -m mkdocs build --strict
 
 format: dev-tools
 	@$(IN_DEV) clang-format -i $(CXX_FILES)
@@ -114,7 +120,7 @@ wheels: wheel-tools
 	toolchain/run wheel python packaging/wheels.py "$(DIST)" --torch "$(TORCH)" --pythons $(PYTHONS)
 
 arm-check:
-	@toolchain/arm-check $(JOBS)
+	@toolchain/arm/check $(JOBS)
 
 package-check: package-tools gpu-bundle
 	toolchain/run package python packaging/check.py $(PACKAGES)

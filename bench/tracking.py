@@ -31,7 +31,7 @@ class Scene:
 
 
 SCENES = {
-    "crowded": Scene(50, 4, 0.05, 0.1, 0.05, 2),
+    "crowded": Scene(50, 4, 0.05, 0.15, 0.06, 2),
     "fast": Scene(15, 10, 0.05, 0.05, 0.04, 1),
     "erratic": Scene(20, 7, 0.35, 0.1, 0.05, 1),
     "poor detector": Scene(15, 3, 0.03, 0.25, 0.08, 4),

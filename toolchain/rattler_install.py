@@ -12,7 +12,6 @@ async def create(prefix: Path, cache: Path, specs: list[str]) -> None:
     records = await solve(
         ["conda-forge"],
         specs,
-        platforms=[os.environ["CONDA_SUBDIR"], "noarch"],
         gateway=Gateway(cache_dir=cache / "rattler-index"),
         virtual_packages=VirtualPackage.detect(VirtualPackageOverrides.from_env()),
     )

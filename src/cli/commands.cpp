@@ -93,14 +93,15 @@ Command convert_command();
 Command audit_command();
 Command compare_command();
 Command doctor_command();
+Command explain_command();
 Command models_command();
 Command completion_command();
 
 const std::vector<Command>& all_commands() {
   static const std::vector<Command> commands = {
-      demo_command(),    check_command(),  plan_command(),      train_command(), eval_command(),
-      predict_command(), export_command(), convert_command(),   audit_command(), compare_command(),
-      doctor_command(),  models_command(), completion_command()};
+      demo_command(),    check_command(),   plan_command(),    train_command(),     eval_command(),
+      predict_command(), export_command(),  convert_command(), audit_command(),     compare_command(),
+      doctor_command(),  explain_command(), models_command(),  completion_command()};
   return commands;
 }
 

@@ -94,5 +94,5 @@ def test_the_docs_list_every_data_code():
     pattern = r'(?:Problem \w+\{|\.code = |Failure::\w+,|gather\(batch,|report\()\s*"([a-z0-9-]+)"'
     files = [file for layer in ("dataset", "imaging") for file in (CHECKOUT / "src/lanner" / layer).rglob("*.*")]
     codes = {code for file in files for code in re.findall(pattern, file.read_text())}
-    listed = set(re.findall(r"^\| `([a-z0-9-]+)`", (CHECKOUT / "docs/diagnostics-data.md").read_text(), re.MULTILINE))
-    assert listed == codes
+    listed = set(re.findall(r"^\| `([a-z0-9-]+)`", (CHECKOUT / "docs/diagnostics.md").read_text(), re.MULTILINE))
+    assert listed >= codes

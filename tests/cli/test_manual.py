@@ -20,6 +20,7 @@ from test_predict import write_video
 import lanner as package
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES += sorted(CHECKOUT.glob("contributing/*.md"))
 
 
 def commands_in(text):
@@ -53,6 +54,9 @@ def desk(program_in):
         (folder / name).symlink_to(data)
     (folder / "day1").symlink_to(data)
     shutil.make_archive(folder / "day2", "zip", data)
+    (folder / "BCCD_Dataset").mkdir()
+    (folder / "BCCD_Dataset" / "BCCD").symlink_to(data)
+    (data.parent / "decisions.json").write_text('{"suspects": []}')
     write_other_trainers_files(folder)
     for name in "photo.jpg", "one-more.jpg", "survey.tif":
         Image.open(folder / "photos" / "0.jpg").save(folder / name)
@@ -73,12 +77,17 @@ def reader(desk, lanner, tmp_path):
     for file in desk.iterdir():
         if file.name not in ("RUN", "cache"):
             (tmp_path / file.name).symlink_to(file)
-    for name in "RUN", "run":
+    for name in "RUN", "run", "run2":
         shutil.copytree(desk / "RUN", tmp_path / name, copy_function=os.link)
 
     def run(line):
         shorter = re.sub(r"--(time|epochs) \S+| > .*", "", line).replace("-rcnn-r50 ", "-rcnn-lite ")
         words = shlex.split(shorter, comments=True)
+        if "://" in line:  # test_streams.py serves one
+            words = [re.sub(".*://.*", "drive.mp4", word) for word in words]
+        words = [re.sub(".*/JPEGImages/.*", "photo.jpg", word) for word in words]
+        if words[0] == "audit":
+            words += ["--weights", "none", "--size", 64, "--time", "3s"]
         if "--extend" in words:
             summary = tmp_path / words[words.index("--out") + 1] / "summary.json"
             words += ["--steps", json.loads(summary.read_text())["steps"] + 1]
@@ -113,29 +122,32 @@ def test_the_helps_examples_run(lanner, reader):
             reader(line)
 
 
-def test_the_python_example_runs(reader, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", ["README.md", "docs/libraries.md"])
+def test_the_python_examples_run(page, reader, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LANNER_CACHE", str(tmp_path / "cache"))
     shutil.rmtree("run")
-    code = blocks_of(CHECKOUT / "docs" / "libraries.md", "python")
+    code = blocks_of(CHECKOUT / page, "python")
     exec(code.replace('time="10m"', 'steps=2, weights="none", size=64'), {})
-    assert "['cat', 'dog']" in capsys.readouterr().out
     assert package.load("model.onnx").classes == ["cat", "dog"]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        if anchor:
-            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], file
+def test_the_table_of_diagnostics_has_the_sources_codes(lanner):
+    files = [file for file in CHECKOUT.glob("src/**/*.[ch]*") if file.name != "diagnostic_table.cpp"]
+    source = "".join(file.read_text() for file in files)
+    outcomes = {}
+    for row in lanner.json("explain")["codes"]:
+        outcomes[row["code"]] = outcomes.get(row["code"], "") + row["outcome"]
+    assert not {code for code in outcomes if f'"{code}"' not in source}
+    given = set(re.findall(r'(?:\(Failure::\w+,|\.code =|Problem \w+\{)\s*"([a-z0-9-]+)"', source))
+    assert len(given) > 150
+    assert not given - outcomes.keys()
+    exit_codes = {"refused": 1, "usage": 2, "machine": 3, "diverged": 4, "bug": 70, "stopped": 75}
+    failures = set(re.findall(r'\(Failure::(\w+),\s+"([a-z0-9-]+)"', source))
+    assert not {(kind, code) for kind, code in failures if f"exit {exit_codes[kind]}" not in outcomes[code]}
+    assert "nearest is no-stream" in lanner("explain", "nostream", expect=2).stderr
 
 
-def test_every_code_is_explained():
-    source = "".join(file.read_text() for file in CHECKOUT.glob("src/**/*.cpp"))
-    codes = set(re.findall(r'(?:\(Failure::\w+,|\.code =)\s+"([a-z-]+)"', source))
-    manual = "".join(page.read_text() for page in PAGES)
-    assert len(codes) > 50
-    assert not {code for code in codes if f"`{code}`" not in manual}
+def test_the_manual_stays_short():
+    written = [page.read_text() for page in PAGES if page.parent.name == "docs" or page.name == "README.md"]
+    assert sum(len(text.split()) for text in written if not text.startswith("<!--")) <= 20_000

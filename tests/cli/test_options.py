@@ -21,7 +21,7 @@ def data(tmp_path, monkeypatch):
 
 
 def test_the_manual_and_pythons_keywords_are_up_to_date():
-    subprocess.run([sys.executable, CHECKOUT / "toolchain" / "generate_options.py", "--check"], check=True)
+    subprocess.run([sys.executable, CHECKOUT / "toolchain" / "generate_reference.py", "--check"], check=True)
 
 
 def test_no_family_is_named_outside_its_folder_and_the_list():

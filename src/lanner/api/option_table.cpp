@@ -1,5 +1,5 @@
 // Every option of every command. The command line, --config, recipe.yaml and completion read these rows, and
-// `make options` writes docs/options.md and Python's keywords from them.
+// `make reference` writes docs/options.md and Python's keywords from them.
 
 #include <fmt/ranges.h>
 

@@ -77,7 +77,7 @@ std::string describe(const PlanReport& report) {
       "model   {}, {}, {}, size {}{}\n"
       "recipe  batch {}, {}, learning rate {:g}, {}, {}{}{}\n"
       "plan    {}\n"
-      "memory  {} at worst, of a budget of {}\n"
+      "memory  about {} at its peak, of a budget of {}\n"
       "time    about {} a step, {} in all",
       recipe.model.name, start, count_of(std::ssize(recipe.model.classes), "class", "classes"),
       to_string(recipe.model.size), recipe.model.tile > 0 ? fmt::format(", on tiles of {}", recipe.model.tile) : "",

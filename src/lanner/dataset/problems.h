@@ -9,7 +9,7 @@ namespace lanner {
 /// What a repair costs. Together, repairs may discard only a small share of the data.
 enum class Loss : uint8_t { nothing, image, object };
 
-/// A kind of problem that is counted, and reported once. docs/diagnostics-data.md lists them all.
+/// A kind of problem that is counted, and reported once. docs/diagnostics.md lists them all.
 struct Problem {
   std::string_view code;
   Severity severity;

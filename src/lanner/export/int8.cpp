@@ -171,7 +171,10 @@ Reduced in_int8(const Graph& graph, const Calibration& calibration, bool signed_
                                     {result.constant(layer.bytes), result.constant(layer.steps),
                                      result.constant(at::zeros(layer.steps.sizes(), at::kChar))},
                                     {{"axis", 0}});
-    node.inputs = {inputs.at(from), weight, result.constant(layer.bias)};
+    node.inputs = {inputs.at(from), weight};
+    // ONNX Runtime would compute a Gemm that has a float bias in floats.
+    if (node.type == "Gemm") return result.add("Add", {result.add(std::move(node)), result.constant(layer.bias)});
+    node.inputs.push_back(result.constant(layer.bias));
     return result.add(std::move(node));
   };
   return {rewritten(graph, rewrite), std::ssize(calibration), std::ssize(calibration) - std::ssize(chosen.layers)};

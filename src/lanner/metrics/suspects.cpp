@@ -9,6 +9,9 @@ namespace lanner {
 namespace {
 
 constexpr double prior_odds = 0.03;
+// The model's odds of an object come from labels that lack some, and a weak model overlooks many right ones.
+constexpr double missing_weight = 12;
+constexpr double spurious_weight = 0.5;
 constexpr double least_probability = 0.02;
 constexpr float same_place = 0.5;
 
@@ -116,7 +119,7 @@ class Auditor {
       const Suspect suspect = doubt_of(i, image);
       keep(suspect);
       accounted_for.push_back(label.box);
-      if (suspect.kind == Suspect::Kind::misplaced && suspect.score > least_probability)
+      if (suspect.kind == Suspect::Kind::misplaced && suspect.score > 0.1)
         accounted_for.push_back(suspect.suggested_box);
     }
     for (size_t i = 0; i < found_[image].size(); ++i) {
@@ -124,8 +127,8 @@ class Auditor {
       const auto is_here = [&](const Box& box) { return iou(box, one.box) >= same_place; };
       if (answers_[image][i] >= 0 || std::ranges::any_of(accounted_for, is_here)) continue;
       accounted_for.push_back(one.box);
-      keep({nullptr, Suspect::Kind::missing, 4 * prior_odds * odds_of(one) * share_apart(one, image), one.box,
-            one.class_index, one.box, one.class_index});
+      keep({nullptr, Suspect::Kind::missing, missing_weight * prior_odds * odds_of(one) * share_apart(one, image),
+            one.box, one.class_index, one.box, one.class_index});
     }
   }
 
@@ -154,7 +157,7 @@ class Auditor {
   /// The likeliest fault of a label, with its odds as the score.
   Suspect doubt_of(int index, size_t image) const {
     using enum Suspect::Kind;
-    constexpr double least_odds = 0.01;  // of an object that the model does not see at all
+    constexpr double least_odds = 0.003;  // of an object that the model does not see at all
     const Instance& label = images_[image].objects[index];
     double own_odds = least_odds;
     double fitting_odds = least_odds;
@@ -167,8 +170,8 @@ class Auditor {
     // Mostly, a label with no support is of an object that is hard to see. That is the less likely, the rarer it is.
     const double support = support_of(label, image);
     Suspect worst{nullptr, spurious,
-                  prior_odds / supports_[label.class_index].share_up_to(support) / (1 + 20 * support), label.box,
-                  label.class_index};
+                  spurious_weight * prior_odds / supports_[label.class_index].share_up_to(support) / (1 + 20 * support),
+                  label.box, label.class_index};
     for (size_t i = 0; i < found_[image].size(); ++i) {
       const Instance& one = found_[image][i];
       const double overlap = iou(one.box, label.box);

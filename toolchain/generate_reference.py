@@ -1,5 +1,6 @@
-"""Writes the manual's page of options and Python's keywords, from the program's own option table."""
+"""Writes the manual's pages of options and diagnostics, and Python's keywords, from the program's own tables."""
 
+import itertools
 import json
 import re
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-ORIGIN = "`make options` writes this file from src/lanner/api/option_table.cpp."
+ORIGIN = "`make reference` writes this file from src/lanner/api/option_table.cpp."
 
 Option = dict[str, Any]
 
@@ -42,6 +43,15 @@ PYTHON_TYPES = {
     "names": "PathLike | Sequence[str]",
     "map": "str | Mapping[str, str] | Mapping[int, str]",
     "scores": "float | str | Mapping[str, float]",
+}
+EXIT_CODES = {
+    0: "done; there may be warnings",
+    1: "the data or a file was refused",
+    2: "wrong usage",
+    3: "this machine cannot do it",
+    4: "training diverged, and recovery failed",
+    70: "a bug in Lanner",
+    75: "stopped at a checkpoint; run the same command again",
 }
 
 
@@ -78,6 +88,21 @@ def manual_page(commands: dict[str, list[Option]]) -> str:
     for name, options in commands.items():
         if own := [one for one in options if not one["group"]]:
             parts += [f"## {name}", table_of(own)]
+    return "\n\n".join(parts) + "\n"
+
+
+def diagnostics_page() -> str:
+    rows = json.loads(subprocess.check_output([CHECKOUT / "build" / "bin" / "lanner", "explain", "--json"]))["codes"]
+    parts = [
+        "<!-- `make reference` writes this file from src/cli/diagnostic_table.cpp. -->\n\n# Diagnostics",
+        "Every error, warning and note has a code, which stands in its brackets and under `diagnostics` in `--json`.\n"
+        "`lanner explain CODE` prints its row. A warning names a repair or a risk, and a note says how something was read.\n"
+        "Neither changes the exit code. Warnings that discard data count towards `--max-discard`.",
+        "| Exit code | Meaning |\n|---|---|\n" + "\n".join(f"| {code} | {text} |" for code, text in EXIT_CODES.items()),
+    ]
+    for group, own in itertools.groupby(rows, lambda row: row["group"]):
+        lines = ["| `{code}` | {outcome} | {meaning} | {remedy} |".format(**row) for row in own]
+        parts += [f"## {group}", "\n".join(["| Code | Outcome | Meaning | Remedy |", "|---|---|---|---|", *lines])]
     return "\n\n".join(parts) + "\n"
 
 
@@ -121,13 +146,17 @@ Format = {python_type(formats)}'''
 def main() -> int:
     """With --check, it writes nothing, and fails if a file is out of date."""
     commands = read_commands()
-    texts = {"docs/options.md": manual_page(commands), "python/lanner/_options.py": python_module(commands)}
+    texts = {
+        "docs/options.md": manual_page(commands),
+        "docs/diagnostics.md": diagnostics_page(),
+        "python/lanner/_options.py": python_module(commands),
+    }
     stale = [
         name for name, text in texts.items() if not (CHECKOUT / name).exists() or (CHECKOUT / name).read_text() != text
     ]
     for name in stale:
         if "--check" in sys.argv:
-            print(f"{name} is out of date: run `make options`")
+            print(f"{name} is out of date: run `make reference`")
         else:
             (CHECKOUT / name).write_text(texts[name])
     return int(bool(stale) and "--check" in sys.argv)

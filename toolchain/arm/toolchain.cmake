@@ -1,0 +1,21 @@
+# Compiles for 64-bit Arm with .toolchain/cross, against the libraries in .toolchain/arm.
+get_filename_component(tools ${CMAKE_CURRENT_LIST_DIR}/../../.toolchain ABSOLUTE)
+set(arm ${tools}/arm)
+set(arm_libraries ${arm}/usr/lib/aarch64-linux-gnu)
+
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_LIBRARY_ARCHITECTURE aarch64-linux-gnu)
+set(CMAKE_CXX_COMPILER ${tools}/cross/bin/aarch64-conda-linux-gnu-g++)
+set(CMAKE_CXX_COMPILER_LAUNCHER ${tools}/build/bin/ccache)
+set(CMAKE_CROSSCOMPILING_EMULATOR ${tools}/cross/bin/qemu-execve-aarch64 -L ${arm})
+set(CMAKE_PREFIX_PATH ${arm}/pypi/torch ${arm}/usr)
+foreach(source CMAKE_SYSTEM_PATH SYSTEM_ENVIRONMENT_PATH)
+  set(CMAKE_FIND_USE_${source} OFF)
+endforeach()
+set(OpenCV_DIR ${CMAKE_CURRENT_LIST_DIR})
+set(Protobuf_DIR ${CMAKE_CURRENT_LIST_DIR})
+set(LANNER_TOOLS_PYTHON ${tools}/build/bin/python)
+# The C library is Debian's too.
+set(CMAKE_CXX_FLAGS_INIT "--sysroot=${arm} -B${arm_libraries} -idirafter ${arm}/usr/include/aarch64-linux-gnu")
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-L${arm_libraries} -Wl,--allow-shlib-undefined -Wl,-rpath-link,${arm_libraries}")
