@@ -116,6 +116,6 @@ def main(seeds: int) -> None:
 
 if __name__ == "__main__":
     if not sys.prefix.endswith("pypi"):
-        os.execv(python := CHECKOUT / ".toolchain" / "pypi" / "bin" / "python", [python, *sys.argv])
+        os.execv(python := CHECKOUT / ".toolchain" / "pypi" / "bin" / "python", [str(python), *sys.argv])
     sys.path.append(str(CHECKOUT / "build" / "python"))
-    main(int(sys.argv[1]) if sys.argv[1:] else 5)
+    main(int(sys.argv[1]) if sys.argv[1:] else 20)

@@ -96,7 +96,8 @@ def diagnostics_page() -> str:
     parts = [
         "<!-- `make reference` writes this file from src/cli/diagnostic_table.cpp. -->\n\n# Diagnostics",
         "Every error, warning and note has a code, which stands in its brackets and under `diagnostics` in `--json`.\n"
-        "`lanner explain CODE` prints its row. A warning names a repair or a risk, and a note says how something was read.\n"
+        "`lanner explain CODE` prints its row.\n"
+        "A warning names a repair or a risk, and a note says how something was read.\n"
         "Neither changes the exit code. Warnings that discard data count towards `--max-discard`.",
         "| Exit code | Meaning |\n|---|---|\n" + "\n".join(f"| {code} | {text} |" for code, text in EXIT_CODES.items()),
     ]
@@ -124,7 +125,7 @@ def python_class(name: str, bases: list[str], options: list[Option]) -> str:
 def python_module(commands: dict[str, list[Option]]) -> str:
     formats = next(one for one in commands["convert"] if one["name"] == "--to")
     parts = [
-        f'''"""The commands' options as keyword arguments. {ORIGIN}"""
+        f'''"""The commands' options as keywords. {ORIGIN}"""
 
 import os
 from collections.abc import Mapping, Sequence

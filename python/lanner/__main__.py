@@ -7,7 +7,7 @@ from ._program import PROGRAM, environment
 
 
 def main() -> None:
-    os.execve(PROGRAM, [PROGRAM, *sys.argv[1:]], environment())
+    os.execve(PROGRAM, [str(PROGRAM), *sys.argv[1:]], environment())
 
 
 if __name__ == "__main__":

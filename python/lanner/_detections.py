@@ -90,7 +90,7 @@ class Detections:
         return (self[index] for index in range(len(self)))
 
     @overload
-    def __getitem__(self, index: int | np.integer[Any]) -> Detection: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, index: int | np.integer[Any]) -> Detection: ...
     @overload
     def __getitem__(self, index: slice | ArrayLike) -> Detections: ...
     def __getitem__(self, index: SupportsIndex | slice | ArrayLike) -> Detection | Detections:
@@ -217,7 +217,7 @@ class Vocabulary:
         masks = None
         if self.has_masks:
             own.fill_masks(masks := np.zeros((len(rows), height, width), np.bool_))
-        moment = (own.frame, own.seconds) if own.frame >= 0 else (None, None)
+        frame, seconds = (own.frame, own.seconds) if own.frame >= 0 else (None, None)
         kept = own.reading if pixels is None else pixels
         labels = rows[:, 5].astype(np.int64)
         return Detections(
@@ -227,5 +227,5 @@ class Vocabulary:
             [self.names[label] for label in labels],
             masks,
             class_ids=np.array([self.ids[label] for label in labels], np.int64),
-            source=Source(os.fsdecode(own.file) or None, width, height, *moment, self.is_labelled, kept),
+            source=Source(os.fsdecode(own.file) or None, width, height, frame, seconds, self.is_labelled, kept),
         )

@@ -16,7 +16,7 @@ def tracked(
     """The objects whose id is not 0."""
     track_ids = np.array(ids, np.int64)
     by_name = {names[label]: count for label, count in counts.items()}
-    return dataclasses.replace(found, track_ids=track_ids, counts=by_name)[track_ids != 0]
+    return dataclasses.replace(found, track_ids=track_ids, counts=by_name)[np.flatnonzero(track_ids)]
 
 
 class Tracker:

@@ -17,9 +17,10 @@ OPERATORS_BY_TYPES = (
     (FLOATS, "Pow QuantizeLinear Reciprocal Resize RoiAlign Round Sigmoid Sin Softmax Sqrt"),
     (NUMBERS, "Abs Add ArgMax Div Equal Greater Less Max Min Mul Neg Pad Relu Sub TopK"),
     (NUMBERS, "ReduceMax ReduceMean ReduceMin ReduceSum"),
+    (ANY, "Cast Concat Expand Flatten Gather GatherElements Identity Reshape"),
     (
         ANY,
-        "Cast Concat Expand Flatten Gather GatherElements Identity Reshape Slice Squeeze Tile Transpose Unsqueeze Where",
+        "Slice Squeeze Tile Transpose Unsqueeze Where",
     ),
     ({TensorProto.BOOL}, "And Not Or"),
     ({TensorProto.INT8}, "DequantizeLinear"),

@@ -155,8 +155,8 @@ def test_it_trains_on_several_devices(data):
 
 
 def test_a_run_stops_at_a_checkpoint_when_its_caller_dies(data):
-    code = f"import lanner, os; lanner.train('data', 'run', **{SHORT}, on_event=lambda event: event.step == 3 and os._exit(0))"
-    in_a_new_python("-c", code)
+    die = "lambda event: event.step == 3 and os._exit(0)"
+    in_a_new_python("-c", f"import lanner, os; lanner.train('data', 'run', **{SHORT}, on_event={die})")
     summary = data.parent / "run" / "summary.json"
     for _ in range(600):
         if not summary.exists():
@@ -190,7 +190,11 @@ def test_the_notebook_runs(data, in_pypi_python):
     shutil.make_archive("labels", "zip", data)
     text = (CHECKOUT / "examples" / "from_labels_to_onnx.ipynb").read_text()
     Path("own.ipynb").write_text(text.replace(r"{\"time\": \"5m\"}", str(SHORT | {"steps": 40})))
-    code = "import nbclient, nbformat; from traitlets.config import Config; book = nbformat.read('own.ipynb', 4); nbclient.execute(book, config=Config({'KernelManager': {'transport': 'ipc'}})); print(nbformat.writes(book))"
+    code = """
+import nbclient, nbformat, traitlets.config
+settings = traitlets.config.Config({"KernelManager": {"transport": "ipc"}})
+print(nbformat.writes(nbclient.execute(nbformat.read("own.ipynb", 4), config=settings)))
+"""
     cells = json.loads(in_pypi_python("-c", code, env={"IPYTHONDIR": str(data.parent / "ipython")}))["cells"]
     shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
     assert sum("image/png" in one for one in shown) == 2

@@ -93,7 +93,7 @@ def test_what_is_no_picture_is_refused(model, tmp_path):
         model.predict("drive.mp4")
     with pytest.raises(package.UsageError, match="--threshold"):
         model.predict(np.zeros((9, 9), np.uint8), conf=0.3)
-    with pytest.raises(package.RefusedError, match="absent.jpg"):
+    with pytest.raises(package.RefusedError, match=r"absent\.jpg"):
         model.predict(tmp_path / "absent.jpg")
 
 
@@ -124,7 +124,8 @@ import lanner, supervision
 found = lanner.load("{folder}/run").predict("{folder}/data/val/images/0.jpg", threshold=0)
 table, theirs = found.to_pandas(), found.to_supervision()
 assert table["class"].tolist() == theirs["class_name"].tolist() == found.names
-assert (table[["x1", "y1", "x2", "y2"]].to_numpy() == theirs.xyxy).all() and (theirs.area == found.masks.sum((1, 2))).all()
+assert (table[["x1", "y1", "x2", "y2"]].to_numpy() == theirs.xyxy).all()
+assert (theirs.area == found.masks.sum((1, 2))).all()
 print(len(table), len(found[:0].to_supervision()), len(found[:0].to_pandas()))
 """
     count, *empty = map(int, in_pypi_python("-c", code).split())

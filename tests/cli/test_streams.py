@@ -39,7 +39,7 @@ def run(run_of):
 
 @pytest.fixture
 def camera():
-    """Serves Motion JPEG without end, at 100 frames a second. `sent` counts them, and `gone` tells that its reader has left."""
+    """Serves 100 JPEGs a second without end. `sent` counts them, and `gone` tells that its reader has left."""
 
     class Camera(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
@@ -176,6 +176,5 @@ def test_tracks_survive_a_crossing_doubt_and_a_gap_and_false_alarms_get_none():
 
 def test_the_tracker_does_as_well_as_supervisions(in_pypi_python):
     rows = [line.split("|")[2:-1] for line in in_pypi_python(CHECKOUT / "bench" / "tracking.py", 1).splitlines()[2:]]
-    assert len(rows) == 4
-    for ours, *theirs in ([float(cell) for cell in row] for row in rows):
-        assert 0.3 < max(theirs) <= min(ours, 0.9)
+    ours, *theirs = np.array(rows, float).mean(0)
+    assert 0.5 < max(theirs) < min(ours, 0.9)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from blobs import write_blobs
+from programs import COMPILER
 from releases import CHECKOUT, TODAY, keys_of
 
 LIST_PYTHON_NAMES = """

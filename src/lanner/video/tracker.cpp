@@ -1,6 +1,7 @@
 #include "lanner/video/tracker.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "lanner/geometry/assignment.h"
@@ -11,13 +12,20 @@ namespace {
 // Standard deviations, as shares of the object's side: of a detection's error, and of a frame's change in the position
 // and in the speed.
 constexpr double detection_noise = 1.0 / 20;
-constexpr double position_noise = 1.0 / 20;
+constexpr double position_noise = 1.0 / 40;
 constexpr double speed_noise = 1.0 / 60;
+constexpr double size_steadiness = 0.2;  ///< those two for a side, beside the centre's
 
 constexpr double lost_seconds = 1.5;
 constexpr int fewest_misses = 3;  ///< before a track ends, however few frames are looked at
 
 double square(double value) { return value * value; }
+
+/// From 0 to 1. Where objects cross, their sizes tell them apart.
+float likeness(const Box& a, const Box& b) {
+  const auto gap = [](float one, float other) { return square(std::log(std::max(one, 1.0F) / std::max(other, 1.0F))); };
+  return static_cast<float>(1 / (1 + 6 * (gap(a.width(), b.width()) + gap(a.height(), b.height()))));
+}
 
 std::array<double, 4> coordinates_of(const Box& box) {
   return {(box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2, box.width(), box.height()};
@@ -66,7 +74,8 @@ int Tracker::Track::class_index() const {
 
 void Tracker::Track::predict(double frames) {
   if (misses > 0) motions[2].speed = motions[3].speed = 0;  // a hidden object keeps its size
-  for (size_t i = 0; i < motions.size(); ++i) motions[i].predict(frames, std::max(1.0, motions[2 + i % 2].position));
+  for (size_t i = 0; i < motions.size(); ++i)
+    motions[i].predict(frames, (i < 2 ? 1 : size_steadiness) * std::max(1.0, motions[2 + i % 2].position));
 }
 
 void Tracker::Track::correct(const Instance& detection, int64_t frame) {
@@ -98,7 +107,8 @@ std::vector<int> Tracker::update(std::span<const Instance> detections, int64_t f
       for (const size_t i : columns) {
         // Detectors mistake an object's class now and then, so another class only lessens the overlap.
         const float overlap = iou(expected, detections[i].box) * (detections[i].class_index == own_class ? 1 : 0.6F);
-        costs.push_back(std::min(0.0F, least_overlap - overlap));
+        const float staleness = 1 + static_cast<float>(track->misses) / 20;
+        costs.push_back(std::min(0.0F, least_overlap - overlap) * likeness(expected, detections[i].box) / staleness);
       }
     }
     const std::vector<int64_t> chosen = cheapest_assignment(costs, std::ssize(rows), std::ssize(columns));
@@ -113,8 +123,9 @@ std::vector<int> Tracker::update(std::span<const Instance> detections, int64_t f
   associate(true, 0.25F, [](const Track& track) { return track.id != 0; });
   // Unlike in the paper, a lost track takes a doubtful detection too: that is how an object comes out from behind
   // another.
-  associate(false, 0.4F, [](const Track& track) { return track.id != 0; });
+  associate(false, 0.35F, [](const Track& track) { return track.id != 0; });
   associate(true, 0.3F, [](const Track& track) { return track.id == 0; });
+  associate(false, 0.4F, [](const Track& track) { return track.id == 0; });
 
   for (Track& track : tracks_) track.misses = track.seen_in == frame ? 0 : track.misses + 1;
   std::erase_if(tracks_, [&](const Track& track) {

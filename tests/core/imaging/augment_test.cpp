@@ -35,6 +35,7 @@ TEST(Augment, LabelsStayOnTheirObjectsAndTheCanvasNeverGrows) {
       const cv::Moments moments = cv::moments(grey);
       const cv::Rect2f corners(object);
       const Box box = placement.canvas_from_image * Box{corners.x, corners.y, corners.br().x, corners.br().y};
+      if (clip(box, placement.extent) != box) continue;  // a quarter turn has cut it
       EXPECT_NEAR(moments.m10 / moments.m00 + 0.5, (box.x1 + box.x2) / 2, 0.2);
       EXPECT_NEAR(moments.m01 / moments.m00 + 0.5, (box.y1 + box.y2) / 2, 0.2);
       EXPECT_NEAR(moments.m00 / 255 / box.area(), 1, 0.04);
