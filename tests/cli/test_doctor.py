@@ -63,4 +63,4 @@ def test_the_gpu_check_needs_no_package_and_goes_on_past_every_failure(tmp_path)
     done = subprocess.run([sys.executable, "-S", tmp_path / "bench/_gpu_check.py", "--out", tmp_path], check=False)
     results = json.loads((tmp_path / "results.json").read_text())
     assert done.returncode == results["failed"] > 30
-    assert results["checks"][-1]["name"] == "mask-rcnn-r50 beside torchvision"
+    assert results["checks"][-1]["name"] == "mask-rcnn-lite runs in TensorRT"

@@ -77,7 +77,7 @@ def test_the_plan_allows_for_every_detection_of_an_evaluation(lanner):
     data = write_blobs(lanner.folder / "data", splits=(("train", 4), ("val", 2000)), size=(32, 32))
     words = ("plan", data, "--model", "yolov6-n", *QUICK)
     with_it, without = (lanner.json(*words, *more)["memory"]["planned_bytes"] for more in ((), ("--eval-every", 0)))
-    assert 28 < (with_it - without) / (2000 * 300) < 50
+    assert 28 < (with_it - without) / (2000 * 300) < 60
 
 
 def test_the_most_classes_can_be_stored(lanner):

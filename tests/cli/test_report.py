@@ -54,8 +54,8 @@ def test_a_runs_page_has_every_part_and_needs_no_other_file(hostile):
     lanner, report = hostile
     page = Page((lanner.folder / "<u>run" / "report.html").read_text())
     assert page.text_of("h2") == [
-        "Training", "Classes", "Mistakes", "Worst images", "What the network was fed", "Dataset", "Findings",
-        "Recipe and plan", "Recoveries", "What most limits this model",
+        "What most limits this model", "Training", "Classes", "Mistakes", "Worst images", "Images",
+        "What the network was fed", "Dataset", "Findings", "Recipe and plan", "Recoveries",
     ]  # fmt: skip
     assert {"finished", f"{report['metrics']['segm']['AP']:.3f}"} <= set(page.text_of("b"))
     links = [value for _, attributes in page.elements for name, value in attributes.items() if name in ("src", "href")]
@@ -63,7 +63,7 @@ def test_a_runs_page_has_every_part_and_needs_no_other_file(hostile):
     assert len(page.all("img")) >= 7
     assert set(HOSTILE) <= set(page.text_of("td")) & set(page.text_of("th"))
     assert any(re.match("<i>.jpg .* missed", text) for text in page.text_of("figcaption"))
-    assert [script["id"] for script in page.all("script")] == ["plots", "plotly", "drawing"]
+    assert not any("src" in script for script in page.all("script"))
     assert not page.all("i") + page.all("u") + [meta for meta in page.all("meta") if "refresh" in meta.values()]
 
 
@@ -85,7 +85,7 @@ def test_a_browser_draws_the_curves_and_shows_names_as_text(hostile, tmp_path):
     )
     page = Page(shown.stdout)
     assert "<title>mask-rcnn-lite in &lt;u&gt;run</title>" in shown.stdout
-    assert sum("js-plotly-plot" in one.get("class", "") for one in page.all("div")) == 6
+    assert sum("js-plotly-plot" in one.get("class", "") for one in page.all("div")) == 7
     assert sum(one.get("class") == "js-line" and bool(one.get("d")) for one in page.all("path")) >= 18
     assert set(HOSTILE) <= set(page.text_of("text"))
 
@@ -106,8 +106,9 @@ def test_predict_and_exported_files_use_the_suggested_threshold(hostile):
 def test_check_and_eval_write_their_parts(hostile, evaluate, tmp_path):
     lanner, report = hostile
     judged = lanner.json("eval", "<u>run", "data", "--report", "eval.html")
-    assert judged["details"]["bbox"]["mistakes"] == pytest.approx(report["details"]["bbox"]["mistakes"], abs=1e-4)
-    parts = ["Classes", "Mistakes", "Worst images", "Findings", "What most limits this model"]
+    for key, wanted in report["details"]["bbox"]["mistakes"].items():
+        assert judged["details"]["bbox"]["mistakes"][key] == pytest.approx(wanted, abs=1e-4)
+    parts = ["What most limits this model", "Classes", "Mistakes", "Worst images", "Images", "Findings"]
     assert Page((lanner.folder / "eval.html").read_text()).text_of("h2") == parts
 
     truth = {

@@ -167,14 +167,17 @@ def test_more_objects_than_queries(lanner):
 
 
 def test_exported_files_find_what_the_model_does(trained):
-    lanner, report = trained
+    lanner, _ = trained
     for profile in "standard", "epd":
         verification = lanner.json("export", "run", "--out", f"{profile}.onnx", "--profile", profile)["verification"]
         assert verification["detections"] > verification["unmatched"] == 0
         onnx.checker.check_model(lanner.folder / f"{profile}.onnx", full_check=True)
     assert onnx.load(lanner.folder / "standard.onnx").opset_import[0].version == 11
-    metrics = lanner.json("eval", "standard.onnx", "data")["metrics"]
-    for kind, wanted in report["metrics"].items():
+    # At the model's own size, so that both see the same pixels.
+    write_blobs(lanner.folder / "small", splits=(("train", 2), ("val", 12)), size=(48, 48), outlines=True)
+    metrics = lanner.json("eval", "standard.onnx", "small")["metrics"]
+    assert metrics["bbox"]["AP50"] > 0.2
+    for kind, wanted in lanner.json("eval", "run", "small")["metrics"].items():
         assert metrics[kind]["AP50"] == pytest.approx(wanted["AP50"], abs=0.02)
     assert lanner.json("eval", "epd.onnx", "data")["metrics"]["segm"]["AP50"] > 0.3
     assert lanner("export", "run", "--out", "raw.onnx", "--raw", "--json", expect=2).codes == ["not-supported"]

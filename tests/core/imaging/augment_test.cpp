@@ -32,6 +32,8 @@ TEST(Augment, LabelsStayOnTheirObjectsAndTheCanvasNeverGrows) {
       ASSERT_EQ((Size{canvas.cols, canvas.rows}), canvas_for(size, rule));
       cv::Mat grey;
       cv::extractChannel(canvas, grey, 1);
+      // A turned picture's outermost pixels may be left grey.
+      cv::rectangle(grey, cv::Rect(0, 0, placement.extent.width, placement.extent.height), 0);
       const cv::Moments moments = cv::moments(grey);
       const cv::Rect2f corners(object);
       const Box box = placement.canvas_from_image * Box{corners.x, corners.y, corners.br().x, corners.br().y};
