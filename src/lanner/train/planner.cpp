@@ -161,11 +161,13 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
   fit.reserve_bytes = fit.plan.loader_bytes + records_size(job).memory_bytes +
                       fit.plan.micro_batch * encoded_bytes(largest_canvas(job.training(), recipe.model.size),
                                                            on_crops ? fit.learner->model().encoder()->channels() : 0);
-  const auto step = fit.budget->rehearse(fit.reserve_bytes, [&] {
+  auto step = fit.budget->rehearse(fit.reserve_bytes, [&] {
     rehearse_step(job, fit);
     if (on_crops) rehearse_encoder(job, fit);
   });
   if (!step) return false;
+  // ATen chooses a convolution's algorithm by its shape, and a smaller canvas can need a larger workspace.
+  if (job.resources.kernels == Kernels::reference) step = fit.budget->with_more_reserve(*step, 40 * mebibyte);
   Rehearsal evaluation = *step;
   if (const Split* validation = job.validation()) {
     int64_t rows = 0;
