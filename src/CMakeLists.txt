@@ -60,6 +60,7 @@ set_target_properties(lanner_models PROPERTIES UNITY_BUILD_BATCH_SIZE ${small_ba
 lanner_layer(inference USES models metrics)
 
 lanner_layer(export USES inference PRIVATE onnx_classes onnxruntime::onnxruntime opencv_imgproc)
+target_include_directories(lanner_export SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
 
 lanner_layer(train USES inference PRIVATE opencv_imgproc absl::crc32c)
 

@@ -52,8 +52,7 @@ lanner_mock(nccl nccl 2)
 add_executable(detect_example ../examples/detect.cpp)
 target_compile_options(detect_example PRIVATE -O0)
 target_link_libraries(detect_example PRIVATE onnxruntime::onnxruntime)
-target_include_directories(detect_example SYSTEM PRIVATE
-                           $<TARGET_PROPERTY:onnxruntime::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>/core/session)
+target_include_directories(detect_example SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
 
 # Never built here: a test builds it against the installed tree. This gives the linter its command.
 add_library(library_example OBJECT ../examples/library/train_and_find.cpp)

@@ -1,7 +1,7 @@
 #include "lanner/export/session.h"
 
-#include <core/session/onnxruntime_cxx_api.h>
 #include <fmt/format.h>
+#include <onnxruntime_cxx_api.h>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/export/graph.h"
@@ -58,10 +58,13 @@ std::map<std::string, Tensor> Session::run(const Tensor& input) const {
     const Ort::Value value = Ort::Value::CreateTensor(
         Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeCPU), host.data_ptr(), host.nbytes(),
         host.sizes().data(), host.dim(), static_cast<ONNXTensorElementDataType>(onnx_type(host.scalar_type())));
-    const std::vector<std::string> names = runtime_->session.GetOutputNames();
+    const Ort::AllocatorWithDefaultOptions allocator;
+    std::vector<std::string> names;
+    for (size_t i = 0; i < runtime_->session.GetOutputCount(); ++i)
+      names.emplace_back(runtime_->session.GetOutputNameAllocated(i, allocator).get());
     std::vector<const char*> output_names;
     for (const std::string& name : names) output_names.push_back(name.c_str());
-    const std::string own_name = runtime_->session.GetInputNames().at(0);
+    const std::string own_name = runtime_->session.GetInputNameAllocated(0, allocator).get();
     const char* input_name = own_name.c_str();
     std::map<std::string, Tensor> outputs;
     for (const Ort::Value& output :
@@ -71,8 +74,10 @@ std::map<std::string, Tensor> Session::run(const Tensor& input) const {
       const Tensor tensor = at::empty(info.GetShape(), type == onnx_type(at::kLong)  ? at::kLong
                                                        : type == onnx_type(at::kInt) ? at::kInt
                                                                                      : at::kFloat);
-      std::copy_n(static_cast<const char*>(output.GetTensorRawData()),
-                  std::min(tensor.nbytes(), output.GetTensorSizeInBytes()), static_cast<char*>(tensor.data_ptr()));
+      if (type != onnx_type(tensor.scalar_type()))
+        throw Ort::Exception("an output is neither float nor integer", ORT_INVALID_GRAPH);
+      std::copy_n(static_cast<const char*>(output.GetTensorRawData()), tensor.nbytes(),
+                  static_cast<char*>(tensor.data_ptr()));
       outputs.emplace(names[outputs.size()], tensor);
     }
     return outputs;

@@ -181,7 +181,7 @@ std::optional<std::string> FeatureCache::write(const std::string& name, const En
       absl::crc32c_t sum{};
       for (const std::string_view part : {header.bytes(), bytes_of(view.pixels), bytes_of(view.features)}) {
         file.write(part);
-        sum = absl::ExtendCrc32c(sum, part);
+        sum = absl::ExtendCrc32c(sum, {part.data(), part.size()});
       }
       const auto stored = static_cast<uint32_t>(sum);
       file.write({reinterpret_cast<const char*>(&stored), sizeof stored});
