@@ -24,7 +24,7 @@ set_target_properties(torch_tests PROPERTIES UNITY_BUILD_BATCH_SIZE ${small_batc
 target_link_libraries(torch_tests PRIVATE lanner_api opencv_imgproc GTest::gtest)
 
 # Those of the kernels alone, for `make arm-check`.
-add_executable(kernel_checks torch/main.cpp torch/ops_test.cpp torch/transformer_test.cpp)
+add_executable(kernel_checks torch/main.cpp torch/simulated_device.cpp torch/ops_test.cpp torch/transformer_test.cpp)
 target_include_directories(kernel_checks PRIVATE .)
 target_compile_options(kernel_checks PRIVATE -O0)
 set_target_properties(kernel_checks PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

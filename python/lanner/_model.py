@@ -59,13 +59,21 @@ class Model:
     @overload
     def predict(self, image: object, *, progress: OnProgress = None, **options: Unpack[FindOptions]) -> Detections: ...
     def predict(
-        self, image: Any, *, progress: OnProgress = None, **options: Unpack[FindOptions]
+        self,
+        image: Any,
+        *,
+        threshold: float | Mapping[str, float] | None = None,
+        max_detections: int = 0,
+        tile: int = 0,
+        progress: OnProgress = None,
+        **more: Any,
     ) -> Detections | list[Detections]:
         """Gives Detections for a picture, and a list of them for a list, a folder or a batch.
 
         A picture is an image file, a PIL image, a tensor as torchvision has it, or a uint8 array: RGB or RGBA
         [H, W, C], or grey [H, W]. OpenCV's BGR needs `image[..., ::-1]`.
         """
+        options = {"threshold": threshold, "max_detections": max_detections, "tile": tile, **more}
         pictures = self._pictures_in(image)
         if pictures is None:
             return self._find([image], options)[0]

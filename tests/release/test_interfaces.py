@@ -20,7 +20,8 @@ for owner in lanner, _options:
     for name in getattr(owner, "__all__", None) or dir(owner):
         value = getattr(owner, name)
         if inspect.isfunction(value) and owner is lanner:
-            names += [f"{name} {i} {one}" for i, one in enumerate(inspect.signature(value).parameters)]
+            for place, one in enumerate(inspect.signature(value).parameters.values()):
+                names.append(f"{name} {place if one.kind == one.POSITIONAL_OR_KEYWORD else ''} {one.name}")
         elif inspect.isclass(value) and value.__module__.startswith("lanner"):
             names += [f"{name}.{member}" for member in (*dir(value), *getattr(value, "__annotations__", ()))]
 print(json.dumps([name for name in names if "._" not in name]))
@@ -89,6 +90,10 @@ def test_the_releases_own_python_tests_pass(release, tmp_path):
     shutil.copytree(release.root / "tests" / "cli", tmp_path / "tests" / "cli")
     shutil.copy(release.root / "pyproject.toml", tmp_path)
     (tmp_path / "build").symlink_to(CHECKOUT / "build")
+    # What that release refused, and today's does: several devices, a path as a picture, and a call within `plan`.
+    file = tmp_path / "tests" / "cli" / "test_python.py"
+    text = re.sub(r'.*match="(lanner command|cannot call lanner)"\):\n.*\n', "", file.read_text())
+    file.write_text(text.replace(', "one.png":', ":"))
     subprocess.run([sys.executable, "-m", "pytest", "tests/cli/test_python.py"], cwd=tmp_path, check=True)
 
 
