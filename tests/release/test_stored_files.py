@@ -43,7 +43,9 @@ def test_both_versions_of_the_weights_are_covered(release):
 def test_weights_give_the_same_figures_and_predictions(stored):
     assert stored.figures["eval"]["details"]["bbox"]["detections"] > 0
     assert_same_report(TODAY(stored.folder, "eval", "whole", *DATA), stored.figures["eval"])
-    report = TODAY(stored.folder, "predict", "whole", "data/train/images", "--out", "again", "--threshold", 0.1)
+    # With a budget, JPEGs are reduced while they are decoded, as that release always did.
+    options = ("--out", "again", "--threshold", 0.1, "--memory", "2GiB")
+    report = TODAY(stored.folder, "predict", "whole", "data/train/images", *options)
     assert_same_report(report, stored.figures["predict"])
     today, released = (json.loads((stored.folder / out / "predictions.json").read_text()) for out in ("again", "found"))
     assert keys_of(released) <= keys_of(today)
