@@ -150,8 +150,9 @@ class Model:
                     if (own := watcher.next(listen)) is None:
                         return
                     found = self._vocabulary.detections(own, own.pixels())
-                ids = [int(row[6]) for row in own.rows()]
-                yield tracked(found, ids, watcher.counts(), self.classes) if track else found
+                if track:
+                    found = tracked(found, [int(row[6]) for row in own.rows()], watcher.counts(), self.classes)
+                yield found
         finally:
             watcher.close()
 
