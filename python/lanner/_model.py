@@ -108,7 +108,7 @@ class Model:
                 yield from self._watch(name, _values_of({**options, "track": track, "every": every}), track)
                 return
             source = self._pictures_in(source) or [source]
-        yield from self._follow(source, options, every or 1, track)
+        yield from self._follow(source, options, 1 if every is None else every, track)
 
     def _pictures_in(self, source: Any) -> list[Any] | None:
         """None for a single picture."""

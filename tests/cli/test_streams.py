@@ -143,6 +143,8 @@ def test_a_piped_recording_gives_what_its_file_gives(lanner, run, clip, tmp_path
         results = list(model.stream(source, track=True, threshold=0.3))
         assert [found.track_ids.tolist() for found in results] == [[1]] * 20
         assert (results[-1].counts, results[-1].plot().size) == ({"red": 1}, (200, 150))
+        with pytest.raises(package.UsageError, match="every"):
+            next(model.stream(source, every=0))
 
 
 def test_a_source_that_gives_no_frame_is_named(lanner, run, tmp_path):
