@@ -168,7 +168,6 @@ void run_predict(const OptionValues& arguments, Context& context) {
 
 /// The file beside the model, and beside the same file in fp32.
 void show_reduction(const ExportReport& report, const Reduction& reduction, Context& context) {
-  const auto or_null = [](const Metric& value) { return value ? Json(*value) : Json(); };
   context.document["reduction"] = {{"AP", or_null(reduction.file_ap)},
                                    {"model_AP", or_null(reduction.model_ap)},
                                    {"images", reduction.judged_images},

@@ -10,15 +10,13 @@
 namespace lanner::cli {
 namespace {
 
-Json metric_json(const Metric& value) { return value ? Json(*value) : Json(); }
-
 void run_audit(const OptionValues& arguments, Context& context) {
   const AuditReport report = audit(options_from<AuditOptions>(arguments), context.observer);
   context.document = {{"images", report.images},
                       {"objects", report.objects},
                       {"suspects", Json::object()},
                       {"probable", report.probable},
-                      {"AP50", metric_json(report.ap50)},
+                      {"AP50", or_null(report.ap50)},
                       {"seconds", report.seconds},
                       {"audit", report.audit_file.string()},
                       {"page", report.page.string()},
@@ -52,7 +50,7 @@ void run_compare(const OptionValues& arguments, Context& context) {
     Json entry{{"objects", report.objects[index]}, {"runs", Json::array()}};
     const Metric first = report.aps[index][0].ap;
     for (const ComparedAp& own : report.aps[index]) {
-      entry["runs"].push_back({{"AP", metric_json(own.ap)},
+      entry["runs"].push_back({{"AP", or_null(own.ap)},
                                {"difference", own.ap && first ? Json(*own.ap - *first) : Json()},
                                {"interval", own.interval ? Json(*own.interval) : Json()},
                                {"verdict", own.interval ? Json(own.verdict()) : Json()}});

@@ -19,11 +19,8 @@ struct adl_serializer<std::optional<T>> {
 #include "lanner/base/units.h"
 
 namespace lanner {
-namespace {
 
-Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
-
-}  // namespace
+Json or_null(const Metric& value) { return value ? Json(*value) : Json(); }
 
 std::vector<std::pair<std::string, const Metrics*>> Evaluation::kinds() const {
   std::vector<std::pair<std::string, const Metrics*>> found;
