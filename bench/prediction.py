@@ -3,12 +3,14 @@
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from _harness import CHECKOUT, LANNER, THREADS, run, starting_weights, timed, write_dataset
 from _table import Row, faster, print_table
+
+RUNTIMES = ("ONNX Runtime", "OpenVINO")
 
 
 def torchvision(weights: str, *images: str) -> None:
@@ -63,10 +65,14 @@ def exported(runtime: str, file: str, *images: str) -> None:
     print((ends[-1] - ends[2]) / (len(images) - 3))
 
 
+def client_milliseconds(runtime: str, file: Path, images: Sequence[Path]) -> float:
+    python = CHECKOUT / ".toolchain" / "pypi" / "bin" / "python"
+    return 1000 * float(run(python, __file__, runtime, file, *images)[0])
+
+
 def rows_beside_exports(model: str, size: int, count: int) -> Iterator[Row]:
     """Neither side draws, and neither counts loading the model."""
-    python = CHECKOUT / ".toolchain" / "pypi" / "bin" / "python"
-    times: dict[str, list[float]] = {"Lanner": [], "ONNX Runtime": [], "OpenVINO": []}
+    times: dict[str, list[float]] = {side: [] for side in ("Lanner", *RUNTIMES)}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         data = write_dataset(folder / "data", [(640, 480, 8)] * count, grain=True)
@@ -80,9 +86,9 @@ def rows_beside_exports(model: str, size: int, count: int) -> Iterator[Row]:
             times["Lanner"].append(
                 run(LANNER, "predict", folder / "run", *images, *options)[0]["milliseconds_per_image"]
             )
-            for runtime in "ONNX Runtime", "OpenVINO":
-                times[runtime].append(1000 * run(python, __file__, runtime, folder / "model.onnx", *images)[0])
-    for runtime in "ONNX Runtime", "OpenVINO":
+            for runtime in RUNTIMES:
+                times[runtime].append(client_milliseconds(runtime, folder / "model.onnx", images))
+    for runtime in RUNTIMES:
         work = f"`predict`, `{model}` at {size}, an image"
         yield faster(work, f"its export in {runtime}", times["Lanner"], times[runtime], "1", "ms")
 
