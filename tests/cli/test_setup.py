@@ -9,6 +9,7 @@ import pytest
 
 MOCK_INSTALLER = """#!/bin/sh
 printf '%s\\n' "$@" "HOME=$HOME" "CONDARC=${CONDARC:-}" > call
+echo "the installer speaks"
 while [ "$1" != --prefix ]; do shift; done
 mkdir -p "$2" && touch "$2/$MARK" && [ "$MARK" != interrupted ]
 """
@@ -26,10 +27,14 @@ def checkout(tmp_path, monkeypatch):
     return folder
 
 
+def run_setup(checkout, mark):
+    env = os.environ | {"LANNER_INSTALLER": str(checkout / "micromamba"), "MARK": mark, "CONDARC": "/their/condarc"}
+    return subprocess.run(["toolchain/setup", "build"], cwd=checkout, env=env, capture_output=True, text=True)
+
+
 def set_up(checkout, mark):
     """Gives the exit code, and the marks of the installations that the environment now holds."""
-    env = os.environ | {"LANNER_INSTALLER": str(checkout / "micromamba"), "MARK": mark, "CONDARC": "/their/condarc"}
-    code = subprocess.run(["toolchain/setup", "build"], cwd=checkout, env=env, capture_output=True).returncode
+    code = run_setup(checkout, mark).returncode
     return code, [name for name in os.listdir(checkout / ".toolchain/build") if name != ".ready"]
 
 
@@ -44,6 +49,13 @@ def test_it_installs_once_from_conda_forge_alone(checkout):
 def test_an_interrupted_set_up_is_redone(checkout):
     assert set_up(checkout, "interrupted") == (1, ["interrupted"])
     assert set_up(checkout, "second") == (0, ["second"])
+
+
+@pytest.mark.parametrize("mark", ["first", "interrupted"])
+def test_the_installer_is_heard_only_when_it_fails(checkout, mark):
+    result = run_setup(checkout, mark)
+    assert ("the installer speaks" in result.stdout + result.stderr) == (mark == "interrupted")
+    assert (checkout / ".toolchain/setup.log").read_text() == "the installer speaks\n"
 
 
 def test_new_packages_or_a_moved_checkout_redo_it(checkout):
