@@ -1,6 +1,7 @@
 """Installs the program and the C++ library under a prefix, with a copy of all that they load from the toolchain."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -65,6 +66,8 @@ def main(prefix: Path) -> None:
         for file in TOOLS.glob(pattern):
             copy(file, private)
     print(f"installed {prefix / 'bin' / 'lanner'}")
+    if prefix / "bin" not in map(Path, os.get_exec_path()):
+        print(f"That folder is not on your PATH. To add it: export PATH={shlex.quote(str(prefix / 'bin'))}:$PATH")
 
 
 if __name__ == "__main__":

@@ -10,13 +10,14 @@ from programs import CHECKOUT, COMPILER, Program
 
 
 def in_toolchain(*words):
-    subprocess.run([CHECKOUT / "toolchain" / "run", "build", *words], check=True)
+    return subprocess.check_output([CHECKOUT / "toolchain" / "run", "build", *words], text=True)
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed") / "a prefix"
-    in_toolchain("python", CHECKOUT / "packaging" / "install.py", folder)
+    said = in_toolchain("python", CHECKOUT / "packaging" / "install.py", folder)
+    assert f"export PATH='{folder}/bin':$PATH" in said
     return folder
 
 
