@@ -135,11 +135,12 @@ void run_predict(const OptionValues& arguments, Context& context) {
       {"class_thresholds", Json::object_t(report.class_thresholds.begin(), report.class_thresholds.end())},
       {"milliseconds_per_image", 1000 * report.image_seconds}};
   const auto [least, most] = std::ranges::minmax(report.class_thresholds | std::views::values);
-  context.text = fmt::format("{} in {}, with scores from {:.2f}{}: {}{}\n{:.1f} ms an image\n",
-                             count_of(report.detections, "object"), count_of(report.images, "image"), least,
-                             most - least < 0.005 ? "" : fmt::format(" to {:.2f} by class", most),
-                             report.predictions_file.string(), options.draw ? ", with the pictures beside it" : "",
-                             1000 * report.image_seconds);
+  const std::string thresholds = most - least < 0.005
+                                     ? fmt::format("a threshold of {:.2f}", least)
+                                     : fmt::format("thresholds of {:.2f} to {:.2f} by class", least, most);
+  context.text = fmt::format("{} in {}, at {}: {}{}\n{:.1f} ms an image\n", count_of(report.detections, "object"),
+                             count_of(report.images, "image"), thresholds, report.predictions_file.string(),
+                             options.draw ? ", with the pictures beside it" : "", 1000 * report.image_seconds);
   if (!report.lines_file.empty()) {
     context.document.update({{"lines", report.lines_file.string()}, {"dropped_frames", report.dropped_frames}});
     context.text += fmt::format("a line for each frame: {}\n", printable(report.lines_file.native()));

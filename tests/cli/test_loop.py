@@ -35,6 +35,8 @@ def test_each_class_has_a_threshold_which_predict_uses(trained):
     wanted = [row for row in everything if row["class"] == "green" and row["score"] >= 0.05]
     assert found_by(lanner, "--threshold", "red=1,green=0.05") == wanted != []
     assert found_by(lanner, "--threshold", 0.05, "--only", "green") == wanted
+    said = lanner("predict", "run", "data/val/images/0.jpg", "--out", "found", "--threshold", "red=1,green=0.05").stdout
+    assert "at thresholds of 0.05 to 1.00 by class" in said
     assert len(found_by(lanner, "--threshold", 0, "--iou", 0.05)) < len(everything)
     classes = lanner.json("eval", "run", "--threshold", "red=1")["details"]["bbox"]["classes"]
     assert (classes[0]["recall"], classes[1]["recall"] > 0) == (0, True)
