@@ -29,8 +29,7 @@ void tell_event(const Tell& tell, const EvaluationEvent& own) {
 Observer telling(const Tell& tell) {
   Observer observer;
   observer.progress = [tell](const Progress& own) {
-    tell("progress",
-         Json::array({own.task, own.fraction, own.detail, own.seconds_left ? Json(*own.seconds_left) : Json()}));
+    tell("progress", Json::array({own.task, own.fraction, own.detail, or_null(own.seconds_left)}));
   };
   observer.diagnostic = [tell](const Diagnostic& own) {
     tell(own.severity == Severity::note      ? "info"

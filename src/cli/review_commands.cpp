@@ -52,7 +52,7 @@ void run_compare(const OptionValues& arguments, Context& context) {
     for (const ComparedAp& own : report.aps[index]) {
       entry["runs"].push_back({{"AP", or_null(own.ap)},
                                {"difference", own.ap && first ? Json(*own.ap - *first) : Json()},
-                               {"interval", own.interval ? Json(*own.interval) : Json()},
+                               {"interval", or_null(own.interval)},
                                {"verdict", own.interval ? Json(own.verdict()) : Json()}});
     }
     if (index == report.class_names.size()) {

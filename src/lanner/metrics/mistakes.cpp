@@ -313,9 +313,8 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
 }
 
 Json mistakes_json(const Mistakes& mistakes) {
-  Json json{{"threshold", mistakes.threshold ? Json(*mistakes.threshold) : Json()},
-            {"precision", mistakes.precision()},
-            {"recall", mistakes.recall()}};
+  Json json{
+      {"threshold", or_null(mistakes.threshold)}, {"precision", mistakes.precision()}, {"recall", mistakes.recall()}};
   for (size_t i = 0; i < fate_names.size(); ++i) json[std::string(fate_names.at(i))] = mistakes.counts.at(i);
   return json;
 }

@@ -2,9 +2,7 @@ namespace nlohmann {
 
 template <typename T>
 struct adl_serializer<std::optional<T>> {
-  static void to_json(lanner::Json& json, const std::optional<T>& value) {
-    json = value ? lanner::Json(*value) : lanner::Json();
-  }
+  static void to_json(lanner::Json& json, const std::optional<T>& value) { json = lanner::or_null(value); }
   static void from_json(const lanner::Json& json, std::optional<T>& value) {
     value = json.is_null() ? std::nullopt : std::optional(json.get<T>());
   }
@@ -19,8 +17,6 @@ struct adl_serializer<std::optional<T>> {
 #include "lanner/base/units.h"
 
 namespace lanner {
-
-Json or_null(const Metric& value) { return value ? Json(*value) : Json(); }
 
 std::vector<std::pair<std::string, const Metrics*>> Evaluation::kinds() const {
   std::vector<std::pair<std::string, const Metrics*>> found;

@@ -21,8 +21,6 @@ struct Evaluation {
   std::vector<std::pair<std::string, const Metrics*>> kinds() const;
 };
 
-Json or_null(const Metric& value);
-
 /// What goes under `metrics` and `details` in a report.
 Json metrics_json(const Evaluation& evaluation);
 Json details_json(const Evaluation& evaluation, const std::vector<std::string>& class_names);
