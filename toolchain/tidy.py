@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -17,6 +18,8 @@ BUILD = CHECKOUT / "build"
 PASSED = BUILD / "tidy-passed"
 # What decides how a file parses. The rest is GCC's own business.
 FLAGS_KEPT = ("-D", "-U", "-I", "-std=", "-m", "-fopenmp")
+# A syntax tree of LibTorch's headers is large, so it is built faster on huge pages.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 QUOTED_INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
 
@@ -80,7 +83,7 @@ def check(unit: Unit) -> bool:
     if stamp.exists():
         return True
     command = ["clang-tidy", "--quiet", str(unit.source), "--", *unit.flags]
-    result = subprocess.run(command, check=False, capture_output=True, text=True)
+    result = subprocess.run(command, check=False, capture_output=True, text=True, env=os.environ | HUGE_PAGES)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
         return False

@@ -72,8 +72,20 @@ def desk(program_in):
     return folder
 
 
+@pytest.fixture(scope="module")
+def passed():
+    """Commands that several pages give run once."""
+    return set()
+
+
+def gist_of(words):
+    """The same for a command on another name of the desk's one dataset or one run."""
+    line = re.sub(r"\b(my-data|custom_dataset|BCCD_Dataset/BCCD)\b", "DATA", shlex.join(map(str, words)))
+    return re.sub(r"\w+\.onnx", "model.onnx", re.sub(r"\brun\b", "RUN", line))
+
+
 @pytest.fixture
-def reader(desk, lanner, tmp_path):
+def reader(desk, passed, lanner, tmp_path):
     for file in desk.iterdir():
         if file.name not in ("RUN", "cache"):
             (tmp_path / file.name).symlink_to(file)
@@ -86,6 +98,8 @@ def reader(desk, lanner, tmp_path):
         if "://" in line:  # test_streams.py serves one
             words = [re.sub(".*://.*", "drive.mp4", word) for word in words]
         words = [re.sub(".*/JPEGImages/.*", "photo.jpg", word) for word in words]
+        if (gist := gist_of(words)) in passed:
+            return
         if words[0] == "audit":
             words += ["--weights", "none", "--size", 64, "--time", "3s"]
         if "--extend" in words:
@@ -104,6 +118,7 @@ def reader(desk, lanner, tmp_path):
         if foreign:
             trainer = {"pkl": "detectron2", "pth": "torchvision", "pt": "YOLOv6"}[foreign[1]]
             assert f" from {trainer}, and runs" in result.stderr
+        passed.add(gist)
 
     return run
 
