@@ -187,6 +187,31 @@ def test_a_reduced_file_is_smaller_and_is_judged(model, precision, profile, shar
         assert tensorrt_limits.objections(file) == set()
 
 
+def convolution_weights(file):
+    """Each convolution's weight in order: an array, or in int8 its whole numbers and their steps. None if in fp16."""
+    graph = onnx.load(file).graph
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "DequantizeLinear" and node.input[0] in stored:
+            stored[node.output[0]] = stored[node.input[0]], stored[node.input[1]]
+    return [stored.get(node.input[1]) for node in graph.node if node.op_type == "Conv"]
+
+
+def test_int8_keeps_the_sum_of_each_kernel(run_of, tmp_path):
+    lanner = run_of("yolov6-n")[0]
+    files = [tmp_path / "fp32.onnx", tmp_path / "int8.onnx"]
+    for file in files:
+        lanner("export", "run", "--out", file, "--profile", "fixed", "--precision", file.stem)
+    pairs = zip(*map(convolution_weights, files), strict=True)
+    rounded = [(full, *reduced) for full, reduced in pairs if isinstance(reduced, tuple)]
+    assert any(full.shape[2:] == (3, 3) for full, _, _ in rounded)
+    for full, whole, steps in rounded:
+        errors = whole - full / steps[:, None, None, None]
+        assert np.abs(whole).max() <= 63
+        assert np.abs(errors).max() < 1
+        assert np.abs(errors.sum((2, 3))).max() < 0.501
+
+
 def test_int8_needs_images_like_the_training_ones(run_of, lanner):
     folder = run_of("yolov6-n")[0].folder
     (lanner.folder / "alone.safetensors").write_bytes((folder / "run/best.safetensors").read_bytes())

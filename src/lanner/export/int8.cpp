@@ -29,6 +29,16 @@ struct RoundedLayer {
 /// [out, in] or [out, in, k, k] -> [out, in, taps]
 Tensor by_channel(const Tensor& weight) { return weight.reshape({weight.size(0), weight.size(1), -1}); }
 
+/// Whole numbers near `weight`, which is [out, in, taps]. Neighbouring pixels are alike, so the errors of a kernel's
+/// taps add up. The taps that lie nearest to halfway are therefore rounded the other way, until their sum is right.
+Tensor whole_kernels(const Tensor& weight) {
+  const Tensor nearest = weight.round();
+  const Tensor errors = weight - nearest;
+  const Tensor lack = errors.sum(2, true).round();
+  const Tensor ranks = (-errors * lack.sign()).argsort().argsort();
+  return nearest + lack.sign() * (ranks < lack.abs());
+}
+
 class Int8Layers {
  public:
   Int8Layers(const Graph& graph, const Calibration& calibration, bool signed_only)
@@ -114,7 +124,7 @@ class Int8Layers {
     }
     // In seven bits, since a processor without VNNI adds pairs of products in 16, where more would saturate.
     const Tensor steps = (weight.abs().amax({1, 2}, true) / kernels::greatest_byte_weight).clamp_min(1e-12);
-    const Tensor whole = (weight / steps).round();
+    const Tensor whole = whole_kernels(weight / steps);
     const Tensor kept = whole * steps;
     // The bias makes up for whatever would move an output's mean.
     Tensor bias = given.sum(2).mv(ranges.mean) - kept.sum(2).mv(mean);
