@@ -25,7 +25,12 @@ namespace {
 
 class OnDevice : public testing::TestWithParam<const char*> {
  protected:
-  OnDevice() { job.recipe.model.norm_group = job.recipe.spec->recipe.norm_group > 0 ? 2 : 0; }
+  OnDevice() {
+    ModelDescription& model = job.recipe.model;
+    model.norm_group = job.recipe.spec->recipe.norm_group > 0 ? 2 : 0;
+    // Its coarsest map needs more than one cell: a BatchNorm of two values magnifies their rounding a hundredfold.
+    if (model.name == "quick-seg") model.size = model.size.with_sides({128, 128});
+  }
 
   std::unique_ptr<Learner> learner_on(const Plan& plan) const {
     auto learner = std::make_unique<Learner>(job.recipe, Device(plan.device), Kernels::tuned);
