@@ -66,7 +66,7 @@ reference options: all
 # The manual as a site, from a copy of the pages that keeps their links. A broken link or anchor is an error.
 docs: pypi-tools
 	@rm -rf build/site-source && mkdir -p build/site-source
-	@cp -r README.md CONTRIBUTING.md LICENSE docs contributing examples build/site-source
+	@cp -r README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs contributing examples build/site-source
 	toolchain/run pypi python -m mkdocs build --strict
 
 format: dev-tools

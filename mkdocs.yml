@@ -38,6 +38,7 @@ nav:
       - docs/options.md
       - docs/diagnostics.md
       - docs/label-formats.md
+      - CHANGELOG.md
   - For contributors:
       - CONTRIBUTING.md
       - contributing/building.md

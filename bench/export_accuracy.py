@@ -90,7 +90,7 @@ def main() -> None:
         for folder in options.runs or [scratch / model for model in MODELS]:
             if not options.runs:
                 run(LANNER, "train", options.data, "--out", folder, "--model", folder.name, "--time", "3m", "--json")
-            run(LANNER, "export", folder, "--out", scratch / "model.onnx", "--json")
+            run(LANNER, "export", folder, "--out", scratch / "model.onnx", "--row-per-class", "--json")
             for shape, data in sets.items():
                 own = run(LANNER, "eval", folder, data, "--json")[0]["metrics"]
                 with contextlib.redirect_stdout(io.StringIO()):

@@ -14,11 +14,12 @@ int main(int argc, char** argv) try {
   prepare_host(1);
   const Dataset dataset = load_dataset(argv[1], {}, {});
   // The R-CNNs' loader also matches anchors, which torchvision does in its model. YOLOv6's leaves that to the step too.
-  const Recipe recipe{
-      .model = {.classes = dataset.classes, .size = parse_size_rule(argc > 3 ? argv[4] : "800x1333").value()},
-      .batch = 2,
-      .augmentations = {.flip = true, .scale = true},
-      .spec = find_spec(argc > 3 ? argv[3] : "yolov6-n")};
+  const ModelDescription description{.classes = dataset.classes,
+                                     .size = parse_size_rule(argc > 3 ? argv[4] : "800x1333").value()};
+  const Recipe recipe{.model = description,
+                      .batch = 2,
+                      .augmentations = {.flip = true, .scale = true},
+                      .spec = find_spec(argc > 3 ? argv[3] : "yolov6-n")};
   const auto model = recipe.spec->build(recipe.model);
   const int count = std::stoi(argv[2]);
   PictureCache cache(argc > 3 ? std::stoll(argv[5]) : 0);

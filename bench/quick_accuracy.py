@@ -3,12 +3,15 @@
 import argparse
 import shutil
 import statistics
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from _hard_cases import packet, speck, write_case
 from _harness import CHECKOUT, LANNER, imagenet_resnet18, run, write_dataset
+from numpy.typing import NDArray
 
 USUAL_STEP_SECONDS = 0.6
 
@@ -41,8 +44,39 @@ def slowness(data: Path, folder: Path) -> float:
     return float(run(LANNER, "train", data, *words)[0]["step_seconds"]) / USUAL_STEP_SECONDS
 
 
-def measure(case: Case, data: Path, seed: int, scale: float, folder: Path) -> tuple[str, float, float | None]:
-    """The recipe, the best weights' validation AP, and the last weights' test AP."""
+@dataclass
+class Result:
+    recipe: str
+    validation_ap: float  # of the best weights
+    test_ap: float | None  # of the last weights
+    reported: dict[str, float]  # of the best weights, on the test split if there is one
+
+
+def calibration_error(out: Path, data: Path, split: str) -> float:
+    """The gap between score and precision in ten bins, weighted by their rows, over the rows that `predict` gives."""
+    import lanner
+
+    model = lanner.load(out)
+    gaps, rows = np.zeros(10), 0
+    for labels in lanner.Dataset(data)[split]:
+        assert labels.source is not None
+        assert labels.source.file is not None
+        left = list(labels)
+        for one in model.predict(labels.source.file):
+            overlaps = [box_iou(one.box, other.box) * (one.name == other.name) for other in left]
+            if is_right := max(overlaps, default=0) >= 0.5:
+                del left[int(np.argmax(overlaps))]
+            gaps[min(9, int(10 * one.score))] += one.score - is_right
+            rows += 1
+    return float(np.abs(gaps).sum() / max(rows, 1))
+
+
+def box_iou(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
+    shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod()
+    return float(shared / ((a[2:] - a[:2]).prod() + (b[2:] - b[:2]).prod() - shared))
+
+
+def measure(case: Case, data: Path, seed: int, scale: float, folder: Path) -> Result:
     out = folder / "run"
     shutil.rmtree(out, ignore_errors=True)
     if not case.keeps_cache:
@@ -51,11 +85,18 @@ def measure(case: Case, data: Path, seed: int, scale: float, folder: Path) -> tu
     report = run("env", f"LANNER_CACHE={folder / 'cache'}", LANNER, "train", data, "--out", out, *words)[0]
     recipe = report["recipe"]
     parts = (f"{key} {recipe[key]}" for key in ("size", "views", "head_width") if key in recipe)
-    test = None
+    test, reported, split = None, report["reported"], "val"
     if "test" in run(LANNER, "check", data, "--json")[0]["splits"]:
-        evaluation = run(LANNER, "eval", out / "last.safetensors", data, "--split", "test", "--json")[0]
+        split = "test"
+        evaluation = run(LANNER, "eval", out / "last.safetensors", data, "--split", split, "--json")[0]
         test = evaluation["metrics"][case.kind]["AP"]
-    return f"`{recipe['model']}`, {', '.join(parts)}, {report['steps']} steps", report["metrics"][case.kind]["AP"], test
+        reported = run(LANNER, "eval", out, data, "--split", split, "--json")[0]["reported"]
+    return Result(
+        f"`{recipe['model']}`, {', '.join(parts)}, {report['steps']} steps",
+        report["metrics"][case.kind]["AP"],
+        test,
+        reported | {"calibration_error": calibration_error(out, data, split)},
+    )
 
 
 def main() -> None:
@@ -78,9 +119,8 @@ def main() -> None:
             print(
                 f"The targets' times would be {slowness(options.data / 'aquarium', folder):.2f} times as long here.\n"
             )
-        print(
-            "| Data | Time | Last run | Validation AP | Each seed | Test AP | Target |\n|---|---|---|---|---|---|---|"
-        )
+        print("| Data | Time | Last run | Validation AP | Each seed | Test AP | Target ", end="")
+        print("| Precision | Recall | F1 | Count error | Calibration error |\n" + "|---" * 12 + "|")
         for name in options.cases:
             data = places.get(CASES[name][0].data, options.data / CASES[name][0].data)
             if not data.exists():
@@ -90,14 +130,16 @@ def main() -> None:
                 [measure(case, data, seed, options.scale, folder) for case in CASES[name]] for seed in options.seeds
             ]
             for case, results in zip(CASES[name], zip(*rounds, strict=True), strict=True):
-                scores = [score for _, score, _ in results]
-                tests = [test for _, _, test in results if test is not None]
+                scores = [one.validation_ap for one in results]
+                tests = [one.test_ap for one in results if one.test_ap is not None]
                 time = f"{case.minutes * options.scale:.3g}m{', cache full' * case.keeps_cache}"
                 each = ", ".join(f"{score:.3f}" for score in scores)
                 test = f"{statistics.mean(tests):.3f}" if tests else ""
-                cells = case.data, time, results[-1][0], f"{statistics.mean(scores):.3f}", each, test, case.target
-                print("|", " | ".join(cells), "|", flush=True)
+                cells = case.data, time, results[-1].recipe, f"{statistics.mean(scores):.3f}", each, test, case.target
+                means = (statistics.mean(one.reported[key] for one in results) for key in results[0].reported)
+                print("|", " | ".join([*cells, *(f"{mean:.3f}" for mean in means)]), "|", flush=True)
 
 
 if __name__ == "__main__":
+    sys.path.append(str(CHECKOUT / "build" / "python"))
     main()

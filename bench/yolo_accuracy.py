@@ -18,7 +18,7 @@ def yolov6(data: Path, size: int, minutes: float, folder: Path) -> Any:
     recipe = ("--model", "yolov6-n", "--weights", "none", "--size", size, "--time", f"{minutes}m", "--device", "cpu")
     report, _ = run(LANNER, "train", data, "--out", folder / "run", *recipe, "--json")
     print(f"yolov6-n: {report['steps']} steps; its own evaluation gives {report['metrics']['bbox']}", file=sys.stderr)
-    found = ("--out", folder / "found", "--threshold", 0, "--no-pictures", "--json")
+    found = ("--out", folder / "found", "--threshold", 0, "--row-per-class", "--no-pictures", "--json")
     run(LANNER, "predict", folder / "run" / "last.safetensors", data / "images" / "val", *found)
     return json.loads((folder / "found" / "predictions.json").read_text())
 

@@ -24,6 +24,12 @@ def libraries_of(programs: Iterable[Path], prefix: Path) -> set[Path]:
     return {path for path in found if path.is_relative_to(prefix)}
 
 
+def caption_fonts(prefix: Path) -> set[Path]:
+    """One for each script. The Chinese one has the Japanese and the Korean characters too."""
+    noto = {file for file in prefix.glob("fonts/NotoSans*") if not re.search("CJK|UI|Display|Italic|Mono", file.name)}
+    return noto | {prefix / "fonts" / name for name in ("DejaVuSans.ttf", "NotoSansCJKsc-VF.ttf")}
+
+
 def copy_licences(libraries: set[Path], prefix: Path, folder: Path) -> None:
     """Of the packages that they, and the headers, the schema and the script that are compiled in, come from."""
     wanted = {str(file.resolve().relative_to(prefix)) for file in libraries}

@@ -14,7 +14,7 @@ from pathlib import Path
 from _libraries import CHECKOUT, SHARED, copy_licences, libraries_of, output_of
 from _pip_torch import TOOLS, build, tool, torch_from_pypi
 
-MOST_BYTES = 50 * 2**20
+MOST_BYTES = 56 * 2**20
 SCRIPTS = (
     "_gpu_check",
     "_gpu_trials",

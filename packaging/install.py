@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from _libraries import CHECKOUT, libraries_of
+from _libraries import CHECKOUT, caption_fonts, libraries_of
 
 BUILD = CHECKOUT / "build"
 TOOLS = CHECKOUT / ".toolchain" / "build"
@@ -61,6 +61,8 @@ def main(prefix: Path) -> None:
     # ldd lists a library under only the first of the names that it is asked for by.
     libraries = {file.resolve() for file in files}
     for file in files | {name for name in TOOLS.glob("lib/*.so.*") if name.resolve() in libraries}:
+        copy(file, private)
+    for file in caption_fonts(TOOLS):
         copy(file, private)
     for pattern in (*HEADERS, "lib/libfmt.so", "lib/libopencv_core.so"):
         for file in TOOLS.glob(pattern):

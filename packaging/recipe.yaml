@@ -38,8 +38,11 @@ requirements:
     - libwebp-base >=1.4,<2
     - libavif >=1.1,<2
     - openjpeg >=2.5,<3
+    - libheif >=1.17,<2 lgpl*
     - libexif >=0.6.24,<1
     - icu >=73
+    - pango >=1.50,<2
+    - glib >=2.76,<3
     - simdjson >=4.6,<5
     - nlohmann_json >=3.11,<4
     - yaml-cpp >=0.8,<0.9
@@ -69,6 +72,8 @@ requirements:
     - ${{ pin_compatible("onnxruntime-cpp", upper_bound="x.x") }}
     - ${{ pin_compatible("nlohmann_json", upper_bound="x.x.x") }}
     - ffmpeg
+    - font-ttf-noto
+    - font-ttf-noto-cjk
     - mpich >=4.2,<6
     - if: cuda == "12.9"
       then: libcudnn >=9,<9.11

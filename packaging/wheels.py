@@ -9,7 +9,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from _libraries import CHECKOUT, SHARED, copy_licences, libraries_of, output_of
+from _libraries import CHECKOUT, SHARED, caption_fonts, copy_licences, libraries_of, output_of
 from _pip_torch import PLATFORM, TOOLS, Torch, build, tool, torch_from_pypi
 
 PROGRAMS = ("ffmpeg", "ffprobe", "mpiexec", "hydra_pmi_proxy")
@@ -35,6 +35,9 @@ class Bundle:
         for file in self.libraries:
             self.add(file, Path("lib", self.names[file.name]))
         self.add(MPI, Path("lib", MPI.name))
+        (tree / "lanner" / "fonts").mkdir()
+        for file in caption_fonts(TOOLS):
+            shutil.copy(file, tree / "lanner" / "fonts")
 
     def add(self, file: Path, name: Path) -> Path:
         copy = self.tree / "lanner" / name
@@ -90,7 +93,7 @@ def write_wheels(torch: Torch, pythons: list[str], out: Path) -> None:
             info = describe(tree, torch, f"cp{digits}-cp{digits}-{PLATFORM}")
             if bundle is None:
                 bundle = Bundle(tree, built)
-                copy_licences(bundle.libraries | {MPI}, TOOLS, info / "licenses")
+                copy_licences(bundle.libraries | {MPI} | caption_fonts(TOOLS), TOOLS, info / "licenses")
             module = next(built.glob(f"python/lanner/_core.cpython-{digits}-*.so"))
             copy = bundle.add(module, Path(module.name))
             print(output_of("wheel", "pack", "--dest-dir", out, tree))

@@ -1,7 +1,9 @@
 // What Python keeps between calls: a model, a video or a stream that it watches, a tracker and a dataset.
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include "lanner/api/image_inputs.h"
@@ -37,31 +39,33 @@ class LoadedModel {
       const Observer& observer = call.context.observer;
       predictor_ =
           open_predictor(weights_file_of(options.model, observer), options.choices, options.resources, observer);
-      has_budget_ = options.resources.memory_bytes > 0;
+      resources_ = options.resources;
       const ModelDescription& model = predictor_->description();
       (call.context.document = classes_json(model.classes))
           .update({{"name", model.name},
                    {"masks", has_masks(spec_called(model.name, {}).task)},
                    {"threshold", threshold_for(model, {})},
                    {"class_thresholds", thresholds_by_class(model)},
-                   {"pixel_range", {model.pixel_range.low, model.pixel_range.high}}});
+                   {"pixel_range", {model.pixel_range.low, model.pixel_range.high, model.pixel_range.is_measured}}});
     });
   }
 
   /// Each source is a file's name as bytes, or an array.
   std::vector<Annotated> find(const nb::list& sources, const nb::dict& given, nb::handle listener) const {
+    return find_with(sources, checked_options<FindOptions>("predict", values_in(given)), listener);
+  }
+
+  std::vector<Annotated> find_with(const nb::list& sources, FindOptions options, nb::handle listener) const {
     std::vector<ImageFile> images;
     for (const nb::handle source : sources) {
       images.push_back(nb::isinstance<nb::bytes>(source)
                            ? inspect_image(text_in(source))
                            : held_image(picture_in(nb::cast<Array<const uint8_t>>(source))));
     }
-    const OptionValues values = values_in(given);
     std::vector<Annotated> results;
     Call call(listener);
     call.run([&] {
-      auto options = checked_options<FindOptions>("predict", values);
-      options.reduces_jpegs = has_budget_;
+      options.reduces_jpegs = resources_.memory_bytes > 0;
       for (ImageDetections& own : detect_objects(*predictor_, images, options, call.context.observer)) {
         if (own.unreadable) throw Error(*own.unreadable);
         results.push_back({images[results.size()], predictor_->description().pixel_range, std::move(own.objects)});
@@ -71,18 +75,53 @@ class LoadedModel {
   }
 
   const Predictor& predictor() const { return *predictor_; }
+  const Resources& resources() const { return resources_; }
 
  private:
   std::unique_ptr<Predictor> predictor_;
-  bool has_budget_ = false;
+  Resources resources_;
+};
+
+/// The tracks and the crossings, by class index.
+using Counts = std::pair<decltype(TrackCounts::tracks), decltype(TrackCounts::crossings)>;
+
+Counts counts_of(const Tracker& tracker) {
+  const TrackCounts counts = tracker.counts();
+  return {counts.tracks, counts.crossings};
+}
+
+/// Pictures that Python hands over one by one, as a video.
+class FollowedPictures {
+ public:
+  /// `model` must outlive it.
+  FollowedPictures(const LoadedModel& model, const nb::dict& given)
+      : model_(model),
+        options_(checked_options<WatchOptions>("predict", values_in(given))),
+        tracking_(model.predictor().description(), options_.finding, options_.line) {}
+
+  Annotated next(const nb::list& source, int64_t number, nb::handle listener) {
+    Annotated own = model_.find_with(source, tracking_.finding(), listener).at(0);
+    tracking_.follow(own.objects, static_cast<double>(number) / Tracking::pictures_a_second, own.image.size);
+    return own;
+  }
+
+  Counts counts() const { return counts_of(tracking_.tracker()); }
+
+ private:
+  const LoadedModel& model_;
+  WatchOptions options_;
+  Tracking tracking_;
 };
 
 class WatchedSource {
  public:
   /// `model` must outlive it.
-  WatchedSource(const LoadedModel& model, const nb::bytes& source, const nb::dict& given)
-      : watcher_(std::make_unique<Watcher>(model.predictor(), text_in(source),
-                                           checked_options<WatchOptions>("predict", values_in(given)))) {}
+  WatchedSource(const LoadedModel& model, const nb::bytes& source, const nb::dict& given) {
+    auto options = checked_options<WatchOptions>("predict", values_in(given));
+    options.threads = model.resources().threads;
+    options.memory_bytes = model.resources().memory_bytes;
+    watcher_ = std::make_unique<Watcher>(model.predictor(), text_in(source), options);
+  }
 
   std::optional<Annotated> next(nb::handle listener) {
     std::optional<FrameDetections> own;
@@ -96,7 +135,7 @@ class WatchedSource {
                      own->frame.seconds};
   }
 
-  std::map<int, int64_t> counts() const { return watcher_->counts(); }
+  Counts counts() const { return counts_of(*watcher_->tracker()); }
   void close() { watcher_.reset(); }
 
  private:
@@ -129,9 +168,13 @@ class OpenDataset {
   Dataset dataset_;
 };
 
-nb::list images_in(const nb::bytes& folder) {
+nb::list images_in(const nb::bytes& folder, nb::handle listener) {
+  const fs::path name = text_in(folder);
+  std::vector<Input> inputs;
+  Call call(listener);
+  call.run([&] { inputs = images_among({name}, {}, call.context.observer); });
   nb::list files;
-  for (const auto& [file, name] : images_among({text_in(folder)}, {})) files.append(nb::bytes(file.c_str()));
+  for (const Input& input : inputs) files.append(nb::bytes(input.file.c_str()));
   return files;
 }
 
@@ -149,29 +192,29 @@ void bind_models(nb::module_& module) {
       .def("close", &WatchedSource::close);
   nb::class_<Tracker>(module, "Tracker")
       .def("__init__",
-           [](Tracker* own, float threshold, double rate) {
-             new (own) Tracker([threshold](const Instance& one) { return one.score >= threshold; }, rate);
+           [](Tracker* own, const nb::dict& given) {
+             // In the rows that it is given, a track of 1 marks the sure detections.
+             new (own) Tracker([](const Instance& one) { return one.track_id == 1; },
+                               checked_options<WatchOptions>("predict", values_in(given)).line);
            })
-      .def("update", [](Tracker& own, const Array<const double>& rows,
-                        int64_t frame) { return own.update(objects_in(rows), frame); })
-      .def("counts", &Tracker::counts);
-  nb::class_<Tracking>(module, "Tracking")
-      .def("__init__",
-           [](Tracking* own, const LoadedModel& model, const nb::dict& given) {
-             new (own)
-                 Tracking(model.predictor().description(), checked_options<FindOptions>("predict", values_in(given)));
+      .def("update",
+           [](Tracker& own, const Array<const double>& rows, double seconds, int width, int height) {
+             std::vector<std::pair<int, int>> results;
+             for (const auto [id, class_index] : own.update(objects_in(rows), seconds, {width, height}))
+               results.emplace_back(id, class_index);
+             return results;
            })
-      .def_prop_ro("least_score", [](const Tracking& own) { return own.finding().threshold; })
-      .def("update", [](Tracking& own, const Array<const double>& rows,
-                        int64_t frame) { return own.tracker().update(objects_in(rows), frame); })
-      .def("counts", &Tracking::counts);
+      .def("counts", counts_of);
+  nb::class_<FollowedPictures>(module, "Follower")
+      .def(nb::init<const LoadedModel&, const nb::dict&>(), nb::keep_alive<1, 2>())
+      .def("next", &FollowedPictures::next)
+      .def("counts", &FollowedPictures::counts);
   nb::class_<OpenDataset>(module, "Dataset")
       .def(nb::init())
       .def("open", &OpenDataset::open)
       .def("image", &OpenDataset::image);
   module.def("images_in", images_in);
-  module.def("is_moving",
-             [](const nb::bytes& source) { return is_stream_name(text_in(source)) || is_video_name(text_in(source)); });
+  module.def("is_moving", [](const nb::bytes& source) { return has_frames(text_in(source)); });
 }
 
 }  // namespace lanner::python

@@ -20,7 +20,7 @@ namespace {
 
 using Pixels = nb::ndarray<nb::numpy, uint8_t>;
 /// How a file becomes a picture: its orientation, its bands and the range of deep pixels.
-using Reading = std::tuple<uint8_t, std::array<uint8_t, 3>, float, float>;
+using Reading = std::tuple<uint8_t, std::array<uint8_t, 3>, float, float, bool>;
 
 Pixels array_of(const cv::Mat& picture) {
   const auto* kept = new cv::Mat(picture.isContinuous() ? picture : picture.clone());
@@ -60,10 +60,18 @@ void fill_masks(const Annotated& own, const Array<bool>& masks) {
 }
 
 Pixels read_picture(const nb::bytes& file, const Reading& reading) {
-  const auto& [orientation, bands, low, high] = reading;
+  const auto& [orientation, bands, low, high, is_measured] = reading;
   ImageFile image = with_orientation(inspect_image(text_in(file)), orientation);
   image.encoding.bands = bands;
-  return array_of(decode_image(image, {low, high}));
+  return array_of(decode_image(image, {low, high, is_measured}));
+}
+
+/// `samples` is [H, W, 1 to 4] of uint8, uint16 or finite float32.
+Pixels rgb_of(const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& samples, std::tuple<float, float, bool> range) {
+  const int depth = samples.itemsize() == 1 ? CV_8U : samples.itemsize() == 2 ? CV_16U : CV_32F;
+  const cv::Mat given(static_cast<int>(samples.shape(0)), static_cast<int>(samples.shape(1)),
+                      CV_MAKETYPE(depth, static_cast<int>(samples.shape(2))), const_cast<void*>(samples.data()));
+  return array_of(as_rgb(given.clone(), std::make_from_tuple<PixelRange>(range)));
 }
 
 Pixels drawn(const Array<const uint8_t>& pixels, const Array<const double>& rows, const std::vector<std::string>& names,
@@ -113,13 +121,15 @@ void bind_pictures(nb::module_& module) {
       .def_prop_ro("size", [](const Annotated& own) { return std::tuple(own.image.size.width, own.image.size.height); })
       .def_prop_ro("reading",
                    [](const Annotated& own) {
-                     return Reading(own.image.orientation, own.image.encoding.bands, own.range.low, own.range.high);
+                     return Reading(own.image.orientation, own.image.encoding.bands, own.range.low, own.range.high,
+                                    own.range.is_measured);
                    })
       .def_ro("frame", &Annotated::frame)
       .def_ro("seconds", &Annotated::seconds)
       .def("pixels", [](const Annotated& own) { return array_of(*own.image.held); })
       .def("rows", rows_of)
       .def("fill_masks", fill_masks);
+  module.def("rgb_of", rgb_of);
   module.def("read_picture", read_picture);
   module.def("drawn", drawn, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
   module.def("save_picture", save_picture);

@@ -4,7 +4,8 @@ lanner_layer(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads 
 lanner_layer(geometry USES base)
 
 lanner_layer(imaging USES geometry PUBLIC opencv_core PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG ${PNG_LIBRARY}
-             ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${AVIF_LIBRARY} ${OPENJPEG_LIBRARY} ${EXIF_LIBRARY})
+             ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${AVIF_LIBRARY} ${OPENJPEG_LIBRARY} ${EXIF_LIBRARY}
+             ${HEIF_LIBRARY} text_shaping ${CMAKE_DL_LIBS})
 target_include_directories(lanner_imaging SYSTEM PRIVATE ${OPENJPEG_HEADERS})
 set_source_files_properties(lanner/imaging/stretch.cpp lanner/geometry/rle.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
@@ -21,7 +22,7 @@ lanner_layer(ranks USES machine)
 target_include_directories(lanner_ranks SYSTEM PRIVATE ${MPICH_HEADERS})
 target_compile_definitions(lanner_ranks PRIVATE MPICH_SKIP_MPICXX)
 
-lanner_layer(video USES dataset machine)
+lanner_layer(video USES dataset machine PRIVATE opencv_imgproc opencv_imgcodecs)
 
 lanner_layer(report USES metrics PRIVATE OpenSSL::Crypto protobuf::libprotobuf absl::crc32c)
 # By a name of its own, so that the compiler's cache cannot take one Plotly for another.

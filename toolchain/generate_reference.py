@@ -39,7 +39,7 @@ PYTHON_TYPES = {
     "amount": "float | str",
     "path": "PathLike",
     "paths": "PathLike | Sequence[PathLike]",
-    "list": "str | Sequence[int | str]",
+    "list": "str | Sequence[float | str]",
     "names": "PathLike | Sequence[str]",
     "map": "str | Mapping[str, str] | Mapping[int, str]",
     "scores": "float | str | Mapping[str, float]",

@@ -81,6 +81,8 @@ class Detections:
     """The numbers that the dataset's own files give the classes."""
     counts: dict[str, int] | None = field(default=None, kw_only=True)
     """Where objects are tracked: how many tracks each class has had so far."""
+    crossings: dict[str, list[int]] | None = field(default=None, kw_only=True)
+    """With a line: how often each of those classes has crossed it so far, forward and backward."""
     source: Source | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
@@ -105,6 +107,11 @@ class Detections:
         rows = np.arange(len(self))[chosen if isinstance(chosen, slice) or chosen.size else []]
         arrays: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
         return dataclasses.replace(self, names=[self.names[row] for row in rows], **arrays)
+
+    @functools.cached_property
+    def areas(self) -> list[int] | None:
+        """The pixels of each mask."""
+        return None if self.masks is None else [int(np.count_nonzero(mask)) for mask in self.masks]
 
     @functools.cached_property
     def polygons(self) -> list[list[NDArray[np.float32]]] | None:
@@ -147,6 +154,7 @@ class Detections:
                     "score": one.score,
                     "bbox": [x1, y1, x2 - x1, y2 - y1],
                     "track_id": one.track_id,
+                    "area": None if self.areas is None else self.areas[index],
                     "segmentation": None if self.masks is None else _core.rle(self.masks, index),
                 }
                 rows.append({key: value for key, value in row.items() if value is not None})
@@ -166,6 +174,9 @@ class Detections:
         columns |= dict(zip(("x1", "y1", "x2", "y2"), self.boxes.T, strict=True))
         if self.track_ids is not None:
             columns["track_id"] = self.track_ids
+        if self.areas is not None:
+            columns["area"] = self.areas
+        columns |= {name: [getattr(self.source, name, None)] * len(self) for name in ("file", "frame")}
         return importlib.import_module("pandas").DataFrame(columns)
 
     def to_supervision(self) -> Any:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from typing import Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from ._call import Value, listening, turn, values_of
 from ._detections import Detections, Vocabulary
@@ -12,8 +13,11 @@ from ._errors import UsageError
 from ._events import OnProgress
 from ._listener import Listener
 from ._options import LoadOptions, PathLike
-from ._pixels import is_batch, pixels_of
-from ._tracker import tracked
+from ._pixels import Pixels, is_batch, pixels_of
+from ._tracker import Line, with_tracks
+
+if TYPE_CHECKING:
+    from . import _core
 
 _IMAGES_AT_ONCE = 16
 
@@ -24,6 +28,7 @@ class FindOptions(TypedDict, total=False):
     tile: int
     only: Sequence[str] | None
     iou: float | None
+    row_per_class: bool
 
 
 def _values_of(options: Mapping[str, object]) -> dict[str, Value]:
@@ -91,6 +96,7 @@ class Model:
         source: PathLike | int | Iterable[Any],
         *,
         track: bool = False,
+        line: Line | None = None,
         every: int | None = None,
         **options: Unpack[FindOptions],
     ) -> Generator[Detections, None, None]:
@@ -98,24 +104,37 @@ class Model:
 
         `source` is a video file, a camera's number, an RTSP or HTTP address, "-" for standard input, a folder of
         images, or any iterable of pictures. Frames of a live stream are dropped while you or the model are busy,
-        unless `every` is given. With `track`, each object has a track id.
+        unless `every` is given. With `track`, each object has a track id. `line` is x1, y1, x2, y2: it tracks too,
+        and counts the crossings.
         """
         from . import _core
 
+        values = _values_of({**options, "track": track or line is not None, "line": line})
         if isinstance(source, int | str | os.PathLike):
             name = os.fsencode(f"/dev/video{source}" if isinstance(source, int) else source)
-            if _core.is_moving(name):
-                yield from self._watch(name, _values_of({**options, "track": track, "every": every}), track)
+            with turn():
+                is_moving = _core.is_moving(name)
+            if is_moving:
+                yield from self._watch(name, values | _values_of({"every": every}))
                 return
             source = self._pictures_in(source) or [source]
-        yield from self._follow(source, options, 1 if every is None else every, track)
+        if every is not None and every < 1:
+            raise UsageError(f"`every` cannot be {every}: give 1 or more")
+        numbered = itertools.islice(enumerate(source), 0, None, every)
+        if track or line is not None:
+            yield from self._follow(numbered, values)
+        else:
+            yield from (self._find([picture], options)[0] for _, picture in numbered)
 
     def _pictures_in(self, source: Any) -> list[Any] | None:
         """None for a single picture."""
         from . import _core
 
         if isinstance(source, str | os.PathLike):
-            return list(map(os.fsdecode, _core.images_in(os.fsencode(source)))) if os.path.isdir(source) else None
+            if not os.path.isdir(source):
+                return None
+            with listening(progress=False) as listen:
+                return list(map(os.fsdecode, _core.images_in(os.fsencode(source), listen)))
         if isinstance(source, list | tuple):
             # A list of rows of numbers is one picture.
             if source and isinstance(source[0], list | tuple):
@@ -123,15 +142,18 @@ class Model:
             return [one for item in source for one in self._pictures_in(item) or [item]]
         return list(source) if is_batch(source) else None
 
-    def _find(self, pictures: Sequence[Any], options: Mapping[str, object]) -> list[Detections]:
+    def _source_of(self, picture: Any) -> bytes | Pixels:
         from . import _core
 
-        sources = [
-            os.fsencode(one) if isinstance(one, str | os.PathLike) else pixels_of(one, self._deep_range)
-            for one in pictures
-        ]
-        if any(isinstance(one, bytes) and _core.is_moving(one) for one in sources):
-            raise UsageError("`predict` takes still pictures: give a video or a stream to `stream`")
+        if not isinstance(picture, str | os.PathLike):
+            return pixels_of(picture, self._deep_range)
+        with turn():
+            if _core.is_moving(name := os.fsencode(picture)):
+                raise UsageError("`predict` takes still pictures: give a video, a stack or a stream to `stream`")
+        return name
+
+    def _find(self, pictures: Sequence[Any], options: Mapping[str, object]) -> list[Detections]:
+        sources = [self._source_of(one) for one in pictures]
         with listening(progress=False) as listen:
             found = self._model.find(sources, _values_of(options), listen)
             return [
@@ -139,7 +161,12 @@ class Model:
                 for own, source in zip(found, sources, strict=True)
             ]
 
-    def _watch(self, source: bytes, values: dict[str, Value], track: bool) -> Generator[Detections, None, None]:
+    def _tracked(
+        self, found: Detections, own: _core.Annotated, counts: _core.Counts, values: dict[str, Value]
+    ) -> Detections:
+        return with_tracks(found, [int(row[6]) for row in own.rows()], counts, self.classes, "--line" in values)
+
+    def _watch(self, source: bytes, values: dict[str, Value]) -> Generator[Detections, None, None]:
         from . import _core
 
         with turn():
@@ -150,30 +177,23 @@ class Model:
                     if (own := watcher.next(listen)) is None:
                         return
                     found = self._vocabulary.detections(own, own.pixels())
-                if track:
-                    found = tracked(found, [int(row[6]) for row in own.rows()], watcher.counts(), self.classes)
-                yield found
+                yield self._tracked(found, own, watcher.counts(), values) if values["--track"] == b"true" else found
         finally:
             watcher.close()
 
     def _follow(
-        self, pictures: Iterable[Any], options: FindOptions, every: int, track: bool
+        self, numbered: Iterable[tuple[int, Any]], values: dict[str, Value]
     ) -> Generator[Detections, None, None]:
         from . import _core
 
-        if every < 1:
-            raise UsageError(f"`every` cannot be {every}: give 1 or more")
-        tracking = _core.Tracking(self._model, _values_of(options))
-        if track:
-            options = {**options, "threshold": tracking.least_score}
-        for frame, picture in enumerate(pictures):
-            if frame % every == 0:
-                found = self._find([picture], options)[0]
-                yield (
-                    tracked(found, tracking.update(found._rows(), frame), tracking.counts(), self.classes)
-                    if track
-                    else found
-                )
+        with turn():
+            follower = _core.Follower(self._model, values)
+        for number, picture in numbered:
+            source = self._source_of(picture)
+            with listening(progress=False) as listen:
+                own = follower.next([source], number, listen)
+                found = self._vocabulary.detections(own, None if isinstance(source, bytes) else source)
+            yield self._tracked(found, own, follower.counts(), values)
 
 
 def load(model: PathLike, **options: Unpack[LoadOptions]) -> Model:

@@ -45,7 +45,7 @@ class DataOptions(TypedDict, total=False):
     box_format: Literal["xywh", "xyxy", "cxcywh"]
     exif: Literal["apply", "ignore"]
     unlabelled: Literal["background", "skip"]
-    bands: str | Sequence[int | str]
+    bands: str | Sequence[float | str]
     crowd_as_objects: bool
     rescale_labels: bool
     max_discard: float | str
@@ -82,8 +82,8 @@ class TrainOptions(Resources, DataOptions, total=False):
     epochs: float
     steps: int
     time: str
-    lr_steps: str | Sequence[int | str]
-    augment: str | Sequence[int | str]
+    lr_steps: str | Sequence[float | str]
+    augment: str | Sequence[float | str]
     average: Literal["on", "off"]
     norm_group: int
     views: int
@@ -112,9 +112,11 @@ class PredictOptions(Resources, ModelOptions, total=False):
     only: PathLike | Sequence[str]
     iou: float
     max_detections: int
+    row_per_class: bool
     tile: int
     every: int
     track: bool
+    line: str | Sequence[float | str]
     labels: Literal["coco", "yolo", "voc", "labelme"]
     rank: bool
     no_pictures: bool
@@ -127,6 +129,7 @@ class ExportOptions(ModelOptions, total=False):
     canvas: str
     batch: int
     max_detections: int
+    row_per_class: bool
     opset: int
     images: PathLike | Sequence[PathLike]
     data: PathLike

@@ -46,6 +46,7 @@ class PlanReport(Planned):
 class Evaluated(Report):
     metrics: dict[Literal["bbox", "segm"], dict[str, float | None]]
     details: dict[Literal["bbox", "segm"], dict[str, Any]]
+    reported: dict[str, float] | None
 
 
 class EvaluationReport(Evaluated):
@@ -73,6 +74,8 @@ class PredictReport(Report):
     lines: NotRequired[str]
     dropped_frames: NotRequired[int]
     counts: NotRequired[dict[str, int]]
+    crossings: NotRequired[dict[str, list[int]]]
+    brief_tracks: NotRequired[int]
     labels: NotRequired[str]
 
 
@@ -85,6 +88,7 @@ class ExportReport(Report):
     labels: NotRequired[str]
     canvas: NotRequired[list[int]]
     batch: NotRequired[int]
+    max_detections: NotRequired[int]
     precision: str
     opset: int
     milliseconds_per_image: float
@@ -110,4 +114,5 @@ class CompareReport(Report):
     recipe: dict[str, list[str]]
     data: dict[str, list[str]]
     all: dict[str, Any]
+    reported: list[dict[str, float]]
     classes: list[dict[str, Any]]

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "console.h"
+#include "lanner/base/address.h"
 #include "lanner/base/diagnostic.h"
 #include "peer_options.h"
 
@@ -36,7 +37,8 @@ bool is_a_peers_setting(const std::string& word) {
   const std::string see_help = fmt::format("see lanner {} --help", command.name);
   const std::string_view advice = advice_on_peer_option(word);
   if (!word.starts_with('-') && (advice.empty() || word.find('=') == std::string::npos)) {
-    fail(Failure::usage, "extra-argument", fmt::format("lanner {} has no use for \"{}\"", command.name, word),
+    fail(Failure::usage, "extra-argument",
+         fmt::format("lanner {} has no use for \"{}\"", command.name, safe_name(word)),
          "put quotes around a path with spaces, or " + see_help);
   }
   std::vector<std::string> names;
@@ -44,7 +46,7 @@ bool is_a_peers_setting(const std::string& word) {
     if (!is_positional(option)) names.push_back(option.name);
   }
   names.insert(names.end(), {"--json", "--help"});
-  const std::string name = word.substr(0, word.find('='));
+  const std::string name = safe_name(word.substr(0, word.find('=')));
   fail(Failure::usage, "unknown-option", fmt::format("lanner {} has no option {}", command.name, name),
        advice.empty() ? fmt::format("the nearest is {}; {}", nearest_name(name, names), see_help)
                       : fmt::format("{}; {}", advice, see_help));
@@ -71,6 +73,11 @@ OptionValues checked_arguments(const Command& command, OptionValues arguments) {
            fmt::format("see lanner {} --help", command.name));
     }
     if (given == arguments.end()) continue;
+    if (command.name == "predict" && option.name != "PATH" && !scheme_of(text).empty()) {
+      // Any other error would repeat it, with its password.
+      fail(Failure::usage, "bad-value", fmt::format("{} cannot be the address {}", option.name, safe_name(text)),
+           "give a stream after the model, as in `lanner predict RUN ADDRESS --out found`");
+    }
     if (!option.choices.empty() && std::ranges::count(option.choices, text) == 0) {
       fail(Failure::usage, "bad-value", fmt::format("{} cannot be \"{}\"", option.name, text),
            fmt::format("the nearest is {}; the choices are {}", nearest_name(text, option.choices),

@@ -52,15 +52,16 @@ std::string metrics_table(const Metrics& metrics) {
 /// One row for each class. `mistakes` may be null.
 std::string class_table(const Metrics& metrics, const std::vector<std::string>& class_names, const Mistakes* mistakes) {
   std::vector<Row> rows = {{"class", "objects", "AP", "AP50", "AP75"}};
-  if (mistakes != nullptr) rows[0].insert(rows[0].end(), {"threshold", "precision", "recall"});
+  if (mistakes != nullptr) rows[0].insert(rows[0].end(), {"threshold", "precision", "recall", "best threshold"});
   for (size_t i = 0; i < metrics.classes.size(); ++i) {
     const ClassMetrics& own = metrics.classes[i];
     Row& row = rows.emplace_back(Row{class_names.at(i), format_count(own.objects), format_metric(own.ap),
                                      format_metric(own.ap50), format_metric(own.ap75)});
     if (mistakes == nullptr) continue;
     const ClassPoint& point = mistakes->classes.at(i);
-    row.insert(row.end(), {fmt::format("{:.2f}", point.threshold), format_metric(point.precision()),
-                           format_metric(point.recall())});
+    row.insert(row.end(),
+               {fmt::format("{:.2f}", point.threshold), format_metric(point.precision()), format_metric(point.recall()),
+                fmt::format("{:.2f}", point.best_threshold.value_or(point.threshold))});
   }
   return format_table(rows);
 }
@@ -81,6 +82,7 @@ void show(const ResultsReport& report, Context& context) {
   const Evaluation& evaluation = report.evaluation;
   context.document["images"] = report.images;
   context.document["metrics"] = metrics_json(evaluation);
+  context.document["reported"] = reported_json(evaluation);
   context.document["details"] = details_json(evaluation, report.class_names);
   if (!report.files.empty()) context.document["per_image"] = per_image_json(report);
   context.text =
@@ -93,7 +95,9 @@ void show(const ResultsReport& report, Context& context) {
                                             kind == "bbox" && evaluation.mistakes ? &*evaluation.mistakes : nullptr),
                                 metrics_table(*metrics));
   }
-  if (const auto& mistakes = evaluation.mistakes; mistakes && mistakes->threshold) {
+  if (const Json reported = reported_json(evaluation); !reported.is_null()) {
+    context.text += fmt::format("\nwhat predict reports: {}\n", reported_text(reported));
+  } else if (const auto& mistakes = evaluation.mistakes; mistakes && mistakes->threshold) {
     context.text += fmt::format(
         "\nthe common score threshold is {:.2f}; with each class at its own, precision is {:.3f} and recall {:.3f}\n",
         *mistakes->threshold, mistakes->precision(), mistakes->recall());
@@ -124,6 +128,23 @@ void run_eval(const OptionValues& arguments, Context& context) {
     context.text += fmt::format("results: {}\n", printable(file.native()));
 }
 
+void show_counts(const PredictReport& report, bool with_line, Context& context) {
+  TrackCounts counts = report.counts;
+  context.document.update(counts_json(counts, report.class_names, with_line));
+  context.document["brief_tracks"] = counts.brief_tracks;
+  std::vector<Row> rows{{"class", "tracks"}};
+  if (with_line) rows[0].insert(rows[0].end(), {"crossed forward", "backward"});
+  for (const auto& [index, count] : counts.tracks) {
+    Row& row = rows.emplace_back(Row{report.class_names.at(index), format_count(count)});
+    if (with_line)
+      row.insert(row.end(), {format_count(counts.crossings[index][0]), format_count(counts.crossings[index][1])});
+  }
+  context.text += "\n" + format_table(rows);
+  if (counts.brief_tracks > 0)
+    context.text +=
+        fmt::format("not counted: {}, too seldom seen to be sure of\n", count_of(counts.brief_tracks, "track"));
+}
+
 void run_predict(const OptionValues& arguments, Context& context) {
   const auto options = options_from<PredictOptions>(arguments);
   const PredictReport report = predict(options, context.observer);
@@ -138,7 +159,8 @@ void run_predict(const OptionValues& arguments, Context& context) {
   const std::string thresholds = most - least < 0.005
                                      ? fmt::format("a threshold of {:.2f}", least)
                                      : fmt::format("thresholds of {:.2f} to {:.2f} by class", least, most);
-  context.text = fmt::format("{} in {}, at {}: {}{}\n{:.1f} ms an image\n", count_of(report.detections, "object"),
+  context.text = fmt::format("{} in {}, at {}: {}{}\n{:.1f} ms an image\n",
+                             count_of(report.detections, options.tracks() ? "row" : "object"),
                              count_of(report.images, "image"), thresholds, report.predictions_file.string(),
                              options.draw ? ", with the pictures beside it" : "", 1000 * report.image_seconds);
   if (!report.lines_file.empty()) {
@@ -149,14 +171,7 @@ void run_predict(const OptionValues& arguments, Context& context) {
     context.text +=
         fmt::format("dropped {} to stay live; --every 1 looks at all\n", count_of(report.dropped_frames, "frame"));
   }
-  if (options.track) {
-    context.document["counts"] = Json::object_t(report.track_counts.begin(), report.track_counts.end());
-    std::vector<Row> rows{{"class", "tracks"}};
-    for (const auto& [name, count] : report.track_counts) {
-      if (count > 0) rows.push_back({name, format_count(count)});
-    }
-    context.text += "\n" + format_table(rows);
-  }
+  if (options.tracks()) show_counts(report, options.line.has_value(), context);
   if (!report.ranking_file.empty()) {
     context.document["to_label"] = report.ranking_file.string();
     context.text += fmt::format("label these first; {} has them all:\n", printable(report.ranking_file.native()));
@@ -213,6 +228,10 @@ void run_export(const OptionValues& arguments, Context& context) {
     context.text += fmt::format(", {} wide and {} high", canvas.width, canvas.height);
     context.document["batch"] = report.form.batch;
     if (report.form.batch > 1) context.text += fmt::format(", {} images at once", report.form.batch);
+  }
+  if (report.most_detections > 0) {
+    context.document["max_detections"] = report.most_detections;
+    context.text += fmt::format(", up to {} an image", count_of(report.most_detections, "object"));
   }
   if (!report.labels_file.empty()) {
     context.document["labels"] = report.labels_file.string();

@@ -14,6 +14,7 @@ constexpr auto peer_options = std::to_array<std::pair<std::string_view, std::str
      "the least score is --threshold, on predict and eval"},
     {" iou iou-thres nms-thr nms-threshold ",
      "the overlap for suppression is --iou, on predict; eval uses the model's own"},
+    {" agnostic-nms agnostic ", "predict gives one row for each object already, and --row-per-class undoes that"},
     {" half amp fp16 ", "half precision is --precision fp16"},
     {" int8 ", "that is export --precision int8"},
     {" batch-size bs total-batch-size ", "the images for each update are --batch"},

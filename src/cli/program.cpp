@@ -13,6 +13,7 @@
 #include "caller.h"
 #include "command.h"
 #include "console.h"
+#include "lanner/base/address.h"
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
 #include "lanner/machine/probe.h"
@@ -183,7 +184,7 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   }
   if (command.supervised) return run_supervised(command, arguments, report);
   if (command.runs_until_stopped != nullptr && command.runs_until_stopped(arguments))
-    report.signalled = catch_stop_signals();
+    report.signalled = catch_stop_signals(true);
   command.run(arguments, context);
   return report.succeed();
 }
@@ -214,7 +215,7 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
     if (command.name == name) return command;
     names.push_back(command.name);
   }
-  fail(Failure::usage, "unknown-command", fmt::format("there is no command \"{}\"", name),
+  fail(Failure::usage, "unknown-command", fmt::format("there is no command \"{}\"", safe_name(name)),
        fmt::format("the nearest is {}; lanner --help lists them all", nearest_name(name, names)));
 }
 

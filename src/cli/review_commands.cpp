@@ -38,8 +38,9 @@ void run_audit(const OptionValues& arguments, Context& context) {
 void run_compare(const OptionValues& arguments, Context& context) {
   const auto options = options_from<CompareOptions>(arguments);
   const CompareReport report = compare(options, context.observer);
-  context.document = {{"runs", report.runs},      {"images", report.images}, {"kind", report.kind},
-                      {"recipe", Json::object()}, {"data", Json::object()},  {"classes", Json::array()}};
+  context.document = {{"runs", report.runs},        {"images", report.images}, {"kind", report.kind},
+                      {"recipe", Json::object()},   {"data", Json::object()},  {"classes", Json::array()},
+                      {"reported", report.reported}};
   std::vector<Row> differences{report.runs};
   differences[0].emplace(differences[0].begin(), "what differs");
   for (const auto& [key, rows] : {std::pair{"recipe", report.recipe}, {"data", report.data}}) {
@@ -62,10 +63,11 @@ void run_compare(const OptionValues& arguments, Context& context) {
     entry["name"] = report.class_names[index];
     context.document["classes"].push_back(std::move(entry));
   }
-  context.text = fmt::format(
-      "{}\n{} AP on the same {}\n{}",
-      differences.size() > 1 ? format_table(differences, "l") : "the recipes and the data are the same\n",
-      report.kind == "segm" ? "mask" : "box", count_of(report.images, "image"), format_table(report.ap_rows()));
+  context.text =
+      fmt::format("{}\n{} AP on the same {}\n{}\nwhat predict reports there\n{}",
+                  differences.size() > 1 ? format_table(differences, "l") : "the recipes and the data are the same\n",
+                  report.kind == "segm" ? "mask" : "box", count_of(report.images, "image"),
+                  format_table(report.ap_rows()), format_table(report.reported_rows()));
   if (!options.out.empty()) context.text += fmt::format("\npage: {}\n", printable(options.out.native()));
 }
 

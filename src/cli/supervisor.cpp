@@ -106,7 +106,7 @@ volatile std::sig_atomic_t launcher = 0;
 
 }  // namespace
 
-std::function<bool()> catch_stop_signals() {
+std::function<bool()> catch_stop_signals(bool with_hang_up) {
   void* page = ::mmap(nullptr, sizeof(std::atomic<bool>), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) throw std::bad_alloc();
   stop_flag = new (page) std::atomic<bool>(false);
@@ -114,6 +114,8 @@ std::function<bool()> catch_stop_signals() {
   action.sa_handler = [](int) { stop_flag->store(true); };
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) ::sigaction(signal, &action, nullptr);
+  // Under nohup it is ignored, and must stay so.
+  if (with_hang_up && std::signal(SIGHUP, SIG_IGN) != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);
   return [] { return stop_flag->load(); };
 }
 

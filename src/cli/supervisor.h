@@ -20,7 +20,8 @@ struct Attempt {
 };
 
 /// From now on SIGINT, SIGTERM and SIGUSR1 only ask to stop. Gives a function that tells whether one has.
-std::function<bool()> catch_stop_signals();
+/// `with_hang_up` adds SIGHUP.
+std::function<bool()> catch_stop_signals(bool with_hang_up = false);
 
 /// Runs `work` in a child process and gives its exit code. A child that is killed, crashes or loses its device is
 /// replaced, `most_restarts` times at most; after that this throws. So does the first death of a rank, which

@@ -6,6 +6,7 @@
 #include "lanner/api/options.h"
 #include "lanner/api/plan.h"
 #include "lanner/base/units.h"
+#include "lanner/metrics/summary.h"
 #include "lanner/ranks/team.h"
 
 namespace lanner::cli {
@@ -68,6 +69,8 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
     context.text += fmt::format("best {} AP {:.3f}, AP50 {:.3f} on val\n", kind, figures["AP"].get<double>(),
                                 figures["AP50"].get<double>());
   }
+  if (!report.reported.is_null())
+    context.text += fmt::format("what predict reports there: {}\n", reported_text(report.reported));
   context.text += classes_text(report.details);
   if (!report.recoveries.empty()) {
     context.text +=

@@ -184,8 +184,8 @@ def test_extra_bands_must_be_chosen(lanner, tmp_path):
 
 
 def test_a_missing_codec_is_named(lanner, root):
-    put(root / "images/val/val0.jpg", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
-    assert "HEIC" in check(lanner, root, expect=1).diagnostic("missing-codec")["message"]
+    put(root / "images/val/val0.jpg", b"\0\0\0\x0cJXL \r\n\x87\n")
+    assert "JPEG XL" in check(lanner, root, expect=1).diagnostic("missing-codec")["message"]
 
 
 @pytest.mark.parametrize(("side", "reason"), [(30_000, "GiB to decode"), (100_000, "pixels")])

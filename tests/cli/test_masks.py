@@ -27,8 +27,7 @@ def test_it_learns_masks(trained):
 def test_pycocotools_scores_its_predictions_as_eval_does(trained):
     lanner, _ = trained
     lanner("convert", "data", "--to", "coco", "--out", "coco")
-    # With a budget it reduces JPEGs while it decodes them, as `eval` does.
-    lanner("predict", "run", "coco/val", "--out", "all", "--threshold", 0, "--no-pictures", "--memory", "2GiB")
+    lanner("predict", "run", "coco/val", "--out", "all", "--threshold", 0, "--no-pictures", "--row-per-class")
     truth = json.loads((lanner.folder / "coco/annotations/instances_val.json").read_text())
     ids = {image["file_name"]: image["id"] for image in truth["images"]}
     results = [

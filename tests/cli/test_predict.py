@@ -44,7 +44,7 @@ def test_a_videos_frames_give_what_its_images_give(lanner, trained, tmp_path):
 
     drawn = tmp_path / "found" / "-a: $(b).mp4"
     before = drawn.read_bytes()
-    options = ("--every", 4, "--labels", "coco", "--threshold", 0.05)
+    options = ("--every", 4, "--labels", "coco", "--threshold", 0)
     assert lanner.json("predict", run, drawn, "--out", "found", *options)["images"] == 2
     assert drawn.read_bytes() == before
     assert lanner.json("check", "found/labelled")["splits"]["train"]["images"] == 2
@@ -55,7 +55,7 @@ def test_a_damaged_video_is_named_and_holds_up_nothing_else(lanner, trained, tmp
     run, images = trained
     (tmp_path / "text.mp4").write_text("no video")
     result = lanner("predict", run, "text.mp4", "absent.mov", images / "0.jpg", "--out", "found", "--json", expect=1)
-    assert result.codes == ["damaged-video", "unreadable-file"]
+    assert result.codes == ["unreadable-file", "damaged-video"]
     lanner("predict", run, "text.mp4", "--out", "found", expect=1)
     assert rows_in(tmp_path / "found")
     write_video(images, tmp_path / "cut.mkv", "-c:v", "mjpeg")

@@ -90,7 +90,7 @@ def test_what_is_no_picture_is_refused(model, tmp_path):
     with pytest.raises(package.UsageError, match="normalised"):
         model.predict(torch.randn(3, 64, 64))
     with pytest.raises(package.UsageError, match="stream"):
-        model.predict("drive.mp4")
+        model.predict("rtsp://camera/live")
     with pytest.raises(package.UsageError, match="--threshold"):
         model.predict(np.zeros((9, 9), np.uint8), conf=0.3)
     with pytest.raises(package.RefusedError, match=r"absent\.jpg"):

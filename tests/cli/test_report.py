@@ -100,7 +100,8 @@ def test_predict_and_exported_files_use_the_suggested_threshold(hostile):
         found = lanner.json("predict", model, "data/val/images", "--out", "found")
         assert found["threshold"] == mistakes["threshold"]
     assert found["detections"] == round(mistakes["hit"] / mistakes["precision"])
-    assert lanner.json("predict", "<u>run/last.safetensors", "data/val/images", "--out", "found")["threshold"] == 0.5
+    checkpoint = max((lanner.folder / "<u>run" / "checkpoints").iterdir())
+    assert lanner.json("predict", checkpoint, "data/val/images", "--out", "found")["threshold"] == 0.5
 
 
 def test_check_and_eval_write_their_parts(hostile, evaluate, tmp_path):

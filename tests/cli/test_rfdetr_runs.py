@@ -7,6 +7,7 @@ import onnx
 import pytest
 import torch
 from blobs import QUICK, write_blobs
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import lanner as package
@@ -31,7 +32,12 @@ def found_by(lanner, model, *options):
 
 @pytest.fixture(scope="module")
 def own_detections(trained):
-    found = found_by(trained[0], "run")
+    """With the network's own scores, which are all that another trainer's file has."""
+    file = trained[0].folder / "run/best.safetensors"
+    model = json.loads(safe_open(file, "pt").metadata()["lanner_model"]) | {"calibration": []}
+    metadata = {"format_version": "1", "lanner_model": json.dumps(model)}
+    save_file(load_file(file), trained[0].folder / "bare.safetensors", metadata)
+    found = found_by(trained[0], "bare.safetensors")
     assert {name for name, _, _ in found} == {"red", "green"}
     return found
 
@@ -169,7 +175,9 @@ def test_more_objects_than_queries(lanner):
 def test_exported_files_find_what_the_model_does(trained):
     lanner, _ = trained
     for profile in "standard", "epd":
-        verification = lanner.json("export", "run", "--out", f"{profile}.onnx", "--profile", profile)["verification"]
+        verification = lanner.json(
+            "export", "run", "--out", f"{profile}.onnx", "--profile", profile, "--row-per-class"
+        )["verification"]
         assert verification["detections"] > verification["unmatched"] == 0
         onnx.checker.check_model(lanner.folder / f"{profile}.onnx", full_check=True)
     assert onnx.load(lanner.folder / "standard.onnx").opset_import[0].version == 11

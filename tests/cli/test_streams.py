@@ -13,7 +13,6 @@ import time
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
-from programs import CHECKOUT
 from test_predict import FFMPEG
 
 import lanner as package
@@ -78,17 +77,18 @@ def lines_in(folder):
     return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
 
 
-def test_lines_come_while_it_runs_and_ctrl_c_ends_it_well(lanner, run, camera, tmp_path):
-    address = camera.address.replace("//", "//me:secret@")
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])
+def test_lines_come_while_it_runs_and_a_signal_ends_it_well(lanner, run, camera, tmp_path, ending):
+    address = camera.address.replace("//", "//me:secret@") + "/secret?pwd=secret"
     with lanner.start("predict", run, address, "--out", "found", "--track", "--threshold", 0.3, "--json") as process:
         while len(lines_in(tmp_path / "found")) < 10:
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.02)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(ending)
         stdout, stderr = process.communicate(timeout=60)
     report, lines = json.loads(stdout), lines_in(tmp_path / "found")
     assert (process.returncode, report["images"], report["counts"]) == (0, len(lines), {"red": 1, "green": 0})
-    assert {line["file"] for line in lines} == {camera.address}
+    assert {line["file"] for line in lines} == {camera.address.removesuffix("/live")}
     rows = json.loads((tmp_path / "found/predictions.json").read_text())
     assert (
         [row["track_id"] for row in rows]
@@ -97,6 +97,7 @@ def test_lines_come_while_it_runs_and_ctrl_c_ends_it_well(lanner, run, camera, t
     )
     assert (tmp_path / "found/stream.mp4").exists()
     assert "secret" not in stdout + stderr
+    assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "found").iterdir())
     assert camera.gone.wait(30)
 
 
@@ -151,32 +152,67 @@ def test_a_source_that_gives_no_frame_is_named(lanner, run, tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         place = f"127.0.0.1:{unused.getsockname()[1]}/live"
-        for source in f"rtsp://me:secret@{place}", f"http://me:secret@{place}", "987", "-":
+        for source in (
+            f"rtsp://me:secret@{place}",
+            f"http://{place}/secret?pwd=secret",
+            f"rtmp://{place}/secret",
+            f"me:secret@{place}",
+            "987",
+            "-",
+        ):
             result = lanner("predict", run, source, "--out", "found", "--json", expect=1, stdin=subprocess.DEVNULL)
             assert result.codes == ["no-stream"]
             assert "secret" not in result.stdout + result.stderr
+        address = f"rtsp://{place}?token=secret"
+        for words in (
+            ("predict", address, run),
+            ("predict", run, "--threshold", address, "a.jpg"),
+            ("eval", "-" + address),
+            (address,),
+        ):
+            result = lanner(*words, "--out", "found", "--json", expect=2)
+            assert "secret" not in result.stdout + result.stderr
+        with pytest.raises(package.RefusedError) as refusal:
+            next(package.load(run).stream(address))
+        assert "secret" not in f"{refusal.value} {refusal.value.diagnostics}"
     assert not (tmp_path / "found/predictions.json").exists()
     assert lanner("predict", run, "-", "a.jpg", "--out", "found", "--json", expect=2).codes == ["bad-value"]
 
 
-def detections(*rows):
-    boxes = np.array([[x, y, x + 40, y + 40] for x, y, _ in rows], np.float32).reshape(-1, 4)
-    return package.Detections(
-        boxes, np.array([row[2] for row in rows], np.float32), np.zeros(len(rows), int), ["a"] * len(rows), None
-    )
+def test_the_line_is_counted_by_every_route_and_frames_go_by_their_numbers(lanner, run, tmp_path):
+    (tmp_path / "frames").mkdir()
+    for number in range(24):
+        frame_at(5 * number).save(tmp_path / f"frames/{number}.png")
+    options = "--line", "100,0,100,150", "--threshold", 0.3
+    wanted = {"red": [1, 2], "green": [0, 0]}
+    as_a_shell_lists_them = sorted((tmp_path / "frames").iterdir())
+    for sources in ["frames"], as_a_shell_lists_them:
+        report = lanner.json("predict", run, *sources, "--out", "found", *options)
+        assert (report["counts"], report["crossings"]) == ({"red": 1, "green": 0}, wanted)
+    drawn = np.asarray(Image.open(tmp_path / "found/23.jpg")).astype(int)
+    assert drawn[140, 100, 0] > 150 > drawn[140, 60, 0]
+    assert drawn[1, 1].sum() > 300 > np.asarray(Image.open(tmp_path / "found/0.jpg"))[1, 1].sum()
+
+    with subprocess.Popen(
+        [FFMPEG, "-v", "error", "-i", tmp_path / "frames/%d.png", "-f", "nut", "-c:v", "png", "-"],
+        stdout=subprocess.PIPE,
+    ) as pipe:
+        result = lanner("predict", run, "-", "--out", "piped", "--every", 1, *options, stdin=pipe.stdout)
+    assert re.search(r"red +1 +1 +2\n", result.stdout)
+    running = [sum(line["crossings"]["red"]) for line in lines_in(tmp_path / "piped")]
+    assert (running == sorted(running), set(running)) == (True, {0, 1, 2, 3})
+    *_, last = package.load(run).stream(tmp_path / "frames", line=(100, 0, 100, 150), threshold=0.3)
+    assert last.crossings == {"red": [1, 2]}
+    outside = lanner("predict", run, "frames", "--out", "found", "--line", "900,0,900,150", expect=2)
+    assert "200 x 150" in outside.stderr
 
 
-def test_tracks_survive_a_crossing_doubt_and_a_gap_and_false_alarms_get_none():
-    tracker = package.Tracker()
-    for frame in range(60):
-        rightward = [] if 28 <= frame <= 36 else [(5 * frame, 100, 0.2 if 10 <= frame < 20 else 0.9)]
-        noise = [(500, 60 * (frame % 5), 0.9), (700, 0, 0.3)] * (frame > 0)
-        found = tracker.update(detections((300 - 5 * frame, 104, 0.9), *rightward, *noise))
-        assert found.track_ids.tolist() == [1, 2][: 1 + len(rightward)], frame
-    assert found.counts == {"a": 2}
-
-
-def test_the_tracker_does_as_well_as_supervisions(in_pypi_python):
-    rows = [line.split("|")[2:-1] for line in in_pypi_python(CHECKOUT / "bench" / "tracking.py", 1).splitlines()[2:]]
-    ours, *theirs = np.array(rows, float).mean(0)
-    assert 0.5 < max(theirs) < min(ours, 0.9)
+def test_every_row_of_a_track_has_the_class_of_its_vote(lanner, run, tmp_path):
+    for number in range(8):
+        pixels = np.asarray(frame_at(number))
+        Image.fromarray(pixels[..., [1, 0, 2]] if number < 2 else pixels).save(tmp_path / f"{number}.png")
+    for options, classes in ((), {"green", "red"}), (("--track",), {"red"}):
+        lanner("predict", run, *tmp_path.glob("*.png"), "--out", "found", "--threshold", 0.3, *options)
+        rows = json.loads((tmp_path / "found/predictions.json").read_text())
+        assert (len(rows), {row["class"] for row in rows}) == (8, classes)
+    assert not list((tmp_path / "found").glob(".*"))

@@ -47,7 +47,7 @@ def test_the_run_folder(demo):
     rates = [float(row["lr"]) for row in rows if row["lr"]]
     assert rates[0] < max(rates) / 10 > rates[-1]
     with safe_open(run / "best.safetensors", "pt") as weights:
-        assert weights.metadata()["format_version"] == "1"
+        assert weights.metadata()["format_version"] == "3"
 
 
 def test_a_weights_file_alone_gives_the_runs_figures(lanner, demo):

@@ -94,7 +94,7 @@ void put_losses(Exchange& files, const std::vector<LossTerm>& terms, int64_t ima
 }
 
 void put_masks(Exchange& files, const Detections& found, int64_t image, Size size) {
-  const Tensor given = download(found.masks.maps(image, 0, found.counts[image].item<int64_t>()));
+  const Tensor given = download(found.masks.maps(image, rows_from(0, found.counts[image].item<int64_t>())));
   const Tensor maps = found.masks.are_logits ? given + 0.5 : given;
   const Size cells{static_cast<int>(maps.size(2)), static_cast<int>(maps.size(1))};
   const Tensor pasted = at::empty({maps.size(0), size.height, size.width}, at::kByte);

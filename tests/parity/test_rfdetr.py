@@ -183,7 +183,8 @@ def test_predict_finds_what_the_packages_does_in_its_checkpoint(tmp_path, model,
     photos = upstream.sample_images(tmp_path)
     for photo in photos:
         Image.open(photo).resize((side, side)).save(photo)
-    report = upstream.lanner("predict", tmp_path / "best.pth", *photos, "--out", tmp_path / "found", "--threshold", 0)
+    as_theirs = "--threshold", 0, "--row-per-class", "--max-detections", 300
+    report = upstream.lanner("predict", tmp_path / "best.pth", *photos, "--out", tmp_path / "found", *as_theirs)
     assert f"is a {model} from rfdetr, and runs at size {side}," in report["diagnostics"][0]["message"]
     found = json.loads((tmp_path / "found/predictions.json").read_text())
     package = _rfdetr.predictor(model, tmp_path / "best.pth", len(NAMES), resolution=side)

@@ -62,7 +62,8 @@ def assert_same_detections(weights, theirs, *options, resized_share=0.7, least_m
     Resizers round differently, and random weights magnify that, so only an image that keeps its size agrees closely.
     """
     out = weights.parent / "found"
-    report = lanner("predict", weights, *theirs, "--out", out, "--threshold", 0, "--no-pictures", *options)
+    as_theirs = "--threshold", 0, "--row-per-class", "--max-detections", max(len(own[1]) for own in theirs.values())
+    report = lanner("predict", weights, *theirs, "--out", out, *as_theirs, "--no-pictures", *options)
     found = json.loads((out / "predictions.json").read_text())
     for image, (boxes, scores, ids, masks) in theirs.items():
         own = [one for one in found if one["file"] == str(image)]

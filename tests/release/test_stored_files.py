@@ -42,9 +42,9 @@ def test_both_versions_of_the_weights_are_covered(release):
 
 def test_weights_give_the_same_figures_and_predictions(stored):
     assert stored.figures["eval"]["details"]["bbox"]["detections"] > 0
-    assert_same_report(TODAY(stored.folder, "eval", "whole", *DATA), stored.figures["eval"])
     # With a budget, JPEGs are reduced while they are decoded, as that release always did.
-    options = ("--out", "again", "--threshold", 0.1, "--memory", "2GiB")
+    assert_same_report(TODAY(stored.folder, "eval", "whole", *DATA, "--memory", "2GiB"), stored.figures["eval"])
+    options = ("--out", "again", "--threshold", 0.1, "--memory", "2GiB", "--row-per-class")
     report = TODAY(stored.folder, "predict", "whole", "data/train/images", *options)
     assert_same_report(report, stored.figures["predict"])
     today, released = (json.loads((stored.folder / out / "predictions.json").read_text()) for out in ("again", "found"))
@@ -89,7 +89,8 @@ def test_a_stored_recipe_trains_the_same_weights(stored):
 
 def test_old_and_new_exports_give_the_same_figures(stored):
     for profile in profiles_of(stored.model):
-        report = TODAY(stored.folder, "export", "whole", "--out", "whole/new.onnx", *PROFILES[profile])
+        options = ("--out", "whole/new.onnx", "--row-per-class", *PROFILES[profile])
+        report = TODAY(stored.folder, "export", "whole", *options)
         assert_same_report(report, stored.figures[f"export {profile}"])
         for file in f"whole/{profile}.onnx", "whole/new.onnx":
             assert_same_report(TODAY(stored.folder, "eval", file, *DATA), stored.figures[f"eval {profile}"])

@@ -9,6 +9,7 @@
 #include "lanner/export/recorder.h"
 #include "lanner/export/session.h"
 #include "lanner/export/verification.h"
+#include "lanner/inference/calibrated.h"
 #include "lanner/inference/detection.h"
 #include "lanner/models/detector.h"
 #include "lanner/models/weights/weights.h"
@@ -78,11 +79,11 @@ TEST(Verification, NoticesOtherBoxesScoresOrMasks) {
   tensor("box_predictor.cls_score.weight").mul_(30);
   const ExportedModel file(export_onnx(*model, description, {}), "model.onnx", 1);
   EXPECT_TRUE(file.description().conventions == conventions);
-  EXPECT_EQ(verify_export(file, *model, {}, {}).unmatched, 0);
+  EXPECT_EQ(verify_export(file, *model, description, {}, {}).unmatched, 0);
   for (const Tensor& changed : {tensor("box_predictor.bbox_pred.bias"), tensor("box_predictor.cls_score.bias")[0],
                                 tensor("mask_predictor.mask_fcn_logits.bias")}) {
     changed.add_(1);
-    EXPECT_FALSE(verify_export(file, *model, {}, {}).holds());
+    EXPECT_FALSE(verify_export(file, *model, description, {}, {}).holds());
     changed.sub_(1);
   }
 }
@@ -112,6 +113,66 @@ class BrightSpot final : public Detector {
  private:
   Parameters store_;
 };
+
+/// Gives the same rows for any image.
+class GivenRows final : public Detector {
+ public:
+  explicit GivenRows(const std::vector<Instance>& found) {
+    std::vector<float> values;
+    for (const auto& one : found)
+      values.insert(values.end(),
+                    {one.box.x1, one.box.y1, one.box.x2, one.box.y2, one.score, static_cast<float>(one.class_index)});
+    rows_ = upload(values, at::kCPU, {1, -1, 6});
+  }
+
+  Parameters& parameters() override { return store_; }
+  std::unique_ptr<Targets> make_targets(const Scene& /*scene*/) const override { return nullptr; }
+  std::vector<LossTerm> loss(const ImageBatch&, std::span<const Targets* const>, const Execution&) const override {
+    return {};
+  }
+  Detections detect(const ImageBatch& images, const Execution& /*execution*/) const override {
+    const Tensor rows = rows_ + images.extents.sum(1) * 0;
+    return {rows.narrow(2, 0, 4), rows.select(2, 4), rows.select(2, 5).to(at::kLong), rows.select(2, 4).gt(0).sum(1)};
+  }
+
+ private:
+  Parameters store_;
+  Tensor rows_;
+};
+
+TEST(ReportedRows, AreTheSameInAFileAsOnTheHost) {
+  const ImageFile image = held_image(cv::Mat(128, 128, CV_8UC3, cv::Scalar::all(0)));
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    Random random(seed, 0, "rows");
+    const auto draw = [&](double low, double high) { return static_cast<float>(random.uniform(low, high)); };
+    std::vector<Instance> found;
+    for (int i = 0; i < 150; ++i) {
+      const float x = 30 * std::floor(draw(0, 4));
+      const float y = 30 * std::floor(draw(0, 4));
+      found.push_back({.class_index = static_cast<int>(random.below(4)),
+                       .box = {x + draw(0, 6), y + draw(0, 6), x + draw(20, 26), y + draw(20, 26)},
+                       .score = 0.99F - 0.006F * static_cast<float>(i)});
+    }
+    const ModelDescription description{.name = "rows",
+                                       .classes = {{"a"}, {"b"}, {"c"}, {"d"}},
+                                       .size = {128, 128},
+                                       .task = seed % 2 == 0 ? Task::boxes : Task::masks,
+                                       .calibration = {{2, -1}, {1, 0.5}, {3, 0}, {0.5, -2}},
+                                       .stacked_classes = seed < 2 ? ClassPairs() : ClassPairs{{0, 2}, {3, 3}}};
+    const ExportForm form{.profile = seed < 4 ? Profile::standard : Profile::fixed, .canvas = {128, 128}};
+    const ExportedModel file(export_onnx(GivenRows(found), description, form), "model.onnx", 1);
+    keep_rows(found, row_rule(description));
+    calibrate(found, description.calibration);
+    ASSERT_LT(found.size(), 140);
+    std::vector<Instance> own;
+    file.detect_each(std::array{&image}, {}, {}, [&](size_t, std::vector<Instance> rows) { own = std::move(rows); });
+    ASSERT_EQ(own.size(), found.size()) << seed;
+    for (size_t i = 0; i < own.size(); ++i) {
+      EXPECT_EQ(own[i].class_index, found[i].class_index);
+      EXPECT_NEAR(own[i].score, found[i].score, 1e-5);
+    }
+  }
+}
 
 TEST(Sizing, AFamilysStretchAndMultipleHoldInTheLoaderAndInAnExport) {
   cv::Mat picture(50, 140, CV_8UC3, cv::Scalar::all(0));

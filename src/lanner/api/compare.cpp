@@ -138,6 +138,8 @@ void write_comparison(const fs::path& file, const CompareReport& compared, const
                   "It does not cover the luck of another seed.",
                   compared.kind == "segm" ? "Mask" : "Box", count_of(compared.images, "image"), bootstrap_draws));
   page.table(page_table(compared.ap_rows()));
+  page.heading("What predict reports");
+  page.table(page_table(compared.reported_rows()));
   for (auto [title, rows] : {std::pair{"Recipe", compared.recipe}, {"Data", compared.data}}) {
     page.section(title);
     if (rows.empty()) page.paragraph("Nothing differs.");
@@ -185,6 +187,15 @@ TextTable CompareReport::ap_rows() const {
   return rows;
 }
 
+TextTable CompareReport::reported_rows() const {
+  TextTable rows{{"run", "precision", "recall", "F1", "count error"}};
+  for (size_t run = 0; run < runs.size(); ++run) {
+    auto& row = rows.emplace_back(std::vector{runs[run]});
+    for (const Json& figure : reported.at(run)) row.push_back(format_metric(figure.get<double>()));
+  }
+  return rows;
+}
+
 CompareReport compare(const CompareOptions& options, const Observer& listener) {
   if (options.runs.size() < 2)
     fail(Failure::usage, "missing-argument", "compare takes two runs or more",
@@ -214,10 +225,13 @@ CompareReport compare(const CompareOptions& options, const Observer& listener) {
   ResampledAps first;
   for (const ComparedRun& run : runs) {
     const auto model = open_predictor(run.weights, {}, options.resources, observer);
-    const Tally tally = tally_of(TiledPredictor(*model, model->description().tile),
-                                 classes_against(model->description(), data.dataset, observer), data.split,
+    ModelDescription description = model->description();
+    description.classes = classes_against(description, data.dataset, observer);
+    const Tally tally = tally_of(TiledPredictor(*model, description.tile), description.classes, data.split,
                                  data.dataset.classes, observer);
-    const Metrics metrics = tally.evaluation().main();
+    const Evaluation evaluation = tally.evaluation(thresholds_against(description, data.dataset.classes));
+    const Metrics& metrics = evaluation.main();
+    report.reported.push_back(reported_json(evaluation));
     const ResampledAps own = tally.resampled(bootstrap_draws);
     report.kind = has_masks(tally.task()) ? "segm" : "bbox";
     report.objects.clear();

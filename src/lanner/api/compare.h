@@ -32,9 +32,12 @@ struct CompareReport {
   std::vector<std::string> class_names;
   std::vector<int64_t> objects;              ///< these two have each class, and last all together
   std::vector<std::vector<ComparedAp>> aps;  ///< then by run
+  Json reported = Json::array();             ///< for each run; see reported_json
 
   /// Its APs as a table with a heading, all together first.
   std::vector<std::vector<std::string>> ap_rows() const;
+  /// The same for the figures of what `predict` reports.
+  std::vector<std::vector<std::string>> reported_rows() const;
 };
 
 /// Judges every run on the same images: those of the split that none of them was trained on.

@@ -20,19 +20,6 @@
 namespace lanner {
 namespace {
 
-/// Nothing where the options give none. The model's own hold for the classes that they leave out.
-std::optional<Thresholds> given_thresholds(const ModelDescription& model, const std::vector<Class>& classes,
-                                           const FindOptions& options) {
-  if (options.threshold == models_threshold && options.class_thresholds.empty()) return std::nullopt;
-  const std::vector<double> own = class_thresholds_for(model, options);
-  Thresholds given{threshold_for(model, options)};
-  for (const Class& one : classes) {
-    const auto found = std::ranges::find(model.classes, one.name, &Class::name);
-    given.by_class.push_back(found != model.classes.end() ? own[found - model.classes.begin()] : given.common);
-  }
-  return given;
-}
-
 /// Its id in the user's COCO file, or else the one that `convert --to coco` gives it.
 Json image_id_of(const Split& split, size_t index, bool keeps_ids) {
   const std::string& id = split.images[index].id;
@@ -55,8 +42,8 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   if (!options.results_file.empty()) results.emplace(options.results_file);
   const auto [dataset, split] = judged_data(options, {weights.parent_path()}, observer);
   description.classes = classes_against(description, dataset, observer);
-  const auto given = given_thresholds(description, dataset.classes,
-                                      {.threshold = options.threshold, .class_thresholds = options.class_thresholds});
+  const Thresholds thresholds = thresholds_against(
+      description, dataset.classes, {.threshold = options.threshold, .class_thresholds = options.class_thresholds});
 
   const auto save = [&](const Tally& tally, size_t image, const std::vector<Instance>& found) {
     const std::string file = with_original_paths(split.images[image].file.path);
@@ -71,10 +58,15 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   };
   ResultsReport report{class_names(dataset.classes), std::ssize(split.images)};
   for (const LabelledImage& image : split.images) report.files.push_back(with_original_paths(image.file.path));
-  report.evaluation = tally_of(TiledPredictor(*model, tile_for(description, options.tile)), description.classes, split,
-                               dataset.classes, observer, save)
-                          .evaluation(given);
+  report.evaluation =
+      tally_of(TiledPredictor(*model, tile_for(description, options.tile)), description.classes, split, dataset.classes,
+               observer, {.least_threshold = std::ranges::min(thresholds.by_class), .watch = save})
+          .evaluation(thresholds);
   if (results) results->commit();
+  Mistakes& mistakes = report.evaluation.mistakes.value();
+  const bool has_no_hit =
+      std::ranges::none_of(mistakes.classes, [](const auto& own) { return own.best_threshold.has_value(); });
+  if (has_no_hit && !description.score_threshold && options.threshold == models_threshold) mistakes.threshold.reset();
   report.boxes = report.evaluation.boxes.value();
   std::ranges::for_each(metrics_warnings(report.evaluation.main()), observer.diagnostic);
   if (options.report.empty()) return report;
@@ -112,11 +104,16 @@ ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Obse
   for (const Diagnostic& warning : metrics_warnings(report.evaluation.main())) observer.diagnostic(warning);
   ModelDescription names;
   for (const std::string& name : pair.class_names) names.classes.push_back({name});
-  const auto given = given_thresholds(names, names.classes,
-                                      {.threshold = options.threshold, .class_thresholds = options.class_thresholds});
+  std::optional<Thresholds> given;
+  if (options.threshold != models_threshold || !options.class_thresholds.empty())
+    given = thresholds_against(names, names.classes,
+                               {.threshold = options.threshold, .class_thresholds = options.class_thresholds});
   if (!of_masks && (given || !options.report.empty()))
     report.evaluation.mistakes =
-        find_mistakes(pair.truth, pair.detections, {}, {.class_count = classes, .given = given});
+        find_mistakes(pair.truth, pair.detections, {},
+                      {.class_count = classes, .image_count = static_cast<int>(pair.images), .given = given});
+  // Thresholds that were chosen for these images are not those of anyone's rows.
+  if (report.evaluation.mistakes && !given) report.evaluation.mistakes->count_error.reset();
   if (options.report.empty()) return report;
   write_evaluation_page(options.report, options.results.string() + " against " + options.truth.string(), report,
                         {pair.class_names}, {}, warnings);

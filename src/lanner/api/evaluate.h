@@ -18,7 +18,7 @@ struct EvaluateOptions {
   ModelChoices choices;
   fs::path report;                      ///< the HTML file to write, if any
   std::vector<fs::path> more_data;      ///< further datasets, which join `data` by the names of their classes
-  double threshold = models_threshold;  ///< with neither of these two, mistakes are counted at the best thresholds
+  double threshold = models_threshold;  ///< these two are as in FindOptions
   ClassScores class_thresholds;
   int tile = 0;           ///< as in FindOptions
   fs::path results_file;  ///< the COCO results file to write, if any

@@ -18,7 +18,7 @@ struct EvaluateResultsOptions {
   fs::path results;  ///< a COCO results file
   IouType iou_type = IouType::bbox;
   fs::path report;                      ///< the HTML file to write, if any
-  double threshold = models_threshold;  ///< as in EvaluateOptions
+  double threshold = models_threshold;  ///< with neither of these two, mistakes are counted at the best thresholds
   ClassScores class_thresholds;
 };
 

@@ -13,6 +13,8 @@
 namespace lanner {
 namespace {
 
+constexpr int most_fixed_detections = 950;  // so that no family ranks more than TensorRT can
+
 /// Those of the run's validation images that are still where they were.
 std::vector<fs::path> validation_files(const RunFiles& run) {
   if (!lanner_wrote(run.dataset())) return {};
@@ -28,7 +30,7 @@ std::vector<fs::path> validation_files(const RunFiles& run) {
 std::vector<ImageFile> sample_images(const ExportOptions& options, const fs::path& weights, const Observer& observer) {
   constexpr size_t most = 64;
   std::vector<fs::path> files;
-  for (const auto& [file, name] : images_among(options.images, {})) files.push_back(file);
+  for (const Input& input : images_among(options.images, {})) files.push_back(input.file);
   if (files.empty()) files = validation_files({weights.parent_path()});
   if (files.empty()) {
     observer.diagnostic({.code = "no-sample-images",
@@ -50,7 +52,6 @@ std::string families_where(bool (*wanted)(const ExportNotes&)) {
 }
 
 void require_sound_choices(const ExportForm& form) {
-  constexpr int most_fixed_detections = 950;  // so that no family ranks more than TensorRT can
   const auto refuse = [](const std::string& message, const std::string& help) {
     fail(Failure::usage, "bad-value", message, help);
   };
@@ -78,8 +79,26 @@ Size usual_canvas(SizeRule rule, std::span<const ImageFile> images, int tile, Pr
   return canvas;
 }
 
-ExportForm settled_form(ExportForm form, const TrainedModel& model, const std::vector<ImageFile>& images) {
+/// The limit that suits the model's data, as far as the profile allows.
+int usual_limit(const ModelDescription& model, Profile profile, const Observer& observer) {
+  const int most = profile == Profile::fixed ? most_fixed_detections : 5000;
+  // The limit is twice the fullest image's objects.
+  if (model.detection_limit > 2 * int64_t{most}) {
+    observer.diagnostic(
+        {.code = "too-crowded-for-file",
+         .severity = Severity::warning,
+         .message = fmt::format("the model's data has images of about {} objects, and the file gives at most {}",
+                                format_count(model.detection_limit / 2), format_count(most)),
+         .help = profile == Profile::fixed ? "take the standard profile, or train with --tile" : "train with --tile"});
+  }
+  return static_cast<int>(std::min<int64_t>(model.detection_limit, most));
+}
+
+ExportForm settled_form(ExportForm form, const TrainedModel& model, const std::vector<ImageFile>& images,
+                        const Observer& observer) {
   const ModelDescription& description = model.description();
+  if (form.most_detections == 0 && form.profile != Profile::raw)
+    form.most_detections = usual_limit(description, form.profile, observer);
   if (form.precision == FilePrecision::int8) form.opset = std::max(form.opset, oldest_int8_opset);
   if (!has_one_canvas(form.profile)) return form;
   if (const std::string_view why = spec_called(description.name, {}).family->export_notes.why_no_raw_form;
@@ -147,8 +166,7 @@ void judge_agreement(const ExportReport& report, const ModelDescription& model, 
          .severity = Severity::warning,
          .message =
              fmt::format("the model does best with scores from {:.2f}, but EPD drops those up to 0.5", *threshold),
-         .help = "EPD will miss some objects: train for longer, or train a family whose scores run higher: " +
-                 families_where([](const ExportNotes& notes) { return notes.scores_run_high; })});
+         .help = "EPD will miss the objects that the model is unsure of: train for longer, or on more images"});
   }
   if (report.agreement.crowded_out > 0) {
     observer.diagnostic({.code = "too-crowded-for-file",
@@ -156,7 +174,7 @@ void judge_agreement(const ExportReport& report, const ModelDescription& model, 
                          .message = fmt::format(
                              "the file misses {} in these images, since it suppresses among only its best candidates",
                              count_of(report.agreement.crowded_out, "detection")),
-                         .help = "raise --max-detections above 300, which adds four candidates for each"});
+                         .help = "raise --max-detections above 200, which adds six candidates for each"});
   }
   if (model.tile > 0) {
     observer.diagnostic({.code = "file-takes-tiles",
@@ -180,7 +198,7 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
   const TrainedModel model(weights, {.device = "cpu", .threads = options.threads}, observer, options.choices);
   const std::vector<ImageFile> images = sample_images(options, weights, observer);
   ExportReport report{.file = options.out,
-                      .form = settled_form(options.form, model, images),
+                      .form = settled_form(options.form, model, images, observer),
                       .classes = class_names(model.description().classes)};
   OutputFile output(options.out);
   const std::string labels = label_list(report.classes);
@@ -194,13 +212,15 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
   std::optional<ReducedExport> reduced;
   if (report.form.precision != FilePrecision::fp32)
     reduced.emplace(options, model, RunFiles{weights.parent_path()}, observer);
-  const exporting::Graph graph = exporting::graph_of(model.detector(), model.description().size, report.form, observer);
+  const exporting::Graph graph = exporting::graph_of(model.detector(), model.description(), report.form, observer);
   std::string bytes = exporting::onnx_bytes(
-      graph, report.form.opset, exporting::file_metadata(model.detector(), model.description(), report.form));
+      graph, report.form.opset, exporting::file_metadata(model.detector(), model.description(), report.form, graph));
+  report.most_detections = graph.most_rows;
   report.bytes = std::ssize(bytes);
   {
     const ExportedModel file(bytes, options.out, options.threads);
-    report.agreement = verify_export(file, model.detector(), report.form, spread_over(images, 4), observer);
+    report.agreement =
+        verify_export(file, model.detector(), model.description(), report.form, spread_over(images, 4), observer);
     report.image_seconds = image_seconds(file, report.form);
   }
   judge_agreement(report, model.description(), observer);

@@ -36,6 +36,7 @@ struct ExportReport {
   Agreement agreement;       ///< of its fp32 form
   double image_seconds = 0;  ///< in ONNX Runtime here
   std::optional<Reduction> reduction;
+  int64_t most_detections = 0;  ///< that it gives for an image; 0 for a raw file
 };
 
 /// Writes an ONNX file, but only after ONNX Runtime has given the model's own results with it.

@@ -6,6 +6,7 @@
 #include "lanner/api/open_model.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/export/exported_model.h"
+#include "lanner/inference/calibrated.h"
 #include "lanner/inference/tiled_predictor.h"
 
 namespace lanner {
@@ -31,18 +32,6 @@ double doubt_of(const std::vector<Instance>& found, const std::vector<double>& t
   double doubt = 0;
   for (const auto& [index, sum] : by_class) doubt += std::sqrt(sum);
   return doubt;
-}
-
-/// For the models that suppress by other means or not at all, for exported files, and between tiles.
-void drop_overlapping(std::vector<Instance>& found, double most) {
-  std::vector<Instance> kept;
-  for (Instance& one : found) {
-    const auto covers = [&](const Instance& better) {
-      return better.class_index == one.class_index && iou(better.box, one.box) > most;
-    };
-    if (std::ranges::none_of(kept, covers)) kept.push_back(std::move(one));
-  }
-  found = std::move(kept);
 }
 
 }  // namespace
@@ -91,27 +80,40 @@ void detect_each_image(const Predictor& model, std::span<const ImageFile> images
     }
   }
   std::map<const ImageFile*, Error> unreadable;
+  if (options.row_per_class && model.gives_one_row()) {
+    fail(Failure::usage, "bad-value", "this file was exported with one row for each object",
+         "leave --row-per-class out, or export the file again with it");
+  }
+  RowRule rule = row_rule(description, options.row_per_class);
+  rule.class_iou = options.iou;
+  const double least = std::ranges::min(thresholds);
   const DetectOptions search{
       .on_unreadable = [&](const ImageFile& image, const Error& error) { unreadable.emplace(&image, error); },
-      .detection_limit = options.most_detections,
-      .min_score = std::ranges::min(thresholds) / (options.with_doubt ? 2 : 1),
-      .nms_iou = options.iou};
+      .min_score = least / (options.with_doubt ? 2 : 1),
+      .kept_bytes = options.kept_bytes,
+      .nms_iou = options.iou,
+      .complete_from = std::max(least, options.complete_from),
+      // Some will go as a second row of an object.
+      .enough_rows =
+          options.only.empty() && options.class_thresholds.empty() ? 3 * int64_t{options.most_detections} : 0};
   std::vector<ImageFile> copies(images.begin(), images.end());
   std::vector<const ImageFile*> files;
   for (ImageFile& image : copies) {
     image.may_be_reduced = options.reduces_jpegs;
     files.push_back(&image);
   }
-  TiledPredictor(model, tile_for(description, options.tile))
-      .detect_each(files, search, observer, [&](size_t index, std::vector<Instance> found) {
-        if (const auto failed = unreadable.extract(files[index])) return take(index, {.unreadable = failed.mapped()});
-        if (options.iou) drop_overlapping(found, *options.iou);
-        const double doubt = options.with_doubt ? doubt_of(found, thresholds) : 0;
-        std::erase_if(found, [&](const Instance& one) { return one.score < thresholds[one.class_index]; });
-        if (options.most_detections > 0 && std::ssize(found) > options.most_detections)
-          found.resize(options.most_detections);
-        take(index, {.objects = std::move(found), .doubt = doubt});
-      });
+  detect_for_rows(TiledPredictor(model, tile_for(description, options.tile)), files, search, observer,
+                  [&](size_t index, std::vector<Instance> found) {
+                    if (const auto failed = unreadable.extract(files[index]))
+                      return take(index, {.unreadable = failed.mapped()});
+                    keep_rows(found, rule);
+                    calibrate(found, description.calibration);
+                    const double doubt = options.with_doubt ? doubt_of(found, thresholds) : 0;
+                    std::erase_if(found, [&](const Instance& one) { return one.score < thresholds[one.class_index]; });
+                    if (options.most_detections > 0 && std::ssize(found) > options.most_detections)
+                      found.resize(options.most_detections);
+                    take(index, {.objects = std::move(found), .doubt = doubt});
+                  });
 }
 
 std::vector<ImageDetections> detect_objects(const Predictor& model, std::span<const ImageFile> images,

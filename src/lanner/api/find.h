@@ -12,7 +12,7 @@ using ClassScores = std::vector<std::pair<std::string, double>>;
 
 struct FindOptions {
   double threshold = models_threshold;  ///< the least score to report, above the model's own floor
-  int most_detections = 0;              ///< in an image; 0 for the model's own limit, which then holds for each tile
+  int most_detections = 0;              ///< in an image; 0 for all
   int tile = 0;  ///< the side of the tiles that larger images are cut into; 0 for the model's own, if it has any
   ClassScores class_thresholds;   ///< for these classes, in place of `threshold`
   std::vector<std::string> only;  ///< the classes to report; with none, all
@@ -20,6 +20,9 @@ struct FindOptions {
   bool with_doubt = false;        ///< also look below the thresholds, for ImageDetections::doubt
   /// Saves memory and time on large JPEG files, whose results then differ a little from those of their pixels.
   bool reduces_jpegs = false;
+  bool row_per_class = false;  ///< an object gets a row for each class that it may have, in place of one
+  int64_t kept_bytes = 0;      ///< of the budget, that the caller and its programs take meanwhile
+  double complete_from = 0;    ///< under this score, only as many as the model gives anyway are wanted
 };
 
 /// As `tile`: whole images, even for a model that was trained on tiles.

@@ -1,15 +1,27 @@
 #pragma once
 
-#include <utility>
 #include <vector>
 
 #include "lanner/base/files.h"
+#include "lanner/base/observer.h"
 
 namespace lanner {
 
-/// The files among `inputs`, and the images below its folders but not below `out`, each with its path from its input.
-/// Throws `no-images` for a folder with none.
-std::vector<std::pair<fs::path, fs::path>> images_among(const std::vector<fs::path>& inputs, const fs::path& out,
-                                                        bool with_videos = false);
+struct Input {
+  fs::path file;
+  fs::path name;  ///< its path from the folder that it was found in
+  bool has_frames = false;
+};
+
+/// Whether it is a stream, a video, or an image file with several pictures. False for a file that cannot be read.
+bool has_frames(const fs::path& source);
+
+/// By their names, in which numbers count by their values: 2.png comes before 10.png.
+bool comes_before(const Input& a, const Input& b);
+
+/// The files among `inputs`, and the images below its folders but not below `out`. Whatever else is there, Lanner's own
+/// drawings included, is told of as `passed-over`. Throws `no-images` for a folder with none.
+std::vector<Input> images_among(const std::vector<fs::path>& inputs, const fs::path& out, const Observer& observer = {},
+                                bool with_videos = false);
 
 }  // namespace lanner

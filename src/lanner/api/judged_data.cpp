@@ -134,6 +134,7 @@ JudgedData judged_data(EvaluateOptions options, const RunFiles& run, const Obser
   }
   JudgedData data{load_dataset(options.data, within(load, options.resources), own, options.more_data)};
   data.split = choose_split(data.dataset, options.split, run, observer);
+  read_as_predict_does(data.split, options.resources);
   return data;
 }
 
@@ -141,6 +142,17 @@ std::vector<Class> classes_against(const ModelDescription& model, const Dataset&
   std::vector<Class> classes = assumed_classes(model, dataset, observer);
   compare_classes(class_names(classes), dataset, observer);
   return classes;
+}
+
+Thresholds thresholds_against(const ModelDescription& model, const std::vector<Class>& classes,
+                              const FindOptions& options) {
+  const std::vector<double> own = class_thresholds_for(model, options);
+  std::map<std::string_view, double> by_name;
+  for (size_t i = 0; i < own.size(); ++i) by_name.emplace(model.classes[i].name, own[i]);
+  Thresholds thresholds{threshold_for(model, options)};
+  for (const Class& one : classes)
+    thresholds.by_class.push_back(by_name.try_emplace(one.name, thresholds.common).first->second);
+  return thresholds;
 }
 
 }  // namespace lanner

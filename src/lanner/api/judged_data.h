@@ -34,4 +34,8 @@ JudgedData judged_data(EvaluateOptions options, const RunFiles& run, const Obser
 /// none.
 std::vector<Class> classes_against(const ModelDescription& model, const Dataset& dataset, const Observer& observer);
 
+/// The thresholds at which `predict` reports with these options, for the data's classes.
+Thresholds thresholds_against(const ModelDescription& model, const std::vector<Class>& classes,
+                              const FindOptions& options = {});
+
 }  // namespace lanner

@@ -485,6 +485,10 @@ OptionRow<Target> tile_row() {
              &Target::tile, [](Value value) { return tile_in(value) == 0 ? no_tiles : tile_in(value); });
 }
 
+Option row_per_class_option() {
+  return {"--row-per-class", "", "give an object a row for each class that it may have, in place of one"};
+}
+
 template <typename Target>
 OptionTable<Target> find_rows() {
   return {
@@ -493,9 +497,9 @@ OptionTable<Target> find_rows() {
       row({"--only", "CLASS,...", "report only these classes", names}, &Target::only, class_names_in),
       row({"--iou", "X", "drop a box that overlaps a better one of its class by more than this", number, "the model's"},
           &Target::iou, [](Value value) { return number_in(value, 0, 1, "an overlap from 0 to 1"); }),
-      row({"--max-detections", "N", "the most in an image, up to 5,000", integer,
-           "the model's 100 or 300, for each tile"},
-          &Target::most_detections, detections_in),
+      row({"--max-detections", "N", "the most in an image, up to 5,000", integer, "all"}, &Target::most_detections,
+          detections_in),
+      row(row_per_class_option(), &Target::row_per_class, flag_in),
       tile_row<Target>()};
 }
 
@@ -596,7 +600,8 @@ OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {
                           &Own::split),
                       row({"--report", "FILE.html", "write curves, mistakes and the worst images as a web page", path},
                           &Own::report),
-                      threshold_row<Own>("the scores at which to count mistakes", "the best ones for these images"),
+                      threshold_row<Own>("the scores at which to count mistakes",
+                                         "those of predict; for a results file, the best ones"),
                       tile_row<Own>(),
                       row({"--save-results", "FILE.json", "write the detections as a COCO results file", path},
                           &Own::results_file)}),
@@ -619,11 +624,25 @@ Option every_option() {
 
 Option track_option() { return {"--track", "", "give each object a track_id that it keeps, and count the tracks"}; }
 
+template <typename Target>
+OptionRow<Target> line_row() {
+  const auto read = [](Value value) {
+    const std::string form = "a line's two ends in pixels, as in 320,0,320,480";
+    std::vector<double> numbers;
+    for (const std::string& word : keywords_in(value)) numbers.push_back(number_in(word, -1e6, 1e6, form));
+    const auto line =
+        numbers.size() == 4 ? CountingLine{{numbers[0], numbers[1]}, {numbers[2], numbers[3]}} : CountingLine();
+    return required(line.length() >= 2 ? std::optional(line) : std::nullopt, form);
+  };
+  return row({"--line", "X1,Y1,X2,Y2", "track, and count the crossings of this line by class and direction", list},
+             &Target::line, read);
+}
+
 OptionTable<WatchOptions> rows_for(const WatchOptions* /*target*/) {
   using Own = WatchOptions;
-  return joined<Own>(
-      {for_member(&Own::finding, find_rows<FindOptions>()),
-       {row(every_option(), &Own::frame_step, whole(1, INT32_MAX)), row(track_option(), &Own::track, flag_in)}});
+  return joined<Own>({for_member(&Own::finding, find_rows<FindOptions>()),
+                      {row(every_option(), &Own::frame_step, whole(1, INT32_MAX)),
+                       row(track_option(), &Own::track, flag_in), line_row<Own>()}});
 }
 
 OptionTable<PredictOptions> rows_for(const PredictOptions* /*target*/) {
@@ -645,6 +664,7 @@ OptionTable<PredictOptions> rows_for(const PredictOptions* /*target*/) {
            own.drops_frames = false;
          }},
         row(track_option(), &Own::track, flag_in),
+        line_row<Own>(),
         row(choices("--labels", "FORMAT", "also write a dataset to correct and train on", "", written_formats),
             &Own::labels),
         row({"--rank", "", "also write to-label.json: the images by how much labelling each would teach"}, &Own::rank,
@@ -714,8 +734,9 @@ OptionTable<ExportOptions> rows_for(const ExportOptions* /*target*/) {
                row({"--batch", "N", "the images that a fixed file takes at once", integer, "1"}, &ExportForm::batch,
                    whole(1, 256)),
                row({"--max-detections", "N", "the most in an image; with fewer, a mask model is faster", integer,
-                    "the model's"},
+                    "twice those of the data's fullest image, and at least 100"},
                    &ExportForm::most_detections, detections_in),
+               row(row_per_class_option(), &ExportForm::row_per_class, flag_in),
                row({"--opset", "N", fmt::format("the version of ONNX's operators, up to {}", newest_opset), integer,
                     fmt::format("{}, or {} for int8", oldest_opset, oldest_int8_opset)},
                    &ExportForm::opset, whole(oldest_opset, newest_opset))}),

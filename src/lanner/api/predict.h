@@ -6,6 +6,7 @@
 #include "lanner/base/files.h"
 #include "lanner/base/observer.h"
 #include "lanner/inference/trained_model.h"
+#include "lanner/video/tracker.h"
 
 namespace lanner {
 
@@ -24,10 +25,13 @@ struct PredictOptions {
   ClassScores class_thresholds;  ///< these three are as in FindOptions too
   std::vector<std::string> only;
   std::optional<double> iou;
-  bool rank = false;         ///< also write the images in the order in which to label them, as `labels` does
-  bool drops_frames = true;  ///< of a live stream, so as to keep up; only with a `frame_step` of 1
-  bool track = false;        ///< follow objects through each video, and through the images as one more
+  bool rank = false;                 ///< also write the images in the order in which to label them, as `labels` does
+  bool drops_frames = true;          ///< of a live stream, so as to keep up; only with a `frame_step` of 1
+  bool track = false;                ///< follow objects through each video, and through the images as one more
+  std::optional<CountingLine> line;  ///< whose crossings are counted; it implies `track`
+  bool row_per_class = false;        ///< as in FindOptions
 
+  bool tracks() const { return track || line; }
   FindOptions finding() const {
     return {threshold,
             most_detections,
@@ -36,7 +40,8 @@ struct PredictOptions {
             only,
             iou,
             rank || !labels.empty(),
-            resources.memory_bytes > 0};
+            resources.memory_bytes > 0,
+            row_per_class};
   }
 };
 
@@ -52,8 +57,12 @@ struct PredictReport {
   std::vector<std::string> most_to_teach;  ///< the first few files in that
   fs::path lines_file;                     ///< of a stream: a line of JSON for each frame, written at once
   int64_t dropped_frames = 0;
-  std::vector<std::pair<std::string, int64_t>> track_counts;  ///< of each class
+  TrackCounts counts;  ///< over all the videos
+  std::vector<std::string> class_names;
 };
+
+/// `counts`, and with a line `crossings`, each with every class by its name.
+Json counts_json(const TrackCounts& counts, const std::vector<std::string>& class_names, bool with_line);
 
 /// Writes predictions.json and a drawn copy of each input. One that cannot be read does not hold up the others:
 /// their results are written, and then its error is thrown. A request to stop ends a stream as its own end would.

@@ -48,8 +48,21 @@ Json prediction_json(Json source, const Instance& found, const Class& own_class)
                  {"score", rounded(found.score, 1e6)},
                  {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}});
   if (found.track_id != 0) source["track_id"] = found.track_id;
-  if (found.rle() != nullptr) source["segmentation"] = rle_json(*found.rle());
+  if (found.rle() != nullptr)
+    source.update({{"area", rle_area(*found.rle())}, {"segmentation", rle_json(*found.rle())}});
   return source;
+}
+
+Json counts_json(const TrackCounts& counts, const std::vector<std::string>& class_names, bool with_line) {
+  Json::object_t tracks, crossings;
+  for (int i = 0; i < std::ssize(class_names); ++i) {
+    tracks.push_back({class_names[i], counts.tracks.contains(i) ? counts.tracks.at(i) : 0});
+    crossings.push_back(
+        {class_names[i], counts.crossings.contains(i) ? counts.crossings.at(i) : std::array<int64_t, 2>()});
+  }
+  Json json{{"counts", tracks}};
+  if (with_line) json["crossings"] = crossings;
+  return json;
 }
 
 void draw_objects(cv::Mat& picture, Size size, const std::vector<Instance>& objects,
@@ -104,9 +117,10 @@ void DraftedLabels::write(const Observer& observer) const {
 
 PredictionOutput::PredictionOutput(const PredictOptions& options, const ModelDescription& model,
                                    const std::vector<fs::path>& inputs)
-    : report{.predictions_file = options.out / "predictions.json"},
+    : report{.predictions_file = options.out / "predictions.json", .class_names = class_names(model.classes)},
       model_(model),
       folder_(options.out),
+      line_(options.line),
       follows_first_release_(is_from_first_release(report.predictions_file)),
       renamed_{.code = "name-taken", .severity = Severity::warning, .count = 0, .help = "give a new folder as --out"},
       predictions_(report.predictions_file),
@@ -123,7 +137,7 @@ fs::path PredictionOutput::unused_name(const fs::path& name, std::string_view su
     return follows_first_release_ && is_encoded_like_a_drawing(file) &&
            (unmarked_.contains(name.stem()) || (unmarked && read_file(file) == unmarked()));
   };
-  for (int copy = 1;; ++copy) {
+  for (int& copy = ++copies_[(name.parent_path() / name.stem()) += suffix];; ++copy) {
     const fs::path file =
         folder_ / name.parent_path() /
         fitting_name(name.stem(), copy == 1 ? std::string(suffix) : fmt::format("-{}{}", copy, suffix));
@@ -143,9 +157,10 @@ fs::path PredictionOutput::picture_name(const fs::path& name, const ImageFile& i
   });
 }
 
-void PredictionOutput::add_picture(const fs::path& file, const ImageFile& image, const std::vector<Instance>& found) {
-  const auto draw = [=, this] {
-    write_file(file, with_drawing_mark(encode_picture(".jpg", picture_with(image, found))));
+void PredictionOutput::add_picture(const fs::path& file, const ImageFile& image, const std::vector<Instance>& found,
+                                   const Tracker* tracker) {
+  const auto draw = [=, this, overlay = overlay_of(tracker)] {
+    write_file(file, with_drawing_mark(encode_picture(".jpg", drawing(image, found, overlay))));
   };
   drawings_.push_back(std::async(most_drawings_ > 0 ? std::launch::async : std::launch::deferred, draw));
   for (; drawings_.size() > most_drawings_; drawings_.pop_front()) drawings_.front().get();
@@ -153,7 +168,11 @@ void PredictionOutput::add_picture(const fs::path& file, const ImageFile& image,
 
 void PredictionOutput::add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found,
                                      double doubt) {
-  for (const Instance& one : found) predictions_.add(prediction_json(source, one, model_.classes[one.class_index]));
+  for (const Instance& one : found) {
+    const Json row = prediction_json(source, one, model_.classes[one.class_index]);
+    if (one.track_id != 0 && !undecided_rows_) undecided_rows_.emplace(folder_ / "tracked-rows");
+    one.track_id != 0 ? undecided_rows_.value().write(json_text(row, -1) + "\n") : predictions_.add(row);
+  }
   report.detections += std::ssize(found);
   if (!report.ranking_file.empty())
     doubts_.emplace_back(source).update({{"doubt", std::round(doubt * 1000) / 1000}, {"objects", found.size()}});
@@ -161,7 +180,21 @@ void PredictionOutput::add_instances(const Json& source, const ImageFile& image,
   ++report.images;
 }
 
-void PredictionOutput::add_line(const Json& source, const std::vector<Instance>& found) {
+void PredictionOutput::end_tracks(const Tracker& tracker) {
+  report.counts += tracker.counts();
+  if (!undecided_rows_) return;
+  std::ifstream rows(undecided_rows_->partial_file());
+  if (!rows) fail_to_read(undecided_rows_->partial_file(), errno);
+  for (std::string line; std::getline(rows, line);) {
+    Json row = Json::parse(line);
+    const Class& own = model_.classes[tracker.class_of(row["track_id"])];
+    row.update({{"class", own.name}, {"class_id", own.id}});
+    predictions_.add(row);
+  }
+  undecided_rows_.reset();
+}
+
+void PredictionOutput::add_line(const Json& source, const std::vector<Instance>& found, const Tracker* tracker) {
   if (!lines_.is_open()) {
     require_replaceable(report.lines_file = folder_ / "predictions.jsonl");
     lines_.open(report.lines_file);
@@ -171,14 +204,31 @@ void PredictionOutput::add_line(const Json& source, const std::vector<Instance>&
   Json& objects = line["objects"] = Json::array();
   for (const Instance& one : found)
     objects.push_back(prediction_json(Json::object(), one, model_.classes[one.class_index]));
+  if (tracker != nullptr) line.update(counts_json(tracker->counts(), report.class_names, line_.has_value()));
   if (!(lines_ << json_text(line, -1) + "\n" << std::flush)) fail_to_write(report.lines_file, errno);
 }
 
-cv::Mat PredictionOutput::picture_with(const ImageFile& image, const std::vector<Instance>& found) const {
+std::optional<PredictionOutput::Overlay> PredictionOutput::overlay_of(const Tracker* tracker) const {
+  if (!line_ || tracker == nullptr) return std::nullopt;
+  Overlay overlay{tracker->picture()};
+  for (const auto& [index, both] : tracker->counts().crossings)
+    overlay.counts.push_back(
+        {fmt::format("{}: {} forward, {} backward", report.class_names[index], both[0], both[1]), index});
+  return overlay;
+}
+
+cv::Mat PredictionOutput::picture_with(const ImageFile& image, const std::vector<Instance>& found,
+                                       const Tracker* tracker) const {
+  return drawing(image, found, overlay_of(tracker));
+}
+
+cv::Mat PredictionOutput::drawing(const ImageFile& image, const std::vector<Instance>& found,
+                                  const std::optional<Overlay>& overlay) const {
   constexpr double enough_side = 2000;
   cv::Mat picture = decode_image(image, model_.pixel_range,
                                  std::min(1.0, enough_side / std::max(image.size.width, image.size.height)));
   draw_objects(picture, image.size, found, [&](const Instance& one) { return model_.classes[one.class_index].name; });
+  if (line_ && overlay) draw_counting_line(picture, overlay->picture, *line_, overlay->counts);
   return picture;
 }
 

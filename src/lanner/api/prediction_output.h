@@ -9,6 +9,7 @@
 #include "lanner/api/drafted_labels.h"
 #include "lanner/api/predict.h"
 #include "lanner/base/ownership.h"
+#include "lanner/imaging/draw.h"
 
 namespace lanner {
 
@@ -48,14 +49,18 @@ class PredictionOutput {
   /// Such a name for an image's drawn copy.
   fs::path picture_name(const fs::path& name, const ImageFile& image);
   /// Writes the image with its detections, on another thread unless memory has a budget. A later call may throw for it.
-  void add_picture(const fs::path& file, const ImageFile& image, const std::vector<Instance>& found);
+  void add_picture(const fs::path& file, const ImageFile& image, const std::vector<Instance>& found,
+                   const Tracker* tracker = nullptr);
 
   /// `source` has the keys that say where the image is from.
   void add_instances(const Json& source, const ImageFile& image, const std::vector<Instance>& found, double doubt = 0);
+  /// Writes the rows of a video's tracks, which have waited for the vote on their classes, and adds up its counts.
+  void end_tracks(const Tracker& tracker);
   /// A frame's line of predictions.jsonl, which another program can read at once.
-  void add_line(const Json& source, const std::vector<Instance>& found);
+  void add_line(const Json& source, const std::vector<Instance>& found, const Tracker* tracker);
   /// The image with its detections, reduced if it is large.
-  cv::Mat picture_with(const ImageFile& image, const std::vector<Instance>& found) const;
+  cv::Mat picture_with(const ImageFile& image, const std::vector<Instance>& found,
+                       const Tracker* tracker = nullptr) const;
 
   void commit(const Observer& observer);
 
@@ -66,16 +71,28 @@ class PredictionOutput {
   PredictReport report;
 
  private:
+  /// What a picture shows of the line, as things stand.
+  struct Overlay {
+    Size picture;  ///< in whose pixels the line is
+    std::vector<Legend> counts;
+  };
+
+  std::optional<Overlay> overlay_of(const Tracker* tracker) const;
+  cv::Mat drawing(const ImageFile& image, const std::vector<Instance>& found,
+                  const std::optional<Overlay>& overlay) const;
   void write_ranking();
 
   const ModelDescription& model_;
   fs::path folder_;
+  std::optional<CountingLine> line_;
   std::set<fs::path> taken_;
+  std::map<fs::path, int> copies_;  ///< the last number that was tried for each name
   std::optional<DraftedLabels> labels_;
   std::set<fs::path> unmarked_;  ///< the names, less their suffixes, of what the first release drew in the folder
   bool follows_first_release_;
   Diagnostic renamed_;
   RowsFile predictions_;
+  std::optional<AtomicFile> undecided_rows_;  ///< a line for each; it is never committed
   std::vector<Json> doubts_;
   std::ofstream lines_;
   size_t most_drawings_;                    ///< that go on beside the model

@@ -11,7 +11,9 @@
 #include "lanner/api/earlier_run.h"
 #include "lanner/archive/download.h"
 #include "lanner/dataset/load.h"
+#include "lanner/dataset/stacked_classes.h"
 #include "lanner/dataset/training_data.h"
+#include "lanner/inference/evaluation.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/machine/probe.h"
@@ -143,20 +145,8 @@ std::optional<ModelDescription> own_description(const fs::path& run_folder) {
   }
 }
 
-}  // namespace
-
-LoadOptions within(LoadOptions load, const Resources& resources) {
-  int64_t bytes = available_memory_bytes() / resources.team->local_size();
-  for (const int64_t limit : {resources.host_memory_bytes, runs_on_cpu(resources) ? resources.memory_bytes : 0}) {
-    if (limit > 0) bytes = std::min(bytes, limit);
-  }
-  load.memory_bytes = std::min(load.memory_bytes, bytes / 8);
-  load.image_memory_bytes = std::min(load.image_memory_bytes, std::max(bytes / 2, 128 * mebibyte));
-  load.threads = resources.threads > 0 ? resources.threads : std::min(available_cpus(), 16);
-  return load;
-}
-
-Dataset training_data(const TrainOptions& options, const Observer& observer) {
+/// The checked data, with the validation split that the run has or gets.
+Dataset split_data(const TrainOptions& options, const Observer& observer) {
   const auto load = [&] {
     return load_dataset(options.data, within(options.load, options.resources), observer, options.more_data);
   };
@@ -183,6 +173,31 @@ Dataset training_data(const TrainOptions& options, const Observer& observer) {
   record.restore_split(dataset, observer);
   ensure_validation_split(dataset, seed, observer,
                           [&](const LabelledImage& image) { return record.has_set_aside(image, dataset); });
+  return dataset;
+}
+
+}  // namespace
+
+LoadOptions within(LoadOptions load, const Resources& resources) {
+  int64_t bytes = available_memory_bytes() / resources.team->local_size();
+  for (const int64_t limit : {resources.host_memory_bytes, runs_on_cpu(resources) ? resources.memory_bytes : 0}) {
+    if (limit > 0) bytes = std::min(bytes, limit);
+  }
+  load.memory_bytes = std::min(load.memory_bytes, bytes / 8);
+  load.image_memory_bytes = std::min(load.image_memory_bytes, std::max(bytes / 2, 128 * mebibyte));
+  load.threads = resources.threads > 0 ? resources.threads : std::min(available_cpus(), 16);
+  return load;
+}
+
+void read_as_predict_does(Split& split, const Resources& resources) {
+  for (LabelledImage& image : split.images) image.file.may_be_reduced = resources.memory_bytes > 0;
+}
+
+Dataset training_data(const TrainOptions& options, const Observer& observer) {
+  Dataset dataset = split_data(options, observer);
+  for (Split& split : dataset.splits) {
+    if (split.name == "val") read_as_predict_does(split, options.resources);
+  }
   return dataset;
 }
 
@@ -220,7 +235,9 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
                   .size = size,
                   .pixel_range = dataset.pixel_range,
                   .task = spec.task,
-                  .tile = chosen.tile.value_or(0)};
+                  .tile = chosen.tile.value_or(0),
+                  .stacked_classes = stacked_classes(job.training()),
+                  .detection_limit = detection_limit_for({&job.training(), dataset.find_split("val")})};
   const PublishedWeights* published = spec.find_weights(recipe.weights);
   recipe.optimizer = chosen.optimizer.value_or(published != nullptr           ? published->optimizer
                                                : source && source->is_foreign ? spec.recipe.foreign_optimizer

@@ -23,4 +23,8 @@ void add_starting_weights(Job& job, const TrainOptions& options, const Observer&
 /// The data as tiles, where the options or else the starting weights have those. Settles the options' `tile`.
 std::optional<TiledDataset> tiles_for(TrainOptions& options, const Dataset& dataset, const Observer& observer);
 
+/// Has a split's JPEG files decoded as `predict` decodes them with these resources, so that its figures are of the same
+/// rows.
+void read_as_predict_does(Split& split, const Resources& resources);
+
 }  // namespace lanner

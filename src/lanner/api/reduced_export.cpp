@@ -63,8 +63,8 @@ ReducedExport::ReducedExport(const ExportOptions& options, const TrainedModel& m
     data_->split.images = spread_over(data_->split.images, most_judged_images);
     return;
   }
-  for (const auto& [file, name] : spread_over(images_among(options.images, {}), most_images))
-    images_.push_back(inspect_image(file));
+  for (const Input& input : spread_over(images_among(options.images, {}), most_images))
+    images_.push_back(inspect_image(input.file));
   if (!images_.empty()) return;
   if (for_int8) {
     fail(Failure::usage, "missing-argument",
@@ -94,7 +94,7 @@ std::string ReducedExport::bytes_of(const exporting::Graph& graph, ExportReport&
                                          ? exporting::in_int8(graph, calibration, has_one_canvas(form.profile))
                                          : exporting::in_fp16(graph, calibration);
   std::string bytes = exporting::onnx_bytes(exporting::with_small_constants(reduced.graph), form.opset,
-                                            exporting::file_metadata(model_.detector(), description, form));
+                                            exporting::file_metadata(model_.detector(), description, form, graph));
   Reduction& reduction =
       report.reduction.emplace(reduced.layers, reduced.float_layers, report.bytes, report.image_seconds);
   const ExportedModel file(bytes, options_.out, options_.threads);
@@ -109,7 +109,7 @@ void ReducedExport::judge(const ExportedModel& file, Reduction& reduction) const
     const std::vector<Class> classes = classes_against(model_.description(), data_->dataset, observer_);
     const auto ap_of = [&](const Predictor& predictor) {
       return tally_of(TiledPredictor(predictor, model_.description().tile), classes, data_->split,
-                      data_->dataset.classes, observer_)
+                      data_->dataset.classes, observer_, {.rows_only = file.gives_one_row()})
           .evaluation()
           .main()
           .ap();

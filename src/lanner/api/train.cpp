@@ -34,6 +34,7 @@ void fill(TrainReport& report, const RunOutcome& outcome) {
   report.recoveries = recoveries_json(outcome.state.recoveries);
   report.metrics = outcome.metrics;
   report.details = outcome.details;
+  if (outcome.evaluation) report.reported = reported_json(*outcome.evaluation);
 }
 
 const char* status_after(const Error& error) { return error.failure() == Failure::stopped ? "stopped" : "failed"; }

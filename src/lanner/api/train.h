@@ -28,6 +28,7 @@ struct TrainReport {
   Json metrics = Json::object();  ///< of the best weights; empty if the run has not been evaluated
   Json details = Json::object();
   Json limits = Json::array();  ///< what most limits the model, the gravest first
+  Json reported;                ///< see reported_json
 };
 
 Json report_json(const TrainReport& report);

@@ -168,8 +168,9 @@ constexpr Problem exif_undecidable{
     "look at --preview DIR; if the labels miss their objects, add --exif ignore"};
 constexpr Problem stray_bytes{"jpeg-stray-bytes", warning, "JPEG file", "found {} with bytes to spare or no end marker",
                               "the pictures are whole and are used; nothing need be done"};
-constexpr Problem varying_alpha{"varying-alpha", warning, "image", "found {} with transparency, which training ignores",
-                                "if the hidden pixels mislead, flatten the images onto a background"};
+constexpr Problem varying_alpha{
+    "varying-alpha", note, "image", "found {} with transparency",
+    "what is transparent is seen as white, or as black behind a picture that is nearly white"};
 constexpr Problem odd_image_size{
     "odd-image-size", warning, "image", "found {} under 8 pixels a side, or over 50 times as long as wide",
     "little is left of them at the training size: cut long ones into tiles, and remove tiny ones"};

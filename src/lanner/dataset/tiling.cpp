@@ -45,9 +45,9 @@ class Cutter {
 
   LabelledImage tile(const Box& view) {
     const ImageFile& source = image_.file;
-    const std::string digest =
-        sha256(fmt::format("1 {} {} {} {} {} {} {} {} {}", image_.content_hash, source.orientation,
-                           source.encoding.bands, range_.low, range_.high, view.x1, view.y1, view.x2, view.y2));
+    const std::string digest = sha256(fmt::format(
+        "{} {} {} {} {} {} {} {} {} {}", has_room_for_alpha(source.encoding) ? 2 : 1, image_.content_hash,
+        source.orientation, source.encoding.bands, range_.low, range_.high, view.x1, view.y1, view.x2, view.y2));
     // A photo's tile loses next to nothing as a JPEG, and is far quicker to read.
     const std::string suffix = source.encoding.codec == Codec::jpeg ? ".jpg" : ".png";
     const fs::path file = cache_folder() / "tiles" / digest.substr(0, 2) / digest.substr(2, 30) /

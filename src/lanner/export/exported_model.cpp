@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "lanner/base/options.h"
 #include "lanner/export/client.h"
 #include "lanner/export/session.h"
 #include "lanner/geometry/resample.h"
 #include "lanner/inference/prefetcher.h"
 #include "lanner/machine/probe.h"
+#include "lanner/metrics/coco.h"
 #include "lanner/models/catalog.h"
 #include "lanner/models/layers/dense.h"
 #include "lanner/runtime/host.h"
@@ -26,6 +28,9 @@ ExportedModel::ExportedModel(std::string_view bytes, const fs::path& file, int t
          {.file = file});
   }
   form_.profile = static_cast<Profile>(profile - profile_names.begin());
+  if (form_.profile != Profile::raw) description_.calibration.clear();  // the file has done that
+  gives_one_row_ = metadata["rows"] == "object";
+  form_.most_detections = number_between(metadata["max_detections"], 1, INT32_MAX).value_or(standard_detection_cap);
   if (!has_one_canvas(form_.profile)) return;
   const std::vector<int64_t> shape = session_->input_shape();
   form_.canvas = {static_cast<int>(shape.at(3)), static_cast<int>(shape.at(2))};
@@ -37,12 +42,10 @@ ExportedModel::~ExportedModel() = default;
 
 Size ExportedModel::client_size(Size image) const { return exporting::client_size(form_, description_.size, image); }
 
-exporting::Rows ExportedModel::rows_in(const cv::Mat& picture, int64_t detection_limit) const {
-  return rows_in_each({&picture, 1}, detection_limit)[0];
-}
+exporting::Rows ExportedModel::rows_in(const cv::Mat& picture) const { return rows_in_each({&picture, 1})[0]; }
 
 std::vector<exporting::Rows> ExportedModel::rows_in_each(std::span<const cv::Mat> pictures,
-                                                         int64_t detection_limit) const {
+                                                         const DetectOptions& options) const {
   const at::NoGradGuard no_gradient;
   if (form_.profile == Profile::raw) {
     const auto& model = dynamic_cast<const OneStage&>(*chooser_);
@@ -50,7 +53,9 @@ std::vector<exporting::Rows> ExportedModel::rows_in_each(std::span<const cv::Mat
     CellPredictions cells;
     for (const auto& [name, field] : cell_fields) cells.*field = outputs[name];
     ImageBatch images = exporting::batch_of(pictures[0], form_.canvas);
-    images.detection_limit = detection_limit;
+    images.detection_limit = std::max(options.detection_limit, description_.detection_limit);
+    images.complete_from = options.complete_from;
+    images.enough_rows = options.enough_rows;
     return {exporting::used_rows(model.choose(cells, images, {}), images, {}, {pictures[0].cols, pictures[0].rows})};
   }
   auto outputs = session_->run(exporting::client_input(form_, pictures));
@@ -87,6 +92,16 @@ std::vector<Instance> ExportedModel::found_in(const exporting::Rows& rows, const
   return found;
 }
 
+/// A file with room to spare ends its list with doubtful rows. A full one may have fewer than its limit, since
+/// duplicates take up its candidates.
+void ExportedModel::warn_if_full(const exporting::Rows& rows, const ImageFile& image, const Observer& observer) const {
+  const int64_t count = rows.scores.size(0);
+  if (form_.profile == Profile::raw || 3 * count < 2 * int64_t{form_.most_detections}) return;
+  if (rows.scores[-1].item<double>() < std::ranges::min(thresholds_by_class(description_))) return;
+  observer.diagnostic(
+      capped_warning(image, count, "export the file again with a higher --max-detections, or give --tile"));
+}
+
 void ExportedModel::detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
                                 const Observer& observer, const TakeDetections& take) const {
   using Reader = Prefetcher<cv::Mat>;
@@ -108,9 +123,11 @@ void ExportedModel::detect_each(std::span<const ImageFile* const> images, const 
       take(i, {});
     }
     if (std::ssize(pictures) == form_.batch || (i + 1 == images.size() && !pictures.empty())) {
-      const std::vector<exporting::Rows> rows = rows_in_each(pictures, options.detection_limit);
-      for (size_t own = 0; own < rows.size(); ++own)
+      const std::vector<exporting::Rows> rows = rows_in_each(pictures, options);
+      for (size_t own = 0; own < rows.size(); ++own) {
+        if (options.complete_from) warn_if_full(rows[own], *images[indices[own]], observer);
         take(indices[own], found_in(rows[own], pictures[own], images[indices[own]]->size, options));
+      }
       pictures.clear();
       indices.clear();
     }

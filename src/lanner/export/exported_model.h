@@ -23,23 +23,27 @@ class ExportedModel final : public Predictor {
   ~ExportedModel() override;
 
   const ModelDescription& description() const override { return description_; }
+  bool gives_one_row() const override { return gives_one_row_; }
   void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options, const Observer& observer,
                    const TakeDetections& take) const override;
 
   /// The size to which a client brings an image. For the standard profile, that is its own.
   Size client_size(Size image) const;
   /// In the pixels of an 8-bit RGB picture, which fits the file's canvas if it has one. Labels are class indices.
-  exporting::Rows rows_in(const cv::Mat& picture, int64_t detection_limit = 0) const;
+  exporting::Rows rows_in(const cv::Mat& picture) const;
   /// The same for up to a batch of pictures, in one run.
-  std::vector<exporting::Rows> rows_in_each(std::span<const cv::Mat> pictures, int64_t detection_limit = 0) const;
+  std::vector<exporting::Rows> rows_in_each(std::span<const cv::Mat> pictures, const DetectOptions& options = {}) const;
 
  private:
   std::vector<Instance> found_in(const exporting::Rows& rows, const cv::Mat& picture, Size image,
                                  const DetectOptions& options) const;
 
+  void warn_if_full(const exporting::Rows& rows, const ImageFile& image, const Observer& observer) const;
+
   std::unique_ptr<exporting::Session> session_;
   ModelDescription description_;
   ExportForm form_;
+  bool gives_one_row_ = false;
   std::unique_ptr<Detector> chooser_;  ///< without weights: it finishes a raw file's work
 };
 

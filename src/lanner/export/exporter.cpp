@@ -7,6 +7,7 @@
 #include "lanner/export/graph.h"
 #include "lanner/export/prologue.h"
 #include "lanner/export/recorder.h"
+#include "lanner/export/reported.h"
 #include "lanner/export/rows.h"
 #include "lanner/models/layers/dense.h"
 
@@ -22,16 +23,17 @@ ImageBatch stand_in(Size canvas, int count = 1) {
 }
 
 /// Records the model on one canvas, after the prologue, and keeps the rows that are in use.
-void add_detection(Graph& graph, const Prologue& prologue, const Detector& model, Size canvas, const ExportForm& form) {
+void add_detection(Graph& graph, const Prologue& prologue, const Detector& model, const ModelDescription& description,
+                   Size canvas, const ExportForm& form) {
   ImageBatch images = stand_in(canvas);
-  images.detection_limit = form.most_detections;
   const Tensor scales = upload<float>({1, 1, 1, 1}, at::kCPU);
   int64_t mask_side = 0;
   const std::vector<Value> values = record(
       graph,
       {{images.pixels, prologue.pixels}, {images.extents, prologue.extents}, {scales, prologue.image_from_canvas}},
       [&] {
-        const Detections detections = model.detect(images, for_recording);
+        const Detections detections = reported_detections(model, description, form, images, for_recording);
+        graph.most_rows = detections.scores.size(1);
         const Rows rows = padded_rows(detections, images, scales, row_options(form));
         std::vector results{detections.counts, rows.boxes, rows.labels, rows.scores};
         if (rows.masks.defined()) mask_side = results.emplace_back(rows.masks).size(1);
@@ -54,7 +56,10 @@ void add_detection(Graph& graph, const Prologue& prologue, const Detector& model
   if (for_epd) masks.shape.insert(masks.shape.begin() + 1, 1);
 }
 
-Graph whole_graph(const Detector& model, SizeRule rule, const ExportForm& form, const Observer& observer) {
+Graph whole_graph(const Detector& model, const ModelDescription& description, const ExportForm& form,
+                  const Observer& observer) {
+  const SizeRule rule = description.size;
+  int64_t most_rows = 0;
   Graph start;
   const Prologue prologue = add_prologue(start, form.profile, rule);
   const std::vector<Size> canvases = shared_canvases(rule);
@@ -64,11 +69,14 @@ Graph whole_graph(const Detector& model, SizeRule rule, const ExportForm& form, 
     observer.progress({"exporting", static_cast<double>(i) / static_cast<double>(canvases.size()),
                        fmt::format("canvas {}x{}", canvases[i].width, canvases[i].height)});
     Graph graph = start;
-    add_detection(graph, prologue, model, canvases[i], form);
+    add_detection(graph, prologue, model, description, canvases[i], form);
+    most_rows = std::max(most_rows, graph.most_rows);
     variants.add(graph);
   }
   observer.progress({"exporting", 1});
-  return variants.merged(prologue.canvas_number);
+  Graph whole = variants.merged(prologue.canvas_number);
+  whole.most_rows = most_rows;
+  return whole;
 }
 
 Graph raw_graph(const OneStage& model, Size canvas) {
@@ -91,15 +99,16 @@ Graph raw_graph(const OneStage& model, Size canvas) {
   return graph;
 }
 
-Graph fixed_graph(const Detector& model, Resize resize, const ExportForm& form) {
+Graph fixed_graph(const Detector& model, const ModelDescription& description, const ExportForm& form) {
   Graph graph{.has_fixed_shapes = true};
-  const auto [pixels, extents] = add_fixed_prologue(graph, form, resize);
+  const auto [pixels, extents] = add_fixed_prologue(graph, form, description.size.resize);
   ImageBatch images = stand_in(form.canvas, form.batch);
-  images.detection_limit = form.most_detections;
   std::vector<std::pair<Tensor, Value>> inputs{{images.pixels, pixels}};
   if (extents) inputs.emplace_back(images.extents, *extents);
   const std::vector<Value> values = record(graph, inputs, [&] {
-    const Detections detections = model.detect(images, {.fixed_calls = true, .fixed_shapes = true});
+    const Detections detections =
+        reported_detections(model, description, form, images, {.fixed_calls = true, .fixed_shapes = true});
+    graph.most_rows = detections.scores.size(1);
     std::vector<Rows> each;
     for (int image = 0; image < form.batch; ++image)
       each.push_back(padded_rows(detections, images, upload<float>({1, 1, 1, 1}, at::kCPU), row_options(form), image));
@@ -116,7 +125,7 @@ Graph fixed_graph(const Detector& model, Resize resize, const ExportForm& form) 
     give("boxes", stacked(&Rows::boxes));
     give("scores", stacked(&Rows::scores));
     give("labels", stacked(&Rows::labels).to(at::kInt));
-    give("count", detections.counts.clamp_max(each[0].scores.size(0)).to(at::kInt));
+    give("count", detections.counts.to(at::kInt));
     if (each[0].masks.defined()) give("masks", stacked(&Rows::masks));
     return results;
   });
@@ -126,19 +135,31 @@ Graph fixed_graph(const Detector& model, Resize resize, const ExportForm& form) 
 
 }  // namespace
 
-Graph graph_of(const Detector& model, SizeRule size, const ExportForm& form, const Observer& observer) {
+Graph graph_of(const Detector& model, const ModelDescription& description, const ExportForm& form,
+               const Observer& observer) {
   if (form.profile == Profile::raw) return raw_graph(dynamic_cast<const OneStage&>(model), form.canvas);
-  if (form.profile == Profile::fixed) return fixed_graph(model, size.resize, form);
-  return whole_graph(model, size, form, observer);
+  if (form.profile == Profile::fixed) return fixed_graph(model, description, form);
+  return whole_graph(model, description, form, observer);
 }
 
-Metadata file_metadata(const Detector& model, const ModelDescription& description, const ExportForm& form) {
+Metadata file_metadata(const Detector& model, const ModelDescription& description, const ExportForm& form,
+                       const Graph& graph) {
   Metadata metadata = metadata_of(description);
   metadata["profile"] = profile_names.at(static_cast<size_t>(form.profile));
   metadata["precision"] = file_precision_names.at(static_cast<size_t>(form.precision));
   metadata["classes"] = json_text(class_names(description.classes), -1);
-  metadata["score_threshold"] = json_text(description.score_threshold.value_or(usual_threshold));
-  metadata["class_thresholds"] = json_text(thresholds_by_class(description), -1);
+  std::vector<double> thresholds = thresholds_by_class(description);
+  double common = description.score_threshold.value_or(usual_threshold);
+  if (form.profile != Profile::raw) {
+    metadata["rows"] = form.row_per_class ? "class" : "object";
+    metadata["max_detections"] = std::to_string(graph.most_rows);
+  } else if (!description.calibration.empty()) {
+    // Its scores are the network's own.
+    for (size_t i = 0; i < thresholds.size(); ++i) thresholds[i] = description.calibration[i].score_for(thresholds[i]);
+    common = std::ranges::min(thresholds);
+  }
+  metadata["score_threshold"] = json_text(common);
+  metadata["class_thresholds"] = json_text(thresholds, -1);
   if (has_one_canvas(form.profile)) metadata["resize"] = description.size.resize == Resize::stretch ? "stretch" : "fit";
   if (form.profile == Profile::raw)
     metadata["padding"] = json_text(padding_rgb(dynamic_cast<const OneStage&>(model).pixel_scaling()), -1);
@@ -149,8 +170,8 @@ Metadata file_metadata(const Detector& model, const ModelDescription& descriptio
 
 std::string export_onnx(const Detector& model, const ModelDescription& description, const ExportForm& form,
                         const Observer& observer) {
-  return exporting::onnx_bytes(exporting::graph_of(model, description.size, form, observer), form.opset,
-                               exporting::file_metadata(model, description, form));
+  const exporting::Graph graph = exporting::graph_of(model, description, form, observer);
+  return exporting::onnx_bytes(graph, form.opset, exporting::file_metadata(model, description, form, graph));
 }
 
 }  // namespace lanner

@@ -29,10 +29,11 @@ constexpr int oldest_int8_opset = 13;  ///< the first with a step for each chann
 struct ExportForm {
   Profile profile = Profile::standard;
   Size canvas;              ///< of a raw or a fixed file
-  int most_detections = 0;  ///< 0 for the model's own limit
+  int most_detections = 0;  ///< 0 for the model's usual limit
   int opset = oldest_opset;
   int batch = 1;  ///< of a fixed file
   FilePrecision precision = FilePrecision::fp32;
+  bool row_per_class = false;  ///< see RowRule
 };
 
 inline bool has_one_canvas(Profile profile) { return profile == Profile::raw || profile == Profile::fixed; }
@@ -59,9 +60,11 @@ namespace exporting {
 struct Graph;
 
 /// The model in fp32, whatever the form's precision. The model is on the CPU.
-Graph graph_of(const Detector& model, SizeRule size, const ExportForm& form, const Observer& observer = {});
+Graph graph_of(const Detector& model, const ModelDescription& description, const ExportForm& form,
+               const Observer& observer = {});
 /// What a file says of itself.
-Metadata file_metadata(const Detector& model, const ModelDescription& description, const ExportForm& form);
+Metadata file_metadata(const Detector& model, const ModelDescription& description, const ExportForm& form,
+                       const Graph& graph);
 
 }  // namespace exporting
 

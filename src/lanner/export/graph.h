@@ -44,6 +44,7 @@ struct Graph {
   Port input;
   std::vector<Port> outputs;
   bool has_fixed_shapes = false;  ///< so no rule may add a node whose shape depends on values
+  int64_t most_rows = 0;          ///< of detections in an image
 
   Value add(std::string type, std::vector<Value> inputs, Attributes attributes = {});
   Value add(Node node);

@@ -78,7 +78,7 @@ Rows padded_rows(const Detections& detections, const ImageBatch& images, const T
   Rows rows{first(detections.boxes), first(detections.class_indices), first(detections.scores)};
   const MaskSource& masks = detections.masks;
   if (!masks.maps) return rows;
-  rows.masks = masks.maps(image, 0, count);
+  rows.masks = masks.maps(image, rows_from(0, count));
   if (masks.frames.is_same(detections.boxes)) return rows;
 
   const MapAxis across = map_axis(rows.masks, first(masks.frames), 0);

@@ -4,6 +4,7 @@
 
 #include "lanner/base/stopwatch.h"
 #include "lanner/export/client.h"
+#include "lanner/export/reported.h"
 
 namespace lanner {
 namespace {
@@ -71,7 +72,7 @@ void drop_last_rows(Rows& wanted, const Rows& found, const ModelDescription& mod
 /// The model sees the picture at the network's size. A file that resizes gets it with each pixel doubled, so that its
 /// own resizing is tested, and must arrive at the same pixels.
 void compare_on(const cv::Mat& picture, bool blank, const ExportedModel& file, const Detector& model,
-                const ExportForm& form, Agreement& agreement) {
+                const ModelDescription& description, const ExportForm& form, Agreement& agreement) {
   const bool as_given = has_one_canvas(form.profile);
   const SizeRule rule = file.description().size;
   const Size size =
@@ -82,9 +83,10 @@ void compare_on(const cv::Mat& picture, bool blank, const ExportedModel& file, c
   cv::resize(seen, given, {}, scale, scale, cv::INTER_NEAREST);
 
   ImageBatch images = exporting::batch_of(seen, as_given ? form.canvas : canvas_for(size, rule));
-  images.detection_limit = form.most_detections;
-  Rows wanted =
-      exporting::used_rows(model.detect(images, {}), images, exporting::row_options(form), {given.cols, given.rows});
+  const Detections detections = form.profile == Profile::raw
+                                    ? model.detect(images, {})
+                                    : exporting::reported_detections(model, description, form, images, {});
+  Rows wanted = exporting::used_rows(detections, images, exporting::row_options(form), {given.cols, given.rows});
   // Last in a batch of other pictures, none of which may change its result.
   std::vector<cv::Mat> batch(form.batch - 1, cv::Mat(~given).rowRange(0, (given.rows + 1) / 2));
   batch.push_back(given);
@@ -116,9 +118,8 @@ double image_seconds(const ExportedModel& file, const ExportForm& form) {
   return seconds[(seconds.size() - 1) / 2];
 }
 
-Agreement verify_export(const ExportedModel& file, const Detector& model, const ExportForm& form,
-                        std::span<const ImageFile> images, const Observer& observer) {
-  const ModelDescription& description = file.description();
+Agreement verify_export(const ExportedModel& file, const Detector& model, const ModelDescription& description,
+                        const ExportForm& form, std::span<const ImageFile> images, const Observer& observer) {
   std::vector<cv::Mat> pictures;
   for (const ImageFile& image : images) {
     const double scale = 1.0 * resized(image.size, description.size).width / image.size.width;
@@ -131,7 +132,7 @@ Agreement verify_export(const ExportedModel& file, const Detector& model, const 
   for (size_t i = 0; i < pictures.size(); ++i) {
     stop_if_asked(observer);
     observer.progress({"verifying", static_cast<double>(i) / static_cast<double>(pictures.size())});
-    compare_on(pictures[i], i + 1 == pictures.size(), file, model, form, agreement);
+    compare_on(pictures[i], i + 1 == pictures.size(), file, model, description, form, agreement);
   }
   observer.progress({"verifying", 1});
   return agreement;

@@ -24,7 +24,7 @@ struct Agreement {
 double image_seconds(const ExportedModel& file, const ExportForm& form);
 
 /// Runs both on the images, on the first one turned, and on a blank one. With no images, on a drawing.
-Agreement verify_export(const ExportedModel& file, const Detector& model, const ExportForm& form,
-                        std::span<const ImageFile> images, const Observer& observer = {});
+Agreement verify_export(const ExportedModel& file, const Detector& model, const ModelDescription& description,
+                        const ExportForm& form, std::span<const ImageFile> images, const Observer& observer = {});
 
 }  // namespace lanner

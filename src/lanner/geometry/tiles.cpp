@@ -1,8 +1,8 @@
 #include "lanner/geometry/tiles.h"
 
 #include <algorithm>
-#include <span>
 
+#include "lanner/geometry/box_grid.h"
 #include "lanner/geometry/rle.h"
 
 namespace lanner {
@@ -41,8 +41,47 @@ Box box_around(const Box& a, const Box& b) {
 
 /// Two detections are of one object if they agree where both views look. Within a view, the model has decided.
 bool is_same_object(const TileDetection& a, const TileDetection& b) {
-  return a.class_index == b.class_index && a.view != b.view &&
-         iou(part_within(a.box, b.view), part_within(b.box, a.view)) > 0.5F;
+  return a.view != b.view && iou(part_within(a.box, b.view), part_within(b.box, a.view)) > 0.5F;
+}
+
+bool is_credible_beside(const TileDetection& one, const TileDetection& other) {
+  return one.score >= credible_share * other.score;
+}
+
+/// Joins the pieces of each object that no view shows whole. They come best first.
+std::vector<TileDetection> joined_pieces(std::vector<TileDetection> pieces) {
+  std::vector<size_t> leaders(pieces.size());
+  const auto leader_of = [&](size_t piece) {
+    while (leaders[piece] != piece) piece = leaders[piece] = leaders[leaders[piece]];
+    return piece;
+  };
+  std::vector<size_t> used;
+  BoxGrid earlier(pieces);
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    leaders[i] = i;
+    std::vector<size_t> same = earlier.near(pieces[i].box);
+    std::erase_if(same, [&](size_t other) {
+      return pieces[other].class_index != pieces[i].class_index || !is_same_object(pieces[i], pieces[other]);
+    });
+    if (std::ranges::any_of(same, [&](size_t other) { return !is_credible_beside(pieces[i], pieces[other]); }))
+      continue;
+    for (const size_t other : same) {
+      const auto [best, rest] = std::minmax({leader_of(i), leader_of(other)});
+      leaders[rest] = best;
+    }
+    earlier.add(pieces[i].box, used.emplace_back(i));
+  }
+  for (const size_t i : used) {
+    TileDetection& all = pieces[leader_of(i)];
+    if (&all == &pieces[i]) continue;
+    all.box = box_around(all.box, pieces[i].box);
+    if (all.rle() != nullptr && pieces[i].rle() != nullptr) all.mask = rle_union(*all.rle(), *pieces[i].rle());
+  }
+  std::vector<TileDetection> objects;
+  for (const size_t i : used) {
+    if (leaders[i] == i) objects.push_back(std::move(pieces[i]));
+  }
+  return objects;
 }
 
 }  // namespace
@@ -82,43 +121,31 @@ std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Si
   std::ranges::stable_sort(detections, {},
                            [&](const TileDetection& one) { return std::pair(standing(one), -one.score); });
 
-  std::vector<TileDetection> kept;
-  std::vector<std::vector<TileDetection>> pieced;
+  std::vector<TileDetection> kept, pieces;
+  BoxGrid grid(detections);
   for (TileDetection& one : detections) {
-    const auto same = [&](const TileDetection& other) { return is_same_object(one, other); };
     const bool is_piece = standing(one) == 2;
-    const auto covers = [&](const TileDetection& other) {
-      return same(other) || (is_piece && one.class_index == other.class_index && one.view != other.view &&
-                             intersection_area(one.box, other.box) > 0.7F * one.box.area());
-    };
-    if (std::ranges::any_of(kept, covers)) continue;
-    if (!is_piece) {
-      kept.push_back(std::move(one));
-      continue;
+    bool is_told = false;
+    for (const size_t index : grid.near(one.box)) {
+      TileDetection& other = kept[index];
+      const bool of_its_class = one.class_index == other.class_index;
+      if (!is_credible_beside(other, one) || !(of_its_class || is_piece)) continue;
+      const bool is_same = is_same_object(one, other);
+      if (is_same && of_its_class) other.score = std::max(other.score, one.score);
+      is_told = is_same || (is_piece && of_its_class && one.view != other.view &&
+                            intersection_area(one.box, other.box) > 0.7F * one.box.area());
+      if (is_told) break;
     }
-    const auto apart =
-        std::ranges::partition(pieced, [&](const auto& pieces) { return std::ranges::none_of(pieces, same); });
-    std::vector<TileDetection> joined{std::move(one)};
-    for (auto& pieces : apart) std::ranges::move(pieces, std::back_inserter(joined));
-    pieced.erase(apart.begin(), apart.end());
-    pieced.push_back(std::move(joined));
+    if (is_told) continue;
+    if (!is_piece) grid.add(one.box, kept.size());
+    (is_piece ? pieces : kept).push_back(std::move(one));
   }
-  for (const std::vector<TileDetection>& pieces : pieced) {
-    TileDetection& all = kept.emplace_back(pieces[0]);
-    for (const TileDetection& piece : std::span(pieces).subspan(1)) {
-      all.score = std::max(all.score, piece.score);
-      all.box = box_around(all.box, piece.box);
-      if (all.rle() != nullptr && piece.rle() != nullptr) all.mask = rle_union(*all.rle(), *piece.rle());
-    }
-  }
+  std::ranges::move(joined_pieces(std::move(pieces)), std::back_inserter(kept));
   std::ranges::stable_sort(kept, std::greater(), &TileDetection::score);
   return kept;
 }
 
-std::vector<Instance> merged_views(std::vector<TileDetection> detections, Size image, int side,
-                                   int64_t detection_limit) {
-  std::ranges::stable_sort(detections, std::greater(), &TileDetection::score);
-  detections.resize(std::min<size_t>(detections.size(), std::max<int64_t>(15'000, 3 * detection_limit)));
+std::vector<Instance> merged_views(std::vector<TileDetection> detections, Size image, int side) {
   for (TileDetection& one : detections) one = in_image(std::move(one), image);
   std::vector<Instance> merged;
   for (TileDetection& one : merge_tiles(std::move(detections), image, side))

@@ -21,13 +21,14 @@ struct TileDetection : Instance {
 /// Moves a detection's box and mask from its view's own pixels to the image's.
 TileDetection in_image(TileDetection detection, Size image);
 
+/// A detection with under this share of another's score neither stands for it nor changes it.
+constexpr float credible_share = 0.6F;
+
 /// One for each object, best first. An object is taken from a view that shows all of it, or else is joined from its
 /// pieces. The whole image counts only for objects that are too large for the tiles' overlap.
 std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Size image, int side);
 
-/// One image's detections from those of its views, in those views' own pixels; best first. Only the best 15,000 take
-/// part, or three times `detection_limit`, since each is compared with all the others.
-std::vector<Instance> merged_views(std::vector<TileDetection> detections, Size image, int side,
-                                   int64_t detection_limit);
+/// One image's detections from those of its views, in those views' own pixels; best first.
+std::vector<Instance> merged_views(std::vector<TileDetection> detections, Size image, int side);
 
 }  // namespace lanner

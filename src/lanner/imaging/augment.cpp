@@ -85,6 +85,7 @@ Box whole_of(Size size) { return {0, 0, static_cast<float>(size.width), static_c
 /// A JPEG is reduced by a whole factor, and its last stored row and column may stand for fewer pixels than the others.
 /// Its orientation can bring those to the top or the left.
 Affine decoded_from_image(const ImageFile& image, Size decoded) {
+  if (image.held) return Affine::stretch(decoded, image.size);
   const double factor = std::round(static_cast<double>(std::max(image.size.width, image.size.height)) /
                                    std::max(decoded.width, decoded.height));
   const int turn = image.orientation;

@@ -43,6 +43,14 @@ cv::Mat upright(cv::Mat pixels, uint8_t orientation) {
   return pixels;
 }
 
+/// In 8 bits, 16 bits or finite floats.
+cv::Mat with_plain_samples(cv::Mat pixels) {
+  if (pixels.depth() == CV_8U || pixels.depth() == CV_16U) return pixels;
+  pixels.convertTo(pixels, CV_32F);
+  pixels.reshape(1).forEach<float>([](float& value, const int*) { value = std::isfinite(value) ? value : 0; });
+  return pixels;
+}
+
 Decoded decode_with_opencv(const ImageFile& image, std::string_view bytes) {
   [[maybe_unused]] static const auto previous = cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
   if (bytes.size() > std::numeric_limits<int>::max()) return {.error = "the file is over 2 GiB"};
@@ -58,15 +66,11 @@ Decoded decode_with_opencv(const ImageFile& image, std::string_view bytes) {
     if (fs::exists(image.path) && !cv::haveImageReader(image.path)) fail_codec(image.path, image.encoding.codec);
     return {.error = "its data is damaged or cut short"};
   }
-  if (pixels.depth() != CV_8U && pixels.depth() != CV_16U) pixels.convertTo(pixels, CV_32F);
   // OpenCV turns a TIFF upright whatever it is asked. Each orientation undoes itself, except that 6 and 8 undo each
   // other.
   if (const uint8_t turn = image.orientation; image.encoding.codec == Codec::tiff)
     pixels = upright(pixels, turn == 6 ? 8 : turn == 8 ? 6 : turn);
-  if (pixels.channels() == 2) cv::extractChannel(pixels, pixels, 0);
-  if (pixels.channels() > 2)
-    cv::cvtColor(pixels, pixels, pixels.channels() == 3 ? cv::COLOR_BGR2RGB : cv::COLOR_BGRA2RGBA);
-  return {.pixels = pixels};
+  return {.pixels = from_opencv(pixels)};
 }
 
 Decoded decode_stored(const ImageFile& image, std::string_view bytes, double scale) {
@@ -81,19 +85,17 @@ Decoded decode_stored(const ImageFile& image, std::string_view bytes, double sca
          {.file = image.path, .excerpt = count_of(encoding.channels, "band")});
   }
   const int reduction = encoding.codec == Codec::jpeg ? jpeg_reduction(image, scale) : 1;
-  Decoded decoded = encoding.codec == Codec::jpeg  ? decode_jpeg(bytes, reduction)
-                    : encoding.codec == Codec::png ? decode_png(bytes, PngMode::picture)
-                    : encoding.extra_bands         ? decode_tiff_bands(bytes, image.encoding.bands)
-                                                   : decode_with_opencv(found, bytes);
+  Decoded decoded = encoding.codec == Codec::jpeg   ? decode_jpeg(bytes, reduction)
+                    : encoding.codec == Codec::png  ? decode_png(bytes, PngMode::picture)
+                    : encoding.codec == Codec::heic ? decode_heic(bytes)
+                    : encoding.extra_bands          ? decode_tiff_bands(bytes, image.encoding.bands)
+                                                    : decode_with_opencv(found, bytes);
   if (!decoded.error.empty()) fail_damaged(image.path, decoded.error);
   const Size stored = with_orientation(found, 1).size;
   if (decoded.pixels.size() != cv::Size((stored.width - 1) / reduction + 1, (stored.height - 1) / reduction + 1)) {
     fail_damaged(image.path, "its picture is not the size that its header states");
   }
-  if (decoded.pixels.depth() == CV_32F) {
-    decoded.pixels.reshape(1).forEach<float>(
-        [](float& value, const int*) { value = std::isfinite(value) ? value : 0; });
-  }
+  if (encoding.extra_bands) decoded.pixels = with_plain_samples(decoded.pixels);
   return decoded;
 }
 
@@ -139,6 +141,18 @@ std::string bytes_as_checked(const ImageFile& image) {
 
 }  // namespace
 
+cv::Mat from_opencv(cv::Mat pixels) {
+  pixels = with_plain_samples(pixels);
+  if (pixels.channels() == 2) {
+    cv::Mat rgba(pixels.size(), CV_MAKETYPE(pixels.depth(), 4));
+    cv::mixChannels(pixels, rgba, {0, 0, 0, 1, 0, 2, 1, 3});
+    return rgba;
+  }
+  if (pixels.channels() > 2)
+    cv::cvtColor(pixels, pixels, pixels.channels() == 3 ? cv::COLOR_BGR2RGB : cv::COLOR_BGRA2RGBA);
+  return pixels;
+}
+
 ImageFile with_orientation(ImageFile image, uint8_t orientation) {
   if ((image.orientation > 4) != (orientation > 4)) std::swap(image.size.width, image.size.height);
   image.orientation = orientation;
@@ -147,7 +161,7 @@ ImageFile with_orientation(ImageFile image, uint8_t orientation) {
 
 ImageFile inspect_image(const fs::path& file, std::string_view bytes) {
   const Codec codec = sniff_codec(bytes);
-  if (codec == Codec::heic || codec == Codec::jpeg_xl) fail_codec(file, codec);
+  if (codec == Codec::jpeg_xl) fail_codec(file, codec);
   const auto header = parse_image_header(bytes);
   if (!header) {
     fail_damaged(file, bytes.empty()                         ? "the file is empty"
@@ -186,7 +200,7 @@ ImageFile inspect_image(const fs::path& file) {
 bool is_image_name(const fs::path& file) {
   static constexpr std::array suffixes{".jpg", ".jpeg", ".jpe",  ".jfif", ".mpo", ".png", ".webp",
                                        ".bmp", ".gif",  ".tif",  ".tiff", ".pbm", ".pgm", ".ppm",
-                                       ".pnm", ".avif", ".heic", ".heif", ".jp2", ".jxl"};
+                                       ".pnm", ".avif", ".heic", ".heif", ".hif", ".jp2", ".jxl"};
   std::string suffix = file.extension();
   for (char& letter : suffix) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return std::ranges::find(suffixes, suffix) != suffixes.end() && !file.filename().native().starts_with('.');
@@ -199,14 +213,7 @@ ImageFile held_image(cv::Mat picture, fs::path name) {
 
 cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale) {
   if (image.held) return image.held->clone();
-  cv::Mat pixels = decode_stored(image, bytes_as_checked(image), scale).pixels;
-  if (pixels.depth() != CV_8U) {
-    const double gain = range.high > range.low ? 255.0 / (range.high - range.low) : 1;
-    pixels.convertTo(pixels, CV_8U, gain, -range.low * gain);
-  }
-  if (pixels.channels() != 3)
-    cv::cvtColor(pixels, pixels, pixels.channels() == 1 ? cv::COLOR_GRAY2RGB : cv::COLOR_RGBA2RGB);
-  return upright(std::move(pixels), image.orientation);
+  return upright(as_rgb(decode_stored(image, bytes_as_checked(image), scale).pixels, range), image.orientation);
 }
 
 PixelFacts examine_pixels(const ImageFile& image, std::string_view bytes) {
@@ -253,7 +260,7 @@ int decoding_reduction(const ImageFile& image, double scale) {
 int64_t decode_bytes(const ImageFile& image, double scale) {
   const Encoding& encoding = image.encoding;
   const int64_t pixels = pixel_count(image.size);
-  if (image.held) return 3 * pixels;
+  if (image.held) return 3 * static_cast<int64_t>(image.held->total());
   const int64_t row_buffers = 256 * kibibyte + int64_t{256} * std::max(image.size.width, image.size.height);
   const int64_t turned_copies = image.orientation > 4 ? 2 : 1;
   int64_t held = pixels * (int64_t{3} * std::max<int>(encoding.channels, 4) * encoding.sample_bytes + 3);

@@ -9,16 +9,9 @@
 #include "lanner/geometry/box.h"
 #include "lanner/imaging/codecs.h"
 #include "lanner/imaging/header.h"
+#include "lanner/imaging/pixels.h"
 
 namespace lanner {
-
-/// The values of images deeper than 8 bits that become 0 and 255. One range serves a whole dataset.
-struct PixelRange {
-  float low = 0;
-  float high = 65535;
-
-  bool operator==(const PixelRange&) const = default;
-};
 
 /// An image on disk, as its labels see it.
 struct ImageFile {
@@ -26,7 +19,8 @@ struct ImageFile {
   Size size;                ///< after `orientation`
   uint8_t orientation = 1;  ///< the EXIF orientation to apply, 1..8
   Encoding encoding;
-  std::shared_ptr<const cv::Mat> held;  ///< for a picture that has no file, whose `path` only names it
+  std::shared_ptr<const cv::Mat>
+      held;  ///< for a picture that has no file, whose `path` only names it; it may be reduced from `size`
   bool may_be_reduced = true;  ///< a JPEG, while it is decoded, which is quicker but changes its pixels a little
 };
 
@@ -57,7 +51,7 @@ using Thumbnail = std::array<uint8_t, size_t{thumbnail_side} * thumbnail_side>;
 /// What decoding a whole file shows beyond its header.
 struct PixelFacts {
   PixelRange values;           ///< the least and greatest sample of an image deeper than 8 bits
-  bool varying_alpha = false;  ///< decode_image leaves alpha out
+  bool varying_alpha = false;  ///< decode_image lays it on a plain ground
   bool stray_bytes = false;    ///< a JPEG with bytes to spare or no end marker, whose picture is whole
   Thumbnail thumbnail{};
 };

@@ -7,12 +7,12 @@
 
 #include "lanner/geometry/resample.h"
 #include "lanner/imaging/bitmap.h"
+#include "lanner/imaging/lettering.h"
 
 namespace lanner {
 namespace {
 
 constexpr double mask_opacity = 0.4;
-constexpr int font = cv::FONT_HERSHEY_SIMPLEX;
 
 /// Bright enough for black text. A negative index is the colour of a problem.
 cv::Scalar colour_of(int index) {
@@ -34,38 +34,54 @@ void tint(cv::Mat& picture, const cv::Mat& bitmap, const cv::Scalar& colour) {
   tinted.copyTo(picture(area), bitmap(area));
 }
 
-/// The font has ASCII alone, so any other character becomes one question mark.
-std::string printable(const std::string& text) {
-  std::string ascii;
-  for (const unsigned char byte : text) {
-    if ((byte & 0xc0) != 0x80) ascii += byte >= ' ' && byte <= '~' ? static_cast<char>(byte) : '?';
-  }
-  return ascii;
+void print(cv::Mat area, const cv::Mat& ink, const cv::Scalar& ground) {
+  cv::Mat paper;
+  cv::cvtColor(~ink(cv::Rect({}, area.size())), paper, cv::COLOR_GRAY2RGB);
+  cv::multiply(paper, ground / 255, area);
 }
 
-void draw_caption(cv::Mat& picture, cv::Point corner, const Annotation& annotation, double font_scale) {
-  const std::string text = printable(annotation.caption);
-  const int weight = std::max(1, cvRound(font_scale * 1.5));
-  int descent = 0;
-  const cv::Size size = cv::getTextSize(text, font, font_scale, weight, &descent) + cv::Size(4, 4);
-  const int height = size.height + descent / 2;
-  corner = {std::max(0, std::min(corner.x, picture.cols - size.width)), std::max(0, corner.y - height)};
-  cv::rectangle(picture, cv::Rect(corner, cv::Size(size.width, height)), colour_of(annotation.colour_index),
-                cv::FILLED);
-  cv::putText(picture, text, corner + cv::Point(2, size.height - 3), font, font_scale, {0, 0, 0}, weight, cv::LINE_AA);
+/// Finds each caption a place at its box that no earlier one has taken.
+class CaptionPlaces {
+ public:
+  explicit CaptionPlaces(cv::Size picture) : taken_(cv::Mat::zeros(picture, CV_8U)) {}
+
+  /// Empty if there is none.
+  cv::Rect take(cv::Size size, const cv::Rect& box) {
+    size = {std::min(size.width, taken_.cols), std::min(size.height, taken_.rows)};
+    for (const int x : {box.x, box.br().x - size.width}) {
+      for (const int y : {box.y - size.height, box.y, box.br().y, box.br().y - size.height}) {
+        const cv::Rect place({std::clamp(x, 0, taken_.cols - size.width), std::clamp(y, 0, taken_.rows - size.height)},
+                             size);
+        if (cv::countNonZero(taken_(place)) > 0) continue;
+        taken_(place) = 1;
+        return place;
+      }
+    }
+    return {};
+  }
+
+ private:
+  cv::Mat taken_;
+};
+
+double letter_pixels(const cv::Mat& picture) { return std::max(11.2, std::max(picture.cols, picture.rows) / 56.0); }
+
+int line_weight(const cv::Mat& picture) { return std::max(1, (std::max(picture.cols, picture.rows) + 500) / 550); }
+
+cv::Point2f scale_of(const cv::Mat& picture, Size image) {
+  return {static_cast<float>(picture.cols) / static_cast<float>(image.width),
+          static_cast<float>(picture.rows) / static_cast<float>(image.height)};
 }
 
 }  // namespace
 
 void draw_annotations(cv::Mat& picture, Size image_size, std::span<const Annotation> annotations) {
-  const cv::Point2f scale(static_cast<float>(picture.cols) / static_cast<float>(image_size.width),
-                          static_cast<float>(picture.rows) / static_cast<float>(image_size.height));
+  const cv::Point2f scale = scale_of(picture, image_size);
   const auto outline = [&](const Annotation& annotation) {
     const Box box = clip(annotation.box, image_size);
     return cv::Rect(cv::Point(cvRound(box.x1 * scale.x), cvRound(box.y1 * scale.y)),
                     cv::Point(cvRound(box.x2 * scale.x), cvRound(box.y2 * scale.y)));
   };
-  const int long_side = std::max(picture.cols, picture.rows);
   for (const Annotation& annotation : annotations) {
     if (!has_mask(annotation.mask)) continue;
     tint(picture, mask_bitmap(annotation.mask, scale, {picture.cols, picture.rows}),
@@ -73,12 +89,37 @@ void draw_annotations(cv::Mat& picture, Size image_size, std::span<const Annotat
   }
   for (const Annotation& annotation : annotations) {
     const cv::Rect box = outline(annotation);
-    cv::rectangle(picture, box.tl(), box.br(), colour_of(annotation.colour_index),
-                  std::max(1, (long_side + 500) / 550));
+    cv::rectangle(picture, box.tl(), box.br(), colour_of(annotation.colour_index), line_weight(picture));
   }
-  for (const Annotation& annotation : annotations) {
-    if (annotation.caption.empty()) continue;
-    draw_caption(picture, outline(annotation).tl(), annotation, std::max(0.35, long_side / 1800.0));
+  std::vector<std::string> captions;
+  for (const Annotation& annotation : annotations) captions.push_back(annotation.caption);
+  const std::vector<cv::Mat> inks = lettered(captions, letter_pixels(picture));
+  CaptionPlaces places(picture.size());
+  for (size_t i = annotations.size(); i-- > 0;) {
+    if (inks[i].empty()) continue;
+    if (const cv::Rect place = places.take(inks[i].size(), outline(annotations[i])); !place.empty())
+      print(picture(place), inks[i], colour_of(annotations[i].colour_index));
+  }
+}
+
+void draw_counting_line(cv::Mat& picture, Size image_size, const CountingLine& line, std::span<const Legend> counts) {
+  const cv::Point2f scale = scale_of(picture, image_size);
+  const cv::Point2d from(line.from.x * scale.x, line.from.y * scale.y);
+  const cv::Point2d to(line.to.x * scale.x, line.to.y * scale.y);
+  cv::Point first = from, last = to;
+  cv::clipLine(picture.size(), first, last);
+  const cv::Point2d middle = cv::Point2d(first + last) / 2;
+  const cv::Point2d forward =
+      cv::Point2d(to.y - from.y, from.x - to.x) * (2.5 * letter_pixels(picture) / cv::norm(to - from));
+  cv::line(picture, first, last, colour_of(-1), line_weight(picture) + 1, cv::LINE_AA);
+  cv::arrowedLine(picture, middle, middle + forward, colour_of(-1), line_weight(picture) + 1, cv::LINE_AA, 0, 0.3);
+  std::vector<std::string> texts;
+  for (const Legend& one : counts) texts.push_back(one.text);
+  int top = 0;
+  for (size_t i = 0; const cv::Mat& ink : lettered(texts, letter_pixels(picture))) {
+    const cv::Rect place = cv::Rect({0, top}, ink.size()) & cv::Rect({}, picture.size());
+    if (!place.empty()) print(picture(place), ink, colour_of(counts[i++].colour_index));
+    top += ink.rows;
   }
 }
 

@@ -165,6 +165,7 @@ std::optional<ImageHeader> parse_image_header(std::string_view bytes) {
   if (codec == Codec::tiff) read_tiff_header(bytes, header);
   if (codec == Codec::webp) read_webp_header(bytes, header);
   if (codec == Codec::avif) read_avif_header(bytes, header);
+  if (codec == Codec::heic) read_heic_header(bytes, header);
   if (codec == Codec::jpeg2000) read_jpeg2000_header(bytes, header);
   if (codec == Codec::bmp) read_bmp_header(bytes, header);
   if (codec == Codec::gif) read_gif_header(bytes, header);

@@ -23,6 +23,10 @@ struct Encoding {
   size_t checksum = 0;  ///< std::hash of the bytes that passed the check; 0 for a file that has not had one
 };
 
+inline bool has_room_for_alpha(const Encoding& encoding) {
+  return encoding.codec != Codec::jpeg && encoding.channels % 2 == 0;
+}
+
 struct ImageHeader {
   Encoding encoding;
   Size size;                ///< as the decoder returns it, before `orientation`

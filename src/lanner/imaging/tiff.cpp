@@ -80,6 +80,17 @@ void read_tiff_header(std::string_view bytes, ImageHeader& header) {
   header.orientation = std::clamp<int>(field<uint16_t>(tiff, TIFFTAG_ORIENTATION), 1, 8);
 }
 
+std::vector<int> tiff_pages(std::string_view bytes) {
+  Cursor cursor{bytes};
+  const auto file = open_tiff(cursor);
+  std::vector<int> pages;
+  for (int number = 0; file && (number == 0 || TIFFReadDirectory(file.get()) != 0); ++number) {
+    if ((field<uint32_t>(file.get(), TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0)
+      pages.push_back(number);
+  }
+  return pages;
+}
+
 Decoded decode_tiff_bands(std::string_view bytes, std::array<uint8_t, 3> bands) {
   Cursor cursor{bytes};
   const auto file = open_tiff(cursor);

@@ -44,7 +44,7 @@ void add_masks(const Inference& inference, const MaskSource& masks, const Tensor
   for (int64_t image = 0; image < std::ssize(found); ++image) {
     for (int64_t first = 0; first < std::ssize(found[image]); first += masks_at_once) {
       const int64_t count = std::min(masks_at_once, std::ssize(found[image]) - first);
-      const Tensor maps = masks.maps(image, first, count);
+      const Tensor maps = masks.maps(image, rows_from(first, count));
       bytes += chunks.emplace_back(image, first, begin_download(masks.are_logits ? maps + 0.5 : maps)).maps.nbytes();
       if (bytes > most_bytes) paste_chunks();
     }
@@ -54,11 +54,15 @@ void add_masks(const Inference& inference, const MaskSource& masks, const Tensor
 
 /// Nothing if a score is not a number, unless that is allowed.
 std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& inference,
-                                                               std::span<const Sample> samples, bool allows_nan) {
+                                                               std::span<const Sample> samples, bool allows_nan,
+                                                               const Observer& observer) {
   const Device device(inference.plan.device);
   ImageBatch images = upload_images(samples, device);
-  images.detection_limit = inference.options.detection_limit;
-  images.nms_iou = inference.options.nms_iou;
+  const DetectOptions& options = inference.options;
+  images.detection_limit = std::max(options.detection_limit, inference.description.detection_limit);
+  images.complete_from = options.complete_from;
+  images.enough_rows = options.enough_rows;
+  images.nms_iou = options.nms_iou;
   images.score_total = images.extents.new_zeros({});
   const Detections detections = inference.model.detect(images, inference.plan.execution);
   const bool with_masks = has_masks(inference.task.value_or(Task::masks)) && detections.masks.maps;
@@ -77,11 +81,17 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
     const int64_t first = image * scores.size(1);
     for (int64_t row = first; row < first + values_of<int64_t>(counts)[image]; ++row) {
       const float score = values_of<float>(scores)[row];
-      if (score < inference.options.min_score) break;
+      const bool is_past_limit = row - first >= detections.first_limit && score < options.complete_from.value_or(0);
+      if (score < options.min_score || is_past_limit) break;
       found[image].push_back({.class_index = static_cast<int>(values_of<int64_t>(classes)[row]),
                               .box = clip(image_from_canvas * box_at(boxes, row), sample.file->size),
                               .score = score});
     }
+  }
+  if (detections.is_cut_short) {
+    const auto fullest = std::ranges::max_element(found, {}, &std::vector<Instance>::size);
+    observer.diagnostic(capped_warning(*samples[fullest - found.begin()].file, std::ssize(*fullest),
+                                       "give --tile, so that each part of it has fewer, or a higher --threshold"));
   }
   if (with_masks) add_masks(inference, detections.masks, frames, samples, found);
   return found;
@@ -95,7 +105,7 @@ class BatchDetector {
 
   std::vector<std::vector<Instance>> detect(std::span<const Sample> samples) {
     while (true) {
-      if (auto found = detect_batch(inference_, samples, allows_nan_)) return std::move(*found);
+      if (auto found = detect_batch(inference_, samples, allows_nan_, observer_)) return std::move(*found);
       const Precision precision = std::exchange(inference_.plan.execution.precision, Precision::fp32);
       allows_nan_ = precision == Precision::fp32;
       observer_.diagnostic(
@@ -115,6 +125,17 @@ class BatchDetector {
 };
 
 }  // namespace
+
+Diagnostic capped_warning(const ImageFile& image, int64_t limit, std::string help) {
+  Diagnostic warning{
+      .code = "detections-capped",
+      .severity = Severity::warning,
+      .message = fmt::format("the model can give no more than {} for an image, so objects may be missing",
+                             count_of(limit, "detection")),
+      .help = std::move(help)};
+  if (!image.path.empty()) warning.examples.push_back({.file = image.path});
+  return warning;
+}
 
 void detect_each(const Inference& inference, std::span<const ImageFile* const> images, const Observer& observer,
                  const TakeDetections& take) {

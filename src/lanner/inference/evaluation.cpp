@@ -4,6 +4,7 @@
 
 #include "lanner/base/packing.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/inference/calibrated.h"
 #include "lanner/inference/tiled_predictor.h"
 
 namespace lanner {
@@ -24,11 +25,13 @@ Task judged_task(const ModelDescription& model, const Split& split) {
 Tally::Tally(const ModelDescription& model, const std::vector<Class>& own_classes, const Split& split,
              const std::vector<Class>& classes)
     : split_(split),
+      rule_(row_rule(model)),
+      calibration_(model.calibration),
       size_(model.size),
       tile_(model.tile),
       class_count_(static_cast<int>(classes.size())),
       task_(judged_task(model, split)),
-      most_rows_(std::max(most_rows_of_a_model, detection_cap(truth_of(split)))) {
+      most_rows_(std::max<int64_t>(most_rows_of_a_model, judging_limit(model, split))) {
   std::map<std::string_view, int> indices;
   for (int i = 0; i < class_count_; ++i) indices.emplace(classes[i].name, i);
   for (const Class& own : own_classes)
@@ -36,6 +39,7 @@ Tally::Tally(const ModelDescription& model, const std::vector<Class>& own_classe
   // A list that grew would be held twice while it moves. What is reserved takes no memory until it is filled.
   const size_t most = split.images.size() * most_rows_;
   detections_.reserve(most);
+  has_row_.reserve(most);
   if (has_masks(task_)) masks_.reserve(most);
 }
 
@@ -43,11 +47,14 @@ void Tally::add(size_t image_index, std::vector<Instance> found) {
   const auto image = static_cast<int>(image_index);
   const auto truth = has_masks(task_) ? masked_truth_of(split_.images[image], image) : std::vector<MaskedTruth>();
   const size_t first_object = masks_.add_truth(truth);
-  found.resize(std::min(found.size(), most_rows_));
-  for (Instance& one : found) {
+  while (found.size() > most_rows_ && found.back().score < complete_from) found.pop_back();
+  const std::vector<bool> has_row = gets_a_row(found, rule_);
+  for (size_t i = 0; i < found.size(); ++i) {
+    Instance& one = found[i];
     const int class_index = index_in_data_[one.class_index];
     if (class_index == class_count_) continue;
-    detections_.push_back({image, class_index, one.box, one.score});
+    detections_.push_back({image, class_index, one.box, calibrated(one.class_index, one.score)});
+    has_row_.push_back(has_row[i] ? 1 : 0);
     if (!has_masks(task_)) continue;
     Rle mask = one.rle() != nullptr ? std::get<Rle>(std::move(one.mask)) : Rle();
     const auto area = static_cast<double>(rle_area(mask));
@@ -58,13 +65,28 @@ void Tally::add(size_t image_index, std::vector<Instance> found) {
 std::string Tally::bytes() const {
   std::string packed;
   pack(packed, detections_);
+  pack(packed, has_row_);
   masks_.pack_into(packed);
   return packed;
 }
 
 void Tally::add_packed(std::string_view bytes) {
   unpack(bytes, detections_);
+  unpack(bytes, has_row_);
   masks_.add_packed(bytes);
+}
+
+std::vector<ScoreCurve> Tally::calibrate() {
+  ScoreRecord record(class_count_);
+  for_each_verdict(truth_of(split_), detections_, has_row_,
+                   [&](const ScoredObject& one, bool is_hit) { record.add(one.class_index, one.score, is_hit); });
+  calibration_ = record.fit();
+  for (CompactObject& one : detections_) one.score = calibrated(one.class_index, one.score);
+  return calibration_;
+}
+
+float Tally::calibrated(int own_class, float score) const {
+  return calibration_.empty() ? score : static_cast<float>(calibration_[own_class](score));
 }
 
 std::optional<int> Tally::in_data(int own_class) const {
@@ -85,9 +107,24 @@ Evaluation Tally::evaluation(const std::optional<Thresholds>& given) const {
     scales.push_back(1.0 * resized(view, size_).width / view.width);
   }
   const std::vector<TruthObject> truth = truth_of(split_);
-  return {evaluate_boxes(truth, detections_, class_count_),
-          has_masks(task_) ? std::optional(masks_.metrics(detections_, class_count_)) : std::nullopt,
-          find_mistakes(truth, detections_, scales, {class_count_, static_cast<int>(split_.images.size()), given})};
+  return {
+      evaluate_boxes(truth, detections_, class_count_),
+      has_masks(task_) ? std::optional(masks_.metrics(detections_, class_count_)) : std::nullopt,
+      find_mistakes(truth, detections_, scales,
+                    {class_count_, static_cast<int>(split_.images.size()), given, has_row_, !calibration_.empty()})};
+}
+
+int64_t detection_limit_for(std::initializer_list<const Split*> splits) {
+  int64_t most = 0;
+  for (const Split* split : splits) {
+    for (size_t i = 0; split != nullptr && i < split->images.size(); ++i)
+      most = std::max<int64_t>(most, std::ranges::count(split->images[i].objects, false, &Instance::crowd));
+  }
+  return 2 * most <= standard_detection_cap ? 0 : (2 * most + 99) / 100 * 100;
+}
+
+int64_t judging_limit(const ModelDescription& model, const Split& split) {
+  return std::max<int64_t>(model.detection_limit, detection_cap(truth_of(split)));
 }
 
 int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_image, int ranks) {
@@ -95,7 +132,7 @@ int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_imag
   constexpr int64_t bytes_for_an_object = 256;
   constexpr int64_t bytes_for_a_match = 128;
   constexpr int64_t matches_of_an_object = 8;  // after NMS, few detections can overlap one object by half
-  const auto stored = static_cast<int64_t>(sizeof(CompactObject) + (has_masks(task) ? sizeof(double) : 0));
+  const auto stored = static_cast<int64_t>(sizeof(CompactObject) + 1 + (has_masks(task) ? sizeof(double) : 0));
   // Ranks also hold each other's detections as messages.
   const int64_t bytes_for_a_detection = stored * (ranks > 1 ? 4 : 1) + 5;
   int64_t bytes = 0;
@@ -117,7 +154,7 @@ Tally evaluate_share(Inference inference, const Split& split, const std::vector<
   const size_t ranks = inference.plan.ranks;
   const Split& whole = tiles != nullptr ? *tiles->whole : split;
   Tally tally(inference.description, inference.description.classes, whole, classes);
-  inference.options.detection_limit = detection_cap(truth_of(whole));
+  inference.options.detection_limit = judging_limit(inference.description, split);
   inference.task = tally.task();
   if (tiles == nullptr) {
     std::vector<const ImageFile*> files;
@@ -142,8 +179,7 @@ Tally evaluate_share(Inference inference, const Split& split, const std::vector<
       for (Instance& one : found[view]) detections.push_back({std::move(one), tiles->views[first + view]});
     }
     tally.add(index, own.size() == 1 ? std::move(found[0])
-                                     : merged_views(std::move(detections), whole.images[index].file.size, tiles->side,
-                                                    inference.options.detection_limit));
+                                     : merged_views(std::move(detections), whole.images[index].file.size, tiles->side));
   }
   return tally;
 }
@@ -154,20 +190,27 @@ Evaluation evaluate_model(Inference inference, const Split& split, const std::ve
 }
 
 Tally tally_of(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
-               const std::vector<Class>& classes, const Observer& observer,
-               const std::function<void(const Tally&, size_t, const std::vector<Instance>&)>& watch) {
+               const std::vector<Class>& classes, const Observer& observer, const TallyOptions& options) {
   const auto refuse = [](const ImageFile&, const Error& error) { throw Error(error.failure(), error.diagnostics()); };
-  Tally tally(predictor.description(), own_classes, split, classes);
-  const int64_t limit = detection_cap(truth_of(split));
-  predictor.detect_each(
-      files_of(split),
-      {.on_unreadable = refuse,
-       .detection_limit = limit,
-       .kept_bytes = tally_bytes(split, tally.task(), std::max<int64_t>(limit, most_rows_of_a_model), 1)},
-      observer, [&](size_t image, std::vector<Instance> found) {
-        if (watch) watch(tally, image, found);
-        tally.add(image, std::move(found));
-      });
+  const ModelDescription& model = predictor.description();
+  Tally tally(model, own_classes, split, classes);
+  const double least = options.least_threshold.value_or(std::ranges::min(thresholds_by_class(model)));
+  tally.complete_from = before_calibration(least, model.calibration);
+  const int64_t limit = judging_limit(model, split);
+  detect_for_rows(predictor, files_of(split),
+                  {.on_unreadable = refuse,
+                   .detection_limit = limit,
+                   .kept_bytes = tally_bytes(split, tally.task(), std::max<int64_t>(limit, most_rows_of_a_model), 1),
+                   .complete_from = least},
+                  observer, [&](size_t image, std::vector<Instance> found) {
+                    if (options.rows_only) keep_rows(found, row_rule(model));
+                    if (options.watch) {
+                      std::vector<Instance> shown = found;
+                      calibrate(shown, model.calibration);
+                      options.watch(tally, image, shown);
+                    }
+                    tally.add(image, std::move(found));
+                  });
   return tally;
 }
 

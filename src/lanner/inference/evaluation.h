@@ -15,15 +15,23 @@ class Tally {
   Tally(const ModelDescription& model, const std::vector<Class>& own_classes, const Split& split,
         const std::vector<Class>& classes);
 
+  /// No limit drops a detection from this score of the network's up.
+  double complete_from = INFINITY;
+
   /// As much of the model's task as the split has labels for.
   Task task() const { return task_; }
+  /// `found` has the network's own scores, best first.
   void add(size_t image_index, std::vector<Instance> found);
 
   /// These two pass one rank's images to another. The bytes are never empty.
   std::string bytes() const;
   void add_packed(std::string_view bytes);
 
-  /// COCO's figures, once every image has been added.
+  /// Makes the scores probabilities, and gives the curves that do so; none if too few detections are right. It is for
+  /// a model of the split's own classes with no calibration, once every image has been added.
+  std::vector<ScoreCurve> calibrate();
+
+  /// COCO's figures of all the detections, and the mistakes of those that get a row, once every image has been added.
   Evaluation evaluation(const std::optional<Thresholds>& given = {}) const;
   /// Of the masks, where they are judged.
   ResampledAps resampled(int draws) const;
@@ -31,7 +39,11 @@ class Tally {
   std::optional<int> in_data(int own_class) const;
 
  private:
+  float calibrated(int own_class, float score) const;
+
   const Split& split_;
+  RowRule rule_;
+  std::vector<ScoreCurve> calibration_;
   SizeRule size_;
   int tile_;
   int class_count_;
@@ -39,8 +51,14 @@ class Tally {
   size_t most_rows_;  ///< that count in an image
   std::vector<int> index_in_data_;
   std::vector<CompactObject> detections_;
+  std::vector<uint8_t> has_row_;  ///< for each of those
   MaskOverlaps masks_;
 };
+
+/// The limit on an image's detections that suits a model's training and validation images; 0 for its usual one.
+int64_t detection_limit_for(std::initializer_list<const Split*> splits);
+/// The one under which a model is judged on a split.
+int64_t judging_limit(const ModelDescription& model, const Split& split);
 
 /// An upper bound on the host memory of a Tally and its evaluation, if each image has so many detections.
 int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_image, int ranks);
@@ -53,10 +71,15 @@ Tally evaluate_share(Inference inference, const Split& split, const std::vector<
 Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
                           const Observer& observer);
 
-/// What any Predictor finds in all the images. `own_classes` stand for its classes. `watch` sees each image's
-/// detections first.
+struct TallyOptions {
+  std::optional<double> least_threshold;  ///< that it will be evaluated at; by default the model's own
+  bool rows_only = false;                 ///< AP too is of one row for each object
+  /// Sees each image's detections first.
+  std::function<void(const Tally&, size_t, const std::vector<Instance>&)> watch;
+};
+
+/// What any Predictor finds in all the images. `own_classes` stand for its classes.
 Tally tally_of(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
-               const std::vector<Class>& classes, const Observer& observer,
-               const std::function<void(const Tally&, size_t, const std::vector<Instance>&)>& watch = nullptr);
+               const std::vector<Class>& classes, const Observer& observer, const TallyOptions& options = {});
 
 }  // namespace lanner

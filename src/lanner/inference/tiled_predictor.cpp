@@ -26,10 +26,12 @@ std::vector<Instance> TiledPredictor::detect_in_tiles(const ImageFile& image, co
   std::vector<const ImageFile*> files;
   for (const ImageFile& tile : tiles) files.push_back(&tile);
   std::vector<TileDetection> detections;
-  model_.detect_each(files, options, observer, [&](size_t tile, std::vector<Instance> own) {
+  DetectOptions wider = options;
+  wider.min_score *= credible_share;
+  model_.detect_each(files, wider, observer, [&](size_t tile, std::vector<Instance> own) {
     for (Instance& one : own) detections.push_back({std::move(one), views[tile]});
   });
-  return merged_views(std::move(detections), image.size, side_, options.detection_limit);
+  return merged_views(std::move(detections), image.size, side_);
 }
 
 void TiledPredictor::detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,

@@ -11,6 +11,7 @@ class TiledPredictor final : public Predictor {
   TiledPredictor(const Predictor& model, int side) : model_(model), side_(side) {}
 
   const ModelDescription& description() const override { return model_.description(); }
+  bool gives_one_row() const override { return model_.gives_one_row(); }
   void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options, const Observer& observer,
                    const TakeDetections& take) const override;
 

@@ -102,8 +102,8 @@ fs::path weights_in_run(const fs::path& model, const Observer& observer) {
   }
   observer.diagnostic({.code = "no-best-weights",
                        .severity = Severity::warning,
-                       .message = fmt::format("{} has no best.safetensors, so last.safetensors is used, which has "
-                                              "neither figures nor a score threshold of its own",
+                       .message = fmt::format("{} has no best.safetensors, so last.safetensors is used, whose "
+                                              "weights may be worse",
                                               model.string()),
                        .help = "put that file back, or run the run's `lanner train` command again to make it",
                        .examples = {{.file = files.best()}}});

@@ -62,9 +62,11 @@ class Answers {
 /// Matches one image at a time, so that memory grows by only 4 bytes for each detection.
 class AllAnswers {
  public:
-  AllAnswers(std::span<const TruthObject> truth, ScoredObjects detections, int image_count)
+  AllAnswers(std::span<const TruthObject> truth, ScoredObjects detections, int image_count,
+             std::span<const uint8_t> has_row)
       : detections_(detections), positions_(detections.size()) {
     std::iota(positions_.begin(), positions_.end(), 0);
+    if (!has_row.empty()) std::erase_if(positions_, [&](uint32_t position) { return has_row[position] == 0; });
     detections.sort_by_image(positions_);
     for (const TruthObject& object : truth) {
       Answers& answers = images_[object.image_index];
@@ -172,7 +174,7 @@ std::map<int, std::pair<int64_t, std::vector<double>>> f1_curves(const AllAnswer
   return curves;
 }
 
-double class_threshold(const std::vector<double>& f1, int64_t objects, double common) {
+double threshold_near_best(const std::vector<double>& f1, int64_t objects, double common) {
   constexpr double as_good = 0.01;
   constexpr double objects_for_half_way = 5;
   const auto best = std::ranges::max_element(f1);
@@ -183,6 +185,12 @@ double class_threshold(const std::vector<double>& f1, int64_t objects, double co
   const auto count = static_cast<double>(objects);
   const double own = static_cast<double>(low + high) / (2 * curve_points);
   return std::round(std::lerp(common, own, count / (count + objects_for_half_way)) * 1000) / 1000;
+}
+
+double class_threshold(const std::vector<double>& f1, int64_t objects, double common, bool of_probabilities) {
+  // Of true probabilities, F1 is best from half its own value up. A threshold far below that has only fitted a few
+  // lucky hits.
+  return std::max(threshold_near_best(f1, objects, common), of_probabilities ? std::ranges::max(f1) / 3 : -INFINITY);
 }
 
 /// Keeps the worst images, within Mistakes' limits.
@@ -257,21 +265,26 @@ double share_of(int64_t part, int64_t whole) {
 
 double Mistakes::precision() const { return share_of(count(Fate::hit), detections()); }
 double Mistakes::recall() const { return share_of(count(Fate::hit), objects()); }
+double Mistakes::f1() const { return share_of(2 * count(Fate::hit), detections() + objects()); }
 
 Metric ClassPoint::precision() const { return detections > 0 ? Metric(share_of(hits, detections)) : std::nullopt; }
 Metric ClassPoint::recall() const { return objects > 0 ? Metric(share_of(hits, objects)) : std::nullopt; }
 
 Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detections, std::span<const double> scales,
                        const MistakeOptions& options) {
-  const AllAnswers images(truth, detections, options.image_count);
-  Mistakes mistakes{options.given ? options.given->common : images.best_threshold()};
+  const AllAnswers images(truth, detections, options.image_count, options.has_row);
+  const std::optional<double> best = images.best_threshold();
+  Mistakes mistakes{options.given ? options.given->common : best};
   Thresholds thresholds = options.given.value_or(Thresholds{mistakes.threshold.value_or(usual_threshold)});
   thresholds.by_class.resize(options.class_count, thresholds.common);
   mistakes.classes.resize(options.class_count);
   mistakes.counts_by_image.resize(options.image_count);
   for (const auto& [index, own] : options.class_count > 0 ? f1_curves(images) : decltype(f1_curves(images))()) {
     const auto& [objects, curve] = own;
-    if (!options.given) thresholds.by_class[index] = class_threshold(curve, objects, thresholds.common);
+    if (!options.given)
+      thresholds.by_class[index] = class_threshold(curve, objects, thresholds.common, options.has_probabilities);
+    if (options.given && best)
+      mistakes.classes[index].best_threshold = class_threshold(curve, objects, *best, options.has_probabilities);
     mistakes.classes[index].objects = objects;
     for (const double f1 : curve)
       mistakes.classes[index].f1_percents.push_back(static_cast<uint8_t>(std::lround(100 * f1)));
@@ -284,8 +297,12 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
   };
   Cells cells;
   int64_t tight = 0;
+  int64_t miscounted = 0;
+  int64_t image_count = 0;
   MarkedImages marked;
   images.for_each_image(thresholds, [&](int image, const Answers& answers) {
+    miscounted += std::abs(std::ssize(answers.found) - std::ssize(answers.objects));
+    ++image_count;
     mistakes.small_objects += std::ranges::count_if(answers.objects, is_small);
     for (const auto& [detection, position, object] : answers.found) {
       if (object < 0) continue;
@@ -309,7 +326,15 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
   }
   for (const auto& [classes, count] : cells) mistakes.confusion.push_back({classes.first, classes.second, count});
   mistakes.tight_share = share_of(tight, mistakes.count(Fate::hit));
+  mistakes.count_error = share_of(miscounted, image_count);
   return mistakes;
+}
+
+void for_each_verdict(std::span<const TruthObject> truth, ScoredObjects detections, std::span<const uint8_t> has_row,
+                      const std::function<void(const ScoredObject&, bool)>& take) {
+  AllAnswers(truth, detections, 0, has_row).for_each_image(std::nullopt, [&](int, const Answers& answers) {
+    for (const Judged& one : answers.found) take(one.detection, one.object >= 0);
+  });
 }
 
 Json mistakes_json(const Mistakes& mistakes) {

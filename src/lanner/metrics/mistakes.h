@@ -50,6 +50,7 @@ struct Confusion {
 /// How one class fares at its own threshold.
 struct ClassPoint {
   double threshold = usual_threshold;
+  std::optional<double> best_threshold;  ///< for these images, where `threshold` was given
   int64_t objects = 0;
   int64_t hits = 0;
   int64_t detections = 0;
@@ -70,6 +71,8 @@ struct Mistakes {
   int64_t small_hits = 0;
   double tight_share = 0;           ///< of the hits, those that overlap by 0.75
   std::vector<ClassPoint> classes;  ///< empty where all are at the common threshold and not told apart
+  /// The mean over the images of how far the number of detections is from the number of objects.
+  std::optional<double> count_error;
 
   // These two are not stored with a model's weights.
   std::vector<std::array<int32_t, fate_names.size()>> counts_by_image;
@@ -88,6 +91,7 @@ struct Mistakes {
   }
   double precision() const;
   double recall() const;
+  double f1() const;
 };
 
 /// Score thresholds that are given, in place of the best ones.
@@ -100,12 +104,18 @@ struct MistakeOptions {
   int class_count = 0;  ///< with 0, every class is at the common threshold
   int image_count = 0;
   std::optional<Thresholds> given;
+  std::span<const uint8_t> has_row;  ///< for each detection, whether it takes part; empty if all do
+  bool has_probabilities = false;
 };
 
 /// `scales` has, for each image, the factor by which the network sees it resized; it is empty where that is unknown.
 /// A class's threshold lies between the common one and its own best, and the nearer to that the more objects it has.
 Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detections,
                        std::span<const double> scales = {}, const MistakeOptions& options = {});
+
+/// Tells of each detection with a row whether it is a hit, unless a crowd region excuses it.
+void for_each_verdict(std::span<const TruthObject> truth, ScoredObjects detections, std::span<const uint8_t> has_row,
+                      const std::function<void(const ScoredObject&, bool)>& take);
 
 /// The threshold, precision, recall and counts: what a report's `details` hold.
 Json mistakes_json(const Mistakes& mistakes);

@@ -46,10 +46,28 @@ Json details_json(const Evaluation& evaluation, const std::vector<std::string>& 
   std::vector<double> thresholds;
   for (const ClassPoint& own : evaluation.mistakes->classes) thresholds.push_back(own.threshold);
   mistakes["class_thresholds"] = by_class_json(class_names, thresholds);
-  for (size_t i = 0; const ClassPoint& own : evaluation.mistakes->classes)
-    json["bbox"]["classes"][i++].update(
-        {{"threshold", own.threshold}, {"precision", or_null(own.precision())}, {"recall", or_null(own.recall())}});
+  for (size_t i = 0; const ClassPoint& own : evaluation.mistakes->classes) {
+    json["bbox"]["classes"][i++].update({{"threshold", own.threshold},
+                                         {"best_threshold", own.best_threshold.value_or(own.threshold)},
+                                         {"precision", or_null(own.precision())},
+                                         {"recall", or_null(own.recall())}});
+  }
   return json;
+}
+
+Json reported_json(const Evaluation& evaluation) {
+  const std::optional<Mistakes>& rows = evaluation.mistakes;
+  if (!rows || !rows->count_error) return {};
+  return {{"precision", rows->precision()},
+          {"recall", rows->recall()},
+          {"f1", rows->f1()},
+          {"count_error", *rows->count_error}};
+}
+
+std::string reported_text(const Json& reported) {
+  const auto figure = [&](const char* key) { return reported.at(key).get<double>(); };
+  return fmt::format("precision {:.3f}, recall {:.3f}, F1 {:.3f}; the count is off by {:.2f} an image",
+                     figure("precision"), figure("recall"), figure("f1"), figure("count_error"));
 }
 
 Json metrics_json(const Metrics& metrics) {
@@ -112,7 +130,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FaultyImage, image_index, mistakes, marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Confusion, labelled, detected, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassPoint, threshold, objects, hits, detections, f1_percents)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mistakes, threshold, counts, confusion, worst, small_objects,
-                                                small_hits, tight_share, classes)
+                                                small_hits, tight_share, classes, count_error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassMetrics, objects, ap, ap50, ap75, precisions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Metrics, values, classes, objects, detections, highest_score, most_objects,
                                    raised_cap, raised_cap_ap)

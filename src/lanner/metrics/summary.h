@@ -24,6 +24,11 @@ struct Evaluation {
 /// What goes under `metrics` and `details` in a report.
 Json metrics_json(const Evaluation& evaluation);
 Json details_json(const Evaluation& evaluation, const std::vector<std::string>& class_names);
+/// What goes under `reported`: precision, recall, F1 and count error of the rows that `predict` gives. Null for an
+/// evaluation that does not know those rows.
+Json reported_json(const Evaluation& evaluation);
+/// The same in words.
+std::string reported_text(const Json& reported);
 
 /// The twelve figures by name, null where there are no objects: what goes under `metrics.bbox`.
 Json metrics_json(const Metrics& metrics);

@@ -13,10 +13,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(AnchorRule, {{AnchorRule::rounded, "rounded"},
                                           {AnchorRule::quantised, "quantised"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Conventions, bgr, mean, deviation, stride_in_1x1, norm_epsilon, anchors,
                                    aligned_rois, inclusive_boxes, masks_in_boxes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScoreCurve, slope, shift)
 
 namespace {
 
-constexpr int newest_model_format = 2;
+constexpr int newest_model_format = 3;
 const std::vector<std::string> norm_names{"frozen", "group", "batch"};
 
 Norm norm_called(const std::string& name) {
@@ -25,7 +26,34 @@ Norm norm_called(const std::string& name) {
   return static_cast<Norm>(found - norm_names.begin());
 }
 
+/// Weights that store no limit may store their evaluation, which has one for its fullest image.
+int64_t limit_in_evaluation(const Metadata& metadata) {
+  if (!metadata.contains("lanner_evaluation")) return 0;
+  const Json record = Json::parse(metadata.at("lanner_evaluation"), nullptr, false);
+  const Json::json_pointer place("/details/bbox/raised_cap/detections");
+  return record.contains(place) ? record[place].get<int64_t>() : 0;
+}
+
+void read_reporting(const Json& json, const Metadata& metadata, ModelDescription& description) {
+  constexpr int64_t highest_limit = 1'000'000;
+  const auto classes = std::ssize(description.classes);
+  description.calibration = json.value("calibration", std::vector<ScoreCurve>());
+  if (!description.calibration.empty() && std::ssize(description.calibration) != classes)
+    throw std::invalid_argument("its calibration is not one for each class");
+  description.stacked_classes = json.value("stacked_classes", ClassPairs());
+  for (const auto& [first, second] : description.stacked_classes) {
+    if (first < 0 || first > second || second >= classes) throw std::invalid_argument("a pair of classes is unknown");
+  }
+  description.detection_limit = std::clamp<int64_t>(
+      json.contains("detection_limit") ? json["detection_limit"].get<int64_t>() : limit_in_evaluation(metadata), 0,
+      highest_limit);
+}
+
 }  // namespace
+
+RowRule row_rule(const ModelDescription& description, bool row_per_class) {
+  return {description.stacked_classes, !row_per_class, !row_per_class && !has_masks(description.task)};
+}
 
 Metadata metadata_of(const ModelDescription& description) {
   Json classes = Json::array();
@@ -41,9 +69,16 @@ Metadata metadata_of(const ModelDescription& description) {
   if (description.size.multiple != SizeRule().multiple) json["size_multiple"] = description.size.multiple;
   if (description.tile > 0) json["tile"] = description.tile;
   if (description.head_width > 0) json["head_width"] = description.head_width;
+  if (description.pixel_range.is_measured) json["pixel_range_is_measured"] = true;
+  if (!description.calibration.empty()) json["calibration"] = description.calibration;
+  if (!description.stacked_classes.empty()) json["stacked_classes"] = description.stacked_classes;
+  json["detection_limit"] = description.detection_limit;
   const bool usual = description.conventions == Conventions();
   if (!usual) json["conventions"] = description.conventions;
-  return {{"format_version", usual ? "1" : "2"}, {"lanner_model", json_text(json, -1)}};
+  return {{"format_version", !description.calibration.empty() ? "3"
+                             : usual                          ? "1"
+                                                              : "2"},
+          {"lanner_model", json_text(json, -1)}};
 }
 
 std::vector<double> thresholds_by_class(const ModelDescription& description) {
@@ -65,7 +100,8 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
     ModelDescription description{.name = json.at("name"),
                                  .norm = norm_called(json.at("norm")),
                                  .size = parse_size_rule(json.at("size").get<std::string>()).value(),
-                                 .pixel_range = {json.at("pixel_range").at(0), json.at("pixel_range").at(1)},
+                                 .pixel_range = {json.at("pixel_range").at(0), json.at("pixel_range").at(1),
+                                                 json.value("pixel_range_is_measured", false)},
                                  .conventions = json.value("conventions", Conventions())};
     if (json.value("resize", "fit") == "stretch") description.size.resize = Resize::stretch;
     description.size.multiple = std::clamp(json.value("size_multiple", SizeRule().multiple), 1, SizeRule::largest_side);
@@ -80,6 +116,7 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
     description.class_thresholds = json.value("class_thresholds", std::vector<double>());
     if (!description.class_thresholds.empty() && description.class_thresholds.size() != description.classes.size())
       throw std::invalid_argument("its thresholds are not one for each class");
+    read_reporting(json, metadata, description);
     return description;
   } catch (const Error&) {
     throw;

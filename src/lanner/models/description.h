@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "lanner/archive/tensor_file.h"
+#include "lanner/base/score_curve.h"
 #include "lanner/dataset/dataset.h"
 #include "lanner/geometry/canvas.h"
+#include "lanner/geometry/row_rule.h"
 
 namespace lanner {
 
@@ -65,7 +67,14 @@ struct ModelDescription {
   int trained_blocks = 0;                ///< in training, how many of that encoder's last blocks learn after all
   std::vector<double> class_thresholds;  ///< one for each class, beside `score_threshold`; or none
   int tile = 0;                          ///< the side of the tiles that it was trained on; 0 for whole images
+  /// For each class, what makes a probability of the network's score; or none. The thresholds are of the result.
+  std::vector<ScoreCurve> calibration;
+  ClassPairs stacked_classes;   ///< that its training labels put on one box
+  int64_t detection_limit = 0;  ///< that suits its data's fullest image; 0 where the model's usual one does
 };
+
+/// With `row_per_class`, it leaves all that the model's own suppression has kept.
+RowRule row_rule(const ModelDescription& description, bool row_per_class = false);
 
 /// The description and a format version: the oldest that can hold it, so that an earlier Lanner reads what it can.
 Metadata metadata_of(const ModelDescription& description);

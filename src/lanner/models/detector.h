@@ -69,6 +69,10 @@ struct ImageBatch {
   /// If defined, a scalar to which `detect` adds its scores before any threshold can drop one that is NaN.
   Tensor score_total;
   std::optional<double> nms_iou;  ///< in place of the model's own, for its last suppression of boxes
+  /// If set, the limit rises until no detection from this score up is left out, or an image has `enough_rows`.
+  std::optional<double> complete_from;
+  int64_t enough_rows = 0;       ///< 0 for no such number
+  bool with_spare_rows = false;  ///< half as many again as the limit, for a caller that will drop some
 
   void watch(const Tensor& scores) const {
     if (score_total.defined()) score_total.add_(scores.sum(at::kFloat));
@@ -86,10 +90,17 @@ struct LossTerm {
   bool is_divisor = false;
 };
 
+/// Takes some of the rows of a tensor [K, ...].
+using PickRows = std::function<Tensor(const Tensor&)>;
+
+inline PickRows rows_from(int64_t first, int64_t count) {
+  return [=](const Tensor& rows) { return rows.narrow(0, first, count); };
+}
+
 /// The masks of detections, which are made a few at a time and only when asked for.
 struct MaskSource {
   /// Probabilities [count, h, w] for rows of one image. Empty for a model without masks.
-  std::function<Tensor(int64_t image, int64_t first_row, int64_t count)> maps;
+  std::function<Tensor(int64_t image, const PickRows& pick)> maps;
   Tensor frames;             ///< [N, K, 4]: the part of the canvas that each map is stretched over
   bool gives_boxes = false;  ///< the boxes are only the maps' outlines, so a pasted mask gives a finer one
   bool are_logits = false;   ///< the maps are logits, which become probabilities only after they are stretched
@@ -102,6 +113,8 @@ struct Detections {
   Tensor class_indices;  ///< int64 [N, K]
   Tensor counts;         ///< int64 [N]: the rows that are in use; may be 0
   MaskSource masks;
+  int64_t first_limit = INT64_MAX;  ///< before `complete_from` raised it, and without spare rows
+  bool is_cut_short = false;        ///< `complete_from` was not reached within the highest limit
 };
 
 /// Row `row` of a dense host tensor of boxes.

@@ -159,7 +159,6 @@ struct Recognition {
 
 struct ExportNotes {
   std::string_view why_no_raw_form;  ///< follows the model's name; empty for a OneStage
-  bool scores_run_high = false;      ///< so that a client with a fixed threshold of 0.5 loses little
 };
 
 struct Family {

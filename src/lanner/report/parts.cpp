@@ -172,6 +172,12 @@ Figures headline_figures(const Evaluation& evaluation) {
     figures.emplace_back(fmt::format("{} AP", shape_name(kind)), format_metric(metrics->ap()));
     figures.emplace_back(fmt::format("{} AP50", shape_name(kind)), format_metric(metrics->ap50()));
   }
+  if (const auto& rows = evaluation.mistakes; rows && rows->count_error) {
+    figures.emplace_back("precision", format_metric(rows->precision()));
+    figures.emplace_back("recall", format_metric(rows->recall()));
+    figures.emplace_back("F1", format_metric(rows->f1()));
+    figures.emplace_back("count error an image", fmt::format("{:.2f}", *rows->count_error));
+  }
   if (evaluation.mistakes && evaluation.mistakes->threshold)
     figures.emplace_back("score threshold", fmt::format("{:.2f}", *evaluation.mistakes->threshold));
   return figures;

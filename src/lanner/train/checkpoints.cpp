@@ -156,8 +156,9 @@ void Checkpointer::keep_only_the_last() {
 }
 
 void Checkpointer::save_weights_to(const fs::path& file) {
-  recoveries_.within_memory(
-      "saving", [&] { save_weights(file, stored_tensors(run_.learner.result().parameters()), run_.job.recipe.model); });
+  recoveries_.within_memory("saving", [&] {
+    save_weights(file, stored_tensors(run_.learner.result().parameters()), run_.judged.value_or(run_.job.recipe.model));
+  });
 }
 
 }  // namespace lanner

@@ -78,6 +78,9 @@ std::string view_key(const Composition& view, PixelRange range) {
     text += fmt::format("; {} {} {} {} {} {}", image->content_hash, image->file.orientation, image->file.encoding.bands,
                         blended, std::array{canvas.width, canvas.height, extent.width, extent.height},
                         std::array{map.scale_x, map.scale_y, map.shift_x, map.shift_y, map.x_from_y, map.y_from_x});
+    if (has_room_for_alpha(image->file.encoding)) text += " flattened";
+    const bool shrinks_by_half = std::max(std::abs(map.scale_x), std::abs(map.scale_y)) <= 0.5;
+    if (!image->file.may_be_reduced && shrinks_by_half) text += " whole";
   }
   return sha256(text).substr(0, 32);
 }

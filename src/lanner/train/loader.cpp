@@ -1,6 +1,7 @@
 #include "lanner/train/loader.h"
 
 #include <mutex>
+#include <numeric>
 
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/draw.h"
@@ -15,9 +16,23 @@ struct Step {
   std::vector<int> ranks;  ///< that make them
   std::once_flag counted;
   std::vector<double> totals;
+  bool stacks_classes = false;
+
+  /// Of two objects on one box, each family learns only one in a step, which it takes by their order. With the order
+  /// drawn anew, it learns both classes.
+  Scene scene_for(const Composition& composition) const {
+    Scene scene = scene_of(composition);
+    if (!stacks_classes) return scene;
+    std::vector<Instance> objects = std::exchange(scene.objects, {});
+    std::vector<size_t> order(objects.size());
+    std::iota(order.begin(), order.end(), 0);
+    scene.random("order of objects").shuffle(order);
+    for (const size_t index : order) scene.objects.push_back(std::move(objects[index]));
+    return scene;
+  }
 
   void count(const Detector& model) {
-    for (const Composition& composition : compositions) add_counts(totals, *model.make_targets(scene_of(composition)));
+    for (const Composition& composition : compositions) add_counts(totals, *model.make_targets(scene_for(composition)));
   }
 };
 
@@ -30,7 +45,7 @@ Sample training_sample(Step& step, size_t index, PixelRange range, const Detecto
                                           return paint(composition, range, reading, cache);
                                         });
   if (sample.unreadable) return sample;
-  sample.targets = model.make_targets(scene_of(composition));
+  sample.targets = model.make_targets(step.scene_for(composition));
   if (!sample.targets->counts.empty()) std::call_once(step.counted, &Step::count, step, model);
   sample.targets->batch_counts = step.totals;
   sample.targets->batch_images = static_cast<int>(step.compositions.size());
@@ -71,6 +86,8 @@ class StepStream {
  private:
   void begin_step() {
     step_ = std::make_shared<Step>();
+    step_->stacks_classes =
+        std::ranges::any_of(recipe_->model.stacked_classes, [](const auto& two) { return two.first != two.second; });
     taken_ = 0;
     for (const auto& [position, image] : order_.batch_of(next_step_++)) {
       step_->compositions.push_back(

@@ -120,7 +120,7 @@ int64_t rehearse_evaluation(const Job& job, const Split& validation, PlannedLear
       worst_samples(validation, job.recipe, {}, learner.model(), largest_canvas(validation, size), count);
   const Stopwatch watch;
   ImageBatch images = upload_images(samples, learner.parameters().device());
-  images.detection_limit = detection_cap(truth_of(validation));
+  images.detection_limit = judging_limit(job.recipe.model, validation);
   const Detections found = learner.model().detect(images, fit.plan.execution);
   download(found.counts);
   double image_seconds = watch.seconds() / count;
@@ -128,7 +128,7 @@ int64_t rehearse_evaluation(const Job& job, const Split& validation, PlannedLear
   const int64_t rows = found.scores.size(1);
   if (found.masks.maps) {
     const Stopwatch chunk;
-    download(found.masks.maps(0, 0, std::min(masks_at_once, rows)));
+    download(found.masks.maps(0, rows_from(0, std::min(masks_at_once, rows))));
     image_seconds += chunk.seconds() * static_cast<double>(rows) / masks_at_once;
   }
   fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(validation, size) / fit.plan.ranks;

@@ -27,6 +27,8 @@ struct RunContext {
   std::unique_ptr<ViewFeatures> features;  ///< where the model has a FrozenEncoder
   int64_t tally_bytes = 0;                 ///< what an evaluation keeps outside the pool
   std::set<std::string> warned_codes;
+  /// The model with its calibration and thresholds, while its weights are as they were last evaluated.
+  std::optional<ModelDescription> judged;
 
   /// The passes over the training images so far.
   double epochs() const;

@@ -59,6 +59,7 @@ void Run::step() {
   const Recipe& recipe = run_.job.recipe;
   RunState& state = run_.state;
   const Stopwatch watch;
+  run_.judged.reset();
   const StepResult result = stepper_.compute();
   const double rate =
       run_.team.broadcast(recipe.lr * state.rate_scale * rate_factor(recipe, state.origin, run_.now(), state.progress));
@@ -137,6 +138,7 @@ void Run::evaluate() {
 }
 
 void Run::roll_back(const std::string& cause) {
+  run_.judged.reset();
   divergence_.roll_back(cause);
   logged_progress_ = run_.state.progress;
   epoch_ = {static_cast<int64_t>(run_.epochs())};

@@ -57,14 +57,8 @@ void BestWeights::offer(const Parameters& weights, const ModelDescription& descr
             {"metrics", record.metrics},
             {"details", record.details},
             {"whole", stored_json(*record.evaluation)}};
-  ModelDescription judged = description;
-  judged.score_threshold = evaluation.mistakes ? evaluation.mistakes->threshold : std::nullopt;
-  judged.class_thresholds.clear();
-  if (judged.score_threshold) {
-    for (const ClassPoint& own : evaluation.mistakes->classes) judged.class_thresholds.push_back(own.threshold);
-  }
   Metadata metadata{{record_key, json_text(std::exchange(json, {}), -1)}};
-  save_weights(file_, stored_tensors(weights), judged, std::move(metadata));
+  save_weights(file_, stored_tensors(weights), description, std::move(metadata));
   record_ = std::move(record);
 }
 
@@ -128,7 +122,13 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
   const std::vector<std::string> shares = run_.team.gather(!own ? "" : run_.team.leads() ? "own" : own->bytes());
   if (!run_.team.leads() || std::ranges::any_of(shares, &std::string::empty)) return std::nullopt;
   for (size_t rank = 1; rank < shares.size(); ++rank) own.value().add_packed(shares[rank]);
-  return own.value().evaluation();
+  ModelDescription& judged = run_.judged.emplace(model);
+  judged.calibration = own.value().calibrate();
+  Evaluation evaluation = own.value().evaluation();
+  judged.score_threshold = evaluation.mistakes.value().threshold;
+  for (const ClassPoint& point : judged.score_threshold ? evaluation.mistakes->classes : std::vector<ClassPoint>())
+    judged.class_thresholds.push_back(point.threshold);
+  return evaluation;
 }
 
 void Validator::log(const Evaluation& evaluation) {
@@ -159,7 +159,7 @@ bool Validator::evaluate() {
   seconds_ = watch.seconds();
   if (evaluation) {
     recoveries_.within_memory("saving", [&] {
-      best_.offer(run_.learner.result().parameters(), run_.job.recipe.model, *evaluation, run_.now());
+      best_.offer(run_.learner.result().parameters(), run_.judged.value(), *evaluation, run_.now());
     });
     log(*evaluation);
   }

@@ -27,8 +27,7 @@ class BestWeights {
 
   const std::optional<Record>& record() const { return record_; }
 
-  /// Writes the weights if they are no worse than the best so far. Only better ones move `Record::at`. The evaluation's
-  /// score threshold goes into their description.
+  /// Writes the weights if they are no worse than the best so far. Only better ones move `Record::at`.
   void offer(const Parameters& weights, const ModelDescription& description, const Evaluation& evaluation, Moment now);
   /// The file is about to be replaced by weights that have not been judged.
   void forget() { record_.reset(); }
@@ -60,6 +59,7 @@ class Validator {
   bool evaluate();
 
  private:
+  /// Also sets the run's `judged`.
   std::optional<Evaluation> evaluation_by_all();
   void log(const Evaluation& evaluation);
 

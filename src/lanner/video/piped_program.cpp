@@ -6,16 +6,19 @@
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
+#include <fstream>
 #include <system_error>
 #include <utility>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/input/text.h"
 #include "lanner/machine/library.h"
 
 namespace lanner {
@@ -92,15 +95,9 @@ std::string PipedProgram::read_line() const {
   return line;
 }
 
-cv::Mat PipedProgram::read_picture() const {
-  if (read_line() != "P6") return {};
-  const std::string sides = read_line();
-  if (read_line() != "255") return {};
-  cv::Mat picture;
-  picture.allocator = cv::Mat::getStdAllocator();  // a live stream's frames come whatever the model is doing
-  picture.create(std::stoi(sides.substr(sides.find(' '))), std::stoi(sides), CV_8UC3);
-  if (::lseek(errors_, 0, SEEK_END) > mebibyte) std::ignore = ::ftruncate(errors_, 0);
-  return read({picture.ptr<char>(), picture.total() * 3}) ? picture : cv::Mat();
+bool PipedProgram::has_output() const {
+  char first = 0;
+  return move_all(std::span(&first, 1), [&](char* to, size_t count) { return ::recv(socket_, to, count, MSG_PEEK); });
 }
 
 void PipedProgram::hang_up() const { ::shutdown(socket_, SHUT_RDWR); }
@@ -114,12 +111,25 @@ bool PipedProgram::finish() {
   return status == 0;
 }
 
-std::string PipedProgram::log() const { return read_file(fmt::format("/proc/self/fd/{}", errors_)); }
+std::vector<std::string> PipedProgram::new_log_lines() {
+  struct stat status{};
+  ::fstat(errors_, &status);
+  std::string text(status.st_size - log_bytes_read_, '\0');
+  text.resize(std::max<ssize_t>(0, ::pread(errors_, text.data(), text.size(), log_bytes_read_)));
+  text.resize(text.rfind('\n') + 1);
+  log_bytes_read_ += std::ssize(text);
+  ::fallocate(errors_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, log_bytes_read_);
+  const auto lines = split_fields(text, "\n");
+  return {lines.begin(), lines.end()};
+}
 
-std::string PipedProgram::complaint() const {
-  std::string text = log();
-  while (text.ends_with('\n')) text.pop_back();
-  return text.substr(text.rfind('\n') + 1);
+int64_t PipedProgram::peak_bytes() const {
+  std::ifstream status(fmt::format("/proc/{}/status", process_));
+  int64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) break;
+  }
+  return kibibytes * kibibyte;
 }
 
 }  // namespace lanner

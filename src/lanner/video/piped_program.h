@@ -1,7 +1,6 @@
 #pragma once
 
-#include <opencv2/core/mat.hpp>
-
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,17 +23,17 @@ class PipedProgram {
   bool write(std::span<const char> bytes) const;
   /// Up to a line's end, without it.
   std::string read_line() const;
-  /// A picture that it wrote as PPM, in RGB; empty at the end.
-  cv::Mat read_picture() const;
+  /// Waits until it has written something. False at the end.
+  bool has_output() const;
   /// Makes every read fail, also one that another thread is waiting in.
   void hang_up() const;
 
   /// Ends its input, and waits. True if it succeeded.
   bool finish();
-  /// What it has written to standard error. `read_picture` drops all but the latest megabyte or so.
-  std::string log() const;
-  /// The last line of that.
-  std::string complaint() const;
+  /// The whole lines that it has written to standard error since the last call, which then take no more memory.
+  std::vector<std::string> new_log_lines();
+  /// The most memory that it has had; 0 once it has ended.
+  int64_t peak_bytes() const;
 
  private:
   void close_all();
@@ -42,6 +41,7 @@ class PipedProgram {
   int process_ = 0;
   int socket_ = -1;
   int errors_ = -1;
+  int64_t log_bytes_read_ = 0;
 };
 
 }  // namespace lanner

@@ -4,11 +4,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
 #include <utility>
 
+#include "lanner/base/address.h"
 #include "lanner/base/stopwatch.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/video/decoder.h"
 
 namespace lanner {
 namespace {
@@ -20,22 +24,9 @@ bool is_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-/// In lower case; empty where the source is no address.
-std::string scheme_of(const std::string& source) {
-  const size_t end = source.find("://");
-  return end == std::string::npos ? "" : fold(source.substr(0, end));
-}
-
-std::string without_password(std::string source) {
-  if (scheme_of(source).empty()) return source;
-  const size_t host = source.find("://") + 3;
-  const size_t at = source.rfind('@', source.find('/', host));
-  return at == std::string::npos ? source : source.erase(host, at + 1 - host);
-}
-
 /// Each kind of source gets only its own protocols, so that no playlist in it leads to a file on this machine.
-std::vector<std::string> decoding(const std::string& source) {
-  std::vector<std::string> words{"-hide_banner", "-nostats", "-nostdin", "-v", "level+info", "-analyzeduration", "1M"};
+std::vector<std::string> stream_input(const std::string& source) {
+  std::vector<std::string> words{"-analyzeduration", "1M"};
   const auto add = [&](std::initializer_list<std::string> more) { words.insert(words.end(), more); };
   const std::string scheme = scheme_of(source);
   const std::string address = scheme + source.substr(scheme.size());
@@ -43,17 +34,19 @@ std::vector<std::string> decoding(const std::string& source) {
     if (::isatty(STDIN_FILENO) != 0)
       fail(Failure::usage, "no-stream", "standard input is a terminal", "pipe a video into the command");
     add({"-protocol_whitelist", "pipe", "-i", "pipe:0"});
-  } else if (scheme.starts_with("rtsp")) {
+  } else if (is_one_of(scheme, {"rtsp", "rtsps"})) {
     add({"-protocol_whitelist", "tcp,tls,rtp,udp", "-rtsp_flags", "prefer_tcp", "-timeout", silence_microseconds, "-i",
          address});
-  } else if (scheme.starts_with("http")) {
+  } else if (is_one_of(scheme, {"http", "https"})) {
     add({"-protocol_whitelist", "http,https,httpproxy,tcp,tls,crypto", "-rw_timeout", silence_microseconds, "-i",
          address});
+  } else if (is_an_address(source)) {
+    fail(Failure::refused, "no-stream",
+         fmt::format("{} is not a file, and not a stream that Lanner reads", safe_name(source)),
+         "give an address that starts with rtsp://, rtsps://, http:// or https://, or pipe the stream in");
   } else {
     add({"-f", "v4l2", "-i", is_number(source) ? fmt::format("{}{}", camera_prefix, source) : source});
   }
-  add({"-map", "0:V:0", "-fps_mode", "passthrough", "-f", "image2pipe", "-c:v", "ppm", "-pix_fmt", "rgb24", "-threads",
-       "1", "-flush_packets", "1", "pipe:1"});
   return words;
 }
 
@@ -62,115 +55,122 @@ bool input_is_a_file() {
   return ::fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/// From a line such as "Stream #0:0: Video: h264, yuv420p, 640x480, 29.97 fps, 30 tbr".
-std::optional<double> rate_in(const std::string& log) {
-  const size_t end = log.find(" fps,");
-  if (end == std::string::npos) return std::nullopt;
-  const size_t start = log.rfind(' ', end - 1) + 1;
-  const auto rate = parse_number(log.substr(start, end - start));
-  return rate > 0.0 ? rate : std::nullopt;
+/// ffmpeg's errors quote addresses, also decoded, redirected or in parts. So only these words of one are repeated.
+std::string known_words_of(const std::string& error) {
+  for (const char* words :
+       {"400 Bad Request", "401 Unauthorized", "403 Forbidden", "404 Not Found", "4XX Client Error", "5XX Server Error",
+        "Connection refused", "Connection reset by peer", "Connection timed out", "No route to host",
+        "Network is unreachable", "Invalid data found", "End of file", "Input/output error", "Stream ends prematurely",
+        "Invalid argument", "error while decoding"}) {
+    if (contains(error, words)) return words;
+  }
+  return "ffmpeg could not read it";
 }
 
-std::string last_error_in(const std::string& log) {
-  std::string last;
-  for (const std::string_view line : split_fields(log, "\n")) {
-    for (const std::string_view level : {"[error] ", "[fatal] "}) {
-      // The encoder complains of a stream's times, which are not used.
-      const size_t at = line.find(level);
-      if (at != std::string_view::npos && !line.starts_with("[image2pipe")) last = line.substr(at + level.size());
+class StreamReader final : public FrameSource {
+ public:
+  StreamReader(const std::string& source, const FrameOptions& options)
+      : name_(safe_name(source)),
+        decoder_(stream_input(source), options, "", source == "-"),
+        reader_([this, may_drop = options.step == 0 && !(source == "-" && input_is_a_file())] {
+          try {
+            read_frames(may_drop);
+          } catch (...) {
+            failure_ = std::current_exception();
+          }
+          end();
+        }) {}
+  StreamReader(const StreamReader&) = delete;
+  StreamReader& operator=(const StreamReader&) = delete;
+  ~StreamReader() override {
+    end();
+    decoder_.hang_up();
+    reader_.join();
+  }
+
+  std::optional<Frame> next(const Observer& observer) override {
+    while (!observer.stop_requested()) {
+      std::unique_lock lock(mutex_);
+      if (!changed_.wait_for(lock, std::chrono::milliseconds(50), [&] { return waiting_ || has_ended_; })) continue;
+      if (waiting_) {
+        any_frame_ = true;
+        changed_.notify_all();
+        return std::exchange(waiting_, std::nullopt);
+      }
+      lock.unlock();
+      if (!std::exchange(has_reported_end_, true)) report_end(observer);
+      break;
+    }
+    return std::nullopt;
+  }
+
+  int64_t decoder_bytes() const override { return decoder_.peak_bytes(); }
+
+ private:
+  void end() {
+    const std::scoped_lock lock(mutex_);
+    has_ended_ = true;
+    changed_.notify_all();
+  }
+
+  void read_frames(bool may_drop) {
+    std::optional<Frame> frame = decoder_.next();
+    const Stopwatch clock;
+    const bool drops = may_drop && decoder_.is_endless();
+    for (const double start = frame ? frame->seconds : 0; frame; frame = decoder_.next()) {
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, [&] { return drops || !waiting_ || has_ended_; });
+      if (has_ended_) return;
+      frame->seconds = drops ? clock.seconds() : frame->seconds - start;
+      waiting_ = std::exchange(frame, std::nullopt);
+      changed_.notify_all();
     }
   }
-  return last;
-}
+
+  void report_end(const Observer& observer) {
+    if (failure_) std::rethrow_exception(failure_);
+    std::optional<std::string> cause = decoder_.finish();
+    if (cause && is_an_address(name_)) cause = known_words_of(*cause);
+    const std::string title = name_ == "-" ? "standard input" : is_number(name_) ? "camera " + name_ : name_;
+    if (!any_frame_) {
+      fail(Failure::refused, "no-stream",
+           fmt::format("no frame came from {}: {}", title, cause.value_or("it has ended")),
+           name_ == "-" ? "pipe in a format that can be read from start to end, such as Matroska, MPEG-TS or MJPEG"
+                        : "check that the camera or the server is on, and the address and the password",
+           {.file = name_});
+    }
+    if (!cause) return;
+    observer.diagnostic({.code = "stream-broken",
+                         .severity = Severity::warning,
+                         .message = fmt::format("{} broke off, or had damaged frames: {}", title, *cause),
+                         .help = "check the connection; what had come until then was used",
+                         .examples = {{.file = name_}}});
+  }
+
+  std::string name_;
+  Decoder decoder_;
+  bool any_frame_ = false;
+  bool has_reported_end_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<Frame> waiting_;
+  std::exception_ptr failure_;
+  bool has_ended_ = false;
+  std::thread reader_;  ///< last, so that it starts when the rest is ready
+};
 
 }  // namespace
 
 bool is_stream_name(const fs::path& source) {
   const std::string& name = source.native();
-  const std::string scheme = scheme_of(name);
   std::error_code absent;
-  return name == "-" || scheme == "rtsp" || scheme == "rtsps" || scheme == "http" || scheme == "https" ||
-         name.starts_with(camera_prefix) || name.starts_with("/dev/v4l/") ||
+  return name == "-" || is_an_address(name) || name.starts_with(camera_prefix) || name.starts_with("/dev/v4l/") ||
          (is_number(name) && !fs::exists(source, absent));
 }
 
-StreamReader::StreamReader(const std::string& source, int step)
-    : source_(source),
-      name_(without_password(source)),
-      decoder_("ffmpeg", decoding(source), source == "-"),
-      reader_([this, step] {
-        try {
-          read_frames(step, source_ == "-" && input_is_a_file());
-        } catch (...) {
-          failure_ = std::current_exception();
-        }
-        const std::scoped_lock lock(mutex_);
-        has_ended_ = true;
-        changed_.notify_all();
-      }) {}
-
-StreamReader::~StreamReader() {
-  {
-    const std::scoped_lock lock(mutex_);
-    has_ended_ = true;
-    changed_.notify_all();
-  }
-  decoder_.hang_up();
-  reader_.join();
-}
-
-void StreamReader::read_frames(int step, bool is_file) {
-  cv::Mat pixels = decoder_.read_picture();
-  const Stopwatch clock;
-  const std::string log = decoder_.log();
-  const bool is_live = !is_file && log.find("Duration: N/A") != std::string::npos;
-  rate_ = rate_in(log).value_or(rate_);
-  for (int64_t number = 0; !pixels.empty(); ++number, pixels = decoder_.read_picture()) {
-    if (step > 0 && number % step != 0) continue;
-    const bool drops = is_live && step == 0;
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return drops || !waiting_ || has_ended_; });
-    if (has_ended_) return;
-    waiting_ = {pixels, number, drops ? clock.seconds() : static_cast<double>(number) / rate_};
-    changed_.notify_all();
-  }
-}
-
-std::optional<Frame> StreamReader::next(const Observer& observer) {
-  while (!observer.stop_requested()) {
-    std::unique_lock lock(mutex_);
-    if (!changed_.wait_for(lock, std::chrono::milliseconds(50), [&] { return waiting_ || has_ended_; })) continue;
-    if (waiting_) {
-      any_frame_ = true;
-      changed_.notify_all();
-      return std::exchange(waiting_, std::nullopt);
-    }
-    lock.unlock();
-    if (!std::exchange(has_reported_end_, true)) report_end(observer);
-    break;
-  }
-  return std::nullopt;
-}
-
-void StreamReader::report_end(const Observer& observer) {
-  if (failure_) std::rethrow_exception(failure_);
-  const bool succeeded = decoder_.finish();
-  std::string cause = last_error_in(decoder_.log());
-  if (const size_t at = cause.find(source_); at != std::string::npos) cause.replace(at, source_.size(), name_);
-  const std::string title = name_ == "-" ? "standard input" : is_number(name_) ? "camera " + name_ : name_;
-  if (!any_frame_) {
-    fail(Failure::refused, "no-stream",
-         fmt::format("no frame came from {}: {}", title, cause.empty() ? "it has ended" : cause),
-         name_ == "-" ? "pipe in a format that can be read from start to end, such as Matroska, MPEG-TS or MJPEG"
-                      : "check that the camera or the server is on, and the address and the password",
-         {.file = name_});
-  }
-  if (succeeded && cause.empty()) return;
-  observer.diagnostic({.code = "stream-broken",
-                       .severity = Severity::warning,
-                       .message = fmt::format("{} broke off, or had damaged frames: {}", title, cause),
-                       .help = "check the connection; what had come until then was used",
-                       .examples = {{.file = name_}}});
+std::unique_ptr<FrameSource> open_stream(const std::string& source, const FrameOptions& options) {
+  return std::make_unique<StreamReader>(source, options);
 }
 
 }  // namespace lanner

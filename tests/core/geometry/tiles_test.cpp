@@ -49,6 +49,34 @@ TEST(Tiles, GiveEachObjectOnceAndWhole) {
   }
 }
 
+TEST(Tiles, LoseNoneOfManyObjects) {
+  const Size image{4000, 4000};
+  std::vector<TileDetection> detections;
+  for (const Box& tile : tiles_of(image, 200)) {
+    for (int y = (static_cast<int>(tile.y1) + 29) / 25 * 25; y + 15 < static_cast<int>(tile.y2); y += 25) {
+      for (int x = (static_cast<int>(tile.x1) + 29) / 25 * 25; x + 15 < static_cast<int>(tile.x2); x += 25)
+        detections.push_back({{.box = Affine{1, 1, static_cast<double>(x) - tile.x1, static_cast<double>(y) - tile.y1} *
+                                      Box{0, 0, 10, 10}},
+                              tile});
+    }
+  }
+  EXPECT_EQ(merged_views(detections, image, 200).size(), 159 * 159);
+}
+
+TEST(Tiles, AWeakViewHidesNoObjectAndAPieceGetsNoSecondClass) {
+  const Size image{360, 200};
+  const Box left{0, 0, 200, 200}, right{160, 0, 360, 200};
+  const TileDetection piece{{.box = {180, 50, 200, 90}, .score = 0.9F}, left};
+  const auto merged = [&](int class_index, float score) {
+    return merge_tiles({piece, {{.class_index = class_index, .box = {180, 50, 230, 90}, .score = score}, right}}, image,
+                       200);
+  };
+  EXPECT_EQ(merged(0, 0.05F).at(0).score, 0.9F);
+  EXPECT_EQ(merged(0, 0.7F).at(0).score, 0.9F);
+  EXPECT_EQ(merged(0, 0.7F).at(0).box.x2, 230);
+  EXPECT_EQ(merged(1, 0.8F).size(), 1);
+}
+
 TEST(Tiles, ASmallImageIsItsOnlyOne) { EXPECT_EQ(tiles_of({100, 50}, 100), (std::vector<Box>{{0, 0, 100, 50}})); }
 
 }  // namespace

@@ -107,5 +107,17 @@ TEST(Limits, NameTheCommonestCause) {
             "false-alarms");
 }
 
+TEST(Mistakes, ALuckyHitPullsNoThresholdOfProbabilitiesDown) {
+  std::vector<TruthObject> truth;
+  std::vector<ScoredObject> found;
+  for (int image = 0; image < 10; ++image) {
+    truth.push_back({image, 0, {0, 0, 10, 10}, 100});
+    found.push_back({image, 0, {0, 0, 10, 10}, image > 1 ? 0.9 : 0.04});
+  }
+  EXPECT_LT(find_mistakes(truth, found, {}, {.class_count = 1}).classes.at(0).threshold, 0.04);
+  EXPECT_GT(find_mistakes(truth, found, {}, {.class_count = 1, .has_probabilities = true}).classes.at(0).threshold,
+            0.3);
+}
+
 }  // namespace
 }  // namespace lanner

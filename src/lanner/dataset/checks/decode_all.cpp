@@ -40,7 +40,7 @@ class ImageCache {
 };
 
 /// Raise this when examine_pixels changes its verdicts.
-constexpr int cache_version = 2;
+constexpr int cache_version = 3;
 
 ImageCache::ImageCache(const fs::path& dataset, std::string_view settings)
     : file_(cache_folder() / "checked-images" /

@@ -143,6 +143,7 @@ PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions&
     range = range ? PixelRange{std::min(range->low, own.low), std::max(range->high, own.high)} : own;
   }
   if (!range) return {};
+  range->is_measured = true;
   findings.add({.code = "deep-images",
                 .severity = Severity::note,
                 .count = deep_images,

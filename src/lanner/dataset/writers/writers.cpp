@@ -94,8 +94,10 @@ fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolde
 
   const std::string_view longer = suffix.size() > label_suffix.size() ? std::string_view(suffix) : label_suffix;
   std::string stem;
-  for (int copy = 1; copy == 1 || !taken_stems_.insert(fold((subfolder / stem).native())).second; ++copy) {
-    stem = fitting_name(plain_stem(source), copy == 1 ? std::string(longer) : fmt::format("_{}{}", copy, longer));
+  const std::string plain = plain_stem(source);
+  for (int& copy = copies_[fold((subfolder / plain).native())];
+       stem.empty() || !taken_stems_.insert(fold((subfolder / stem).native())).second;) {
+    stem = fitting_name(plain, ++copy == 1 ? std::string(longer) : fmt::format("_{}{}", copy, longer));
     stem.resize(stem.size() - longer.size());
   }
   if (stem != compose(source.stem().native()))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <span>
 
@@ -52,6 +53,7 @@ class Output {
  private:
   const Observer& observer_;
   std::set<std::string> taken_stems_;
+  std::map<std::string, int> copies_;  ///< the last number that was tried for each stem
   std::set<int> written_classes_;
   int64_t copied_ = 0;
   int64_t total_ = 0;

@@ -87,7 +87,7 @@ Candidates best_candidates(const Tensor& scores, int64_t count, const Execution&
       best = kept;
     }
   }
-  return {best, indices.div(classes, "floor"), indices.remainder(classes)};
+  return {best, indices.div(classes, "floor"), indices.remainder(classes), count == rows.size(1)};
 }
 
 Tensor boxes_around(const Tensor& cells, const Tensor& distances) {

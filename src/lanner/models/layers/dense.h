@@ -5,7 +5,7 @@
 
 #include "lanner/geometry/affine.h"
 #include "lanner/models/backbones/backbone.h"
-#include "lanner/models/detector.h"
+#include "lanner/models/layers/row_limit.h"
 
 // What the one-stage families share: heads that predict at every cell of a few grids.
 namespace lanner {
@@ -53,6 +53,13 @@ struct Candidates {
   Tensor scores;
   Tensor cells;
   Tensor class_indices;
+  bool are_all = false;
+
+  /// For `Limited`, where a candidate's final score is at most its own.
+  std::function<Tensor()> cutoff() const {
+    if (are_all) return {};
+    return [all = scores] { return all.select(1, -1); };
+  }
 };
 
 Candidates best_candidates(const Tensor& scores, int64_t count, const Execution& execution);

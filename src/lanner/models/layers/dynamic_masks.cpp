@@ -110,10 +110,9 @@ Tensor dice_loss(const DynamicHead& head, const Tensor& features, const std::vec
 }
 
 MaskSource dynamic_masks(const DynamicHead& head, const Tensor& features, const Tensor& rows, Size canvas) {
-  const auto maps = [head, features, rows](int64_t image, int64_t first, int64_t count) {
+  const auto maps = [head, features, rows](int64_t image, const PickRows& pick) {
     const at::NoGradGuard no_gradient;
-    return head.logits(features.narrow(0, image, 1).movedim(1, -1), rows.narrow(0, image, 1).narrow(1, first, count))
-        .sigmoid();
+    return head.logits(features.narrow(0, image, 1).movedim(1, -1), pick(rows[image]).unsqueeze(0)).sigmoid();
   };
   // The pixels that a cell stands for need not be in its middle.
   const float shift = static_cast<float>(2 * head.first_pixel + head.pixels - DynamicHead::stride) / 2;

@@ -12,13 +12,15 @@
 namespace lanner::condinst {
 namespace {
 
-/// The best 1,000 of each level, or twice the limit if that is more.
+/// The best 1,000 of each level, or twice the limit if that is more. `weakest` gets the last score [N, 1] of each level
+/// that has more.
 Candidates best_by_level(const Tensor& scores, const std::vector<CellGrid>& grids, int64_t limit,
-                         const Execution& execution) {
+                         const Execution& execution, std::vector<Tensor>& weakest) {
   std::vector<Tensor> values, cells, classes;
   for (const CellGrid& grid : grids) {
     const Candidates best =
         best_candidates(scores.slice(1, grid.first, grid.end()), std::max<int64_t>(1000, 2 * limit), execution);
+    if (!best.are_all) weakest.push_back(best.scores.slice(1, -1));
     values.push_back(best.scores);
     cells.push_back(best.cells + grid.first);
     classes.push_back(best.class_indices);
@@ -74,15 +76,21 @@ class CondInst final : public OneStage {
   }
 
   Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const override {
-    const int64_t limit = std::max<int64_t>(100, images.detection_limit);
-    const Candidates best = best_by_level(cells.scores, pyramid_grids(images.canvas(), level_count), limit, execution);
-    const Tensor boxes = gather_rows(cells.boxes, best.cells);
-    const Kept kept = nms(boxes, best.scores, best.class_indices,
-                          {.iou = images.nms_iou.value_or(0.6), .min_score = 0.05, .limit = limit});
-    const Tensor rows = gather_rows(cells.mask_rows, select(best.cells, kept));
-    return {clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept).sqrt(),
-            select(best.class_indices, kept), kept.valid.sum(1),
-            dynamic_masks(three_layer_head(), cells.mask_features, rows, images.canvas())};
+    constexpr double floor = 0.05;  // of a score's square
+    return with_enough_rows(images, 100, std::sqrt(floor), [&](RowLimit limit) -> Limited {
+      std::vector<Tensor> weakest;
+      const Candidates best =
+          best_by_level(cells.scores, pyramid_grids(images.canvas(), level_count), limit.objects, execution, weakest);
+      const Tensor boxes = gather_rows(cells.boxes, best.cells);
+      const Kept kept = nms(boxes, best.scores, best.class_indices,
+                            {.iou = images.nms_iou.value_or(0.6), .min_score = floor, .limit = limit.rows});
+      const Tensor rows = gather_rows(cells.mask_rows, select(best.cells, kept));
+      Limited limited{{clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept).sqrt(),
+                       select(best.class_indices, kept), kept.valid.sum(1),
+                       dynamic_masks(three_layer_head(), cells.mask_features, rows, images.canvas())}};
+      if (!weakest.empty()) limited.cutoff = [weakest] { return at::cat(weakest, 1).amax(1).sqrt(); };
+      return limited;
+    });
   }
 
  private:

@@ -58,6 +58,15 @@ Tensor voted_boxes(const Proposals& kept, const Proposals& all) {
   return at::cat(means, 1);
 }
 
+/// A cell that was left out scores at most the fourth root of the last candidate's class score. Where that is under a
+/// tenth, hardly any comes near it, and refining them all would take several times as long as the rest of the model.
+/// There the measure is what the weaker half of the candidates has added.
+Tensor cutoff_of(const Candidates& best, const Kept& kept, const Tensor& kept_scores) {
+  const Tensor last = best.scores.select(1, -1).sigmoid();
+  const Tensor of_weaker_half = kept_scores * kept.indices.ge(best.scores.size(1) / 2).to(at::kFloat);
+  return at::maximum(last.sqrt().sqrt() * last.ge(0.1).to(at::kFloat), of_weaker_half.amax(1));
+}
+
 class Quick final : public Detector {
  public:
   Quick(const ModelDescription& description, Task task)
@@ -88,24 +97,46 @@ class Quick final : public Detector {
     const at::NoGradGuard no_gradient;
     const DenseOutputs outputs =
         head_(encoder_.tokens(images, execution), images.pixels, {execution.kernels, 0, execution.precision});
-    const int64_t limit = std::max(usual_limit, images.detection_limit);
-    const Candidates best = best_candidates(outputs.logits, 3 * (limit + usual_limit), execution);
-    const Tensor first = gather_rows(boxes_of(outputs, images), best.cells);
-    const Tensor second = refiner_(outputs.maps, without_nan(first), execution.kernels).first;
-    const auto [boxes, judgements] = refiner_(outputs.maps, without_nan(second), execution.kernels);
-    const Proposals all{clip_boxes(without_nan(boxes), images.extents),
-                        (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices};
-    images.watch(all.scores);
-    const Kept kept = nms(all.boxes, all.scores, all.class_indices,
-                          {.iou = images.nms_iou.value_or(0.6), .min_score = 0.03, .min_side = 0.01, .limit = limit});
-    const Proposals chosen{select(all.boxes, kept), select(all.scores, kept), select(all.class_indices, kept)};
-    Detections found{clip_boxes(without_nan(voted_boxes(chosen, all)), images.extents), chosen.scores,
-                     chosen.class_indices, kept.valid.sum(1)};
-    if (mask_head_) found.masks = masks_in(found.boxes, outputs.maps, execution.kernels);
-    return found;
+    const Tensor cell_boxes = boxes_of(outputs, images);
+    return with_enough_rows(images, usual_limit, least_score, [&](RowLimit limit) {
+      return choose_within(limit, outputs, cell_boxes, images, execution);
+    });
   }
 
  private:
+  static constexpr double least_score = 0.03;
+
+  Limited choose_within(RowLimit limit, const DenseOutputs& outputs, const Tensor& cell_boxes, const ImageBatch& images,
+                        const Execution& execution) const {
+    constexpr int64_t candidates_an_object = 6;
+    const Candidates best = best_candidates(outputs.logits, candidates_an_object * limit.objects, execution);
+    const auto [boxes, judgements] = refined(outputs.maps, gather_rows(cell_boxes, best.cells), execution);
+    const Proposals all{clip_boxes(without_nan(boxes), images.extents),
+                        (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices};
+    images.watch(all.scores);
+    const Kept kept =
+        nms(all.boxes, all.scores, all.class_indices,
+            {.iou = images.nms_iou.value_or(0.6), .min_score = least_score, .min_side = 0.01, .limit = limit.rows});
+    const Proposals chosen{select(all.boxes, kept), select(all.scores, kept), select(all.class_indices, kept)};
+    Limited limited{{clip_boxes(without_nan(voted_boxes(chosen, all)), images.extents), chosen.scores,
+                     chosen.class_indices, kept.valid.sum(1)}};
+    if (mask_head_) limited.found.masks = masks_in(limited.found.boxes, outputs.maps, execution.kernels);
+    if (!best.are_all) limited.cutoff = [=] { return cutoff_of(best, kept, chosen.scores); };
+    return limited;
+  }
+
+  /// The boxes after two rounds of the refiner, and the logits of its judgement of them.
+  std::pair<Tensor, Tensor> refined(const Maps& maps, const Tensor& boxes, const Execution& execution) const {
+    constexpr int64_t boxes_at_once = 1200;
+    std::vector<Tensor> parts, judgements;
+    for (const Tensor& first : boxes.split(execution.fixed_calls ? boxes.size(1) : boxes_at_once, 1)) {
+      const Tensor second = refiner_(maps, without_nan(first), execution.kernels).first;
+      std::tie(parts.emplace_back(), judgements.emplace_back()) =
+          refiner_(maps, without_nan(second), execution.kernels);
+    }
+    return {at::cat(parts, 1), at::cat(judgements, 1)};
+  }
+
   /// RoIAlign needs finite boxes, even from broken weights.
   static Tensor without_nan(const Tensor& boxes) { return boxes.masked_fill(boxes.abs().lt(1e6).logical_not(), 0); }
 
@@ -114,10 +145,10 @@ class Quick final : public Detector {
   }
 
   MaskSource masks_in(const Tensor& boxes, const Maps& maps, Kernels kernels) const {
-    const auto draw = [this, boxes, maps, kernels](int64_t image, int64_t first, int64_t count) {
+    const auto draw = [this, boxes, maps, kernels](int64_t image, const PickRows& pick) {
       const at::NoGradGuard no_gradient;
       const auto own = [&](const Tensor& batch) { return batch.narrow(0, image, 1); };
-      return (*mask_head_)({own(maps.fine), own(maps.coarse)}, own(boxes).narrow(1, first, count), kernels).sigmoid();
+      return (*mask_head_)({own(maps.fine), own(maps.coarse)}, pick(boxes[image]).unsqueeze(0), kernels).sigmoid();
     };
     return {draw, boxes};
   }

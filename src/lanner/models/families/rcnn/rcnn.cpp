@@ -5,6 +5,7 @@
 #include "lanner/models/families/rcnn/roi_heads.h"
 #include "lanner/models/families/rcnn/rpn.h"
 #include "lanner/models/families/rcnn/targets.h"
+#include "lanner/models/layers/row_limit.h"
 #include "lanner/models/weights/weights_source.h"
 #include "lanner/ops/dispatch.h"
 
@@ -52,10 +53,14 @@ class FasterRcnn final : public Detector {
   Detections detect(const ImageBatch& images, const Execution& execution) const override {
     const at::NoGradGuard no_gradient;
     const Pyramid pyramid = fpn_(images, execution);
-    Detections found =
-        box_head_.detect(pyramid, rpn_.propose(pyramid, images, execution.kernels), images, execution.kernels);
-    if (mask_head_) found.masks = mask_head_->masks(pyramid, found, execution.kernels);
-    return found;
+    return with_enough_rows(images, 100, BoxHead::least_score, [&](RowLimit limit) -> Limited {
+      const Proposals proposals = rpn_.propose(pyramid, images, limit.objects, execution.kernels);
+      Detections found = box_head_.detect(pyramid, proposals, images, limit.rows, execution.kernels);
+      if (mask_head_) found.masks = mask_head_->masks(pyramid, found, execution.kernels);
+      // A proposal's rank says nothing of its score. With under three for each object, some objects may have none.
+      const int64_t trusted = std::min(limit.rows, proposals.boxes.size(1) / 3);
+      return {found, [scores = found.scores, trusted] { return scores.select(1, trusted - 1); }};
+    });
   }
 
  private:
@@ -201,7 +206,7 @@ Family family() {
       .key_schemes = {torchvision(), old_torchvision(), detectron2(), maskrcnn_benchmark(), resnet_classifier_scheme()},
       .recognise = recognise,
       .has_background_class = true,
-      .export_notes = {.why_no_raw_form = "has two stages with NMS between them", .scores_run_high = true}};
+      .export_notes = {.why_no_raw_form = "has two stages with NMS between them"}};
 }
 
 }  // namespace lanner::rcnn

@@ -117,7 +117,7 @@ void BoxHead::train(const Pyramid& pyramid, const SampledRois& rois, Kernels ker
   losses.push_back({"box", regression * options_.box_loss_weight / quota});
 }
 
-Detections BoxHead::detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images,
+Detections BoxHead::detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images, int64_t rows,
                            Kernels kernels) const {
   const int64_t batch = proposals.boxes.size(0);
   const int64_t per_roi = std::min(classes_, most_classes_per_roi);
@@ -140,11 +140,9 @@ Detections BoxHead::detect(const Pyramid& pyramid, const Proposals& proposals, c
   const Tensor boxes = roi_coder.decode(own_deltas, rois, images.extents);
   const Tensor scores = best.view({batch, -1});
   const Tensor class_indices = classes.view({batch, -1});
-  const Kept kept = nms(boxes, scores, class_indices,
-                        {.iou = images.nms_iou.value_or(0.5),
-                         .min_score = 0.05,
-                         .min_side = 1e-2,
-                         .limit = std::max<int64_t>(100, images.detection_limit)});
+  const Kept kept =
+      nms(boxes, scores, class_indices,
+          {.iou = images.nms_iou.value_or(0.5), .min_score = least_score, .min_side = 1e-2, .limit = rows});
   return {select(boxes, kept), select(scores, kept), select(class_indices, kept), kept.valid.sum(1)};
 }
 
@@ -243,13 +241,12 @@ Tensor MaskHead::loss(const Pyramid& pyramid, const SampledRois& rois, std::span
 
 MaskSource MaskHead::masks(const Pyramid& pyramid, const Detections& detections, Kernels kernels) const {
   const auto maps = [this, pyramid, boxes = detections.boxes, classes = detections.class_indices, kernels](
-                        int64_t image, int64_t first, int64_t count) {
+                        int64_t image, const PickRows& pick) {
     const at::NoGradGuard no_gradient;
     Pyramid own = pyramid;
     for (Tensor& level : own.levels) level = level.narrow(0, image, 1);
-    const Tensor pooled =
-        pool_rois(own, boxes[image].narrow(0, first, count).unsqueeze(0), mask_bins, options_, kernels);
-    return run(pooled, classes[image].narrow(0, first, count) + 1, kernels).sigmoid();
+    const Tensor pooled = pool_rois(own, pick(boxes[image]).unsqueeze(0), mask_bins, options_, kernels);
+    return run(pooled, pick(classes[image]) + 1, kernels).sigmoid();
   };
   return {maps, detections.boxes};
 }

@@ -21,8 +21,9 @@ class BoxHead {
 
   /// Appends the two losses.
   void train(const Pyramid& pyramid, const SampledRois& rois, Kernels kernels, std::vector<LossTerm>& losses) const;
-  Detections detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images,
+  Detections detect(const Pyramid& pyramid, const Proposals& proposals, const ImageBatch& images, int64_t rows,
                     Kernels kernels) const;
+  static constexpr double least_score = 0.05;
 
  private:
   /// boxes: [N, R, 4] -> logits [N * R, 1 + classes] and deltas [N * R, 4 (1 + classes)].

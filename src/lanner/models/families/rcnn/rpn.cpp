@@ -126,9 +126,9 @@ Proposals Rpn::best_boxes(const std::vector<Outputs>& outputs, const ImageBatch&
   return {select(boxes, kept), select(at::cat(ids, 1), kept), kept.valid};
 }
 
-Proposals Rpn::propose(const Pyramid& pyramid, const ImageBatch& images, Kernels kernels) const {
+Proposals Rpn::propose(const Pyramid& pyramid, const ImageBatch& images, int64_t objects, Kernels kernels) const {
   return best_boxes(run_everywhere(with_level_6(pyramid), kernels), images,
-                    std::max(options_.test_proposals, 2 * images.detection_limit));
+                    std::max(options_.test_proposals, 2 * objects));
 }
 
 Proposals Rpn::train(const Pyramid& pyramid, const ImageBatch& images, std::span<const RcnnTargets* const> targets,

@@ -21,7 +21,8 @@ class Rpn {
  public:
   Rpn(Parameters& store, const Options& options);
 
-  Proposals propose(const Pyramid& pyramid, const ImageBatch& images, Kernels kernels) const;
+  /// The usual number, or more if that is too few for so many objects.
+  Proposals propose(const Pyramid& pyramid, const ImageBatch& images, int64_t objects, Kernels kernels) const;
 
   /// The training proposals. Appends the two losses to `losses`.
   Proposals train(const Pyramid& pyramid, const ImageBatch& images, std::span<const RcnnTargets* const> targets,

@@ -51,28 +51,36 @@ Detections RfDetr::detect(const ImageBatch& images, const Execution& execution) 
   const auto by_image = [&](const Tensor& rows) { return rows.view({memory.size(0), -1, rows.size(1)}); };
   const Tensor scores = by_image(last.logits).slice(2, 1).sigmoid();
   images.watch(scores);
-  const Candidates best = best_candidates(scores.masked_fill(scores.gt(least_score).logical_not(), 0),
-                                          std::max<int64_t>(variant_.queries, images.detection_limit), execution);
-  const Tensor boxes =
-      corners_of(gather_rows(by_image(last.boxes), best.cells)) * canvas_corners(images.canvas(), memory.device());
-  Detections found{clip_boxes(boxes, images.extents), best.scores, best.class_indices, best.scores.gt(0).sum(1)};
-  if (mask_head_)
-    found.masks = masks_of(gather_rows(by_image(last.states), best.cells), memory, images.canvas(), execution);
-  return found;
+  const Tensor passing = scores.masked_fill(scores.gt(least_score).logical_not(), 0);
+  Detections all = with_enough_rows(images, variant_.queries, least_score, [&](RowLimit limit) {
+    const Candidates best = best_candidates(passing, limit.rows, execution);
+    const Tensor boxes =
+        corners_of(gather_rows(by_image(last.boxes), best.cells)) * canvas_corners(images.canvas(), memory.device());
+    Detections found{clip_boxes(boxes, images.extents), best.scores, best.class_indices, best.scores.gt(0).sum(1)};
+    if (mask_head_)
+      found.masks = masks_of(gather_rows(by_image(last.states), best.cells), memory, images.canvas(), execution);
+    return Limited{found};
+  });
+  // No limit gives it more queries, and some are spent on duplicates.
+  if (images.complete_from) {
+    const Tensor busy = scores.amax(2).ge(std::max(*images.complete_from, usual_threshold / 2)).sum(1).amax(0);
+    all.is_cut_short = all.is_cut_short || 10 * values_of<int64_t>(download(busy))[0] >= 9 * scores.size(1);
+  }
+  return all;
 }
 
 MaskSource RfDetr::masks_of(const Tensor& states, const Tensor& memory, Size canvas, const Execution& execution) const {
   // Only one image's map is kept, since it is far larger than its memory.
   const auto latest = std::make_shared<std::pair<int64_t, Tensor>>(-1, Tensor());
-  const auto draw = [=, this, head = &mask_head_.value()](int64_t image, int64_t first, int64_t count) {
+  const auto draw = [=, this, head = &mask_head_.value()](int64_t image, const PickRows& pick) {
     const at::NoGradGuard no_gradient;
     auto& [known, map] = *latest;
     if (known != image) {
       head->for_each_map(memory.narrow(0, image, 1), canvas, execution, [&](const Tensor& next) { map = next; });
       known = image;
     }
-    return head->logits(states.narrow(0, image, 1).narrow(1, first, count), map.view({1, -1, width}), execution)
-        .view({count, map.size(1), map.size(2)});
+    return head->logits(pick(states[image]).unsqueeze(0), map.view({1, -1, width}), execution)
+        .view({-1, map.size(1), map.size(2)});
   };
   const auto across = static_cast<float>(canvas.width);
   const auto down = static_cast<float>(canvas.height);

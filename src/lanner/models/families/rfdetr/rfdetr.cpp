@@ -64,7 +64,7 @@ Family family() {
                      model_of<3>("the same, larger: the default on a GPU", "Roboflow/rf-detr-seg-small", true)},
           .key_schemes = {package_scheme()},
           .recognise = recognise,
-          .export_notes = {.why_no_raw_form = "decodes queries, and has no grid of cells", .scores_run_high = true},
+          .export_notes = {.why_no_raw_form = "decodes queries, and has no grid of cells"},
           .starts_strictly = true};
 }
 

@@ -141,11 +141,18 @@ class Solov2 final : public OneStage {
   }
 
   Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const override {
-    constexpr double least_class_score = 0.1;
+    return with_enough_rows(images, 100, least_class_score,
+                            [&](RowLimit limit) { return choose_within(limit, cells, images, execution); });
+  }
+
+ private:
+  static constexpr double least_class_score = 0.1;
+
+  Limited choose_within(RowLimit limit, const CellPredictions& cells, const ImageBatch& images,
+                        const Execution& execution) const {
     constexpr double min_score = 0.05;
     const Tensor& features = cells.mask_features;
-    const int64_t limit = std::max<int64_t>(100, images.detection_limit);
-    const Candidates best = best_candidates(cells.scores, std::clamp<int64_t>(2 * limit, 500, 2000), execution);
+    const Candidates best = best_candidates(cells.scores, std::clamp<int64_t>(2 * limit.objects, 500, 2000), execution);
     const Tensor rows = gather_rows(cells.mask_rows, best.cells);
     const Tensor passing = best.scores.gt(least_class_score);
     const Tensor counts = execution.fixed_calls ? Tensor() : download(passing.sum(1).clamp_min(1));
@@ -164,15 +171,15 @@ class Solov2 final : public OneStage {
       boxes.push_back(at::constant_pad_nd(masks.boxes * DynamicHead::stride, {0, 0, 0, unused}));
     }
     const Tensor all_scores = at::stack(scores);
-    const auto [top, indices] = all_scores.topk(std::min(limit, rows.size(1)), 1);
+    const auto [top, indices] = all_scores.topk(std::min(limit.rows, rows.size(1)), 1);
     const Kept kept{indices, top.ge(min_score)};
     MaskSource masks = dynamic_masks(dot_product, features, select(rows, kept), images.canvas());
     masks.gives_boxes = true;
-    return {clip_boxes(select(at::stack(boxes), kept), images.extents), select(all_scores, kept),
-            select(best.class_indices, kept), kept.valid.sum(1), masks};
+    return {{clip_boxes(select(at::stack(boxes), kept), images.extents), select(all_scores, kept),
+             select(best.class_indices, kept), kept.valid.sum(1), masks},
+            best.cutoff()};
   }
 
- private:
   /// Each grid's class logits, and what masks are made of.
   std::pair<std::vector<Tensor>, MaskBasis> run(const ImageBatch& images, const Execution& execution) const {
     const Pyramid pyramid = fpn_(images, execution);

@@ -61,13 +61,16 @@ class Yolov6 final : public OneStage {
 
   Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const override {
     constexpr int64_t most_candidates = 10'000;
-    const int64_t limit = std::max<int64_t>(300, images.detection_limit);
-    const Candidates best = best_candidates(cells.scores, std::max(most_candidates, 10 * limit), execution);
-    const Tensor boxes = gather_rows(cells.boxes, best.cells);
-    const Kept kept = nms(boxes, best.scores, best.class_indices,
-                          {.iou = images.nms_iou.value_or(0.65), .min_score = 0.03, .limit = limit});
-    return {clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept),
-            select(best.class_indices, kept), kept.valid.sum(1)};
+    constexpr double floor = 0.03;
+    return with_enough_rows(images, 300, floor, [&](RowLimit limit) -> Limited {
+      const Candidates best = best_candidates(cells.scores, std::max(most_candidates, 10 * limit.objects), execution);
+      const Tensor boxes = gather_rows(cells.boxes, best.cells);
+      const Kept kept = nms(boxes, best.scores, best.class_indices,
+                            {.iou = images.nms_iou.value_or(0.65), .min_score = floor, .limit = limit.rows});
+      return {{clip_boxes(select(boxes, kept), images.extents), select(best.scores, kept),
+               select(best.class_indices, kept), kept.valid.sum(1)},
+              best.cutoff()};
+    });
   }
 
  private:
