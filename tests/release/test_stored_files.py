@@ -49,6 +49,8 @@ def test_weights_give_the_same_figures_and_predictions(stored):
     assert_same_report(report, stored.figures["predict"])
     today, released = (json.loads((stored.folder / out / "predictions.json").read_text()) for out in ("again", "found"))
     assert keys_of(released) <= keys_of(today)
+    # That release put 10.jpg before 2.jpg.
+    today, released = (sorted(rows, key=lambda row: row["file"]) for rows in (today, released))
     assert [row["class"] for row in today] == [row["class"] for row in released]
     for ours, theirs in zip(today, released, strict=True):
         assert [ours["score"], *ours["bbox"]] == pytest.approx([theirs["score"], *theirs["bbox"]], rel=1e-3, abs=1e-3)

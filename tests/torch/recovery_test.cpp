@@ -2,6 +2,8 @@
 #include <ATen/ops/zeros.h>
 #include <c10/core/CPUAllocator.h>
 
+#include <cstring>
+
 #include "jobs.h"
 #include "lanner/memory/pool.h"
 #include "lanner/models/detector.h"
@@ -242,7 +244,14 @@ TEST_F(Recover, AnEvaluationThatCannotFitIsSkippedAndTheRunFinishes) {
   ASSERT_EQ(finished.error_code(), "");
   EXPECT_EQ(finished.recoveries("evaluation-skipped"), 2);
   EXPECT_TRUE(finished.outcome.metrics.empty());
-  EXPECT_EQ(read_file(finished.files.best()), read_file(clean.files.last()));
+  // Only weights that were judged have thresholds in their header.
+  const auto tensors_of = [](const fs::path& file) {
+    const std::string bytes = read_file(file);
+    uint64_t header = 0;
+    std::memcpy(&header, bytes.data(), sizeof header);
+    return bytes.substr(sizeof header + header);
+  };
+  EXPECT_EQ(tensors_of(finished.files.best()), tensors_of(clean.files.last()));
 }
 
 TEST_F(Recover, ThePlanIsRehearsedWithAsManyLabelsAsASampleCanJoin) {

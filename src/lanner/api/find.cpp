@@ -89,6 +89,7 @@ void detect_each_image(const Predictor& model, std::span<const ImageFile> images
   const double least = std::ranges::min(thresholds);
   const DetectOptions search{
       .on_unreadable = [&](const ImageFile& image, const Error& error) { unreadable.emplace(&image, error); },
+      .detection_limit = options.most_detections,
       .min_score = least / (options.with_doubt ? 2 : 1),
       .kept_bytes = options.kept_bytes,
       .nms_iou = options.iou,
