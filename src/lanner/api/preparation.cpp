@@ -145,37 +145,6 @@ std::optional<ModelDescription> own_description(const fs::path& run_folder) {
   }
 }
 
-/// The checked data, with the validation split that the run has or gets.
-Dataset split_data(const TrainOptions& options, const Observer& observer) {
-  const auto load = [&] {
-    return load_dataset(options.data, within(options.load, options.resources), observer, options.more_data);
-  };
-  const uint64_t seed = options.recipe.seed.value_or(0);
-  const RunFiles run{options.out};
-  Dataset dataset;
-  if (options.out.empty() || !fs::exists(run.recipe()) || !fs::exists(run.dataset())) {
-    split_after_earlier_run(dataset = load(), options, observer);
-    return dataset;
-  }
-  try {
-    dataset = load();
-  } catch (const Error& error) {
-    if (error.failure() != Failure::refused || error.diagnostics()[0].code == "no-such-data") throw;
-    Diagnostics diagnostics = error.diagnostics();
-    diagnostics.push_back({.code = "dataset-changed",
-                           .message = fmt::format("the data passed its check when {} began: its files have changed, or "
-                                                  "this version of Lanner reads them differently",
-                                                  run.folder.string()),
-                           .help = help_for_changed_data(run.folder)});
-    throw Error(error.failure(), diagnostics);
-  }
-  const DatasetRecord record = DatasetRecord::read(run.dataset());
-  record.restore_split(dataset, observer);
-  ensure_validation_split(dataset, seed, observer,
-                          [&](const LabelledImage& image) { return record.has_set_aside(image, dataset); });
-  return dataset;
-}
-
 }  // namespace
 
 LoadOptions within(LoadOptions load, const Resources& resources) {
