@@ -7,12 +7,26 @@
 #include "lanner/api/preparation.h"
 #include "lanner/base/units.h"
 #include "lanner/ranks/team.h"
+#include "lanner/report/browser.h"
 #include "lanner/train/cache_filler.h"
 #include "lanner/train/trainer.h"
 
 namespace lanner {
 
+namespace {
+
+std::string time_text(const PlanReport& report) {
+  const double left = expected_seconds(report) - report.forecast.start.seconds;
+  if (report.forecast.start.step > 0) return format_seconds(std::max(left, report.forecast.ending_seconds)) + " left";
+  if (report.recipe.length.steps > 0) return format_seconds(expected_seconds(report)) + " in all";
+  return fmt::format("{} left after the check and the plan, of which {} for the last evaluation and the report",
+                     format_seconds(left), format_seconds(report.forecast.ending_seconds));
+}
+
+}  // namespace
+
 PlanReport plan(const TrainOptions& given, const Observer& listener) {
+  Invocation invocation{.clock = Stopwatch(given.spent_seconds)};
   Diagnostics said;
   const Observer observer = recording(listener, said);
   TrainOptions options = given;
@@ -25,7 +39,8 @@ PlanReport plan(const TrainOptions& given, const Observer& listener) {
   // `train` holds this while it plans, and both must count the same memory.
   const DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
   add_starting_weights(job, options, observer);
-  const auto [chosen, forecast] = plan_job(job, observer);
+  invocation.closing_seconds = [&] { return closing_seconds(job); };
+  const auto [chosen, forecast] = plan_job(job, invocation, observer);
   PlanReport report{job.recipe, chosen, forecast};
   warn_of_too_little_time(report, observer);
   return report;
@@ -38,7 +53,7 @@ void warn_of_too_little_time(const PlanReport& report, const Observer& observer)
   // A share of the steps below which a run of the usual length never goes. Pretrained weights need far fewer.
   const auto wanted =
       std::max(100.0, static_cast<double>(recipe.spec->recipe.fewest_steps) / (recipe.weights == "none" ? 4 : 10));
-  const double fixed = forecast.planning_seconds + 2 * forecast.evaluation_seconds;
+  const double fixed = forecast.start.seconds + forecast.ending_seconds;
   const double share = recipe.views > 0 ? 1 - CacheFiller::later_views_share : 1;
   const double steps = std::max(1.0, (share * limit - fixed) / forecast.step_seconds);
   if (steps >= wanted) return;
@@ -57,11 +72,17 @@ void warn_of_too_little_time(const PlanReport& report, const Observer& observer)
                        .help = help});
 }
 
+double closing_seconds(const Job& job) {
+  return job.validation() != nullptr ? report::browser_seconds(job.judged()) : 0;
+}
+
 double expected_seconds(const PlanReport& report) {
   const Interval& length = report.recipe.length;
   if (length.seconds > 0) return length.seconds;
-  return static_cast<double>(length.steps) * report.forecast.step_seconds + report.forecast.evaluation_seconds +
-         report.forecast.encoding_seconds;
+  const Forecast& forecast = report.forecast;
+  // A run that has made steps has its features.
+  return forecast.start.seconds + static_cast<double>(length.steps - forecast.start.step) * forecast.step_seconds +
+         forecast.ending_seconds + (forecast.start.step == 0 ? forecast.encoding_seconds : 0);
 }
 
 std::string describe(const PlanReport& report) {
@@ -78,7 +99,7 @@ std::string describe(const PlanReport& report) {
       "recipe  batch {}, {}, learning rate {:g}, {}, {}{}{}\n"
       "plan    {}\n"
       "memory  about {} at its peak, of a budget of {}\n"
-      "time    about {} a step, {} in all",
+      "time    about {} a step, {}",
       recipe.model.name, start, count_of(std::ssize(recipe.model.classes), "class", "classes"),
       to_string(recipe.model.size), recipe.model.tile > 0 ? fmt::format(", on tiles of {}", recipe.model.tile) : "",
       recipe.batch, optimizers.at(static_cast<size_t>(recipe.optimizer)), recipe.lr,
@@ -89,7 +110,7 @@ std::string describe(const PlanReport& report) {
       format_bytes(forecast.budget_bytes),
       forecast.step_seconds < 1 ? fmt::format("{:.0f} ms", 1000 * forecast.step_seconds)
                                 : format_seconds(forecast.step_seconds),
-      format_seconds(expected_seconds(report)));
+      time_text(report));
   if (recipe.views == 0) return lines;
   return fmt::format(
       "{}; up to {} for features, where none is cached\nspeed   about {:.0f} ms to predict an image here{}{}", lines,

@@ -9,7 +9,9 @@
 #include "lanner/api/dataset_record.h"
 #include "lanner/api/default_model.h"
 #include "lanner/api/earlier_run.h"
+#include "lanner/api/recipe_file.h"
 #include "lanner/archive/download.h"
+#include "lanner/dataset/input/text.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/stacked_classes.h"
 #include "lanner/dataset/training_data.h"
@@ -17,6 +19,8 @@
 #include "lanner/inference/hardware.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/machine/probe.h"
+#include "lanner/train/crop_shapes.h"
+#include "lanner/train/mirroring.h"
 #include "lanner/train/view_recipe.h"
 
 namespace lanner {
@@ -81,6 +85,31 @@ int choose_norm_group(const Recipe& recipe, const TrainOptions& options, const O
   return group;
 }
 
+/// The model's own, less a flip that would teach wrong labels. A flip that the user asks for stays.
+Augmentations choose_augmentations(const ModelSpec& spec, const TrainOptions& options, const Dataset& dataset,
+                                   const Observer& observer) {
+  const std::optional<Augmentations>& asked = options.recipe.augmentations;
+  Augmentations augmentations = asked.value_or(spec.recipe.augmentations);
+  const bool resumes = asked && !options.out.empty() && fs::exists(RunFiles{options.out}.recipe());
+  if (!augmentations.flip || resumes) return augmentations;
+  Team& team = *options.resources.team;
+  const auto confused = team.leads() ? confused_by_mirroring(dataset, observer) : std::vector<std::string>();
+  if (team.broadcast(confused.empty())) return augmentations;
+  augmentations.flip = asked.has_value();
+  if (!team.leads()) return augmentations;
+  const std::string pairs = excerpt_of(fmt::format("{}", fmt::join(confused, ", ")));
+  observer.diagnostic(asked ? Diagnostic{.code = "mirrored-classes",
+                                         .severity = Severity::warning,
+                                         .count = std::ssize(confused),
+                                         .message = "flip teaches the model to confuse " + pairs,
+                                         .help = "leave flip out of --augment"}
+                            : Diagnostic{.code = "not-mirrored",
+                                         .severity = Severity::note,
+                                         .count = std::ssize(confused),
+                                         .message = "no image is mirrored in training, which would confuse " + pairs});
+  return augmentations;
+}
+
 void warn_of_idle_ranks(const Recipe& recipe, int ranks, const Observer& observer) {
   const int group = std::max(1, recipe.model.norm_group);
   if (recipe.batch > (ranks - 1) * group) return;
@@ -134,6 +163,16 @@ fs::path downloaded_file(Recipe& recipe, const RecipeOptions& chosen, const Obse
     diagnostics[0].help += next != nullptr ? fmt::format("; or give --weights {}, none or a file", next->name)
                                            : "; or give --weights FILE, or --weights none to train from scratch";
     throw Error(error.failure(), diagnostics);
+  }
+}
+
+/// The --weights of the run in this folder; empty if it holds none.
+std::string start_of_run(const fs::path& folder) {
+  try {
+    const OptionValues saved = read_options_file(RunFiles{folder}.recipe());
+    return saved.contains("--weights") ? text_of(saved.at("--weights")) : "";
+  } catch (const Error&) {
+    return "";
   }
 }
 
@@ -205,8 +244,10 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
                   .pixel_range = dataset.pixel_range,
                   .task = spec.task,
                   .tile = chosen.tile.value_or(0),
-                  .stacked_classes = stacked_classes(job.training()),
                   .detection_limit = detection_limit_for({&job.training(), dataset.find_split("val")})};
+  if (spec.encoder && has_masks(spec.task))
+    recipe.model.crossing = chosen.crossing ? *chosen.crossing : objects_cross(job.training());
+  recipe.model.stacked_classes = stacked_classes(job.training(), recipe.model.crossing);
   const PublishedWeights* published = spec.find_weights(recipe.weights);
   recipe.optimizer = chosen.optimizer.value_or(published != nullptr           ? published->optimizer
                                                : source && source->is_foreign ? spec.recipe.foreign_optimizer
@@ -219,7 +260,8 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   recipe.average = chosen.average.value_or(spec.recipe.average);
   recipe.lr = chosen.lr.value_or(0);
   recipe.seed = chosen.seed.value_or(0);
-  recipe.augmentations = chosen.augmentations.value_or(spec.recipe.augmentations);
+  recipe.augmentations = choose_augmentations(spec, options, dataset, observer);
+  recipe.crops = chosen.crops;
 
   const auto interval = [&](Span span) -> Interval {
     if (span.unit == Span::Unit::seconds) return {.seconds = span.amount};
@@ -238,12 +280,14 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
   if (options.eval_every) job.routine.eval_every = interval(*options.eval_every);
 
   if (spec.encoder) {
+    if (source) recipe.earlier_start = start_of_run(fs::path(recipe.weights).parent_path());
     const bool has_head = source && source->head_width > 0;
     settle_views(job,
                  {chosen.size || source ? std::optional(size) : std::nullopt, chosen.views,
                   has_head ? chosen.head_width.value_or(source->head_width) : chosen.head_width, chosen.trained_blocks},
                  runs_on_cpu(options.resources));
-  } else if (asks_for_an_encoder(chosen)) {
+    if (!recipe.crops && !CropShapes(job.training().images, recipe).are_all_square()) recipe.crops = Crops::fitted;
+  } else if (chosen.views || chosen.head_width || chosen.trained_blocks) {
     fail(Failure::usage, "not-supported",
          fmt::format("--views, --head-width and --trained-blocks are for a frozen backbone, which {} does not have",
                      spec.name),
@@ -256,7 +300,6 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
     recipe.batching = chosen.batching.value_or(Batching::canvas);
   warn_of_small_objects(dataset, mean_long_side(job.training(), recipe.model.size), observer);
   if (spec.most_objects > 0) warn_of_crowded_images(dataset, spec.most_objects, spec.name, observer);
-  if (recipe.augmentations.flip) warn_of_mirrored_classes(dataset, observer);
   return job;
 }
 

@@ -117,8 +117,8 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   RunPages pages(job, files, diagnostics, observer);
   invocation.on_change = [&](const RunOutcome& so_far, bool idle) { pages.refresh(so_far, "training", idle); };
   invocation.page_script_bytes = report::Page::script_bytes();
+  invocation.closing_seconds = [&] { return closing_seconds(job); };
   if (job.validation() != nullptr) {
-    invocation.closing_seconds = report::browser_seconds(job.judged());
     invocation.closing_bytes = std::min(report::most_browser_bytes, 64 * kibibyte * std::ssize(job.judged().images));
   }
   RunOutcome outcome;

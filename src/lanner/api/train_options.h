@@ -40,6 +40,8 @@ struct RecipeOptions {
   std::optional<int> trained_blocks;
   std::optional<Batching> batching;
   std::optional<int> tile;  ///< 0 for whole images
+  std::optional<Crops> crops;
+  std::optional<bool> crossing;
 };
 
 struct TrainOptions {

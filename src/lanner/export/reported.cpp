@@ -94,6 +94,7 @@ Detections reported_detections(const Detector& model, const ModelDescription& de
   const bool drops_rows = rule.within_classes || (rule.across_classes && classes > 1);
   images.detection_limit = form.most_detections;
   images.with_spare_rows = drops_rows;
+  images.row_per_class = form.row_per_class;
   const Detections found = model.detect(images, execution);
   const int64_t rows = found.scores.size(1);
   const int64_t limit = std::min(rows, form.most_detections > 0 ? form.most_detections : found.first_limit);

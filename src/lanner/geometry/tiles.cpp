@@ -39,9 +39,18 @@ Box box_around(const Box& a, const Box& b) {
   return {std::min(a.x1, b.x1), std::min(a.y1, b.y1), std::max(a.x2, b.x2), std::max(a.y2, b.y2)};
 }
 
+/// Whether both have masks, which share little where both views look. So it is with two sticks that cross.
+bool masks_differ(const TileDetection& a, const TileDetection& b) {
+  if (a.rle() == nullptr || b.rle() == nullptr) return false;
+  const auto [x1, y1, x2, y2] = part_within(a.view, b.view);
+  const Rle seen = to_rle(Polygons{{x1, y1, x2, y1, x2, y2, x1, y2}}, a.rle()->size);
+  return 3 * rle_intersection(*a.rle(), *b.rle()) <
+         std::min(rle_intersection(*a.rle(), seen), rle_intersection(*b.rle(), seen));
+}
+
 /// Two detections are of one object if they agree where both views look. Within a view, the model has decided.
 bool is_same_object(const TileDetection& a, const TileDetection& b) {
-  return a.view != b.view && iou(part_within(a.box, b.view), part_within(b.box, a.view)) > 0.5F;
+  return a.view != b.view && iou(part_within(a.box, b.view), part_within(b.box, a.view)) > 0.5F && !masks_differ(a, b);
 }
 
 bool is_credible_beside(const TileDetection& one, const TileDetection& other) {
@@ -133,7 +142,7 @@ std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Si
       const bool is_same = is_same_object(one, other);
       if (is_same && of_its_class) other.score = std::max(other.score, one.score);
       is_told = is_same || (is_piece && of_its_class && one.view != other.view &&
-                            intersection_area(one.box, other.box) > 0.7F * one.box.area());
+                            intersection_area(one.box, other.box) > 0.7F * one.box.area() && !masks_differ(one, other));
       if (is_told) break;
     }
     if (is_told) continue;

@@ -63,6 +63,7 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
   images.complete_from = options.complete_from;
   images.enough_rows = options.enough_rows;
   images.nms_iou = options.nms_iou;
+  images.row_per_class = options.row_per_class;
   images.score_total = images.extents.new_zeros({});
   const Detections detections = inference.model.detect(images, inference.plan.execution);
   const bool with_masks = has_masks(inference.task.value_or(Task::masks)) && detections.masks.maps;

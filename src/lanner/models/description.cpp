@@ -52,7 +52,8 @@ void read_reporting(const Json& json, const Metadata& metadata, ModelDescription
 }  // namespace
 
 RowRule row_rule(const ModelDescription& description, bool row_per_class) {
-  return {description.stacked_classes, !row_per_class, !row_per_class && !has_masks(description.task)};
+  return {description.stacked_classes, !row_per_class && !description.crossing,
+          !row_per_class && !has_masks(description.task)};
 }
 
 Metadata metadata_of(const ModelDescription& description) {
@@ -73,11 +74,12 @@ Metadata metadata_of(const ModelDescription& description) {
   if (!description.calibration.empty()) json["calibration"] = description.calibration;
   if (!description.stacked_classes.empty()) json["stacked_classes"] = description.stacked_classes;
   json["detection_limit"] = description.detection_limit;
+  if (description.crossing) json["crossing"] = true;
   const bool usual = description.conventions == Conventions();
   if (!usual) json["conventions"] = description.conventions;
-  return {{"format_version", !description.calibration.empty() ? "3"
-                             : usual                          ? "1"
-                                                              : "2"},
+  return {{"format_version", !description.calibration.empty() || description.crossing ? "3"
+                             : usual                                                  ? "1"
+                                                                                      : "2"},
           {"lanner_model", json_text(json, -1)}};
 }
 
@@ -107,6 +109,7 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
     description.size.multiple = std::clamp(json.value("size_multiple", SizeRule().multiple), 1, SizeRule::largest_side);
     if (const ModelSpec* spec = find_spec(description.name)) description.task = spec->task;
     description.tile = json.value("tile", 0);
+    description.crossing = json.value("crossing", false);
     description.head_width = json.value("head_width", 0);
     if (description.head_width != 0 && std::ranges::count(head_widths, description.head_width) == 0)
       throw std::invalid_argument("its head's width is unknown");

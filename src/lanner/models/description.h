@@ -71,6 +71,8 @@ struct ModelDescription {
   std::vector<ScoreCurve> calibration;
   ClassPairs stacked_classes;   ///< that its training labels put on one box
   int64_t detection_limit = 0;  ///< that suits its data's fullest image; 0 where the model's usual one does
+  /// Its objects may share a box and have different masks, as crossing sticks do, and it tells them apart itself.
+  bool crossing = false;
 };
 
 /// With `row_per_class`, it leaves all that the model's own suppression has kept.

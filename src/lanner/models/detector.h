@@ -73,6 +73,7 @@ struct ImageBatch {
   std::optional<double> complete_from;
   int64_t enough_rows = 0;       ///< 0 for no such number
   bool with_spare_rows = false;  ///< half as many again as the limit, for a caller that will drop some
+  bool row_per_class = false;    ///< for a model that suppresses across classes itself
 
   void watch(const Tensor& scores) const {
     if (score_total.defined()) score_total.add_(scores.sum(at::kFloat));

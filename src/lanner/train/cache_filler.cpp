@@ -5,12 +5,6 @@
 #include "lanner/base/units.h"
 
 namespace lanner {
-namespace {
-
-/// A run trains on so many, however little time it has.
-constexpr int64_t fewest_views = 12;
-
-}  // namespace
 
 int64_t CacheFiller::work_through(const Work& work, int64_t first, int64_t stride) {
   using Finder = Prefetcher<ViewFeatures::Finding>;
@@ -61,7 +55,7 @@ int64_t CacheFiller::share_out(Work work) {
   return work_through(work, 0, 1);
 }
 
-CacheFiller::Work CacheFiller::training_work() const {
+CacheFiller::Work CacheFiller::training_work(double ending_seconds) const {
   const Views& views = features_.views();
   const Recipe& recipe = run_.job.recipe;
   const RunState& state = run_.state;
@@ -69,9 +63,12 @@ CacheFiller::Work CacheFiller::training_work() const {
   if (recipe.length.seconds > 0) {
     const bool is_new = state.now.step == state.origin.step || state.views == 0;
     if (!is_new) work.count = state.views;
-    work.is_too_late_for = [this, start = is_new ? state.origin.seconds : run_.clock.seconds()](int64_t index) {
-      const double share = index < std::ssize(run_.job.training().images) ? first_views_share : later_views_share;
-      return run_.clock.seconds() > std::lerp(start, run_.job.recipe.length.seconds, share);
+    const double now = run_.clock.seconds();
+    const double first_end = std::lerp(now, recipe.length.seconds - ending_seconds, first_views_share);
+    const double later_end = std::lerp(is_new ? state.origin.seconds : now, recipe.length.seconds, later_views_share);
+    work.is_too_late_for = [=, this](int64_t index) {
+      const bool is_first = index < std::ssize(run_.job.training().images);
+      return run_.clock.seconds() > (is_first ? first_end : std::min(first_end, later_end));
     };
   } else if ((recipe.length.steps - state.now.step) * recipe.batch < 4 * views.count()) {
     // So short a run does not come to every view. A batch after its last step judges the weights.
@@ -87,12 +84,12 @@ CacheFiller::Work CacheFiller::training_work() const {
   return work;
 }
 
-double CacheFiller::fill() {
+double CacheFiller::fill(double ending_seconds) {
   const Job& job = run_.job;
   const Split* split = job.validation();
   const Work validation{"computing validation features", split != nullptr ? std::ssize(split->images) : 0,
                         [&](int64_t index) { return plain_view(split->images[index], job.recipe.model.size); }};
-  const Work training = training_work();
+  const Work training = training_work(ending_seconds);
   for (const Work* work : {&validation, &training}) {
     for (int64_t index = 0; index < work->count; ++index) features_.keep(work->view(index), work->for_training);
   }
@@ -102,6 +99,9 @@ double CacheFiller::fill() {
   share_out(validation);
   const double evaluation_seconds = static_cast<double>(unstored_) * run_.forecast.image_seconds / run_.team.size();
   run_.state.views = is_timed ? share_out(training) : features_.views().count();
+  const int64_t images = std::ssize(job.training().images);
+  if (std::ranges::count(run_.team.gather(features_.refusal() ? "no room" : ""), "no room") > 0)
+    run_.state.views = std::max(run_.state.views, images);
   features_.views().use_first(run_.state.views);
 
   if (const auto& refusal = features_.refusal()) {
@@ -110,10 +110,11 @@ double CacheFiller::fill() {
          fmt::format(
              "{}, so {}; free some space, raise LANNER_FEATURE_CACHE_LIMIT, or set LANNER_CACHE to another folder",
              *refusal,
-             is_timed ? "the run has fewer views to learn from"
-                      : "features are computed each time that they are needed, which is many times slower")});
+             is_timed && features_.stored_count() > images + validation.count
+                 ? "the run has fewer views to learn from"
+                 : "features are computed each time that they are needed, which is many times slower")});
   }
-  if (const int64_t images = std::ssize(job.training().images); run_.state.views < images) {
+  if (run_.state.views < images) {
     run_.observer.diagnostic(
         {.code = "images-not-used",
          .severity = Severity::warning,

@@ -11,12 +11,17 @@ class CacheFiller {
   /// Under a time limit, the shares of it by which the images' first views must be done, and the others.
   static constexpr double first_views_share = 0.7;
   static constexpr double later_views_share = 0.55;
+  /// The most of it for the validation images' features, the last evaluation and the report.
+  static constexpr double validation_share = 1.0 / 3;
+  /// A run trains on so many, however little time it has.
+  static constexpr int64_t fewest_views = 12;
 
   CacheFiller(RunContext& run, Recoveries& recoveries) : run_(run), recoveries_(recoveries), features_(*run.features) {}
 
-  /// Under a time limit, the run then trains on only those views that were ready in time. Gives the seconds that each
-  /// evaluation will spend on features that could not be stored.
-  double fill();
+  /// Under a time limit, the run then trains on only those views that were ready in time, or where the cache has no
+  /// room, on at least every image's first. `ending_seconds` are needed after the last step. Gives the seconds that
+  /// each evaluation will spend on features that could not be stored.
+  double fill(double ending_seconds);
 
  private:
   struct Work {
@@ -31,7 +36,7 @@ class CacheFiller {
   /// Does every `stride`th view from `first` on, and gives the number before which it has passed over none.
   int64_t work_through(const Work& work, int64_t first, int64_t stride);
   int64_t share_out(Work work);
-  Work training_work() const;
+  Work training_work(double ending_seconds) const;
 
   RunContext& run_;
   Recoveries& recoveries_;

@@ -2,6 +2,7 @@
 
 #include <absl/crc/crc32c.h>
 #include <fmt/ranges.h>
+#include <sys/stat.h>
 
 #include <fstream>
 
@@ -14,6 +15,7 @@ namespace {
 /// Raise it with any change to how a view is drawn, or to what an encoder computes.
 constexpr uint32_t feature_format = 1;
 constexpr const char* feature_extension = ".features";
+constexpr const char* alias_extension = ".alias";
 constexpr const char* limit_variable = "LANNER_FEATURE_CACHE_LIMIT";
 /// Of the disk, for checkpoints and for other programs.
 constexpr int64_t spared_bytes = gibibyte;
@@ -97,13 +99,38 @@ std::vector<std::string> FeatureCache::encoders() const {
   return names;
 }
 
+void FeatureCache::add_alias(const std::string& encoder, const std::string& alias) const {
+  const std::ofstream empty(folder_ / encoder / (alias + alias_extension));
+}
+
+std::vector<std::string> FeatureCache::encoders_called(const std::string& alias) const {
+  std::vector<std::string> names = encoders();
+  std::error_code missing;
+  std::erase_if(
+      names, [&](const std::string& name) { return !fs::exists(folder_ / name / (alias + alias_extension), missing); });
+  return names;
+}
+
+FeatureCache::Stamp FeatureCache::stamp_of(const std::string& name) const {
+  struct stat facts{};
+  if (::stat(file_of(name).c_str(), &facts) != 0) return {};
+  return {static_cast<int64_t>(facts.st_ino), facts.st_size, facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec};
+}
+
 bool FeatureCache::has(const std::string& name) const {
   std::error_code missing;
   return fs::is_regular_file(file_of(name), missing);
 }
 
 bool FeatureCache::is_sound(const std::string& name, Size canvas, int64_t channels) const {
+  std::error_code read_only;
+  fs::last_write_time(file_of(name), fs::file_time_type::clock::now(), read_only);
+  return passes_check(name, canvas, channels);
+}
+
+bool FeatureCache::passes_check(const std::string& name, Size canvas, int64_t channels) const {
   if (!has(name)) return false;
+  const Stamp stamp = stamp_of(name);
   const FeatureHeader header(canvas, channels);
   std::ifstream stream = unbuffered(file_of(name));
   std::string piece(128 * kibibyte, 0);
@@ -117,8 +144,8 @@ bool FeatureCache::is_sound(const std::string& name, Size canvas, int64_t channe
   uint32_t stored = 0;
   if (!stream.read(reinterpret_cast<char*>(&stored), sizeof stored) || stored != static_cast<uint32_t>(found))
     return false;
-  std::error_code read_only;
-  fs::last_write_time(file_of(name), fs::file_time_type::clock::now(), read_only);
+  const std::scoped_lock lock(mutex_);
+  checked_[name] = stamp;
   return true;
 }
 
@@ -135,7 +162,11 @@ std::optional<Encoded> FeatureCache::read(const std::string& name, Size canvas, 
   const cv::Mat features(part.height / stride, static_cast<int>(part.width / stride * channels), CV_16U);
   for (int row = 0; row < features.rows; ++row)
     fill(features.row(row), header.token_offset(part.y / stride + row, part.x / stride));
-  if (!stream) return std::nullopt;
+  const Stamp stamp = stamp_of(name);
+  std::unique_lock lock(mutex_);
+  const bool is_as_checked = checked_[name] == stamp;
+  lock.unlock();
+  if (!stream || !(is_as_checked || passes_check(name, canvas, channels))) return std::nullopt;
   return Encoded{lines.colRange(part.x, part.x + part.width), features};
 }
 
@@ -189,6 +220,8 @@ std::optional<std::string> FeatureCache::write(const std::string& name, const En
       const auto stored = static_cast<uint32_t>(sum);
       file.write({reinterpret_cast<const char*>(&stored), sizeof stored});
       file.commit();
+      const std::scoped_lock lock(mutex_);
+      checked_[name] = stamp_of(name);
       return std::nullopt;
     } catch (const Error& error) {
       if (--tries_left == 0) return error.what();

@@ -2,6 +2,8 @@
 
 #include <opencv2/core/mat.hpp>
 
+#include <map>
+#include <mutex>
 #include <optional>
 #include <set>
 
@@ -32,13 +34,15 @@ class FeatureCache {
   FeatureCache(fs::path folder, int64_t limit_bytes) : folder_(std::move(folder)), limit_bytes_(limit_bytes) {}
 
   int64_t limit_bytes() const { return limit_bytes_; }
-  /// The encoders that have any features here.
-  std::vector<std::string> encoders() const;
+  /// An encoder's digest needs its weights, so it also goes by aliases that a recipe alone gives.
+  void add_alias(const std::string& encoder, const std::string& alias) const;
+  std::vector<std::string> encoders_called(const std::string& alias) const;
   bool has(const std::string& name) const;
 
   /// Reads the whole file, checks it, and marks it as used now. Thread-safe.
   bool is_sound(const std::string& name, Size canvas, int64_t channels) const;
-  /// `part` is whole tokens within the canvas. It trusts a file that `is_sound` has passed. Thread-safe.
+  /// `part` is whole tokens within the canvas. It checks a file that has changed since it was last
+  /// checked. Thread-safe.
   std::optional<Encoded> read(const std::string& name, Size canvas, int64_t channels, cv::Rect part) const;
 
   /// This object never removes that file to make room.
@@ -47,7 +51,13 @@ class FeatureCache {
   std::optional<std::string> write(const std::string& name, const Encoded& view);
 
  private:
+  /// Tells any change to a file: its inode, size and time of change. Zeros for a file that is missing.
+  using Stamp = std::array<int64_t, 4>;
+
+  std::vector<std::string> encoders() const;
   fs::path file_of(const std::string& name) const;
+  Stamp stamp_of(const std::string& name) const;
+  bool passes_check(const std::string& name, Size canvas, int64_t channels) const;
   /// Looks at what all runs have stored, and sets `room_bytes_`.
   void make_room(int64_t bytes);
 
@@ -55,6 +65,8 @@ class FeatureCache {
   int64_t limit_bytes_;
   int64_t room_bytes_ = 0;  ///< that may be written before the next look
   std::set<fs::path> kept_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, Stamp> checked_;
 };
 
 }  // namespace lanner

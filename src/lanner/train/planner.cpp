@@ -9,6 +9,7 @@
 #include "lanner/inference/evaluation.h"
 #include "lanner/models/catalog.h"
 #include "lanner/runtime/device.h"
+#include "lanner/train/crop_shapes.h"
 #include "lanner/train/records.h"
 
 namespace lanner {
@@ -104,8 +105,9 @@ void rehearse_encoder(const Job& job, PlannedLearner& fit) {
     const bool int8 = for_training && encodes_in_8_bits(job, device.is_cpu());
     const Stopwatch watch;
     one[0].features = features_of(*model.encoder(), one[0].pixels, one[0].placement, device, execution, int8);
-    fit.forecast.encoding_seconds += watch.seconds() * in_largest_canvases(*split, recipe.model.size) *
-                                     (for_training ? recipe.views : 1) / fit.plan.ranks;
+    const double seconds = watch.seconds() * in_largest_canvases(*split, recipe.model.size) / fit.plan.ranks;
+    fit.forecast.encoding_seconds += seconds * (for_training ? recipe.views : 1);
+    (for_training ? fit.forecast.first_views_seconds : fit.forecast.validation_views_seconds) = seconds;
     download(model.detect(upload_images(one, device), execution).counts);
     fit.forecast.image_seconds = watch.seconds();
   }
@@ -139,17 +141,17 @@ void rehearse_step(const Job& job, PlannedLearner& fit) {
   const Recipe& recipe = job.recipe;
   Learner& learner = *fit.learner;
   const Split& training = job.training();
-  const bool on_crops = recipe.views > 0;
-  const int side = on_crops ? crop_side(training.images, recipe.model.size) : 0;
+  const auto crops = recipe.views > 0 ? std::optional(CropShapes(training.images, recipe)) : std::nullopt;
+  const Size canvas = crops ? crops->largest() : largest_canvas(training, recipe.model.size);
   const auto samples =
-      worst_samples(training, recipe, recipe.augmentations, learner.model(),
-                    on_crops ? Size{side, side} : largest_canvas(training, recipe.model.size), fit.plan.micro_batch);
+      worst_samples(training, recipe, recipe.augmentations, learner.model(), canvas, fit.plan.micro_batch);
   const Stopwatch watch;
   learner.begin_step();
   learner.accumulate(samples, fit.plan.execution);
   learner.end_step();
   const double mean_canvas =
-      on_crops ? 1 : in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
+      crops ? crops->mean_pixels() / static_cast<double>(pixel_count(canvas))
+            : in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
   fit.forecast.step_seconds = watch.seconds() / fit.plan.micro_batch * own_batch(job) * mean_canvas;
   learner.rehearse_update();
 }

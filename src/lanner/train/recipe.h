@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,6 +39,12 @@ enum class Batching : uint8_t {
   shuffled,  ///< as they come
 };
 
+/// The shapes of the crops that a model on a FrozenEncoder trains on.
+enum class Crops : uint8_t {
+  fitted,  ///< see CropShapes
+  square,
+};
+
 struct ModelEntry;
 
 /// Everything that decides a run's result, beside its data.
@@ -57,6 +64,8 @@ struct Recipe {
   int views = 0;                     ///< of each image that a FrozenEncoder sees; 0 for other models
   std::vector<std::string> reasons;  ///< for people: why the defaults that follow the data and the time are as they are
   std::optional<Batching> batching;  ///< nothing where it makes no difference, as with one canvas
+  std::string earlier_start;         ///< where `weights` are an earlier run's: the `weights` of that run
+  std::optional<Crops> crops;        ///< the same, as where no object is long
 };
 
 /// The rate that suits the recipe's model, norm, optimiser and batch.
@@ -79,6 +88,13 @@ struct Routine {
   bool strict = false;  ///< fail where a step would be skipped or the run rolled back
 };
 
+/// The validation images that a run has time for.
+struct ValidationPart {
+  Split images;
+  Split tile_views;
+  TiledSplit tiles;  ///< of those two, where the run has tiles
+};
+
 /// All that a run is given.
 struct Job {
   Recipe recipe;
@@ -86,15 +102,19 @@ struct Job {
   const Dataset* dataset = nullptr;  ///< has `train`, and `val` unless the run never evaluates
   Resources resources;
   Routine routine;
-  const TiledSplit* tiles = nullptr;  ///< where the dataset is one of tiles: what its `val` was cut from
+  const TiledSplit* tiles = nullptr;           ///< where the dataset is one of tiles: what its `val` was cut from
+  std::shared_ptr<const ValidationPart> part;  ///< null where all of `val` is judged
 
   const Split& training() const { return *dataset->find_split("train"); }
   /// Null if the run never evaluates.
   const Split* validation() const {
-    return routine.eval_every && routine.eval_every->is_never() ? nullptr : dataset->find_split("val");
+    if (routine.eval_every && routine.eval_every->is_never()) return nullptr;
+    return !part ? dataset->find_split("val") : tiles != nullptr ? &part->tile_views : &part->images;
   }
   /// The images that its figures are of.
-  const Split& judged() const { return tiles != nullptr ? *tiles->whole : *dataset->find_split("val"); }
+  const Split& judged() const {
+    return tiles != nullptr ? *tiles->whole : part ? part->images : *dataset->find_split("val");
+  }
 };
 
 /// What the rehearsal says of the run. Times are for people and for --time; no plan depends on them.
@@ -104,8 +124,12 @@ struct Forecast {
   double step_seconds = 0;
   double evaluation_seconds = 0;
   double planning_seconds = 0;
-  double image_seconds = 0;     ///< to detect objects in one image on the largest canvas; only with a FrozenEncoder
-  double encoding_seconds = 0;  ///< to compute all the features, if none is cached
+  double image_seconds = 0;        ///< to detect objects in one image on the largest canvas; only with a FrozenEncoder
+  double encoding_seconds = 0;     ///< to compute all the features, if none is cached
+  double first_views_seconds = 0;  ///< of that, for one view of each training image
+  double validation_views_seconds = 0;  ///< and for the validation images
+  double ending_seconds = 0;            ///< under a time limit: from the last step to the command's end
+  Moment start;                         ///< where the run stands once it is planned
 };
 
 }  // namespace lanner

@@ -23,6 +23,7 @@ Run::Run(const Job& job, const Invocation& invocation, const Observer& observer,
            std::move(state)},
       recoveries_(run_, fit.reserve_bytes, [this] { stepper_.drop_loader(); }) {
   run_.state.plan = fit.plan;
+  closing_seconds_ = invocation.closing_seconds();
   run_.tally_bytes = fit.tally_bytes;
   adopt_length(run_.state, job.recipe.length);
   epoch_.number = static_cast<int64_t>(run_.epochs());
@@ -34,7 +35,7 @@ void Run::train(std::vector<Recovery> earlier) {
   validator_.make_up_for_lost_weights();
   checkpointer_.save_and_read_back();
   publish();
-  if (run_.features) validator_.expect_more(CacheFiller(run_, recoveries_).fill());
+  if (run_.features) validator_.expect_more(CacheFiller(run_, recoveries_).fill(ending_seconds()));
   while (true) {
     const auto [done, evaluating, checkpointing] =
         run_.team.broadcast(std::array{is_done(), validator_.is_due(ending_seconds()), checkpointer_.is_due()});
@@ -82,7 +83,7 @@ void Run::step() {
 /// What must still fit after the last step: a forward pass, two checkpoints, an evaluation and the best weights.
 double Run::ending_seconds() const {
   return run_.forecast.step_seconds / 2 + 3.5 * checkpointer_.seconds() + 1.2 * validator_.seconds() +
-         invocation_.closing_seconds + 0.005 * run_.job.recipe.length.seconds + 0.5;
+         closing_seconds_ + 0.005 * run_.job.recipe.length.seconds + 0.5;
 }
 
 void Run::advance(double seconds) {
@@ -171,7 +172,7 @@ void Run::finish() {
         {.code = "over-time",
          .severity = Severity::warning,
          .message = fmt::format("the run took {}, which is more than --time", format_seconds(run_.clock.seconds())),
-         .help = "a run takes at least its check, its plan, one step and one evaluation"});
+         .help = "this machine was slower than in the rehearsal, or the run was resumed with no time left"});
   }
 }
 

@@ -42,6 +42,7 @@ class Run {
   Checkpointer checkpointer_{run_, recoveries_};
   Validator validator_{run_, recoveries_};
   DivergenceHandler divergence_{run_, recoveries_, stepper_};
+  double closing_seconds_ = 0;
   double published_seconds_ = 0;
   double logged_progress_ = -1;
   struct {

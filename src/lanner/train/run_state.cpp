@@ -58,6 +58,7 @@ Json state_json(const RunState& state) {
   Json json = state;
   json["loss_scale"] = state.loss_scale;
   if (state.views > 0) json["views"] = state.views;
+  if (state.judged_images > 0) json["judged_images"] = state.judged_images;
   return json;
 }
 
@@ -65,6 +66,7 @@ RunState state_from_json(const Json& json) {
   auto state = json.get<RunState>();
   state.loss_scale = json.value("loss_scale", state.loss_scale);
   state.views = json.value("views", state.views);
+  state.judged_images = json.value("judged_images", state.judged_images);
   return state;
 }
 

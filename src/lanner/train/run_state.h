@@ -55,6 +55,7 @@ struct RunState {
   std::vector<double> step_seconds;  ///< of the latest steps
   double loss_scale = 1024;          ///< for fp16
   int64_t views = 0;                 ///< how many of its Views the run trains on, once it has their features
+  int64_t judged_images = 0;         ///< how many of its validation images a timed run judges; 0 for all
 };
 
 /// Begins a new schedule at the present step, if `length` is not that of the one in force.

@@ -7,6 +7,7 @@
 #include "lanner/runtime/device.h"
 #include "lanner/train/records.h"
 #include "lanner/train/run.h"
+#include "lanner/train/time_limit.h"
 
 namespace lanner {
 namespace {
@@ -56,7 +57,25 @@ PlanStart start_after(const Deaths& deaths, const std::optional<Checkpoint>& che
   return start;
 }
 
-void plan_and_train(const Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome) {
+/// A new run is refused if it cannot end in time. One that goes on judges the images that it has judged so far.
+void keep_to_time(Job& job, const Invocation& invocation, PlannedLearner& fit, RunState& state, bool is_new,
+                  const Observer& observer) {
+  constexpr double saved_bytes_a_second = 500e6;
+  Forecast& forecast = fit.forecast;
+  const double saving_seconds =
+      2 * static_cast<double>(fit.learner->parameters().values().nbytes()) / saved_bytes_a_second;
+  forecast.start = {state.now.step, state.now.seconds + invocation.clock.seconds()};
+  Team& team = *job.resources.team;
+  if (is_new && job.recipe.length.seconds > 0) {
+    const Overheads overheads{invocation.clock.seconds(), saving_seconds, invocation.closing_seconds()};
+    const bool on_cpu = fit.learner->parameters().device().is_cpu();
+    state.judged_images = team.broadcast(team.leads() ? images_to_judge(job, forecast, overheads, on_cpu) : 0);
+  }
+  judge_only(state.judged_images, job, forecast, observer);
+  forecast.ending_seconds = forecast.evaluation_seconds + 4 * saving_seconds + invocation.closing_seconds();
+}
+
+void plan_and_train(Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome) {
   const RunFiles& files = invocation.files;
   Hardware hardware = measure_hardware(job.resources, observer);
   std::vector<Recovery> recoveries;
@@ -82,7 +101,8 @@ void plan_and_train(const Job& job, const Invocation& invocation, const Observer
     if (checkpoint) return load_checkpoint(checkpoint->file, files, learner.state());
     load_start(job, learner, observer);
   };
-  const PlannedLearner fit = fit_plan(job, hardware, start, load, observer);
+  PlannedLearner fit = fit_plan(job, hardware, start, load, observer);
+  keep_to_time(job, invocation, fit, state, !checkpoint, observer);
   outcome.state.plan = fit.plan;
   outcome.forecast = fit.forecast;
   Team& team = *job.resources.team;
@@ -111,15 +131,17 @@ void plan_and_train(const Job& job, const Invocation& invocation, const Observer
 
 }  // namespace
 
-std::pair<Plan, Forecast> plan_job(const Job& job, const Observer& observer) {
-  const PlannedLearner fit = fit_plan(
+std::pair<Plan, Forecast> plan_job(Job& job, const Invocation& invocation, const Observer& observer) {
+  PlannedLearner fit = fit_plan(
       job, measure_hardware(job.resources, observer), {},
       [&](const Learner& learner) { load_start(job, learner, observer); }, observer);
   if (const auto excess = fit.budget->excess()) observer.diagnostic(*excess);
+  RunState state;
+  keep_to_time(job, invocation, fit, state, true, observer);
   return {fit.plan, fit.forecast};
 }
 
-void run_job(const Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome) {
+void run_job(Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome) {
   try {
     plan_and_train(job, invocation, observer, outcome);
   } catch (const std::exception& error) {

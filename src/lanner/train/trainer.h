@@ -36,15 +36,17 @@ struct Invocation {
   /// told whether the loader is idle, so that its memory is free for decoding images.
   std::function<void(const RunOutcome&, bool)> on_change = [](const RunOutcome&, bool) {};
   int64_t page_script_bytes = 0;  ///< of the report that `on_change` writes
-  double closing_seconds = 0;     ///< that the caller needs afterwards, within a time limit
-  int64_t closing_bytes = 0;      ///< and of the disk
+  /// What the caller needs afterwards for the images that the job now judges, within a time limit.
+  std::function<double()> closing_seconds = [] { return 0.0; };
+  int64_t closing_bytes = 0;  ///< and of the disk
 };
 
-/// Plans a run without training, or writing anything.
-std::pair<Plan, Forecast> plan_job(const Job& job, const Observer& observer);
+/// Plans a run without training, or writing anything. Under a time limit, both this and run_job may leave the job with
+/// a part of its validation images.
+std::pair<Plan, Forecast> plan_job(Job& job, const Invocation& invocation, const Observer& observer);
 
 /// Trains to the end of the recipe, from the folder's newest sound checkpoint if it has one. The caller holds the
 /// folder's lock. Throws Error, with Failure::stopped after a checkpoint that the same job can go on from.
-void run_job(const Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome);
+void run_job(Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome);
 
 }  // namespace lanner

@@ -21,6 +21,18 @@ std::string frozen_digest(const Parameters& store) {
   return hash.finish();
 }
 
+/// All that decides an encoder's features, with the name of its weights in place of their digest.
+std::string alias_of(const Job& job, const Recipe& recipe, const std::string& weights, bool on_cpu, bool int8) {
+  const Resources& resources = job.resources;
+  return sha256(fmt::format("{} {} {} {} {} {} {} {}", recipe.spec->family->title, weights,
+                            weights == "none" ? recipe.seed : 0, recipe.model.trained_blocks, on_cpu,
+                            resources.precision ? name_of(*resources.precision)
+                            : on_cpu            ? name_of(Precision::fp32)
+                                                : "auto",
+                            resources.kernels == Kernels::tuned ? kernels::best_routines().name : "reference", int8))
+      .substr(0, 32);
+}
+
 /// Brings a part of a view to the sample's canvas. Past the view's edge, the pixels are black and the tokens repeat.
 void lay_out(Sample& sample, const Encoded& part, bool mirrored) {
   const Size canvas = sample.placement.canvas;
@@ -53,6 +65,30 @@ bool encodes_in_8_bits(const Job& job, bool on_cpu) {
          job.resources.kernels == Kernels::tuned;
 }
 
+double cached_share(const Job& job, const Recipe& recipe, const Split& split, int64_t number, bool on_cpu) {
+  const FeatureCache cache;
+  std::vector<std::string> encoders;
+  const auto add = [&](const std::string& weights) {
+    for (const bool int8 : std::set{false, &split == &job.training() && encodes_in_8_bits(job, on_cpu)})
+      std::ranges::copy(cache.encoders_called(alias_of(job, recipe, weights, on_cpu, int8)),
+                        std::back_inserter(encoders));
+  };
+  add(recipe.weights);
+  // The frozen part of an earlier run's weights is what that run started from.
+  if (!recipe.earlier_start.empty()) add(recipe.earlier_start);
+  const int64_t images = std::ssize(split.images);
+  const int64_t sample = std::min<int64_t>(images, 64);
+  double found = 0;
+  for (int64_t i = 0; i < sample && !encoders.empty(); ++i) {
+    const std::string key =
+        view_key(view_of(split.images[i * images / sample], number, split.images, recipe), recipe.model.pixel_range);
+    found += std::ranges::any_of(encoders, [&](const std::string& encoder) { return cache.has(encoder + "/" + key); })
+                 ? 1
+                 : 0;
+  }
+  return found / static_cast<double>(sample);
+}
+
 cv::Mat features_of(const FrozenEncoder& encoder, const cv::Mat& pixels, const Placement& placement, Device device,
                     const Execution& execution, bool int8) {
   const Sample sample{.placement = placement, .pixels = pixels};
@@ -72,6 +108,8 @@ ViewFeatures::ViewFeatures(const Job& job, Detector& model, const Plan& plan)
                   execution_.kernels == Kernels::tuned ? kernels::best_routines().name : "reference");
   exact_encoder_ = sha256(identity).substr(0, 32);
   if (encodes_in_8_bits(job, device_.is_cpu())) int8_encoder_ = sha256(identity + " int8").substr(0, 32);
+  aliases_ = {{exact_encoder_, alias_of(job, job.recipe, job.recipe.weights, device_.is_cpu(), false)},
+              {int8_encoder_, alias_of(job, job.recipe, job.recipe.weights, device_.is_cpu(), true)}};
   for (const LabelledImage& image : (job.validation() != nullptr ? *job.validation() : job.training()).images)
     validation_images_[&image.file] = &image;
 }
@@ -117,6 +155,8 @@ bool ViewFeatures::adopt(const Finding& finding) {
     refusal_ = cache_.write(name, encode(finding.view, finding.for_training, finding.pixels));
     if (refusal_) return false;
   }
+  if (const auto alias = aliases_.extract(name.substr(0, name.find('/'))))
+    cache_.add_alias(alias.key(), alias.mapped());
   sound_.insert(name);
   return true;
 }
@@ -143,7 +183,7 @@ Sample ViewFeatures::filled(Sample sample, const Composition& view, bool for_tra
   }
   sample = read_sample(*sample.file, sample.placement,
                        [&](const ImageFile*& reading) { return paint(view, job_.recipe.model.pixel_range, reading); });
-  // Where another run has removed the file, it is stored again.
+  // Where the file has gone or is damaged, it is stored again.
   const bool stores = stored != names.end() && !sample.unreadable;
   const bool in_8_bits = stored == names.end() ? for_training : stored != names.begin();
   sample.finish = [=, this, name = stores ? *stored : ""](Sample& own) {

@@ -12,6 +12,10 @@ namespace lanner {
 /// unless a precision or the reference kernels are asked for.
 bool encodes_in_8_bits(const Job& job, bool on_cpu);
 
+/// The share of a split's images whose view with this number the cache has, from the encoder that the job would have
+/// with this recipe. It looks at a sample, and reads no features.
+double cached_share(const Job& job, const Recipe& recipe, const Split& split, int64_t number, bool on_cpu);
+
 /// A picture's features. It is encoded alone, so that no batch changes a bit of them.
 cv::Mat features_of(const FrozenEncoder& encoder, const cv::Mat& pixels, const Placement& placement, Device device,
                     const Execution& execution, bool int8);
@@ -40,6 +44,7 @@ class ViewFeatures {
   /// Makes a finding's features ready for samples, by computing and storing them if need be. False if they are not.
   /// No loader may be making samples meanwhile.
   bool adopt(const Finding& finding);
+  int64_t stored_count() const { return std::ssize(sound_); }
   /// Why the cache takes no more, once that is so.
   const std::optional<std::string>& refusal() const { return refusal_; }
 
@@ -65,7 +70,8 @@ class ViewFeatures {
   Execution execution_;
   Views views_;
   std::string exact_encoder_;
-  std::string int8_encoder_;  ///< empty if it is not used
+  std::string int8_encoder_;                    ///< empty if it is not used
+  std::map<std::string, std::string> aliases_;  ///< of those two, until the cache has been told
   mutable FeatureCache cache_;
   std::set<std::string> sound_;
   std::optional<std::string> refusal_;

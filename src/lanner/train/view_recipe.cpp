@@ -23,7 +23,7 @@ constexpr double fewest_head_steps = 6000;  ///< a larger head pays once it gets
 /// How long a job's parts take, by the usual rate of a matrix product on such a machine.
 class Pace {
  public:
-  Pace(const Job& job, bool on_cpu) : job_(job), costs_(*job.recipe.spec->encoder) {
+  Pace(const Job& job, bool on_cpu) : job_(job), costs_(*job.recipe.spec->encoder), on_cpu_(on_cpu) {
     const int threads = job.resources.threads > 0 ? job.resources.threads : available_cpus();
     const int64_t panel = kernels::best_routines().panel;
     const double core_rate = panel >= 32 ? 115e9 : panel >= 16 ? 85e9 : 20e9;
@@ -32,6 +32,7 @@ class Pace {
     rate_ = (on_cpu ? core_rate * std::pow(threads, 0.75) : 1e12) * job.resources.team->size();
   }
 
+  bool on_cpu() const { return on_cpu_; }
   double encoding_seconds(const Split* split, SizeRule size) const {
     double flops = 0;
     for (const LabelledImage& image : split != nullptr ? std::span(split->images) : std::span<const LabelledImage>()) {
@@ -43,16 +44,19 @@ class Pace {
   }
   /// The views of each image whose features fit in their share of the time, beside the validation images'.
   double affordable_views(SizeRule size) const {
-    return (CacheFiller::later_views_share * job_.recipe.length.seconds - encoding_seconds(job_.validation(), size)) /
-           encoding_seconds(&job_.training(), size);
+    const double seconds = job_.recipe.length.seconds;
+    const double judging = std::min(encoding_seconds(job_.validation(), size), CacheFiller::validation_share * seconds);
+    return (CacheFiller::later_views_share * seconds - judging) / encoding_seconds(&job_.training(), size);
   }
-  double steps_of(const HeadSize& head) const {
-    const Recipe& recipe = job_.recipe;
+  double steps_of(const HeadSize& head, SizeRule size) const {
+    Recipe recipe = job_.recipe;
+    recipe.model.size = size;
     if (recipe.length.steps > 0)
       return static_cast<double>(recipe.length.steps) * costs_.heads[0].token_flops / head.token_flops;
-    const int side = crop_side(job_.training().images, recipe.model.size);
+    const double tokens =
+        CropShapes(job_.training().images, recipe).mean_pixels() / (FrozenEncoder::stride * FrozenEncoder::stride);
     return (1 - CacheFiller::later_views_share) * recipe.length.seconds * rate_ /
-           (recipe.batch * tokens_in({side, side}) * head.token_flops);
+           (recipe.batch * tokens * head.token_flops);
   }
 
  private:
@@ -62,6 +66,7 @@ class Pace {
 
   const Job& job_;
   const EncoderCosts& costs_;
+  bool on_cpu_;
   double int8_gain_ = 1;
   double rate_;
 };
@@ -83,32 +88,29 @@ int long_side_for_objects(const Job& job) {
   return job.recipe.spec->size.rounded_up(std::clamp(side, least_long_side, most));
 }
 
-/// How many views of each image the cache has at this size, judged by a sample, and allowing for a few new images.
-int cached_views(const Job& job, SizeRule size, const FeatureCache& cache) {
-  const std::vector<std::string> encoders = cache.encoders();
-  if (encoders.empty()) return 0;
-  Recipe recipe = job.recipe;
-  recipe.model.size = size;
-  const Views views(job.training().images, recipe);
-  const int64_t images = std::ssize(job.training().images);
-  const int64_t sample = std::min<int64_t>(images, 64);
+/// The largest that the run is long enough for, at this size.
+HeadSize head_for(const Recipe& recipe, const Pace& pace, SizeRule size) {
+  const std::vector<HeadSize>& heads = recipe.spec->encoder->heads;
+  const double work = pace.steps_of(heads[0], size) * heads[0].token_flops;
+  HeadSize head = heads[0];
+  for (const HeadSize& larger : heads) {
+    const bool is_allowed = larger.trained_blocks == 0 || recipe.length.seconds > 0;
+    if (is_allowed && work / larger.token_flops >= fewest_head_steps) head = larger;
+  }
+  return head;
+}
+
+/// How many views of each image the cache has for this recipe, allowing for a few new images.
+int cached_views(const Job& job, const Recipe& recipe, const Pace& pace) {
   for (int number = 0; number < most_views; ++number) {
-    int64_t found = 0;
-    for (int64_t i = 0; i < sample; ++i) {
-      const std::string key = view_key(views.view(number * images + i * images / sample), recipe.model.pixel_range);
-      found += std::ranges::any_of(encoders, [&](const std::string& encoder) { return cache.has(encoder + "/" + key); })
-                   ? 1
-                   : 0;
-    }
-    const double missing_share = 1 - static_cast<double>(found) / static_cast<double>(sample);
-    if (found == 0 || (number > 0 ? missing_share > 0.25
-                                  : missing_share > std::max(0.0, Pace(job, true).affordable_views(size)) + 0.1))
+    const double missing = 1 - cached_share(job, recipe, job.training(), number, pace.on_cpu());
+    if (missing == 1 || missing > (number > 0 ? 0.25 : std::max(0.0, pace.affordable_views(recipe.model.size)) + 0.1))
       return number;
   }
   return most_views;
 }
 
-void settle_size(Job& job, const Pace& pace, const FeatureCache& cache) {
+void settle_size(Job& job, const Pace& pace, const ViewChoices& chosen) {
   Recipe& recipe = job.recipe;
   const int step = recipe.spec->size.multiple;
   const int wanted = long_side_for_objects(job);
@@ -124,7 +126,16 @@ void settle_size(Job& job, const Pace& pace, const FeatureCache& cache) {
   // A little smaller is worth the time that it saves.
   for (int other = std::max(wanted, side + step);
        recipe.length.seconds > 0 && other >= std::max(least_long_side, side - step); other -= step) {
-    if (cached_views(job, with_long_side(job, other), cache) == 0) continue;
+    Recipe tried = recipe;
+    tried.model.size = with_long_side(job, other);
+    // Trained blocks leave another encoder. Counting the steps is slow, so the cache is asked first.
+    const auto is_cached_with = [&](const HeadSize& head) {
+      tried.model.trained_blocks = chosen.trained_blocks.value_or(head.trained_blocks);
+      return cached_views(job, tried, pace) > 0;
+    };
+    if (std::ranges::none_of(recipe.spec->encoder->heads, is_cached_with) ||
+        !is_cached_with(head_for(recipe, pace, tried.model.size)))
+      continue;
     side = other;
     reason = "the cache has features of this size already";
     break;
@@ -136,11 +147,7 @@ void settle_size(Job& job, const Pace& pace, const FeatureCache& cache) {
 HeadSize settle_head(Job& job, const Pace& pace, const ViewChoices& chosen) {
   Recipe& recipe = job.recipe;
   const std::vector<HeadSize>& heads = recipe.spec->encoder->heads;
-  HeadSize head = heads[0];
-  for (const HeadSize& larger : heads) {
-    const bool is_allowed = larger.trained_blocks == 0 || recipe.length.seconds > 0;
-    if (is_allowed && pace.steps_of(larger) >= fewest_head_steps) head = larger;
-  }
+  const HeadSize head = head_for(recipe, pace, recipe.model.size);
   recipe.model.head_width = chosen.head_width.value_or(head.width);
   recipe.model.trained_blocks = chosen.trained_blocks.value_or(head.trained_blocks);
   if (!chosen.head_width && !chosen.trained_blocks) {
@@ -156,7 +163,7 @@ HeadSize settle_head(Job& job, const Pace& pace, const ViewChoices& chosen) {
 void settle_count(Job& job, const Pace& pace, const HeadSize& head, const FeatureCache& cache) {
   Recipe& recipe = job.recipe;
   const SizeRule size = recipe.model.size;
-  const double steps = recipe.length.steps > 0 ? static_cast<double>(recipe.length.steps) : pace.steps_of(head);
+  const double steps = recipe.length.steps > 0 ? static_cast<double>(recipe.length.steps) : pace.steps_of(head, size);
   double view_bytes = 0;
   for (const LabelledImage& image : job.training().images)
     view_bytes += static_cast<double>(encoded_bytes(canvas_for(image.file.size, size), recipe.spec->encoder->channels));
@@ -165,7 +172,7 @@ void settle_count(Job& job, const Pace& pace, const HeadSize& head, const Featur
       {steps * recipe.batch / crops_per_view / static_cast<double>(job.training().images.size()),
        "the run is too short to use more"}};
   if (recipe.length.seconds > 0) {
-    const int cached = cached_views(job, size, cache);
+    const int cached = cached_views(job, recipe, pace);
     limits.emplace_back(std::ceil(pace.affordable_views(size) - 0.2), "there is no time to compute more");
     if (cached > std::ranges::min(limits).first) limits = {{cached, "the cache has them already"}};
     // Half of it, so that another run's features can stay.
@@ -185,19 +192,13 @@ void settle_views(Job& job, const ViewChoices& chosen, bool on_cpu) {
   Team& team = *job.resources.team;
   const Pace pace(job, on_cpu);
   const FeatureCache cache;
-  if (!chosen.size) settle_size(job, pace, cache);
+  if (!chosen.size) settle_size(job, pace, chosen);
   recipe.model.size = team.broadcast(recipe.model.size);
   const HeadSize head = settle_head(job, pace, chosen);
   recipe.views = chosen.views.value_or(0);
   if (!chosen.views) settle_count(job, pace, head, cache);
   for (int* value : {&recipe.views, &recipe.model.head_width, &recipe.model.trained_blocks})
     *value = team.broadcast(*value);
-}
-
-bool has_time_to_encode(const Job& job) {
-  const double seconds = job.recipe.length.seconds;
-  return seconds == 0 ||
-         Pace(job, true).encoding_seconds(job.validation(), with_long_side(job, least_long_side)) < seconds / 3;
 }
 
 }  // namespace lanner

@@ -19,7 +19,4 @@ struct ViewChoices {
 /// together, and take the leader's word, since that may follow what its cache holds.
 void settle_views(Job& job, const ViewChoices& chosen, bool on_cpu);
 
-/// Whether the job's time limit, if it has one, leaves most of it after the validation images are encoded on a CPU.
-bool has_time_to_encode(const Job& job);
-
 }  // namespace lanner

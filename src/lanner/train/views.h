@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lanner/train/composition.h"
-#include "lanner/train/recipe.h"
+#include "lanner/train/crop_shapes.h"
 
 namespace lanner {
 
@@ -22,25 +22,22 @@ class Views {
   Composition crop(uint64_t position) const;
 
  private:
-  double weight_of(const Instance& object, const LabelledImage& image) const;
+  double weight_of(const Instance& object, const LabelledImage& image, size_t shape) const;
 
   std::span<const LabelledImage> images_;
   const Recipe* recipe_;
-  int crop_side_;
+  CropShapes shapes_;
   std::vector<const LabelledImage*> order_;
-  std::vector<double> class_counts_;
-  std::vector<double> weights_so_far_;  ///< of the objects of each image in that order, and of those before it
+  /// For each shape: of its objects in each image in that order, and in those before it.
+  std::array<std::vector<double>, CropShapes::count> weights_so_far_;
   int64_t used_ = 0;
 };
 
+/// One view of one of `images`. The first has the number 0.
+Composition view_of(const LabelledImage& image, int64_t number, std::span<const LabelledImage> images,
+                    const Recipe& recipe);
+
 /// The image as evaluation sees it.
 Composition plain_view(const LabelledImage& image, SizeRule size);
-
-/// The side of the square crops: large enough for nearly every object, within limits.
-int crop_side(std::span<const LabelledImage> images, SizeRule size);
-
-/// What `measure` gives for the box at this quantile of all objects' boxes, in canvas pixels. 0 if there are none.
-double object_quantile(std::span<const LabelledImage> images, SizeRule size, double quantile,
-                       double (*measure)(const Box&));
 
 }  // namespace lanner

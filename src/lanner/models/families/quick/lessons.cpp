@@ -81,18 +81,28 @@ Tensor refiner_chances(std::span<const QuickTargets* const> targets, Device devi
   return upload(numbers, device, {-1, refined_boxes, 5});
 }
 
+/// The first cell, where the object has no positive.
+int64_t best_cell_of(size_t object, std::span<const Positive> positives) {
+  Positive best;
+  for (const Positive& one : positives) {
+    if (one.object == object && one.quality > best.quality) best = one;
+  }
+  return best.cell;
+}
+
 }  // namespace
 
 Lessons lessons_on_host(const Tensor& boxes, const Tensor& logits, std::span<const QuickTargets* const> targets) {
   const Tensor predictions = download(at::cat({boxes.detach(), logits.detach()}, 2));
   std::vector<float> scores(logits.numel()), counted, qualities{0}, image_qualities, move_weights, judgement_weights;
-  std::vector<int64_t> cells{0};
+  std::vector<float> sketches(sketch_cells);
+  std::vector<int64_t> cells{0}, mask_cells;
   std::vector<Box> positive_boxes{Trial().box}, trial_boxes, trial_wanted;
   for (int64_t image = 0; const QuickTargets* own : targets) {
     const Tensor rows = predictions[image++];
     const int64_t first = std::ssize(counted);
     for (const int64_t label : own->background) counted.push_back(label == ignored_label ? 0 : 1);
-    const std::vector<Positive> positives = assign_cells(own->scene, values_of<float>(rows));
+    const std::vector<Positive> positives = assign_cells(*own, values_of<float>(rows));
     float& total = image_qualities.emplace_back();
     for (const auto& [cell, object, quality, box] : positives) {
       counted[first + cell] = 1;
@@ -100,7 +110,10 @@ Lessons lessons_on_host(const Tensor& boxes, const Tensor& logits, std::span<con
       cells.push_back(first + cell);
       positive_boxes.push_back(own->scene.objects[object].box);
       total += qualities.emplace_back(quality);
+      if (!own->sketches.empty()) std::ranges::copy(own->sketches[object], std::back_inserter(sketches));
     }
+    for (const size_t object : own->mask_objects) mask_cells.push_back(first + best_cell_of(object, positives));
+    mask_cells.resize(image * masked_boxes, first);
     for (const Trial& trial : draw_for_refiner(*own, values_of<float>(rows), positives)) {
       trial_boxes.push_back(trial.box);
       trial_wanted.push_back(trial.wanted);
@@ -109,6 +122,7 @@ Lessons lessons_on_host(const Tensor& boxes, const Tensor& logits, std::span<con
     }
   }
   const Device device = logits.device();
+  const bool crossing = !targets[0]->owners.empty();
   return {upload(scores, device, logits.sizes()),
           upload(counted, device, {logits.size(0), -1, 1}),
           upload(cells, device),
@@ -118,7 +132,9 @@ Lessons lessons_on_host(const Tensor& boxes, const Tensor& logits, std::span<con
           upload_boxes(trial_boxes, device).view({-1, refined_boxes, 4}),
           upload_boxes(trial_wanted, device),
           upload(move_weights, device),
-          upload(judgement_weights, device)};
+          upload(judgement_weights, device),
+          crossing ? upload(sketches, device, {-1, sketch_cells}) : Tensor(),
+          crossing ? upload(mask_cells, device) : Tensor()};
 }
 
 Lessons lessons_on_device(const Tensor& any_boxes, const Tensor& any_logits,

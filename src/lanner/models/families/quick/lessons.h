@@ -16,12 +16,15 @@ struct Lessons {
   Tensor trial_wanted;     ///< [N x refined_boxes, 4]
   Tensor move_weights;     ///< [N x refined_boxes]
   Tensor judgement_weights;
+  /// These two only where objects cross.
+  Tensor positive_sketches;  ///< [P, sketch_cells]
+  Tensor mask_cells;         ///< int64 [N x masked_boxes]: the best positive of each object whose mask is learned
 };
 
 /// Through assign_cells and draw_for_refiner, after one copy from the device. boxes: [N, cells, 4].
 Lessons lessons_on_host(const Tensor& boxes, const Tensor& logits, std::span<const QuickTargets* const> targets);
 
-/// The same with fixed shapes and no wait, in which every cell is among the P.
+/// The same with fixed shapes and no wait, in which every cell is among the P. It knows no sketches.
 Lessons lessons_on_device(const Tensor& boxes, const Tensor& logits, std::span<const QuickTargets* const> targets);
 
 }  // namespace lanner::quick

@@ -14,7 +14,7 @@ namespace {
 constexpr Box spare_box{0, 0, 8, 8};
 
 Tensor mask_loss(const MaskHead& head, const Maps& maps, std::span<const QuickTargets* const> targets,
-                 const Tensor& image_qualities, Kernels kernels) {
+                 const Tensor& image_qualities, const Tensor& sketches, Kernels kernels) {
   constexpr int64_t cells = int64_t{MaskHead::side} * MaskHead::side;
   const Device device = maps.coarse.device();
   std::vector<Box> boxes;
@@ -27,7 +27,8 @@ Tensor mask_loss(const MaskHead& head, const Maps& maps, std::span<const QuickTa
     wanted.resize(boxes.size() * cells);
     has_masks.push_back(own.masks.empty() ? 0 : 1);
   }
-  const Tensor logits = head(maps, upload_boxes(boxes, device).view({-1, masked_boxes, 4}), kernels).flatten(1);
+  const Tensor logits =
+      head(maps, upload_boxes(boxes, device).view({-1, masked_boxes, 4}), sketches, kernels).flatten(1);
   const Tensor weights = image_qualities * upload(has_masks, device) / (masked_boxes * cells);
   return (cross_entropy(logits, upload(wanted, device, {-1, cells})).sum(1).view({-1, masked_boxes}) *
           weights.unsqueeze(1))
@@ -42,8 +43,9 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
   constexpr double box_weight = 2;
   constexpr double mask_weight = 2;
   const Tensor& logits = outputs.logits;
+  const bool crossing = outputs.sketches.defined();
   const Lessons lessons =
-      (uses_device_forms(logits, kernels) ? lessons_on_device : lessons_on_host)(boxes, logits, targets);
+      (uses_device_forms(logits, kernels) && !crossing ? lessons_on_device : lessons_on_host)(boxes, logits, targets);
 
   // The quality focal loss.
   const Tensor gaps = logits.sigmoid() - lessons.scores;
@@ -61,9 +63,16 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
       {"refined_box", box_weight * (misfits.slice(0, first.size(0)) * lessons.move_weights).sum()},
       {"quality", (cross_entropy(judgements.flatten(), fits) * lessons.judgement_weights).sum()},
       {.name = "positives", .sum = qualities.sum(), .is_divisor = true}};
+  Tensor sketches;
+  if (crossing) {
+    const Tensor all = outputs.sketches.flatten(0, 1);
+    const Tensor misses = cross_entropy(all.index_select(0, lessons.positive_cells), lessons.positive_sketches).sum(1);
+    terms.push_back({"sketch", mask_weight / sketch_cells * (misses * qualities).sum()});
+    sketches = all.detach().index_select(0, lessons.mask_cells).sigmoid();
+  }
   if (mask_head != nullptr)
-    terms.push_back(
-        {"mask", mask_weight * mask_loss(*mask_head, outputs.maps, targets, lessons.image_qualities, kernels)});
+    terms.push_back({"mask", mask_weight * mask_loss(*mask_head, outputs.maps, targets, lessons.image_qualities,
+                                                     sketches, kernels)});
   return terms;
 }
 

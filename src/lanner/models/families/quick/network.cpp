@@ -20,6 +20,7 @@ constexpr int64_t fine_width = 16;
 constexpr int64_t refiner_bins = 7;
 constexpr int64_t refiner_width = 128;
 constexpr int64_t mask_width = 32;
+constexpr double sketch_gain = 4;  ///< so that a sketch is sharp within a short run
 
 BatchNormConv unit(Parameters& store, const std::string& name, int64_t in, int64_t out, int64_t kernel = 3,
                    int64_t stride = 1) {
@@ -68,7 +69,7 @@ Tensor pooled(const Tensor& map, int level, const Tensor& boxes, int64_t bins, K
 
 }  // namespace
 
-DenseHead::DenseHead(Parameters& store, int64_t in, int64_t width, int64_t classes)
+DenseHead::DenseHead(Parameters& store, int64_t in, int64_t width, int64_t classes, bool crossing)
     : stem_4_(unit(store, "stem_4", 3 * stem_patch * stem_patch, fine_width, 1)),
       stem_8_(unit(store, "stem_8", fine_width, width / 2, 3, 2)),
       projection_(unit(store, "projection", in, width, 1)),
@@ -87,6 +88,7 @@ DenseHead::DenseHead(Parameters& store, int64_t in, int64_t width, int64_t class
     levels_.push_back({unit(store, name + ".tower", own, own),
                        add_class_layer(store, "head." + name + ".classes", {classes, own, 1, 1}, 0.01),
                        add_layer(store, "head." + name + ".sides", {4, own, 1, 1}, 0.01)});
+    if (crossing) sketches_.push_back(add_layer(store, "sketch." + name, {sketch_cells, own, 1, 1}, 0.01));
   }
 }
 
@@ -100,16 +102,21 @@ DenseOutputs DenseHead::operator()(const Tensor& tokens, const Tensor& pixels, P
     maps[index] = mixed(descents_[index].back, maps[index] + doubled(maps[index + 1], maps[index]));
   const Tensor p3 = mixed(mix_8_, transposed_conv2d(maps[0], up_8_.plain(), pass.kernels) + stem);
 
-  std::vector<Tensor> outputs;
+  std::vector<Tensor> outputs, sketches;
   for (const Tensor& map : {p3, maps[0], maps[1]}) {
     const auto& [tower, classes, sides] = levels_[outputs.size()];
     const Fused both{.weight = at::cat({sides.weight->value, classes.weight->value}),
                      .bias = at::cat({sides.bias->value, classes.bias->value})};
-    outputs.push_back(conv2d(tower(map, true, pass), both, 1, pass.kernels));
+    const Tensor top = tower(map, true, pass);
+    if (!sketches_.empty()) sketches.push_back(conv2d(top, sketches_[outputs.size()].plain(), 1, pass.kernels));
+    outputs.push_back(conv2d(top, both, 1, pass.kernels));
   }
   const Tensor cells = by_cell(outputs);
   const auto parts = cells.split_with_sizes({4, cells.size(2) - 4}, 2);
-  return {parts[1].contiguous(), parts[0].contiguous().clamp_max(4).exp() * 2, {fine, p3}};
+  return {parts[1].contiguous(),
+          parts[0].contiguous().clamp_max(4).exp() * 2,
+          {fine, p3},
+          sketches.empty() ? Tensor() : by_cell(sketches) * sketch_gain - 1.5};
 }
 
 Refiner::Refiner(Parameters& store, int64_t width) {
@@ -137,7 +144,7 @@ std::pair<Tensor, Tensor> Refiner::operator()(const Maps& maps, const Tensor& bo
   return {boxes + parts[0] * at::cat({sides, sides}, 2) * 0.1, parts[1].squeeze(2)};
 }
 
-MaskHead::MaskHead(Parameters& store, int64_t width) {
+MaskHead::MaskHead(Parameters& store, int64_t width, bool crossing) {
   const auto convolution = [&](const std::string& name, int64_t in, int64_t out) {
     return add_layer(store, "mask_head." + name, {out, in, 3, 3}, std::sqrt(2.0 / static_cast<double>(9 * in)));
   };
@@ -147,10 +154,17 @@ MaskHead::MaskHead(Parameters& store, int64_t width) {
   detail_ = convolution("detail", fine_width, fine_width);
   output_ = add_layer(store, "mask_head.output", {1, fine_width, 1, 1}, 0.01);
   store.mark_optional("mask_head.", "mask head");
+  if (!crossing) return;
+  sketch_gains_ = store.add({.name = "sketch.gains", .shape = {width / 2}, .role = Role::undecayed, .deviation = 2});
+  store.mark_optional("sketch.", "part for crossing objects");
 }
 
-Tensor MaskHead::operator()(const Maps& maps, const Tensor& boxes, Kernels kernels) const {
+Tensor MaskHead::operator()(const Maps& maps, const Tensor& boxes, const Tensor& sketches, Kernels kernels) const {
   Tensor map = pooled(maps.coarse, 3, boxes, side / 2, kernels);
+  if (sketches.defined()) {
+    const Tensor sketch = doubled(sketches.view({-1, 1, sketch_side, sketch_side}), map);
+    map = map + (sketch * sketch_gains_->value.view({-1, 1, 1})).to(map.scalar_type());
+  }
   for (const Layer& layer : tower_) map = conv2d(map, layer.with_relu(), 1, kernels);
   map = transposed_conv2d(map, up_.plain(), kernels);
   map = conv2d(map + pooled(maps.fine, 2, boxes, side, kernels), detail_.with_relu(), 1, kernels);

@@ -7,6 +7,11 @@ namespace lanner::quick {
 
 constexpr int level_count = 3;
 
+/// Where objects cross, a box does not say which of them is meant. Each cell then also predicts a sketch of its object:
+/// a coarse mask within the box.
+constexpr int sketch_side = 7;
+constexpr int sketch_cells = sketch_side * sketch_side;
+
 /// What the refiner and the mask head pool from.
 struct Maps {
   Tensor fine;    ///< stride 4, from the pixels alone
@@ -17,12 +22,13 @@ struct DenseOutputs {
   Tensor logits;     ///< [N, cells, classes], over strides 8, 16 and 32
   Tensor distances;  ///< [N, cells, 4]: to the sides of a box, in strides
   Maps maps;
+  Tensor sketches;  ///< logits [N, cells, sketch_cells], where objects cross
 };
 
 /// Joins tokens at stride 16 with a few convolutions of the pixels, and predicts a box at every cell of three grids.
 class DenseHead {
  public:
-  DenseHead(Parameters& store, int64_t in, int64_t width, int64_t classes);
+  DenseHead(Parameters& store, int64_t in, int64_t width, int64_t classes, bool crossing);
 
   /// tokens: [N, in, H / 16, W / 16]; pixels: as in ImageBatch.
   DenseOutputs operator()(const Tensor& tokens, const Tensor& pixels, Pass pass) const;
@@ -43,6 +49,7 @@ class DenseHead {
   std::vector<Descent> descents_;  ///< to strides 32 and 64; the second only lets cells see across large objects
   Layer up_8_;
   std::vector<Level> levels_;
+  std::vector<Layer> sketches_;  ///< one for each level, or none
 };
 
 /// Looks at each box again, moves its sides, and judges how well it fits. It knows no classes.
@@ -68,16 +75,18 @@ class MaskHead {
  public:
   static constexpr int side = 28;
 
-  MaskHead(Parameters& store, int64_t width);
+  MaskHead(Parameters& store, int64_t width, bool crossing);
 
-  /// boxes: finite [N, R, 4] -> float logits [N x R, side, side].
-  Tensor operator()(const Maps& maps, const Tensor& boxes, Kernels kernels) const;
+  /// boxes: finite [N, R, 4] -> float logits [N x R, side, side]. sketches: [N x R, sketch_cells] in 0..1, where
+  /// objects cross.
+  Tensor operator()(const Maps& maps, const Tensor& boxes, const Tensor& sketches, Kernels kernels) const;
 
  private:
   std::vector<Layer> tower_;
   Layer up_;
   Layer detail_;
   Layer output_;
+  const Parameter* sketch_gains_ = nullptr;  ///< for each pooled channel
 };
 
 }  // namespace lanner::quick

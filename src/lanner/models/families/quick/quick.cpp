@@ -4,11 +4,10 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/maximum.h>
-#include <ATen/ops/minimum.h>
 
 #include "lanner/models/families/quick/encoder.h"
 #include "lanner/models/families/quick/losses.h"
-#include "lanner/ops/nms.h"
+#include "lanner/models/families/quick/proposals.h"
 
 namespace lanner::quick {
 namespace {
@@ -28,36 +27,6 @@ Tensor dropout_gains(std::span<const QuickTargets* const> targets, Device device
   return upload(gains, device, {-1, Encoder::tap_channels});
 }
 
-struct Proposals {
-  Tensor boxes;
-  Tensor scores;
-  Tensor class_indices;
-};
-
-/// Each kept box becomes the mean of its class's proposals that overlap it well, with most weight for the best and the
-/// nearest. A weight falls to 0 without a jump, so that rounding in another runtime moves no box.
-Tensor voted_boxes(const Proposals& kept, const Proposals& all) {
-  constexpr double least_overlap = 0.5;
-  const auto theirs = all.boxes.movedim(2, 1).contiguous().split(1, 1);
-  const Tensor areas = (theirs[2] - theirs[0]) * (theirs[3] - theirs[1]);
-  const Tensor strengths = all.scores.square().square().unsqueeze(1);
-  const auto classes = kept.class_indices.unsqueeze(2).split(usual_limit, 1);
-  std::vector<Tensor> means;
-  for (const Tensor& boxes : kept.boxes.split(usual_limit, 1)) {
-    const auto own = boxes.split(1, 2);
-    const auto across = [&](size_t axis) {
-      return (at::minimum(own[axis + 2], theirs[axis + 2]) - at::maximum(own[axis], theirs[axis])).relu();
-    };
-    const Tensor width = across(0);
-    const Tensor shared = width * across(1);
-    const Tensor overlaps = shared / (areas + (own[2] - own[0]) * (own[3] - own[1]) - shared + 1e-9);
-    const Tensor of_its_class = classes[means.size()].eq(all.class_indices.unsqueeze(1)).to(at::kFloat);
-    const Tensor weights = (overlaps - least_overlap).relu() * of_its_class * strengths;
-    means.push_back(weights.bmm(all.boxes) / (weights.sum(2, true) + 1e-20));
-  }
-  return at::cat(means, 1);
-}
-
 /// A cell that was left out scores at most the fourth root of the last candidate's class score. Where that is under a
 /// tenth, hardly any comes near it, and refining them all would take several times as long as the rest of the model.
 /// There the measure is what the weaker half of the candidates has added.
@@ -71,18 +40,25 @@ class Quick final : public Detector {
  public:
   Quick(const ModelDescription& description, Task task)
       : task_(task),
+        crossing_(description.crossing && has_masks(task)),
         norm_group_(std::max(description.norm_group, 1)),
         width_(description.head_width > 0 ? description.head_width : usual_width),
         encoder_(store_, description.trained_blocks),
-        head_(store_, Encoder::tap_channels, width_, std::ssize(description.classes)),
-        refiner_(store_, width_) {
-    if (has_masks(task)) mask_head_.emplace(store_, width_);
+        head_(store_, Encoder::tap_channels, width_, std::ssize(description.classes), crossing_),
+        refiner_(store_, width_),
+        stacks_(description.classes.size()) {
+    if (has_masks(task)) mask_head_.emplace(store_, width_, crossing_);
+    for (const auto& [one, other] : description.stacked_classes) {
+      if (one != other) stacks_[one] = stacks_[other] = 1;
+    }
   }
 
   Parameters& parameters() override { return store_; }
   const FrozenEncoder* encoder() const override { return &encoder_; }
 
-  std::unique_ptr<Targets> make_targets(const Scene& scene) const override { return targets_of(scene, task_); }
+  std::unique_ptr<Targets> make_targets(const Scene& scene) const override {
+    return targets_of(scene, task_, crossing_);
+  }
 
   std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> targets,
                              const Execution& execution) const override {
@@ -112,15 +88,22 @@ class Quick final : public Detector {
     const Candidates best = best_candidates(outputs.logits, candidates_an_object * limit.objects, execution);
     const auto [boxes, judgements] = refined(outputs.maps, gather_rows(cell_boxes, best.cells), execution);
     const Proposals all{clip_boxes(without_nan(boxes), images.extents),
-                        (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices};
+                        (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices,
+                        crossing_ ? gather_rows(outputs.sketches, best.cells).sigmoid() : Tensor()};
     images.watch(all.scores);
+    const NmsOptions options{
+        .iou = images.nms_iou.value_or(0.6), .min_score = least_score, .min_side = 0.01, .limit = limit.rows};
     const Kept kept =
-        nms(all.boxes, all.scores, all.class_indices,
-            {.iou = images.nms_iou.value_or(0.6), .min_score = least_score, .min_side = 0.01, .limit = limit.rows});
-    const Proposals chosen{select(all.boxes, kept), select(all.scores, kept), select(all.class_indices, kept)};
+        crossing_
+            ? nms_by_shape(all,
+                           upload(images.row_per_class ? std::vector(stacks_.size(), 1.0F) : stacks_, store_.device()),
+                           options)
+            : nms(all.boxes, all.scores, all.class_indices, options);
+    const Proposals chosen = all.selected(kept);
     Limited limited{{clip_boxes(without_nan(voted_boxes(chosen, all)), images.extents), chosen.scores,
                      chosen.class_indices, kept.valid.sum(1)}};
-    if (mask_head_) limited.found.masks = masks_in(limited.found.boxes, outputs.maps, execution.kernels);
+    if (mask_head_)
+      limited.found.masks = masks_in(limited.found.boxes, chosen.sketches, outputs.maps, execution.kernels);
     if (!best.are_all) limited.cutoff = [=] { return cutoff_of(best, kept, chosen.scores); };
     return limited;
   }
@@ -144,22 +127,26 @@ class Quick final : public Detector {
     return boxes_around(cell_table(pyramid_grids(images.canvas(), level_count), store_.device()), outputs.distances);
   }
 
-  MaskSource masks_in(const Tensor& boxes, const Maps& maps, Kernels kernels) const {
-    const auto draw = [this, boxes, maps, kernels](int64_t image, const PickRows& pick) {
+  MaskSource masks_in(const Tensor& boxes, const Tensor& sketches, const Maps& maps, Kernels kernels) const {
+    const auto draw = [this, boxes, sketches, maps, kernels](int64_t image, const PickRows& pick) {
       const at::NoGradGuard no_gradient;
       const auto own = [&](const Tensor& batch) { return batch.narrow(0, image, 1); };
-      return (*mask_head_)({own(maps.fine), own(maps.coarse)}, pick(boxes[image]).unsqueeze(0), kernels).sigmoid();
+      return (*mask_head_)({own(maps.fine), own(maps.coarse)}, pick(boxes[image]).unsqueeze(0),
+                           crossing_ ? pick(sketches[image]) : sketches, kernels)
+          .sigmoid();
     };
     return {draw, boxes};
   }
 
   Task task_;
+  bool crossing_;
   int norm_group_;
   int64_t width_;
   Parameters store_;
   Encoder encoder_;
   DenseHead head_;
   Refiner refiner_;
+  std::vector<float> stacks_;  ///< see nms_by_shape
   std::optional<MaskHead> mask_head_;
 };
 

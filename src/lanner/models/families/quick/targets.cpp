@@ -5,10 +5,15 @@
 #include <numeric>
 
 #include "lanner/geometry/resample.h"
-#include "lanner/models/families/quick/network.h"
 
 namespace lanner::quick {
 namespace {
+
+/// map: [side, side], which is zero.
+void draw_in_box(const Rle& mask, const Box& box, int side, std::span<float> map) {
+  add_resampled(mask, roi_weights(side, box.x1 - 0.5F, box.x2 - 0.5F, mask.size.width),
+                roi_weights(side, box.y1 - 0.5F, box.y2 - 0.5F, mask.size.height), map);
+}
 
 void add_masks(QuickTargets& targets) {
   constexpr size_t cells = size_t{MaskHead::side} * MaskHead::side;
@@ -20,13 +25,42 @@ void add_masks(QuickTargets& targets) {
   Random random = scene.random("masks");
   random.shuffle(outlined);
   for (size_t i = 0; i < masked_boxes && !outlined.empty(); ++i) {
-    const Instance& object = scene.objects[outlined[i % outlined.size()]];
+    const Instance& object = scene.objects[targets.mask_objects.emplace_back(outlined[i % outlined.size()])];
     const Box& box = targets.mask_boxes.emplace_back(shaken(object.box, 0.06, random));
-    const Rle& mask = *object.rle();
     targets.masks.resize((i + 1) * cells);
-    add_resampled(mask, roi_weights(MaskHead::side, box.x1 - 0.5F, box.x2 - 0.5F, mask.size.width),
-                  roi_weights(MaskHead::side, box.y1 - 0.5F, box.y2 - 0.5F, mask.size.height),
-                  std::span(targets.masks).last(cells));
+    draw_in_box(*object.rle(), box, MaskHead::side, std::span(targets.masks).last(cells));
+  }
+}
+
+/// The fullest cell of a sketch is 1, however thin its object is. An object with no mask fills its box.
+void add_sketches(QuickTargets& targets) {
+  for (const Instance& object : targets.scene.objects) {
+    auto& sketch = targets.sketches.emplace_back();
+    if (object.rle() != nullptr) draw_in_box(*object.rle(), object.box, sketch_side, sketch);
+    const float most = std::ranges::max(sketch);
+    for (float& share : sketch) share = most > 0 ? share / most : 1;
+  }
+}
+
+/// An object owns a cell of which it covers twice as much as any other.
+void add_owners(QuickTargets& targets) {
+  const Scene& scene = targets.scene;
+  for (const CellGrid& grid : pyramid_grids(scene.canvas, level_count)) {
+    const auto stride = static_cast<int>(grid.stride.x);
+    std::vector<float> most(pixel_count(grid.cells)), shares;
+    targets.owners.resize(grid.end(), -1);
+    for (size_t object = 0; object < scene.objects.size(); ++object) {
+      const Rle* mask = scene.mask_of(object);
+      if (mask == nullptr) continue;
+      shares.assign(most.size(), 0);
+      add_resampled(*mask, strided_weights(grid.cells.width, stride, 0, stride, mask->size.width),
+                    strided_weights(grid.cells.height, stride, 0, stride, mask->size.height), shares);
+      for (size_t cell = 0; cell < most.size(); ++cell) {
+        if (2 * shares[cell] <= most[cell]) continue;
+        targets.owners[grid.first + cell] = shares[cell] > 2 * most[cell] ? static_cast<int>(object) : -1;
+        most[cell] = std::max(most[cell], shares[cell]);
+      }
+    }
   }
 }
 
@@ -56,8 +90,10 @@ struct Claim {
 };
 
 /// The object's best cells. A box is widened to a cell of the finest grid, so that it has at least one.
-std::vector<Claim> claims_of(const Scene& scene, size_t object, std::span<const CellGrid> grids,
+std::vector<Claim> claims_of(const QuickTargets& targets, size_t object, std::span<const CellGrid> grids,
                              std::span<const float> predictions) {
+  const Scene& scene = targets.scene;
+  const bool owns_cells = std::ranges::count(targets.owners, static_cast<int>(object)) > 0;
   const size_t row_size = predictions.size() / grids.back().end();
   const Box& wanted = scene.objects[object].box;
   const double wider = std::max(0.0, grids[0].stride.x - wanted.width()) / 2;
@@ -70,6 +106,7 @@ std::vector<Claim> claims_of(const Scene& scene, size_t object, std::span<const 
     const int64_t right = column(wanted.x2 + wider);
     for (int64_t y = line(wanted.y1 - higher); y < line(wanted.y2 + higher); ++y) {
       for (int64_t cell = grid.number(left, y); cell < grid.number(right, y); ++cell) {
+        if (owns_cells && targets.owners[cell] != static_cast<int>(object)) continue;
         const float* row = &predictions[cell * row_size];
         const Box box = box_in(row);
         const double overlap = iou(box, wanted);
@@ -95,19 +132,24 @@ Box shaken(const Box& box, double share, Random& random) {
           box.y2 + move(box.height())};
 }
 
-std::unique_ptr<QuickTargets> targets_of(const Scene& scene, Task task) {
+std::unique_ptr<QuickTargets> targets_of(const Scene& scene, Task task, bool crossing) {
   auto targets = std::make_unique<QuickTargets>();
   targets->scene = scene;
   targets->background = background_labels(pyramid_grids(scene.canvas, level_count), scene);
   if (has_masks(task)) add_masks(*targets);
+  if (crossing) {
+    add_sketches(*targets);
+    add_owners(*targets);
+  }
   return targets;
 }
 
-std::vector<Positive> assign_cells(const Scene& scene, std::span<const float> predictions) {
+std::vector<Positive> assign_cells(const QuickTargets& targets, std::span<const float> predictions) {
+  const Scene& scene = targets.scene;
   const std::vector<CellGrid> grids = pyramid_grids(scene.canvas, level_count);
   std::map<int64_t, Claim> won;
   for (size_t object = 0; object < scene.objects.size(); ++object) {
-    for (const Claim& claim : claims_of(scene, object, grids, predictions)) {
+    for (const Claim& claim : claims_of(targets, object, grids, predictions)) {
       if (Claim& holder = won[claim.positive.cell]; claim.overlap > holder.overlap) holder = claim;
     }
   }

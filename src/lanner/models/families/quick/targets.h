@@ -1,6 +1,8 @@
 #pragma once
 
-#include "lanner/models/layers/dense.h"
+#include <array>
+
+#include "lanner/models/families/quick/network.h"
 
 namespace lanner::quick {
 
@@ -10,12 +12,17 @@ constexpr int64_t masked_boxes = 4;
 
 struct QuickTargets : Targets {
   Scene scene;
-  std::vector<int64_t> background;  ///< see background_labels
-  std::vector<Box> mask_boxes;      ///< masked_boxes of them, or none if no object has a mask
-  std::vector<float> masks;         ///< the share of the object in each cell of each of those
+  std::vector<int64_t> background;   ///< see background_labels
+  std::vector<Box> mask_boxes;       ///< masked_boxes of them, or none if no object has a mask
+  std::vector<float> masks;          ///< the share of the object in each cell of each of those
+  std::vector<size_t> mask_objects;  ///< whose those are
+  /// These two only where objects cross. Each object's sketch; and for each cell, the one object whose mask is there,
+  /// which alone may take the cell, or else -1.
+  std::vector<std::array<float, sketch_cells>> sketches;
+  std::vector<int> owners;
 };
 
-std::unique_ptr<QuickTargets> targets_of(const Scene& scene, Task task);
+std::unique_ptr<QuickTargets> targets_of(const Scene& scene, Task task, bool crossing = false);
 
 /// Each side moves by about this share of the box's size.
 Box shaken(const Box& box, double share, Random& random);
@@ -34,7 +41,7 @@ struct Positive {
 
 /// Task-aligned assignment: each object takes the cells in it whose score and box fit it best. They come in the order
 /// of the cells. predictions: [cells, 4 + classes], a box and then the logits.
-std::vector<Positive> assign_cells(const Scene& scene, std::span<const float> predictions);
+std::vector<Positive> assign_cells(const QuickTargets& targets, std::span<const float> predictions);
 
 /// A box that the refiner learns from.
 struct Trial {

@@ -1,0 +1,124 @@
+#include "lanner/models/families/quick/proposals.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/maximum.h>
+#include <ATen/ops/minimum.h>
+
+#include "lanner/models/families/quick/network.h"
+
+namespace lanner::quick {
+namespace {
+
+/// The proposals in runs, so that memory does not grow with kept x all.
+std::vector<Proposals> in_runs(const Proposals& kept) {
+  constexpr int64_t at_once = 100;
+  std::vector<Proposals> runs;
+  for (int64_t first = 0; first < kept.scores.size(1); first += at_once) {
+    const auto own = [&](const Tensor& rows) { return rows.defined() ? rows.slice(1, first, first + at_once) : rows; };
+    runs.push_back({own(kept.boxes), own(kept.scores), own(kept.class_indices), own(kept.sketches)});
+  }
+  return runs;
+}
+
+/// [N, K, M], in operators that every runtime has.
+Tensor box_overlaps(const Proposals& some, const Proposals& all) {
+  const auto own = some.boxes.split(1, 2);
+  const auto theirs = all.boxes.movedim(2, 1).contiguous().split(1, 1);
+  const auto across = [&](size_t axis) {
+    return (at::minimum(own[axis + 2], theirs[axis + 2]) - at::maximum(own[axis], theirs[axis])).relu();
+  };
+  const Tensor width = across(0);
+  const Tensor shared = width * across(1);
+  const Tensor areas = (theirs[2] - theirs[0]) * (theirs[3] - theirs[1]);
+  return shared / (areas + (own[2] - own[0]) * (own[3] - own[1]) - shared + 1e-9);
+}
+
+Tensor of_one_class(const Proposals& some, const Proposals& all) {
+  return some.class_indices.unsqueeze(2).eq(all.class_indices.unsqueeze(1)).to(at::kFloat);
+}
+
+/// Where each sketch lies on the canvas, and how it spreads there: x, y, xx, yy and xy, each [N, M, 1].
+std::vector<Tensor> spreads_of(const Proposals& proposals) {
+  constexpr double least_deviation = 0.04;  // of a box's side, which is about how well a box is known
+  std::vector<float> table;
+  for (int cell = 0; cell < sketch_cells; ++cell) {
+    const int row = cell / sketch_side;
+    const float x = (static_cast<float>(cell % sketch_side) + 0.5F) / sketch_side;
+    const float y = (static_cast<float>(row) + 0.5F) / sketch_side;
+    table.insert(table.end(), {x, y, x * x, y * y, x * y});
+  }
+  const Tensor weights = proposals.sketches.square().square() + 1e-6;
+  const auto own = (weights / weights.sum(2, true)).matmul(upload(table, weights.device(), {-1, 5})).split(1, 2);
+  const auto corners = proposals.boxes.split(1, 2);
+  const Tensor width = corners[2] - corners[0] + 1;
+  const Tensor height = corners[3] - corners[1] + 1;
+  return {corners[0] + own[0] * width, corners[1] + own[1] * height,
+          (own[2] - own[0].square() + least_deviation * least_deviation) * width.square(),
+          (own[3] - own[1].square() + least_deviation * least_deviation) * height.square(),
+          (own[4] - own[0] * own[1]) * width * height};
+}
+
+/// From 0 to 1, [N, K, M]: the cosine of two sketches, which tells crossing objects apart, less for each deviation
+/// that lies between their middles, which tells parallel ones apart.
+Tensor shape_likeness(const Proposals& some, const Proposals& all) {
+  const auto unit = [](const Tensor& sketches) { return sketches / (sketches.square().sum(2, true) + 1e-6).sqrt(); };
+  const std::vector<Tensor> own = spreads_of(some);
+  const std::vector<Tensor> theirs = spreads_of(all);
+  const auto gap = [&](size_t part) { return own[part] - theirs[part].movedim(1, 2); };
+  const auto sum = [&](size_t part) { return own[part] + theirs[part].movedim(1, 2); };
+  const Tensor x = gap(0), y = gap(1), xx = sum(2), yy = sum(3), xy = sum(4);
+  const Tensor slant = xy / xx;
+  const Tensor squared_deviations = x.square() / xx + (y - slant * x).square() / (yy - slant * xy);
+  return unit(some.sketches).bmm(unit(all.sketches).movedim(1, 2)) * (squared_deviations * -0.25).exp();
+}
+
+constexpr double least_likeness = 0.55;
+
+}  // namespace
+
+Proposals Proposals::selected(const Kept& kept) const {
+  return {select(boxes, kept), select(scores, kept), select(class_indices, kept),
+          sketches.defined() ? select(sketches, kept) : sketches};
+}
+
+Tensor voted_boxes(const Proposals& kept, const Proposals& all) {
+  constexpr double least_overlap = 0.5;
+  const Tensor strengths = all.scores.square().square().unsqueeze(1);
+  std::vector<Tensor> means;
+  for (const Proposals& run : in_runs(kept)) {
+    Tensor weights = (box_overlaps(run, all) - least_overlap).relu() * of_one_class(run, all) * strengths;
+    if (all.sketches.defined()) weights = weights * (shape_likeness(run, all) - least_likeness).relu();
+    means.push_back(weights.bmm(all.boxes) / (weights.sum(2, true) + 1e-20));
+  }
+  return at::cat(means, 1);
+}
+
+Kept nms_by_shape(const Proposals& all, const Tensor& stacks, const NmsOptions& options) {
+  constexpr int rounds = 3;
+  const auto stacking = [&](const Proposals& some) {
+    return stacks.index_select(0, some.class_indices.flatten()).view(some.scores.sizes());
+  };
+  // Classes that stack are suppressed each by itself, and the others together.
+  const Tensor groups = ((all.class_indices + 1).to(at::kFloat) * stacking(all)).to(at::kLong);
+  std::vector<Tensor> indices, scores;
+  Tensor open = all.scores;
+  for (int round = 1;; ++round) {
+    const Kept kept = nms(all.boxes, open, groups, options);
+    const Proposals best = all.selected(kept);
+    indices.push_back(kept.indices);
+    scores.push_back(best.scores);
+    if (round == rounds) break;
+    for (const Proposals& run : in_runs(best)) {
+      const Tensor either_stacks = at::maximum(stacking(run).unsqueeze(2), stacking(all).unsqueeze(1));
+      const Tensor rivals = at::maximum(of_one_class(run, all), either_stacks.neg() + 1);
+      const Tensor same =
+          box_overlaps(run, all).gt(options.iou).logical_and(shape_likeness(run, all).gt(least_likeness));
+      open = open * ((same.to(at::kFloat) * rivals).amax(1).neg() + 1);
+    }
+  }
+  const auto [best, order] = at::cat(scores, 1).topk(options.limit, 1);
+  return {gather_rows(at::cat(indices, 1), order), best.gt(0)};
+}
+
+}  // namespace lanner::quick
