@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,6 +55,13 @@ class Program:
                 process.kill()
         assert expect in (None, process.returncode), f"exit code {process.returncode}\n{stderr}"
         return Result(process.returncode, stdout, stderr)
+
+    def in_least_time(self, *words, time="1s", **options):
+        """Runs it with --json and this --time, and then with each time that a refusal names."""
+        while (result := self(*words, "--time", time, "--json", expect=None, **options)).code == 3:
+            time = re.search(r"--time (\w+)", result.diagnostic("time-too-short")["help"])[1]
+        assert result.code == 0, result.stderr
+        return result
 
     def json(self, *words, **options):
         """Runs it with --json and gives the document."""

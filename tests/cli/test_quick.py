@@ -123,33 +123,17 @@ def test_filling_resumes(lanner, how):
     assert weights_of(lanner, "run") == weights_of(lanner, "whole")
 
 
-def test_a_time_too_short_for_all_features_trains_on_some(lanner):
-    write_blobs(lanner.folder / "data", splits=(("train", 200), ("val", 2)))
-    result = lanner(
-        "train", "data", "--out", "run", "--model", "quick", *QUICK, "--size", 384, "--time", "1s", "--json"
-    )
-    assert "images-not-used" in result.codes
-    assert result.json["steps"] > 0
-    assert len(features_in(lanner)) < 200
+def test_it_is_the_default_whatever_tunes_it_and_a_limit_is_said(with_dinov2):
+    def plan(*words):
+        return with_dinov2("plan", "data", *words, "--json", expect=None)
 
-
-def test_it_is_the_default_unless_an_option_was_meant_for_another(with_dinov2):
-    def model_with(*words):
-        result = with_dinov2("plan", "data", *words, "--json", expect=None)
+    for words in (), ("--size", 64, "--augment", "vflip,mosaic", "--lr", 0.001), ("--optimizer", "sgd", "--time", "1h"):
+        assert plan(*words).json["recipe"]["model"] == "quick"
+    for words, cause in (("--weights", "imagenet"), "imagenet"), (("--memory", "400MiB"), "400 MiB"):
+        result = plan(*words)
+        assert cause in result.diagnostic("other-default-model")["message"]
         # The other model's weights are not there, so it gets only as far as asking for them.
-        return result.json["recipe"]["model"] if result.code == 0 else result.diagnostic("download-failed")["message"]
-
-    for words in (), ("--weights", "dinov2", "--size", 64), ("--optimizer", "muon", "--time", "1m"), ("--views", 2):
-        assert model_with(*words) == "quick"
-    for words in [
-        ("--weights", "imagenet"),
-        ("--augment", "flip"),
-        ("--size", 64),
-        ("--optimizer", "adamw"),
-        ("--lr", 0.001),
-        ("--memory", "400MiB"),
-    ]:
-        assert "resnet18" in model_with(*words)
+        assert "resnet18" in result.diagnostic("download-failed")["message"]
     refusal = with_dinov2("plan", "data", "--model", "yolov6-n", "--views", 2, "--json", expect=2)
     assert "--model quick" in refusal.diagnostic("not-supported")["help"]
 
@@ -166,7 +150,7 @@ def test_offline_with_only_the_resnet_it_trains_that(lanner):
 def test_the_recipe_follows_the_time_the_objects_and_the_cache(with_dinov2):
     lanner = with_dinov2
     data = write_blobs(lanner.folder / "large", splits=(("train", 100), ("val", 2)), size=(640, 480))
-    plans = [lanner.json("plan", data, "--time", time, "--threads", 1) for time in ("15s", "10m", "100h")]
+    plans = [lanner.in_least_time("plan", data, "--threads", 1, time=time).json for time in ("15s", "10m", "100h")]
     short, medium, long = (plan["recipe"] for plan in plans)
     assert int(short["size"]) < int(medium["size"]) == int(long["size"])
     assert short["views"] < medium["views"] <= long["views"]
@@ -182,6 +166,8 @@ def test_the_recipe_follows_the_time_the_objects_and_the_cache(with_dinov2):
     text = lanner("plan", "data", "--time", "1m").stdout
     assert "size 224: the cache has features of this size already" in text
     assert "ms to predict an image" in text
+    for other in ("--weights", "none"), ("--kernels", "reference"), ("--trained-blocks", 1):
+        assert lanner.json("plan", "data", "--model", "quick", "--time", "1m", *other)["recipe"]["size"] == "192"
     assert lanner.json("plan", "data", "--steps", 9)["recipe"]["size"] == "192"
 
 

@@ -159,9 +159,8 @@ def test_ranks_agree_on_rollbacks_and_on_the_clock(lanner, data):
     assert wild.code in (0, 4)
     assert {"step-skipped", "rolled-back"} <= set(wild.codes)
     assert len(wild.diagnostic("step-skipped")["examples"]) == 2
-    assert (
-        lanner(*words, "--out", "timed", "--time", "6s", "--eval-every", "1s", timeout=120).json["status"] == "finished"
-    )
+    timed = lanner.in_least_time(*words[:-1], "--out", "timed", "--eval-every", "1s", time="6s", timeout=120)
+    assert timed.json["status"] == "finished"
 
 
 def test_one_ranks_refusal_reaches_the_user(lanner, data):

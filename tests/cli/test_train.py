@@ -180,7 +180,7 @@ def test_class_15_is_refused_then_trains_with_the_remedy(lanner):
 
 def test_a_made_validation_split_is_the_one_that_eval_uses(lanner):
     data = write_blobs(lanner.folder / "data", splits=[("train", 15)])
-    report = lanner.json("train", data, "--out", "run", *QUICK, "--time", "5s", "--seed", 3)
+    report = lanner.in_least_time("train", data, "--out", "run", *QUICK, "--seed", 3).json
     saved = json.loads((lanner.folder / "run/dataset.json").read_text())["splits"]
     assert not set(saved["val"]) & set(saved["train"])
     evaluated = lanner.json("eval", "run", data)

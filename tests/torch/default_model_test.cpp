@@ -56,10 +56,10 @@ TEST_F(GpuDefault, IsRfDetrOnlyWhereItsWeightsFitAndNothingAsksOtherwise) {
   EXPECT_EQ(outcome(), "no-coco-weights");
   publish(preferred);
   EXPECT_EQ(outcome(), "rf-detr-seg-small");
-  EXPECT_EQ(outcome({.weights = "coco"}), "rf-detr-seg-small");
   for (const RecipeOptions& recipe :
-       {RecipeOptions{.weights = "imagenet"}, {.size = SizeRule{800, 1333}}, {.lr = 0.02}})
-    EXPECT_EQ(outcome(recipe), "other-default-model");
+       {RecipeOptions{.weights = "coco"}, {.size = SizeRule{800, 1333}}, {.lr = 0.02}, {.views = 2}})
+    EXPECT_EQ(outcome(recipe), "rf-detr-seg-small");
+  EXPECT_EQ(outcome({.weights = "imagenet"}), "other-default-model");
   std::vector<Instance>& objects = dataset.splits[0].images[0].objects;
   objects.assign(150, Instance(objects.at(0)));
   EXPECT_EQ(outcome(), "other-default-model");

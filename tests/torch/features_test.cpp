@@ -52,6 +52,20 @@ TEST(FeatureCache, GivesAnyPartAndNoticesAnyDamage) {
   }
 }
 
+TEST(FeatureCache, NoticesDamageAfterItsCheck) {
+  const fs::path folder = scratch_folder();
+  FeatureCache cache(folder, 1 << 20);
+  const std::string name = digest_name('a');
+  ASSERT_FALSE(cache.write(name, random_view()));
+  const fs::path file = folder / (name + ".features");
+  fs::last_write_time(file, fs::file_time_type::clock::now());
+  ASSERT_TRUE(cache.read(name, {64, 32}, 8, {0, 0, 16, 16}));
+  std::string bytes = read_file(file);
+  bytes[40] ^= 1;
+  write_file(file, bytes);
+  EXPECT_FALSE(cache.read(name, {64, 32}, 8, {0, 0, 16, 16}));
+}
+
 TEST(FeatureCache, MakesRoomByRemovingOnlyItsOwnOldestFiles) {
   const fs::path folder = scratch_folder();
   const fs::path stranger = folder / std::string(32, 'e') / "notes.features";
@@ -123,8 +137,32 @@ TEST(Views, ACropsPixelsFeaturesAndLabelsShowTheSamePlace) {
   EXPECT_EQ(seen, (std::set<int64_t>{0, 1, 2, 3, 4}));
 }
 
+TEST(Views, SomeCropsHoldEachLongObjectWhole) {
+  const auto whole_in_crops = [](Box box, std::optional<Crops> crops) {
+    Recipe recipe = job_with_views(1).recipe;
+    recipe.model.size = {640, 640};
+    recipe.crops = crops;
+    const std::vector<LabelledImage> images{
+        {.file = {.size = {640, 640}}, .objects = {{.box = {20, 20, 60, 60}}, {.box = box}}}};
+    const Views views(images, recipe);
+    int whole = 0;
+    for (uint64_t position = 0; position < 400; ++position) {
+      const Composition crop = views.crop(position);
+      EXPECT_EQ(crop.crop->pixels.size(), views.crop(position - position % recipe.batch).crop->pixels.size());
+      for (const Instance& object : scene_of(crop).objects) whole += object.box.area() == box.area() ? 1 : 0;
+    }
+    return whole;
+  };
+  for (const Box box : {Box{10, 300, 610, 320}, Box{300, 90, 310, 600}, Box{70, 70, 600, 620}}) {
+    EXPECT_GT(whole_in_crops(box, std::nullopt), 60);
+    EXPECT_EQ(whole_in_crops(box, Crops::square), 0);
+  }
+  EXPECT_EQ(whole_in_crops({200, 200, 300, 280}, std::nullopt), whole_in_crops({200, 200, 300, 280}, Crops::square));
+}
+
 TEST(Views, ASecondDeviceTrainsOnThemAsTheHostDoes) {
   Job job = job_with_views(2, 1);
+  job.recipe.model.crossing = true;
   job.recipe.optimizer = OptimizerKind::sgd;
   job.recipe.model.trained_blocks = 1;
   const Finished on_host = finish(job);

@@ -34,7 +34,7 @@ struct Finished {
   /// A run's folder is large, so it goes with the last copy of this.
   std::shared_ptr<void> remover{nullptr, [folder = files.folder](void*) { fs::remove_all(folder); }};
 
-  Finished& run(const Job& job, const Observer& observer = {}) {
+  Finished& run(Job job, const Observer& observer = {}) {
     error.reset();
     try {
       run_job(job, {files}, observer, outcome);

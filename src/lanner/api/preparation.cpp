@@ -287,9 +287,11 @@ Job draft_job(const TrainOptions& options, const Dataset& dataset, const Observe
                   has_head ? chosen.head_width.value_or(source->head_width) : chosen.head_width, chosen.trained_blocks},
                  runs_on_cpu(options.resources));
     if (!recipe.crops && !CropShapes(job.training().images, recipe).are_all_square()) recipe.crops = Crops::fitted;
-  } else if (chosen.views || chosen.head_width || chosen.trained_blocks) {
+  } else if (chosen.views || chosen.head_width || chosen.trained_blocks || chosen.crops == Crops::fitted ||
+             chosen.crossing == true) {
     fail(Failure::usage, "not-supported",
-         fmt::format("--views, --head-width and --trained-blocks are for a frozen backbone, which {} does not have",
+         fmt::format("--views, --head-width, --trained-blocks, --crops and --crossing are for a frozen backbone, which "
+                     "{} does not have",
                      spec.name),
          fmt::format("leave them out, or give --model {}", encoder_spec(spec.task).name));
   }

@@ -1,0 +1,37 @@
+"""What a run does where its time or its cache is short. No test here times anything."""
+
+import json
+
+from blobs import QUICK, write_blobs
+
+SMALL = ("--model", "quick", *QUICK)
+
+
+def test_a_time_that_cannot_be_kept_is_refused_before_anything_is_written(lanner):
+    write_blobs(lanner.folder / "data")
+    for command in ("plan",), ("train", "--out", "run"):
+        refusal = lanner(*command, "data", *SMALL, "--time", "0.1s", "--json", expect=3)
+        assert "give --time" in refusal.diagnostic("time-too-short")["help"]
+    assert not (lanner.folder / "run/recipe.yaml").exists()
+
+
+def test_a_short_run_trains_on_some_and_judges_some_and_says_so(lanner):
+    write_blobs(lanner.folder / "data", splits=(("train", 600), ("val", 600)))
+    words = ("train", "data", "--out", "run", *SMALL, "--size", 256)
+    result = lanner.in_least_time(*words)
+    assert "images-not-used" in result.codes
+    judged = result.diagnostic("judged-in-part")["count"]
+    assert 20 <= judged < 300
+    details = json.loads((lanner.folder / "run/summary.json").read_text())["details"]["bbox"]
+    assert sum(one["objects"] for one in details["classes"]) == judged
+    assert all(one["objects"] > 0 for one in details["classes"])
+    longer = lanner(*words, "--steps", result.json["steps"] + 1, "--extend", "--json")
+    assert longer.diagnostic("judged-in-part")["count"] == judged
+    assert " left" in longer.stderr.partition("\ntime ")[2].partition("\n")[0]
+
+
+def test_with_no_room_for_features_a_timed_run_uses_every_image(lanner):
+    write_blobs(lanner.folder / "data", splits=(("train", 40), ("val", 2)))
+    result = lanner.in_least_time("train", "data", "--out", "run", *SMALL, env={"LANNER_FEATURE_CACHE_LIMIT": "0"})
+    assert "features-not-stored" in result.codes
+    assert "images-not-used" not in result.codes
