@@ -93,7 +93,7 @@ void save_picture(const nb::bytes& name, const Array<const uint8_t>& pixels) {
   if (suffix != ".jpg" && suffix != ".jpeg" && suffix != ".png")
     fail(Failure::usage, "bad-value", fmt::format("{} is no name for a picture", file.string()),
          "end it in .jpg or .png");
-  write_output(file, with_drawing_mark(encode_picture(suffix, picture_in(pixels))));
+  write_output(file, encode_picture(suffix, picture_in(pixels)));
 }
 
 }  // namespace

@@ -118,6 +118,7 @@ class PredictOptions(Resources, ModelOptions, total=False):
     track: bool
     line: str | Sequence[float | str]
     labels: Literal["coco", "yolo", "voc", "labelme"]
+    top: int
     rank: bool
     no_pictures: bool
 

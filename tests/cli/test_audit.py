@@ -1,10 +1,12 @@
 """`lanner audit`, its page, and `convert --apply`."""
 
 import base64
+import hashlib
 import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from blobs import write_blobs
@@ -29,6 +31,11 @@ def test_planted_faults_come_first(audited):
     assert [one["score"] for one in suspects] == sorted((one["score"] for one in suspects), reverse=True)
     first = {(one["image"], one["kind"], one["suggested_class"]) for one in suspects[:6]}
     assert {(SWAPPED, "wrong-class", "red"), (DELETED, "missing", "green")} <= first
+
+
+def test_each_suspect_names_its_pictures_content(audited):
+    for one in audited[1]:
+        assert one["content"] == hashlib.sha256(Path(one["file"]).read_bytes()).hexdigest()[:16]
 
 
 def test_the_page_takes_decisions_by_keyboard(audited, tmp_path):

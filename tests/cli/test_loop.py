@@ -98,7 +98,7 @@ def test_eval_remembers_the_runs_data_and_class_map(lanner):
     for words in (), ("data",):
         assert lanner.json("eval", "run", *words)["metrics"] == report["metrics"]
     assert report["limits"][0]["code"] == "too-short"
-    assert len(list((lanner.folder / "run/checkpoints").iterdir())) == 1
+    assert len(list((lanner.folder / "run/checkpoints").glob("step-*"))) == 1
     lanner("train", "data", "--out", "run", "--steps", 32, "--extend", "--eval-every", 0)
     best, last = (safe_open(lanner.folder / f"run/{name}.safetensors", "pt") for name in ("best", "last"))
     assert all(best.get_tensor(name).equal(last.get_tensor(name)) for name in last.keys())  # noqa: SIM118

@@ -76,6 +76,7 @@ def test_a_run_resumes_with_its_own_recipe_and_split_whatever_the_defaults_are(l
     record = json.loads((tmp_path / "run" / "dataset.json").read_text())
     record["splits"]["val"].update([record["splits"]["train"].popitem()])
     (tmp_path / "run" / "dataset.json").write_text(json.dumps(record))
+    (tmp_path / "run" / ".lanner-outputs").unlink()
 
     resumed = lanner.json(*words, "--steps", 3, "--extend")
     assert resumed["recipe"] == first["recipe"] | {"steps": 3}

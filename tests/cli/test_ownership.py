@@ -15,7 +15,8 @@ from programs import CHECKOUT
 from safetensors.numpy import save
 
 FFMPEG = CHECKOUT / ".toolchain" / "build" / "bin" / "ffmpeg"
-YOLO = ("--model", "yolov6-n", *QUICK, "--steps", 1)
+LEDGER = ".lanner-outputs"
+YOLO = ("--model", "yolov6-n", *QUICK, "--steps", 1, "--threads", 1)
 COMMANDS = {
     "train": ("train", "data", "--out", "out", *YOLO),
     "predict": ("predict", "run", "data/val/images", "film.mp4", "--out", "out", "--threshold", 0),
@@ -73,7 +74,7 @@ def test_only_lanners_files_are_replaced(user, desk, command):
     if command == "train":
         (out / "summary.json").unlink()
     assert "name-taken" not in user(*COMMANDS[command], "--json").codes
-    names = sorted(name for name in written if not name.startswith("."))
+    names = sorted(name for name in written if not name.endswith((LEDGER, ".lock")))
     assert len(contents(out)) == len(written)
 
     # Each output in turn is the user's: alone in the folder, or among Lanner's. Pictures come several at a time.
@@ -82,7 +83,6 @@ def test_only_lanners_files_are_replaced(user, desk, command):
     for number, group in enumerate(groups + groups):
         shutil.rmtree(out)
         beside_own = number >= len(groups)
-        # Within a run, a file that is no JSON or weights at all counts as the run's own, damaged.
         mine = {name: users_file(name, rng, desk) for name in group} | {
             ".download.partial": b"mine",
             "a.lanner": b"mine",
@@ -94,10 +94,38 @@ def test_only_lanners_files_are_replaced(user, desk, command):
         result = user(*COMMANDS[command], "--json", expect=None)
         assert mine.items() <= contents(out).items(), (group, result.stderr)
         if result.code == 0:
-            assert "name-taken" in result.codes or group[0].startswith("tensorboard"), group
+            told = {"name-taken", "not-lanners-file", "report-not-written"} & set(result.codes)
+            assert told or group[0].startswith("tensorboard"), group
         else:
             assert result.code == 1, result.stderr
-            assert group[0].rpartition("/")[2] in result.stderr
+            assert group[0].rpartition("/")[2] in result.stderr + result.stdout
+
+
+@pytest.mark.parametrize("command", ["predict", "check", "eval", "export"])
+def test_an_output_with_one_more_byte_is_its_users(user, command):
+    out = user.folder / "out"
+    user(*COMMANDS[command])
+    for name in sorted({file.suffix: file.name for file in sorted(out.glob("[!.]*"))}.values()):
+        own = (out / name).read_bytes()
+        (out / name).write_bytes(own + b" ")
+        assert {"name-taken", "not-lanners-file"} & set(user(*COMMANDS[command], "--json", expect=None).codes)
+        assert (out / name).read_bytes() == own + b" "
+        (out / name).write_bytes(own)
+
+
+def test_outputs_in_a_dataset_hide_nothing_of_it_and_add_nothing(user):
+    user("convert", "data", "--to", "labelme", "--out", "days")
+    (user.folder / "days/train").rename(user.folder / "days/day1")
+    (user.folder / "days/val").rename(user.folder / "days/day2")
+    before = user.json("check", "days")
+    user("train", "days", "--out", "days/day2", *YOLO)
+    for _ in range(2):
+        assert user.json("predict", "run", "days", "--out", "days/day1")["images"] == 6
+    assert user.json("check", "days") == before
+    user("predict", "run", "days/day2", "--out", "days/found", "--labels", "labelme")
+    after = user("check", "days", "--json")
+    assert after.json["splits"] == before["splits"]
+    assert after.diagnostic("drafts-passed-over")["examples"][0]["file"] == "days/found/labelled"
 
 
 def test_a_run_does_not_take_the_place_of_the_labels(user):
@@ -120,10 +148,9 @@ def test_photos_in_the_output_folder_stay_however_often_it_is_used(user):
     for _ in range(2):
         result = user("predict", "run", "data/val/images", "--out", "camB", "--threshold", 0, "--json")
         assert result.diagnostic("name-taken")["count"] == 2
-        assert contents(out).keys() - before.keys() == {"0-2.jpg", "1-2.jpg", "predictions.json"}
+        assert contents(out).keys() - before.keys() == {"0-2.jpg", "1-2.jpg", "predictions.json", LEDGER}
         assert before.items() <= contents(out).items()
-    edited = Image.open(out / "0-2.jpg")
-    edited.rotate(5).save(out / "0-2.jpg", comment=edited.info["comment"])
+    Image.open(out / "0-2.jpg").rotate(5).save(out / "0-2.jpg")
     user("predict", "run", "data/val/images", "--out", "camB")
     assert (out / "0-3.jpg").exists()
 

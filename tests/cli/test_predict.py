@@ -48,7 +48,7 @@ def test_a_videos_frames_give_what_its_images_give(lanner, trained, tmp_path):
     assert lanner.json("predict", run, drawn, "--out", "found", *options)["images"] == 2
     assert drawn.read_bytes() == before
     assert lanner.json("check", "found/labelled")["splits"]["train"]["images"] == 2
-    assert not list((tmp_path / "found").glob(".*"))
+    assert [file.name for file in (tmp_path / "found").glob(".*")] == [".lanner-outputs"]
 
 
 def test_a_damaged_video_is_named_and_holds_up_nothing_else(lanner, trained, tmp_path):

@@ -141,7 +141,7 @@ def test_a_drawing_replaces_only_a_drawing(model, photo, tmp_path, suffix):
     assert np.abs(np.asarray(Image.open(file), int) - found.plot()).mean() < 4
     assert (np.asarray(found.plot()) != np.asarray(photo)).any(2)[found.masks[0]].all()
     photo.save(file)
-    with pytest.raises(package.RefusedError, match="did not write"):
+    with pytest.raises(package.RefusedError, match="has changed since"):
         found.save(file)
 
 

@@ -176,4 +176,5 @@ def test_batches_share_a_canvas_unless_the_run_began_otherwise(lanner):
     lanner(*words, "--out", "old", "--batching", "shuffled")
     recipe = lanner.folder / "old/recipe.yaml"
     recipe.write_text(recipe.read_text().replace("batching: shuffled\n", ""))
+    (lanner.folder / "old/.lanner-outputs").unlink()
     assert lanner.json(*words, "--out", "old", "--steps", 3, "--extend")["recipe"]["batching"] == "shuffled"

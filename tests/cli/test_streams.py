@@ -215,4 +215,4 @@ def test_every_row_of_a_track_has_the_class_of_its_vote(lanner, run, tmp_path):
         lanner("predict", run, *tmp_path.glob("*.png"), "--out", "found", "--threshold", 0.3, *options)
         rows = json.loads((tmp_path / "found/predictions.json").read_text())
         assert (len(rows), {row["class"] for row in rows}) == (8, classes)
-    assert not list((tmp_path / "found").glob(".*"))
+    assert [file.name for file in (tmp_path / "found").glob(".*")] == [".lanner-outputs"]

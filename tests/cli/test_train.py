@@ -38,7 +38,7 @@ def test_the_run_folder(demo):
     summary = json.loads((run / "summary.json").read_text())
     assert summary["format_version"] == 1
     assert all(summary[key] == report[key] for key in ("status", "steps", "recipe", "plan", "memory", "metrics"))
-    assert len(list((run / "checkpoints").iterdir())) == 1
+    assert len(list((run / "checkpoints").glob("step-*"))) == 1
     with (run / "metrics.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert max(float(row["AP"]) for row in rows if row["AP"]) == pytest.approx(

@@ -141,12 +141,3 @@ def test_a_program_that_uses_all_of_the_api_prints_the_same(release, prefix, tmp
     )
     assert released.endswith("done\n")
     assert today == released
-
-
-def test_pages_and_previews_of_the_release_are_replaced(release, tmp_path):
-    write_blobs(tmp_path / "data")
-    words = ("check", "data", "--preview", "out", "--report", "page.html")
-    release(tmp_path, *words)
-    before = sorted((tmp_path / "out").iterdir())
-    TODAY(tmp_path, *words)
-    assert sorted((tmp_path / "out").iterdir()) == before

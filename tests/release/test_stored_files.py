@@ -98,9 +98,12 @@ def test_old_and_new_exports_give_the_same_figures(stored):
             assert_same_report(TODAY(stored.folder, "eval", file, *DATA), stored.figures[f"eval {profile}"])
 
 
-def test_commands_run_again_over_the_releases_output(stored):
+def test_the_releases_other_outputs_are_their_users(stored):
     folder = stored.folder
-    before = sorted((folder / "found").iterdir())
-    report = TODAY(folder, "predict", "whole", "data/train/images", "--out", "found", "--threshold", 0.1)
-    assert (report["diagnostics"], sorted((folder / "found").iterdir())) == ([], before)
-    TODAY(folder, "export", "short", "--out", "whole/epd.onnx", *PROFILES["epd"])
+    before = {file: file.read_bytes() for file in [*(folder / "found").iterdir(), folder / "whole/epd.onnx"]}
+    for words in (
+        ("predict", "whole", "data/train/images", "--out", "found"),
+        ("export", "short", "--out", "whole/epd.onnx", *PROFILES["epd"]),
+    ):
+        assert TODAY(folder, *words, expect=1)["diagnostics"][-1]["code"] == "not-lanners-file"
+    assert {file: file.read_bytes() for file in before} == before

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "lanner/api/convert.h"
+#include "lanner/base/ownership.h"
 #include "lanner/dataset/corrections.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/load.h"
@@ -66,9 +67,11 @@ CheckReport check(const CheckOptions& options, const Observer& listener) {
   report::require_page_name(options.report);
   Diagnostics warnings;
   const Observer observer = recording(listener, warnings);
-  // A folder that holds nothing but previews is never read as data, so it may lie anywhere.
+  // Lanner's own files are never read as data, so a folder that holds nothing else may lie anywhere.
   std::error_code ignored;
-  const bool is_shared = fs::exists(options.preview, ignored) && !fs::exists(options.preview / preview_marker, ignored);
+  const bool is_shared = std::any_of(fs::directory_iterator(options.preview, ignored), {}, [](const fs::path& entry) {
+    return !entry.filename().native().starts_with('.') && !lanner_wrote(entry);
+  });
   if (is_shared) require_outside_all(options.preview, options);
   const Inspection inspection = inspect_dataset(options.data, options.load, observer, options.more_data);
   const Dataset& dataset = inspection.dataset;

@@ -7,8 +7,9 @@
 #include "lanner/api/judged_data.h"
 #include "lanner/api/open_model.h"
 #include "lanner/api/recipe_file.h"
-#include "lanner/base/ownership.h"
+#include "lanner/api/run_folder.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/findings.h"
 #include "lanner/inference/evaluation.h"
 #include "lanner/inference/tiled_predictor.h"
 #include "lanner/report/curves.h"
@@ -27,6 +28,7 @@ struct ComparedRun {
   fs::path weights;
   RunFiles files;
   std::optional<DatasetRecord> record;
+  OptionValues recipe;
   std::vector<std::map<std::string, double>> log;
 };
 
@@ -35,14 +37,16 @@ ComparedRun open_run(const fs::path& model, const Observer& observer) {
   if (!fs::exists(run.weights)) fail_to_read(run.weights, ENOENT);
   run.files = {run.weights.parent_path()};
   run.record = record_of(run.files);
-  if (lanner_wrote(run.files.metrics())) run.log = report::read_log(run.files.metrics());
+  if (has_recipe(run.files)) {
+    run.recipe = readable_recipe(run.files, observer);
+    Findings().attempt([&] { run.log = report::read_log(run.files.metrics()); });
+  }
   return run;
 }
 
 Facts recipe_facts(const ComparedRun& run) {
   Facts facts;
-  if (!lanner_wrote(run.files.recipe())) return facts;
-  for (const auto& [name, value] : read_options_file(run.files.recipe())) facts[name.substr(2)] = text_of(value);
+  for (const auto& [name, value] : run.recipe) facts[name.substr(2)] = text_of(value);
   if (!run.log.empty() && run.log.back().contains("step") && run.log.back().contains("seconds")) {
     facts["steps made"] = format_count(std::llround(run.log.back().at("step")));
     facts["time taken"] = format_seconds(run.log.back().at("seconds"));

@@ -5,8 +5,10 @@
 #include "lanner/api/image_inputs.h"
 #include "lanner/api/open_model.h"
 #include "lanner/api/reduced_export.h"
+#include "lanner/api/run_folder.h"
 #include "lanner/base/ownership.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/input/unpack.h"
 #include "lanner/export/graph.h"
 #include "lanner/inference/trained_model.h"
 
@@ -16,12 +18,19 @@ namespace {
 constexpr int most_fixed_detections = 950;  // so that no family ranks more than TensorRT can
 
 /// Those of the run's validation images that are still where they were.
-std::vector<fs::path> validation_files(const RunFiles& run) {
-  if (!lanner_wrote(run.dataset())) return {};
-  const DatasetRecord record = DatasetRecord::read(run.dataset());
+std::vector<fs::path> validation_files(const RunFiles& run, const Observer& observer) {
   std::vector<fs::path> files;
-  for (const auto& [name, digest] : record.splits.at("val")) {
-    if (fs::exists(record.root / name)) files.push_back(record.root / name);
+  try {
+    if (!has_record(run)) return {};
+    const DatasetRecord record = DatasetRecord::read(run.dataset());
+    for (const std::string& source : record.sources) {
+      if (is_archive(source)) unpacked(source, observer);
+    }
+    for (const auto& [name, digest] : record.splits.at("val")) {
+      if (fs::exists(record.root / name)) files.push_back(record.root / name);
+    }
+  } catch (const Error& error) {
+    if (error.failure() == Failure::stopped) throw;
   }
   return files;
 }
@@ -31,7 +40,7 @@ std::vector<ImageFile> sample_images(const ExportOptions& options, const fs::pat
   constexpr size_t most = 64;
   std::vector<fs::path> files;
   for (const Input& input : images_among(options.images, {})) files.push_back(input.file);
-  if (files.empty()) files = validation_files({weights.parent_path()});
+  if (files.empty()) files = validation_files({weights.parent_path()}, observer);
   if (files.empty()) {
     observer.diagnostic({.code = "no-sample-images",
                          .severity = Severity::note,
@@ -133,17 +142,6 @@ std::string label_list(const std::vector<std::string>& classes) {
   return text;
 }
 
-/// A label list has no room for a mark. It is Lanner's if it lists the classes of the exported file beside it.
-bool is_list_of(const fs::path& labels, const fs::path& exported) {
-  if (!lanner_wrote(exported)) return false;
-  try {
-    const ExportedModel earlier(MappedFile(exported).bytes(), exported, 1);
-    return read_file(labels) == label_list(class_names(earlier.description().classes));
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 /// Refuses a file that differs from its model, and warns of what else its user should know.
 void judge_agreement(const ExportReport& report, const ModelDescription& model, const Observer& observer) {
   if (!report.agreement.holds()) {
@@ -205,9 +203,7 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
   if (report.form.profile == Profile::epd) {
     const fs::path& file = report.labels_file =
         options.out.parent_path() / fitting_name(options.out.stem(), "_labels.txt");
-    if (!may_replace(file) && !(fs::is_regular_file(file) && read_file(file) == labels) &&
-        !is_list_of(file, options.out))
-      refuse_to_replace(file);
+    if (!fs::is_regular_file(file) || read_file(file) != labels) require_replaceable(file);
   }
   std::optional<ReducedExport> reduced;
   if (report.form.precision != FilePrecision::fp32)
@@ -226,7 +222,7 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
   judge_agreement(report, model.description(), observer);
   if (reduced) bytes = reduced->bytes_of(graph, report);
   output.write(bytes);
-  if (!report.labels_file.empty()) write_file(report.labels_file, labels);
+  if (!report.labels_file.empty()) write_output(report.labels_file, labels);
   output.commit();
   return report;
 }

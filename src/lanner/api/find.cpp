@@ -20,6 +20,29 @@ size_t class_called(const ModelDescription& model, const std::string& name, cons
        fmt::format("the nearest is \"{}\"", nearest_name(name, names)));
 }
 
+/// The classes of --only. A command line cuts "bolt, rusty" in two, so names that are not all classes by themselves may
+/// be one class together.
+std::vector<size_t> classes_called(const ModelDescription& model, std::span<const std::string> given) {
+  const std::vector<std::string> names = class_names(model.classes);
+  const auto is_class = [&](const std::string& name) { return std::ranges::count(names, compose(trim(name))) > 0; };
+  std::vector<size_t> indices;
+  while (!given.empty()) {
+    size_t taken = 1;
+    std::string name = given[0];
+    for (const std::string& other : names) {
+      const auto parts = split_fields(other, ",");
+      const auto next = given.first(std::min(parts.size(), given.size()));
+      if (parts.size() <= taken || !std::ranges::equal(parts, next, {}, trim) || std::ranges::all_of(next, is_class))
+        continue;
+      taken = parts.size();
+      name = other;
+    }
+    indices.push_back(class_called(model, name, "--only"));
+    given = given.subspan(taken);
+  }
+  return indices;
+}
+
 /// A score counts fully at its threshold, and not at all from half of it away. Within a class, each adds less than the
 /// last.
 double doubt_of(const std::vector<Instance>& found, const std::vector<double>& thresholds) {
@@ -62,7 +85,7 @@ std::vector<double> class_thresholds_for(const ModelDescription& model, const Fi
            "give a score from 0 to 1");
     thresholds[class_called(model, name, "--threshold")] = score;
   }
-  for (const std::string& name : options.only) class_called(model, name, "--only");
+  classes_called(model, options.only);
   return thresholds;
 }
 
@@ -74,10 +97,7 @@ void detect_each_image(const Predictor& model, std::span<const ImageFile> images
   std::vector<double> thresholds = class_thresholds_for(description, options);
   if (!options.only.empty()) {
     const std::vector<double> all = std::exchange(thresholds, std::vector<double>(thresholds.size(), INFINITY));
-    for (const std::string& name : options.only) {
-      const size_t index = class_called(description, name, "--only");
-      thresholds[index] = all[index];
-    }
+    for (const size_t index : classes_called(description, options.only)) thresholds[index] = all[index];
   }
   std::map<const ImageFile*, Error> unreadable;
   if (options.row_per_class && model.gives_one_row()) {

@@ -7,6 +7,7 @@
 
 #include "lanner/base/ownership.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/input/folders.h"
 #include "lanner/video/file_kind.h"
 #include "lanner/video/stream.h"
 
@@ -60,8 +61,10 @@ class FolderSearch {
       entries.push_back({entry, name / entry.filename()});
     if (error) pass_over(surprising_, folder, error.message());
     std::ranges::sort(entries, comes_before);
+    const bool is_out = fs::equivalent(folder, out_, error);
     for (const Input& entry : entries) {
-      if (fs::equivalent(entry.file, out_, error)) continue;
+      if (entry.file.filename() == ledger_name) continue;
+      if (is_out && (is_drafts_folder(entry.file) || lanner_wrote(entry.file))) continue;
       if (entry.file.filename().native().starts_with('.')) {
         pass_over(expected_, entry.file, "hidden");
       } else if (fs::is_directory(entry.file, error)) {

@@ -19,8 +19,8 @@ bool has_frames(const fs::path& source);
 /// By their names, in which numbers count by their values: 2.png comes before 10.png.
 bool comes_before(const Input& a, const Input& b);
 
-/// The files among `inputs`, and the images below its folders but not below `out`. Whatever else is there, Lanner's own
-/// drawings included, is told of as `passed-over`. Throws `no-images` for a folder with none.
+/// The files among `inputs`, and the images below its folders. Whatever else is there is told of as `passed-over`,
+/// Lanner's own drawings included, unless it wrote them into `out`. Throws `no-images` for a folder with none.
 std::vector<Input> images_among(const std::vector<fs::path>& inputs, const fs::path& out, const Observer& observer = {},
                                 bool with_videos = false);
 

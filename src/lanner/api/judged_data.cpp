@@ -6,7 +6,7 @@
 
 #include "lanner/api/preparation.h"
 #include "lanner/api/recipe_file.h"
-#include "lanner/base/ownership.h"
+#include "lanner/api/run_folder.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/load.h"
 
@@ -16,7 +16,7 @@ namespace {
 Split choose_split(const Dataset& dataset, const std::string& wanted, const RunFiles& run, const Observer& observer) {
   const std::string name = wanted.empty() ? "val" : wanted;
   const Split* own = dataset.find_split(name);
-  if (name == "val" && lanner_wrote(run.dataset())) {
+  if (name == "val" && has_record(run)) {
     // On the run's own data, a val split that it did not have would hold images that it trained on.
     const DatasetRecord record = DatasetRecord::read(run.dataset());
     Dataset as_trained = own != nullptr && record.is_of(dataset) ? dataset : Dataset();
@@ -80,9 +80,9 @@ bool is_the_runs(const fs::path& data, const DatasetRecord& record) {
          }));
 }
 
-LoadOptions with_saved_ways(const LoadOptions& given, const RunFiles& run, bool is_its_data) {
-  if (!lanner_wrote(run.recipe())) return given;
-  LoadOptions all = resumed_options({.load = given}, read_options_file(run.recipe()), run.recipe()).load;
+LoadOptions with_saved_ways(const LoadOptions& given, const RunFiles& run, bool is_its_data, const Observer& observer) {
+  if (!has_recipe(run)) return given;
+  LoadOptions all = resumed_options({.load = given}, readable_recipe(run, observer), run.recipe()).load;
   if (is_its_data) return all;
   // An id may mean something else in other data.
   LoadOptions own = given;
@@ -96,7 +96,7 @@ LoadOptions with_saved_ways(const LoadOptions& given, const RunFiles& run, bool 
 }  // namespace
 
 std::optional<DatasetRecord> record_of(const RunFiles& run) {
-  return lanner_wrote(run.dataset()) ? std::optional(DatasetRecord::read(run.dataset())) : std::nullopt;
+  return has_record(run) ? std::optional(DatasetRecord::read(run.dataset())) : std::nullopt;
 }
 
 std::vector<fs::path> sources_of(const DatasetRecord& record) {
@@ -121,7 +121,7 @@ JudgedData judged_data(EvaluateOptions options, const RunFiles& run, const Obser
     options.data = sources[0];
     options.more_data.assign(sources.begin() + 1, sources.end());
   }
-  const LoadOptions load = with_saved_ways(options.load, run, record && is_the_runs(options.data, *record));
+  const LoadOptions load = with_saved_ways(options.load, run, record && is_the_runs(options.data, *record), observer);
   Observer own = observer;
   if (class_rules_of(options.load).empty() && !load.class_rules.empty()) {
     observer.diagnostic({.code = "run-class-map",

@@ -442,9 +442,9 @@ std::vector<std::string> class_names_in(Value value) {
   if (const auto* words = std::get_if<std::string>(&value)) {
     std::error_code too_long;
     const bool in_file = fs::is_regular_file(*words, too_long);
-    const std::string all = in_file ? read_text(*words, 16 * mebibyte) : *words;
-    const auto fields = split_fields(all, in_file ? "\r\n" : ",");
-    given = OptionList(fields.begin(), fields.end());
+    const std::string lines = in_file ? read_text(*words, 16 * mebibyte) : "";
+    const auto fields = split_fields(lines, "\r\n");
+    given = in_file ? OptionList(fields.begin(), fields.end()) : names_in(*words);
   }
   std::vector<std::string> found;
   for (const std::string& name : given) {
@@ -472,7 +472,7 @@ OptionRow<Target> threshold_row(std::string help, std::string usual) {
       target.threshold = number_in(value, 0, 1, form);
       return;
     }
-    for (const auto& [name, score] : pairs_in(value))
+    for (const auto& [name, score] : scores_in(value))
       target.class_thresholds.emplace_back(name, number_in(std::string(trim(score)), 0, 1, form));
   };
   return {{"--threshold", "X|CLASS=X,...", std::move(help), scores, std::move(usual)}, set};
@@ -667,6 +667,8 @@ OptionTable<PredictOptions> rows_for(const PredictOptions* /*target*/) {
         line_row<Own>(),
         row(choices("--labels", "FORMAT", "also write a dataset to correct and train on", "", written_formats),
             &Own::labels),
+        row({"--top", "N", "draft only the N images that would teach most", integer, "all"}, &Own::top,
+            [](Value value) { return static_cast<int>(integer_in(value, 1, 1'000'000'000)); }),
         row({"--rank", "", "also write to-label.json: the images by how much labelling each would teach"}, &Own::rank,
             flag_in),
         row({"--no-pictures", "", "write no drawn copies"}, &Own::draw, [](Value value) { return !flag_in(value); })},

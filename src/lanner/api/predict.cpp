@@ -34,7 +34,7 @@ class Prediction {
       // Copies get their names in the inputs' order, whichever is done first.
       std::vector<fs::path> copies;
       for (size_t i = 0; options_.draw && i < part.size(); ++i)
-        copies.push_back(output_.picture_name(names[first + i], part[i]));
+        copies.push_back(output_.unused_name(names[first + i], ".jpg"));
       std::vector<ImageDetections> results(part.size());
       const auto draw = [&](size_t i) {
         if (options_.draw && !results[i].unreadable)
@@ -135,6 +135,9 @@ PredictReport predict(const PredictOptions& options, const Observer& observer) {
   if (options.tracks() && options.finding().with_doubt)
     fail(Failure::usage, "bad-value", "--track and --line go with neither --labels nor --rank",
          "leave one of them out");
+  if (options.top < 0 || (options.top > 0 && options.labels.empty()))
+    fail(Failure::usage, "bad-value", "--top is the number of images that --labels drafts",
+         "give both, as in --labels labelme --top 50");
   const auto model =
       open_predictor(weights_file_of(options.model, observer), options.choices, options.resources, observer);
   const std::vector<double> thresholds = class_thresholds_for(model->description(), options.finding());

@@ -30,6 +30,7 @@ struct PredictOptions {
   bool track = false;                ///< follow objects through each video, and through the images as one more
   std::optional<CountingLine> line;  ///< whose crossings are counted; it implies `track`
   bool row_per_class = false;        ///< as in FindOptions
+  int top = 0;                       ///< `labels` drafts only so many images, the first in that order; 0 for all
 
   bool tracks() const { return track || line; }
   FindOptions finding() const {

@@ -1,40 +1,19 @@
 #include "lanner/api/prediction_output.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <fstream>
 
-#include "lanner/api/drafted_labels.h"
 #include "lanner/base/units.h"
-#include "lanner/dataset/writers/writers.h"
-#include "lanner/geometry/polygon.h"
+#include "lanner/dataset/input/folders.h"
 #include "lanner/geometry/rle.h"
-#include "lanner/imaging/bitmap.h"
 #include "lanner/imaging/draw.h"
 
 namespace lanner {
 namespace {
 
 fs::path real_name(const fs::path& file) { return fs::weakly_canonical(fs::absolute(file)); }
-
-/// The first release marked no drawing, and unlike later ones did not indent its rows.
-bool is_from_first_release(const fs::path& predictions) {
-  return lanner_wrote(predictions) && !MappedFile(predictions).bytes().starts_with("[\n {");
-}
-
-std::set<fs::path> stems_in(const fs::path& predictions) {
-  std::set<fs::path> stems;
-  std::ifstream rows(predictions);
-  for (std::string row; std::getline(rows, row);) {
-    if (row.ends_with(',')) row.pop_back();
-    if (const Json json = Json::parse(row, nullptr, false);
-        json.is_object() && json.contains("file") && json["file"].is_string())
-      stems.insert(fs::path(json["file"].get<std::string>()).stem());
-  }
-  return stems;
-}
 
 }  // namespace
 
@@ -77,90 +56,36 @@ void draw_objects(cv::Mat& picture, Size size, const std::vector<Instance>& obje
   draw_annotations(picture, size, annotations);
 }
 
-DraftedLabels::DraftedLabels(std::string format, fs::path folder, const ModelDescription& model)
-    : format_(std::move(format)),
-      folder_(std::move(folder)),
-      frames_(folder_.parent_path() / fmt::format(".lanner-frames-{}", ::getpid())),
-      dataset_{.root = folder_, .classes = model.classes, .splits = {{"train"}}, .pixel_range = model.pixel_range} {
-  require_writable(format_, folder_);
-}
-
-DraftedLabels::~DraftedLabels() {
-  std::error_code ignored;
-  fs::remove_all(frames_, ignored);
-}
-
-void DraftedLabels::add_instances(const ImageFile& image, const std::vector<Instance>& found) {
-  LabelledImage labelled{image};
-  if (image.held) {
-    const fs::path file = frames_ / image.path.filename();
-    write_picture(file, *image.held);
-    labelled.file = inspect_image(file);
-  }
-  for (const Instance& one : found) {
-    Instance object{one.class_index, one.box, one.box.area()};
-    if (one.rle() != nullptr) {
-      const Polygons parts = rough_outlines(*one.rle());
-      if (parts.empty()) continue;
-      object = {
-          .class_index = one.class_index, .box = polygons_bounds(parts), .area = polygons_area(parts), .mask = parts};
-    }
-    object.score = one.score;
-    if (object.box.width() >= 1 && object.box.height() >= 1) labelled.objects.push_back(std::move(object));
-  }
-  dataset_.splits[0].images.push_back(std::move(labelled));
-}
-
-void DraftedLabels::write(const Observer& observer) const {
-  if (!dataset_.splits[0].images.empty()) write_dataset(dataset_, format_, folder_, observer);
-}
-
 PredictionOutput::PredictionOutput(const PredictOptions& options, const ModelDescription& model,
                                    const std::vector<fs::path>& inputs)
     : report{.predictions_file = options.out / "predictions.json", .class_names = class_names(model.classes)},
       model_(model),
       folder_(options.out),
       line_(options.line),
-      follows_first_release_(is_from_first_release(report.predictions_file)),
       renamed_{.code = "name-taken", .severity = Severity::warning, .count = 0, .help = "give a new folder as --out"},
       predictions_(report.predictions_file),
       most_drawings_(options.resources.memory_bytes > 0 || options.resources.workers == 0 ? 0 : 4) {
-  if (follows_first_release_) unmarked_ = stems_in(report.predictions_file);
   for (const fs::path& input : inputs) taken_.insert(real_name(input));
-  if (!options.labels.empty()) labels_.emplace(options.labels, report.labels_folder = folder_ / "labelled", model);
-  if (options.finding().with_doubt) require_replaceable(report.ranking_file = folder_ / "to-label.json");
+  if (!options.labels.empty())
+    labels_.emplace(options.labels, report.labels_folder = folder_ / drafts_name, model, options.top);
+  if (options.finding().with_doubt) require_replaceable(report.ranking_file = folder_ / ranking_name);
 }
 
-fs::path PredictionOutput::unused_name(const fs::path& name, std::string_view suffix,
-                                       const std::function<std::string()>& unmarked) {
-  const auto is_an_earlier_drawing = [&](const fs::path& file) {
-    return follows_first_release_ && is_encoded_like_a_drawing(file) &&
-           (unmarked_.contains(name.stem()) || (unmarked && read_file(file) == unmarked()));
-  };
+fs::path PredictionOutput::unused_name(const fs::path& name, std::string_view suffix) {
   for (int& copy = ++copies_[(name.parent_path() / name.stem()) += suffix];; ++copy) {
     const fs::path file =
         folder_ / name.parent_path() /
         fitting_name(name.stem(), copy == 1 ? std::string(suffix) : fmt::format("-{}{}", copy, suffix));
     if (!taken_.insert(real_name(file)).second) continue;
-    if (may_replace(file) || is_an_earlier_drawing(file)) return file;
+    if (may_replace(file)) return file;
     if (renamed_.count++ < 10) renamed_.examples.push_back({.file = file});
   }
-}
-
-fs::path PredictionOutput::picture_name(const fs::path& name, const ImageFile& image) {
-  return unused_name(name, ".jpg", [&] {
-    try {
-      return encode_picture(".jpg", picture_with(image, {}));
-    } catch (const Error&) {
-      return std::string();  // it is reported when the model comes to it
-    }
-  });
 }
 
 void PredictionOutput::add_picture(const fs::path& file, const ImageFile& image, const std::vector<Instance>& found,
                                    const Tracker* tracker) {
   const auto draw = [=, this, overlay = overlay_of(tracker)] {
-    write_file(file, with_drawing_mark(encode_picture(".jpg", drawing(image, found, overlay))));
+    write_output(file, encode_picture(".jpg", drawing(image, found, overlay)));
   };
   drawings_.push_back(std::async(most_drawings_ > 0 ? std::launch::async : std::launch::deferred, draw));
   for (; drawings_.size() > most_drawings_; drawings_.pop_front()) drawings_.front().get();
@@ -174,9 +99,9 @@ void PredictionOutput::add_instances(const Json& source, const ImageFile& image,
     one.track_id != 0 ? undecided_rows_.value().write(json_text(row, -1) + "\n") : predictions_.add(row);
   }
   report.detections += std::ssize(found);
-  if (!report.ranking_file.empty())
-    doubts_.emplace_back(source).update({{"doubt", std::round(doubt * 1000) / 1000}, {"objects", found.size()}});
-  if (labels_) labels_->add_instances(image, found);
+  doubt = std::round(doubt * 1000) / 1000;
+  if (!report.ranking_file.empty()) doubts_.emplace_back(source).update({{"doubt", doubt}, {"objects", found.size()}});
+  if (labels_) labels_->add_instances(image, found, doubt);
   ++report.images;
 }
 
@@ -195,17 +120,14 @@ void PredictionOutput::end_tracks(const Tracker& tracker) {
 }
 
 void PredictionOutput::add_line(const Json& source, const std::vector<Instance>& found, const Tracker* tracker) {
-  if (!lines_.is_open()) {
-    require_replaceable(report.lines_file = folder_ / "predictions.jsonl");
-    lines_.open(report.lines_file);
-  }
+  if (!lines_) lines_.emplace(report.lines_file = folder_ / "predictions.jsonl");
   Json line{{"format_version", 1}};
   line.update(source);
   Json& objects = line["objects"] = Json::array();
   for (const Instance& one : found)
     objects.push_back(prediction_json(Json::object(), one, model_.classes[one.class_index]));
   if (tracker != nullptr) line.update(counts_json(tracker->counts(), report.class_names, line_.has_value()));
-  if (!(lines_ << json_text(line, -1) + "\n" << std::flush)) fail_to_write(report.lines_file, errno);
+  lines_->append(json_text(line, -1) + "\n");
 }
 
 std::optional<PredictionOutput::Overlay> PredictionOutput::overlay_of(const Tracker* tracker) const {
@@ -245,8 +167,9 @@ void PredictionOutput::commit(const Observer& observer) {
   predictions_.commit();
   for (; !drawings_.empty(); drawings_.pop_front()) drawings_.front().get();
   if (!report.ranking_file.empty()) write_ranking();
-  renamed_.message = fmt::format("{} that Lanner did not write kept its name, so the drawn copy has a number",
-                                 renamed_.count == 1 ? "a file" : "each of " + count_of(renamed_.count, "file"));
+  renamed_.message =
+      fmt::format("{} that Lanner did not write, or that was edited, kept its name, so the drawn copy has a number",
+                  renamed_.count == 1 ? "a file" : "each of " + count_of(renamed_.count, "file"));
   if (renamed_.count > 0) observer.diagnostic(renamed_);
   if (labels_) labels_->write(observer);
 }

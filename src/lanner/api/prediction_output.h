@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <fstream>
 #include <future>
 #include <optional>
 #include <set>
@@ -43,11 +42,7 @@ class PredictionOutput {
   PredictionOutput(const PredictOptions& options, const ModelDescription& model, const std::vector<fs::path>& inputs);
 
   /// `name` in the output folder with this suffix, and with a number if that is taken or is someone else's file.
-  /// `unmarked` is what the first release would have drawn there had it found nothing.
-  fs::path unused_name(const fs::path& name, std::string_view suffix,
-                       const std::function<std::string()>& unmarked = {});
-  /// Such a name for an image's drawn copy.
-  fs::path picture_name(const fs::path& name, const ImageFile& image);
+  fs::path unused_name(const fs::path& name, std::string_view suffix);
   /// Writes the image with its detections, on another thread unless memory has a budget. A later call may throw for it.
   void add_picture(const fs::path& file, const ImageFile& image, const std::vector<Instance>& found,
                    const Tracker* tracker = nullptr);
@@ -88,13 +83,11 @@ class PredictionOutput {
   std::set<fs::path> taken_;
   std::map<fs::path, int> copies_;  ///< the last number that was tried for each name
   std::optional<DraftedLabels> labels_;
-  std::set<fs::path> unmarked_;  ///< the names, less their suffixes, of what the first release drew in the folder
-  bool follows_first_release_;
   Diagnostic renamed_;
   RowsFile predictions_;
   std::optional<AtomicFile> undecided_rows_;  ///< a line for each; it is never committed
   std::vector<Json> doubts_;
-  std::ofstream lines_;
+  std::optional<GrowingOutput> lines_;
   size_t most_drawings_;                    ///< that go on beside the model
   std::deque<std::future<void>> drawings_;  ///< last, so that they end first
 };

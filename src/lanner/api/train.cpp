@@ -85,17 +85,19 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
   record.sources.push_back(fs::absolute(options.data));
   for (const fs::path& data : options.more_data) record.sources.push_back(fs::absolute(data));
-  if (lanner_wrote(files.recipe())) {
-    const bool extended = compare_recipes(read_options_file(files.recipe()), saved_options(job.recipe, options.load),
-                                          options.extend, files.recipe());
+  bool extended = false;
+  if (has_recipe(files)) {
+    extended = compare_recipes(read_options_file(files.recipe()), saved_options(job.recipe, options.load),
+                               options.extend, files.recipe());
     require_same_data(files, record, observer);
-    if (auto finished = finished_report(files); finished && !extended) {
+    if (auto finished = finished_report(files);
+        finished && !extended && !(options.extend && has_other_length(*finished, job.recipe))) {
       report = std::move(*finished);
       return observer.log("this run has finished; to train it further, give a longer length and --extend");
     }
   }
-  require_own_run_files(files);
   if (team.leads() && !lock) lock.emplace(files.folder);
+  if (team.leads()) claim_run_files(files, extended ? &job.recipe : nullptr, observer);
   // The leader goes first, so that weights are downloaded once, and `auto` comes to the same on every rank.
   if (team.leads()) add_starting_weights(job, options, observer);
   job.recipe.optimizer = team.broadcast(job.recipe.optimizer);
@@ -111,8 +113,9 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
     observer.log(describe(PlanReport{job.recipe, plan, forecast}));
     if (saved.empty()) warn_of_too_little_time({job.recipe, plan, forecast}, observer);
     remove_output(files.summary());
-    record.write(files.dataset());
-    write_options_file(files.recipe(), saved_options(job.recipe, options.load));
+    // One that has been edited stays, since it has been found to say the same.
+    if (may_replace(files.dataset())) record.write(files.dataset());
+    if (may_replace(files.recipe())) write_options_file(files.recipe(), saved_options(job.recipe, options.load));
   };
   RunPages pages(job, files, diagnostics, observer);
   invocation.on_change = [&](const RunOutcome& so_far, bool idle) { pages.refresh(so_far, "training", idle); };
@@ -179,7 +182,7 @@ PredictReport demo(const fs::path& folder, const Resources& resources, const Obs
                                         .length = Span{300}},
                              .resources = resources,
                              .eval_every = Span{100}};
-  require_own_run_files({options.out});
+  saved_recipe({options.out});  // to refuse a user's folder before anything is written
   require_replaceable(folder / "predictions" / "predictions.json");
   write_shapes_dataset(options.data, {.train_images = 400, .val_images = 40, .size = {256, 256}});
   train(options, observer, report);

@@ -9,7 +9,7 @@
 
 #include "lanner/archive/safetensors.h"
 #include "lanner/archive/transfer.h"
-#include "lanner/base/units.h"
+#include "lanner/base/file_digest.h"
 
 namespace lanner {
 namespace {
@@ -73,14 +73,7 @@ bool is_safetensors(const fs::path& file) {
 /// Where no digest is known, it need only be whole.
 bool is_sound_download(const fs::path& file, std::string_view digest) {
   if (digest.empty()) return is_safetensors(file);
-  if (!fs::is_regular_file(file)) return false;
-  const MappedFile mapped(file);
-  Sha256 hash;
-  for (size_t first = 0; first < mapped.bytes().size(); first += 2 * mebibyte) {
-    hash.add(mapped.bytes().substr(first, 2 * mebibyte));
-    mapped.release_pages();
-  }
-  return hash.finish() == digest;
+  return fs::is_regular_file(file) && file_digest(file) == digest;
 }
 
 void download(const PublishedFile& published, const fs::path& target, bool in_a_hurry, const Observer& observer) {

@@ -15,6 +15,7 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
+#include "lanner/base/ownership.h"
 #include "lanner/base/units.h"
 
 namespace lanner {
@@ -148,7 +149,7 @@ void write_safetensors(const fs::path& file, const std::vector<TensorEntry>& ent
     throw std::invalid_argument("the safetensors header is too large to be read back");
   }
 
-  AtomicFile output(file);
+  OutputFile output(file);
   Sha256 hash;
   output.write(start);
   hash.add(start);

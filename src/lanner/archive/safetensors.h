@@ -11,7 +11,7 @@
 
 namespace lanner {
 
-/// Writes an AtomicFile, with a checksum of the header and the data under the metadata key "lanner_sha256".
+/// Writes an OutputFile, with a checksum of the header and the data under the metadata key "lanner_sha256".
 /// `bytes_of(i)` is called once for each entry, in order, and its result need live only until the next call.
 /// The same input gives the same file.
 void write_safetensors(const fs::path& file, const std::vector<TensorEntry>& entries, const Metadata& metadata,

@@ -8,6 +8,7 @@
 
 #include <thread>
 
+#include "lanner/base/cache.h"
 #include "lanner/base/stopwatch.h"
 #include "lanner/base/units.h"
 
@@ -54,8 +55,7 @@ void transfer_once(HttpRequest request, PartialDownload& partial, const std::str
 
 PartialDownload::PartialDownload(const fs::path& target, const Observer& observer)
     : file_(target.native() + ".incomplete") {
-  std::error_code error;
-  if (fs::create_directories(target.parent_path(), error); error) fail_to_write(target, error.value());
+  make_folder(target.parent_path(), target);
   while (true) {
     descriptor_ = ::open(file_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (descriptor_ < 0) fail_to_write(file_, errno);

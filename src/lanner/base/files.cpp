@@ -17,6 +17,7 @@
 #include <system_error>
 #include <utility>
 
+#include "lanner/base/cache.h"
 #include "lanner/base/diagnostic.h"
 
 namespace lanner {
@@ -48,6 +49,8 @@ void fail_to_read(const fs::path& file, int error) {
 
 std::string read_file(const fs::path& file) {
   std::error_code error;
+  const auto is_there = [&] { return fs::exists(fs::symlink_status(file, error)); };
+  if (!is_there()) remake_cached(file, is_there);
   std::string bytes;
   if (const auto size = fs::file_size(file, error); !error) {
     const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(file.c_str(), "rbe"));
@@ -65,9 +68,7 @@ AtomicFile::AtomicFile(fs::path target)
     : target_(std::move(target)),
       partial_(target_.parent_path() / fmt::format(".{}.{}{}", ::syscall(SYS_gettid),
                                                    target_.filename().string().substr(0, 200), partial_extension)) {
-  std::error_code error;
-  if (target_.has_parent_path()) fs::create_directories(target_.parent_path(), error);
-  if (error) fail_to_write(target_, error.value());
+  make_folder(target_.parent_path(), target_);
   descriptor_ = ::open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_to_write(target_, errno);
 }
@@ -161,12 +162,6 @@ void remove_partial_files(const fs::path& folder) {
   }
 }
 
-fs::path cache_folder() {
-  if (auto own = environment_variable("LANNER_CACHE"); !own.empty()) return own;
-  if (const auto xdg = environment_variable("XDG_CACHE_HOME"); !xdg.empty()) return fs::path(xdg) / "lanner";
-  return fs::path(environment_variable("HOME")) / ".cache" / "lanner";
-}
-
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
@@ -180,7 +175,9 @@ void Sha256::add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), byte
 
 std::string Sha256::finish() {
   std::array<unsigned char, 32> digest{};
-  EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr);
+  const Sha256 copy;
+  EVP_MD_CTX_copy_ex(copy.context_.get(), context_.get());
+  EVP_DigestFinal_ex(copy.context_.get(), digest.data(), nullptr);
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 

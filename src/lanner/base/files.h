@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 /// Throws `unreadable-file`, with the reason that the errno value `error` gives.
 [[noreturn]] void fail_to_read(const fs::path& file, int error);
 
-/// The whole file. Throws `unreadable-file`, with the system's reason.
+/// The whole file. One that the cache has lost is made again. Throws `unreadable-file`, with the system's reason.
 std::string read_file(const fs::path& file);
 
 /// A file's bytes, which take memory only as they are looked at. Throws `unreadable-file`.
@@ -75,6 +75,7 @@ void require_known_format(const fs::path& file, std::string_view version, int ne
 void remove_partial_files(const fs::path& folder);
 
 /// Lanner's folder in the user's cache: $LANNER_CACHE, else $XDG_CACHE_HOME/lanner, else ~/.cache/lanner.
+/// If it is open to others, it is closed to them. cache.h has the rest.
 fs::path cache_folder();
 
 /// An environment variable; empty where it is not set.
@@ -85,7 +86,7 @@ class Sha256 {
  public:
   Sha256();
   void add(std::string_view bytes);
-  /// The digest in lower-case hexadecimal. Call it once.
+  /// The digest of the bytes so far, in lower-case hexadecimal.
   std::string finish();
 
  private:

@@ -117,6 +117,34 @@ OptionMap pairs_in(const OptionValue& value) {
   return pairs;
 }
 
+OptionList names_in(std::string_view text) {
+  OptionList names(1);
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == ',') {
+      names.emplace_back();
+    } else {
+      const bool escapes = text[i] == '\\' && text.find_first_of(",=\\", i + 1) == i + 1;
+      names.back() += text[escapes ? ++i : i];
+    }
+  }
+  return names;
+}
+
+OptionMap scores_in(const OptionValue& value) {
+  if (const auto* map = std::get_if<OptionMap>(&value)) return *map;
+  OptionMap pairs;
+  std::string start;  // of a name with commas
+  for (const std::string& part : names_in(text_of(value))) {
+    if (const size_t sign = part.rfind('='); sign != std::string::npos) {
+      pairs.emplace_back(std::exchange(start, {}) + part.substr(0, sign), part.substr(sign + 1));
+    } else if (part.find_first_not_of(" \t\r\n") != std::string::npos) {
+      start += part + ',';
+    }
+  }
+  if (!start.empty()) throw std::invalid_argument("CLASS=SCORE,CLASS=SCORE");
+  return pairs;
+}
+
 void read_option(const Option& option, const OptionValue& value, const fs::path& file,
                  const std::function<void()>& read) {
   try {

@@ -77,6 +77,10 @@ OptionList items_in(const OptionValue& value);
 OptionList keywords_in(const OptionValue& value);
 /// Those of a map, or of texts such as "FROM=TO,FROM=TO" with text_of's backslashes.
 OptionMap pairs_in(const OptionValue& value);
+/// Those of a map, or of texts such as "NAME=X,NAME=X". An X has no comma or =, so a name needs no backslashes.
+OptionMap scores_in(const OptionValue& value);
+/// The parts of a text between its commas, except those that have a backslash before them.
+OptionList names_in(std::string_view text);
 
 template <typename T>
 T required(std::optional<T> value, const std::string& form) {

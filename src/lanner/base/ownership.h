@@ -1,19 +1,15 @@
 #pragma once
 
-#include "lanner/base/files.h"
+#include <exception>
 
-// Outside its cache, Lanner replaces or deletes a file only if it wrote that file. It tells from the file's own bytes,
-// so that a file keeps its owner when it is moved or copied.
+#include "lanner/base/ledger.h"
+
+// Outside its cache, Lanner replaces or deletes a file only if it wrote that file: if the ledger of the file's folder
+// lists its name with the very bytes that it has. So a file is its user's once it is edited, or moved without its
+// folder. A new version is listed before it appears, so that no kill leaves one that is not.
 
 namespace lanner {
 
-/// The comment in a drawn picture or video.
-constexpr std::string_view drawing_mark = "Drawn by Lanner";
-
-/// A JPEG or PNG file with that comment and a digest, so that it is no longer Lanner's once someone has edited it.
-std::string with_drawing_mark(std::string picture);
-
-/// Also true of a file in a run's folder that is too damaged to be anyone's.
 bool lanner_wrote(const fs::path& file);
 
 /// Whether nothing would be lost: there is no such file, or it is empty, or Lanner wrote it.
@@ -28,6 +24,8 @@ class OutputFile : AtomicFile {
  public:
   explicit OutputFile(const fs::path& target);
 
+  using AtomicFile::overwrite;
+  using AtomicFile::partial_file;
   using AtomicFile::write;
   void commit();
 
@@ -38,11 +36,32 @@ class OutputFile : AtomicFile {
 /// Writes an OutputFile in one go. A file that holds these bytes already is left alone, whoever wrote it.
 void write_output(const fs::path& file, std::string_view bytes);
 
+/// An output that other programs read while it grows. It starts empty. Throws what OutputFile does.
+class GrowingOutput {
+ public:
+  explicit GrowingOutput(fs::path file);
+  GrowingOutput(const GrowingOutput&) = delete;
+  GrowingOutput& operator=(const GrowingOutput&) = delete;
+  ~GrowingOutput();
+
+  /// Adds all of the bytes, or none.
+  void append(std::string_view bytes);
+
+ private:
+  fs::path file_;
+  int descriptor_ = -1;
+  Sha256 hash_;
+  Fingerprint written_;
+  std::exception_ptr failure_;  ///< of a write that failed, after which `hash_` is not the file's
+};
+
 /// Deletes the file if it may be replaced.
 void remove_output(const fs::path& file);
 
-/// The first release left its pictures and videos unmarked. This tells only that a file is encoded as they were, so a
-/// caller also needs that release's own list of what it drew.
-bool is_encoded_like_a_drawing(const fs::path& file);
+/// From now on Lanner counts as the writer of the file as it is. The caller knows that nothing can be lost by that.
+void adopt_output(const fs::path& file);
+
+/// Frees the name of a file that cannot be read, and keeps it as NAME.damaged, since its user may have changed it.
+void set_aside_damaged(const fs::path& file);
 
 }  // namespace lanner

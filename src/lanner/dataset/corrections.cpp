@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <map>
 
+#include "lanner/base/file_digest.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/findings.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/resample.h"
@@ -13,7 +16,7 @@
 namespace lanner {
 namespace {
 
-constexpr int audit_version = 1;
+constexpr int audit_version = 2;
 
 Json bbox_json(const Box& box) {
   const auto rounded = [](double value) { return std::round(value * 64) / 64; };
@@ -24,6 +27,8 @@ Json bbox_json(const Box& box) {
 std::string as_in_json(const std::string& text) { return Json::parse(json_text(text)); }
 
 std::string whole_path(const std::string& file) { return (fs::current_path() / file).lexically_normal(); }
+
+std::string content_name(uint64_t content_hash) { return fmt::format("{:016x}", content_hash); }
 
 /// The mask follows its box.
 void move_to(Instance& object, const Box& box, Size image) {
@@ -47,8 +52,9 @@ class Corrector {
   explicit Corrector(Dataset& dataset) : dataset_(dataset) {
     for (Split& split : dataset.splits) {
       for (LabelledImage& image : split.images) {
-        by_path_.emplace(whole_path(as_in_json(with_original_paths(image.file.path))), &image);
-        by_name_.emplace(as_in_json(path_in(dataset, image.file)), &image);
+        by_content_.emplace(content_name(image.content_hash), &image);
+        by_path_.emplace(path_of(image), &image);
+        by_name_.emplace(name_of(image), &image);
       }
     }
   }
@@ -56,13 +62,8 @@ class Corrector {
   void apply(const Json& suspect) {
     const auto* kind = std::ranges::find(Suspect::kind_names, suspect.at("kind").get<std::string>());
     if (kind == Suspect::kind_names.end()) throw std::invalid_argument("its kind is unknown");
-    // The data may have moved, or be named from another folder, since its audit.
-    auto images = by_path_.equal_range(whole_path(suspect.at("file")));
-    if (images.first == images.second) images = by_name_.equal_range(suspect.value("image", ""));
-    if (images.first == images.second)
-      throw std::invalid_argument("the data has no image " + suspect["file"].get<std::string>());
-    for (; images.first != images.second; ++images.first)
-      change(*images.first->second, static_cast<Suspect::Kind>(kind - Suspect::kind_names.begin()), suspect);
+    for (LabelledImage* image : images_of(suspect))
+      change(*image, static_cast<Suspect::Kind>(kind - Suspect::kind_names.begin()), suspect);
   }
 
   /// Until this, every label is where the audit saw it.
@@ -74,8 +75,47 @@ class Corrector {
   }
 
   int64_t added_without_masks = 0;
+  int64_t added_by_name = 0;  ///< to pictures of which only the name is known to be right
 
  private:
+  using Images = std::multimap<std::string, LabelledImage*>;
+
+  static std::string path_of(const LabelledImage& image) {
+    return whole_path(as_in_json(with_original_paths(image.file.path)));
+  }
+  std::string name_of(const LabelledImage& image) const { return as_in_json(path_in(dataset_, image.file)); }
+
+  static std::vector<LabelledImage*> all_under(const Images& images, const std::string& key) {
+    std::vector<LabelledImage*> found;
+    for (auto [one, end] = images.equal_range(key); one != end; ++one) found.push_back(one->second);
+    return found;
+  }
+
+  /// The data may have been moved or renamed since its audit. Of several copies of a picture, the audited one is meant.
+  std::vector<LabelledImage*> images_of(const Json& suspect) {
+    const auto file = suspect.at("file").get<std::string>();
+    const std::string name = suspect.value("image", "");
+    std::string content = suspect.value("content", "");
+    // Version 1 has no content, but the audited file may still be there to tell it.
+    if (content.empty()) {
+      if (by_path_.contains(whole_path(file))) return all_under(by_path_, whole_path(file));
+      Findings().attempt([&] { content = content_name(content_hash_of(file_digest(file))); });
+    }
+    std::vector<LabelledImage*> images = content.empty() ? all_under(by_name_, name) : all_under(by_content_, content);
+    if (images.empty()) {
+      throw std::invalid_argument(by_name_.contains(name) ? fmt::format("the data's {} is another picture", name)
+                                                          : "the data has no image " + file);
+    }
+    if (content.empty() && suspect.at("kind") == "missing") ++added_by_name;
+    const auto prefer = [&](const auto& is_meant) {
+      if (std::ranges::any_of(images, is_meant)) std::erase_if(images, std::not_fn(is_meant));
+    };
+    prefer([&](const LabelledImage* image) { return path_of(*image) == whole_path(file); });
+    prefer([&](const LabelledImage* image) { return name_of(*image) == name; });
+    prefer([&](const LabelledImage* image) { return image->file.path.filename() == fs::path(file).filename(); });
+    return images;
+  }
+
   int class_in(const Json& name) const {
     const auto found = std::ranges::find(dataset_.classes, name.get<std::string>(),
                                          [](const Class& one) { return as_in_json(one.name); });
@@ -123,8 +163,9 @@ class Corrector {
   }
 
   Dataset& dataset_;
-  std::multimap<std::string, LabelledImage*> by_path_;
-  std::multimap<std::string, LabelledImage*> by_name_;
+  Images by_content_;
+  Images by_path_;
+  Images by_name_;
   std::map<LabelledImage*, std::vector<Instance>> changed_;
 };
 
@@ -136,6 +177,7 @@ Json audit_json(const Dataset& dataset, std::span<const Suspect> suspects) {
     const bool suggests = one.kind != Suspect::Kind::spurious;
     rows.push_back({{"file", with_original_paths(one.image->file.path)},
                     {"image", path_in(dataset, one.image->file)},
+                    {"content", content_name(one.image->content_hash)},
                     {"kind", Suspect::kind_names.at(static_cast<size_t>(one.kind))},
                     {"score", std::round(one.score * 1e6) / 1e6},
                     {"bbox", bbox_json(one.box)},
@@ -183,6 +225,16 @@ int64_t apply_decisions(Dataset& dataset, const fs::path& file, const Observer& 
          .severity = Severity::warning,
          .message = fmt::format("no suspect in {} is accepted, so the labels are as they were", file.string()),
          .help = "accept some in audit.html, and give the decisions.json that it saves"});
+  }
+  if (corrector.added_by_name > 0) {
+    observer.diagnostic(
+        {.code = "applied-by-name",
+         .severity = Severity::warning,
+         .count = corrector.added_by_name,
+         .message =
+             fmt::format("{} does not say what its pictures held, and they have moved, so {} added by file name alone",
+                         file.string(), count_of(corrector.added_by_name, "object was", "objects were")),
+         .help = "if this is not the data that was audited, audit it again"});
   }
   if (corrector.added_without_masks > 0) {
     observer.diagnostic({.code = "added-without-mask",

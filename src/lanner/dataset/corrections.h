@@ -27,7 +27,7 @@ struct Suspect {
 Json audit_json(const Dataset& dataset, std::span<const Suspect> suspects);
 
 /// Makes the changes that are accepted in the file, and gives their number. Throws `bad-decisions` if the file cannot
-/// be read, or if an accepted suspect's image, class or label is not in the dataset.
+/// be read, or if an accepted suspect's picture, class or label is not in the dataset. A picture is its content.
 int64_t apply_decisions(Dataset& dataset, const fs::path& file, const Observer& observer);
 
 }  // namespace lanner

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <regex>
 
 #include "lanner/base/ownership.h"
 #include "lanner/base/random.h"
-#include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/load.h"
 #include "lanner/imaging/draw.h"
@@ -57,19 +57,12 @@ cv::Mat draw(const Job& job, const Dataset& dataset, double longest_side) {
   return picture;
 }
 
-/// The first line of a marker whose pictures have marks of their own. The first release's have none.
-constexpr std::string_view marked_previews = "format version 2\n";
-
-/// The marker lists the pictures, so that nothing else in the folder is ever deleted.
+/// Other outputs in the folder have no such name.
 void remove_earlier_previews(const fs::path& folder) {
-  std::error_code ignored;
-  if (!fs::exists(folder / preview_marker, ignored)) return;
-  const std::string names = read_file(folder / preview_marker);
-  for (const Line& line : split_lines(names)) {
-    const fs::path file = folder / fs::path(line.text).filename();
-    if (file.extension() != ".jpg") continue;
-    if (!names.starts_with(marked_previews) && is_encoded_like_a_drawing(file)) fs::remove(file, ignored);
-    remove_output(file);
+  const std::regex preview_name(R"((train|val|test|flagged)-\d{2,}-.*\.jpg)");
+  std::error_code absent;
+  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(folder, absent), {})) {
+    if (std::regex_match(file.filename().native(), preview_name)) remove_output(file);
   }
 }
 
@@ -104,12 +97,9 @@ void draw_previews(const Inspection& inspection, double longest_side, const Obse
 std::vector<fs::path> write_previews(const Inspection& inspection, const fs::path& folder, const Observer& observer) {
   remove_earlier_previews(folder);
   std::vector<fs::path> files;
-  std::string names(marked_previews);
   draw_previews(inspection, 1280, observer, [&](const std::string& name, const cv::Mat& picture) {
-    write_output(files.emplace_back(folder / name), with_drawing_mark(encode_picture(".jpg", picture)));
-    names += name + '\n';
+    write_output(files.emplace_back(folder / name), encode_picture(".jpg", picture));
   });
-  if (!files.empty()) write_file(folder / preview_marker, names);
   return files;
 }
 

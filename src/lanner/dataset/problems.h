@@ -103,6 +103,9 @@ constexpr Problem unused_geometry{
     "look at --preview DIR; if the labels miss their objects, export upright boxes or polygons"};
 constexpr Problem folder_passed_over{"folder-passed-over", warning, "folder", "left out {} named like a backup",
                                      "to train on it too, name it as further DATA"};
+constexpr Problem drafts_passed_over{"drafts-passed-over", warning, "folder",
+                                     "left out {} of labels that a model drafted",
+                                     "once they are corrected, move them out of that output folder"};
 constexpr Problem guessed_image{
     "guessed-image", warning, "label", "paired {} with a picture that is not quite the one named",
     "look at --preview DIR; if these are not the pictures that were labelled, restore those"};

@@ -2,6 +2,9 @@
 
 #include <fmt/ranges.h>
 
+#include <span>
+
+#include "lanner/base/cache.h"
 #include "lanner/base/random.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/resample.h"
@@ -38,46 +41,67 @@ std::vector<Instance> objects_in(const Box& view, const std::vector<Instance>& o
   return own;
 }
 
-/// One image's tiles. It is decoded only if the cache lacks one.
-class Cutter {
- public:
-  Cutter(const LabelledImage& image, PixelRange range) : image_(image), range_(range) {}
+/// The files of one image's tiles.
+struct TileFiles {
+  ImageFile source;
+  PixelRange range;
+  std::vector<std::pair<fs::path, Box>> views;
 
-  LabelledImage tile(const Box& view) {
-    const ImageFile& source = image_.file;
-    const std::string digest = sha256(fmt::format(
-        "{} {} {} {} {} {} {} {} {} {}", has_room_for_alpha(source.encoding) ? 2 : 1, image_.content_hash,
-        source.orientation, source.encoding.bands, range_.low, range_.high, view.x1, view.y1, view.x2, view.y2));
-    // A photo's tile loses next to nothing as a JPEG, and is far quicker to read.
-    const std::string suffix = source.encoding.codec == Codec::jpeg ? ".jpg" : ".png";
-    const fs::path file = cache_folder() / "tiles" / digest.substr(0, 2) / digest.substr(2, 30) /
-                          fitting_name(source.path.stem(), fmt::format("-{}-{}{}", view.x1, view.y1, suffix));
-    if (!fs::exists(file)) {
-      if (picture_.empty()) picture_ = decode_image(source, range_);
-      write_file(
-          file,
-          encode_picture(suffix, picture_(cv::Rect(cv::Point2f(view.x1, view.y1), cv::Point2f(view.x2, view.y2))), 98));
+  /// Writes those that the cache lacks or has damaged. The image is decoded only if there is one.
+  void complete() const {
+    cv::Mat picture;
+    for (const auto& [file, view] : views) {
+      if (read_sealed(file)) continue;
+      if (picture.empty()) picture = decode_image(source, range);
+      const cv::Rect part(cv::Point2f(view.x1, view.y1), cv::Point2f(view.x2, view.y2));
+      write_sealed(file, encode_picture(file.extension(), picture(part), 98));
     }
-    return {.file = inspect_image(file),
-            .objects = objects_in(view, image_.objects),
-            .content_hash = content_hash_of(digest),
-            .position = image_.position};
   }
-
- private:
-  const LabelledImage& image_;
-  PixelRange range_;
-  cv::Mat picture_;
 };
 
-void add_training_views(const LabelledImage& image, std::vector<Box> tiles, int side, Cutter& cutter, Split& split) {
+/// With a checksum, so that later damage is seen when the tile is decoded.
+ImageFile checked_tile(const fs::path& file) {
+  const std::string bytes = read_file(file);
+  ImageFile tile = inspect_image(file, bytes);
+  tile.encoding.file_bytes = std::ssize(bytes);
+  tile.encoding.checksum = std::hash<std::string_view>()(bytes);
+  return tile;
+}
+
+void add_tiles(const LabelledImage& image, PixelRange range, const std::vector<Box>& views, Split& split) {
+  const ImageFile& source = image.file;
+  const auto files = std::make_shared<TileFiles>(TileFiles{source, range});
+  const fs::path folder = cache_folder() / "tiles";
+  // A photo's tile loses next to nothing as a JPEG, and is far quicker to read.
+  const std::string suffix = source.encoding.codec == Codec::jpeg ? ".jpg" : ".png";
+  const size_t first = split.images.size();
+  for (const Box& view : views) {
+    const std::string digest = sha256(fmt::format(
+        "{} {} {} {} {} {} {} {} {} {}", has_room_for_alpha(source.encoding) ? 2 : 1, image.content_hash,
+        source.orientation, source.encoding.bands, range.low, range.high, view.x1, view.y1, view.x2, view.y2));
+    const fs::path file = folder / digest.substr(0, 2) / digest.substr(2, 30) /
+                          fitting_name(source.path.stem(), fmt::format("-{}-{}{}", view.x1, view.y1, suffix));
+    files->views.emplace_back(file, view);
+    split.images.push_back({.file = {.path = file},
+                            .objects = objects_in(view, image.objects),
+                            .content_hash = content_hash_of(digest),
+                            .position = image.position});
+  }
+  files->complete();
+  for (LabelledImage& tile : std::span(split.images).subspan(first)) {
+    add_remaker(tile.file.path, [files] { files->complete(); });
+    tile.file = checked_tile(tile.file.path);
+  }
+}
+
+void add_training_views(const LabelledImage& image, std::vector<Box> tiles, int side, PixelRange range, Split& split) {
   const auto has_objects = [&](const Box& view) {
     return std::ranges::count(objects_in(view, image.objects), false, &Instance::crowd) > 0;
   };
   Random(image.content_hash, side, "empty tiles").shuffle(tiles);
   const size_t with_objects = tiles.size() - std::ranges::stable_partition(tiles, has_objects).size();
   tiles.resize(std::min(tiles.size(), std::max<size_t>(2 * with_objects, 2)));
-  for (const Box& view : tiles) split.images.push_back(cutter.tile(view));
+  add_tiles(image, range, tiles, split);
   LabelledImage whole = image;
   for (Instance& object : whole.objects)
     object.crowd |= std::max(object.box.width(), object.box.height()) < longest_in_a_tile(side);
@@ -97,13 +121,15 @@ TiledDataset cut_into_tiles(const Dataset& whole, int side, const Observer& obse
     for (const LabelledImage& image : whole.find_split(split.name)->images) {
       stop_if_asked(observer);
       const std::vector<Box> tiles = tiles_of(image.file.size, side);
-      Cutter cutter(image, whole.pixel_range);
       if (split.name == "train") {
-        tiles.size() == 1 ? split.images.push_back(image) : add_training_views(image, tiles, side, cutter, split);
+        tiles.size() == 1 ? split.images.push_back(image)
+                          : add_training_views(image, tiles, side, whole.pixel_range, split);
       } else {
         std::vector<Box>& views = tiled.validation.views;
-        for (size_t i = 0; tiles.size() > 1 && i < tiles.size(); ++i)
-          split.images.push_back(cutter.tile(views.emplace_back(tiles[i])));
+        if (tiles.size() > 1) {
+          add_tiles(image, whole.pixel_range, tiles, split);
+          views.insert(views.end(), tiles.begin(), tiles.end());
+        }
         split.images.push_back(image);
         views.push_back({0, 0, tiles.back().x2, tiles.back().y2});
         tiled.validation.firsts.push_back(views.size());

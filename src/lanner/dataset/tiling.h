@@ -18,7 +18,7 @@ struct TiledDataset {
   TiledSplit validation;
 };
 
-/// Cuts each larger image of `train` and `val` into tiles, which are kept as files in the cache. `val` gets every view
+/// Cuts each larger image of `train` and `val` into tiles, which the cache keeps and makes again. `val` gets every view
 /// that `predict` looks at. `train` gets the tiles with objects, about as many without, and the whole image where an
 /// object is too large for the tiles. An object that is mostly cut off becomes a region to ignore.
 /// `whole` must outlive the result.

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <thread>
 
+#include "lanner/base/cache.h"
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/units.h"
 #include "lanner/imaging/codecs.h"
@@ -131,7 +132,14 @@ std::string read_with_retries(const fs::path& file) {
 
 std::string bytes_as_checked(const ImageFile& image) {
   std::string bytes = read_with_retries(image.path);
-  if (image.encoding.checksum != 0 && image.encoding.checksum != std::hash<std::string_view>()(bytes)) {
+  const auto is_as_checked = [&] {
+    return image.encoding.checksum == 0 || image.encoding.checksum == std::hash<std::string_view>()(bytes);
+  };
+  const auto is_so_now = [&] {
+    bytes = read_with_retries(image.path);
+    return is_as_checked();
+  };
+  if (!is_as_checked() && !(remake_cached(image.path, is_so_now) && is_so_now())) {
     fail(Failure::refused, "image-changed",
          fmt::format("{} has changed since it was checked, so its labels may not fit it", image.path.string()),
          "put the file back as it was, or start again with the data as it is now", {.file = image.path});

@@ -11,6 +11,8 @@
 #include <memory>
 #include <mutex>
 
+#include "lanner/base/cache.h"
+#include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
 
 namespace lanner {
@@ -37,11 +39,16 @@ PangoContext* new_font_context() {
   // By a library that a Python program is unlikely to have loaded from somewhere else.
   ::dladdr(reinterpret_cast<const void*>(&heif_get_version), &library);
   const fs::path own_fonts = fs::absolute(library.dli_fname).parent_path() / ".." / "fonts";
+  const fs::path cache = fs::absolute(cache_folder() / "fonts");
+  try {
+    make_folder(cache);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): Fontconfig does without it
+  }
   gchar* settings = g_markup_printf_escaped(
       "<fontconfig><include ignore_missing='yes'>fonts.conf</include>"
       "<dir>%s</dir><dir>/usr/share/fonts</dir><dir>/usr/local/share/fonts</dir>"
       "<dir prefix='xdg'>fonts</dir><cachedir>%s</cachedir></fontconfig>",
-      own_fonts.lexically_normal().c_str(), fs::absolute(cache_folder() / "fonts").c_str());
+      own_fonts.lexically_normal().c_str(), cache.c_str());
   FcConfig* config = FcConfigCreate();
   FcConfigParseAndLoadFromMemory(config, reinterpret_cast<const FcChar8*>(settings), FcFalse);
   g_free(settings);

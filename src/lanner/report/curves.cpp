@@ -9,7 +9,7 @@
 #include <chrono>
 #include <set>
 
-#include "lanner/base/ownership.h"
+#include "lanner/base/diagnostic.h"
 #include "lanner/base/packing.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/csv.h"
@@ -128,36 +128,42 @@ bool is_undertrained(Log log) {
   return earlier >= 0 && best > 1.1 * earlier;
 }
 
+void EventFile::append(std::string_view records) {
+  try {
+    output_.value().append(records);
+  } catch (const Error&) {
+    output_.reset();  // so that the next update begins again
+    throw;
+  }
+}
+
 void EventFile::begin(double now) {
   std::error_code ignored;
-  fs::create_directories(folder_, ignored);
+  output_.reset();
   for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(folder_, ignored), {})) {
     if (file.extension() == ".lanner") remove_output(file);
   }
-  file_ = folder_ / fmt::format("events.out.tfevents.{:.3f}.lanner", now);
-  stream_ = std::ofstream(file_, std::ios::binary);
+  output_.emplace(folder_ / fmt::format("events.out.tfevents.{:.3f}.lanner", now));
   written_steps_.clear();
   Message start;  // makes a TensorBoard that is open forget what it has read
   start.AddVarint(status, 1);
-  stream_ << event_record(now, 0, file_version, "brain.Event:2")
-          << event_record(now, 0, session_log, serialised(start));
+  append(event_record(now, 0, file_version, "brain.Event:2") + event_record(now, 0, session_log, serialised(start)));
 }
 
 void EventFile::update(Log log, double seconds) {
   const double now = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
   const double last = log.empty() ? 0 : log.back().at("step");
-  if (!stream_.is_open() || !stream_ ||
-      std::ranges::any_of(written_steps_, [&](const auto& one) { return one.second > last; }))
-    begin(now);
+  if (!output_ || std::ranges::any_of(written_steps_, [&](const auto& one) { return one.second > last; })) begin(now);
+  std::string records;
   for (const auto& row : log) {
     const double step = row.at("step");
     for (const auto& [column, number] : row) {
       if (column == "step" || column == "seconds" || step <= written_steps_[column]) continue;
       written_steps_[column] = step;
-      stream_ << event_record(now - seconds + row.at("seconds"), step, summary, scalar_summary(column, number));
+      records += event_record(now - seconds + row.at("seconds"), step, summary, scalar_summary(column, number));
     }
   }
-  if (!stream_.flush()) fail_to_write(file_, errno);
+  if (!records.empty()) append(records);
 }
 
 }  // namespace lanner::report

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <fstream>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 
+#include "lanner/base/ownership.h"
 #include "lanner/report/page.h"
 
 namespace lanner::report {
@@ -35,10 +36,10 @@ class EventFile {
 
  private:
   void begin(double now);
+  void append(std::string_view records);
 
   fs::path folder_;
-  fs::path file_;
-  std::ofstream stream_;
+  std::optional<GrowingOutput> output_;
   std::map<std::string, double> written_steps_;  ///< the latest for each column
 };
 

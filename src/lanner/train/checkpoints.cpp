@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 
+#include "lanner/archive/reclaim.h"
 #include "lanner/base/ownership.h"
 
 namespace lanner {
@@ -16,6 +17,11 @@ constexpr const char* state_key = "lanner_run_state";
 constexpr const char* left_out_key = "lanner_left_out";  ///< a digest of the tensors that the file lacks
 
 std::string name_of(int64_t step) { return fmt::format("{}{:08}.safetensors", name_prefix, step); }
+
+void remove_checkpoint(const fs::path& file) {
+  reclaim_weights(file);
+  remove_output(file);
+}
 
 RunState read_state(const fs::path& file) {
   const SafetensorsReader reader(file);
@@ -77,7 +83,7 @@ void Checkpoints::save(const std::vector<StoredTensor>& tensors, const ModelDesc
   save_weights(folder_ / name_of(state.now.step), tensors, description,
                {{state_key, json_text(state_json(state), -1)}});
   for (const auto& [step, file] : files()) {
-    if (step > state.now.step) remove_output(file);
+    if (step > state.now.step) remove_checkpoint(file);
   }
   prune(most_kept - 1, true);
 }
@@ -103,7 +109,7 @@ std::optional<Checkpoint> Checkpoints::newest(std::vector<Recovery>& passed, int
 void Checkpoints::prune(size_t count, bool keep_first) const {
   auto all = files();
   if (keep_first && !all.empty()) all.erase(all.begin());
-  for (; all.size() > count; all.erase(all.begin())) remove_output(all.begin()->second);
+  for (; all.size() > count; all.erase(all.begin())) remove_checkpoint(all.begin()->second);
 }
 
 int64_t Checkpoints::bytes_on_disk() const {

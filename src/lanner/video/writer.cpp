@@ -4,7 +4,6 @@
 #include <opencv2/imgproc.hpp>
 
 #include "lanner/base/diagnostic.h"
-#include "lanner/base/ownership.h"
 #include "lanner/base/packing.h"
 #include "lanner/base/units.h"
 
@@ -52,10 +51,9 @@ void VideoWriter::start(Size frame) {
   std::vector<std::string> words = encoder_words();
   words.insert(words.begin(), {"-v", "error", "-probesize", "32", "-f", "ivf", "-i", "pipe:0"});
   // OpenCV's YUV is that of BT.601, which a player would not assume of a large picture.
-  words.insert(words.end(),
-               {"-vf", "setparams=colorspace=smpte170m:range=tv", "-threads", "1", "-fps_mode", "passthrough",
-                "-enc_time_base", fmt::format("1:{}", ticks_a_second), "-metadata",
-                fmt::format("comment={}", drawing_mark), "-f", "mp4", "-y", "file:" + output_.partial_file().string()});
+  words.insert(words.end(), {"-vf", "setparams=colorspace=smpte170m:range=tv", "-threads", "1", "-fps_mode",
+                             "passthrough", "-enc_time_base", fmt::format("1:{}", ticks_a_second), "-f", "mp4", "-y",
+                             "file:" + output_.partial_file().string()});
   encoder_.emplace("ffmpeg", words);
   send(ivf_header(size_));
 }

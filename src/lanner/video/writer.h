@@ -4,13 +4,13 @@
 
 #include <optional>
 
-#include "lanner/base/files.h"
+#include "lanner/base/ownership.h"
 #include "lanner/geometry/box.h"
 #include "lanner/video/piped_program.h"
 
 namespace lanner {
 
-/// An MP4 file of H.264, which browsers play. It appears only when it is whole. Throws `cannot-write`.
+/// An MP4 file of H.264, which browsers play. It appears only when it is whole. Throws what OutputFile does.
 class VideoWriter {
  public:
   /// Larger frames are reduced to `longest_side`.
@@ -30,7 +30,7 @@ class VideoWriter {
   [[noreturn]] void give_up();
 
   fs::path file_;
-  AtomicFile output_;
+  OutputFile output_;
   int longest_side_;
   cv::Size size_;
   double last_seconds_ = 0;

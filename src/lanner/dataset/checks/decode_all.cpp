@@ -4,13 +4,14 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <fstream>
 #include <future>
 #include <mutex>
 #include <optional>
+#include <sstream>
 #include <thread>
 #include <unordered_map>
 
+#include "lanner/base/cache.h"
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
 #include "lanner/dataset/checks/checks.h"
@@ -45,7 +46,7 @@ constexpr int cache_version = 3;
 ImageCache::ImageCache(const fs::path& dataset, std::string_view settings)
     : file_(cache_folder() / "checked-images" /
             sha256(fmt::format("{} {} {}", cache_version, settings, dataset.string()))) {
-  std::ifstream input(file_);
+  std::istringstream input(read_sealed(file_).value_or(""));
   input.imbue(std::locale::classic());
   std::string digest;
   // The thumbnail follows as it is, after one space.
@@ -80,7 +81,7 @@ void ImageCache::save() const {
     text.append(facts.thumbnail.begin(), facts.thumbnail.end()) += '\n';
   }
   try {
-    write_file(file_, text);
+    write_sealed(file_, text);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next check decodes again, and nothing else is lost
   }
 }

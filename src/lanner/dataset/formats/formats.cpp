@@ -95,6 +95,8 @@ void report_what_is_left(Reader& reader) {
     if (std::ranges::none_of(reader.labels.records, lies_there))
       reader.findings.add(problems::folder_passed_over, {.file = folder});
   }
+  for (const fs::path& folder : source.folders.drafts())
+    reader.findings.add(problems::drafts_passed_over, {.file = folder});
   for (const auto& [folder, reason] : source.folders.unreadable())
     reader.findings.add(problems::unreadable_folder, {.file = folder, .excerpt = reason});
 }

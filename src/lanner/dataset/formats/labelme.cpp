@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lanner/base/cache.h"
 #include "lanner/base/stand_ins.h"
 #include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/formats/formats.h"
@@ -115,7 +116,12 @@ void choose_picture(Reader& reader, ImageRecord& record, const Document& documen
   const fs::path copy =
       cache_folder() / "embedded" / sha256(document.image_bytes) /
       (fs::path(record.label_file).stem() += embedded->encoding.codec == Codec::png ? ".png" : ".jpg");
-  if (!fs::exists(copy)) write_file(copy, document.image_bytes);
+  if (!fs::exists(copy) || read_file(copy) != document.image_bytes) write_file(copy, document.image_bytes);
+  add_remaker(copy, [copy, file = record.label_file] {
+    stream_json(file, [&](std::string_view member, int64_t /*index*/, JsonValue value) {
+      if (member == "imageData" && value) write_file(copy, from_base64(value.text()));
+    });
+  });
   add_stand_in(copy, record.label_file);
   record.replaced = record.found ? record.image.path.native() : "";
   record.image.path = copy;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lanner/base/ownership.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
 
@@ -35,18 +36,19 @@ fs::path default_image_root(const fs::path& root) {
   return holds_labels && root.has_relative_path() ? root.parent_path() : root;
 }
 
+bool is_drafts_folder(const fs::path& folder) {
+  std::error_code absent;
+  return folder.filename() == drafts_name && fs::exists(folder.parent_path() / ranking_name, absent);
+}
+
 const Folders::Listing& Folders::list(const std::string& folder) {
   const auto [entry, is_new] = listings_.try_emplace(folder);
   Listing& listing = entry->second;
   if (!is_new) return listing;
-  const std::string own_name = fs::path(folder).filename();
-  const bool may_be_output =
-      split_in_name(own_name).empty() && !has_word(own_name, {"images", "labels", "annotations"});
   std::error_code error;
   for (fs::directory_iterator item(folder.empty() ? "/" : folder, error), end; item != end; item.increment(error)) {
     const std::string name = item->path().filename();
-    listing.is_output |=
-        name == preview_marker || (may_be_output && (name == "recipe.yaml" || name == "predictions.json"));
+    listing.has_ledger |= name == ledger_name;
     std::error_code ignored;
     if (name.starts_with('.') || name == "__MACOSX" || item->is_other(ignored)) continue;
     listing.is_folder[name] = item->is_directory(ignored);
@@ -54,6 +56,13 @@ const Folders::Listing& Folders::list(const std::string& folder) {
   listing.error = error;
   for (const auto& [name, is_folder] : listing.is_folder) listing.by_folded_name.try_emplace(fold(name), name);
   return listing;
+}
+
+bool Folders::is_output(const Listing& listing, const fs::path& file) {
+  if (!listing.has_ledger) return false;
+  const auto [entry, is_new] = outputs_.try_emplace(file);
+  if (is_new) entry->second = lanner_wrote(file);
+  return entry->second;
 }
 
 void Folders::walk(const fs::path& folder, std::set<fs::path>& ancestors, std::vector<fs::path>& files) {
@@ -66,8 +75,10 @@ void Folders::walk(const fs::path& folder, std::set<fs::path>& ancestors, std::v
   for (const auto& [name, is_folder] : listing.is_folder) {
     fs::path path = folder / name;
     if (!is_folder) {
-      files.push_back(std::move(path));
-    } else if (!list(path).is_output && !passed_over_.contains(path) && !is_inside(*real, fs::canonical(path, error))) {
+      if (!is_output(listing, path)) files.push_back(std::move(path));
+    } else if (ancestors.size() > 1 && is_drafts_folder(path)) {
+      drafts_.insert(path);
+    } else if (!passed_over_.contains(path) && !is_inside(*real, fs::canonical(path, error))) {
       walk(path, ancestors, files);
     }
   }
@@ -82,8 +93,9 @@ const std::vector<fs::path>& Folders::files_under(const fs::path& folder) {
 
 std::vector<fs::path> Folders::files_in(const fs::path& folder) {
   std::vector<fs::path> files;
-  for (const auto& [name, is_folder] : list(folder).is_folder) {
-    if (!is_folder) files.push_back(folder / name);
+  const Listing& listing = list(folder);
+  for (const auto& [name, is_folder] : listing.is_folder) {
+    if (!is_folder && !is_output(listing, folder / name)) files.push_back(folder / name);
   }
   return files;
 }

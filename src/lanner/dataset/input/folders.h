@@ -12,14 +12,16 @@
 
 namespace lanner {
 
-/// A folder with this file in it was written by `lanner check --preview`, and is no part of a dataset.
-constexpr std::string_view preview_marker = ".lanner-preview";
+/// What `predict --labels` calls its drafts, and the list that it writes beside them.
+constexpr std::string_view drafts_name = "labelled";
+constexpr std::string_view ranking_name = "to-label.json";
+bool is_drafts_folder(const fs::path& folder);
 
 /// Where the images of the labels in `root` are looked for: there, or one up from a folder such as `annotations`.
 fs::path default_image_root(const fs::path& root);
 
 /// The file system as a dataset's author saw it: each folder is listed once, and a name matches in any letter case.
-/// Hidden files, __MACOSX and Lanner's own output folders are not there.
+/// Hidden files and __MACOSX are not there, and no list has a file that Lanner wrote.
 class Folders {
  public:
   /// Every file below `folder`, through links, in order of name.
@@ -38,22 +40,27 @@ class Folders {
 
   /// Folders that could not be listed, with the system's reason.
   const std::map<std::string, std::string>& unreadable() const { return unreadable_; }
+  /// The drafts in output folders, which `files_under` did not enter.
+  const std::set<fs::path>& drafts() const { return drafts_; }
 
  private:
   struct Listing {
     std::map<std::string, bool, std::less<>> is_folder;  ///< by name
     std::unordered_map<std::string, std::string> by_folded_name;
-    bool is_output = false;
+    bool has_ledger = false;
     std::error_code error;
   };
 
   const Listing& list(const std::string& folder);
+  bool is_output(const Listing& listing, const fs::path& file);
   void walk(const fs::path& folder, std::set<fs::path>& ancestors, std::vector<fs::path>& files);
 
   std::unordered_map<std::string, Listing> listings_;
   std::map<std::string, std::vector<fs::path>> walks_;
   std::map<std::string, std::string> unreadable_;
+  std::unordered_map<std::string, bool> outputs_;  ///< what is_output has found
   std::set<fs::path> passed_over_;
+  std::set<fs::path> drafts_;
   std::vector<fs::path> bounds_;
 };
 

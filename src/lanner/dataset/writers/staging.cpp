@@ -53,6 +53,8 @@ void Staging::merge() const {
   }
 }
 
-bool is_staging_folder(const fs::path& folder) { return folder.filename().native().starts_with(".partial-"); }
+bool is_leftover(const fs::path& entry) {
+  return entry.filename().native().starts_with(".partial-") || entry.filename() == ledger_name;
+}
 
 }  // namespace lanner

@@ -25,7 +25,7 @@ class Staging {
   bool target_existed_;
 };
 
-/// Whether this is such a folder, as a killed process leaves it.
-bool is_staging_folder(const fs::path& folder);
+/// Whether it is such a folder, as a killed process leaves it, or the ledger of outputs that have been deleted.
+bool is_leftover(const fs::path& entry);
 
 }  // namespace lanner

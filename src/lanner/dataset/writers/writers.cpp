@@ -53,7 +53,7 @@ void require_writable(std::string_view format, const fs::path& folder) {
   if (!fs::exists(real)) return;
   std::error_code error;
   bool is_empty = fs::is_directory(real);
-  for (const auto& entry : fs::directory_iterator(real, error)) is_empty &= is_staging_folder(entry.path());
+  for (const auto& entry : fs::directory_iterator(real, error)) is_empty &= is_leftover(entry.path());
   if (is_empty) return;
   fail(Failure::refused, "output-not-empty",
        fmt::format("{} is there already, and is not an empty folder", folder.string()),

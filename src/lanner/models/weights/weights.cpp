@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "lanner/base/ownership.h"
+#include "lanner/archive/reclaim.h"
 
 namespace lanner {
 namespace {
@@ -33,7 +33,7 @@ void save_weights(const fs::path& file, const std::vector<StoredTensor>& tensors
   entries.reserve(tensors.size());
   for (const StoredTensor& tensor : tensors) entries.push_back(tensor.entry);
   Tensor host;
-  require_replaceable(file);
+  reclaim_weights(file);
   write_safetensors(file, entries, metadata, [&](size_t index) {
     host = download(tensors[index].value);
     return std::string_view(static_cast<const char*>(host.const_data_ptr()), host.nbytes());
