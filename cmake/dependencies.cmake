@@ -31,7 +31,7 @@ foreach(header pango/pango.h glib.h glibconfig.h hb.h ft2build.h)
 endforeach()
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_library(ARCHIVE_LIBRARY archive REQUIRED)
-find_library(ZLIB_LIBRARY NAMES z libz.so.1 REQUIRED)
+find_package(ZLIB REQUIRED)
 # For its constants alone: the library is loaded at run time, and may be another.
 find_path(MPICH_HEADERS mpi_proto.h PATH_SUFFIXES mpich REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)

@@ -54,6 +54,7 @@ requirements:
     - indicators 2.3.*
     - libzip >=1.10,<2
     - libarchive >=3.7,<4 lgpl*
+    - zlib >=1.2,<2
     - zlib
     - libprotobuf 6.*
     - libabseil

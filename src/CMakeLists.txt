@@ -10,7 +10,7 @@ target_include_directories(lanner_imaging SYSTEM PRIVATE ${OPENJPEG_HEADERS})
 set_source_files_properties(lanner/imaging/stretch.cpp lanner/geometry/rle.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 lanner_layer(dataset USES imaging PRIVATE simdjson::simdjson yaml-cpp::yaml-cpp pugixml::pugixml opencv_imgproc
-             ICU::uc OpenSSL::Crypto ${ARCHIVE_LIBRARY} ${ZLIB_LIBRARY})
+             ICU::uc OpenSSL::Crypto ${ARCHIVE_LIBRARY} ZLIB::ZLIB)
 
 lanner_layer(metrics USES dataset)
 

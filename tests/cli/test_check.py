@@ -23,9 +23,9 @@ from made_data import (
 from PIL import Image
 
 REAL = {
-    "bccd": ("voc", 3, {"train": (205, 2804), "val": (87, 1137), "test": (72, 945)}),
-    "aquarium": ("yolo", 7, {"train": (448, 3324), "val": (127, 909), "test": (63, 582)}),
-    "potholes": ("yolo", 1, {"train": (240, 613), "val": (60, 201)}),
+    "bccd": ("voc", 3, {"train": (204, 2776), "val": (87, 1137), "test": (72, 945)}),
+    "aquarium": ("yolo", 7, {"train": (446, 3318), "val": (127, 909), "test": (63, 582)}),
+    "potholes": ("yolo", 1, {"train": (238, 609), "val": (60, 201)}),
     "teabox": ("coco", 1, {"train": (20, 20), "val": (10, 10)}),
     "labelme": ("labelme", 6, {"train": (3, 12)}),
     "coco-results": ("coco", 80, {"val": (100, 830)}),
@@ -207,16 +207,17 @@ def test_identical_images_are_found_across_splits(lanner, tmp_path):
     result = check(lanner, root)
     assert result.diagnostic("split-leak")["examples"][0]["file"].endswith("val0.jpg")
     assert result.diagnostic("duplicate-image")["count"] == 1
+    assert counts(result) == {"train": (18, 36), "val": (4, 8)}
     put(root / "data.yaml", "train: images/train\nval: images/train\nnames: [cat, dog]")
     assert check(lanner, root).diagnostic("split-leak")["count"] == 20
 
 
-def test_small_objects_rare_classes_and_mirrored_pairs(lanner, tmp_path):
+def test_small_objects_and_rare_classes(lanner, tmp_path):
     made = scenes(names=["left hand", "right hand"])
     made[0].objects.append(("mite", 90, 2, 92, 4))
     made[-1].objects.append(("tick", 80, 2, 92, 14))
     root = write_voc(tmp_path / "data", made)
-    assert set(check(lanner, root).codes) == {"rare-class", "class-not-in-train", "mirrored-classes"}
+    assert set(check(lanner, root).codes) == {"rare-class", "class-not-in-train"}
     assert check(lanner, root, "--size", "96").diagnostic("small-objects")["count"] == 1
 
 

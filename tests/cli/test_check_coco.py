@@ -151,9 +151,20 @@ def test_one_faulty_annotation_is_named(lanner, coco, change, code, objects):
     assert objects in (None, counts(result)["train"][1])
 
 
-def test_twin_objects_are_pointed_out(lanner, coco):
+def test_a_duplicate_object_is_dropped_and_one_of_another_class_pointed_out(lanner, coco):
     root = coco(lambda d: d["annotations"].extend([d["annotations"][0], d["annotations"][2] | {"category_id": 2}]))
-    assert set(check(lanner, root).codes) == {"duplicate-object", "conflicting-object"}
+    result = check(lanner, root)
+    assert (set(result.codes), counts(result)["train"]) == ({"duplicate-object", "conflicting-object"}, (20, 41))
+
+
+def test_two_outlines_in_one_box_are_two_objects_however_often_they_are_repeated(lanner, coco):
+    halves = [[10, 10, 30, 10, 10, 30]], [[30, 30, 30, 10, 10, 30]]
+
+    def cross(document):
+        first = document["annotations"][0] | {"bbox": [10, 10, 20, 20]}
+        document["annotations"] += [first | {"segmentation": half} for half in halves * 9]
+
+    assert counts(check(lanner, coco(cross)))["train"] == (20, 42)
 
 
 @pytest.mark.parametrize("masks", [False, True])

@@ -164,6 +164,29 @@ def test_deep_images_share_one_range(lanner, tmp_path):
     assert Image.open(next(tmp_path.glob("look/*-b.jpg"))).getpixel((400, 300)) == pytest.approx((64, 64, 64), abs=2)
 
 
+@pytest.mark.parametrize(("dtype", "none"), [(np.uint16, 500), (np.int32, -1), (np.float32, -3.4028234663852886e38)])
+def test_the_tagged_no_data_value_is_no_part_of_the_range(lanner, tmp_path, dtype, none):
+    values = np.random.default_rng(0).integers(1000, 1101, SIZE[::-1]).astype(dtype)
+    values[:, :60] = none
+    put(tmp_path / "data/a.txt", "0 0.8 0.1 0.1 0.1")
+    Image.fromarray(values).save(tmp_path / "data/a.tif", tiffinfo={42113: str(none)})
+    for _ in "decoded", "from the cache":
+        assert "from 1000 to 1100 " in check(lanner, "data").diagnostic("deep-images")["message"]
+
+
+def test_a_sensors_stuck_pixels_neither_flatten_its_pictures_nor_make_them_alike(lanner, tmp_path):
+    rng = np.random.default_rng(0)
+    for index in range(12):
+        values = rng.integers(7600, 7621, (8, 12)).repeat(8, 0).repeat(8, 1).astype(np.uint16)
+        values[5:7, 5:7], values[40, 40] = 65535, 0
+        file = put(tmp_path / f"data/{'train' if index < 9 else 'val'}/{index}.txt", "0 0.5 0.5 0.2 0.2")
+        Image.fromarray(values if index else values + 9000).save(file.with_suffix(".png"))
+    result = check(lanner, "data")
+    assert "from 7597.5 to 7622.5 " in result.diagnostic("deep-images")["message"]
+    assert [one["file"] for one in result.diagnostic("outside-range")["examples"]] == ["data/train/0.png"]
+    assert (counts(result)["train"], "near-duplicate-leak" in result.codes) == ((9, 9), False)
+
+
 def test_varying_alpha_and_odd_sizes_are_used_with_a_warning(lanner, root):
     image = white_box()
     image.putalpha(white_box().convert("L"))

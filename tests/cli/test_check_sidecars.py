@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from made_data import (
     SIZE,
+    WRITERS,
     Scene,
     check,
     counts,
@@ -48,8 +49,16 @@ def test_voc_beside_its_images_with_parts_empty_flags_and_no_size(lanner, tmp_pa
         put(tmp_path / "data" / scene.split / f"{scene.stem}.xml", voc_xml(scene, (0, 0), part))
     picture(tmp_path / "data/train/nothing.jpg")
     found = read(lanner, tmp_path / "data")
-    assert (found.objects, counts(found.result)["train"]) == (expected(made), (21, 40))
-    assert set(found.result.codes) == {"missing-size", "missing-label-file", "unused-field"}
+    assert (found.objects, counts(found.result)["train"]) == (expected(made), (20, 40))
+    assert set(found.result.codes) == {"missing-size", "skipped-unlabelled", "unused-field"}
+
+
+@pytest.mark.parametrize("name", ["labelme", "voc", "masks", "yolo"])
+def test_only_in_yolo_is_a_picture_with_no_label_file_background(lanner, tmp_path, name):
+    root = WRITERS[name](tmp_path / "data", scenes())
+    next(file for file in root.rglob("train3.*") if file.suffix != ".jpg").unlink()
+    assert counts(check(lanner, root))["train"] == (20 if name == "yolo" else 19, 38)
+    assert counts(check(lanner, root, "--unlabelled", "background"))["train"] == (20, 38)
 
 
 def test_voc_pairs_by_its_own_name_first(lanner, tmp_path):

@@ -132,6 +132,50 @@ def test_label_studios_short_export(lanner, root):
     assert boxes_of(read(lanner, root)) == [("cat", 12, 16, 24, 16, False)]
 
 
+def short_record(task, annotation, *results, **tools):
+    """As JSON-MIN has it: one for each annotation, the newest first, and one with nulls for a task that has none."""
+    tools |= {"label": results} if results else {}
+    size = {"original_width": 96, "original_height": 64}
+    regions = {name: [one["value"] | size for one in own] for name, own in tools.items()}
+    time = annotation and f"2024-05-0{annotation}T10:00:00Z"
+    facts = {"annotator": annotation and 1, "annotation_id": annotation, "created_at": time, "lead_time": None}
+    return {"image": f"{task}.jpg", "id": ord(task)} | regions | facts
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_short_export_has_one_annotation_a_task_and_no_unlabelled_task(lanner, root, order):
+    for name in "bcd":
+        picture(root / f"{name}.jpg")
+    named = studio_box("dog", 24, 16, 48, 32)
+    bare = {"value": {key: value for key, value in named["value"].items() if key != "rectanglelabels"}}
+    records = [
+        short_record("a", 5, studio_box("cat", 12, 16, 36, 32)),
+        short_record("a", 2, studio_box("cat", 13, 17, 35, 31)),
+        short_record("b", None),
+        short_record("c", 3),
+        short_record("d", 4, named, box=[bare]),
+    ]
+    found = read(lanner, put(root / "min.json", records[::order]))
+    assert found.objects == [("train", "a", "cat", 12, 16, 36, 32), ("train", "d", "dog", 24, 16, 48, 32)]
+    assert counts(found.result) == {"train": (3, 2)}
+    assert [found.result.diagnostic(code)["count"] for code in ("several-annotations", "unfinished-image")] == [1, 1]
+
+
+def test_a_short_export_is_known_though_its_ends_are_unlabelled(lanner, root):
+    waiting = [short_record("b", None) | {"id": index} for index in range(400)]
+    put(root / "min.json", [*waiting, short_record("a", 1, studio_box("cat", 12, 16, 36, 32)), *waiting])
+    assert counts(check(lanner, root)) == {"train": (1, 1)}
+
+
+@pytest.mark.parametrize("is_short", [False, True])
+@pytest.mark.parametrize("lost", [["x"], ["height"], ["x", "y", "width", "height"]])
+def test_a_rectangle_that_has_lost_numbers_is_reported(lanner, root, lost, is_short):
+    results = [studio_box("cat", 12, 16, 36, 32), studio_box("cat", 1, 1, 9, 9)]
+    results[1]["value"] |= dict.fromkeys(lost)
+    put(root / "export.json", [short_record("a", 1, *results) if is_short else studio_task("a.jpg", results)])
+    assert {"non-finite-box", "too-much-discarded"} <= set(check(lanner, root, expect=1).codes)
+
+
 def test_via_shapes_and_the_attribute_that_is_the_class(lanner, root):
     shapes = [
         {"name": "ellipse", "cx": 60, "cy": 30, "rx": 10, "ry": 4, "theta": math.pi / 2},
@@ -175,6 +219,10 @@ def test_votts_working_files(lanner, root):
         "\ufeffFile Name;Class;X Min;Y Min;X Max;Y Max\na.jpg;cat;10,0;20,0;30,0;50,0\n;;;;;\nb.jpg\n",
         "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name\ncat,10,20,20,30,a.jpg\n,,,,,b.jpg\n",
         ",path,cx,cy,w,h,label\n0,a.jpg,20,35,20,30,cat\n1,b.jpg,,,,,\n",
+        "\ufeffsep=;\r\nimage;xmin;ymin;xmax;ymax;label\r\na.jpg;10;20;30;50;cat\r\nb.jpg;;;;;\r\n",
+        '"sep=|"\na.jpg|10|20|30|50|cat\nb.jpg|||||\n',
+        "Cats, day 1, by camera\n\nMay;2024\nimage;xmin;ymin;xmax;ymax;label\na.jpg;10;20;30;50;cat\nb.jpg\n",
+        "Cats,,,,,\n,,,,,\na.jpg,10,20,30,50,cat\nb.jpg,,,,,\n",
     ],
 )
 def test_tables_of_boxes(lanner, root, text):
@@ -190,6 +238,17 @@ def test_a_faulty_row_of_a_table_is_named(lanner, tmp_path, row, code):
     file = write_csv(tmp_path / "data", scenes()) / "val_labels.csv"
     put(file, file.read_text() + row)
     assert check(lanner, "data", expect=1).diagnostic(code)["examples"][0]["line"] == 10
+
+
+def test_a_title_hides_neither_scores_nor_a_faulty_first_row_nor_open_images(lanner, root):
+    put(root / "boxes.csv", "Found\nimage,xmin,ymin,xmax,ymax,label,score\na.jpg,1,1,9,9,cat,0.5\n")
+    assert "with scores" in check(lanner, root, expect=1).diagnostic("no-dataset")["message"]
+    put(root / "boxes.csv", "a.jpg,1,x,9,9,cat\na.jpg,1,1,9,9,cat\n")
+    assert check(lanner, root, expect=1).diagnostic("bad-record")["examples"][0]["line"] == 1
+    other = write_open_images(root.with_name("other"), scenes())
+    for file in other.rglob("*bbox.csv"):
+        put(file, "sep=,\nBoxes\n" + file.read_text())
+    assert read(lanner, other).objects == expected(scenes())
 
 
 def test_open_images_groups_masks_and_images_that_were_not_downloaded(lanner, tmp_path):

@@ -179,3 +179,18 @@ def test_a_huge_label_file_is_refused_unread(lanner, root):
     with (root / "labels/val/val0.txt").open("wb") as file:
         file.truncate(2**36)
     assert check(lanner, root, expect=1).diagnostic("over-limit")["examples"][0]["file"].endswith("val0.txt")
+
+
+@pytest.mark.parametrize("stale", ["/home/ann/training/data", "C:\\test run\\data", "{}/elsewhere/data"])
+def test_a_stale_path_finds_the_folder_of_its_last_name(lanner, tmp_path, stale):
+    write_yolo(tmp_path / "set/data", scenes(), settings=False)
+    (tmp_path / "elsewhere/data").mkdir(parents=True)
+    settings = f"path: {stale.format(tmp_path)}\ntrain: images/train\nval: images/val\nnames: [cat, dog]"
+    assert read(lanner, put(tmp_path / "set/data.yaml", settings)).objects == expected(scenes())
+
+
+def test_a_stale_path_does_not_lead_to_a_folder_without_labels(lanner, tmp_path):
+    root = write_yolo(tmp_path / "set", scenes())
+    shutil.copytree(root / "images", root / "data/images")
+    put(root / "data.yaml", "path: /content/data\n" + (root / "data.yaml").read_text())
+    assert read(lanner, root).objects == expected(scenes())

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from few_scenes import FEW, edit_all
 from made_data import SIZE, check, counts, expected, picture, put, read, scenes, snapshot, write_coco, write_yolo
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
@@ -96,3 +97,22 @@ def test_the_docs_list_every_data_code():
     codes = {code for file in files for code in re.findall(pattern, file.read_text())}
     listed = set(re.findall(r"^\| `([a-z0-9-]+)`", (CHECKOUT / "docs/diagnostics.md").read_text(), re.MULTILINE))
     assert listed >= codes
+
+
+@pytest.mark.parametrize(
+    ("corners", "said", "in_yolo", "in_coco"),
+    [
+        ("0.1 0.25 0.5 0.25 0.5 0.75 0.1 0.75", "", False, False),
+        ("0.1 0.25 0.5 0.25 0.5 0.75 0.1 0.75", "task: segment", True, False),
+        ("0.125 0.375 0.25 0.1875 0.5 0.5625 0.375 0.75", "", False, True),
+        ("0.125 0.375 0.25 0.1875 0.5 0.5625 0.375 0.75", "task: segment", True, True),
+    ],
+)
+def test_four_corners_are_an_outline_unless_a_box_is_written_so(lanner, tmp_path, corners, said, in_yolo, in_coco):
+    root = write_yolo(tmp_path / "data", FEW)
+    edit_all(root, "*.txt", lambda _: f"0 {corners}")
+    edit_all(root, "*.yaml", lambda text: text + said)
+    lanner("convert", root, "--to", "coco", "--out", "coco")
+    for data, has_masks in ("data", in_yolo), ("coco", in_coco):
+        lanner("convert", data, "--to", "yolo", "--out", f"{data}-yolo")
+        assert ("task: segment" in (tmp_path / f"{data}-yolo/data.yaml").read_text()) == has_masks

@@ -78,10 +78,7 @@ CheckReport check(const CheckOptions& options, const Observer& listener) {
   if (is_shared) require_outside_loaded(options.preview, dataset, options.load);
   CheckReport report = report_of(dataset);
   report.errors = report_warnings(inspection, observer);
-  if (report.errors.empty()) {
-    warn_of_small_objects(dataset, options.long_side, observer);
-    warn_of_mirrored_classes(dataset, observer);
-  }
+  if (report.errors.empty()) warn_of_small_objects(dataset, options.long_side, observer);
   if (!options.preview.empty()) report.previews = write_previews(inspection, options.preview, observer);
   if (!options.report.empty()) write_check_page(options.report, report, inspection, warnings, observer);
   return report;

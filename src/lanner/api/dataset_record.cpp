@@ -47,7 +47,8 @@ std::string digest_of(const LabelledImage& image, Task task) {
 }  // namespace
 
 DatasetRecord DatasetRecord::of(const Dataset& dataset, Task task) {
-  DatasetRecord record{.classes = class_names(dataset.classes), .root = fs::absolute(dataset.root)};
+  DatasetRecord record{
+      .classes = class_names(dataset.classes), .root = fs::absolute(dataset.root), .edition = dataset.edition};
   for (const char* split : {"train", "val"}) {
     for (const LabelledImage& image : dataset.find_split(split)->images) {
       record.splits[split][name_of(image, dataset)] = digest_of(image, task);
@@ -64,6 +65,9 @@ DatasetRecord DatasetRecord::read(const fs::path& file) {
     const auto json = nlohmann::json::parse(read_file(file));
     require_known_format(file, json.at("format_version").dump(), record_version);
     DatasetRecord record{.root = json.value("root", "")};
+    require_known_format(file, json.value("edition", nlohmann::json(Edition::first)).dump(),
+                         static_cast<int>(Edition::latest));
+    record.edition = json.value("edition", Edition::first);
     record.sources = json.value("sources", record.sources);
     record.contents = json.value("contents", record.contents);
     json.at("classes").get_to(record.classes);
@@ -77,12 +81,24 @@ DatasetRecord DatasetRecord::read(const fs::path& file) {
 
 void DatasetRecord::write(const fs::path& file) const {
   const nlohmann::json json{{"format_version", record_version},
+                            {"edition", edition},
                             {"classes", classes},
                             {"root", root.string()},
                             {"splits", splits},
                             {"sources", sources},
                             {"contents", contents}};
   write_output(file, json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+LoadOptions DatasetRecord::in_its_edition(LoadOptions load, const Observer& observer) const {
+  load.edition = edition;
+  if (edition != Edition::latest) {
+    observer.diagnostic({.code = "run-keeps-rules",
+                         .severity = Severity::note,
+                         .message = "the run's data is read by the rules of the version of Lanner that began it",
+                         .help = "for the data as `lanner check` reports it, start a new run with another --out"});
+  }
+  return load;
 }
 
 void DatasetRecord::require_same(const DatasetRecord& now, const fs::path& run_folder) const {
@@ -137,6 +153,7 @@ bool DatasetRecord::restore_split(Dataset& dataset, const Observer& observer) co
   if (dataset.find_split("val") == nullptr) return false;
   std::vector<Split> restored{{"train"}, {"val"}, {"test"}};
   int64_t moved = 0;
+  std::map<std::pair<std::string, std::string>, const Split*> taken_from;
   for (const Split& split : dataset.splits) {
     for (const LabelledImage& image : split.images) {
       const std::string name = name_of(image, dataset);
@@ -145,6 +162,8 @@ bool DatasetRecord::restore_split(Dataset& dataset, const Observer& observer) co
                              : had_it("train")  ? "train"
                              : had_it("val")    ? "val"
                                                 : split.name;
+      // Two splits may list one file.
+      if (taken_from.try_emplace({to, name}, &split).first->second != &split) continue;
       moved += to != split.name ? 1 : 0;
       std::ranges::find(restored, to, &Split::name)->images.push_back(image);
     }
@@ -162,18 +181,26 @@ bool DatasetRecord::restore_split(Dataset& dataset, const Observer& observer) co
   return true;
 }
 
+std::function<bool(const LabelledImage&)> DatasetRecord::members_of(const std::string& split,
+                                                                    const Dataset& dataset) const {
+  if (const auto hashes = contents.find(split); hashes != contents.end())
+    return
+        [hashes](const LabelledImage& image) { return std::ranges::binary_search(hashes->second, image.content_hash); };
+  // The first release's record knows an image's bytes only together with its labels.
+  const auto& names = splits.at(split);
+  std::set<std::string_view> digests;
+  for (const auto& [name, digest] : names) digests.insert(digest);
+  std::error_code absent;
+  return [&, digests, is_in_place = fs::equivalent(root, dataset.root, absent)](const LabelledImage& image) {
+    return (is_in_place && names.contains(name_of(image, dataset))) ||
+           digests.contains(digest_of(image, Task::boxes)) || digests.contains(digest_of(image, Task::masks));
+  };
+}
+
 std::map<const LabelledImage*, std::string> DatasetRecord::roles_in(const Dataset& dataset) const {
   std::map<const LabelledImage*, std::string> roles;
-  std::error_code absent;
-  const bool is_in_place = fs::equivalent(root, dataset.root, absent);
   for (const char* role : {"val", "train"}) {
-    std::set<std::string_view> digests;
-    for (const auto& [name, digest] : splits.at(role)) digests.insert(digest);
-    const auto had = [&](const LabelledImage& image) {
-      if (contents.contains(role)) return std::ranges::binary_search(contents.at(role), image.content_hash);
-      return (is_in_place && splits.at(role).contains(name_of(image, dataset))) ||
-             digests.contains(digest_of(image, Task::boxes)) || digests.contains(digest_of(image, Task::masks));
-    };
+    const auto had = members_of(role, dataset);
     for (const Split& split : dataset.splits) {
       for (const LabelledImage& image : split.images) {
         if (had(image)) roles[&image] = role;
@@ -190,11 +217,9 @@ bool DatasetRecord::has_set_aside(const LabelledImage& image, const Dataset& dat
 
 Split DatasetRecord::validation_in(const Dataset& dataset) const {
   Split validation{"val"};
-  for (const Split& split : dataset.splits) {
-    for (const LabelledImage& image : split.images) {
-      if (splits.at("val").contains(name_of(image, dataset))) validation.images.push_back(image);
-    }
-  }
+  const auto had = members_of("val", dataset);
+  std::ranges::copy_if(dataset.splits.at(0).images, std::back_inserter(validation.images),
+                       [&](const LabelledImage& image) { return had(image) && !image.is_draft; });
   return validation;
 }
 

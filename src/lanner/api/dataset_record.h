@@ -8,6 +8,7 @@
 #include "lanner/api/released.h"
 #include "lanner/base/observer.h"
 #include "lanner/dataset/dataset.h"
+#include "lanner/dataset/load_options.h"
 
 namespace lanner {
 
@@ -22,11 +23,15 @@ struct DatasetRecord {
   /// For each split, its images' content hashes, sorted. They tell an image wherever it lies and however it is
   /// labelled.
   std::map<std::string, std::vector<uint64_t>> contents;
+  Edition edition = Edition::latest;
 
   static DatasetRecord of(const Dataset& dataset, Task task = Task::boxes);
   static DatasetRecord of(const Dataset& dataset, bool with_masks);  ///< see released.h
   static DatasetRecord read(const fs::path& file);
   void write(const fs::path& file) const;
+
+  /// `load`, for reading the run's data by the rules that the run began under. It notes those that are not today's.
+  LoadOptions in_its_edition(LoadOptions load, const Observer& observer) const;
 
   /// Throws `dataset-changed`, with the differences, unless `now` is the same data.
   void require_same(const DatasetRecord& now, const fs::path& run_folder) const;
@@ -37,8 +42,10 @@ struct DatasetRecord {
   /// False if nothing changed.
   bool restore_split(Dataset& dataset, const Observer& observer) const;
 
-  /// The images of `dataset` that the run validated on.
+  /// The images of `dataset` that the run validated on, whatever they are called there.
   Split validation_in(const Dataset& dataset) const;
+  /// Tells the images of any dataset that were in one of the run's splits. Both must outlive it.
+  std::function<bool(const LabelledImage&)> members_of(const std::string& split, const Dataset& dataset) const;
   /// "train" or "val" for each image of any dataset that the run used so.
   std::map<const LabelledImage*, std::string> roles_in(const Dataset& dataset) const;
   /// Whether the run validated on this image of `dataset`, and did not train on it.

@@ -37,7 +37,7 @@ bool DraftedLabels::make_room(double doubt) {
 
 void DraftedLabels::add_instances(const ImageFile& image, const std::vector<Instance>& found, double doubt) {
   if (!make_room(doubt)) return;
-  LabelledImage labelled{image};
+  LabelledImage labelled{.file = image, .is_draft = true};
   if (image.held) {
     const fs::path file = frames_ / image.path.filename();
     write_picture(file, *image.held);

@@ -50,47 +50,31 @@ void split_after_earlier_run(Dataset& dataset, const TrainOptions& options, cons
   if (const Split* validation = dataset.find_split("val")) warn_of_seen_images(*validation, roles, observer);
   if (roles.empty() || dataset.find_split("val") != nullptr) return ensure_validation_split(dataset, seed, observer);
 
-  // A new image follows its scene, and the others are divided as a dataset of their own would be.
-  const std::vector<LabelledImage>& images = dataset.splits[0].images;
-  std::map<uint64_t, bool> scene_is_set_aside;
-  for (const LabelledImage& image : images) {
-    if (image.scene != 0 && roles.contains(&image))
-      scene_is_set_aside.try_emplace(image.scene, true).first->second &= has_role(roles, image, "val");
-  }
-  std::set<uint64_t> set_aside;
-  Dataset fresh{.splits = {{"train"}}};
-  for (const LabelledImage& image : images) {
-    const auto scene = scene_is_set_aside.find(image.scene);
-    if (!roles.contains(&image) && scene == scene_is_set_aside.end()) fresh.splits[0].images.push_back(image);
-    if (roles.contains(&image) ? has_role(roles, image, "val") : scene != scene_is_set_aside.end() && scene->second)
-      set_aside.insert(image.content_hash);
-  }
-  if (const size_t count = fresh.splits[0].images.size(); count >= (set_aside.empty() ? 2 : 5)) {
-    ensure_validation_split(fresh, seed, {});
-    if (fresh.splits[0].images.size() < count) {
-      for (const LabelledImage& image : fresh.find_split("val")->images) set_aside.insert(image.content_hash);
-    }
-  }
-  if (!set_aside.empty())
-    return ensure_validation_split(dataset, seed, observer,
-                                   [&](const LabelledImage& image) { return set_aside.contains(image.content_hash); });
-  ensure_validation_split(dataset, seed, observer);
+  // With no labelled image to judge on that the weights have not seen, the split is made as for any other run.
+  const bool has_unseen = std::ranges::any_of(dataset.splits[0].images, [&](const LabelledImage& image) {
+    return !image.is_draft && !image.objects.empty() && !has_role(roles, image, "train");
+  });
+  ensure_validation_split(dataset, seed, observer, [&](const LabelledImage& image) {
+    if (!has_unseen || !roles.contains(&image)) return Side::either;
+    return has_role(roles, image, "val") ? Side::val : Side::train;
+  });
   warn_of_seen_images(*dataset.find_split("val"), record.value().roles_in(dataset), observer);
 }
 
 Dataset split_data(const TrainOptions& options, const Observer& observer) {
-  const auto load = [&] {
-    return load_dataset(options.data, within(options.load, options.resources), observer, options.more_data);
+  const auto load = [&](const LoadOptions& ways) {
+    return load_dataset(options.data, within(ways, options.resources), observer, options.more_data);
   };
   const uint64_t seed = options.recipe.seed.value_or(0);
   const RunFiles run{options.out};
   Dataset dataset;
   if (options.out.empty() || !fs::exists(run.recipe()) || !fs::exists(run.dataset())) {
-    split_after_earlier_run(dataset = load(), options, observer);
+    split_after_earlier_run(dataset = load(options.load), options, observer);
     return dataset;
   }
+  const DatasetRecord record = DatasetRecord::read(run.dataset());
   try {
-    dataset = load();
+    dataset = load(record.in_its_edition(options.load, observer));
   } catch (const Error& error) {
     if (error.failure() != Failure::refused || error.diagnostics()[0].code == "no-such-data") throw;
     Diagnostics diagnostics = error.diagnostics();
@@ -101,10 +85,10 @@ Dataset split_data(const TrainOptions& options, const Observer& observer) {
                            .help = help_for_changed_data(run.folder)});
     throw Error(error.failure(), diagnostics);
   }
-  const DatasetRecord record = DatasetRecord::read(run.dataset());
   record.restore_split(dataset, observer);
-  ensure_validation_split(dataset, seed, observer,
-                          [&](const LabelledImage& image) { return record.has_set_aside(image, dataset); });
+  ensure_validation_split(dataset, seed, observer, [&](const LabelledImage& image) {
+    return record.has_set_aside(image, dataset) ? Side::val : Side::train;
+  });
   return dataset;
 }
 

@@ -116,7 +116,8 @@ void detect_each_image(const Predictor& model, std::span<const ImageFile> images
       .complete_from = std::max(least, options.complete_from),
       // Some will go as a second row of an object.
       .enough_rows =
-          options.only.empty() && options.class_thresholds.empty() ? 3 * int64_t{options.most_detections} : 0};
+          options.only.empty() && options.class_thresholds.empty() ? 3 * int64_t{options.most_detections} : 0,
+      .row_per_class = options.row_per_class};
   std::vector<ImageFile> copies(images.begin(), images.end());
   std::vector<const ImageFile*> files;
   for (ImageFile& image : copies) {

@@ -7,22 +7,68 @@
 #include "lanner/api/preparation.h"
 #include "lanner/api/recipe_file.h"
 #include "lanner/api/run_folder.h"
+#include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/load.h"
 
 namespace lanner {
 namespace {
 
-Split choose_split(const Dataset& dataset, const std::string& wanted, const RunFiles& run, const Observer& observer) {
-  const std::string name = wanted.empty() ? "val" : wanted;
-  const Split* own = dataset.find_split(name);
-  if (name == "val" && has_record(run)) {
-    // On the run's own data, a val split that it did not have would hold images that it trained on.
-    const DatasetRecord record = DatasetRecord::read(run.dataset());
-    Dataset as_trained = own != nullptr && record.is_of(dataset) ? dataset : Dataset();
-    if (record.restore_split(as_trained, observer)) return *as_trained.find_split("val");
-    if (Split saved = own == nullptr ? record.validation_in(dataset) : Split(); !saved.images.empty()) return saved;
+/// The run's validation images, where the data is the run's. A val split that it did not have would hold images that it
+/// trained on.
+std::optional<Split> runs_validation(const Dataset& dataset, const DatasetRecord& record, bool is_in_place,
+                                     const Observer& observer) {
+  if (dataset.find_split("val") != nullptr) {
+    Dataset as_trained = record.is_of(dataset) ? dataset : Dataset();
+    return record.restore_split(as_trained, observer) ? std::optional(*as_trained.find_split("val")) : std::nullopt;
   }
+  // The run's data may have grown where it lies. Any other that has pictures of its own is judged as a whole.
+  const std::vector<LabelledImage>& images = dataset.splits[0].images;
+  const auto roles = record.roles_in(dataset);
+  if (is_in_place && roles.empty()) {
+    observer.diagnostic(
+        {.code = "pictures-replaced",
+         .severity = Severity::warning,
+         .message = "the data lies where the run's was, but has none of its pictures",
+         .help = "if they were only saved again, the run was trained on most, and scores are too good"});
+  }
+  const bool has_grown = is_in_place && 2 * roles.size() > record.splits.at("train").size();
+  if (!has_grown && !std::ranges::all_of(images, [&](const LabelledImage& image) { return roles.contains(&image); }))
+    return std::nullopt;
+  Split saved = record.validation_in(dataset);
+  return saved.images.empty() ? std::nullopt : std::optional(std::move(saved));
+}
+
+/// A split with nothing else stays whole, since someone who names the training images wants to see those.
+void leave_out_trained_images(JudgedData& data, const DatasetRecord& record, const Observer& observer) {
+  const auto was_trained_on = record.members_of("train", data.dataset);
+  const auto was_judged_on = record.members_of("val", data.dataset);
+  const auto is_seen = [&](const LabelledImage& image) { return was_trained_on(image) && !was_judged_on(image); };
+  std::vector<LabelledImage>& images = data.split.images;
+  const int64_t count = std::ranges::count_if(images, is_seen);
+  if (count == 0) return;
+  if (count == std::ssize(images)) {
+    return observer.diagnostic({.code = "validating-on-seen",
+                                .severity = Severity::warning,
+                                .count = count,
+                                .message = "the run was trained on each of these images, so scores are too good",
+                                .help = "give labelled images that it has not seen"});
+  }
+  // Saved results keep the ids that `convert` gives.
+  for (int number = 1; LabelledImage& image : images) {
+    if (image.id.empty()) image.id = std::to_string(number);
+    ++number;
+  }
+  std::erase_if(images, is_seen);
+  observer.diagnostic({.code = "seen-images-left-out",
+                       .severity = Severity::note,
+                       .count = count,
+                       .message = fmt::format("{} left out, since the run was trained on them",
+                                              count_of(count, "image is", "images are"))});
+}
+
+Split choose_split(const Dataset& dataset, const std::string& wanted, const Observer& observer) {
+  const Split* own = dataset.find_split(wanted.empty() ? "val" : wanted);
   if (own != nullptr) return *own;
   if (wanted.empty()) {
     observer.diagnostic(
@@ -68,16 +114,32 @@ void compare_classes(const std::vector<std::string>& known, const Dataset& datas
   observer.diagnostic(diagnostic);
 }
 
-/// Whether it is where the run's data was, or has that data's first images, as after a move.
+fs::path folder_of_data(const fs::path& data) {
+  std::error_code absent;
+  return fs::is_directory(data, absent) ? data : data.parent_path();
+}
+
+/// Whether the first image of each of the run's splits lies there, as in a copy of its data.
+bool has_first_images(const fs::path& data, const DatasetRecord& record) {
+  return std::ranges::all_of(record.splits, [&](const auto& split) {
+    if (split.second.empty()) return false;
+    const std::string& name = split.second.begin()->first;
+    const fs::path file = folder_of_data(data) / name;
+    std::error_code absent;
+    if (!fs::is_regular_file(file, absent)) return false;
+    if (const auto hashes = record.contents.find(split.first); hashes != record.contents.end())
+      return std::ranges::binary_search(hashes->second, content_hash_of(sha256(read_file(file))));
+    return !fs::is_regular_file(record.root / name, absent) || read_file(record.root / name) == read_file(file);
+  });
+}
+
+/// Whether it is where the run's data was, or is that data after a move.
 bool is_the_runs(const fs::path& data, const DatasetRecord& record) {
   std::error_code absent;
   const auto is_same = [&](const fs::path& other) { return fs::equivalent(data, other, absent); };
-  if (is_same(record.root) || std::ranges::any_of(record.sources, is_same)) return true;
-  const fs::path folder = fs::is_directory(data, absent) ? data : data.parent_path();
-  return fs::equivalent(folder, record.root, absent) ||
-         (!fs::exists(record.root, absent) && std::ranges::all_of(record.splits, [&](const auto& split) {
-           return !split.second.empty() && fs::exists(folder / split.second.begin()->first, absent);
-         }));
+  return is_same(record.root) || std::ranges::any_of(record.sources, is_same) ||
+         fs::equivalent(folder_of_data(data), record.root, absent) ||
+         (!fs::exists(record.root, absent) && has_first_images(data, record));
 }
 
 LoadOptions with_saved_ways(const LoadOptions& given, const RunFiles& run, bool is_its_data, const Observer& observer) {
@@ -121,7 +183,12 @@ JudgedData judged_data(EvaluateOptions options, const RunFiles& run, const Obser
     options.data = sources[0];
     options.more_data.assign(sources.begin() + 1, sources.end());
   }
-  const LoadOptions load = with_saved_ways(options.load, run, record && is_the_runs(options.data, *record), observer);
+  const bool is_its_data = record && is_the_runs(options.data, *record);
+  LoadOptions load = with_saved_ways(options.load, run, is_its_data, observer);
+  // A copy may have been converted, so the run's options need not fit it, but its rules do.
+  const bool has_its_images = is_its_data || (record && has_first_images(options.data, *record));
+  if (has_its_images) load = record->in_its_edition(load, observer);
+  load.keeps_leaks = !has_its_images;
   Observer own = observer;
   if (class_rules_of(options.load).empty() && !load.class_rules.empty()) {
     observer.diagnostic({.code = "run-class-map",
@@ -133,7 +200,11 @@ JudgedData judged_data(EvaluateOptions options, const RunFiles& run, const Obser
     };
   }
   JudgedData data{load_dataset(options.data, within(load, options.resources), own, options.more_data)};
-  data.split = choose_split(data.dataset, options.split, run, observer);
+  std::optional<Split> saved;
+  if (record && is_one_of(options.split, {"", "val"}))
+    saved = runs_validation(data.dataset, *record, is_its_data, observer);
+  data.split = saved ? std::move(*saved) : choose_split(data.dataset, options.split, observer);
+  if (record && options.split != "train") leave_out_trained_images(data, *record, observer);
   read_as_predict_does(data.split, options.resources);
   return data;
 }

@@ -27,7 +27,8 @@ struct JudgedData {
 };
 
 /// Reads the options' data, or with none, the run's. The run's own data is read as the run read it, and other data with
-/// its rules for class names, wherever the options say nothing else.
+/// its rules for class names, wherever the options say nothing else. Images that the run trained on, which are known by
+/// their bytes, are judged only where the options ask for train or there are no others.
 JudgedData judged_data(EvaluateOptions options, const RunFiles& run, const Observer& observer);
 
 /// The names under which a model's classes meet the data's. Warns of those that it lacks, and refuses it if it has

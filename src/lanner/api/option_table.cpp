@@ -208,8 +208,8 @@ OptionTable<LoadOptions> data_rows() {
           data_keyword_row(keywords("--exif", "MODE", "what to do with EXIF orientation, where sizes cannot tell",
                                     "apply", {"apply", "ignore"}),
                            &Own::exif),
-          data_keyword_row(keywords("--unlabelled", "MODE", "what an image with no label file is", "background",
-                                    {"background", "skip"}),
+          data_keyword_row(keywords("--unlabelled", "MODE", "what an image with no label file is",
+                                    "background in YOLO, else skip", {"background", "skip"}),
                            &Own::unlabelled),
           data_row({"--bands", "R,G,B", "the bands of a many-band TIFF to use, counted from 1", list}, &Own::bands,
                    bands_in),
@@ -289,7 +289,7 @@ OptionTable<RecipeOptions> recipe_rows() {
               {.name = "--model",
                .value_name = "NAME",
                .help = "one of `lanner models`",
-               .usual = "follows the labels, the device and the other options",
+               .usual = "follows the labels, the device and --weights",
                .suggestions = model_names()},
               &Own::model, [](Value value) { return model_names()[choice_in(value, model_names())]; },
               [](R r) { return Json(r.model.name); }),
@@ -379,6 +379,15 @@ OptionTable<RecipeOptions> recipe_rows() {
                       integer, "follows the time"},
                      &Own::trained_blocks, whole(0, 3),
                      [](R r) { return r.views > 0 ? Json(r.model.trained_blocks) : Json(); }),
+          recipe_row(
+              keywords("--crops", "MODE", "whether a head on a frozen backbone trains on crops that fit long objects",
+                       "fitted", {"fitted", "square"}),
+              &Own::crops, one_of<Crops>({"fitted", "square"}),
+              [](R r) { return r.crops == Crops::fitted ? Json("fitted") : Json(); }, "square"),
+          recipe_row(
+              keywords("--crossing", "MODE", "whether quick-seg tells objects in one box apart by their shapes",
+                       "follows the labels", {"on", "off"}),
+              &Own::crossing, flag_in, [](R r) { return r.model.crossing ? Json("on") : Json(); }, "off"),
       });
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lanner/dataset/edition.h"
 #include "lanner/geometry/box.h"
 #include "lanner/geometry/instance.h"
 #include "lanner/imaging/decode.h"
@@ -22,6 +23,9 @@ struct Class {
 /// Stands in for the size of an image that was not looked at and whose labels declare none.
 constexpr Size unknown_size{1 << 15, 1 << 15};
 
+/// What an outline with four right angles stands for. Some tools write a box so, where they must write an outline.
+enum class Rectangles : uint8_t { boxes_if_upright, boxes, outlines };
+
 struct LabelledImage {
   ImageFile file;
   std::vector<Instance> objects;
@@ -29,6 +33,8 @@ struct LabelledImage {
   uint64_t scene = 0;         ///< the same for images that are near-duplicates; 0 for one that has none
   int position = 0;           ///< in the order of the label files, whatever the splits
   std::string id;             ///< in a COCO file; empty in other formats
+  bool is_draft = false;      ///< its objects are a model's, and nobody has corrected them
+  Rectangles rectangles = Rectangles::boxes_if_upright;
 };
 
 /// A file's `content_hash`, from its SHA-256 in hexadecimal.
@@ -52,6 +58,7 @@ struct Dataset {
   std::vector<Split> splits;  ///< none is empty
   PixelRange pixel_range;
   std::vector<fs::path> more_roots;  ///< of the DATA after the first
+  Edition edition = Edition::latest;
 
   /// Null where the dataset has no such split.
   const Split* find_split(std::string_view name) const;

@@ -40,6 +40,7 @@ Place Labels::place_of(const ImageRecord& record, const Label& label) const {
 void Labels::join(Labels other, int part) {
   if (std::ranges::count(split_fields(format, "+"), other.format) == 0)
     format += (format.empty() ? "" : "+") + other.format;
+  drafts.merge(other.drafts);
   const auto first_entry = static_cast<int>(classes.size());
   for (const ClassEntry& entry : other.classes) classes.emplace_back(entry).part = part;
   for (ImageRecord& record : other.records) {

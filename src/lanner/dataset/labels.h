@@ -35,7 +35,13 @@ struct Label {
   float area = 0;                               ///< 0 where none is stated
   bool crowd = false;
   Mask mask;
+  bool is_scored = false;  ///< it has a model's score
 };
+
+/// The class and box of each object that a model drafted for an image.
+using Draft = std::vector<std::pair<std::string, Box>>;
+/// By the image's content hash.
+using Drafts = std::multimap<uint64_t, Draft>;
 
 /// One image and what is said about it.
 struct ImageRecord {
@@ -54,6 +60,8 @@ struct ImageRecord {
   int part = 0;                        ///< which of several DATA it is from
   int position = 0;                    ///< among the records as they were read, before lists of splits ordered them
   std::string id;                      ///< see LabelledImage
+  Rectangles rectangles = Rectangles::boxes_if_upright;
+  bool needs_no_label_file = false;  ///< in its format, an image without one has no objects
 
   Place place_at(int label_position) const;
 };
@@ -62,6 +70,7 @@ struct Labels {
   std::string format;
   std::vector<ClassEntry> classes;
   std::vector<ImageRecord> records;
+  Drafts drafts;
 
   /// The entry of a class that is known by its name alone, made on first use.
   int class_named(const std::string& name);

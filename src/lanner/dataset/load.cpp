@@ -1,11 +1,24 @@
 #include "lanner/dataset/load.h"
 
 #include "lanner/dataset/checks/checks.h"
+#include "lanner/dataset/drafts.h"
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/source.h"
 
 namespace lanner {
 namespace {
+
+Drafts drafts_in(Source& source, Findings& findings) {
+  Drafts drafts;
+  std::vector<fs::path> files = source.files_ending(drafts_suffix);
+  // DATA may name just the drafts' label file, or its folder.
+  if (const fs::path top = default_image_root(source.root); top != source.root || !source.file.empty())
+    std::ranges::copy(source.folders.files_in(top), std::back_inserter(files));
+  for (const fs::path& file : files) {
+    if (has_suffix(file, drafts_suffix)) findings.attempt([&] { drafts.merge(read_drafts(file)); });
+  }
+  return drafts;
+}
 
 /// Fills the dataset's roots.
 Labels read_all(const std::vector<fs::path>& all_data, const LoadOptions& options, const Observer& observer,
@@ -14,6 +27,7 @@ Labels read_all(const std::vector<fs::path>& all_data, const LoadOptions& option
   for (int part = 0; const fs::path& data : all_data) {
     Source source(data, options, observer);
     Labels own = read_labels(source, findings);
+    own.drafts = drafts_in(source, findings);
     // Among several, a DATA called val or val.zip is that split, unless it has splits of its own.
     const fs::path name = (data / "").parent_path().filename();
     name_unsplit_records(own, all_data.size() > 1 ? split_in_name(name.native()) : "");
@@ -34,6 +48,7 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   all_data.insert(all_data.end(), more_data.begin(), more_data.end());
   Labels labels = read_all(all_data, options, observer, dataset, findings);
   dataset.format = labels.format;
+  dataset.edition = options.edition;
   settle_splits(labels, options, findings);
   const ClassTable table = resolve_classes(labels, options, findings);
   dataset.classes = table.classes;
@@ -49,7 +64,8 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   build_splits(labels, table, options, inspection, coordinates_make_sense ? findings : unreported);
   refuse_heavy_losses(dataset, std::ssize(labels.records), objects, options.max_discard, findings);
   report_duplicate_images(dataset, findings);
-  find_near_duplicates(dataset, thumbnails, findings);
+  const std::vector<Leak> near_copies = find_near_duplicates(dataset, thumbnails, findings);
+  if (options.edition > Edition::first && !options.keeps_leaks) leave_out_leaks(dataset, near_copies, findings);
   report_class_balance(dataset, findings);
   inspection.diagnostics = findings.diagnostics();
   return inspection;

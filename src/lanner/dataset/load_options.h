@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lanner/base/units.h"
+#include "lanner/dataset/edition.h"
 
 namespace lanner {
 
@@ -39,6 +40,10 @@ struct LoadOptions {
   int64_t image_memory_bytes = 2 * gibibyte;  ///< an image that needs more than this is refused
 
   std::vector<ClassRule> class_rules;
+
+  // No option sets these.
+  Edition edition = Edition::latest;
+  bool keeps_leaks = false;  ///< for data that is only judged on, whose splits stay as its files have them
 };
 
 /// Those of `class_map` and then `class_rules`, with names trimmed and composed. Throws `bad-data-option`.

@@ -35,6 +35,9 @@ constexpr Problem shared_image_id{"shared-image-id", error, "image", "found {} s
                                   "give every image its own id: there is no telling whose the annotations are"};
 constexpr Problem ambiguous_image{"ambiguous-image", error, "label", "cannot tell which image goes with {}",
                                   "give the images different names, or remove the ones that were not labelled"};
+constexpr Problem unmatched_frames{"unmatched-frames", error, "CVAT task",
+                                   "cannot tell which picture is which frame in {}",
+                                   "export CVAT for images, which names each picture"};
 constexpr Problem smoothed_mask{
     "smoothed-mask", error, "mask picture", "found {} with many thin fringes of in-between values",
     "they were resized with smoothing or saved as JPEG: make them again, as PNG, with nearest-neighbour resizing"};
@@ -61,7 +64,8 @@ constexpr Problem missing_image{"missing-image",
 constexpr Problem missing_label_file{
     "missing-label-file", warning, "image", "found {} with no label file",
     "they train as background; if they are just not labelled yet, add --unlabelled skip"};
-constexpr Problem skipped_unlabelled{"skipped-unlabelled", note, "image", "left out {} with no label file", ""};
+constexpr Problem skipped_unlabelled{"skipped-unlabelled", note, "image", "left out {} with no label file",
+                                     "label them; or if they have no objects, add --unlabelled background"};
 constexpr Problem orphan_label{"orphan-label", warning, "label file", "found {} with no image of the same name",
                                "restore the images, or delete the label files"};
 constexpr Problem outside_splits{"outside-splits", warning, "label file", "left out {} belonging to no split",
@@ -178,10 +182,15 @@ constexpr Problem odd_image_size{
     "odd-image-size", warning, "image", "found {} under 8 pixels a side, or over 50 times as long as wide",
     "little is left of them at the training size: cut long ones into tiles, and remove tiny ones"};
 constexpr Problem split_leak{"split-leak", warning, "image", "found {} identical to an image of another split",
-                             "scores on these images are too good: keep each in one split"};
-constexpr Problem near_leak{
-    "near-duplicate-leak", warning, "image", "found {} nearly the same as an image of another split",
-    "scores on these images are too good: keep copies of a photo, and frames of a video, in one split"};
+                             "keep each in one split"};
+constexpr Problem near_leak{"near-duplicate-leak", warning, "image",
+                            "found {} nearly the same as an image of another split",
+                            "keep copies of a photo, and frames of a video, in one split"};
+constexpr Problem leak_left_out{"leak-left-out", note, "training image",
+                                "left out {} that val or test has too, or nearly", ""};
+constexpr Problem outside_range{"outside-range", warning, "deep image",
+                                "found {} whose values all lie far from those of the others",
+                                "they are seen as blank: remove them, or bring them to the others' scale"};
 constexpr Problem duplicate_image{"duplicate-image", note, "image", "found {} identical to another of the same split",
                                   ""};
 
@@ -216,8 +225,7 @@ constexpr Problem bad_polygon{"bad-polygon", warning, "mask part",
 constexpr Problem box_mask_mismatch{"box-mask-mismatch", warning, "object", "found {} whose box and mask disagree",
                                     "both are used as written: look at --preview DIR to see which is wrong"};
 constexpr Problem duplicate_object{"duplicate-object", warning, "object",
-                                   "found {} with the very box and class of another",
-                                   "both are used, and no detector can find both: delete one"};
+                                   "dropped {} with the very box, mask and class of another", "nothing need be done"};
 constexpr Problem conflicting_object{"conflicting-object", warning, "object",
                                      "found {} with the very box of another class",
                                      "both are used: delete the one whose class is wrong"};

@@ -6,13 +6,17 @@
 // What depends on the recipe as well as on the data.
 namespace lanner {
 
+/// Where an image must go, since a run has used it so.
+enum class Side : uint8_t { either, train, val };
+
 /// Leaves the dataset with a train and a val split, and says what it did. Without val, about a fifth of the training
 /// images, and at most 5,000, are set aside. The choice follows the seed and the images' bytes, not their names or
-/// order. Identical images and those of one `scene` stay together, and no class leaves train
-/// entirely. Where no image can be spared, val is a copy of train. Without train, the first split becomes train.
-/// `was_set_aside`, if given, makes the choice instead, as an earlier run made it.
+/// order. Identical images and those of one `scene` stay together. Each class that can be is on both sides, and none
+/// leaves train entirely. No draft is set aside, and one that shows a validation image is left out.
+/// Where no image can be spared, val is a copy of train. Without train, the first split becomes train.
+/// An image that `side_of` leaves open follows the others of its scene, and a fifth of the rest are set aside.
 void ensure_validation_split(Dataset& dataset, uint64_t seed, const Observer& observer,
-                             const std::function<bool(const LabelledImage&)>& was_set_aside = nullptr);
+                             const std::function<Side(const LabelledImage&)>& side_of = nullptr);
 
 /// A fold for each image, from 0 to under `count`. Images stay together as they do for a validation split, unless they
 /// are one scene that would fill more than a fold.
@@ -25,10 +29,7 @@ void warn_of_small_objects(const Dataset& dataset, int long_side, const Observer
 void warn_of_crowded_images(const Dataset& dataset, int64_t most_objects, const std::string& model,
                             const Observer& observer);
 
-/// Warns of class pairs such as left_hand and right_hand, which flipping confuses.
-void warn_of_mirrored_classes(const Dataset& dataset, const Observer& observer);
-
-/// What most of the objects are labelled for. Outlines that are nearly all rectangles are boxes.
+/// What most of the objects are labelled for. Outlines are boxes where nearly all only stand for boxes.
 Task task_of(const Dataset& dataset);
 
 /// Throws `no-masks` where the task needs masks and no training object has one. Its remedy names `box_models`.

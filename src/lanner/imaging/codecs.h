@@ -2,6 +2,7 @@
 
 #include <opencv2/core/mat.hpp>
 
+#include <cmath>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ struct Decoded {
   std::string error;  ///< empty where the picture is whole
   bool stray_bytes = false;
   bool indexed = false;  ///< the pixels are palette indices
+  float no_data = NAN;   ///< the value that the file gives to pixels that have none
 };
 
 /// The orientation, 1..8, in EXIF data with or without the label that a JPEG gives it.
@@ -47,6 +49,9 @@ cv::Mat from_opencv(cv::Mat pixels);
 
 /// The numbers of the directories that are pictures of their own, and not a preview, an overview or a mask of one.
 std::vector<int> tiff_pages(std::string_view bytes);
+
+/// The value of GDAL's tag for it, or NaN.
+float tiff_no_data(std::string_view bytes);
 
 /// Three bands, counted from 1, as RGB.
 Decoded decode_tiff_bands(std::string_view bytes, std::array<uint8_t, 3> bands);

@@ -44,11 +44,9 @@ cv::Mat upright(cv::Mat pixels, uint8_t orientation) {
   return pixels;
 }
 
-/// In 8 bits, 16 bits or finite floats.
+/// In 8 bits, 16 bits or floats.
 cv::Mat with_plain_samples(cv::Mat pixels) {
-  if (pixels.depth() == CV_8U || pixels.depth() == CV_16U) return pixels;
-  pixels.convertTo(pixels, CV_32F);
-  pixels.reshape(1).forEach<float>([](float& value, const int*) { value = std::isfinite(value) ? value : 0; });
+  if (pixels.depth() != CV_8U && pixels.depth() != CV_16U) pixels.convertTo(pixels, CV_32F);
   return pixels;
 }
 
@@ -97,6 +95,7 @@ Decoded decode_stored(const ImageFile& image, std::string_view bytes, double sca
     fail_damaged(image.path, "its picture is not the size that its header states");
   }
   if (encoding.extra_bands) decoded.pixels = with_plain_samples(decoded.pixels);
+  if (encoding.codec == Codec::tiff && encoding.sample_bytes > 1) decoded.no_data = tiff_no_data(bytes);
   return decoded;
 }
 
@@ -221,14 +220,16 @@ ImageFile held_image(cv::Mat picture, fs::path name) {
 
 cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale) {
   if (image.held) return image.held->clone();
-  return upright(as_rgb(decode_stored(image, bytes_as_checked(image), scale).pixels, range), image.orientation);
+  Decoded decoded = decode_stored(image, bytes_as_checked(image), scale);
+  return upright(as_rgb(std::move(decoded.pixels), range, decoded.no_data), image.orientation);
 }
 
 PixelFacts examine_pixels(const ImageFile& image, std::string_view bytes) {
-  const Decoded decoded =
-      decode_stored(image, bytes, 4.0 * thumbnail_side / std::min(image.size.width, image.size.height));
-  PixelFacts facts{.stray_bytes = decoded.stray_bytes, .thumbnail = thumbnail_of(decoded.pixels, image.orientation)};
+  Decoded decoded = decode_stored(image, bytes, 4.0 * thumbnail_side / std::min(image.size.width, image.size.height));
+  PixelFacts facts{.stray_bytes = decoded.stray_bytes};
   const bool deep = decoded.pixels.depth() != CV_8U;
+  if (deep) facts.spans = value_spans_of(decoded.pixels, decoded.no_data);
+  make_finite(decoded.pixels);
   if (deep) facts.values = {std::numeric_limits<float>::max(), std::numeric_limits<float>::lowest()};
   for (int channel = deep ? 0 : 3; channel < decoded.pixels.channels(); ++channel) {
     cv::Mat plane;
@@ -243,6 +244,13 @@ PixelFacts examine_pixels(const ImageFile& image, std::string_view bytes) {
                       std::max(facts.values.high, static_cast<float>(high))};
     }
   }
+  // A sensor's stuck pixels would be all that its thumbnails show, and make them alike.
+  if (const ValueSpan scene = facts.spans.scene; !scene.empty()) {
+    cv::Mat samples = decoded.pixels.reshape(1);
+    cv::max(samples, scene.low, samples);
+    cv::min(samples, scene.high, samples);
+  }
+  facts.thumbnail = thumbnail_of(decoded.pixels, image.orientation);
   return facts;
 }
 
@@ -252,6 +260,7 @@ Decoded decode_values(std::string_view bytes) {
   if (codec == Codec::jpeg) return decode_jpeg(bytes, 1);
   if (!parse_image_header(bytes)) return {.error = "it is not a whole image"};
   Decoded decoded = decode_with_opencv({}, bytes);
+  make_finite(decoded.pixels);
   if (decoded.pixels.channels() == 4) cv::cvtColor(decoded.pixels, decoded.pixels, cv::COLOR_RGBA2RGB);
   std::vector<cv::Mat> pages;
   const cv::_InputArray buffer(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));

@@ -10,6 +10,7 @@
 #include "lanner/imaging/codecs.h"
 #include "lanner/imaging/header.h"
 #include "lanner/imaging/pixels.h"
+#include "lanner/imaging/value_spans.h"
 
 namespace lanner {
 
@@ -54,6 +55,7 @@ struct PixelFacts {
   bool varying_alpha = false;  ///< decode_image lays it on a plain ground
   bool stray_bytes = false;    ///< a JPEG with bytes to spare or no end marker, whose picture is whole
   Thumbnail thumbnail{};
+  ValueSpans spans;  ///< of an image deeper than 8 bits
 };
 
 /// Decodes every byte of `image`, given as `bytes`, in the memory of decode_bytes(image, 0). Throws Error.

@@ -11,22 +11,11 @@ namespace {
 
 bool has_alpha(const cv::Mat& samples) { return samples.channels() % 2 == 0; }
 
-/// The colour values of a grid of pixels, in rising order.
-std::vector<float> sorted_sample(const cv::Mat& samples) {
-  constexpr int most_a_side = 256;
-  cv::Mat grid;
-  cv::resize(samples, grid, {std::min(samples.cols, most_a_side), std::min(samples.rows, most_a_side)}, 0, 0,
-             cv::INTER_NEAREST);
-  grid.reshape(1, static_cast<int>(grid.total())).colRange(0, samples.channels() > 2 ? 3 : 1).convertTo(grid, CV_32F);
-  std::vector<float> values(grid.begin<float>(), grid.end<float>());
-  std::ranges::sort(values);
-  return values;
-}
-
 /// A camera's whole scale, such as 12 bits or 0 to 1, where the picture uses a fair part of it. Otherwise, as for a
 /// thermal picture, its own span. A few stuck pixels change neither.
-PixelRange own_range(const cv::Mat& samples) {
-  const std::vector<float> values = sorted_sample(samples);
+PixelRange own_range(const cv::Mat& samples, float no_data) {
+  const std::vector<float> values = sorted_sample(samples, no_data);
+  if (values.empty()) return {};
   const size_t outliers = values.size() / 1000;
   PixelRange span{values[outliers], values[values.size() - 1 - outliers]};
   if (span.low == span.high) span = {values.front(), values.back()};
@@ -40,8 +29,9 @@ PixelRange own_range(const cv::Mat& samples) {
   return span;
 }
 
-cv::Mat in_eight_bits(const cv::Mat& samples, PixelRange range) {
-  if (!range.is_known()) range = own_range(samples);
+cv::Mat in_eight_bits(cv::Mat& samples, PixelRange range, float no_data) {
+  if (!range.is_known()) range = own_range(samples, no_data);
+  make_finite(samples);
   const double gain = range.high > range.low ? 255.0 / (range.high - range.low) : 1;
   cv::Mat pixels;
   samples.convertTo(pixels, CV_8U, gain, -range.low * gain);
@@ -82,8 +72,25 @@ void flatten(cv::Mat& pixels) {
 
 }  // namespace
 
-cv::Mat as_rgb(cv::Mat samples, PixelRange range) {
-  if (samples.depth() != CV_8U) samples = in_eight_bits(samples, range);
+void make_finite(cv::Mat& samples) {
+  if (samples.depth() != CV_32F) return;
+  samples.reshape(1).forEach<float>([](float& value, const int*) { value = std::isfinite(value) ? value : 0; });
+}
+
+std::vector<float> sorted_sample(const cv::Mat& samples, float no_data) {
+  constexpr int most_a_side = 256;
+  cv::Mat grid;
+  cv::resize(samples, grid, {std::min(samples.cols, most_a_side), std::min(samples.rows, most_a_side)}, 0, 0,
+             cv::INTER_NEAREST);
+  grid.reshape(1, static_cast<int>(grid.total())).colRange(0, samples.channels() > 2 ? 3 : 1).convertTo(grid, CV_32F);
+  std::vector<float> values(grid.begin<float>(), grid.end<float>());
+  std::erase_if(values, [&](float value) { return !std::isfinite(value) || value == no_data; });
+  std::ranges::sort(values);
+  return values;
+}
+
+cv::Mat as_rgb(cv::Mat samples, PixelRange range, float no_data) {
+  if (samples.depth() != CV_8U) samples = in_eight_bits(samples, range, no_data);
   if (has_alpha(samples)) flatten(samples);
   if (samples.channels() == 2) cv::extractChannel(samples, samples, 0);
   if (samples.channels() != 3)

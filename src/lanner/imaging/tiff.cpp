@@ -1,6 +1,7 @@
 #include <tiffio.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 #include <memory>
 
@@ -89,6 +90,22 @@ std::vector<int> tiff_pages(std::string_view bytes) {
       pages.push_back(number);
   }
   return pages;
+}
+
+float tiff_no_data(std::string_view bytes) {
+  Cursor cursor{bytes};
+  const auto file = open_tiff(cursor);
+  const TIFFField* tag = file ? TIFFFindField(file.get(), TIFFTAG_GDAL_NODATA, TIFF_ANY) : nullptr;
+  if (tag == nullptr || TIFFFieldDataType(tag) != TIFF_ASCII) return NAN;
+  // libtiff gives a count too for a tag that it does not know.
+  uint32_t count = 0;
+  const char* text = nullptr;
+  const bool is_counted = TIFFFieldPassCount(tag) != 0;
+  const int found = is_counted ? TIFFGetField(file.get(), TIFFTAG_GDAL_NODATA, &count, &text)
+                               : TIFFGetField(file.get(), TIFFTAG_GDAL_NODATA, &text);
+  double value = NAN;
+  if (found != 0 && text != nullptr) std::from_chars(text, text + (is_counted ? count : std::strlen(text)), value);
+  return static_cast<float>(value);
 }
 
 Decoded decode_tiff_bands(std::string_view bytes, std::array<uint8_t, 3> bands) {

@@ -8,6 +8,7 @@
 #include "lanner/base/random.h"
 #include "lanner/dataset/shapes.h"
 #include "lanner/dataset/training_data.h"
+#include "lanner/imaging/draw.h"
 #include "support/scratch_folder.h"
 #include "support/thrown.h"
 
@@ -82,6 +83,76 @@ TEST(Split, SaysWhatItDidWithATinyDataset) {
     EXPECT_EQ(dataset.find_split("train")->images.size(), 2);
     EXPECT_EQ(dataset.find_split("val")->images.size(), 2);
   }
+}
+
+/// Image i has an object of each class in `classes[i]`.
+Dataset images_of(const std::vector<std::vector<int>>& classes) {
+  Dataset dataset{.classes = {{"a"}, {"b"}, {"c"}, {"d"}, {"e"}}, .splits = {{.name = "train"}}};
+  for (size_t i = 0; i < classes.size(); ++i) {
+    LabelledImage image{.file = {.path = fmt::format("{}.jpg", i)}, .content_hash = scramble(i)};
+    for (const int own : classes[i]) image.objects.push_back({.class_index = own, .box = {0, 0, 9, 9}});
+    dataset.splits[0].images.push_back(image);
+  }
+  return dataset;
+}
+
+std::set<int> classes_in(const Split& split) {
+  std::set<int> found;
+  for (const LabelledImage& image : split.images) {
+    for (const Instance& object : image.objects) found.insert(object.class_index);
+  }
+  return found;
+}
+
+TEST(Split, HasEveryClassThatCanBeHadAndNamesTheRest) {
+  // Classes 1, 2 and 3 form a chain, which must be cut in just the right places. Class 4 has one image.
+  std::vector<std::vector<int>> classes{{1}, {1, 2}, {2, 3}, {3}, {4}};
+  classes.resize(30, {0});
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    Dataset dataset = images_of(classes);
+    Diagnostics said;
+    ensure_validation_split(dataset, seed, {.diagnostic = [&](const Diagnostic& one) { said.push_back(one); }});
+    EXPECT_EQ(classes_in(dataset.splits[0]), (std::set{0, 1, 2, 3, 4})) << seed;
+    EXPECT_EQ(classes_in(dataset.splits[1]), (std::set{0, 1, 2, 3})) << seed;
+    EXPECT_EQ(dataset.splits[1].images.size(), 6);
+    EXPECT_TRUE(said.back().code == "class-not-in-val" && said.back().message.ends_with(": e"));
+  }
+}
+
+TEST(Split, ANewClassJoinsAnEarlierRunsValidation) {
+  Dataset dataset = images_of({{0}, {0}, {0}, {1}, {1}});
+  ensure_validation_split(dataset, 0, {}, [](const LabelledImage& image) {
+    return image.objects[0].class_index == 1 ? Side::either : image.file.path == "0.jpg" ? Side::val : Side::train;
+  });
+  EXPECT_EQ(classes_in(dataset.splits[1]), (std::set{0, 1}));
+  EXPECT_EQ(dataset.splits[1].images.size(), 2);
+  EXPECT_EQ(dataset.splits[1].images[0].file.path, "0.jpg");
+}
+
+TEST(Split, NoDraftIsSetAsideOrTeachesAValidationImage) {
+  Dataset dataset = pairs_of_images(25);
+  for (size_t i = 0; i < 50; i += 2) dataset.splits[0].images[i].is_draft = true;
+  ensure_validation_split(dataset, 0, {});
+  EXPECT_EQ(std::ranges::count(dataset.splits[1].images, false, &LabelledImage::is_draft), 5);
+  EXPECT_EQ(dataset.splits[1].images.size(), 5);
+  EXPECT_EQ(hashes(dataset.splits[0]).size(), 20);
+}
+
+TEST(Load, TheFirstEditionKeepsWhatLaterOnesLeaveOut) {
+  const support::ScratchFolder scratch;
+  ::setenv("LANNER_CACHE", (scratch / "cache").c_str(), 1);
+  const std::string object =
+      "<object><name>cat</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></object>";
+  for (const auto& [name, shade] : {std::pair{"train/a", 1}, {"train/leak", 2}, {"train/bare", 3}, {"val/b", 2}}) {
+    const fs::path stem = scratch / "data" / name;
+    write_picture(stem.string() + ".png", cv::Mat(16, 16, CV_8UC3, cv::Scalar::all(shade)));
+    if (shade != 3) write_file(stem.string() + ".xml", fmt::format("<annotation>{0}{0}</annotation>", object));
+  }
+  const Split first = load_dataset(scratch / "data", {.edition = Edition::first}, {}).splits.at(0);
+  const Split latest = load_dataset(scratch / "data", {}, {}).splits.at(0);
+  ::unsetenv("LANNER_CACHE");
+  EXPECT_EQ(std::pair(first.images.size(), first.images[0].objects.size()), (std::pair<size_t, size_t>(3, 2)));
+  EXPECT_EQ(std::pair(latest.images.size(), latest.images[0].objects.size()), (std::pair<size_t, size_t>(1, 1)));
 }
 
 TEST(Advice, SegmentationNeedsAMask) {

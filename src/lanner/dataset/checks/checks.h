@@ -66,8 +66,19 @@ void settle_splits(Labels& labels, const LoadOptions& options, Findings& finding
 /// Reports images whose bytes occur twice, within a split or across two.
 void report_duplicate_images(const Dataset& dataset, Findings& findings);
 
+/// An image of the first split whose picture is also in a later one.
+struct Leak {
+  const LabelledImage* trained;
+  const LabelledImage* judged;
+  size_t split;  ///< of `judged`
+};
+
 /// Gives near-duplicates one `scene`, and reports those that lie in two splits. The time is linear in the images.
-void find_near_duplicates(Dataset& dataset, const Thumbnails& thumbnails, Findings& findings);
+std::vector<Leak> find_near_duplicates(Dataset& dataset, const Thumbnails& thumbnails, Findings& findings);
+
+/// Takes out of train the images that val or test has too, as the same bytes or among `near_copies`. A val split that
+/// would leave little to train on is no split: it joins train, so that one is made. Such a test split is passed over.
+void leave_out_leaks(Dataset& dataset, std::vector<Leak> near_copies, Findings& findings);
 
 /// Reports classes that one of several DATA neither declares nor uses.
 void report_unshared_classes(const Labels& labels, const ClassTable& table, const std::vector<fs::path>& all_data,

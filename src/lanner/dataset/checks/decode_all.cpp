@@ -41,7 +41,7 @@ class ImageCache {
 };
 
 /// Raise this when examine_pixels changes its verdicts.
-constexpr int cache_version = 3;
+constexpr int cache_version = 4;
 
 ImageCache::ImageCache(const fs::path& dataset, std::string_view settings)
     : file_(cache_folder() / "checked-images" /
@@ -51,7 +51,8 @@ ImageCache::ImageCache(const fs::path& dataset, std::string_view settings)
   std::string digest;
   // The thumbnail follows as it is, after one space.
   for (PixelFacts facts;
-       (input >> digest >> facts.values.low >> facts.values.high >> facts.varying_alpha >> facts.stray_bytes)
+       (input >> digest >> facts.values.low >> facts.values.high >> facts.varying_alpha >> facts.stray_bytes >>
+        facts.spans.valid.low >> facts.spans.valid.high >> facts.spans.scene.low >> facts.spans.scene.high)
            .ignore()
            .read(reinterpret_cast<char*>(facts.thumbnail.data()), std::ssize(facts.thumbnail));) {
     saved_[digest] = facts;
@@ -76,8 +77,9 @@ void ImageCache::save() const {
   if (!changed_) return;
   std::string text;
   for (const auto& [digest, facts] : current_) {
-    text += fmt::format("{} {} {} {:d} {:d} ", digest, facts.values.low, facts.values.high, facts.varying_alpha,
-                        facts.stray_bytes);
+    const auto& [valid, scene] = facts.spans;
+    text += fmt::format("{} {} {} {:d} {:d} {} {} {} {} ", digest, facts.values.low, facts.values.high,
+                        facts.varying_alpha, facts.stray_bytes, valid.low, valid.high, scene.low, scene.high);
     text.append(facts.thumbnail.begin(), facts.thumbnail.end()) += '\n';
   }
   try {

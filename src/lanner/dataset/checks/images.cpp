@@ -76,6 +76,29 @@ void take_declared_sizes(Labels& labels) {
   }
 }
 
+PixelRange settle_range(const std::vector<const DecodedImage*>& deep, Edition edition, Findings& findings) {
+  std::vector<ValueSpans> spans;
+  ValueSpan all;
+  for (const DecodedImage* image : deep) {
+    spans.push_back(image->facts.spans);
+    all.add({image->facts.values.low, image->facts.values.high});
+  }
+  const PixelRange range = edition == Edition::first ? PixelRange{all.low, all.high, true} : robust_range(spans);
+  for (const DecodedImage* image : deep) {
+    if (const ValueSpan own = image->facts.spans.scene; !own.empty() && (own.low > range.high || own.high < range.low))
+      findings.add(problems::outside_range,
+                   {.file = image->file.path, .excerpt = fmt::format("from {:g} to {:g}", own.low, own.high)});
+  }
+  findings.add(
+      {.code = "deep-images",
+       .severity = Severity::note,
+       .count = std::ssize(deep),
+       .message = fmt::format("found {} deeper than 8 bits: values from {:g} to {:g} are scaled to the full range",
+                              count_of(std::ssize(deep), "image"), range.low, range.high),
+       .help = "the model keeps this range, and applies it when it predicts"});
+  return range;
+}
+
 }  // namespace
 
 PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions& options, const Observer& observer,
@@ -110,8 +133,7 @@ PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions&
   }
   decode_all(images, root, headers_only, options, observer);
 
-  std::optional<PixelRange> range;
-  int64_t deep_images = 0;
+  std::vector<const DecodedImage*> deep;
   auto image = images.begin();
   for (ImageRecord& record : labels.records) {
     if (!record.found) {
@@ -137,20 +159,9 @@ PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions&
     if (!headers_only) thumbnails[decoded.content_hash] = decoded.facts.thumbnail;
     report_facts(decoded, findings);
     settle_orientation(record, options, findings);
-    if (decoded.file.encoding.sample_bytes == 1 || headers_only) continue;
-    ++deep_images;
-    const PixelRange own = decoded.facts.values;
-    range = range ? PixelRange{std::min(range->low, own.low), std::max(range->high, own.high)} : own;
+    if (decoded.file.encoding.sample_bytes > 1 && !headers_only) deep.push_back(&decoded);
   }
-  if (!range) return {};
-  range->is_measured = true;
-  findings.add({.code = "deep-images",
-                .severity = Severity::note,
-                .count = deep_images,
-                .message = fmt::format("found {} deeper than 8 bits: values from {} to {} are scaled to the full range",
-                                       count_of(deep_images, "image"), range->low, range->high),
-                .help = "the model keeps this range, and applies it when it predicts"});
-  return *range;
+  return deep.empty() ? PixelRange() : settle_range(deep, options.edition, findings);
 }
 
 }  // namespace lanner

@@ -1,148 +1,16 @@
 #include <fmt/format.h>
-#include <opencv2/core.hpp>
 
 #include <bit>
-#include <bitset>
-#include <cmath>
 #include <numeric>
 
 #include "lanner/base/random.h"
 #include "lanner/dataset/checks/checks.h"
+#include "lanner/dataset/checks/likeness.h"
 #include "lanner/dataset/input/folders.h"
+#include "lanner/dataset/input/text.h"
 
 namespace lanner {
 namespace {
-
-constexpr int frequencies = 8;  ///< a side, of the cosine transform whose signs are a picture's sketch
-
-/// One of the eight ways to flip and turn a picture.
-struct Pose {
-  int bits = 0;
-
-  bool mirrors_x() const { return (bits & 1) != 0; }
-  bool mirrors_y() const { return (bits & 2) != 0; }
-  bool swaps() const { return (bits & 4) != 0; }
-
-  /// A point of the unit square.
-  cv::Point2f operator()(cv::Point2f point) const {
-    if (mirrors_x()) point.x = 1 - point.x;
-    if (mirrors_y()) point.y = 1 - point.y;
-    return swaps() ? cv::Point2f(point.y, point.x) : point;
-  }
-};
-
-constexpr int poses = 8;
-
-struct Picture {
-  LabelledImage* image;
-  size_t split;
-  const Thumbnail* thumbnail;
-  std::array<uint64_t, poses> sketches{};
-};
-
-std::array<uint64_t, poses> sketches_of(Thumbnail thumbnail) {
-  cv::Mat waves;
-  cv::Mat(thumbnail_side, thumbnail_side, CV_8U, thumbnail.data()).convertTo(waves, CV_32F);
-  cv::dct(waves, waves);
-  std::array<uint64_t, poses> sketches{};
-  for (Pose pose; pose.bits < poses; ++pose.bits) {
-    for (int y = 0; y < frequencies; ++y) {
-      for (int x = 0; x < frequencies; ++x) {
-        // Mirroring changes the sign of the odd waves.
-        const bool changes = (pose.mirrors_x() && x % 2 == 1) != (pose.mirrors_y() && y % 2 == 1);
-        const uint64_t is_positive = (waves.at<float>(y, x) > 0) != changes ? 1 : 0;
-        sketches.at(pose.bits) |= is_positive << (pose.swaps() ? x * frequencies + y : y * frequencies + x);
-      }
-    }
-  }
-  return sketches;
-}
-
-using Cells = std::bitset<std::tuple_size_v<Thumbnail>>;
-
-/// Of `a`, so posed, with `b` in its `cells`, once each is less the plane that fits it best: most photos are brighter
-/// at one side. Differences of a few levels are noise, so plain pictures correlate with nothing.
-double correlation(const Thumbnail& a, Pose pose, const Thumbnail& b, const Cells& cells) {
-  cv::Matx<int, 5, 5> whole_sums;
-  for (int y = 0; y < thumbnail_side; ++y) {
-    for (int x = 0; x < thumbnail_side; ++x) {
-      const int across = pose.mirrors_x() ? thumbnail_side - 1 - x : x;
-      const int down = pose.mirrors_y() ? thumbnail_side - 1 - y : y;
-      const size_t there = pose.swaps() ? across * thumbnail_side + down : down * thumbnail_side + across;
-      const cv::Vec<int, 5> terms(a.at(y * thumbnail_side + x), b.at(there), 1, x, y);
-      if (cells[there]) whole_sums += terms * terms.t();
-    }
-  }
-  const cv::Matx<double, 5, 5> sums = whole_sums;
-  const cv::Matx23d with_plane = sums.get_minor<2, 3>(0, 2);
-  const cv::Matx22d left = sums.get_minor<2, 2>(0, 0) - with_plane * sums.get_minor<3, 3>(2, 2).inv() * with_plane.t();
-  const double noise = 2 * sums(2, 2);
-  return left(0, 1) / std::sqrt((left(0, 0) + noise) * (left(1, 1) + noise));
-}
-
-/// The share of the objects of `a`, so posed, that `b` has too, in about the same place and size.
-double share_in_place(const LabelledImage& a, Pose pose, const LabelledImage& b) {
-  constexpr size_t most_compared = 16;
-  const auto in_shares = [](const LabelledImage& image, const Box& box, Pose own) {
-    const cv::Size2f size(cv::Size(image.file.size.width, image.file.size.height));
-    return cv::Rect2f(own({box.x1 / size.width, box.y1 / size.height}),
-                      own({box.x2 / size.width, box.y2 / size.height}));
-  };
-  const size_t compared = std::min(a.objects.size(), most_compared);
-  double found = 0;
-  for (size_t i = 0; i < compared; ++i) {
-    const Instance& object = a.objects[i * a.objects.size() / compared];
-    const cv::Rect2f own = in_shares(a, object.box, pose);
-    const auto is_same = [&](const Instance& other) {
-      const cv::Rect2f box = in_shares(b, other.box, {});
-      const double reach = std::clamp(0.5 * std::sqrt(own.area()), 0.02, 0.06);
-      return other.class_index == object.class_index &&
-             cv::norm(own.tl() + own.br() - box.tl() - box.br()) < 2 * reach &&
-             std::abs(std::log(box.width / own.width)) < 0.25 && std::abs(std::log(box.height / own.height)) < 0.25;
-    };
-    found += std::ranges::any_of(b.objects, is_same) ? 1 : 0;
-  }
-  return found / static_cast<double>(compared);
-}
-
-/// The cells that no object touches; all of them, where that leaves too few to compare.
-Cells scenery_of(const LabelledImage& image) {
-  Cells cells = Cells().set();
-  const auto cell = [](float coordinate, int length) {
-    return std::clamp(static_cast<int>(coordinate * thumbnail_side / static_cast<float>(length)), 0,
-                      thumbnail_side - 1);
-  };
-  for (const Instance& object : image.objects) {
-    const auto [width, height] = image.file.size;
-    for (int y = cell(object.box.y1, height); y <= cell(object.box.y2, height); ++y) {
-      for (int x = cell(object.box.x1, width); x <= cell(object.box.x2, width); ++x)
-        cells.reset(y * thumbnail_side + x);
-    }
-  }
-  return 3 * cells.count() < cells.size() ? cells.set() : cells;
-}
-
-/// Short of the very same picture, the labels have a say, since a fixed camera gives alike pictures of different
-/// objects. On a plain background, objects are alike and in place by chance, unless the images are named in a row.
-bool are_alike(const Picture& a, Pose pose, const Picture& b, bool in_a_row) {
-  constexpr double same_picture = 0.995;
-  constexpr double next_frame = 0.96;
-  // The more objects are in place, the less the pixels need to show.
-  const bool has_several = std::min(a.image->objects.size(), b.image->objects.size()) >= 3;
-  const double same_scene = has_several ? 0.6 : 0.8;
-  const double same_scenery = has_several ? 0.5 : 0.75;
-  const double likeness = correlation(*a.thumbnail, pose, *b.thumbnail, Cells().set());
-  if (likeness < same_scene) return false;
-  const bool shares_scenery = correlation(*a.thumbnail, pose, *b.thumbnail, scenery_of(*b.image)) >= same_scenery;
-  if (shares_scenery && likeness >= same_picture) return true;
-  if (a.image->objects.empty() || b.image->objects.empty() ||
-      (!shares_scenery && likeness < (in_a_row ? next_frame : same_picture)))
-    return false;
-  const int back = pose.swaps() && pose.mirrors_x() != pose.mirrors_y() ? pose.bits ^ 3 : pose.bits;
-  const double least_share = has_several ? 0.6 : 1;
-  return share_in_place(*a.image, pose, *b.image) >= least_share &&
-         share_in_place(*b.image, {back}, *a.image) >= least_share;
-}
 
 /// A key that puts frame9 before frame10, whatever the split, and keeps apart the frames of different folders.
 std::string in_natural_order(const fs::path& file) {
@@ -153,16 +21,23 @@ std::string in_natural_order(const fs::path& file) {
   return (split_in_name(folder).empty() ? folder : "") + '/' + name;
 }
 
+/// Roboflow names the augmented copies of a photo alike, however much it has changed them. Empty for other names.
+std::string name_of_original(const SketchedImage& picture) {
+  const std::string name = picture.image->file.path.filename();
+  return name.substr(0, contains(name, ".rf.") ? name.find(".rf.") : 0);
+}
+
 class Scenes {
  public:
-  explicit Scenes(std::vector<Picture> pictures) : pictures_(std::move(pictures)), leaders_(pictures_.size()) {
+  explicit Scenes(std::vector<SketchedImage> pictures) : pictures_(std::move(pictures)), leaders_(pictures_.size()) {
     std::iota(leaders_.begin(), leaders_.end(), 0);
   }
 
   /// Frames of a video, and copies of a photo, are mostly named in a row.
   void compare_neighbours() {
     constexpr size_t reach = 3;
-    const auto order = sorted_by([](const Picture& picture) { return in_natural_order(picture.image->file.path); });
+    const auto order =
+        sorted_by([](const SketchedImage& picture) { return in_natural_order(picture.image->file.path); });
     for (size_t i = 0; i < order.size(); ++i) {
       for (size_t j = i - std::min(i, reach); j < i; ++j) compare(order[i], {}, order[j], true);
     }
@@ -174,7 +49,7 @@ class Scenes {
     constexpr int rounds = 32;
     constexpr size_t kept = 4;
     constexpr int most_differing_bits = 22;
-    const auto order = sorted_by([](const Picture& picture) { return picture.image->content_hash; });
+    const auto order = sorted_by([](const SketchedImage& picture) { return picture.image->content_hash; });
     const int width = static_cast<int>(std::bit_width(order.size()));
     for (int round = 0; round < rounds; ++round) {
       const uint64_t mask = bits_to_compare(round, width);
@@ -201,32 +76,54 @@ class Scenes {
     }
   }
 
-  /// Roboflow names the augmented copies of a photo alike, however much it has changed them.
   void join_named_copies() {
     std::unordered_map<std::string, size_t> first_with;
     for (size_t i = 0; i < pictures_.size(); ++i) {
-      const std::string name = pictures_[i].image->file.path.filename();
-      if (const size_t mark = name.find(".rf."); mark != std::string::npos)
-        join(i, first_with.try_emplace(name.substr(0, mark), i).first->second);
+      if (const std::string name = name_of_original(pictures_[i]); !name.empty())
+        join(i, first_with.try_emplace(name, i).first->second);
     }
   }
 
+  /// A scene is a chain, whose ends need not be alike, so a leak is a picture that is itself like one of a later split.
+  /// A large scene is a place or a fixed camera, where that is usual, and there a copy is far nearer than the rest.
+  std::vector<Leak> leaks() {
+    constexpr size_t most_copies = 16;
+    constexpr size_t most_relabelled_copies = 4;
+    std::vector<Leak> found;
+    for (const auto& [leader, members] : scenes()) {
+      if (pictures_[members.front()].split != 0 || pictures_[members.back()].split == 0) continue;
+      const bool is_large = members.size() > most_copies;
+      if (!is_large) compare_all(members);
+      const double usual = is_large ? usual_unlikeness(members) : 0;
+      const auto is_copy = [&](const Unlikeness& own) {
+        return is_large ? own.total() < usual / 8
+                        : members.size() <= most_relabelled_copies || own.labels < 0.6 * Unlikeness::other_objects;
+      };
+      for (const size_t i : members) {
+        for (auto entry = nearest_.lower_bound({i, 0}); entry != nearest_.end() && entry->first.first == i; ++entry) {
+          const auto& [other, gap] = entry->second;
+          if (is_copy(gap)) found.push_back({pictures_[i].image, pictures_[other].image, pictures_[other].split});
+        }
+      }
+    }
+    return found;
+  }
+
   void mark_and_report(const Dataset& dataset, Findings& findings) {
-    std::map<size_t, std::vector<size_t>> scenes;
-    for (size_t i = 0; i < pictures_.size(); ++i) scenes[leader_of(i)].push_back(i);
     std::unordered_map<uint64_t, size_t> first_split_of;
-    for (const Picture& picture : pictures_) first_split_of.try_emplace(picture.image->content_hash, picture.split);
-    for (const auto& [leader, members] : scenes) {
+    for (const SketchedImage& picture : pictures_)
+      first_split_of.try_emplace(picture.image->content_hash, picture.split);
+    for (const auto& [leader, members] : scenes()) {
       const auto hash_of = [&](size_t i) { return pictures_[i].image->content_hash; };
       const auto [least, most] = std::ranges::minmax(members, {}, hash_of);
       if (hash_of(least) == hash_of(most)) continue;
       for (const size_t i : members) {
-        const Picture& own = pictures_[i];
+        const SketchedImage& own = pictures_[i];
         own.image->scene = hash_of(most);
         // The very same bytes have a message of their own.
         if (own.split == pictures_[members[0]].split || first_split_of[hash_of(i)] != own.split) continue;
         const auto direct = partners_.find(i);
-        const Picture& other = pictures_[direct != partners_.end() ? direct->second : members[0]];
+        const SketchedImage& other = pictures_[direct != partners_.end() ? direct->second : members[0]];
         findings.add(problems::near_leak,
                      {.file = own.image->file.path,
                       .excerpt = fmt::format("in {}, is like {} of {}", dataset.splits[own.split].name,
@@ -265,8 +162,56 @@ class Scenes {
     return i;
   }
 
+  /// The members of each, in the order of their splits.
+  std::map<size_t, std::vector<size_t>> scenes() {
+    std::map<size_t, std::vector<size_t>> by_leader;
+    for (size_t i = 0; i < pictures_.size(); ++i) by_leader[leader_of(i)].push_back(i);
+    return by_leader;
+  }
+
+  bool may_leak(size_t i, size_t j) const { return (pictures_[i].split == 0) != (pictures_[j].split == 0); }
+
   void compare(size_t i, Pose pose, size_t j, bool in_a_row) {
-    if (leader_of(i) != leader_of(j) && are_alike(pictures_[i], pose, pictures_[j], in_a_row)) join(i, j);
+    if ((leader_of(i) == leader_of(j) && !may_leak(i, j)) || !are_alike(pictures_[i], pose, pictures_[j], in_a_row))
+      return;
+    if (leader_of(i) != leader_of(j)) join(i, j);
+    if (may_leak(i, j)) offer_nearest(i, j, unlikeness(pictures_[i], pose, pictures_[j]));
+  }
+
+  void offer_nearest(size_t i, size_t j, Unlikeness gap) {
+    const auto [trained, judged] = std::minmax(i, j);
+    auto& nearest = nearest_.try_emplace({trained, pictures_[judged].split}, judged, gap).first->second;
+    if (gap.total() < nearest.second.total()) nearest = {judged, gap};
+  }
+
+  /// Different photos may have had one name, so copies by name need some likeness too.
+  void compare_all(const std::vector<size_t>& members) {
+    for (const size_t i : members) {
+      for (const size_t j : members) {
+        if (i >= j || !may_leak(i, j)) continue;
+        const std::string name = name_of_original(pictures_[i]);
+        const bool is_named_alike = !name.empty() && name == name_of_original(pictures_[j]);
+        for (Pose pose; pose.bits < poses; ++pose.bits) {
+          compare(i, pose, j, false);
+          if (!is_named_alike) continue;
+          if (const double pixels = unlikeness(pictures_[i], pose, pictures_[j]).pixels; pixels < 0.5)
+            offer_nearest(i, j, {.pixels = pixels});
+        }
+      }
+    }
+  }
+
+  /// The median over pairs of members that are drawn by chance.
+  double usual_unlikeness(std::vector<size_t> members) const {
+    constexpr size_t most_drawn = 64;
+    Random(0, 0, "usual unlikeness").keep_some(members, most_drawn, [&](size_t i) {
+      return pictures_[i].image->content_hash;
+    });
+    std::vector<double> totals;
+    for (size_t i = 1; i < members.size(); ++i)
+      totals.push_back(unlikeness(pictures_[members[i - 1]], {}, pictures_[members[i]]).total());
+    std::ranges::sort(totals);
+    return totals[totals.size() / 2];
   }
 
   void join(size_t i, size_t j) {
@@ -274,15 +219,17 @@ class Scenes {
     if (pictures_[i].split != pictures_[j].split) partners_.try_emplace(std::max(i, j), std::min(i, j));
   }
 
-  std::vector<Picture> pictures_;  ///< in the order of their splits
+  std::vector<SketchedImage> pictures_;  ///< in the order of their splits
   std::vector<size_t> leaders_;
   std::unordered_map<size_t, size_t> partners_;  ///< in an earlier split
+  /// For a picture of the first split, and a later split: the nearest picture there that is like it.
+  std::map<std::pair<size_t, size_t>, std::pair<size_t, Unlikeness>> nearest_;
 };
 
 }  // namespace
 
-void find_near_duplicates(Dataset& dataset, const Thumbnails& thumbnails, Findings& findings) {
-  std::vector<Picture> pictures;
+std::vector<Leak> find_near_duplicates(Dataset& dataset, const Thumbnails& thumbnails, Findings& findings) {
+  std::vector<SketchedImage> pictures;
   for (size_t split = 0; split < dataset.splits.size(); ++split) {
     for (LabelledImage& image : dataset.splits[split].images) {
       if (const auto found = thumbnails.find(image.content_hash); found != thumbnails.end())
@@ -294,6 +241,7 @@ void find_near_duplicates(Dataset& dataset, const Thumbnails& thumbnails, Findin
   scenes.compare_sketches();
   scenes.join_named_copies();
   scenes.mark_and_report(dataset, findings);
+  return scenes.leaks();
 }
 
 }  // namespace lanner

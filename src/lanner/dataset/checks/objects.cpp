@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "lanner/dataset/checks/checks.h"
+#include "lanner/dataset/drafts.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/bitmap.h"
@@ -158,28 +159,38 @@ class Mender {
   std::optional<Label> written_;
 };
 
-/// `origins` holds the label of each object.
-void report_twins(const std::vector<Instance>& objects, const std::vector<const Label*>& origins, Mender& mender) {
+/// Drops an object that repeats another, and reports one that differs only in class. `origins` holds each one's label.
+void settle_twins(std::vector<Instance>& objects, const std::vector<const Label*>& origins, Mender& mender) {
   std::vector<size_t> order(objects.size());
   std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](size_t i) { return objects[i].crowd; });
   std::ranges::sort(order, {}, [&](size_t i) {
     const Box& box = objects[i].box;
     return std::tuple(box.x1, box.y1, box.x2, box.y2, objects[i].class_index, i);
   });
-  for (size_t i = 1; i < order.size(); ++i) {
-    const Instance& first = objects[order[i - 1]];
-    const Instance& second = objects[order[i]];
-    if (first.box != second.box || first.crowd || second.crowd || first.mask != second.mask) continue;
-    mender.report(first.class_index == second.class_index ? problems::duplicate_object : problems::conflicting_object,
-                  *origins[order[i]], second.box);
+  constexpr int dropped = -1;
+  std::vector<const Instance*> in_this_box;
+  for (const size_t i : order) {
+    Instance& object = objects[i];
+    if (!in_this_box.empty() && in_this_box[0]->box != object.box) in_this_box.clear();
+    const auto twin = std::find_if(in_this_box.rbegin(), in_this_box.rend(),
+                                   [&](const Instance* other) { return other->mask == object.mask; });
+    const bool has_twin = twin != in_this_box.rend();
+    const bool repeats = has_twin && (*twin)->class_index == object.class_index;
+    if (has_twin)
+      mender.report(repeats ? problems::duplicate_object : problems::conflicting_object, *origins[i], object.box);
+    if (repeats) object.class_index = dropped;
+    if (!repeats) in_this_box.push_back(&object);
   }
+  std::erase_if(objects, [](const Instance& object) { return object.class_index == dropped; });
 }
 
-LabelledImage build_image(ImageRecord& record, const ClassTable& table, Mender& mender) {
+LabelledImage build_image(ImageRecord& record, const ClassTable& table, Edition edition, Mender& mender) {
   LabelledImage image{.file = record.image,
                       .content_hash = record.content_hash,
                       .position = record.position,
-                      .id = std::move(record.id)};
+                      .id = std::move(record.id),
+                      .rectangles = record.rectangles};
   image.objects.reserve(record.labels.size());
   std::vector<const Label*> origins;
   for (Label& label : record.labels) {
@@ -198,7 +209,7 @@ LabelledImage build_image(ImageRecord& record, const ClassTable& table, Mender& 
     if (!ignored) image.objects.emplace_back(std::move(*object)).class_index = index;
     origins.resize(image.objects.size(), &label);
   }
-  report_twins(image.objects, origins, mender);
+  if (edition > Edition::first) settle_twins(image.objects, origins, mender);
   return image;
 }
 
@@ -207,6 +218,7 @@ LabelledImage build_image(ImageRecord& record, const ClassTable& table, Mender& 
 void build_splits(Labels& labels, const ClassTable& table, const LoadOptions& options, Inspection& inspection,
                   Findings& findings) {
   std::map<std::string_view, int> flagged_for;
+  const DraftJudge drafts(labels, table);
   for (const std::string_view name : {"train", "val", "test"}) {
     Split split{.name = std::string(name)};
     for (ImageRecord& record : labels.records) {
@@ -214,7 +226,8 @@ void build_splits(Labels& labels, const ClassTable& table, const LoadOptions& op
       if (record.labels.empty() && !record.label_file.empty())
         findings.add(problems::empty_labels, {.file = record.image.path});
       Mender mender(labels, record, options, findings);
-      split.images.push_back(build_image(record, table, mender));
+      LabelledImage& image = split.images.emplace_back(build_image(record, table, options.edition, mender));
+      image.is_draft = options.edition > Edition::first && drafts.is_uncorrected(record, image);
       record.labels = std::vector<Label>();
       const auto has_room = [&](const FlaggedImage::Mark& mark) {
         return flagged_for[mark.code] < most_flagged_for_a_code;

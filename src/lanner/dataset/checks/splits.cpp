@@ -67,7 +67,8 @@ void settle_splits(Labels& labels, const LoadOptions& options, Findings& finding
       findings.add(problems::unlabelled_split, image);
       record.usable = false;
     } else if (unlabelled && record.found) {
-      record.usable = options.unlabelled != "skip";
+      record.usable = options.unlabelled.empty() ? record.needs_no_label_file || options.edition == Edition::first
+                                                 : options.unlabelled == "background";
       findings.add(record.usable ? problems::missing_label_file : problems::skipped_unlabelled, image);
     }
   }

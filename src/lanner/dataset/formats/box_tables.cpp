@@ -90,8 +90,14 @@ void read_box_table(Reader& reader, const fs::path& file) {
   std::vector<ImageRecord>& records = reader.labels.records;
   stream_csv(file, [&](int line, const CsvRow& row) {
     if (!columns) columns = columns_of(row);
+    if (!columns) {
+      const std::string text = fmt::format("{}", fmt::join(row, ","));
+      return is_image_name(row[0]) && row.size() > 4
+                 ? reader.report(reader.record_in(file), line, "a box needs four numbers and a class: " + text)
+                 : reader.note_field(reader.record_in(file), line, "title", row[0]);
+    }
     // Tables that were joined repeat their header.
-    if (!columns || row == columns->header) return;
+    if (row == columns->header) return;
     const std::string image(field_of(row, columns->image));
     if (image.empty()) return reader.report(reader.record_in(file), line, "the row names no image");
     const auto [entry, is_new] = record_of_image.try_emplace(image, records.size());
@@ -109,7 +115,7 @@ void read_box_table(Reader& reader, const fs::path& file) {
 
 }  // namespace
 
-bool is_box_table(std::string_view text) { return columns_of(first_csv_row(text)).has_value(); }
+bool starts_box_table(const CsvRow& row) { return columns_of(row).has_value(); }
 
 void read_box_tables(Reader& reader) {
   read_listings(reader, reader.source.files_of("csv"), [&](const fs::path& file) { read_box_table(reader, file); });

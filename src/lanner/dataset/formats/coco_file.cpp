@@ -216,7 +216,7 @@ class CocoReader {
         reader_.take_field(any_record_, label, name, value);
       }
     }
-    if (parsed.score) reader_.note_field(any_record_, label.position, "score", fmt::format("{}", *parsed.score));
+    if (parsed.score) reader_.take_field(any_record_, label, "score", fmt::format("{}", *parsed.score));
     store_.add(image_ids_.number_of(id_text(*parsed.image_id)), std::move(label));
   }
 

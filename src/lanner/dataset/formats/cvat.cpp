@@ -2,6 +2,7 @@
 #include <opencv2/core.hpp>
 
 #include <cmath>
+#include <cstring>
 #include <numbers>
 
 #include "lanner/dataset/formats/drawn_shapes.h"
@@ -47,6 +48,7 @@ class CvatFile {
   void read() {
     const pugi::xml_node root = child(xml_.top(), "annotations");
     read_settings(child(root, "meta"));
+    has_masks_ = !root.select_node("track/mask").node().empty();
     for (const pugi::xml_node node : root.children()) {
       const std::string tag = tag_of(node);
       if (tag == "image") read_image(node);
@@ -69,6 +71,10 @@ class CvatFile {
   struct CvatTask {
     std::string subset;
     std::optional<Size> size;
+    bool is_of_pictures = false;  ///< and not of a video
+    std::optional<int64_t> frame_count;
+    int64_t first_frame = 0;
+    int64_t frame_step = 1;
   };
 
   void read_settings(pugi::xml_node meta) {
@@ -83,6 +89,14 @@ class CvatFile {
           child(node, "original_size") ? child(node, "original_size") : child(meta, "original_size");
       CvatTask task{text_of(child(node, "subset"))};
       if (size) task.size = declared_size(number_in(size, "width"), number_in(size, "height"));
+      task.is_of_pictures = trim(text_of(child(node, "mode"))) == "annotation";
+      task.frame_count = parse_integer(trim(text_of(child(node, "size"))));
+      const auto count_in = [](std::string_view text, int64_t least) {
+        return std::clamp<int64_t>(parse_integer(trim(text)).value_or(least), least, INT32_MAX);
+      };
+      task.first_frame = count_in(text_of(child(node, "start_frame")), 0);
+      const std::string filter = text_of(child(node, "frame_filter"));  // such as step=5
+      task.frame_step = count_in(filter.substr(filter.find('=') + 1), 1);
       tasks_[text_of(child(node, "id"))] = task;
       reader_.note_field(reader_.record_in(file_), -1, "flipped", text_of(child(node, "flipped")));
     }
@@ -103,6 +117,62 @@ class CvatFile {
     record.image.path = has_folder ? fmt::format("{}/{}", folder, name) : name;
     if (!take_split(record, "subset", task.subset) && fold(task.subset) != "default")
       reader_.note_field(record, -1, "subset", task.subset);
+    return record;
+  }
+
+  /// A task's pictures, one for each frame, where they are not called after their frames. Empty where they are, or
+  /// where there are none. CVAT orders pictures by name unless it is told otherwise, and the file does not say if it
+  /// was.
+  std::vector<fs::path> pictures_in_order(const CvatTask& task) {
+    Source& source = reader_.source;
+    if (source.options.edition == Edition::first || source.options.labels_only) return {};
+    std::optional<fs::path> folder;
+    for (const std::string& name : {"images/" + task.subset, std::string("images"), std::string(".")}) {
+      if (!folder) folder = source.folders.resolve(file_.parent_path(), name);
+    }
+    std::vector<fs::path> pictures =
+        ImageFinder(source.folders, source.options.images.empty() && folder ? *folder : source.image_root).all();
+    std::ranges::sort(pictures, [&](const fs::path& a, const fs::path& b) {
+      return task.is_of_pictures ? a.native() < b.native() : ::strverscmp(a.c_str(), b.c_str()) < 0;
+    });
+    const auto subset_of = [](const CvatTask& own) { return own.subset.empty() ? "default" : own.subset; };
+    const bool shares_folder =
+        std::ranges::count(tasks_, subset_of(task), [&](const auto& entry) { return subset_of(entry.second); }) > 1;
+    const bool is_whole = !shares_folder && std::ssize(pictures) == task.frame_count.value_or(std::ssize(pictures));
+    if (pictures.empty()) return {};
+    const auto is_called_after_frame = [&](size_t place) {
+      return pictures[place].stem() ==
+             fmt::format("frame_{:06}", task.first_frame + task.frame_step * static_cast<int64_t>(place));
+    };
+    if (is_called_after_frame(0) && (!task.is_of_pictures || (is_whole && is_called_after_frame(pictures.size() - 1))))
+      return {};
+    if (!task.is_of_pictures && (!is_whole || !task.frame_count)) return {};
+    const std::string first = fmt::format("took {} for frame {}, and the rest in order of name",
+                                          pictures[0].filename().string(), task.first_frame);
+    const std::string fault =
+        shares_folder ? "the pictures of several tasks lie in one folder"
+                      : fmt::format("it has {}, and there are {}", count_of(task.frame_count.value_or(0), "frame"),
+                                    count_of(std::ssize(pictures), "picture"));
+    reader_.report(reader_.record_in(file_), -1, is_whole ? first : fault,
+                   is_whole ? problems::guessed_image : problems::unmatched_frames);
+    return pictures;
+  }
+
+  ImageRecord record_of_frame(int64_t number, const CvatTask& task) {
+    const auto [entry, is_new] = pictures_.try_emplace({task.subset, task.is_of_pictures});
+    if (is_new) entry->second = pictures_in_order(task);
+    ImageRecord record = record_for(fmt::format("frame_{:06}", number), task);
+    record.declared = task.size;
+    if (entry->second.empty()) return record;
+    const int64_t place = number < task.first_frame ? -1 : (number - task.first_frame) / task.frame_step;
+    if (place < 0 || place >= std::ssize(entry->second)) {
+      record.image.path = fmt::format("frame {}", number);
+      return record;
+    }
+    record.image.path = entry->second[place];
+    // A task of pictures states no size, which a mask needs.
+    if (!record.declared && has_masks_)
+      Findings().attempt([&] { record.declared = inspect_image(record.image.path).size; });
     return record;
   }
 
@@ -136,12 +206,9 @@ class CvatFile {
         continue;
       }
       Frame& frame = frames_[{task.subset, *number}];
-      if (!frame.groups) {
-        frame.record = record_for(fmt::format("frame_{:06}", *number), task);
-        frame.record.declared = task.size;
-      }
+      if (!frame.groups) frame.record = record_of_frame(*number, task);
       ShapeGroups& groups =
-          frame.groups ? *frame.groups : frame.groups.emplace(frame.record, task.size.value_or(Size{}));
+          frame.groups ? *frame.groups : frame.groups.emplace(frame.record, frame.record.declared.value_or(Size{}));
       if (!shape.attribute("outside").as_bool()) read_shape(shape, track, frame.record, groups);
     }
   }
@@ -191,7 +258,9 @@ class CvatFile {
   const fs::path& file_;
   XmlFile xml_;
   std::map<std::string, CvatTask> tasks_;
-  std::map<std::pair<std::string, int64_t>, Frame> frames_;  ///< by subset and number
+  std::map<std::pair<std::string, int64_t>, Frame> frames_;                 ///< by subset and number
+  std::map<std::pair<std::string, bool>, std::vector<fs::path>> pictures_;  ///< by subset and kind of task
+  bool has_masks_ = false;
 };
 
 }  // namespace
@@ -204,7 +273,9 @@ void read_cvat(Reader& reader) {
     has_tracks |= cvat.has_tracks;
   });
   // A video's file does not list the frames that no track reaches.
-  if (has_tracks) add_unlabelled_images(reader);
+  if (!has_tracks) return;
+  add_unlabelled_images(reader);
+  for (ImageRecord& record : reader.labels.records) record.needs_no_label_file = true;
 }
 
 }  // namespace lanner

@@ -21,14 +21,13 @@ struct Signature {
 bool lacks_shapes(std::string_view text) { return !contains(text, "\"bbox\"") && !contains(text, "\"segmentation\""); }
 
 bool is_open_images_table(std::string_view text) {
-  const CsvRow header = first_csv_row(text);
-  return std::min({column_in(header, {"imageid"}), column_in(header, {"labelname"}),
-                   column_in(header, {"xmin", "boxxmin"})}) >= 0 &&
-         (contains(text, "XMin") || contains(text, "/m/"));
+  return !csv_header(text, is_open_images_header).empty() && (contains(text, "XMin") || contains(text, "/m/"));
 }
 
+bool is_box_table(std::string_view text) { return !csv_header(text, starts_box_table).empty(); }
+
 bool has_scores(std::string_view text) {
-  return is_box_table(text) && column_in(first_csv_row(text), {"score", "confidence", "conf"}) >= 0;
+  return column_in(csv_header(text, starts_box_table), {"score", "confidence", "conf"}) >= 0;
 }
 
 constexpr std::string_view to_coco = "export COCO instead";
@@ -39,6 +38,7 @@ constexpr FileKind studio_kind{"label-studio", "Label Studio JSON"};
 // The first that fits decides.
 constexpr std::array signatures{
     Signature{".json", "[ original_width", studio_kind},
+    Signature{".json", "[ annotator annotation_id", studio_kind},
     Signature{".json", "[ data annotations result", studio_kind},
     Signature{".json", "[ data completions result", studio_kind},
     Signature{".json", "[ data annotations total_annotations", studio_kind},

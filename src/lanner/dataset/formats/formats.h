@@ -3,6 +3,7 @@
 #include <span>
 
 #include "lanner/dataset/findings.h"
+#include "lanner/dataset/input/csv.h"
 #include "lanner/dataset/labels.h"
 
 namespace lanner {
@@ -42,8 +43,11 @@ void read_cityscapes(Reader& reader);
 void read_panoptic(Reader& reader);
 void read_masks(Reader& reader);
 
+/// Whether a row is the header of a table of boxes, or the first of one that has none.
+bool starts_box_table(const CsvRow& row);
+bool is_open_images_header(const CsvRow& row);
+
 // Whether the start of a file's text is of that format.
-bool is_box_table(std::string_view text);
 bool is_kitti_text(std::string_view text);
 bool is_dota_text(std::string_view text);
 

@@ -77,8 +77,14 @@ std::vector<JsonValue> names_in(JsonValue value) {
   return names;
 }
 
+/// Such as "rectangle", also where it has lost its numbers, which Label Studio then writes as null.
+bool is_of_kind(const Region& region, const std::string& kind) {
+  return region.result["type"].text().starts_with(kind) || region.value[kind + "labels"];
+}
+
 /// Gives the label its shape, in shares of the image's sides. False, with a report, where it has none.
-bool read_region_shape(Reader& reader, const ImageRecord& record, JsonValue value, Label& label) {
+bool read_region_shape(Reader& reader, const ImageRecord& record, const Region& region, Label& label) {
+  const JsonValue value = region.value;
   const auto at = [&](const char* member) { return value[member].number().value_or(NAN); };
   const double radians = value["rotation"].number().value_or(0) * std::numbers::pi / 180;
   // Angles are those of pixels, and numbers are percentages.
@@ -102,7 +108,7 @@ bool read_region_shape(Reader& reader, const ImageRecord& record, JsonValue valu
   } else if (value["radiusX"]) {
     label.mask = Polygons{as_shares(
         ellipse_outline(at("x") * across, at("y") * down, at("radiusX") * across, at("radiusY") * down, radians))};
-  } else if (value["height"]) {
+  } else if (value["height"] || is_of_kind(region, "rectangle")) {
     // A rectangle turns about its first corner.
     Polygon corners;
     for (const double along : {0.0, at("width") * across}) {
@@ -122,9 +128,27 @@ bool read_region_shape(Reader& reader, const ImageRecord& record, JsonValue valu
   return fault.empty();
 }
 
-bool has_shape(JsonValue value) {
-  return value["x"] || value["points"] || value["rle"] || value["sequence"] || value["vertices"] ||
-         value["imageDataURL"];
+bool has_shape(const Region& region, Edition edition) {
+  const JsonValue value = region.value;
+  if (value["x"] || value["points"] || value["rle"] || value["sequence"] || value["vertices"] || value["imageDataURL"])
+    return true;
+  return edition > Edition::first && (value["y"] || value["height"] || is_of_kind(region, "rectangle") ||
+                                      is_of_kind(region, "polygon") || is_of_kind(region, "ellipse"));
+}
+
+std::string shape_text(JsonValue value) {
+  return value["x"].json() + value["y"].json() + value["points"].json() + value["rle"].json();
+}
+
+/// JSON-MIN has no ids to tell that the results of a drawing tool and of a naming tool are one region.
+void drop_unnamed_twins(std::vector<Region>& regions) {
+  std::set<std::string> named;
+  for (const Region& region : regions) {
+    if (!names_in(region.value).empty()) named.insert(shape_text(region.value));
+  }
+  std::erase_if(regions, [&](const Region& region) {
+    return names_in(region.value).empty() && named.contains(shape_text(region.value));
+  });
 }
 
 void read_regions(Reader& reader, ImageRecord& record, const std::vector<Region>& regions) {
@@ -136,20 +160,22 @@ void read_regions(Reader& reader, ImageRecord& record, const std::vector<Region>
     if (size != Size{} && !record.declared) record.declared = size;
   }
   std::map<std::string, std::string> shapes_by_id;
-  for (int position = -1; const auto& [result, value] : regions) {
+  for (int position = -1; const Region& region : regions) {
+    const JsonValue result = region.result;
+    const JsonValue value = region.value;
     Label label{.position = ++position};
     const std::string id = result["id"].key();
-    const std::string shape = value["x"].json() + value["y"].json() + value["points"].json() + value["rle"].json();
+    const std::string shape = shape_text(value);
     const auto [first, is_new] = shapes_by_id.try_emplace(id, shape);
     const bool repeats = !id.empty() && !is_new && first->second == shape;
-    if (!has_shape(value) || repeats) {
+    if (!has_shape(region, reader.source.options.edition) || repeats) {
       if (const std::string_view type = result["type"].text();
           names_in(value).empty() && !is_one_of(type, {"rectangle", "polygon", "ellipse", "brush"}))
         reader.note_field(record, position, type.empty() ? "result" : type, (value ? value : result).json());
       if (is_new) shapes_by_id.erase(first);
       continue;
     }
-    if (!read_region_shape(reader, record, value, label)) continue;
+    if (!read_region_shape(reader, record, region, label)) continue;
     const std::vector<JsonValue> names = names_in(value).empty() && !id.empty() ? names_by_id[id] : names_in(value);
     if (names.empty() && result["type"].text().ends_with("labels")) {
       reader.report(record, position, "the region has no label");
@@ -183,7 +209,42 @@ JsonValue chosen_annotation(Reader& reader, const ImageRecord& record, JsonValue
   return truth != all.end() ? *truth : all.empty() ? JsonValue() : all.back();
 }
 
-void read_task(Reader& reader, const fs::path& file, int64_t index, JsonValue task) {
+/// JSON-MIN has a record for each annotation of a task, and one for a task that has none.
+class ShortExport {
+ public:
+  explicit ShortExport(Reader& reader) : reader_(reader) {}
+
+  /// Of one task's records, the latest counts.
+  void add(JsonValue task, ImageRecord record, std::vector<Region> regions) {
+    const auto has = [&](const char* member) { return !task[member].key().empty(); };
+    if (regions.empty() && !has("annotation_id") && !has("annotator"))
+      return reader_.report(record, -1, record.image.path.native(), problems::unfinished_image);
+    std::vector<ImageRecord>& records = reader_.labels.records;
+    const Latest own{records.size(),
+                     {std::string(task["created_at"].text()), task["annotation_id"].number().value_or(0)}};
+    const auto [entry, is_new] = tasks_.try_emplace({task["id"].key(), record.image.path}, own);
+    Latest& latest = entry->second;
+    if (!is_new && !std::exchange(latest.has_others, true))
+      reader_.report(record, -1, record.image.path.native(), problems::several_annotations);
+    if (!is_new && own.time <= latest.time) return;
+    latest.time = own.time;
+    drop_unnamed_twins(regions);
+    read_regions(reader_, record, regions);
+    (is_new ? records.emplace_back() : records[latest.record]) = std::move(record);
+  }
+
+ private:
+  struct Latest {
+    size_t record = 0;
+    std::pair<std::string, double> time;
+    bool has_others = false;
+  };
+
+  Reader& reader_;
+  std::map<std::pair<std::string, std::string>, Latest> tasks_;
+};
+
+void read_task(Reader& reader, const fs::path& file, int64_t index, JsonValue task, ShortExport& short_export) {
   ImageRecord record = reader.record_in(file);
   const bool is_full = task["data"].is_object();
   const JsonValue data = is_full ? task["data"] : task;
@@ -194,7 +255,7 @@ void read_task(Reader& reader, const fs::path& file, int64_t index, JsonValue ta
     const std::vector<JsonValue> items = value.items();
     if (record.image.path.empty() && (is_image_name(text.substr(0, text.find('?'))) || is_image_name(text))) {
       record.image.path = text;
-    } else if (!is_full && !items.empty() && items[0]["original_width"]) {
+    } else if (!is_full && std::ranges::any_of(items, [](JsonValue item) { return bool{item["original_width"]}; })) {
       for (const JsonValue item : items) regions.push_back({item, item});
     } else if (!take_split(record, member, text) &&
                !is_one_of(member, {"image", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"})) {
@@ -205,6 +266,8 @@ void read_task(Reader& reader, const fs::path& file, int64_t index, JsonValue ta
     return reader.findings.add(
         problems::bad_record,
         {.file = file, .record = fmt::format("[{}]", index), .excerpt = "the task names no image"});
+  if (!is_full && reader.source.options.edition > Edition::first)
+    return short_export.add(task, std::move(record), std::move(regions));
   if (is_full) {
     const JsonValue annotation = chosen_annotation(reader, record, task);
     if (!task["predictions"].items().empty()) reader.note_field(record, -1, "predictions", "a model's, and no labels");
@@ -219,8 +282,11 @@ void read_task(Reader& reader, const fs::path& file, int64_t index, JsonValue ta
 
 void read_label_studio(Reader& reader) {
   read_listings(reader, reader.source.files_of("label-studio"), [&](const fs::path& file) {
-    stream_json(file, [&](std::string_view, int64_t index, JsonValue task) { read_task(reader, file, index, task); },
-                {.takes_bare_list = true});
+    ShortExport short_export(reader);
+    stream_json(
+        file,
+        [&](std::string_view, int64_t index, JsonValue task) { read_task(reader, file, index, task, short_export); },
+        {.takes_bare_list = true});
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "lanner/base/cache.h"
 #include "lanner/base/stand_ins.h"
+#include "lanner/dataset/drafts.h"
 #include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/mask_pictures.h"
@@ -26,6 +27,7 @@ struct Document {
   std::vector<Shape> shapes;
   std::string image_path;
   std::string image_bytes;
+  std::string version;
   std::optional<double> width;
   std::optional<double> height;
 };
@@ -82,6 +84,8 @@ Document read_document(Reader& reader, const ImageRecord& record) {
     if (!value && index < 0) return;
     if (member == "imagePath") {
       document.image_path = trim(value.text());
+    } else if (member == "version") {
+      document.version = value.text();
     } else if (member == "imageData") {
       document.image_bytes = from_base64(value.text());
     } else if (member == "imageWidth" || member == "imageHeight") {
@@ -153,6 +157,8 @@ void read_labelme_file(Reader& reader, ImageRecord& record) {
       label.mask = rle_from_bitmap(read_mask_values(file, *png).values != 0, corner, size);
       label.numbers.reset();
     }
+    // An editor keeps the scores of shapes that a person has been through, and writes its own version.
+    label.is_scored &= document.version == written_labelme_version;
     groups.add(std::move(label), group);
   }
 }

@@ -26,7 +26,7 @@ class OpenImages {
     }
     // Masks come last, to be given to the boxes.
     std::ranges::stable_partition(tables, [](const fs::path& file) {
-      return column_in(first_csv_row(peek_file(file, kibibyte)), {"maskpath"}) < 0;
+      return column_in(csv_header(peek_file(file, 4 * kibibyte), is_open_images_header), {"maskpath"}) < 0;
     });
     for (const fs::path& file : tables) {
       reader_.used_files.insert(file);
@@ -56,6 +56,7 @@ class OpenImages {
 
   void read_row(const fs::path& file, int line, const CsvRow& row) {
     if (header_.empty()) {
+      if (!is_open_images_header(row)) return reader_.note_field(reader_.record_in(file), line, "title", row[0]);
       header_ = row;
       keys_.clear();
       std::ranges::transform(row, std::back_inserter(keys_), plain_key);
@@ -133,6 +134,11 @@ class OpenImages {
 };
 
 }  // namespace
+
+bool is_open_images_header(const CsvRow& row) {
+  return std::min({column_in(row, {"imageid"}), column_in(row, {"labelname"}), column_in(row, {"xmin", "boxxmin"})}) >=
+         0;
+}
 
 void read_open_images(Reader& reader) {
   if (auto tables = reader.source.files_of("open-images"); !tables.empty()) OpenImages(reader).read(std::move(tables));

@@ -66,6 +66,7 @@ void Reader::take_field(const ImageRecord& record, Label& label, std::string_vie
   value = trim(value);
   const std::string key = plain_key(name.substr(name.rfind('.') + 1));
   const auto number = parse_number(value);
+  if (is_one_of(key, {"score", "confidence"})) label.is_scored = number > 0.0 && number < 1.0;
   // An outline is mostly written as it lies, so its rotation is only reported.
   if (key == "rotation" && number && !record.notation->normalised && !has_mask(label.mask)) {
     turn(record, label, *number * std::numbers::pi / 180);

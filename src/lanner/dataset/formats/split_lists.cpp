@@ -175,7 +175,7 @@ class ListReader {
       listed_[i] = true;
       ordered_.emplace_back(records_[i]).split = split;
     }
-    // In VOC, the lists say which images there are, and one with no XML file is background.
+    // In VOC, the lists say which images there are, with or without an XML file.
     if (!found.empty() || reader_.labels.format != "voc") return;
     ImageRecord& record = ordered_.emplace_back();
     take_image(reader_, record, reader_.source.finder().find(path_on(line.text), file, split), path_on(line.text));

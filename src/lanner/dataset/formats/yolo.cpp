@@ -150,6 +150,9 @@ void read_yolo(Reader& reader) {
   YoloNames names(reader, settings);
   for (size_t i = 0; i < records.size(); ++i) {
     records[i].notation = reader.notation;
+    records[i].needs_no_label_file = true;
+    // A turned box is written as its four corners.
+    records[i].rectangles = settings.outlines ? Rectangles::outlines : Rectangles::boxes;
     reader.report_progress(i + 1, records.size());
     if (!records[i].label_file.empty()) reader.findings.attempt([&] { read_rows(reader, records[i], names); });
   }

@@ -25,6 +25,7 @@ class Lister {
     }
     bases_.push_back(folder);
     if (folder != source_.root) bases_.push_back(source_.root);
+    if (!settings.base.empty() && source_.options.edition > Edition::first) settle_stale_base(folder);
   }
 
   void list() {
@@ -35,6 +36,23 @@ class Lister {
   }
 
  private:
+  /// A `path` from another machine may name some other folder here, or only end as one beside the file does. The folder
+  /// that has the labelled images goes first.
+  void settle_stale_base(const fs::path& folder) {
+    const std::string_view written = settings_.base;
+    for (const std::string_view name : split_fields(written, "/\\")) {
+      const auto base = source_.folders.resolve(folder, written.substr(name.data() - written.data()));
+      if (base && name != "..") bases_.push_back(*base);
+    }
+    const auto has_labels = [&](const fs::path& image) { return !record_for(image, "").label_file.empty(); };
+    std::ranges::stable_partition(bases_, [&](const fs::path& base) {
+      const auto path =
+          settings_.entries.empty() ? std::nullopt : source_.folders.resolve(base, settings_.entries[0].path);
+      return path &&
+             (!fs::is_directory(*path) || std::ranges::any_of(ImageFinder(source_.folders, *path).all(), has_labels));
+    });
+  }
+
   /// Some trainers write paths from the working directory. That comes last, and only for the path as written,
   /// since it may hold some other dataset.
   std::optional<fs::path> locate(std::string_view written, const std::vector<fs::path>& bases) const {

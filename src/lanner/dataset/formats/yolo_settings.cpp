@@ -83,7 +83,7 @@ void read_other_key(const std::string& key, const YAML::Node& name, const YAML::
       fail_yaml(settings.file, name.Mark(), fmt::format("class {} is named twice", key));
     settings.remarks.emplace_back(place, problems::unindented_names);
   } else if (key == "task") {
-    settings.outlines = value.Scalar() == "segment";
+    settings.outlines = fold(trim(value.Scalar())).starts_with("seg");
   } else if (!is_bookkeeping(key) && !is_one_of(key, {"download", "roboflow", "is_coco"})) {
     settings.remarks.emplace_back(place, problems::unused_field);
   }

@@ -9,14 +9,33 @@
 namespace lanner {
 namespace {
 
+/// How far down a header may be.
+constexpr int most_title_rows = 20;
+
+/// The one that the first wide row has most of, since a title may have others. Failing that, the first row's.
+char separator_of(std::string_view text) {
+  constexpr int fewest_in_a_wide_row = 4;
+  const std::vector<Line> lines = split_lines(text.substr(0, 4 * kibibyte));
+  const auto commonest = [](const Line& line) {
+    return std::ranges::max(std::string_view(",;\t"), {}, [&](char one) { return std::ranges::count(line.text, one); });
+  };
+  const auto wide = std::ranges::find_if(
+      lines, [&](const Line& line) { return std::ranges::count(line.text, commonest(line)) >= fewest_in_a_wide_row; });
+  return lines.empty() ? ',' : commonest(wide != lines.end() ? *wide : lines[0]);
+}
+
 class CsvScanner {
  public:
   explicit CsvScanner(std::string_view text)
-      : text_(text), at_(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0) {
-    const std::string_view start = trim(text.substr(0, 4 * kibibyte));
-    const std::string_view first = start.substr(0, start.find_first_of("\r\n"));
-    separator_ =
-        std::ranges::max(std::string_view(",;\t"), {}, [&](char one) { return std::ranges::count(first, one); });
+      : text_(text),
+        at_(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0),
+        separator_(separator_of(text)) {
+    // Excel takes the separator from a first line such as sep=;
+    const std::string_view start = text.substr(at_, 16);
+    const size_t key = start.starts_with('"') ? 1 : 0;
+    if (const std::string_view name = start.substr(key, 4); !is_one_of(name, {"sep=", "SEP=", "Sep="})) return;
+    if (start.size() > key + 4 && !contains("\r\n\"", start.substr(key + 4, 1))) separator_ = start[key + 4];
+    at_ = std::min(text.find_first_of("\r\n", at_), text.size());
   }
 
   bool ended() const { return at_ >= text_.size(); }
@@ -60,10 +79,14 @@ bool is_blank(const CsvRow& row) { return std::ranges::all_of(row, &std::string:
 
 }  // namespace
 
-CsvRow first_csv_row(std::string_view text) {
+CsvRow csv_header(std::string_view text, const std::function<bool(const CsvRow&)>& is_header) {
+  CsvScanner scanner(text);
   CsvRow row;
-  for (CsvScanner scanner(text); is_blank(row) && !scanner.ended();) scanner.read(row);
-  return row;
+  for (int titles = 0; titles <= most_title_rows && !scanner.ended(); titles += is_blank(row) ? 0 : 1) {
+    scanner.read(row);
+    if (!is_blank(row) && is_header(row)) return row;
+  }
+  return {};
 }
 
 void stream_csv(const fs::path& file, const std::function<void(int, const CsvRow&)>& visit) {

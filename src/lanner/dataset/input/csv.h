@@ -11,8 +11,9 @@ namespace lanner {
 
 using CsvRow = std::vector<std::string>;
 
-/// The first row of a table's text. Its fields are divided by commas, semicolons or tabs, whichever it has most of.
-CsvRow first_csv_row(std::string_view text);
+/// The first row that `is_header` holds for, among the first few of a table's text, so that titles may come before it.
+/// Empty where there is none. Fields are divided by commas, semicolons or tabs, or as Excel's `sep=` line says.
+CsvRow csv_header(std::string_view text, const std::function<bool(const CsvRow&)>& is_header);
 
 /// Visits each row that is not blank, with its fields trimmed. Memory does not grow with the file.
 /// Throws `bad-csv`, `not-utf8`, `unreadable-file` or `over-limit`.

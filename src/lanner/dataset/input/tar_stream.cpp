@@ -1,19 +1,11 @@
 #include "lanner/dataset/input/tar_stream.h"
 
 #include <archive.h>
+#include <zlib.h>
 
 #include <fstream>
 
 #include "lanner/base/units.h"
-
-// zlib comes with libpng, but its header does not.
-extern "C" {
-gzFile_s* gzopen(const char* path, const char* mode);
-int gzread(gzFile_s* file, void* buffer, unsigned bytes);
-const char* gzerror(gzFile_s* file, int* code);
-long gzoffset(gzFile_s* file);
-int gzclose(gzFile_s* file);
-}
 
 namespace lanner {
 namespace {

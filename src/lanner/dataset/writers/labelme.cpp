@@ -1,4 +1,5 @@
 #include "lanner/base/json.h"
+#include "lanner/dataset/drafts.h"
 #include "lanner/dataset/writers/writers.h"
 
 namespace lanner {
@@ -38,13 +39,10 @@ void write_labelme(Output& output) {
     for (const LabelledImage& image : split.images) {
       const fs::path copy =
           output.copy_image(image, splits.size() == 1 && split.name == "train" ? "" : split.name, ".json");
-      const Json document{{"version", "5.0.0"},
-                          {"flags", Json::object()},
-                          {"shapes", shapes_of(image, output)},
-                          {"imagePath", copy.filename().string()},
-                          {"imageData", nullptr},
-                          {"imageHeight", image.file.size.height},
-                          {"imageWidth", image.file.size.width}};
+      const Json document{
+          {"version", written_labelme_version},    {"flags", Json::object()}, {"shapes", shapes_of(image, output)},
+          {"imagePath", copy.filename().string()}, {"imageData", nullptr},    {"imageHeight", image.file.size.height},
+          {"imageWidth", image.file.size.width}};
       output.write(fs::path(copy).replace_extension(".json"), json_text(document) + "\n");
       output.note_lost_crowds(image);
     }

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "lanner/base/units.h"
+#include "lanner/dataset/drafts.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/writers/staging.h"
@@ -65,6 +66,7 @@ void write_dataset(const Dataset& dataset, std::string_view format, const fs::pa
   const Staging staging(real_path(folder));
   Output output(dataset, staging.folder, observer);
   (format == "coco" ? write_coco : format == "yolo" ? write_yolo : format == "voc" ? write_voc : write_labelme)(output);
+  if (!output.drafts.empty()) write_drafts(staging.folder, output.drafts);
   staging.keep();
   for (const Diagnostic& diagnostic : output.findings.diagnostics()) observer.diagnostic(diagnostic);
 }
@@ -104,6 +106,11 @@ fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolde
     findings.add(problems::renamed_image, {.file = source, .excerpt = "is now " + stem});
   const fs::path target = subfolder / (stem + suffix);
   write(target, bytes);
+  if (image.is_draft) {
+    Draft& draft = drafts.emplace(content_hash_of(sha256(bytes)), Draft())->second;
+    for (const Instance& object : image.objects)
+      draft.emplace_back(dataset.classes[object.class_index].name, object.box);
+  }
   ++copied_;
   observer_.progress({.task = "writing",
                       .fraction = static_cast<double>(copied_) / static_cast<double>(total_),

@@ -7,6 +7,7 @@
 #include "lanner/base/observer.h"
 #include "lanner/dataset/dataset.h"
 #include "lanner/dataset/findings.h"
+#include "lanner/dataset/labels.h"
 
 namespace lanner {
 
@@ -49,6 +50,7 @@ class Output {
   const Dataset& dataset;
   const fs::path folder;
   Findings findings;
+  Drafts drafts;  ///< of the images that were copied
 
  private:
   const Observer& observer_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lanner/dataset/training_data.h"
 #include "lanner/dataset/writers/writers.h"
 
 namespace lanner {
@@ -53,6 +54,7 @@ void write_yolo(Output& output) {
   });
   YAML::Emitter yaml;
   yaml << YAML::BeginMap;
+  if (has_masks(task_of(dataset))) yaml << "task" << "segment";
   for (const Split& split : dataset.splits) {
     yaml << split.name << "images/" + split.name;
     for (const LabelledImage& image : split.images) {

@@ -1,0 +1,140 @@
+#include "lanner/dataset/checks/likeness.h"
+
+#include <opencv2/core.hpp>
+
+#include <bitset>
+#include <cmath>
+
+namespace lanner {
+namespace {
+
+using Cells = std::bitset<std::tuple_size_v<Thumbnail>>;
+
+/// Of `a`, so posed, with `b` in its `cells`, once each is less the plane that fits it best: most photos are brighter
+/// at one side. Differences of a few levels are noise, so plain pictures correlate with nothing.
+double correlation(const Thumbnail& a, Pose pose, const Thumbnail& b, const Cells& cells) {
+  cv::Matx<int, 5, 5> whole_sums;
+  for (int y = 0; y < thumbnail_side; ++y) {
+    for (int x = 0; x < thumbnail_side; ++x) {
+      const int across = pose.mirrors_x() ? thumbnail_side - 1 - x : x;
+      const int down = pose.mirrors_y() ? thumbnail_side - 1 - y : y;
+      const size_t there = pose.swaps() ? across * thumbnail_side + down : down * thumbnail_side + across;
+      const cv::Vec<int, 5> terms(a.at(y * thumbnail_side + x), b.at(there), 1, x, y);
+      if (cells[there]) whole_sums += terms * terms.t();
+    }
+  }
+  const cv::Matx<double, 5, 5> sums = whole_sums;
+  const cv::Matx23d with_plane = sums.get_minor<2, 3>(0, 2);
+  const cv::Matx22d left = sums.get_minor<2, 2>(0, 0) - with_plane * sums.get_minor<3, 3>(2, 2).inv() * with_plane.t();
+  const double noise = 2 * sums(2, 2);
+  return left(0, 1) / std::sqrt((left(0, 0) + noise) * (left(1, 1) + noise));
+}
+
+constexpr size_t most_compared = 16;
+
+cv::Rect2f in_shares(const LabelledImage& image, const Box& box, Pose pose) {
+  const cv::Size2f size(cv::Size(image.file.size.width, image.file.size.height));
+  return {pose({box.x1 / size.width, box.y1 / size.height}), pose({box.x2 / size.width, box.y2 / size.height})};
+}
+
+/// From each object of `a`, so posed, to the nearest of its class in `b`.
+double mean_shift(const LabelledImage& a, Pose pose, const LabelledImage& b) {
+  const size_t compared = std::min(a.objects.size(), most_compared);
+  double mean = 0;
+  for (size_t i = 0; i < compared; ++i) {
+    const Instance& object = a.objects[i * a.objects.size() / compared];
+    const cv::Rect2f own = in_shares(a, object.box, pose);
+    double least = Unlikeness::other_objects;
+    for (const Instance& other : b.objects) {
+      const cv::Rect2f box = in_shares(b, other.box, {});
+      if (other.class_index == object.class_index)
+        least = std::min(least, std::max(cv::norm(own.tl() - box.tl()), cv::norm(own.br() - box.br())));
+    }
+    mean += least / static_cast<double>(compared);
+  }
+  return mean;
+}
+
+/// The share of the objects of `a`, so posed, that `b` has too, in about the same place and size.
+double share_in_place(const LabelledImage& a, Pose pose, const LabelledImage& b) {
+  const size_t compared = std::min(a.objects.size(), most_compared);
+  double found = 0;
+  for (size_t i = 0; i < compared; ++i) {
+    const Instance& object = a.objects[i * a.objects.size() / compared];
+    const cv::Rect2f own = in_shares(a, object.box, pose);
+    const auto is_same = [&](const Instance& other) {
+      const cv::Rect2f box = in_shares(b, other.box, {});
+      const double reach = std::clamp(0.5 * std::sqrt(own.area()), 0.02, 0.06);
+      return other.class_index == object.class_index &&
+             cv::norm(own.tl() + own.br() - box.tl() - box.br()) < 2 * reach &&
+             std::abs(std::log(box.width / own.width)) < 0.25 && std::abs(std::log(box.height / own.height)) < 0.25;
+    };
+    found += std::ranges::any_of(b.objects, is_same) ? 1 : 0;
+  }
+  return found / static_cast<double>(compared);
+}
+
+/// The cells that no object touches; all of them, where that leaves too few to compare.
+Cells scenery_of(const LabelledImage& image) {
+  Cells cells = Cells().set();
+  const auto cell = [](float coordinate, int length) {
+    return std::clamp(static_cast<int>(coordinate * thumbnail_side / static_cast<float>(length)), 0,
+                      thumbnail_side - 1);
+  };
+  for (const Instance& object : image.objects) {
+    const auto [width, height] = image.file.size;
+    for (int y = cell(object.box.y1, height); y <= cell(object.box.y2, height); ++y) {
+      for (int x = cell(object.box.x1, width); x <= cell(object.box.x2, width); ++x)
+        cells.reset(y * thumbnail_side + x);
+    }
+  }
+  return 3 * cells.count() < cells.size() ? cells.set() : cells;
+}
+
+}  // namespace
+
+std::array<uint64_t, poses> sketches_of(Thumbnail thumbnail) {
+  cv::Mat waves;
+  cv::Mat(thumbnail_side, thumbnail_side, CV_8U, thumbnail.data()).convertTo(waves, CV_32F);
+  cv::dct(waves, waves);
+  std::array<uint64_t, poses> sketches{};
+  for (Pose pose; pose.bits < poses; ++pose.bits) {
+    for (int y = 0; y < frequencies; ++y) {
+      for (int x = 0; x < frequencies; ++x) {
+        // Mirroring changes the sign of the odd waves.
+        const bool changes = (pose.mirrors_x() && x % 2 == 1) != (pose.mirrors_y() && y % 2 == 1);
+        const uint64_t is_positive = (waves.at<float>(y, x) > 0) != changes ? 1 : 0;
+        sketches.at(pose.bits) |= is_positive << (pose.swaps() ? x * frequencies + y : y * frequencies + x);
+      }
+    }
+  }
+  return sketches;
+}
+
+/// Short of the very same picture, the labels have a say, since a fixed camera gives alike pictures of different
+/// objects. On a plain background, objects are alike and in place by chance, unless the images are named in a row.
+bool are_alike(const SketchedImage& a, Pose pose, const SketchedImage& b, bool in_a_row) {
+  constexpr double same_picture = 0.995;
+  constexpr double next_frame = 0.96;
+  // The more objects are in place, the less the pixels need to show.
+  const bool has_several = std::min(a.image->objects.size(), b.image->objects.size()) >= 3;
+  const double same_scene = has_several ? 0.6 : 0.8;
+  const double same_scenery = has_several ? 0.5 : 0.75;
+  const double likeness = correlation(*a.thumbnail, pose, *b.thumbnail, Cells().set());
+  if (likeness < same_scene) return false;
+  const bool shares_scenery = correlation(*a.thumbnail, pose, *b.thumbnail, scenery_of(*b.image)) >= same_scenery;
+  if (shares_scenery && likeness >= same_picture) return true;
+  if (a.image->objects.empty() || b.image->objects.empty() ||
+      (!shares_scenery && likeness < (in_a_row ? next_frame : same_picture)))
+    return false;
+  const double least_share = has_several ? 0.6 : 1;
+  return share_in_place(*a.image, pose, *b.image) >= least_share &&
+         share_in_place(*b.image, pose.inverse(), *a.image) >= least_share;
+}
+
+Unlikeness unlikeness(const SketchedImage& a, Pose pose, const SketchedImage& b) {
+  return {1 - correlation(*a.thumbnail, pose, *b.thumbnail, Cells().set()),
+          std::max(mean_shift(*a.image, pose, *b.image), mean_shift(*b.image, pose.inverse(), *a.image))};
+}
+
+}  // namespace lanner

@@ -1,0 +1,73 @@
+#include "lanner/dataset/drafts.h"
+
+#include <fmt/format.h>
+
+#include "lanner/base/json.h"
+#include "lanner/dataset/input/text.h"
+
+namespace lanner {
+namespace {
+
+constexpr int drafts_version = 1;
+
+}  // namespace
+
+void write_drafts(const fs::path& folder, const Drafts& drafts) {
+  Json images = Json::array();
+  for (const auto& [content_hash, draft] : drafts) {
+    Json objects = Json::array();
+    for (const auto& [name, box] : draft) objects.push_back({name, box.x1, box.y1, box.x2, box.y2});
+    images.push_back({{"content", content_hash}, {"objects", std::move(objects)}});
+  }
+  const std::string text = json_text({{"format_version", drafts_version}, {"images", std::move(images)}}, -1) + "\n";
+  write_file(folder / fmt::format("{:.8}{}", sha256(text), drafts_suffix), text);
+}
+
+Drafts read_drafts(const fs::path& file) {
+  try {
+    const Json json = Json::parse(read_file(file));
+    require_known_format(file, json.at("format_version").dump(), drafts_version);
+    Drafts drafts;
+    for (const Json& image : json.at("images")) {
+      Draft draft;
+      for (const Json& object : image.at("objects"))
+        draft.emplace_back(object.at(0).get<std::string>(),
+                           Box{object.at(1), object.at(2), object.at(3), object.at(4)});
+      drafts.emplace(image.at("content").get<uint64_t>(), std::move(draft));
+    }
+    return drafts;
+  } catch (const Json::exception& error) {
+    fail(Failure::refused, "bad-drafts", "the list of the labels that a model drafted is damaged",
+         "copy it again from the drafts' folder; or if every draft has been checked, delete it",
+         {.file = file, .excerpt = excerpt_of(error.what())});
+  }
+}
+
+DraftJudge::DraftJudge(const Labels& labels, const ClassTable& table) : drafts_(labels.drafts) {
+  for (size_t i = 0; !drafts_.empty() && i < labels.classes.size(); ++i)
+    index_of_name_.emplace(compose(trim(labels.classes[i].name)), table.index_of_entry[i]);
+}
+
+bool DraftJudge::is_uncorrected(const ImageRecord& record, const LabelledImage& image) const {
+  const auto [first, end] = drafts_.equal_range(image.content_hash);
+  if (first == end) return !record.labels.empty() && std::ranges::all_of(record.labels, &Label::is_scored);
+  return std::any_of(first, end, [&](const auto& entry) { return is_as_drafted(entry.second, image); });
+}
+
+bool DraftJudge::is_as_drafted(const Draft& draft, const LabelledImage& image) const {
+  constexpr float whole_pixel = 1;  // some tools round what they save
+  std::vector<bool> was_drafted(image.objects.size());
+  for (const auto& [name, box] : draft) {
+    const auto index = index_of_name_.find(name);
+    if (index == index_of_name_.end()) return false;
+    bool is_there = index->second == ClassTable::left_out;
+    for (size_t i = 0; i < image.objects.size(); ++i) {
+      if (image.objects[i].class_index == index->second && greatest_gap(image.objects[i].box, box) < whole_pixel)
+        was_drafted[i] = is_there = true;
+    }
+    if (!is_there) return false;
+  }
+  return std::ranges::count(was_drafted, false) == 0;
+}
+
+}  // namespace lanner
