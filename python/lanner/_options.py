@@ -89,6 +89,8 @@ class TrainOptions(Resources, DataOptions, total=False):
     views: int
     head_width: int
     trained_blocks: int
+    crops: Literal["fitted", "square"]
+    crossing: Literal["on", "off"]
     eval_every: float | str
     checkpoint_every: float | str
     patience: float | str

@@ -5,6 +5,7 @@
 #include "lanner/geometry/tiles.h"
 #include "lanner/models/families/quick/network.h"
 #include "lanner/models/families/quick/proposals.h"
+#include "lanner/models/layers/loss_parts.h"
 #include "support.h"
 
 namespace lanner {
