@@ -1,6 +1,6 @@
 """How many planted faults `lanner audit` ranks near the top, beside cleanlab's ObjectLab on the same predictions.
 
-usage: audit.py [--time 10m] [--seed N] [--folder DIR] DATA...
+usage: audit.py [--time 10m] [--threads N] [--seed N] [--folder DIR] DATA...
 """
 
 import argparse
@@ -14,7 +14,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from _harness import CHECKOUT, LANNER, peers_python, run
+from _harness import CHECKOUT, LANNER, THREADS, peers_python, run
 
 KINDS = ("wrong-class", "missing", "misplaced", "spurious")
 SHARE = 0.05
@@ -150,13 +150,14 @@ def figures(suspects: list[Suspect], faults: list[Suspect]) -> list[float]:
     return results
 
 
-def measure(data: Path, folder: Path, time: str, seed: int) -> None:
+def measure(data: Path, folder: Path, options: argparse.Namespace) -> None:
     (folder / "data").mkdir(parents=True, exist_ok=True)
     coco = pooled_copy(data, folder / "data")
-    faults = corrupt(coco, random.Random(seed))
+    faults = corrupt(coco, random.Random(options.seed))
     (folder / "data" / "labels.json").write_text(json.dumps(coco))
     (folder / "faults.json").write_text(json.dumps(faults))
-    report = run(LANNER, "audit", folder / "data", "--out", folder / "audit", "--time", time, "--json")[0]
+    limits = "--time", options.time, "--threads", options.threads
+    report = run(LANNER, "audit", folder / "data", "--out", folder / "audit", *limits, "--json")[0]
     ours = [
         one | {"image": int(Path(one["file"]).stem)}
         for one in json.loads(Path(report["audit"]).read_text())["suspects"]
@@ -167,7 +168,9 @@ def measure(data: Path, folder: Path, time: str, seed: int) -> None:
         for sure in {one["sure"] for one in theirs}
     }
     best = max(tries, key=lambda sure: sum(tries[sure][::2]))
-    title = f"{data.name}, {len(faults)} faults, {report['seconds']:.0f} s, AP50 {report['AP50']:.2f}"
+    title = (
+        f"{data.name}, {len(faults)} faults, {len(ours)} suspects, {report['seconds']:.0f} s, AP50 {report['AP50']:.2f}"
+    )
     for name, numbers in ("Lanner", figures(ours, faults)), (f"ObjectLab, sure from {best}", tries[best]):
         cells = (
             f"{recall:.2f} / {precision:.2f}" for recall, precision in zip(numbers[::2], numbers[1::2], strict=True)
@@ -180,13 +183,14 @@ def main() -> None:
     shared = CHECKOUT.parent / "shared" / "data"
     parser.add_argument("data", nargs="*", type=Path, default=[shared / "aquarium", shared / "bccd"])
     parser.add_argument("--time", default="10m")
+    parser.add_argument("--threads", type=int, default=THREADS)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--folder", type=Path, help="where to keep the corrupted data and the audits")
     options = parser.parse_args()
     print(f"| Data | Recall / precision | {' | '.join(KINDS)} |\n|---|---|---|---|---|---|")
     for data in options.data:
         with tempfile.TemporaryDirectory() as scratch:
-            measure(data, Path(options.folder or scratch, data.name), options.time, options.seed)
+            measure(data, Path(options.folder or scratch, data.name), options)
 
 
 if __name__ == "__main__":

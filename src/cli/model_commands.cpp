@@ -63,7 +63,8 @@ std::string class_table(const Metrics& metrics, const std::vector<std::string>& 
                {fmt::format("{:.2f}", point.threshold), format_metric(point.precision()), format_metric(point.recall()),
                 fmt::format("{:.2f}", point.best_threshold.value_or(point.threshold))});
   }
-  return format_table(rows);
+  const std::string unjudged = printable(unjudged_text(metrics, class_names));
+  return format_table(rows) + (unjudged.empty() ? "" : unjudged + "\n");
 }
 
 Json per_image_json(const ResultsReport& report) {

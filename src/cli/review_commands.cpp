@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "command.h"
 #include "console.h"
 #include "lanner/api/options.h"
@@ -27,12 +29,16 @@ void run_audit(const OptionValues& arguments, Context& context) {
     context.document["suspects"][name] = report.suspects.at(kind);
     rows.push_back({name, format_count(report.suspects.at(kind))});
   }
-  context.text = fmt::format(
-      "judged {} in {} in {}, with models of AP50 {}\n\n{}\n{} probable. Judge them in {}, and give the decisions.json "
-      "that it saves to `lanner convert --apply`.\n",
-      count_of(report.objects, "label"), count_of(report.images, "image"), format_seconds(report.seconds),
-      format_metric(report.ap50), format_table(rows), count_of(report.probable, "is", "are"),
-      printable(report.page.native()));
+  context.text =
+      fmt::format("judged {} in {} in {}, with models of AP50 {}\n\n", count_of(report.objects, "label"),
+                  count_of(report.images, "image"), format_seconds(report.seconds), format_metric(report.ap50));
+  context.text +=
+      std::ranges::max(report.suspects) == 0
+          ? "No label looks wrong.\n"
+          : fmt::format(
+                "{}\n{} probable. Judge them in {}, and give the decisions.json that it saves to `lanner convert "
+                "--apply`.\n",
+                format_table(rows), count_of(report.probable, "is", "are"), printable(report.page.native()));
 }
 
 void run_compare(const OptionValues& arguments, Context& context) {

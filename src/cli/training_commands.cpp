@@ -31,12 +31,16 @@ void run_plan(const OptionValues& arguments, Context& context) {
   context.text = describe(report) + "\n";
 }
 
-/// Each class's figures from a report's details. Of many, those with the lowest AP.
+/// Each class's figures from a report's details. Of many, those with the lowest AP, and the names of any with none.
 std::string classes_text(const Json& details) {
   constexpr size_t most_shown = 20;
   if (!details.contains("bbox") || !details["bbox"]["classes"][0].contains("threshold")) return "";
   auto classes = details["bbox"]["classes"].get<std::vector<Json>>();
-  std::erase_if(classes, [](const Json& one) { return one["AP"].is_null(); });
+  std::vector<std::string> unjudged;
+  for (const Json& one : classes) {
+    if (one["AP"].is_null()) unjudged.push_back(one["name"]);
+  }
+  if (classes.size() > most_shown) std::erase_if(classes, [](const Json& one) { return one["AP"].is_null(); });
   const size_t count = classes.size();
   if (count > most_shown)
     std::ranges::stable_sort(classes, {}, [](const Json& one) { return one["AP"].get<double>(); });
@@ -48,8 +52,9 @@ std::string classes_text(const Json& details) {
     rows.push_back({one["name"], format_count(one["objects"]), figure("AP"),
                     fmt::format("{:.2f}", one["threshold"].get<double>()), figure("precision"), figure("recall")});
   }
-  return fmt::format("\n{}{}\n", format_table(rows),
-                     count > most_shown ? fmt::format("and {} with a higher AP\n", count - most_shown) : "");
+  return fmt::format("\n{}{}{}\n", format_table(rows),
+                     count > most_shown ? fmt::format("and {} with a higher AP\n", count - most_shown) : "",
+                     unjudged.empty() ? "" : printable(unjudged_text(unjudged)) + "\n");
 }
 
 /// Runs `work`, and puts its report in the document however it ends.

@@ -13,23 +13,39 @@ from blobs import write_blobs
 
 SWAPPED, DELETED = "train/images/4.jpg", "train/images/9.jpg"
 
+# The backbone is untrained, which is enough for bright shapes.
+AUDIT = "audit", "data", "--out", "audit", "--weights", "none", "--size", 64, "--threads", 1, "--json"
+
+
+def audit_in_the_time_it_asks_for(lanner, *words):
+    """Where other tests have slowed the machine meanwhile, it asks again."""
+    times = ["1s"]
+    while "time-too-short" in (result := lanner(*AUDIT, *words, "--time", times[-1], expect=None)).codes:
+        assert result.code == 3
+        assert not list(lanner.folder.glob("audit/*"))
+        times += re.findall(r"--time (\w+)", result.diagnostic("time-too-short")["help"])
+        assert len(times) < 7
+    assert len(times) > 1
+    return result
+
 
 @pytest.fixture(scope="module")
 def audited(program_in):
-    """The backbone is untrained, which is enough for bright shapes. Gives the Program and the suspects."""
+    """Gives the Program and the suspects."""
     lanner = program_in()
     data = write_blobs(lanner.folder / "data", splits=(("train", 60),))
     label = data / "train/labels/4.txt"
     label.write_text("1" + label.read_text()[1:])
     (data / "train/labels/9.txt").write_text("")
-    lanner("audit", "data", "--out", "audit", "--weights", "none", "--size", 64, "--time", "25s")
+    assert audit_in_the_time_it_asks_for(lanner).code == 0
     return lanner, json.loads((lanner.folder / "audit/audit.json").read_text())["suspects"]
 
 
-def test_planted_faults_come_first(audited):
+def test_planted_faults_come_first_and_few_others_follow(audited):
     _, suspects = audited
+    assert len(suspects) <= 6
     assert [one["score"] for one in suspects] == sorted((one["score"] for one in suspects), reverse=True)
-    first = {(one["image"], one["kind"], one["suggested_class"]) for one in suspects[:6]}
+    first = {(one["image"], one["kind"], one["suggested_class"]) for one in suspects}
     assert {(SWAPPED, "wrong-class", "red"), (DELETED, "missing", "green")} <= first
 
 
@@ -113,6 +129,15 @@ def test_only_accepted_decisions_change_the_copy(lanner):
         )
         assert "bad-decisions" in result.codes
         assert not (lanner.folder / "never").exists()
+
+
+def test_models_that_learn_nothing_write_no_list(lanner):
+    data = write_blobs(lanner.folder / "data", splits=(("train", 24),), size=(32, 32))
+    for index in range(24):
+        (data / f"train/labels/{index}.txt").write_text(f"0 {0.1 + index % 5 / 5} {0.1 + index // 5 / 5} 0.15 0.15\n")
+    result = audit_in_the_time_it_asks_for(lanner, "--size", 32)
+    assert (result.code, result.codes[-1]) == (1, "weak-audit")
+    assert not list(lanner.folder.glob("audit/*"))
 
 
 def test_too_few_images_are_refused(lanner):

@@ -142,7 +142,7 @@ def test_compare_tells_a_difference_from_noise(trained):
 def test_too_little_time_is_said_before_the_run(lanner):
     write_blobs(lanner.folder / "data")
     words = "plan", "data", "--model", "yolov6-n", *QUICK, "--json", "--time"
-    assert "--time" in lanner(*words, "2s").diagnostic("too-little-time")["help"]
+    assert "--time" in lanner.in_least_time(*words[:-2]).diagnostic("too-little-time")["help"]
     assert "too-little-time" not in lanner(*words, "5h").codes
 
 

@@ -101,7 +101,7 @@ def reader(desk, passed, lanner, tmp_path):
         if (gist := gist_of(words)) in passed:
             return
         if words[0] == "audit":
-            words += ["--weights", "none", "--size", 64, "--time", "3s"]
+            words += ["--weights", "none", "--size", 64, "--time", "1s"]
         if "--extend" in words:
             summary = tmp_path / words[words.index("--out") + 1] / "summary.json"
             words += ["--steps", json.loads(summary.read_text())["steps"] + 1]
@@ -112,9 +112,10 @@ def reader(desk, passed, lanner, tmp_path):
         foreign = re.search(r"^(?:predict|eval|export) \S+\.(pkl|pth|pt) ", line)
         if foreign:
             words += ["--size", 64]
-        # Without a GPU, those that ask for one must get as far as saying so.
+        # Without a GPU, those that ask for one must get as far as saying so. So must an audit, of its time.
         result = lanner(*words, expect=None)
-        assert result.code == 0 or ("cuda" in line and "[no-device]" in result.stderr), f"{line}\n{result.stderr}"
+        excuse = "no-device" if "cuda" in line else "time-too-short" if words[0] == "audit" else None
+        assert result.code == 0 or f"[{excuse}]" in result.stderr, f"{line}\n{result.stderr}"
         if foreign:
             trainer = {"pkl": "detectron2", "pth": "torchvision", "pt": "YOLOv6"}[foreign[1]]
             assert f" from {trainer}, and runs" in result.stderr

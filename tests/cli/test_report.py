@@ -127,6 +127,16 @@ def test_check_and_eval_write_their_parts(hostile, evaluate, tmp_path):
     assert lanner("check", "data", "--report", "data/data.yaml", "--json", expect=2).codes == ["bad-value"]
 
 
+def test_a_class_with_no_validation_object_is_named(lanner, tmp_path):
+    write_blobs(tmp_path / "data", (("train", 8), ("val", 1)))
+    line = "Not judged, and not in the AP, since these images have none: green."
+    for words in ("train", "data", "--out", "run", *QUICK, "--steps", 2), ("eval", "run"):
+        shown = lanner(*words).stdout
+        assert re.search(r"^green +0 +n/a", shown, re.MULTILINE)
+        assert line in shown
+    assert line in Page((tmp_path / "run" / "report.html").read_text()).text_of("p")
+
+
 def assert_events_match_the_log(run):
     events = EventAccumulator(str(run / "tensorboard"), size_guidance={"scalars": 0}).Reload()
     with (run / "metrics.csv").open() as file:

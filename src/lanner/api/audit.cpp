@@ -12,6 +12,7 @@
 #include "lanner/dataset/writers/writers.h"
 #include "lanner/metrics/suspects.h"
 #include "lanner/report/audit_page.h"
+#include "lanner/report/browser.h"
 #include "lanner/report/parts.h"
 #include "lanner/train/cross_validation.h"
 
@@ -46,34 +47,86 @@ std::vector<int> checked_folds(const Dataset& dataset, uint64_t seed) {
        "label more images, or look at these with `lanner check DATA --preview DIR`", {.file = dataset.root});
 }
 
-Job audit_job(const AuditOptions& options, const Dataset& dataset, const Observer& observer) {
+/// For writing the predictions and the page.
+double closing_seconds(const Dataset& dataset) { return 0.5 + report::browser_seconds(dataset.splits[0]); }
+
+TrainOptions judges_options(const AuditOptions& options, double seconds) {
   // One head is trained three times, so it is the smallest, and the features get less of the time than in a run.
   constexpr double share_for_sizing = 0.7;
-  const TrainOptions training{.data = options.data,
-                              .recipe = {.model = encoder_spec(Task::boxes).name,
-                                         .weights = options.weights,
-                                         .size = options.size,
-                                         .seed = options.seed,
-                                         .length = Span{share_for_sizing * options.seconds, Span::Unit::seconds},
-                                         .views = 4,
-                                         .head_width = 64,
-                                         .trained_blocks = 0},
-                              .resources = options.resources,
-                              .eval_every = Span()};
+  return {.data = options.data,
+          .recipe = {.model = encoder_spec(Task::boxes).name,
+                     .weights = options.weights,
+                     .size = options.size,
+                     .seed = options.seed,
+                     .length = Span{share_for_sizing * seconds, Span::Unit::seconds},
+                     .views = 4,
+                     .head_width = 64,
+                     .trained_blocks = 0},
+          .resources = options.resources,
+          .eval_every = Span()};
+}
+
+Job audit_job(const AuditOptions& options, const Dataset& dataset, const Observer& observer) {
+  const TrainOptions training = judges_options(options, options.seconds);
   Job job = draft_job(training, dataset, observer);
   add_starting_weights(job, training, observer);
-  // The rest is for the page.
-  job.recipe.length.seconds = 0.97 * options.seconds - 2;
+  job.recipe.length.seconds = std::max(options.seconds - closing_seconds(dataset), 1e-3);
   return job;
 }
 
-std::optional<double> ap50_of(const Dataset& dataset, const HeldOut& held_out) {
+/// As --time takes it, rounded up.
+std::string time_option(double seconds) {
+  return seconds > 300 ? fmt::format("--time {:.0f}m", std::ceil(seconds / 60))
+                       : fmt::format("--time {:.0f}s", std::ceil(seconds));
+}
+
+[[noreturn]] void refuse_the_time(const AuditOptions& options, const Job& job, const LeastTime& least) {
+  constexpr double margin = 1.2;  // since the pace was taken from a few images and steps
+  const auto seconds_for = [&](const Job& other) {
+    return std::ceil(margin * std::max(options.seconds, least.seconds_for(other, job) + closing_seconds(*job.dataset)));
+  };
+  const double at_this_size = seconds_for(job);
+  // More time may choose a larger size, which needs more time in turn.
+  double seconds = 0;
+  for (double needed = at_this_size; needed > seconds;) {
+    seconds = needed > 300 ? 60 * std::ceil(needed / 60) : needed;
+    needed = seconds_for(draft_job(judges_options(options, seconds), *job.dataset, {}));
+  }
+  fail(Failure::machine, "time-too-short",
+       fmt::format("{} is too little for this audit here: it needs the features of {}, and {} for each of {} models "
+                   "to learn",
+                   format_seconds(options.seconds), count_of(std::ssize(job.training().images), "image"),
+                   count_of(least.steps, "step"), fold_count),
+       fmt::format("give {} or more{}", time_option(seconds),
+                   seconds > 1.25 * at_this_size ? fmt::format("; or {} with --size {}", time_option(at_this_size),
+                                                               to_string(job.recipe.model.size))
+                                                 : ""));
+}
+
+Metrics metrics_of(const Dataset& dataset, const HeldOut& held_out) {
   std::vector<CompactObject> detections;
   for (int image = 0; const std::vector<Instance>& found : held_out.found) {
     for (const Instance& one : found) detections.push_back({image, one.class_index, one.box, one.score});
     ++image;
   }
-  return evaluate_boxes(truth_of(dataset.splits[0]), detections, static_cast<int>(dataset.classes.size())).ap50();
+  return evaluate_boxes(truth_of(dataset.splits[0]), detections, static_cast<int>(dataset.classes.size()));
+}
+
+void require_able_judges(const Metrics& metrics, int64_t steps, const AuditOptions& options) {
+  constexpr double least_ap50 = 0.25;
+  // Each class counts by its labels, so that many rare ones do not rule out an audit of the others.
+  double ap50 = 0;
+  for (const ClassMetrics& own : metrics.classes)
+    ap50 += own.ap50.value_or(0) * static_cast<double>(own.objects) / static_cast<double>(metrics.objects);
+  if (ap50 >= least_ap50) return;
+  fail(Failure::refused, "weak-audit",
+       fmt::format("after {}, the audit's models have an AP50 of {} over all labels, and under {} they cannot tell "
+                   "wrong labels from right ones",
+                   count_of(steps, "step"), format_metric(ap50), least_ap50),
+       fmt::format("give {}, or for small objects a larger --size. If that does not help, label more images, or look "
+                   "at these with `lanner check DATA --preview DIR`",
+                   time_option(3 * options.seconds)),
+       {.file = options.data});
 }
 
 }  // namespace
@@ -92,16 +145,18 @@ AuditReport audit(const AuditOptions& options, const Observer& listener) {
       pooled(load_dataset(options.data, within(options.load, options.resources), observer, options.more_data));
   const std::vector<LabelledImage>& images = dataset.splits[0].images;
   const std::vector<int> folds = checked_folds(dataset, options.seed);
-  Job job = audit_job(options, dataset, observer);
-  job.recipe.length.seconds = std::max(job.recipe.length.seconds, options.seconds / 2);
+  const Job job = audit_job(options, dataset, observer);
   RowsFile predictions(report.predictions_file);  // so that a folder that cannot be written is refused now
   observer.log(fmt::format("judging {} in {} folds, at size {}", count_of(std::ssize(images), "image"), fold_count,
                            to_string(job.recipe.model.size)));
-  const HeldOut held_out = cross_validate(job, folds, clock, observer);
+  const HeldOut held_out = cross_validate(job, folds, clock, observer,
+                                          [&](const LeastTime& least) { refuse_the_time(options, job, least); });
+  const Metrics metrics = metrics_of(dataset, held_out);
+  require_able_judges(metrics, held_out.fewest_steps, options);
 
   const std::vector<Suspect> suspects = find_suspects(images, held_out.found, static_cast<int>(dataset.classes.size()));
   report.images = std::ssize(images);
-  report.ap50 = ap50_of(dataset, held_out);
+  report.ap50 = metrics.ap50();
   for (size_t i = 0; i < images.size(); ++i) {
     report.objects += std::ranges::count(images[i].objects, false, &Instance::crowd);
     const Json source{{"file", with_original_paths(images[i].file.path)}};
@@ -111,15 +166,6 @@ AuditReport audit(const AuditOptions& options, const Observer& listener) {
   for (const Suspect& one : suspects) {
     ++report.suspects.at(static_cast<size_t>(one.kind));
     report.probable += one.score >= 0.5 ? 1 : 0;
-  }
-  if (report.ap50 < 0.25) {
-    observer.diagnostic(
-        {.code = "weak-audit",
-         .severity = Severity::warning,
-         .message = fmt::format(
-             "after {}, the audit's models have an AP50 of only {}, so many suspects will be right as they are",
-             count_of(held_out.fewest_steps, "step"), format_metric(report.ap50)),
-         .help = "give a longer --time, or for small objects a larger --size"});
   }
   const Json document = audit_json(dataset, suspects);
   write_output(report.audit_file, json_text(document) + "\n");
@@ -133,13 +179,6 @@ AuditReport audit(const AuditOptions& options, const Observer& listener) {
   report::add_findings(page, warnings);
   page.write(report.page);
   report.seconds = clock.seconds();
-  if (report.seconds > options.seconds + 1) {
-    observer.diagnostic(
-        {.code = "over-time",
-         .severity = Severity::warning,
-         .message = fmt::format("the audit took {}, which is more than --time", format_seconds(report.seconds)),
-         .help = "it needs at least every image's features, which are kept for the next one"});
-  }
   return report;
 }
 

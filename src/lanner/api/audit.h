@@ -31,6 +31,7 @@ struct AuditReport {
 };
 
 /// Ranks the labels that are probably wrong. Each image of every split is judged by a model that has not seen it.
+/// Throws `time-too-short` or `weak-audit`, and writes nothing, where those models cannot learn enough to judge.
 AuditReport audit(const AuditOptions& options, const Observer& observer = {});
 
 }  // namespace lanner

@@ -73,7 +73,9 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
 
   report::Background background{.class_names = report.class_names, .size = to_string(model->description().size)};
   for (const SplitSummary& one : summarise(dataset).splits) {
-    if (one.name == "train" && split.name != "train") background.training_objects = one.objects_by_class;
+    // Other data's training split need not be what the model was trained on.
+    if (one.name == "train" && split.name != "train" && options.data.empty())
+      background.training_objects = one.objects_by_class;
   }
   write_evaluation_page(
       options.report,

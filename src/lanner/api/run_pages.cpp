@@ -41,7 +41,7 @@ std::vector<report::Limit> RunPages::limits_of(const RunOutcome& outcome, const 
   const auto training = std::ranges::find(summary.splits, "train", &SplitSummary::name);
   return report::limits_of(*outcome.evaluation,
                            {class_names(model.classes), training->objects_by_class, to_string(model.size),
-                            status == "finished" && report::is_undertrained(outcome.state.log)});
+                            status == "finished" ? report::Log(outcome.state.log) : report::Log()});
 }
 
 void RunPages::write_page(const RunOutcome& outcome, const std::string& status) const {

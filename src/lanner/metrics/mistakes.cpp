@@ -5,6 +5,8 @@
 #include <map>
 #include <numeric>
 
+#include "lanner/geometry/row_rule.h"
+
 namespace lanner {
 namespace {
 
@@ -12,6 +14,7 @@ constexpr double matching_iou = 0.5;
 constexpr double tight_iou = 0.75;
 constexpr double touching_iou = 0.1;
 constexpr size_t worst_images = 8;
+constexpr std::array suppressing_ious{0.5, 0.4, 0.3, 0.2};
 
 struct Judged {
   ScoredObject detection;
@@ -37,6 +40,10 @@ class Answers {
       least = overlap;
     }
     return best;
+  }
+
+  int64_t hits() const {
+    return std::ranges::count_if(found, [](const Judged& one) { return one.object >= 0; });
   }
 
   /// Also drops the detections that a crowd region excuses.
@@ -214,47 +221,109 @@ class MarkedImages {
   size_t marks_ = 0;
 };
 
-Mark mark_of(Fate fate, int class_index, const CocoBox& box, double score) {
+Box box_of(const CocoBox& box) {
   const auto narrow = [](double value) { return static_cast<float>(value); };
-  return {fate,
-          class_index,
-          {narrow(box.x), narrow(box.y), narrow(box.x + box.width), narrow(box.y + box.height)},
-          narrow(score)};
+  return {narrow(box.x), narrow(box.y), narrow(box.x + box.width), narrow(box.y + box.height)};
+}
+
+Mark mark_of(Fate fate, int class_index, const CocoBox& box, double score) {
+  return {fate, class_index, box_of(box), static_cast<float>(score)};
 }
 
 using Cells = std::map<std::pair<int, int>, int64_t>;
 
-std::vector<Mark> marks_of(const Answers& answers, Cells& cells) {
-  std::vector<bool> answered(answers.objects.size());
-  for (const Judged& one : answers.found) {
-    if (one.object >= 0) answered[one.object] = true;
-  }
+/// What became of one image's detections and objects.
+struct Fates {
   std::vector<Mark> marks;
+  std::vector<Fate> of_objects;
+  int64_t second_classes = 0;
+};
+
+Fates fates_of(const Answers& answers, Cells& cells) {
+  Fates fates{.of_objects = std::vector(answers.objects.size(), Fate::missed)};
+  for (const Judged& one : answers.found) {
+    if (one.object >= 0) fates.of_objects[one.object] = Fate::hit;
+  }
+  const auto answered = [&](int i) { return fates.of_objects[i] != Fate::missed; };
   for (const Judged& one : answers.found) {
     const ScoredObject& detection = one.detection;
     const auto is_same = [&](int i) { return answers.objects[i]->class_index == detection.class_index; };
-    const int other = answers.nearest(detection, matching_iou, [&](int i) { return !answered[i] && !is_same(i); });
-    const int near = answers.nearest(detection, touching_iou, [&](int i) { return !answered[i] && is_same(i); });
-    const bool repeats = answers.nearest(detection, matching_iou, [&](int i) -> bool { return answered[i]; }) >= 0;
-    const Fate fate = one.object >= 0 ? Fate::hit
-                      : other >= 0    ? Fate::confused
-                      : repeats       ? Fate::duplicate
-                      : near >= 0     ? Fate::misplaced
-                                      : Fate::false_alarm;
+    const int other = answers.nearest(detection, matching_iou, [&](int i) { return !answered(i) && !is_same(i); });
+    const int near = answers.nearest(detection, touching_iou, [&](int i) { return !answered(i) && is_same(i); });
+    const int repeated = answers.nearest(detection, matching_iou, answered);
+    const auto holds_it = [&](int i) {
+      return answered(i) && is_same(i) && box_iou(detection.box, answers.objects[i]->box, true) >= matching_iou;
+    };
+    const Fate fate = one.object >= 0                                ? Fate::hit
+                      : other >= 0                                   ? Fate::confused
+                      : repeated >= 0                                ? Fate::duplicate
+                      : near >= 0                                    ? Fate::misplaced
+                      : answers.nearest(detection, 0, holds_it) >= 0 ? Fate::duplicate
+                                                                     : Fate::false_alarm;
+    fates.second_classes += fate == Fate::duplicate && repeated >= 0 && !is_same(repeated) ? 1 : 0;
     const int labelled = fate == Fate::hit        ? detection.class_index
                          : fate == Fate::confused ? answers.objects[other]->class_index
                                                   : -1;
     ++cells[{labelled, detection.class_index}];
     if (fate == Fate::misplaced) ++cells[{detection.class_index, -1}];
-    if (fate == Fate::confused || fate == Fate::misplaced) answered[fate == Fate::confused ? other : near] = true;
-    marks.push_back(mark_of(fate, detection.class_index, detection.box, detection.score));
+    if (fate == Fate::confused || fate == Fate::misplaced)
+      fates.of_objects[fate == Fate::confused ? other : near] = fate;
+    fates.marks.push_back(mark_of(fate, detection.class_index, detection.box, detection.score));
   }
-  for (size_t i = 0; i < answered.size(); ++i) {
-    if (answered[i]) continue;
+  for (int i = 0; i < std::ssize(answers.objects); ++i) {
+    if (answered(i)) continue;
     ++cells[{answers.objects[i]->class_index, -1}];
-    marks.push_back(mark_of(Fate::missed, answers.objects[i]->class_index, answers.objects[i]->box, 0));
+    fates.marks.push_back(mark_of(Fate::missed, answers.objects[i]->class_index, answers.objects[i]->box, 0));
   }
-  return marks;
+  return fates;
+}
+
+void add_small_objects(Mistakes& mistakes, const Answers& answers, const Fates& fates, double scale) {
+  for (size_t i = 0; i < answers.objects.size(); ++i) {
+    const double side = scale * std::min(answers.objects[i]->box.width, answers.objects[i]->box.height);
+    if (side >= Mistakes::small_side) continue;
+    ++mistakes.small_objects;
+    mistakes.small_confused += fates.of_objects[i] == Fate::confused ? 1 : 0;
+    if (fates.of_objects[i] == Fate::hit) {
+      ++mistakes.small_hits;
+    } else {
+      mistakes.small_lost_side +=
+          (side - mistakes.small_lost_side) / static_cast<double>(mistakes.small_objects - mistakes.small_hits);
+    }
+  }
+}
+
+/// Adds an image's rows, or with a `sign` of -1 takes them away.
+void add_rows(RowChange& change, const Answers& answers, int sign) {
+  change.hits += sign * answers.hits();
+  change.others += sign * (std::ssize(answers.found) - answers.hits());
+}
+
+RowChange with_threshold(const AllAnswers& images, const Mistakes& now, double threshold) {
+  RowChange change{std::round(100 * threshold) / 100, -now.count(Fate::hit), now.count(Fate::hit) - now.detections()};
+  images.for_each_image(Thresholds{change.value}, [&](int, const Answers& answers) { add_rows(change, answers, 1); });
+  return change;
+}
+
+RowChange with_best_iou(const AllAnswers& images, const Thresholds& thresholds) {
+  std::vector<RowChange> changes(1);
+  for (const double limit : suppressing_ious) changes.push_back({limit});
+  images.for_each_image(thresholds, [&](int, const Answers& answers) {
+    std::vector<Instance> found;
+    for (const Judged& one : answers.found) found.push_back({one.detection.class_index, box_of(one.detection.box)});
+    for (RowChange& change : std::span(changes).subspan(1)) {
+      const std::vector<bool> has_row = gets_a_row(found, {.across_classes = false, .class_iou = change.value});
+      if (std::ranges::count(has_row, false) == 0) continue;
+      Answers rest{answers.objects, answers.crowds};
+      for (size_t i = 0; i < found.size(); ++i) {
+        if (has_row[i]) rest.found.push_back(answers.found[i]);
+      }
+      rest.find_hits();
+      add_rows(change, rest, 1);
+      add_rows(change, answers, -1);
+    }
+  });
+  return std::ranges::max(changes, {}, [](const RowChange& change) { return change.hits - change.others; });
 }
 
 double share_of(int64_t part, int64_t whole) {
@@ -291,10 +360,6 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
   }
   for (int index = 0; index < options.class_count; ++index)
     mistakes.classes[index].threshold = thresholds.by_class[index];
-  const auto is_small = [&](const TruthObject* object) {
-    return !scales.empty() &&
-           std::min(object->box.width, object->box.height) * scales[object->image_index] < Mistakes::small_side;
-  };
   Cells cells;
   int64_t tight = 0;
   int64_t miscounted = 0;
@@ -303,13 +368,14 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
   images.for_each_image(thresholds, [&](int image, const Answers& answers) {
     miscounted += std::abs(std::ssize(answers.found) - std::ssize(answers.objects));
     ++image_count;
-    mistakes.small_objects += std::ranges::count_if(answers.objects, is_small);
     for (const auto& [detection, position, object] : answers.found) {
       if (object < 0) continue;
-      mistakes.small_hits += is_small(answers.objects[object]) ? 1 : 0;
       tight += box_iou(detection.box, answers.objects[object]->box, false) >= tight_iou ? 1 : 0;
     }
-    FaultyImage faulty{.image_index = image, .marks = marks_of(answers, cells)};
+    Fates fates = fates_of(answers, cells);
+    mistakes.second_classes += fates.second_classes;
+    if (!scales.empty()) add_small_objects(mistakes, answers, fates, scales[image]);
+    FaultyImage faulty{.image_index = image, .marks = std::move(fates.marks)};
     for (const Mark& mark : faulty.marks) {
       ++mistakes.counts.at(static_cast<size_t>(mark.fate));
       faulty.mistakes += mark.fate == Fate::hit ? 0 : 1;
@@ -327,6 +393,10 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
   for (const auto& [classes, count] : cells) mistakes.confusion.push_back({classes.first, classes.second, count});
   mistakes.tight_share = share_of(tight, mistakes.count(Fate::hit));
   mistakes.count_error = share_of(miscounted, image_count);
+  const double common = thresholds.common;
+  if (best) mistakes.lower_threshold = with_threshold(images, mistakes, *best < common ? *best : common / 2);
+  if (best > common) mistakes.higher_threshold = with_threshold(images, mistakes, *best);
+  if (mistakes.count(Fate::duplicate) > 0) mistakes.lower_iou = with_best_iou(images, thresholds);
   return mistakes;
 }
 

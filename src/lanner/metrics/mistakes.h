@@ -19,7 +19,7 @@ enum class Fate : uint8_t {
   missed,       ///< nothing was detected there
   misplaced,    ///< overlaps an object of its class, but by 0.1 to 0.5
   confused,     ///< overlaps an object of another class by 0.5
-  duplicate,    ///< overlaps by 0.5 an object that a better detection answers
+  duplicate,    ///< overlaps by 0.5 an object that is answered, or lies mostly within one of its class
   false_alarm,  ///< none of these
 };
 
@@ -60,6 +60,13 @@ struct ClassPoint {
   Metric recall() const;
 };
 
+/// What the rows would gain, or if negative lose, with another value of one of `predict`'s options.
+struct RowChange {
+  double value = 0;
+  int64_t hits = 0;
+  int64_t others = 0;
+};
+
 /// How a model errs, with each class at its score threshold. Each object is a hit, missed, misplaced or confused.
 struct Mistakes {
   std::optional<double>
@@ -73,6 +80,12 @@ struct Mistakes {
   std::vector<ClassPoint> classes;  ///< empty where all are at the common threshold and not told apart
   /// The mean over the images of how far the number of detections is from the number of objects.
   std::optional<double> count_error;
+  int64_t small_confused = 0;
+  double small_lost_side = 0;  ///< the mean short side of the small objects that are not hit, as the network sees them
+  int64_t second_classes = 0;  ///< the duplicates that lie on an object of another class
+  RowChange lower_threshold;   ///< for every class
+  RowChange higher_threshold;  ///< the best one, where a lower one was given
+  RowChange lower_iou;         ///< the limit within a class that removes the most mistakes, if any does
 
   // These two are not stored with a model's weights.
   std::vector<std::array<int32_t, fate_names.size()>> counts_by_image;

@@ -12,7 +12,7 @@ struct adl_serializer<std::optional<T>> {
 
 #include "lanner/metrics/summary.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "lanner/base/units.h"
 
@@ -95,6 +95,23 @@ Json details_json(const Metrics& metrics, const std::vector<std::string>& class_
           {"classes", std::move(classes)}};
 }
 
+std::string unjudged_text(const std::vector<std::string>& unjudged_names) {
+  constexpr size_t most_named = 20;
+  const size_t count = unjudged_names.size();
+  if (count == 0) return "";
+  return fmt::format("Not judged, and not in the AP, since these images have none: {}{}.",
+                     fmt::join(std::span(unjudged_names).first(std::min(count, most_named)), ", "),
+                     count > most_named ? fmt::format(" and {} more", count - most_named) : "");
+}
+
+std::string unjudged_text(const Metrics& metrics, const std::vector<std::string>& class_names) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < metrics.classes.size(); ++i) {
+    if (metrics.classes[i].objects == 0) names.push_back(class_names.at(i));
+  }
+  return unjudged_text(names);
+}
+
 std::string format_metric(const Metric& value) { return value ? fmt::format("{:.3f}", *value) : "n/a"; }
 
 Diagnostics metrics_warnings(const Metrics& metrics) {
@@ -129,8 +146,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mark, fate, class_index, box, score)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FaultyImage, image_index, mistakes, marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Confusion, labelled, detected, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassPoint, threshold, objects, hits, detections, f1_percents)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowChange, value, hits, others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mistakes, threshold, counts, confusion, worst, small_objects,
-                                                small_hits, tight_share, classes, count_error)
+                                                small_hits, tight_share, classes, count_error, small_confused,
+                                                small_lost_side, second_classes, lower_threshold, higher_threshold,
+                                                lower_iou)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassMetrics, objects, ap, ap50, ap75, precisions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Metrics, values, classes, objects, detections, highest_score, most_objects,
                                    raised_cap, raised_cap_ap)

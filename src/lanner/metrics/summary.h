@@ -39,6 +39,10 @@ Json details_json(const Metrics& metrics, const std::vector<std::string>& class_
 /// An object with a number for each class, by name.
 Json by_class_json(const std::vector<std::string>& class_names, const std::vector<double>& values);
 
+/// A line for under a table of classes, about those of which the images have no object. Empty if there are none.
+std::string unjudged_text(const std::vector<std::string>& unjudged_names);
+std::string unjudged_text(const Metrics& metrics, const std::vector<std::string>& class_names);
+
 /// "0.412", or "n/a".
 std::string format_metric(const Metric& value);
 

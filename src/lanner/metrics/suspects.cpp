@@ -1,6 +1,7 @@
 #include "lanner/metrics/suspects.h"
 
 #include <cmath>
+#include <functional>
 
 // Each suspect's odds are the prior odds of a wrong label, times how much better a wrong label explains what the model
 // found than a right one does. What the model's scores are worth, and how closely its boxes fit, come from the data.
@@ -10,9 +11,10 @@ namespace {
 
 constexpr double prior_odds = 0.03;
 // The model's odds of an object come from labels that lack some, and a weak model overlooks many right ones.
-constexpr double missing_weight = 12;
+constexpr double missing_weight = 5;
 constexpr double spurious_weight = 0.5;
-constexpr double least_probability = 0.02;
+/// A suspect is worth a look where about one in four like it is a fault.
+constexpr double least_probability = 0.25;
 constexpr float same_place = 0.5;
 
 double logit_of(double share) {
@@ -55,16 +57,21 @@ struct ScoreOdds {
   }
 };
 
-/// Values that right labels mostly gave.
-struct Usual {
-  std::vector<double> values;  ///< sorted, once they are all there
-
-  /// The share of them that is no higher.
-  double share_up_to(double value) const {
-    return static_cast<double>(std::ranges::upper_bound(values, value) - values.begin() + 1) /
-           static_cast<double>(values.size() + 1);
-  }
+/// How surely the model sees a label, and how large that is beside its image.
+struct Support {
+  double size = 0;
+  double value = 0;
 };
+
+/// The share that has no more support, among the labels of its class that are nearest to it in size, since small
+/// objects are the hardest to see. `all` is sorted by size.
+double share_up_to(const Support& own, std::span<const Support> all) {
+  const int64_t count = std::min<int64_t>(200, std::ssize(all));
+  const int64_t place = std::ranges::lower_bound(all, own.size, {}, &Support::size) - all.begin();
+  const auto alike = all.subspan(std::clamp<int64_t>(place - count / 2, 0, std::ssize(all) - count), count);
+  const auto weaker = std::ranges::count_if(alike, [&](const Support& other) { return other.value <= own.value; });
+  return static_cast<double>(weaker + 1) / static_cast<double>(count + 1);
+}
 
 /// For each detection, the label of its class that it answers, or -1.
 std::vector<int> answered_labels(const LabelledImage& image, const std::vector<Instance>& found) {
@@ -87,22 +94,21 @@ std::vector<int> answered_labels(const LabelledImage& image, const std::vector<I
 class Auditor {
  public:
   Auditor(std::span<const LabelledImage> images, std::span<const std::vector<Instance>> found, int class_count)
-      : images_(images), found_(found), odds_(class_count), supports_(class_count) {
-    std::vector<std::vector<std::pair<float, bool>>> outcomes(class_count + 1);
-    for (size_t image = 0; image < images.size(); ++image) {
-      for (size_t i = 0; const int label : answers_.emplace_back(answered_labels(images[image], found[image]))) {
-        const Instance& one = found[image][i++];
-        for (const int list : {one.class_index, class_count}) outcomes[list].emplace_back(one.score, label >= 0);
-      }
-    }
-    const ScoreOdds common = ScoreOdds().refined(outcomes.back());
-    for (int index = 0; index < class_count; ++index) odds_[index] = common.refined(outcomes[index]);
+      : images_(images), found_(found), supports_(class_count) {
+    for (size_t image = 0; image < images.size(); ++image)
+      answers_.push_back(answered_labels(images[image], found[image]));
+    odds_ = odds_against([](const Instance&, size_t) { return true; });
+    // Most wrong detections lie on a labelled object, and say nothing of those that lie apart.
+    odds_apart_ = odds_against([&](const Instance& one, size_t image) {
+      const auto is_here = [&](const Instance& label) { return iou(label.box, one.box) >= same_place; };
+      return std::ranges::none_of(images[image].objects, is_here) && share_apart(one, image) > 0.5;
+    });
     for (size_t image = 0; image < images.size(); ++image) {
       for (const Instance& label : images[image].objects) {
-        if (!label.crowd) supports_[label.class_index].values.push_back(support_of(label, image));
+        if (!label.crowd) supports_[label.class_index].push_back(support_of(label, image));
       }
     }
-    for (Usual& usual : supports_) std::ranges::sort(usual.values);
+    for (std::vector<Support>& own : supports_) std::ranges::stable_sort(own, {}, &Support::size);
   }
 
   void add_suspects(size_t image, std::vector<Suspect>& suspects) const {
@@ -127,20 +133,40 @@ class Auditor {
       const auto is_here = [&](const Box& box) { return iou(box, one.box) >= same_place; };
       if (answers_[image][i] >= 0 || std::ranges::any_of(accounted_for, is_here)) continue;
       accounted_for.push_back(one.box);
-      keep({nullptr, Suspect::Kind::missing, missing_weight * prior_odds * odds_of(one) * share_apart(one, image),
-            one.box, one.class_index, one.box, one.class_index});
+      keep({nullptr, Suspect::Kind::missing,
+            missing_weight * prior_odds * odds_apart_[one.class_index](one.score) * share_apart(one, image), one.box,
+            one.class_index, one.box, one.class_index});
     }
   }
 
  private:
+  /// By class, the odds of a detection that answers a label, against one that answers none and passes the test.
+  std::vector<ScoreOdds> odds_against(const std::function<bool(const Instance&, size_t image)>& counts) const {
+    const size_t class_count = supports_.size();
+    std::vector<std::vector<std::pair<float, bool>>> outcomes(class_count + 1);
+    for (size_t image = 0; image < images_.size(); ++image) {
+      for (size_t i = 0; const Instance& one : found_[image]) {
+        const bool answers = answers_[image][i++] >= 0;
+        if (!answers && !counts(one, image)) continue;
+        outcomes[one.class_index].emplace_back(one.score, answers);
+        outcomes.back().emplace_back(one.score, answers);
+      }
+    }
+    const ScoreOdds common = ScoreOdds().refined(outcomes.back());
+    std::vector<ScoreOdds> by_class;
+    for (size_t index = 0; index < class_count; ++index) by_class.push_back(common.refined(outcomes[index]));
+    return by_class;
+  }
+
   double odds_of(const Instance& one) const { return odds_[one.class_index](one.score); }
 
-  /// How surely the model sees any object there.
-  double support_of(const Instance& label, size_t image) const {
+  /// For an object of any class.
+  Support support_of(const Instance& label, size_t image) const {
     double most = 0;
     for (const Instance& one : found_[image])
       most = std::max(most, odds_of(one) * std::pow(iou(one.box, label.box), 4));
-    return most;
+    const Size whole = images_[image].file.size;
+    return {std::sqrt(label.box.area()) / std::max(whole.width, whole.height), most};
   }
 
   /// Low for a detection that is a part of a labelled object of its class, or several of them, or lies in a crowd.
@@ -168,10 +194,11 @@ class Auditor {
       fitting_odds = std::max(fitting_odds, odds_of(one) * std::pow(overlap, 4));
     }
     // Mostly, a label with no support is of an object that is hard to see. That is the less likely, the rarer it is.
-    const double support = support_of(label, image);
-    Suspect worst{nullptr, spurious,
-                  spurious_weight * prior_odds / supports_[label.class_index].share_up_to(support) / (1 + 20 * support),
-                  label.box, label.class_index};
+    const Support support = support_of(label, image);
+    Suspect worst{
+        nullptr, spurious,
+        spurious_weight * prior_odds / share_up_to(support, supports_[label.class_index]) / (1 + 20 * support.value),
+        label.box, label.class_index};
     for (size_t i = 0; i < found_[image].size(); ++i) {
       const Instance& one = found_[image][i];
       const double overlap = iou(one.box, label.box);
@@ -196,8 +223,9 @@ class Auditor {
   std::span<const LabelledImage> images_;
   std::span<const std::vector<Instance>> found_;
   std::vector<std::vector<int>> answers_;
-  std::vector<ScoreOdds> odds_;  ///< these two are by class
-  std::vector<Usual> supports_;
+  std::vector<ScoreOdds> odds_;  ///< these three are by class
+  std::vector<ScoreOdds> odds_apart_;
+  std::vector<std::vector<Support>> supports_;
 };
 
 }  // namespace

@@ -116,18 +116,6 @@ void add_curves(Page& page, Log log, int64_t budget_bytes) {
   page.charts({loss, ap, {"Learning rate", "step", {series_of(log, "lr", "rate")}}, memory});
 }
 
-bool is_undertrained(Log log) {
-  if (log.empty() || log.back().at("step") < 200) return true;
-  const Series ap = series_of(log, "AP", "");
-  double earlier = -1;
-  double best = 0;
-  for (size_t i = 0; i < ap.x.size(); ++i) {
-    best = std::max(best, ap.y[i]);
-    if (3 * ap.x[i] <= 2 * log.back().at("step")) earlier = best;
-  }
-  return earlier >= 0 && best > 1.1 * earlier;
-}
-
 void EventFile::append(std::string_view records) {
   try {
     output_.value().append(records);

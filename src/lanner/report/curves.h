@@ -22,9 +22,6 @@ std::vector<std::map<std::string, double>> read_log(const fs::path& file);
 Series series_of(Log log, const std::string& column, std::string name, double unit = 1,
                  const std::string& along = "step");
 
-/// Whether the run had few steps, or the last third of it still raised its AP by a tenth.
-bool is_undertrained(Log log);
-
 /// A run's log as a TensorBoard event file, which is appended to, since TensorBoard reads on from where it was.
 class EventFile {
  public:

@@ -11,94 +11,257 @@ namespace {
 
 /// A class with fewer training objects than this has too little data, if it also does badly.
 constexpr int64_t few_objects = 100;
+/// A rate among fewer objects than this is nothing to compare with.
+constexpr double few_to_compare = 10;
+/// From here on, little is left to learn.
+constexpr double high_ap = 0.9;
 
-/// Limits, each with about the number of mistakes that mending it would remove.
-using Costs = std::vector<std::pair<double, Limit>>;
+/// A limit, with about the number of mistakes that mending it would remove.
+struct Cause {
+  double cost = 0;
+  Limit limit;
+};
 
 double as_real(int64_t count) { return static_cast<double>(count); }
 
-/// The misses among small objects beyond what the others' rate would give.
-double lost_to_size(const Mistakes& mistakes) {
-  const int64_t others = mistakes.objects() - mistakes.small_objects;
-  const double recall = others > 0 ? as_real(mistakes.count(Fate::hit) - mistakes.small_hits) / as_real(others) : 1;
-  return std::max(0.0, recall * as_real(mistakes.small_objects) - as_real(mistakes.small_hits));
+/// Some objects, and those of them that are not hit.
+struct Losses {
+  double objects = 0;
+  double unfound = 0;  ///< missed or misplaced
+  double confused = 0;
+
+  double total() const { return unfound + confused; }
+};
+
+Losses all_losses(const Mistakes& mistakes) {
+  return {as_real(mistakes.objects()), as_real(mistakes.count(Fate::missed) + mistakes.count(Fate::misplaced)),
+          as_real(mistakes.count(Fate::confused))};
 }
 
-void add_scarce_classes(Costs& costs, const Mistakes& mistakes, const Background& background) {
-  if (background.training_objects.empty()) return;
-  std::map<int, int64_t> lost;
+bool has_others(const Losses& group, const Losses& all) { return all.objects - group.objects >= few_to_compare; }
+
+/// A group's losses beyond what the others' rates would give. With no others, all that is unfound is put down to it.
+Losses excess_of(const Losses& group, const Losses& all) {
+  if (!has_others(group, all)) return {group.objects, group.unfound};
+  const double ratio = group.objects / (all.objects - group.objects);
+  return {group.objects, std::max(0.0, group.unfound - ratio * (all.unfound - group.unfound)),
+          std::max(0.0, group.confused - ratio * (all.confused - group.confused))};
+}
+
+Losses small_losses(const Mistakes& mistakes) {
+  return {as_real(mistakes.small_objects),
+          as_real(mistakes.small_objects - mistakes.small_hits - mistakes.small_confused),
+          as_real(mistakes.small_confused)};
+}
+
+Limit too_small(const Mistakes& mistakes, const Background& background) {
+  // An object that is still small after the change is still lost.
+  const double side = mistakes.small_lost_side;
+  const double factor = side > 0 ? std::ceil(Mistakes::small_side / side) : 2;
+  return {"too-small", "Too small a size.",
+          fmt::format(
+              "At size {0}, {1} a side under {2} pixels, and the model finds {3} of them. Train with {4:.0f} times the "
+              "--size; or at this size, with --tile, on parts 1/{4:.0f} as wide.",
+              background.size, count_of(mistakes.small_objects, "object has", "objects have"), Mistakes::small_side,
+              format_count(mistakes.small_hits), factor)};
+}
+
+/// Of each class with few training objects. Where some class has enough, one with over half as many does too.
+std::map<int, Losses> scarce_losses(const Mistakes& mistakes, const Background& background) {
+  if (background.training_objects.empty()) return {};
+  const int64_t most = std::ranges::max(background.training_objects);
+  const int64_t enough = most < few_objects ? few_objects : std::min(few_objects, most / 2);
+  std::map<int, Losses> by_class;
   for (const auto& [labelled, detected, count] : mistakes.confusion) {
-    if (labelled >= 0 && labelled != detected && background.training_objects[labelled] < few_objects)
-      lost[labelled] += count;
+    if (labelled < 0 || background.training_objects[labelled] >= enough) continue;
+    Losses& own = by_class[labelled];
+    own.objects += as_real(count);
+    if (detected != labelled) (detected < 0 ? own.unfound : own.confused) += as_real(count);
   }
-  int64_t total = 0;
-  std::vector<std::string> named;
-  for (const auto& [index, count] : lost) {
-    total += count;
-    if (named.size() < 8)
-      named.push_back(fmt::format("{} ({})", background.class_names[index], background.training_objects[index]));
-  }
-  costs.push_back(
-      {as_real(total),
-       {"too-little-data", "Too little data.",
-        fmt::format("{} of the objects that are not found are of classes with under {} training objects: {}{}. "
-                    "Label more of those; `lanner predict --labels` drafts the labels.",
-                    format_count(total), few_objects, fmt::join(named, ", "),
-                    lost.size() > named.size() ? " and more" : "")}});
+  return by_class;
 }
 
-void add_confusion(Costs& costs, const Mistakes& mistakes, const std::vector<std::string>& names) {
+Losses sum_of(const std::map<int, Losses>& by_class) {
+  Losses sum;
+  for (const auto& [index, own] : by_class)
+    sum = {sum.objects + own.objects, sum.unfound + own.unfound, sum.confused + own.confused};
+  return sum;
+}
+
+Limit too_little_data(const std::map<int, Losses>& by_class, const Background& background) {
+  constexpr size_t most_named = 8;
+  std::vector<int> losing;
+  for (const auto& [index, own] : by_class) {
+    if (own.total() > 0) losing.push_back(index);
+  }
+  std::ranges::stable_sort(losing, std::greater(), [&](int index) { return by_class.at(index).total(); });
+  std::vector<std::string> named;
+  for (const int index : std::span(losing).first(std::min(losing.size(), most_named)))
+    named.push_back(fmt::format("{} ({})", background.class_names[index], background.training_objects[index]));
+  const Losses sum = sum_of(by_class);
+  return {
+      "too-little-data", "Too little data.",
+      fmt::format("The model finds {} of {} of classes with few training objects. Label more of {}{}; `lanner "
+                  "predict --labels` drafts the labels.",
+                  format_count(std::llround(sum.objects - sum.total())), count_of(std::llround(sum.objects), "object"),
+                  fmt::join(named, ", "), losing.size() > named.size() ? " and others" : "")};
+}
+
+Limit missed(const Mistakes& mistakes) {
+  std::string advice = fmt::format(
+      "No detection that reaches its threshold answers {} of {}. Add images like those in which they lie, or train for "
+      "longer.",
+      format_count(mistakes.count(Fate::missed)), count_of(mistakes.objects(), "object"));
+  // Only where that mends a fair part of it, and not at any price.
+  if (const auto& [threshold, hits, others] = mistakes.lower_threshold;
+      10 * hits >= std::max<int64_t>(1, mistakes.count(Fate::missed)) && others <= 10 * hits) {
+    advice += fmt::format(" --threshold {} finds {} more, and adds {}.", threshold, format_count(hits),
+                          count_of(std::max<int64_t>(0, others), "wrong detection"));
+  }
+  return {"missed", "Missed objects.", advice};
+}
+
+constexpr std::string_view tightening =
+    "Check that the labels are tight, and all drawn by one rule. If they are, train for longer.";
+
+Limit misplaced(const Mistakes& mistakes) {
+  return {
+      "misplaced", "Misplaced boxes.",
+      fmt::format("For {} of {}, the box has the right class but overlaps by under half. {}",
+                  format_count(mistakes.count(Fate::misplaced)), count_of(mistakes.objects(), "object"), tightening)};
+}
+
+Cause loose(const Mistakes& mistakes) {
+  const int64_t count = std::llround((1 - mistakes.tight_share) * as_real(mistakes.count(Fate::hit)));
+  // A loose hit is wrong at about half of AP's thresholds; some of that is the labels' own looseness.
+  return {as_real(count) / 4,
+          {"loose", "Loose boxes.",
+           fmt::format("For {} of {} found, the box overlaps by under three quarters. {}", format_count(count),
+                       count_of(mistakes.count(Fate::hit), "object"), tightening)}};
+}
+
+Limit confused(const Mistakes& mistakes, const std::vector<std::string>& names) {
   Confusion worst;
   for (const Confusion& cell : mistakes.confusion) {
     if (cell.labelled >= 0 && cell.detected >= 0 && cell.labelled != cell.detected && cell.count > worst.count)
       worst = cell;
   }
-  if (worst.count == 0) return;
-  costs.push_back(
-      {as_real(mistakes.count(Fate::confused)),
-       {"confused", "Confused classes.",
-        fmt::format(
-            "The place is right but the class is wrong for {}, most often \"{}\" taken for \"{}\" ({}). Check that "
-            "those two are labelled consistently, add examples of both, or merge them with --class-map.",
-            count_of(mistakes.count(Fate::confused), "object"), names[worst.labelled], names[worst.detected],
-            count_of(worst.count, "time"))}});
+  if (worst.count == 0) return {};
+  return {
+      "confused", "Confused classes.",
+      fmt::format("The place is right but the class is wrong for {}, most often \"{}\" taken for \"{}\" ({}). Check "
+                  "that those two are labelled consistently, add examples of both, or merge them with --class-map.",
+                  count_of(mistakes.count(Fate::confused), "object"), names[worst.labelled], names[worst.detected],
+                  count_of(worst.count, "time"))};
 }
 
-Costs costs_of(const Mistakes& mistakes, const Background& background) {
-  const double small = lost_to_size(mistakes);
-  Costs costs;
-  costs.push_back(
-      {small,
-       {"too-small", "Too small a size.",
-        fmt::format("At size {}, {} have a side under {} pixels, and only {} of them are found. Train with a larger "
-                    "--size; or on parts of the images, with --tile.",
-                    background.size, count_of(mistakes.small_objects, "object"), Mistakes::small_side,
-                    format_count(mistakes.small_hits))}});
-  add_scarce_classes(costs, mistakes, background);
-  const double explained = std::ranges::max(costs, {}, &Costs::value_type::first).first;
-  costs.push_back(
-      {as_real(mistakes.count(Fate::missed)) - explained,
-       {"missed", "Missed objects.",
-        fmt::format("Nothing is detected for {} of {}. Add images like the worst ones, train for longer or take a "
-                    "larger model. A lower --threshold finds more, with more false alarms.",
-                    format_count(mistakes.count(Fate::missed)), count_of(mistakes.objects(), "object"))}});
-  // A loose hit is wrong at about half of AP's thresholds; some of that is the labels' own looseness.
-  const double loose = (1 - mistakes.tight_share) * as_real(mistakes.count(Fate::hit));
-  costs.push_back(
-      {as_real(mistakes.count(Fate::misplaced)) + loose / 4,
-       {"misplaced", "Misplaced boxes.",
-        fmt::format("{} overlap their object by under half, and {:.0f} more by under three quarters. Check that the "
-                    "labels are tight, then train for longer or with a larger --size.",
-                    count_of(mistakes.count(Fate::misplaced), "box", "boxes"), loose)}});
-  add_confusion(costs, mistakes, background.class_names);
-  costs.push_back({as_real(mistakes.count(Fate::false_alarm) + mistakes.count(Fate::duplicate)),
-                   {"false-alarms", "False alarms.",
-                    fmt::format("{} where nothing is labelled, and {}. If there are real objects there, label them, as "
-                                "`lanner audit` helps to; "
-                                "if not, add images of those backgrounds with no labels.",
-                                count_of(mistakes.count(Fate::false_alarm), "detection lies", "detections lie"),
-                                count_of(mistakes.count(Fate::duplicate), "repeats another", "repeat another"))}});
-  return costs;
+/// Tells of an option's value, if the wrong detections that it drops outnumber the hits, by a fair part of `to_mend`.
+std::string dropping(std::string_view option, const RowChange& change, int64_t to_mend) {
+  if (10 * (change.hits - change.others) < std::max<int64_t>(1, to_mend)) return "";
+  return fmt::format(" {} {} drops {} and {}.", option, change.value, count_of(-change.others, "wrong detection"),
+                     count_of(std::max<int64_t>(0, -change.hits), "right one"));
+}
+
+Limit duplicates(const Mistakes& mistakes) {
+  const int64_t count = mistakes.count(Fate::duplicate);
+  std::string advice = count_of(count, "detection lies", "detections lie") + " on an object that has another";
+  if (2 * mistakes.second_classes > count) {
+    advice += fmt::format(
+        ", {} of them with a second class. Check that like objects always have the same class, or merge classes that "
+        "mean the same with --class-map.",
+        format_count(mistakes.second_classes));
+  } else {
+    advice += ". Check that each object has one label, around all of it, and none for its parts.";
+  }
+  return {"duplicates", "Duplicates.",
+          advice + dropping("`lanner predict` with --iou", mistakes.lower_iou, count) +
+              dropping("--threshold", mistakes.higher_threshold, count)};
+}
+
+Limit false_alarms(const Mistakes& mistakes) {
+  const int64_t count = mistakes.count(Fate::false_alarm);
+  return {"false-alarms", "False alarms.",
+          fmt::format("{} no label.{} If there are real objects there, label them, as `lanner audit` helps to; if not, "
+                      "add images of those backgrounds, with empty labels.",
+                      count_of(count, "detection matches", "detections match"),
+                      dropping("--threshold", mistakes.higher_threshold, count))};
+}
+
+/// The other causes are all counted on boxes.
+Cause poor_masks(const Evaluation& evaluation) {
+  if (!evaluation.masks || !evaluation.masks->ap50()) return {};
+  const Metric of_boxes = evaluation.boxes.value().ap50();
+  const Metric of_masks = evaluation.masks->ap50();
+  return {(of_boxes.value_or(0) - *of_masks) * as_real(evaluation.masks->objects),
+          {"poor-masks", "Poor masks.",
+           fmt::format("AP50 is {} for boxes, but {} for masks. Check that the outlines follow the objects. If they "
+                       "do, train for longer.",
+                       format_metric(of_boxes), format_metric(of_masks))}};
+}
+
+std::vector<Cause> causes_of(const Evaluation& evaluation, const Background& background) {
+  const Mistakes& mistakes = evaluation.mistakes.value();
+  const Losses all = all_losses(mistakes);
+  const std::map<int, Losses> scarce_classes = scarce_losses(mistakes, background);
+  Losses small = excess_of(small_losses(mistakes), all);
+  Losses scarce = excess_of(sum_of(scarce_classes), all);
+  // A group with no others to compare it with gets only what the second group leaves.
+  if (!has_others(scarce, all)) {
+    scarce.unfound = std::max(0.0, scarce.unfound - small.unfound);
+  } else if (!has_others(small, all)) {
+    small.unfound = std::max(0.0, small.unfound - scarce.unfound);
+  }
+  // AP weighs all classes alike, so the few objects of a scarce one count for more.
+  const auto classes =
+      std::ranges::count_if(evaluation.main().classes, [](const auto& own) { return own.objects > 0; });
+  const double objects_a_class = all.objects / as_real(std::max<int64_t>(1, classes));
+  const double scarce_weight =
+      std::max(1.0, objects_a_class * as_real(std::ssize(scarce_classes)) / std::max(1.0, scarce.objects));
+  const double unexplained = 1 - std::max(small.unfound, scarce.unfound) / std::max(1.0, all.unfound);
+  return {{small.total(), too_small(mistakes, background)},
+          {scarce_weight * scarce.total(), too_little_data(scarce_classes, background)},
+          {unexplained * as_real(mistakes.count(Fate::missed)), missed(mistakes)},
+          {unexplained * as_real(mistakes.count(Fate::misplaced)), misplaced(mistakes)},
+          loose(mistakes),
+          {all.confused - std::max(small.confused, scarce.confused), confused(mistakes, background.class_names)},
+          {as_real(mistakes.count(Fate::duplicate)), duplicates(mistakes)},
+          {as_real(mistakes.count(Fate::false_alarm)), false_alarms(mistakes)},
+          poor_masks(evaluation)};
+}
+
+Limit no_cause(const Evaluation& evaluation) {
+  const Mistakes& mistakes = evaluation.mistakes.value();
+  const Metric ap50 = evaluation.main().ap50();
+  return {
+      "none", "Few mistakes in these images.",
+      fmt::format("The model finds {} of {}, with {}.{} Try it on images from other days, places and cameras.",
+                  format_count(mistakes.count(Fate::hit)), count_of(mistakes.objects(), "object"),
+                  count_of(mistakes.detections() - mistakes.count(Fate::hit), "wrong detection"),
+                  ap50 < high_ap ? fmt::format(" AP50 is only {}, since it weighs all classes alike, and also counts "
+                                               "detections that are not reported.",
+                                               format_metric(ap50))
+                                 : "")};
+}
+
+/// Where the run had few steps, or the last third of it still raised its AP by a tenth.
+std::optional<Limit> too_short(Log log) {
+  constexpr double few_steps = 200;
+  if (log.empty()) return std::nullopt;
+  const double steps = log.back().at("step");
+  const Series ap = series_of(log, "AP", "");
+  std::optional<std::pair<double, double>> earlier;
+  double best = 0;
+  for (size_t i = 0; i < ap.x.size(); ++i) {
+    best = std::max(best, ap.y[i]);
+    if (3 * ap.x[i] <= 2 * steps) earlier = {ap.x[i], best};
+  }
+  std::string evidence = fmt::format("The run had only {}.", count_of(std::llround(steps), "step"));
+  if (steps >= few_steps) {
+    if (!earlier || best <= 1.1 * earlier->second) return std::nullopt;
+    evidence = fmt::format("AP was still rising, from {:.3f} by step {} to {:.3f} by step {}.", earlier->second,
+                           format_count(std::llround(earlier->first)), best, format_count(std::llround(steps)));
+  }
+  return Limit{"too-short", "Too little training.", evidence + " Give three times the length or more, with --extend."};
 }
 
 }  // namespace
@@ -107,19 +270,15 @@ std::vector<Limit> limits_of(const Evaluation& evaluation, const Background& bac
   const Mistakes& mistakes = evaluation.mistakes.value();
   if (mistakes.objects() == 0)
     return {{"nothing-to-find", "No labelled objects.", "These images have none, so the model cannot be judged."}};
-  const Limit longer{"too-short", "Too little training.",
-                     "The run was short, or its AP was still rising. Give a longer length, with --extend."};
   std::vector<Limit> limits;
-  Costs costs = costs_of(mistakes, background);
-  std::ranges::stable_sort(costs, std::greater(), &Costs::value_type::first);
-  for (const auto& [cost, limit] : std::span(costs).first(3)) {
-    if (cost >= std::max(0.02 * as_real(mistakes.objects()), costs[0].first / 4)) limits.push_back(limit);
+  std::vector<Cause> causes = causes_of(evaluation, background);
+  std::ranges::stable_sort(causes, std::greater(), &Cause::cost);
+  for (const auto& [cost, limit] : std::span(causes).first(3)) {
+    if (cost >= std::max(0.02 * as_real(mistakes.objects()), causes[0].cost / 4)) limits.push_back(limit);
   }
-  if (background.undertrained) limits.insert(limits.begin(), longer);
-  if (limits.empty()) {
-    limits.push_back({"none", "Nothing in these images.",
-                      "It makes almost no mistakes here. Try it on images from other days, places and cameras."});
-  }
+  if (const auto longer = too_short(background.log); longer && (!limits.empty() || evaluation.main().ap() < high_ap))
+    limits.insert(limits.begin(), *longer);
+  if (limits.empty()) limits.push_back(no_cause(evaluation));
   if (mistakes.objects() < 50) {
     limits.push_back({"few-to-judge", "Little to judge by.",
                       fmt::format("These figures and the threshold rest on {}, so they are rough.",

@@ -133,8 +133,8 @@ void add_mistakes(Page& page, const Evaluation& evaluation, const Mistakes& mist
                                                                 "nothing was detected there",
                                                                 "the right class, but overlapping by under half",
                                                                 "the right place, but another class",
-                                                                "a second detection of an object",
-                                                                "a detection where nothing is labelled"};
+                                                                "a second detection of an object, or of a part of it",
+                                                                "any other detection"};
   Table counts{{{""}, {""}, {"count"}}};
   for (size_t i = 0; i < meanings.size(); ++i)
     counts.push_back({{fate_words(static_cast<Fate>(i))}, {meanings.at(i)}, {format_count(mistakes.counts.at(i))}});
@@ -217,6 +217,7 @@ void add_evaluation(Page& page, const Evaluation& evaluation, const std::vector<
                     const std::vector<Picture>& worst) {
   page.section("Classes");
   page.table(class_figures(evaluation, class_names));
+  if (const std::string text = unjudged_text(evaluation.main(), class_names); !text.empty()) page.paragraph(text);
   std::vector<Chart> charts;
   for (const auto& [kind, metrics] : evaluation.kinds()) charts.push_back(curves_of(kind, *metrics, class_names));
   if (evaluation.mistakes) charts.push_back(f1_curves_of(*evaluation.mistakes, evaluation.boxes.value(), class_names));

@@ -7,6 +7,7 @@
 #include "lanner/dataset/dataset.h"
 #include "lanner/dataset/summary.h"
 #include "lanner/metrics/summary.h"
+#include "lanner/report/curves.h"
 #include "lanner/report/page.h"
 
 namespace lanner::report {
@@ -33,7 +34,7 @@ struct Background {
   std::vector<std::string> class_names;
   std::vector<int64_t> training_objects;  ///< by class; empty where unknown
   std::string size;                       ///< as --size takes it; empty where unknown
-  bool undertrained = false;              ///< it had few steps, or its AP was still rising
+  Log log;                                ///< of its run, if that has finished
 };
 
 /// Something that holds a model back, in plain words.

@@ -11,37 +11,85 @@
 namespace lanner {
 namespace {
 
+/// With fewer steps, a judge's scores do not tell right labels from wrong ones.
+constexpr int64_t steps_to_learn = 200;
+/// Work that has begun goes on while it can still make these, so that a passing load on the machine does not undo it.
+constexpr int64_t steps_to_go_on = 120;
+constexpr int64_t trial_images = 8;
+constexpr int64_t trial_steps = 6;
+
+/// How long one of some like pieces of work takes.
+struct MeanTime {
+  double seconds = 0;
+  int64_t count = 0;
+
+  void add(const Stopwatch& watch, int64_t pieces = 1) {
+    seconds += watch.seconds();
+    count += pieces;
+  }
+  double of(int64_t pieces) const {
+    return count > 0 ? seconds * static_cast<double>(pieces) / static_cast<double>(count) : 0;
+  }
+};
+
 class CrossValidation {
  public:
-  CrossValidation(const Job& job, const Stopwatch& clock, const Observer& observer)
+  CrossValidation(const Job& job, int fold_count, const Stopwatch& clock, const Observer& observer,
+                  const std::function<void(const LeastTime&)>& refuse)
       : job_(job),
         recipe_(job.recipe),
         clock_(clock),
         observer_(observer),
+        refuse_(refuse),
         fit_(fit_plan(
             job, measure_hardware(job.resources, observer), {}, [&](const Learner& learner) { start(learner); },
             observer)),
-        features_(job, fit_.learner->model(), fit_.plan) {}
+        features_(job, fit_.learner->model(), fit_.plan),
+        images_(std::ssize(job.training().images)),
+        fold_count_(fold_count),
+        folds_left_(fold_count),
+        undetected_(images_) {}
+
+  /// Times each kind of work on a few images, and the features on some that the cache lacks.
+  void try_the_pace() {
+    std::vector<const ImageFile*> files;
+    while (views_done_ < images_ && encoding_.count < trial_images) {
+      if (views_done_ < trial_images) files.push_back(&features_.views().view(views_done_).pieces[0].image->file);
+      compute_next_view();
+    }
+    features_.views().use_first(views_done_);
+    auto loader = loader_of(job_.training().images);
+    for (int64_t step = 0; step < trial_steps; ++step) {
+      if (step == 2) stepping_ = {};  // the first ones are slow
+      const Stopwatch watch;
+      if (const StepResult result = gradient_from(*loader); std::isfinite(result.gradient_norm))
+        fit_.learner->update(result, 0, step + 1);
+      stepping_.add(watch);
+    }
+    loader.reset();
+    detect(files, {});
+    start_seconds_ = clock_.seconds();
+    require_time_for(steps_to_learn);
+  }
 
   /// Every image's first view, and further rounds of views while they leave most of the time to training.
   void compute_features() {
     constexpr double share_of_the_time = 0.35;
-    const Views& views = features_.views();
-    const int64_t images = std::ssize(job_.training().images);
-    const double deadline = share_of_the_time * recipe_.length.seconds;
-    int64_t done = 0;
-    for (double began = clock_.seconds(); done < views.count(); ++done) {
-      stop_if_asked(observer_);
-      if (done >= images && (clock_.seconds() > deadline || features_.refusal())) break;
-      if (done >= images && done % images == 0 &&
+    const double limit = recipe_.length.seconds;
+    const double deadline = std::min(share_of_the_time * limit,
+                                     limit - stepping_.of(2 * fold_count_ * steps_to_learn) - detecting_.of(images_));
+    for (double began = start_seconds_; views_done_ < features_.views().count();) {
+      if (views_done_ >= images_ && (clock_.seconds() > deadline || features_.refusal())) break;
+      if (views_done_ >= images_ && views_done_ % images_ == 0 &&
           2 * clock_.seconds() - std::exchange(began, clock_.seconds()) > deadline)
         break;
-      features_.keep(views.view(done), true);
-      features_.adopt(features_.look(views.view(done), true));
-      observer_.progress({"computing features", static_cast<double>(done % images + 1) / static_cast<double>(images),
-                          fmt::format("{}/{}", done % images + 1, images)});
+      const int64_t done = views_done_ % images_ + 1;
+      compute_next_view();
+      require_time_for(steps_to_go_on);
+      observer_.progress({"computing features", static_cast<double>(done) / static_cast<double>(images_),
+                          fmt::format("{}/{}", done, images_)});
     }
-    recipe_.views = static_cast<int>(done / images);
+    recipe_.views = static_cast<int>(views_done_ / images_);
     if (const auto& refusal = features_.refusal()) {
       observer_.diagnostic(
           {.code = "features-not-stored",
@@ -52,28 +100,26 @@ class CrossValidation {
     }
   }
 
-  /// Gives the steps that it made.
-  int64_t train_on(const std::vector<LabelledImage>& images, double seconds, const std::string& task) {
-    constexpr int64_t fewest_steps = 20;
+  /// Trains the next fold's model in its share of the time that is left. Gives the steps that it made.
+  int64_t train_on(const std::vector<LabelledImage>& images) {
+    const std::string task = fmt::format("training fold {} of {}", fold_count_ - folds_left_ + 1, fold_count_);
     Learner& learner = *fit_.learner;
     start(learner);
     features_.views() = Views(images, recipe_);
     const RecipeDefaults& usual = recipe_.spec->recipe;
     const double enough_steps = std::max(static_cast<double>(usual.fewest_steps),
                                          usual.epochs * static_cast<double>(images.size()) / recipe_.batch);
-    const auto loader = training_loader(images, recipe_, learner.model(), 0, fit_.plan, false, &features_);
+    const auto loader = loader_of(images);
+    // A model that has learned has other boxes to weigh, and its images may be larger than those that were timed.
+    const double seconds =
+        (recipe_.length.seconds - clock_.seconds() - 1.5 * detecting_.of(undetected_)) / folds_left_ - stepping_.of(1);
     const Stopwatch watch;
     Guard guard;
     int64_t step = 0;
     int64_t updates = 0;
     for (double progress = 0; progress < 1;) {
-      stop_if_asked(observer_);
-      learner.begin_step(fit_.plan.execution.precision == Precision::fp16 ? 256 : 1);
-      for_each_micro_batch(
-          *loader, recipe_.batch, fit_.plan.micro_batch,
-          [&](auto samples) { learner.accumulate(samples, fit_.plan.execution); },
-          [](const Sample& sample) { throw Error(sample.unreadable.value()); });
-      const StepResult result = learner.end_step();
+      const Stopwatch step_watch;
+      const StepResult result = gradient_from(*loader);
       if (const auto objection = guard.objection(result.loss, result.gradient_norm)) {
         guard.record_bad(step);
         if (guard.has_diverged())
@@ -83,15 +129,56 @@ class CrossValidation {
         learner.update(result, recipe_.lr * rate_factor(recipe_, {}, {step}, progress), ++updates);
         guard.record_healthy(result.loss);
       }
+      stepping_.add(step_watch);
       const auto steps = static_cast<double>(++step);
+      if (step < steps_to_go_on) require_time_for(steps_to_go_on, step);
       progress = std::min(
-          {1.0, steps / fewest_steps, std::max(steps / enough_steps, watch.seconds() / std::max(seconds, 1e-3))});
+          {1.0, steps / steps_to_go_on, std::max(steps / enough_steps, watch.seconds() / std::max(seconds, 1e-3))});
       observer_.progress({task, progress, fmt::format("step {}  loss {:.3f}", step, guard.recent_loss)});
     }
+    --folds_left_;
     return step;
   }
 
-  std::vector<std::vector<Instance>> detect(std::span<const ImageFile* const> images) {
+  /// By the model that was trained last.
+  std::vector<std::vector<Instance>> judge(std::span<const ImageFile* const> images) {
+    undetected_ -= std::ssize(images);
+    return detect(images, observer_);
+  }
+
+ private:
+  void start(const Learner& learner) const {
+    for (const StoredTensor& tensor : learner.state()) tensor.value.zero_();
+    load_starting_weights(learner.parameters(), recipe_.model, job_.weights_file, recipe_.seed, {});
+  }
+
+  void compute_next_view() {
+    stop_if_asked(observer_);
+    const Stopwatch watch;
+    const Composition view = features_.views().view(views_done_++);
+    features_.keep(view, true);
+    const ViewFeatures::Finding finding = features_.look(view, true);
+    features_.adopt(finding);
+    // An audit that ended early has left the features of the first images, which say nothing of the others.
+    if (finding.name.empty() || encoding_.count > 0) encoding_.add(watch);
+  }
+
+  std::unique_ptr<Loader> loader_of(const std::vector<LabelledImage>& images) {
+    return training_loader(images, recipe_, fit_.learner->model(), 0, fit_.plan, false, &features_);
+  }
+
+  StepResult gradient_from(Loader& loader) {
+    stop_if_asked(observer_);
+    Learner& learner = *fit_.learner;
+    learner.begin_step(fit_.plan.execution.precision == Precision::fp16 ? 256 : 1);
+    for_each_micro_batch(
+        loader, recipe_.batch, fit_.plan.micro_batch,
+        [&](auto samples) { learner.accumulate(samples, fit_.plan.execution); },
+        [](const Sample& sample) { throw Error(sample.unreadable.value()); });
+    return learner.end_step();
+  }
+
+  std::vector<std::vector<Instance>> detect(std::span<const ImageFile* const> images, const Observer& observer) {
     const DetectOptions options{.on_unreadable = [](const ImageFile&, const Error& error) { throw Error(error); },
                                 .detection_limit = detection_cap(truth_of(job_.training()))};
     Inference inference{fit_.learner->result(),
@@ -101,41 +188,60 @@ class CrossValidation {
                         Task::boxes,
                         std::bind_front(&ViewFeatures::validation_loader, &features_)};
     inference.plan.micro_batch = 1;  // as it was rehearsed
-    return detect_images(inference, images, observer_);
+    const Stopwatch watch;
+    std::vector<std::vector<Instance>> found = detect_images(inference, images, observer);
+    detecting_.add(watch, std::ssize(images));
+    return found;
   }
 
- private:
-  void start(const Learner& learner) const {
-    for (const StoredTensor& tensor : learner.state()) tensor.value.zero_();
-    load_starting_weights(learner.parameters(), recipe_.model, job_.weights_file, recipe_.seed, {});
+  /// Refuses unless each fold that is left can make so many steps, of which the present one has `made` some.
+  void require_time_for(int64_t steps, int64_t made = 0) const {
+    const double features = encoding_.of(std::max<int64_t>(0, images_ - views_done_));
+    if (clock_.seconds() + features + stepping_.of(folds_left_ * steps - made) + detecting_.of(undetected_) <=
+        recipe_.length.seconds)
+      return;
+    refuse_({.steps = steps_to_learn,
+             .start_seconds = start_seconds_,
+             .uncached_feature_seconds = features,
+             .all_feature_seconds =
+                 encoding_.count > 0 ? encoding_.of(images_) : fit_.forecast.encoding_seconds / job_.recipe.views,
+             .training_seconds = stepping_.of(fold_count_ * steps_to_learn),
+             .detecting_seconds = detecting_.of(images_)});
   }
 
   const Job& job_;
   Recipe recipe_;
   const Stopwatch& clock_;
   const Observer& observer_;
+  const std::function<void(const LeastTime&)>& refuse_;
   PlannedLearner fit_;
   ViewFeatures features_;
+  int64_t images_;
+  int fold_count_;
+  int folds_left_;
+  int64_t undetected_;
+  int64_t views_done_ = 0;
+  double start_seconds_ = 0;
+  MeanTime encoding_;
+  MeanTime stepping_;
+  MeanTime detecting_;
 };
 
-HeldOut all_folds(const Job& job, std::span<const int> folds, const Stopwatch& clock, const Observer& observer) {
-  CrossValidation work(job, clock, observer);
+HeldOut all_folds(const Job& job, std::span<const int> folds, const Stopwatch& clock, const Observer& observer,
+                  const std::function<void(const LeastTime&)>& refuse) {
+  const int count = std::ranges::max(folds) + 1;
+  CrossValidation work(job, count, clock, observer, refuse);
+  work.try_the_pace();
   work.compute_features();
   const std::vector<LabelledImage>& images = job.training().images;
-  const int count = std::ranges::max(folds) + 1;
   HeldOut held_out{std::vector<std::vector<Instance>>(images.size()), INT64_MAX};
-  double detecting_seconds = 0.02 * static_cast<double>(images.size()) / count;
   for (int fold = 0; fold < count; ++fold) {
     std::vector<LabelledImage> others;
     std::vector<const ImageFile*> own;
     for (size_t i = 0; i < images.size(); ++i)
       folds[i] == fold ? own.push_back(&images[i].file) : others.push_back(images[i]);
-    const double seconds = (job.recipe.length.seconds - clock.seconds()) / (count - fold) - detecting_seconds;
-    const int64_t steps = work.train_on(others, seconds, fmt::format("training fold {} of {}", fold + 1, count));
-    held_out.fewest_steps = std::min(held_out.fewest_steps, steps);
-    const Stopwatch watch;
-    std::vector<std::vector<Instance>> found = work.detect(own);
-    detecting_seconds = watch.seconds();
+    held_out.fewest_steps = std::min(held_out.fewest_steps, work.train_on(others));
+    std::vector<std::vector<Instance>> found = work.judge(own);
     for (size_t i = 0, next = 0; i < images.size(); ++i) {
       if (folds[i] == fold) held_out.found[i] = std::move(found[next++]);
     }
@@ -145,9 +251,19 @@ HeldOut all_folds(const Job& job, std::span<const int> folds, const Stopwatch& c
 
 }  // namespace
 
-HeldOut cross_validate(const Job& job, std::span<const int> folds, const Stopwatch& clock, const Observer& observer) {
+double LeastTime::seconds_for(const Job& job, const Job& measured) const {
+  const SizeRule size = job.recipe.model.size;
+  const SizeRule own = measured.recipe.model.size;
+  if (size == own) return start_seconds + uncached_feature_seconds + training_seconds + detecting_seconds;
+  const auto crop_pixels = [](const Job& one) { return CropShapes(one.training().images, one.recipe).mean_pixels(); };
+  return start_seconds + std::pow(1.0 * size.long_side / own.long_side, 2) * (all_feature_seconds + detecting_seconds) +
+         crop_pixels(job) / crop_pixels(measured) * training_seconds;
+}
+
+HeldOut cross_validate(const Job& job, std::span<const int> folds, const Stopwatch& clock, const Observer& observer,
+                       const std::function<void(const LeastTime&)>& refuse) {
   HeldOut held_out;
-  if (has_memory_for([&] { held_out = all_folds(job, folds, clock, observer); })) return held_out;
+  if (has_memory_for([&] { held_out = all_folds(job, folds, clock, observer, refuse); })) return held_out;
   fail(Failure::machine, "out-of-memory", "the audit ran out of memory, though its plan had fitted",
        "free some memory, or give a smaller --size or --micro-batch; the features so far are kept");
 }

@@ -6,7 +6,6 @@
 
 #include "lanner/base/random.h"
 #include "lanner/metrics/summary.h"
-#include "lanner/report/parts.h"
 
 namespace lanner {
 namespace {
@@ -79,32 +78,15 @@ TEST(Curves, AverageToAp50AndSurviveBeingStored) {
   EXPECT_EQ(details_json(read, {"a", "b"}), details_json(evaluation, {"a", "b"}));
 }
 
-/// A hundred objects of each of two classes. The first class is found, and `spoil` decides about the second.
-std::string first_limit(const std::function<void(TruthObject&, ScoredObject&)>& spoil,
-                        int64_t training_objects = 5000) {
-  std::vector<TruthObject> truth;
-  std::vector<ScoredObject> found;
-  for (int i = 0; i < 200; ++i) {
-    truth.push_back({0, i % 2, square_at(100 * i), 1600});
-    found.push_back({0, i % 2, square_at(100 * i), i == 0 ? 0.5 : 0.9});
-    if (i % 8 == 1) spoil(truth.back(), found.back());
-  }
-  const Evaluation evaluation{evaluate_boxes(truth, found, 2), std::nullopt,
-                              find_mistakes(truth, found, std::array{1.0})};
-  return report::limits_of(evaluation, {{"a", "b"}, {5000, training_objects}, "640"})[0].code;
-}
-
-TEST(Limits, NameTheCommonestCause) {
-  const auto miss = [](TruthObject&, ScoredObject& found) { found.box.y = 999, found.score = 0.01; };
-  EXPECT_EQ(first_limit([](TruthObject&, ScoredObject&) {}), "none");
-  EXPECT_EQ(first_limit(miss), "missed");
-  EXPECT_EQ(first_limit(miss, 20), "too-little-data");
-  EXPECT_EQ(first_limit([&](TruthObject& object, ScoredObject& found) { miss(object, found), object.box.width = 8; }),
-            "too-small");
-  EXPECT_EQ(first_limit([](TruthObject&, ScoredObject& found) { found.box.x += 25; }), "misplaced");
-  EXPECT_EQ(first_limit([](TruthObject&, ScoredObject& found) { found.class_index = 0; }), "confused");
-  EXPECT_EQ(first_limit([](TruthObject& object, ScoredObject&) { object.crowd = true, object.box.y = 999; }),
-            "false-alarms");
+TEST(Mistakes, APartOfAFoundObjectIsADuplicate) {
+  const std::vector<TruthObject> truth{{0, 0, square_at(0)}};
+  const auto fate_of = [&](int class_index, CocoBox box) {
+    const std::vector<ScoredObject> found{{0, 0, square_at(0), 0.9}, {0, class_index, box, 0.9}};
+    return find_mistakes(truth, found).worst.at(0).marks.at(1).fate;
+  };
+  EXPECT_EQ(fate_of(0, square_at(5, 10)), Fate::duplicate);
+  EXPECT_EQ(fate_of(1, square_at(5, 10)), Fate::false_alarm);
+  EXPECT_EQ(fate_of(0, square_at(30)), Fate::false_alarm);
 }
 
 TEST(Mistakes, ALuckyHitPullsNoThresholdOfProbabilitiesDown) {
