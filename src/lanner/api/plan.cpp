@@ -54,11 +54,13 @@ void warn_of_too_little_time(const PlanReport& report, const Observer& observer)
   const auto wanted =
       std::max(100.0, static_cast<double>(recipe.spec->recipe.fewest_steps) / (recipe.weights == "none" ? 4 : 10));
   const double fixed = forecast.start.seconds + forecast.ending_seconds;
-  const double share = recipe.views > 0 ? 1 - CacheFiller::later_views_share : 1;
-  const double steps = std::max(1.0, (share * limit - fixed) / forecast.step_seconds);
+  constexpr double share = CacheFiller::later_views_share;
+  const double features = std::min(forecast.encoding_seconds, share * (limit - fixed));
+  const double steps = std::max(1.0, (limit - fixed - features) / forecast.step_seconds);
   if (steps >= wanted) return;
-  std::string help = fmt::format("give --time {:.0f}m or more",
-                                 std::ceil(1.1 * (wanted * forecast.step_seconds + fixed) / share / 60));
+  std::string help =
+      fmt::format("give --time {:.0f}m or more",
+                  std::ceil(1.1 * (wanted * forecast.step_seconds / (recipe.views > 0 ? 1 - share : 1) + fixed) / 60));
   if (recipe.views == 0) {
     help += plan.device == "cpu"
                 ? fmt::format(", or --model {}, which learns in a minute or two", encoder_spec(recipe.spec->task).name)

@@ -76,7 +76,8 @@ void add_browser(Page& page, const Mistakes& mistakes, const Split& split, const
 double browser_seconds(const Split& split) {
   double seconds = 0;
   for (const LabelledImage& image : split.images)
-    seconds += 0.005 + 6e-9 * static_cast<double>(pixel_count(image.file.size));
+    seconds += 0.005 + 6e-9 * static_cast<double>(pixel_count(image.file.size)) +
+               5e-5 * static_cast<double>(image.objects.size());
   return seconds *
          std::min(1.0, static_cast<double>(Mistakes::most_marked_images) / static_cast<double>(split.images.size()));
 }

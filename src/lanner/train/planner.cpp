@@ -5,6 +5,7 @@
 
 #include "lanner/base/stopwatch.h"
 #include "lanner/base/units.h"
+#include "lanner/geometry/rle.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/evaluation.h"
 #include "lanner/models/catalog.h"
@@ -113,6 +114,28 @@ void rehearse_encoder(const Job& job, PlannedLearner& fit) {
   }
 }
 
+/// How long a split's detections take to be matched to its objects, from its fullest image with all its rows in use.
+double matching_seconds(const Split& split, const ModelDescription& model, int64_t rows) {
+  const auto objects_in = [](const LabelledImage& image) { return static_cast<double>(image.objects.size()); };
+  const Split fullest{.images = {*std::ranges::max_element(split.images, {}, objects_in)}};
+  const LabelledImage& image = fullest.images[0];
+  if (image.objects.empty()) return 0;
+  const Stopwatch watch;
+  Tally tally(model, model.classes, fullest, model.classes);
+  std::vector<Instance> found;
+  for (int64_t row = 0; row < rows; ++row) {
+    Instance& one = found.emplace_back(image.objects[row % std::ssize(image.objects)]);
+    one.score = 1 - static_cast<float>(row) / static_cast<float>(rows);
+    one.mask = has_masks(tally.task()) && has_mask(one.mask) ? to_rle(one.mask, image.file.size) : Mask();
+  }
+  tally.add(0, std::move(found));
+  tally.calibrate();
+  tally.evaluation();
+  double objects = 0;
+  for (const LabelledImage& other : split.images) objects += objects_in(other);
+  return watch.seconds() * objects / objects_in(image);
+}
+
 /// Gives the detections that the model has rows for in one image.
 int64_t rehearse_evaluation(const Job& job, const Split& validation, PlannedLearner& fit) {
   const SizeRule size = job.recipe.model.size;
@@ -172,11 +195,10 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
   if (job.resources.kernels == Kernels::reference) step = fit.budget->with_more_reserve(*step, 40 * mebibyte);
   Rehearsal evaluation = *step;
   if (const Split* validation = job.validation()) {
-    int64_t rows = 0;
     const auto forward =
-        fit.budget->rehearse(fit.reserve_bytes, [&] { rows = rehearse_evaluation(job, *validation, fit); });
+        fit.budget->rehearse(fit.reserve_bytes, [&] { fit.rows = rehearse_evaluation(job, *validation, fit); });
     if (!forward) return false;
-    fit.tally_bytes = tally_bytes(*validation, recipe.spec->task, rows, fit.plan.ranks);
+    fit.tally_bytes = tally_bytes(*validation, recipe.spec->task, fit.rows, fit.plan.ranks);
     evaluation = fit.budget->with_more_reserve(*forward, fit.tally_bytes);
   }
   fit.needed_bytes = std::max(step->needed_bytes, evaluation.needed_bytes);
@@ -309,6 +331,8 @@ PlannedLearner fit_plan(const Job& job, const Hardware& hardware, const PlanStar
   std::optional<PlannedLearner> fit =
       descend(job, hardware, plan, !keeps_plan && job.resources.micro_batch == 0, load, observer);
   if (!fit) refuse(job, hardware);
+  if (job.validation() != nullptr && job.recipe.length.seconds > 0)
+    fit->forecast.evaluation_seconds += matching_seconds(*job.validation(), job.recipe.model, fit->rows);
   observer.progress({"planning", 1});
   fit->forecast.planning_seconds = watch.seconds();
   return std::move(*fit);

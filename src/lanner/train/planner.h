@@ -21,6 +21,7 @@ struct PlannedLearner {
   int64_t tally_bytes = 0;    ///< and what an evaluation adds to that
   int64_t needed_bytes = 0;   ///< the smallest budget for this plan
   int64_t room = 0;           ///< how many times over its micro-batch is sure to fit
+  int64_t rows = 0;           ///< the detections that the model can give for a validation image
 };
 
 /// Where the search begins, if not at the fastest plan.

@@ -80,10 +80,11 @@ void Run::step() {
   report(result, rate);
 }
 
-/// What must still fit after the last step: a forward pass, two checkpoints, an evaluation and the best weights.
+/// What must still fit after the last step: a forward pass, two checkpoints, an evaluation, the best weights, and
+/// reading those back.
 double Run::ending_seconds() const {
-  return run_.forecast.step_seconds / 2 + 3.5 * checkpointer_.seconds() + 1.2 * validator_.seconds() +
-         closing_seconds_ + 0.005 * run_.job.recipe.length.seconds + 0.5;
+  return run_.forecast.step_seconds / 2 + 5 * checkpointer_.seconds() + 1.2 * validator_.seconds() + closing_seconds_ +
+         0.005 * run_.job.recipe.length.seconds + 0.9;
 }
 
 void Run::advance(double seconds) {

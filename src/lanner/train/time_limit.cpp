@@ -64,7 +64,7 @@ int64_t images_to_judge(const Job& job, const Forecast& forecast, const Overhead
   const auto training_images = static_cast<double>(job.training().images.size());
   const double training = forecast.first_views_seconds * uncached(job.training()) *
                               std::min(1.0, CacheFiller::fewest_views / training_images) +
-                          3 * forecast.step_seconds + 6 * overheads.saving_seconds + 1;
+                          3 * forecast.step_seconds + 7 * overheads.saving_seconds + 1.5;
   int64_t count = 0;
   double judging = 0;
   if (const Split* validation = job.validation()) {

@@ -60,7 +60,7 @@ PlanStart start_after(const Deaths& deaths, const std::optional<Checkpoint>& che
 /// A new run is refused if it cannot end in time. One that goes on judges the images that it has judged so far.
 void keep_to_time(Job& job, const Invocation& invocation, PlannedLearner& fit, RunState& state, bool is_new,
                   const Observer& observer) {
-  constexpr double saved_bytes_a_second = 500e6;
+  constexpr double saved_bytes_a_second = 700e6;
   Forecast& forecast = fit.forecast;
   const double saving_seconds =
       2 * static_cast<double>(fit.learner->parameters().values().nbytes()) / saved_bytes_a_second;
@@ -72,7 +72,7 @@ void keep_to_time(Job& job, const Invocation& invocation, PlannedLearner& fit, R
     state.judged_images = team.broadcast(team.leads() ? images_to_judge(job, forecast, overheads, on_cpu) : 0);
   }
   judge_only(state.judged_images, job, forecast, observer);
-  forecast.ending_seconds = forecast.evaluation_seconds + 4 * saving_seconds + invocation.closing_seconds();
+  forecast.ending_seconds = forecast.evaluation_seconds + 5 * saving_seconds + invocation.closing_seconds();
 }
 
 void plan_and_train(Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome) {
