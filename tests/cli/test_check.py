@@ -26,7 +26,7 @@ REAL = {
     "bccd": ("voc", 3, {"train": (204, 2776), "val": (87, 1137), "test": (72, 945)}),
     "aquarium": ("yolo", 7, {"train": (446, 3318), "val": (127, 909), "test": (63, 582)}),
     "potholes": ("yolo", 1, {"train": (238, 609), "val": (60, 201)}),
-    "teabox": ("coco", 1, {"train": (20, 20), "val": (10, 10)}),
+    "teabox": ("coco", 1, {"train": (19, 19), "val": (10, 10)}),
     "labelme": ("labelme", 6, {"train": (3, 12)}),
     "coco-results": ("coco", 80, {"val": (100, 830)}),
 }

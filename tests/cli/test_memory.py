@@ -1,5 +1,6 @@
 """The budget is kept, or the run is refused with options that fit."""
 
+import random
 import re
 import shutil
 import subprocess
@@ -63,7 +64,19 @@ def test_what_plan_accepts_train_finishes_under_its_figure(lanner, monkeypatch, 
 
 def test_a_rehearsal_that_fails_takes_nothing_from_the_next(lanner):
     """The budgets lie between the plans, where rehearsals run out of memory in the backward pass."""
-    words = (write_blobs(lanner.folder / "data"), "--weights", "none", "--size", 704, "--batch", 1, "--eval-every", 0)
+    words = (
+        write_blobs(lanner.folder / "data"),
+        "--weights",
+        "none",
+        "--size",
+        704,
+        "--batch",
+        1,
+        "--eval-every",
+        0,
+        "--augment",
+        "color",
+    )
     fastest = lanner.json("plan", *words)["memory"]["planned_bytes"] // MIB
     refusal = lanner("plan", *words, "--memory", "200MiB", "--json", expect=3).diagnostic("not-enough-memory")
     least = int(re.search(r"needs (\d+) MiB", refusal["message"])[1])
@@ -75,6 +88,8 @@ def test_a_rehearsal_that_fails_takes_nothing_from_the_next(lanner):
 
 def test_the_plan_allows_for_every_detection_of_an_evaluation(lanner):
     data = write_blobs(lanner.folder / "data", splits=(("train", 4), ("val", 2000)), size=(32, 32))
+    for index in range(4):  # so that none is a near copy of a validation image
+        Image.frombytes("L", (32, 32), random.Random(index).randbytes(1024)).save(data / f"train/images/{index}.jpg")
     words = ("plan", data, "--model", "yolov6-n", *QUICK)
     with_it, without = (lanner.json(*words, *more)["memory"]["planned_bytes"] for more in ((), ("--eval-every", 0)))
     assert 28 < (with_it - without) / (2000 * 300) < 60

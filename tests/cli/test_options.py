@@ -75,6 +75,7 @@ def test_a_run_resumes_with_its_own_recipe_and_split_whatever_the_defaults_are(l
     recipe.write_text(re.sub(r"average: .*\n", "", recipe.read_text()).replace("[flip]", "flip"))
     record = json.loads((tmp_path / "run" / "dataset.json").read_text())
     record["splits"]["val"].update([record["splits"]["train"].popitem()])
+    del record["contents"]
     (tmp_path / "run" / "dataset.json").write_text(json.dumps(record))
     (tmp_path / "run" / ".lanner-outputs").unlink()
 

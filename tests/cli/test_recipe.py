@@ -55,6 +55,8 @@ def test_sticks_that_cross_each_get_a_mask_and_an_export_agrees(lanner):
 def test_a_run_whose_recipe_knows_neither_resumes_as_it_was(lanner):
     groups = [[(STICK, 0), (mirrored(STICK), 0)]]
     data = write_shapes(lanner.folder / "data", ["stick"], groups, counts=(3, 1), size=(256, 64))
+    with (data / "train/labels/0.txt").open("a") as labels:
+        labels.write("\n0 0.1 0.1 0.9 0.1 0.9 0.2")
     words = ("train", data, "--model", "quick-seg", *QUICK, "--size", 256, "--views", 1)
     today = lanner.json(*words, "--out", "new", "--steps", 1)["recipe"]
     assert (today["crops"], today["crossing"]) == ("fitted", "on")

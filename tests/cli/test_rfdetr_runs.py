@@ -7,6 +7,7 @@ import onnx
 import pytest
 import torch
 from blobs import QUICK, write_blobs
+from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -164,6 +165,7 @@ def test_without_coco_it_starts_from_dinov2_and_says_so(trained, desk):
 def test_more_objects_than_queries(lanner):
     data = write_blobs(lanner.folder / "data", splits=(("train", 2), ("val", 1)), size=(200, 200), outlines=True)
     corners = [(x / 12, y / 12) for x in range(11) for y in range(11)]
+    Image.effect_mandelbrot((200, 200), (-2, -1, 1, 1), 9).save(data / "val/images/0.jpg")  # or it would be a near copy
     for split in "train", "val":
         rows = (f"0 {x} {y} {x + 0.07} {y} {x} {y + 0.07}\n" for x, y in corners)
         (data / split / "labels/0.txt").write_text("".join(rows))

@@ -385,7 +385,7 @@ OptionTable<RecipeOptions> recipe_rows() {
               &Own::crops, one_of<Crops>({"fitted", "square"}),
               [](R r) { return r.crops == Crops::fitted ? Json("fitted") : Json(); }, "square"),
           recipe_row(
-              keywords("--crossing", "MODE", "whether quick-seg tells objects in one box apart by their shapes",
+              keywords("--crossing", "MODE", "whether such a head tells objects in one box apart by their shapes",
                        "follows the labels", {"on", "off"}),
               &Own::crossing, flag_in, [](R r) { return r.model.crossing ? Json("on") : Json(); }, "off"),
       });
