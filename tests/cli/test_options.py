@@ -81,5 +81,5 @@ def test_a_run_resumes_with_its_own_recipe_and_split_whatever_the_defaults_are(l
 
     resumed = lanner.json(*words, "--steps", 3, "--extend")
     assert resumed["recipe"] == first["recipe"] | {"steps": 3}
-    assert resumed["details"]["bbox"]["objects"] == first["details"]["bbox"]["objects"] + 1
+    assert lanner.json("eval", "run")["details"]["bbox"]["objects"] == first["details"]["bbox"]["objects"] + 1
     assert json.loads((tmp_path / "run" / "dataset.json").read_text())["splits"] == record["splits"]
