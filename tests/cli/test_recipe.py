@@ -38,7 +38,7 @@ def test_names_count_too_and_a_flip_that_is_asked_for_stays(lanner):
 def test_sticks_that_cross_each_get_a_mask_and_an_export_agrees(lanner):
     groups = [[(STICK, 0), (mirrored(STICK), 0)], [(STICK, 0)], [(mirrored(STICK), 0)], []]
     data = write_shapes(lanner.folder / "data", ["stick"], groups, counts=(10, 6), size=(128, 64), colours=["white"])
-    words = ("--model", "quick-seg", "--weights", "none", "--size", 128, "--batch", 4, "--views", 4, "--steps", 400)
+    words = ("--model", "quick-seg", "--weights", "none", "--size", 128, "--batch", 4, "--views", 4, "--steps", 600)
     report = lanner.json("train", data, "--out", "run", *words)
     assert report["recipe"]["crossing"] == "on"
     assert report["metrics"]["segm"]["AP50"] > 0.85
