@@ -15,6 +15,7 @@
 #include "lanner/report/browser.h"
 #include "lanner/report/parts.h"
 #include "lanner/train/cross_validation.h"
+#include "lanner/train/time_limit.h"
 
 namespace lanner {
 namespace {
@@ -72,12 +73,6 @@ Job audit_job(const AuditOptions& options, const Dataset& dataset, const Observe
   add_starting_weights(job, training, observer);
   job.recipe.length.seconds = std::max(options.seconds - closing_seconds(dataset), 1e-3);
   return job;
-}
-
-/// As --time takes it, rounded up.
-std::string time_option(double seconds) {
-  return seconds > 300 ? fmt::format("--time {:.0f}m", std::ceil(seconds / 60))
-                       : fmt::format("--time {:.0f}s", std::ceil(seconds));
 }
 
 [[noreturn]] void refuse_the_time(const AuditOptions& options, const Job& job, const LeastTime& least) {

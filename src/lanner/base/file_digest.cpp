@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <array>
 #include <cerrno>
 #include <fstream>
 #include <map>
@@ -14,16 +13,6 @@ namespace lanner {
 namespace {
 
 constexpr int64_t least_remembered_bytes = 8 * mebibyte;
-
-/// A file's size, identity and time of change. Unlike the time of modification, no program can set that back.
-using FileStamp = std::array<int64_t, 5>;
-
-FileStamp stamp_of(const fs::path& file) {
-  struct stat status{};
-  if (::stat(file.c_str(), &status) != 0) return {};
-  return {status.st_size, static_cast<int64_t>(status.st_dev), static_cast<int64_t>(status.st_ino),
-          status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
-}
 
 class KnownDigests {
  public:
@@ -50,6 +39,13 @@ KnownDigests& known_digests() {
 }
 
 }  // namespace
+
+FileStamp stamp_of(const fs::path& file) {
+  struct stat status{};
+  if (::stat(file.c_str(), &status) != 0) return {};
+  return {status.st_size, static_cast<int64_t>(status.st_dev), static_cast<int64_t>(status.st_ino),
+          status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+}
 
 std::string file_digest(const fs::path& file) {
   const FileStamp stamp = stamp_of(file);

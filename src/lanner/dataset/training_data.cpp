@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "lanner/base/units.h"
 #include "lanner/dataset/findings.h"

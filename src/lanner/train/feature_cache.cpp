@@ -2,7 +2,6 @@
 
 #include <absl/crc/crc32c.h>
 #include <fmt/ranges.h>
-#include <sys/stat.h>
 
 #include <fstream>
 
@@ -111,12 +110,6 @@ std::vector<std::string> FeatureCache::encoders_called(const std::string& alias)
   return names;
 }
 
-FeatureCache::Stamp FeatureCache::stamp_of(const std::string& name) const {
-  struct stat facts{};
-  if (::stat(file_of(name).c_str(), &facts) != 0) return {};
-  return {static_cast<int64_t>(facts.st_ino), facts.st_size, facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec};
-}
-
 bool FeatureCache::has(const std::string& name) const {
   std::error_code missing;
   return fs::is_regular_file(file_of(name), missing);
@@ -130,7 +123,7 @@ bool FeatureCache::is_sound(const std::string& name, Size canvas, int64_t channe
 
 bool FeatureCache::passes_check(const std::string& name, Size canvas, int64_t channels) const {
   if (!has(name)) return false;
-  const Stamp stamp = stamp_of(name);
+  const FileStamp stamp = stamp_of(file_of(name));
   const FeatureHeader header(canvas, channels);
   std::ifstream stream = unbuffered(file_of(name));
   std::string piece(128 * kibibyte, 0);
@@ -162,7 +155,7 @@ std::optional<Encoded> FeatureCache::read(const std::string& name, Size canvas, 
   const cv::Mat features(part.height / stride, static_cast<int>(part.width / stride * channels), CV_16U);
   for (int row = 0; row < features.rows; ++row)
     fill(features.row(row), header.token_offset(part.y / stride + row, part.x / stride));
-  const Stamp stamp = stamp_of(name);
+  const FileStamp stamp = stamp_of(file_of(name));
   std::unique_lock lock(mutex_);
   const bool is_as_checked = checked_[name] == stamp;
   lock.unlock();
@@ -221,7 +214,7 @@ std::optional<std::string> FeatureCache::write(const std::string& name, const En
       file.write({reinterpret_cast<const char*>(&stored), sizeof stored});
       file.commit();
       const std::scoped_lock lock(mutex_);
-      checked_[name] = stamp_of(name);
+      checked_[name] = stamp_of(file_of(name));
       return std::nullopt;
     } catch (const Error& error) {
       if (--tries_left == 0) return error.what();

@@ -7,7 +7,7 @@
 #include <optional>
 #include <set>
 
-#include "lanner/base/files.h"
+#include "lanner/base/file_digest.h"
 #include "lanner/train/composition.h"
 
 namespace lanner {
@@ -51,12 +51,8 @@ class FeatureCache {
   std::optional<std::string> write(const std::string& name, const Encoded& view);
 
  private:
-  /// Tells any change to a file: its inode, size and time of change. Zeros for a file that is missing.
-  using Stamp = std::array<int64_t, 4>;
-
   std::vector<std::string> encoders() const;
   fs::path file_of(const std::string& name) const;
-  Stamp stamp_of(const std::string& name) const;
   bool passes_check(const std::string& name, Size canvas, int64_t channels) const;
   /// Looks at what all runs have stored, and sets `room_bytes_`.
   void make_room(int64_t bytes);
@@ -66,7 +62,7 @@ class FeatureCache {
   int64_t room_bytes_ = 0;  ///< that may be written before the next look
   std::set<fs::path> kept_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, Stamp> checked_;
+  mutable std::map<std::string, FileStamp> checked_;
 };
 
 }  // namespace lanner

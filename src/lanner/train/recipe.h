@@ -64,8 +64,8 @@ struct Recipe {
   int views = 0;                     ///< of each image that a FrozenEncoder sees; 0 for other models
   std::vector<std::string> reasons;  ///< for people: why the defaults that follow the data and the time are as they are
   std::optional<Batching> batching;  ///< nothing where it makes no difference, as with one canvas
-  std::string earlier_start;         ///< where `weights` are an earlier run's: the `weights` of that run
   std::optional<Crops> crops;        ///< the same, as where no object is long
+  std::string earlier_start;         ///< where `weights` are an earlier run's: the `weights` of that run
 };
 
 /// The rate that suits the recipe's model, norm, optimiser and batch.
@@ -128,7 +128,7 @@ struct Forecast {
   double encoding_seconds = 0;     ///< to compute all the features, if none is cached
   double first_views_seconds = 0;  ///< of that, for one view of each training image
   double validation_views_seconds = 0;  ///< and for the validation images
-  double ending_seconds = 0;            ///< under a time limit: from the last step to the command's end
+  double ending_seconds = 0;            ///< from the last step to the command's end
   Moment start;                         ///< where the run stands once it is planned
 };
 

@@ -50,11 +50,15 @@ int64_t fewest_to_judge(const Split& split) {
                   "and its evaluation and report {}",
                   format_seconds(limit), format_seconds(overheads.spent_seconds), format_seconds(training),
                   format_seconds(judging)),
-      fmt::format("give --time {} or more; a good model needs much more than that least time",
-                  least > 300 ? fmt::format("{:.0f}m", std::ceil(least / 60)) : fmt::format("{:.0f}s", least)));
+      fmt::format("give {} or more; a good model needs much more than that least time", time_option(least)));
 }
 
 }  // namespace
+
+std::string time_option(double seconds) {
+  return seconds > 300 ? fmt::format("--time {:.0f}m", std::ceil(seconds / 60))
+                       : fmt::format("--time {:.0f}s", std::ceil(seconds));
+}
 
 int64_t images_to_judge(const Job& job, const Forecast& forecast, const Overheads& overheads, bool on_cpu) {
   const double limit = job.recipe.length.seconds;

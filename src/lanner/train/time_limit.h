@@ -13,6 +13,9 @@ struct Overheads {
   double closing_seconds = 0;  ///< for the report, if all of the validation images are judged
 };
 
+/// The option that gives this time, rounded up: "--time 45s", "--time 6m".
+std::string time_option(double seconds);
+
 /// How many validation images a timed run judges: all, unless they would take a third of its time. Throws
 /// `time-too-short`, with the least time that would do, if the run cannot end within its limit.
 int64_t images_to_judge(const Job& job, const Forecast& forecast, const Overheads& overheads, bool on_cpu);
