@@ -83,7 +83,7 @@ void Run::step() {
 /// What must still fit after the last step: a forward pass, two checkpoints, an evaluation, the best weights, and
 /// reading those back.
 double Run::ending_seconds() const {
-  return run_.forecast.step_seconds / 2 + 5 * checkpointer_.seconds() + 1.2 * validator_.seconds() + closing_seconds_ +
+  return run_.forecast.step_seconds / 2 + 5 * checkpointer_.seconds() + 1.6 * validator_.seconds() + closing_seconds_ +
          0.005 * run_.job.recipe.length.seconds + 0.9;
 }
 

@@ -73,7 +73,7 @@ int64_t images_to_judge(const Job& job, const Forecast& forecast, const Overhead
   double judging = 0;
   if (const Split* validation = job.validation()) {
     const int64_t all = std::ssize(job.judged().images);
-    const double whole = forecast.validation_views_seconds * uncached(*validation) + 1.2 * forecast.evaluation_seconds +
+    const double whole = forecast.validation_views_seconds * uncached(*validation) + 1.6 * forecast.evaluation_seconds +
                          overheads.closing_seconds;
     const double affordable = CacheFiller::validation_share * (limit - overheads.spent_seconds - training) / whole;
     count = std::max<int64_t>(std::llround(std::clamp(affordable, 0.0, 1.0) * static_cast<double>(all)),
