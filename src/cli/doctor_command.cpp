@@ -12,7 +12,8 @@ namespace {
 
 std::string trial_text(const Trial& trial) {
   if (trial.outcome == Trial::Outcome::passed)
-    return "forward, backward, RoIAlign and NMS work; it trains in " + trial.precision;
+    return fmt::format("convolutions, attention, RoIAlign and NMS work; it trains in {}{}{}", trial.precision,
+                       trial.message.empty() ? "" : "; ", trial.message);
   return trial.outcome == Trial::Outcome::not_run ? "not tried" : "it failed its test";
 }
 

@@ -12,8 +12,15 @@
 namespace lanner::cli {
 namespace {
 
+/// A crash inside a device's library counts too. Ranks are not started again.
+std::optional<int> devices_lost(const Context& context) {
+  if (context.team->size() > 1) return std::nullopt;
+  return std::ranges::count_if(context.deaths, [](const Death& one) { return one.cause != Death::Cause::memory; });
+}
+
 void run_plan(const OptionValues& arguments, Context& context) {
   TrainOptions options = train_options_from(arguments);
+  options.resources.devices_lost = devices_lost(context);
   options.out.clear();
   const PlanReport report = plan(options, context.observer);
   const Forecast& forecast = report.forecast;
@@ -93,7 +100,7 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
 
 void run_train(const OptionValues& arguments, Context& context) {
   TrainOptions options = train_options_from(arguments);
-
+  options.resources.devices_lost = devices_lost(context);
   options.deaths = context.deaths;
   options.resources.team = context.team;
   options.spent_seconds = context.spent_seconds;

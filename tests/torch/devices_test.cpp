@@ -10,6 +10,7 @@
 #include "jobs.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/evaluation.h"
+#include "lanner/inference/fallbacks.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/kernels/parallel.h"
 #include "lanner/memory/pool.h"
@@ -185,11 +186,11 @@ TEST(HostPool, TakesNothingFromTheHostProgramsOtherThreads) {
 TEST(Trial, PassesSoundPrecisionsAndNoticesAFaultyOne) {
   for (const char* device : {"cpu", "sim:0"}) {
     for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
-      EXPECT_EQ(try_device(Device(device), precision).precision, name_of(precision));
+      EXPECT_EQ(try_device(Device(device), {.precision = precision}).trial.precision, name_of(precision));
     }
   }
   simulated::half_is_faulty = true;
-  EXPECT_EQ(try_device(Device("sim:0"), Precision::fp16).precision, "fp32");
+  EXPECT_EQ(try_device(Device("sim:0"), {.precision = Precision::fp16}).trial.precision, "fp32");
   Job job = tiny_job(*find_spec("faster-rcnn-lite"), 1);
   job.resources = {.device = "sim", .precision = Precision::fp16};
   EXPECT_EQ(finish(job).error_code(), "precision-faulty");

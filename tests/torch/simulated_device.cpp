@@ -29,6 +29,7 @@ std::atomic<int64_t> synchronisations = 0;
 std::atomic<int64_t> capacity_bytes = int64_t{8} << 30;
 std::atomic<int64_t> allocations_before_failure = -1;
 std::atomic<bool> half_is_faulty = false;
+std::function<void(const std::string&, const std::vector<at::Tensor>&)> before_launch;
 
 namespace {
 
@@ -50,6 +51,7 @@ std::mutex launches_mutex;
 std::optional<std::vector<Launch>> launches;
 
 void note_launch(const std::string& name, const std::vector<Tensor>& tensors) {
+  if (before_launch && emulating == 0) before_launch(name, tensors);
   const std::scoped_lock lock(launches_mutex);
   if (!launches || emulating > 0) return;
   std::string& shapes = launches->emplace_back(name).shapes;
@@ -195,6 +197,9 @@ std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& gradient, 
 /// A GPU has one fused operator each way, where other devices get some thirty small ones.
 Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const std::optional<Tensor>& mask,
                  double dropout, bool causal, std::optional<double> scale, bool /*grouped*/) {
+  const at::Context& context = at::globalContext();
+  if (!context.userEnabledCuDNNSDP() && !context.userEnabledFlashSDP() && !context.userEnabledMemEfficientSDP())
+    return std::get<0>(at::_scaled_dot_product_attention_math(queries, keys, values, mask, dropout, causal, {}, scale));
   note_launch("scaled_dot_product_attention", {queries, keys});
   const auto guard = emulate();
   const bool learns = wants_gradient(queries);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ATen/core/Tensor.h>
+
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -32,5 +34,7 @@ extern std::atomic<int64_t> capacity_bytes;
 extern std::atomic<int64_t> allocations_before_failure;
 /// Convolutions in fp16 give NaN, as on some cards.
 extern std::atomic<bool> half_is_faulty;
+/// If set, it sees each operator before that runs, and may throw in its place.
+extern std::function<void(const std::string& name, const std::vector<at::Tensor>& tensors)> before_launch;
 
 }  // namespace lanner::simulated

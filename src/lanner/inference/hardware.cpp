@@ -1,11 +1,12 @@
 #include "lanner/inference/hardware.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "lanner/base/units.h"
 #include "lanner/inference/batches.h"
-#include "lanner/machine/gpu.h"
+#include "lanner/inference/fallbacks.h"
 #include "lanner/machine/probe.h"
+#include "lanner/machine/process.h"
 #include "lanner/ops/trial.h"
 #include "lanner/ranks/team.h"
 #include "lanner/runtime/budget.h"
@@ -15,11 +16,62 @@
 namespace lanner {
 namespace {
 
-const Trial& trial_once(Device device, Precision wanted) {
-  static std::map<std::pair<std::string, Precision>, Trial> trials;
-  const std::pair key(device.str(), wanted);
-  if (!trials.contains(key)) trials[key] = try_device(device, wanted);
-  return trials[key];
+/// One device that is lost may be chance. After a second, no faster form is risked.
+Execution wanted_on(Device device, const Resources& resources) {
+  const Gpu* gpu = gpu_of(device);
+  const Execution fastest{
+      .kernels = resources.kernels,
+      .precision = resources.precision.value_or(gpu != nullptr ? precision_for(*gpu) : Precision::fp32)};
+  if (resources.devices_lost < 2 || device.is_cpu()) return fastest;
+  Execution plain = plainest(fastest);
+  plain.precision = resources.precision.value_or(plain.precision);
+  return plain;
+}
+
+/// A card is tried once in a process, since it is tried whenever a device is chosen.
+TriedDevice tried_with(Device device, const Resources& resources) {
+  static std::vector<std::tuple<Device, Execution, TriedDevice>> cards;
+  const Execution wanted = wanted_on(device, resources);
+  for (const auto& [card, execution, result] : cards) {
+    if (card == device && execution == wanted) return result;
+  }
+  prepare_host(resources.threads > 0 ? resources.threads : available_cpus());
+  if (!device.is_cpu()) set_arithmetic(resources.deterministic);
+  TriedDevice tried = try_device(device, wanted);
+  if (tried.is_lost && resources.devices_lost && resources.devices_lost < 2) throw DevicePoisoned(tried.trial.message);
+  if (device.is_cuda()) cards.emplace_back(device, wanted, tried);
+  return tried;
+}
+
+Device device_for(const Resources& resources, const Observer& observer) {
+  return choose_device(resources.device, observer, [&](const Gpu& gpu) {
+    return tried_with({c10::kCUDA, static_cast<c10::DeviceIndex>(gpu.cuda_index)}, resources).trial;
+  });
+}
+
+Execution execution_on(Device device, const Resources& resources, const Observer& observer) {
+  const Execution wanted = wanted_on(device, resources);
+  if (device.is_cpu() && wanted.precision == Precision::fp32) return wanted;
+  auto [trial, execution, warning, is_lost] = tried_with(device, resources);
+  if (trial.outcome != Trial::Outcome::passed) {
+    fail(Failure::machine, "device-failed", fmt::format("{} failed its test: {}", device.str(), trial.message),
+         "add --device cpu");
+  }
+  if (resources.precision && execution.precision != wanted.precision) {
+    fail(Failure::machine, "precision-faulty",
+         fmt::format("{} on {} does not give what fp32 gives", name_of(wanted.precision), device.str()),
+         "give --precision fp32");
+  }
+  if (warning) observer.diagnostic(*warning);
+  if (resources.devices_lost >= 2 && !device.is_cpu()) {
+    observer.diagnostic(
+        {.code = "device-fallback",
+         .severity = Severity::warning,
+         .message = fmt::format("{} was lost twice, so it goes on with {}, {}", device.str(),
+                                name_of(execution.precision), fmt::join(plainer_forms_in(execution), ", ")),
+         .help = "please report this, with `lanner doctor`"});
+  }
+  return execution;
 }
 
 /// Leaves a share for the other programs on the machine.
@@ -29,38 +81,7 @@ int64_t at_most(int64_t bytes, int64_t limit) { return limit > 0 ? std::min(byte
 
 }  // namespace
 
-DeviceChoice choose_and_try(const Resources& resources, const Observer& observer) {
-  const auto wanted_on = [&](const Gpu* gpu) {
-    return resources.precision.value_or(gpu != nullptr ? precision_for(*gpu) : Precision::fp32);
-  };
-  const auto trial_on = [&](Device device) {
-    prepare_host(resources.threads > 0 ? resources.threads : available_cpus());
-    if (!device.is_cpu()) set_arithmetic(resources.deterministic);
-    return trial_once(device, wanted_on(gpu_of(device)));
-  };
-  const Device device = choose_device(resources.device, observer, [&](const Gpu& gpu) {
-    return trial_on({c10::kCUDA, static_cast<c10::DeviceIndex>(gpu.cuda_index)});
-  });
-  const Precision wanted = wanted_on(gpu_of(device));
-  if (!device.is_cuda() && wanted == Precision::fp32) return {device};
-  const Trial trial = trial_on(device);
-  if (trial.precision == name_of(wanted)) return {device, wanted};
-  Diagnostic faulty{.code = "precision-faulty",
-                    .message = fmt::format("{} on {} does not give what fp32 gives", name_of(wanted), device.str()),
-                    .help = "give --precision fp32"};
-  if (resources.precision) throw Error(Failure::machine, {faulty});
-  faulty.severity = Severity::warning;
-  faulty.message += ", so fp32 is used";
-  observer.diagnostic(faulty);
-  return {device};
-}
-
-Trial trial_of(const std::string& device) {
-  prepare_host(available_cpus());
-  const Gpu* gpu = gpu_of(Device(device));
-  if (gpu != nullptr) set_arithmetic(false);
-  return try_device(Device(device), gpu != nullptr ? precision_for(*gpu) : Precision::fp32);
-}
+Trial trial_of(const std::string& device) { return tried_with(Device(device), {}).trial; }
 
 Resources for_this_rank(Resources resources) {
   const Team& team = *resources.team;
@@ -76,13 +97,13 @@ Resources for_this_rank(Resources resources) {
   return resources;
 }
 
-bool runs_on_cpu(const Resources& resources) { return choose_and_try(resources, {}).device.is_cpu(); }
+bool runs_on_cpu(const Resources& resources) { return device_for(resources, {}).is_cpu(); }
 
 Hardware measure_hardware(const Resources& resources, const Observer& observer) {
-  const auto [device, precision] = choose_and_try(resources, observer);
+  const Device device = device_for(resources, observer);
   Hardware hardware{.device = device,
                     .threads = resources.threads > 0 ? resources.threads : available_cpus(),
-                    .precision = precision};
+                    .execution = execution_on(device, resources, observer)};
   prepare_host(hardware.threads);
   if (!device.is_cpu()) set_arithmetic(resources.deterministic);
   open_device(device);
@@ -90,8 +111,9 @@ Hardware measure_hardware(const Resources& resources, const Observer& observer) 
   const int64_t host_share = available_memory_bytes() / team.local_size() + resident_bytes();
   const int64_t usable = device.is_cpu() ? host_share : usable_bytes(device);
   // This also keeps each rank from taking memory before all have measured it.
-  for (const std::string& theirs : team.gather(name_of(precision))) {
-    if (theirs != name_of(precision)) hardware.precision = Precision::fp32;
+  const std::string_view precision = name_of(hardware.execution.precision);
+  for (const std::string& theirs : team.gather(precision)) {
+    if (theirs != precision) hardware.execution.precision = Precision::fp32;
   }
   hardware.free_bytes = less_margin(usable);
   hardware.device_bytes = resources.memory_bytes > 0 ? resources.memory_bytes : hardware.free_bytes;
@@ -131,7 +153,7 @@ Plan fastest_plan(const Hardware& hardware, const Resources& resources, std::spa
             .micro_batch = resources.micro_batch > 0
                                ? std::min(((resources.micro_batch - 1) / norm_group + 1) * norm_group, batch)
                                : even_micro_batch(batch, enough_images, norm_group),
-            .execution = {.kernels = resources.kernels, .precision = hardware.precision},
+            .execution = hardware.execution,
             .norm_group = norm_group,
             .rank = resources.team->rank(),
             .ranks = resources.team->size(),

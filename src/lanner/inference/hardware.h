@@ -13,14 +13,6 @@
 
 namespace lanner {
 
-struct DeviceChoice {
-  c10::Device device = c10::kCPU;
-  Precision precision = Precision::fp32;
-};
-
-/// The device and precision that `resources` come to. A GPU, and any precision but fp32, must first pass a trial.
-DeviceChoice choose_and_try(const Resources& resources, const Observer& observer);
-
 /// The trial of "cpu" or "cuda:N", in the precision that suits it.
 Trial trial_of(const std::string& device);
 
@@ -34,14 +26,14 @@ struct Hardware {
   int64_t device_bytes = 0;  ///< the budget
   int64_t host_bytes = 0;    ///< the same on a CPU
   int64_t free_bytes = 0;    ///< the most that the budget could be on this machine
-  Precision precision = Precision::fp32;
+  Execution execution;       ///< the fastest that has passed its trial
 };
 
 /// Whether `resources` name a CPU, or would come to one.
 bool runs_on_cpu(const Resources& resources);
 
-/// Chooses the device and measures what is free. Also prepares the host for tensor work. A team's ranks call it
-/// together.
+/// Chooses the device and measures what is free. Any but a CPU in fp32 must first pass a trial. Also prepares the host
+/// for tensor work. A team's ranks call it together.
 Hardware measure_hardware(const Resources& resources, const Observer& observer);
 
 /// The fastest plan for these images, which may not fit. It follows from shapes and hardware, never from a timing.

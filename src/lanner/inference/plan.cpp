@@ -1,6 +1,6 @@
 #include "lanner/inference/plan.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
@@ -11,6 +11,9 @@ namespace lanner {
 NLOHMANN_JSON_SERIALIZE_ENUM(Kernels, {{Kernels::tuned, "tuned"}, {Kernels::reference, "reference"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Precision,
                              {{Precision::fp32, "fp32"}, {Precision::fp16, "fp16"}, {Precision::bf16, "bf16"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(AttentionBackend, {{AttentionBackend::any, "any"},
+                                                {AttentionBackend::without_cudnn, "without-cudnn"},
+                                                {AttentionBackend::math, "math"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Recompute, {{Recompute::none, "none"},
                                          {Recompute::early, "early"},
                                          {Recompute::blocks, "blocks"},
@@ -39,15 +42,25 @@ std::optional<Plan> smaller_plan(Plan plan, bool keep_micro_batch) {
   return plan;
 }
 
+std::vector<std::string> plainer_forms_in(const Execution& execution) {
+  std::vector<std::string> forms;
+  if (execution.kernels == Kernels::reference) forms.emplace_back("reference kernels");
+  if (execution.attention == AttentionBackend::without_cudnn) forms.emplace_back("attention without cuDNN");
+  if (execution.attention == AttentionBackend::math) forms.emplace_back("unfused attention");
+  if (!execution.cudnn) forms.emplace_back("no cuDNN");
+  return forms;
+}
+
 std::string describe(const Plan& plan) {
+  const std::vector<std::string> forms = plainer_forms_in(plan.execution);
   constexpr std::array recomputation{"", ", early backbone blocks recomputed", ", backbone recomputed by block",
                                      ", backbone recomputed by stage"};
-  return fmt::format(
-      "{}{}, {}, {}, {} at a time{}{}{}", plan.ranks > 1 ? fmt::format("{} ranks; the first has ", plan.ranks) : "",
-      plan.device, count_of(plan.threads, "thread"), name_of(plan.execution.precision),
-      count_of(plan.micro_batch, "image"), recomputation.at(static_cast<size_t>(plan.execution.recompute)),
-      plan.execution.kernels == Kernels::reference ? ", reference kernels" : "",
-      plan.deterministic && plan.device != "cpu" ? ", deterministic" : "");
+  return fmt::format("{}{}, {}, {}, {} at a time{}{}{}{}",
+                     plan.ranks > 1 ? fmt::format("{} ranks; the first has ", plan.ranks) : "", plan.device,
+                     count_of(plan.threads, "thread"), name_of(plan.execution.precision),
+                     count_of(plan.micro_batch, "image"),
+                     recomputation.at(static_cast<size_t>(plan.execution.recompute)), forms.empty() ? "" : ", ",
+                     fmt::join(forms, ", "), plan.deterministic && plan.device != "cpu" ? ", deterministic" : "");
 }
 
 void to_json(Json& json, const Plan& plan) {
@@ -61,6 +74,7 @@ void to_json(Json& json, const Plan& plan) {
           {"loader_bytes", plan.loader_bytes},
           {"ranks", plan.ranks},
           {"deterministic", plan.deterministic}};
+  if (plan.device != "cpu") json.update({{"attention", plan.execution.attention}, {"cudnn", plan.execution.cudnn}});
 }
 
 void from_json(const Json& json, Plan& plan) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "lanner/base/json.h"
 #include "lanner/ops/execution.h"
@@ -22,6 +23,11 @@ struct Resources {
   std::optional<Precision> precision;
   std::shared_ptr<Team> team = std::make_shared<Team>();  ///< budgets and threads are for each of its ranks
   bool deterministic = false;                             ///< on a GPU too, the same plan gives the same bits
+  /// How many earlier processes of this command have lost the device. Nothing where no supervisor would start another.
+  std::optional<int> devices_lost;
+
+  /// Ranks scale their gradients alike, so none can change its precision alone.
+  bool fixes_precision() const { return precision || team->size() > 1; }
 };
 
 /// Everything that decides a run's memory and time. Any two plans give the same update up to rounding.
@@ -48,6 +54,9 @@ int even_micro_batch(int batch, int64_t most, int norm_group = 1);
 
 /// The next plan on the way down: half the micro-batch, and from one image or norm group on, more recomputation.
 std::optional<Plan> smaller_plan(Plan plan, bool keep_micro_batch = false);
+
+/// What an execution has in place of the fastest forms, precision aside, such as "reference kernels".
+std::vector<std::string> plainer_forms_in(const Execution& execution);
 
 /// Such as "cpu, 2 threads, fp32, 1 image at a time, backbone recomputed by block".
 std::string describe(const Plan& plan);

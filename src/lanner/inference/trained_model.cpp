@@ -5,6 +5,7 @@
 #include "lanner/base/units.h"
 #include "lanner/inference/batches.h"
 #include "lanner/inference/detection.h"
+#include "lanner/inference/fallbacks.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/machine/probe.h"
 #include "lanner/models/detector.h"
@@ -163,19 +164,23 @@ void TrainedModel::detect_each(std::span<const ImageFile* const> images, const D
   Budget budget(hardware.device, hardware.device_bytes);
   Observer remembering = observer;
   remembering.diagnostic = [&](const Diagnostic& diagnostic) {
-    if (diagnostic.code == "redone-in-fp32") parts_->hardware.precision = Precision::fp32;
+    if (diagnostic.code == "redone-in-fp32") parts_->hardware.execution.precision = Precision::fp32;
     observer.diagnostic(diagnostic);
   };
   std::vector<bool> done(images.size());
-  for (int batch = std::max(largest_batch, resources.micro_batch), most = batch;;) {
-    std::vector<const ImageFile*> waiting;
-    std::vector<size_t> indices;
+  std::vector<const ImageFile*> waiting;
+  std::vector<size_t> indices;
+  const auto list_waiting = [&] {
+    waiting.clear();
+    indices.clear();
     for (size_t i = 0; i < images.size(); ++i) {
       if (done[i]) continue;
       waiting.push_back(images[i]);
       indices.push_back(i);
     }
-    if (waiting.empty()) break;
+    return !waiting.empty();
+  };
+  for (int batch = std::max(largest_batch, resources.micro_batch), most = batch; list_waiting();) {
     const auto take_waiting = [&](size_t own, std::vector<Instance> found) {
       take(indices[own], std::move(found));
       done[indices[own]] = true;
@@ -186,7 +191,14 @@ void TrainedModel::detect_each(std::span<const ImageFile* const> images, const D
     budget.enforce(reserve);
     const bool has_room = budget.has_room_for(reserve);
     const auto detect = [&] {
-      lanner::detect_each({*detector, description, plan, options}, waiting, remembering, take_waiting);
+      // After a fallback, only the images that are still waiting are done again.
+      const auto warning = with_fallbacks(hardware.device, hardware.execution, resources.precision.has_value(), [&] {
+        if (list_waiting()) {
+          plan.execution = hardware.execution;
+          lanner::detect_each({*detector, description, plan, options}, waiting, remembering, take_waiting);
+        }
+      });
+      if (warning) observer.diagnostic(*warning);
     };
     if (has_room && has_memory_for([&] { deployed ? deployed->use_in(detect) : detect(); })) break;
     if (deployed) {

@@ -25,6 +25,13 @@ enum class Precision : uint8_t { fp32, fp16, bf16 };
 constexpr std::array<std::string_view, 3> precision_names{"fp32", "fp16", "bf16"};
 constexpr std::string_view name_of(Precision precision) { return precision_names.at(static_cast<size_t>(precision)); }
 
+/// Which of a device's forms of attention LibTorch may choose from.
+enum class AttentionBackend : uint8_t {
+  any,
+  without_cudnn,  ///< cuDNN's is compiled at run time, so it needs more of an installation than the others
+  math,           ///< matrix products and a softmax, with no fused kernel
+};
+
 /// How a model runs. No choice here changes a result beyond rounding.
 struct Execution {
   Kernels kernels = Kernels::tuned;
@@ -32,6 +39,10 @@ struct Execution {
   bool fixed_calls = false;  ///< for export: the same calls for every image and canvas, with no look at any value
   Precision precision = Precision::fp32;
   bool fixed_shapes = false;  ///< for the fixed profile, where no more than `most_ranked` values may be ranked
+  AttentionBackend attention = AttentionBackend::any;
+  bool cudnn = true;  ///< this and `attention` hold for the whole process, from use_backends on
+
+  bool operator==(const Execution&) const = default;
 };
 
 /// TensorRT's limit for TopK.

@@ -6,14 +6,11 @@
 
 namespace lanner {
 
-/// Whether a small network gives on the device, forward and backward, what plain fp32 gives on the host. It has
-/// convolutions, a norm, pooling, RoIAlign and NMS. Throws what the device throws.
-bool agrees_with_host(Device device, Precision precision);
+/// Whether small networks give on the device, forward and backward, what plain fp32 gives on the host. They have each
+/// kind of operator that a default model uses. Throws what the device throws.
+bool agrees_with_host(Device device, const Execution& execution);
 
 /// The precision that suits the card.
 Precision precision_for(const Gpu& gpu);
-
-/// Tries fp32, and then `wanted`, and says what happened.
-Trial try_device(Device device, Precision wanted);
 
 }  // namespace lanner

@@ -105,7 +105,10 @@ HostLoan::HostLoan() : torch_threads_(at::get_num_threads()), opencv_threads_(cv
   restore_arithmetic_ = [convolutions = precision(at::Float32Op::CONV), products = precision(at::Float32Op::MATMUL),
                          benchmark = context.benchmarkCuDNN(), cudnn = context.deterministicCuDNN(),
                          all = context.deterministicAlgorithms(), warns = context.deterministicAlgorithmsWarnOnly(),
-                         fills = context.deterministicFillUninitializedMemory()] {
+                         fills = context.deterministicFillUninitializedMemory(),
+                         backends = std::array{context.userEnabledCuDNN(), context.userEnabledCuDNNSDP(),
+                                               context.userEnabledFlashSDP(), context.userEnabledMemEfficientSDP(),
+                                               context.userEnabledMathSDP()}] {
     at::Context& now = at::globalContext();
     const auto is_lost = [&](at::Float32Precision before, at::Float32Op operation) {
       return before == at::Float32Precision::TF32 &&
@@ -117,6 +120,11 @@ HostLoan::HostLoan() : torch_threads_(at::get_num_threads()), opencv_threads_(cv
     now.setDeterministicCuDNN(cudnn);
     now.setDeterministicAlgorithms(all, warns);
     now.setDeterministicFillUninitializedMemory(fills);
+    now.setUserEnabledCuDNN(backends[0]);
+    now.setSDPUseCuDNN(backends[1]);
+    now.setSDPUseFlash(backends[2]);
+    now.setSDPUseMemEfficient(backends[3]);
+    now.setSDPUseMath(backends[4]);
   };
 }
 

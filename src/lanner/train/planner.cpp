@@ -8,6 +8,7 @@
 #include "lanner/geometry/rle.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/evaluation.h"
+#include "lanner/inference/fallbacks.h"
 #include "lanner/models/catalog.h"
 #include "lanner/runtime/device.h"
 #include "lanner/train/crop_shapes.h"
@@ -192,7 +193,7 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
   });
   if (!step) return false;
   // ATen chooses a convolution's algorithm by its shape, and a smaller canvas can need a larger workspace.
-  if (job.resources.kernels == Kernels::reference) step = fit.budget->with_more_reserve(*step, 40 * mebibyte);
+  if (fit.plan.execution.kernels == Kernels::reference) step = fit.budget->with_more_reserve(*step, 40 * mebibyte);
   Rehearsal evaluation = *step;
   if (const Split* validation = job.validation()) {
     const auto forward =
@@ -224,16 +225,29 @@ std::optional<PlannedLearner> descend(const Job& job, const Hardware& hardware, 
                                       bool from_one_image, const std::function<void(const Learner&)>& load,
                                       const Observer& observer = {}) {
   PlannedLearner fit{.budget = std::make_unique<Budget>(hardware.device, hardware.device_bytes)};
+  const auto on_the_device = [&](const std::function<void()>& work) {
+    if (const auto warning = with_fallbacks(hardware.device, plan->execution, job.resources.fixes_precision(), work))
+      observer.diagnostic(*warning);
+  };
   const bool built = has_memory_for([&] {
-    fit.learner = std::make_unique<Learner>(job.recipe, hardware.device, job.resources.kernels);
-    load(*fit.learner);
+    on_the_device([&] {
+      fit.learner.reset();
+      fit.learner = std::make_unique<Learner>(job.recipe, hardware.device, plan->execution.kernels);
+      load(*fit.learner);
+    });
   });
   const int least = std::min(plan->norm_group, job.recipe.batch);
   int64_t wanted = from_one_image ? std::exchange(plan->micro_batch, least) : 1;
   while (built && plan) {
     stop_if_asked(observer);
-    fit.plan = *plan;
-    if (!rehearse(job, fit)) {
+    bool fits = false;
+    has_memory_for([&] {
+      on_the_device([&] {
+        fit.plan = *plan;
+        fits = rehearse(job, fit);
+      });
+    });
+    if (!fits) {
       wanted = 1;
       plan = next_rung(job, hardware, *plan);
     } else if (const int64_t most = std::min(std::exchange(wanted, 1), least * fit.room);

@@ -4,6 +4,7 @@
 
 #include "lanner/base/ownership.h"
 #include "lanner/base/units.h"
+#include "lanner/inference/fallbacks.h"
 #include "lanner/machine/probe.h"
 #include "lanner/runtime/device.h"
 
@@ -78,10 +79,19 @@ void Recoveries::share() {
 
 void Recoveries::within_memory(std::string_view what, const std::function<void()>& work, const Shrink& shrink,
                                int64_t more_reserve_bytes) {
+  const auto on_the_device = [&] {
+    int tries = 0;
+    const auto warning = with_fallbacks(run_.learner.parameters().device(), run_.state.plan.execution,
+                                        run_.job.resources.fixes_precision(), [&] {
+                                          if (tries++ > 0) drop_loader_();
+                                          work();
+                                        });
+    if (warning) note_own({run_.state.now.step, warning->code, fmt::format("in {}, {}", what, warning->message)});
+  };
   // The smallest plan gets a second try, since another program may have held the memory for a moment.
   for (int spare_tries = 1;;) {
     run_.budget.enforce(reserve_bytes_ + more_reserve_bytes);
-    if (has_memory_for(work)) return;
+    if (has_memory_for(on_the_device)) return;
     drop_loader_();
     const std::optional<Plan> smaller = shrink ? shrink() : std::nullopt;
     if (!smaller && spare_tries-- == 0) {

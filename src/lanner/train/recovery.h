@@ -41,7 +41,7 @@ struct RunContext {
   void warn_once(const Diagnostic& warning);
 };
 
-/// Gets a run past a lack of memory and an image that has gone, and keeps the record of all that it got past.
+/// Gets a run past a lack of memory, a failure of its device and an image that has gone, and keeps the record.
 class Recoveries {
  public:
   /// Makes the work need less memory, and gives its new plan. Nothing if it has the smallest already.
@@ -57,6 +57,7 @@ class Recoveries {
   void share();
 
   /// Does `work`, and each time that it runs out of memory, does it again after `shrink`. Throws `out-of-memory`.
+  /// It must take its execution from the run's plan, which gets a fallback if the device fails.
   void within_memory(std::string_view what, const std::function<void()>& work, const Shrink& shrink = nullptr,
                      int64_t more_reserve_bytes = 0);
 

@@ -49,7 +49,7 @@ StepResult Stepper::gradients_in(Precision precision, double loss_scale) {
                                run_.state.plan, mosaic_has_ended(run_.job.recipe, run_.state.progress),
                                run_.features.get(), pictures_ ? &*pictures_ : nullptr);
     Execution execution = run_.state.plan.execution;
-    execution.precision = precision;
+    if (precision == Precision::fp32) execution.precision = precision;
     files_.clear();
     learner.begin_step(loss_scale);
     const auto accumulate = [&](std::span<const Sample> samples) {

@@ -88,7 +88,7 @@ void plan_and_train(Job& job, const Invocation& invocation, const Observer& obse
   }
   RunState state = checkpoint ? checkpoint->state : RunState{.length = job.recipe.length};
   require_room_to_extend(state, job.recipe.length);
-  if (has_given_up_on(hardware.precision, state)) hardware.precision = Precision::fp32;
+  if (has_given_up_on(hardware.execution.precision, state)) hardware.execution.precision = Precision::fp32;
   const PlanStart start = start_after(invocation.deaths, checkpoint, hardware);
   // Earlier deaths are in the checkpoint already, unless their successors died before they wrote one.
   if (!invocation.deaths.empty()) {

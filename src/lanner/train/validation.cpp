@@ -109,13 +109,14 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
     recoveries_.within_memory(
         "evaluation",
         [&] {
+          plan.execution = run_.state.plan.execution;
           Inference inference{run_.learner.result(), model, plan, options};
           if (run_.features) inference.loader = std::bind_front(&ViewFeatures::validation_loader, run_.features.get());
           own.emplace(evaluate_share(inference, split, model.classes, run_.observer, run_.job.tiles));
         },
         shrink, run_.tally_bytes);
   } catch (const Error& error) {
-    if (error.failure() != Failure::machine) throw;
+    if (error.failure() != Failure::machine || error.diagnostics()[0].code == "device-failed") throw;
     recoveries_.note_own({run_.state.now.step, "evaluation-skipped", error.what()});
   }
   recoveries_.share();
