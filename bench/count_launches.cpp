@@ -29,7 +29,8 @@ int main(int argc, char** argv) try {
   const Plan plan{.device = "sim:0", .micro_batch = batch, .execution = {.precision = Precision::bf16}};
   Learner learner(recipe, Device(plan.device), Kernels::tuned);
   load_starting_weights(learner.parameters(), recipe.model, {}, 0, {});
-  const auto loader = training_loader(dataset.find_split("train")->images, recipe, learner.model(), 0, plan);
+  const ImageSource source(dataset.find_split("train")->images, recipe);
+  const auto loader = training_loader(source, learner.model(), 0, plan);
   simulated::synchronisations = 0;
   const auto launches = simulated::launches_in([&] {
     learner.begin_step();

@@ -22,11 +22,10 @@ int main(int argc, char** argv) try {
                       .spec = find_spec(argc > 3 ? argv[3] : "yolov6-n")};
   const auto model = recipe.spec->build(recipe.model);
   const int count = std::stoi(argv[2]);
-  PictureCache cache(argc > 3 ? std::stoll(argv[5]) : 0);
+  const ImageSource source(dataset.find_split("train")->images, recipe, argc > 3 ? std::stoll(argv[5]) : 0);
   const auto seconds_for_all = [&] {
     const Stopwatch watch;
-    const auto loader =
-        training_loader(dataset.find_split("train")->images, recipe, *model, 0, {.workers = 0}, false, nullptr, &cache);
+    const auto loader = training_loader(source, *model, 0, {.workers = 0});
     for (int i = 0; i < count; ++i) loader->next();
     return watch.seconds();
   };

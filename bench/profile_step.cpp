@@ -8,6 +8,7 @@
 #include "lanner/machine/probe.h"
 #include "lanner/runtime/host.h"
 #include "lanner/train/learner.h"
+#include "lanner/train/loader.h"
 #include "product_rate.h"
 
 namespace lanner {
@@ -52,7 +53,8 @@ void profile(const Dataset& dataset, const ModelSpec& spec, SizeRule size, int b
                       .spec = &spec};
   Learner learner(recipe, at::kCPU, Kernels::tuned);
   load_starting_weights(learner.parameters(), recipe.model, {}, 0, {});
-  const auto loader = training_loader(dataset.find_split("train")->images, recipe, learner.model(), 0, {.workers = 0});
+  const ImageSource source(dataset.find_split("train")->images, recipe);
+  const auto loader = training_loader(source, learner.model(), 0, {.workers = 0});
   const auto step = [&] {
     learner.begin_step();
     for_each_micro_batch(*loader, batch, batch, [&](auto samples) { learner.accumulate(samples, {}); }, {});

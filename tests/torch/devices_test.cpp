@@ -19,6 +19,7 @@
 #include "lanner/runtime/device.h"
 #include "lanner/runtime/host.h"
 #include "lanner/train/learner.h"
+#include "lanner/train/loader.h"
 #include "simulated_device.h"
 
 namespace lanner {
@@ -40,7 +41,8 @@ class OnDevice : public testing::TestWithParam<const char*> {
   }
 
   StepResult step_of(Learner& learner, const Plan& plan, double loss_scale = 1, int64_t step = 0) const {
-    const auto loader = training_loader(job.training().images, job.recipe, learner.model(), step, plan);
+    const ImageSource source(job.training().images, job.recipe);
+    const auto loader = training_loader(source, learner.model(), step, plan);
     learner.begin_step(loss_scale);
     for_each_micro_batch(*loader, job.recipe.batch, plan.micro_batch,
                          [&](auto samples) { learner.accumulate(samples, plan.execution); }, {});

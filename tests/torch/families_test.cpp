@@ -9,6 +9,7 @@
 #include "lanner/inference/trained_model.h"
 #include "lanner/models/families/solov2/heads.h"
 #include "lanner/train/learner.h"
+#include "lanner/train/loader.h"
 #include "simulated_device.h"
 
 namespace lanner {
@@ -36,7 +37,8 @@ class Family : public testing::TestWithParam<const char*> {
       }
       Parameters::initialise(parameter, 0);
     }
-    const auto loader = training_loader(job.training().images, job.recipe, learner.model(), 0, plan);
+    const ImageSource source(job.training().images, job.recipe);
+    const auto loader = training_loader(source, learner.model(), 0, plan);
     simulated::synchronisations = 0;
     learner.begin_step();
     for_each_micro_batch(*loader, job.recipe.batch, plan.micro_batch,
@@ -218,7 +220,8 @@ TEST(Statistics, MoveOnlyInTheUpdateAndTheAverageFollowsThem) {
   const Parameters& store = learner.parameters();
   load_starting_weights(store, job.recipe.model, {}, 0, {});
   const Tensor mean = std::ranges::find(store.all(), Role::statistic, &Parameter::role)->value;
-  const auto loader = training_loader(job.training().images, job.recipe, learner.model(), 0, plan);
+  const ImageSource source(job.training().images, job.recipe);
+  const auto loader = training_loader(source, learner.model(), 0, plan);
   for (const auto& [update, momentum, share] : {std::tuple{1, 1.0, 1.0}, {991, 0.03, 0.01}}) {
     const Tensor before = store.values().clone();
     const Tensor earlier_mean = mean.clone();

@@ -114,10 +114,10 @@ TEST(Views, ACropsPixelsFeaturesAndLabelsShowTheSamePlace) {
   job.recipe.augmentations.color = false;
   const Learner learner(job.recipe, at::kCPU, Kernels::tuned);
   load_starting_weights(learner.parameters(), job.recipe.model, {}, 0, {});
-  ViewFeatures features(job, learner.model(), {});
-  Views& views = features.views();
+  Views views(job.training().images, job.recipe);
+  ViewFeatures features(job, views, learner.model(), {});
   views.use_first(5);
-  for (int64_t index = 0; index < 5; ++index) ASSERT_TRUE(features.adopt(features.look(views.view(index), true)));
+  for (int64_t index = 0; index < 5; ++index) ASSERT_TRUE(features.store(features.look(views.view(index), true)));
   std::set<int64_t> seen;
   for (uint64_t position = 0; position < 60; ++position) {
     const Composition crop = views.crop(position);

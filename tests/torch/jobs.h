@@ -3,7 +3,7 @@
 #include "lanner/models/catalog.h"
 #include "lanner/models/detector.h"
 #include "lanner/models/weights/weights.h"
-#include "lanner/train/trainer.h"
+#include "lanner/train/invocation.h"
 #include "support.h"
 
 namespace lanner {

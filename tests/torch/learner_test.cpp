@@ -7,6 +7,7 @@
 #include "lanner/inference/evaluation.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/models/backbones/resnet.h"
+#include "lanner/train/loader.h"
 #include "simulated_device.h"
 
 namespace lanner {
@@ -25,7 +26,8 @@ Tensor update_under(const Job& job, const Plan& plan, int steps = 1) {
     return at::cat(parts);
   };
   const Tensor before = weights();
-  const auto loader = training_loader(job.training().images, job.recipe, learner.model(), 0, plan);
+  const ImageSource source(job.training().images, job.recipe);
+  const auto loader = training_loader(source, learner.model(), 0, plan);
   for (int step = 1; step <= steps; ++step) {
     learner.begin_step();
     for_each_micro_batch(*loader, job.recipe.batch, plan.micro_batch,

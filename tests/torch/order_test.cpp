@@ -42,9 +42,8 @@ TEST(PictureCache, GivesTheSamePixelsWithoutTheFiles) {
   job.recipe.model.size = {32, 32};
   std::vector<LabelledImage> images = job.training().images;
   const auto model = job.recipe.spec->build(job.recipe.model);
-  const auto pixels_with = [&](PictureCache* cache) {
-    const auto loader =
-        training_loader(images, job.recipe, *model, 0, {.workers = 2, .loader_bytes = 1 << 24}, false, nullptr, cache);
+  const auto pixels_with = [&](const ImageSource& source) {
+    const auto loader = training_loader(source, *model, 0, {.workers = 2, .loader_bytes = 1 << 24});
     std::string all;
     for (int i = 0; i < 24; ++i) {
       const cv::Mat pixels = loader->next().pixels;
@@ -52,13 +51,13 @@ TEST(PictureCache, GivesTheSamePixelsWithoutTheFiles) {
     }
     return sha256(all);
   };
-  const std::string wanted = pixels_with(nullptr);
-  PictureCache ample(1 << 30), small(20'000);
-  EXPECT_EQ(pixels_with(&small), wanted);
-  EXPECT_EQ(pixels_with(&ample), wanted);
+  const std::string wanted = pixels_with({images, job.recipe});
+  const ImageSource ample(images, job.recipe, 1 << 30), small(images, job.recipe, 20'000);
+  EXPECT_EQ(pixels_with(small), wanted);
+  EXPECT_EQ(pixels_with(ample), wanted);
   for (LabelledImage& image : images) image.file.encoding.checksum = 1;  // so that no file can be read any more
-  EXPECT_EQ(pixels_with(&ample), wanted);
-  EXPECT_NE(pixels_with(&small), wanted);
+  EXPECT_EQ(pixels_with(ample), wanted);
+  EXPECT_NE(pixels_with(small), wanted);
 }
 
 }  // namespace

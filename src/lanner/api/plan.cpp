@@ -9,7 +9,7 @@
 #include "lanner/ranks/team.h"
 #include "lanner/report/browser.h"
 #include "lanner/train/cache_filler.h"
-#include "lanner/train/trainer.h"
+#include "lanner/train/invocation.h"
 
 namespace lanner {
 

@@ -3,7 +3,7 @@
 #include "lanner/api/released.h"
 #include "lanner/report/curves.h"
 #include "lanner/report/parts.h"
-#include "lanner/train/trainer.h"
+#include "lanner/train/invocation.h"
 
 namespace lanner {
 

@@ -19,7 +19,7 @@
 #include "lanner/machine/process.h"
 #include "lanner/ranks/team.h"
 #include "lanner/report/browser.h"
-#include "lanner/train/trainer.h"
+#include "lanner/train/invocation.h"
 
 namespace lanner {
 namespace {

@@ -32,7 +32,7 @@ int64_t CacheFiller::work_through(const Work& work, int64_t first, int64_t strid
       if (std::ranges::count(run_.team.gather(stops ? "stop" : ""), "stop") > 0) break;
     }
     if (!finding) continue;
-    recoveries_.within_memory("computing features", [&] { unstored_ += features_.adopt(*finding) ? 0 : 1; });
+    recoveries_.within_memory("computing features", [&] { unstored_ += features_.store(*finding) ? 0 : 1; });
     if (!is_missing) continue;
     const double each = watch.seconds() / static_cast<double>(++computed);
     run_.observer.progress({work.task, static_cast<double>(done) / static_cast<double>(work.count),

@@ -16,7 +16,8 @@ class CacheFiller {
   /// A run trains on so many, however little time it has.
   static constexpr int64_t fewest_views = 12;
 
-  CacheFiller(RunContext& run, Recoveries& recoveries) : run_(run), recoveries_(recoveries), features_(*run.features) {}
+  CacheFiller(RunContext& run, Recoveries& recoveries, ViewFeatures& features)
+      : run_(run), recoveries_(recoveries), features_(features) {}
 
   /// Under a time limit, the run then trains on only those views that were ready in time, or where the cache has no
   /// room, on at least every image's first. `ending_seconds` are needed after the last step. Gives the seconds that

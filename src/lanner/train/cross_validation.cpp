@@ -4,9 +4,8 @@
 
 #include "lanner/inference/detection.h"
 #include "lanner/metrics/coco.h"
-#include "lanner/runtime/device.h"
-#include "lanner/train/planner.h"
-#include "lanner/train/run_state.h"
+#include "lanner/train/trainer.h"
+#include "lanner/train/view_source.h"
 
 namespace lanner {
 namespace {
@@ -44,29 +43,25 @@ class CrossValidation {
         fit_(fit_plan(
             job, measure_hardware(job.resources, observer), {}, [&](const Learner& learner) { start(learner); },
             observer)),
-        features_(job, fit_.learner->model(), fit_.plan),
+        trainer_(job, observer, fit_),
         images_(std::ssize(job.training().images)),
         fold_count_(fold_count),
         folds_left_(fold_count),
         undetected_(images_) {}
 
   /// Times each kind of work on a few images, and the features on some that the cache lacks.
-  void try_the_pace() {
+  void time_the_work() {
     std::vector<const ImageFile*> files;
     while (views_done_ < images_ && encoding_.count < trial_images) {
       if (views_done_ < trial_images) files.push_back(&features_.views().view(views_done_).pieces[0].image->file);
       compute_next_view();
     }
     features_.views().use_first(views_done_);
-    auto loader = loader_of(job_.training().images);
+    trainer_.run.state.rate_scale = 0;
     for (int64_t step = 0; step < trial_steps; ++step) {
       if (step == 2) stepping_ = {};  // the first ones are slow
-      const Stopwatch watch;
-      if (const StepResult result = gradient_from(*loader); std::isfinite(result.gradient_norm))
-        fit_.learner->update(result, 0, step + 1);
-      stepping_.add(watch);
+      take_step();
     }
-    loader.reset();
     detect(files, {});
     start_seconds_ = clock_.seconds();
     require_time_for(steps_to_learn);
@@ -103,41 +98,27 @@ class CrossValidation {
   /// Trains the next fold's model in its share of the time that is left. Gives the steps that it made.
   int64_t train_on(const std::vector<LabelledImage>& images) {
     const std::string task = fmt::format("training fold {} of {}", fold_count_ - folds_left_ + 1, fold_count_);
-    Learner& learner = *fit_.learner;
-    start(learner);
-    features_.views() = Views(images, recipe_);
+    start(*fit_.learner);
+    samples_.draw_from(images, recipe_);
     const RecipeDefaults& usual = recipe_.spec->recipe;
     const double enough_steps = std::max(static_cast<double>(usual.fewest_steps),
                                          usual.epochs * static_cast<double>(images.size()) / recipe_.batch);
-    const auto loader = loader_of(images);
     // A model that has learned has other boxes to weigh, and its images may be larger than those that were timed.
     const double seconds =
         (recipe_.length.seconds - clock_.seconds() - 1.5 * detecting_.of(undetected_)) / folds_left_ - stepping_.of(1);
     const Stopwatch watch;
-    Guard guard;
-    int64_t step = 0;
-    int64_t updates = 0;
-    for (double progress = 0; progress < 1;) {
-      const Stopwatch step_watch;
-      const StepResult result = gradient_from(*loader);
-      if (const auto objection = guard.objection(result.loss, result.gradient_norm)) {
-        guard.record_bad(step);
-        if (guard.has_diverged())
-          fail(Failure::diverged, "diverged", "the audit's model diverged: " + *objection,
-               "give --precision fp32, or another --seed");
-      } else {
-        learner.update(result, recipe_.lr * rate_factor(recipe_, {}, {step}, progress), ++updates);
-        guard.record_healthy(result.loss);
-      }
-      stepping_.add(step_watch);
-      const auto steps = static_cast<double>(++step);
+    RunState& state = trainer_.run.state = {.plan = trainer_.run.state.plan};
+    while (state.progress < 1) {
+      take_step();
+      const int64_t step = state.now.step;
+      const auto steps = static_cast<double>(step);
       if (step < steps_to_go_on) require_time_for(steps_to_go_on, step);
-      progress = std::min(
+      state.progress = std::min(
           {1.0, steps / steps_to_go_on, std::max(steps / enough_steps, watch.seconds() / std::max(seconds, 1e-3))});
-      observer_.progress({task, progress, fmt::format("step {}  loss {:.3f}", step, guard.recent_loss)});
+      observer_.progress({task, state.progress, fmt::format("step {}  loss {:.3f}", step, state.guard.recent_loss)});
     }
     --folds_left_;
-    return step;
+    return state.now.step;
   }
 
   /// By the model that was trained last.
@@ -158,38 +139,36 @@ class CrossValidation {
     const Composition view = features_.views().view(views_done_++);
     features_.keep(view, true);
     const ViewFeatures::Finding finding = features_.look(view, true);
-    features_.adopt(finding);
+    trainer_.recoveries.within_memory("computing features", [&] { features_.store(finding); });
     // An audit that ended early has left the features of the first images, which say nothing of the others.
     if (finding.name.empty() || encoding_.count > 0) encoding_.add(watch);
   }
 
-  std::unique_ptr<Loader> loader_of(const std::vector<LabelledImage>& images) {
-    return training_loader(images, recipe_, fit_.learner->model(), 0, fit_.plan, false, &features_);
-  }
-
-  StepResult gradient_from(Loader& loader) {
-    stop_if_asked(observer_);
-    Learner& learner = *fit_.learner;
-    learner.begin_step(fit_.plan.execution.precision == Precision::fp16 ? 256 : 1);
-    for_each_micro_batch(
-        loader, recipe_.batch, fit_.plan.micro_batch,
-        [&](auto samples) { learner.accumulate(samples, fit_.plan.execution); },
-        [](const Sample& sample) { throw Error(sample.unreadable.value()); });
-    return learner.end_step();
+  void take_step() {
+    const Stopwatch watch;
+    if (const auto objection = trainer_.step().objection; objection && trainer_.run.state.guard.has_diverged())
+      fail(Failure::diverged, "diverged", "the audit's model diverged: " + *objection,
+           "give --precision fp32, or another --seed");
+    ++trainer_.run.state.now.step;
+    stepping_.add(watch);
   }
 
   std::vector<std::vector<Instance>> detect(std::span<const ImageFile* const> images, const Observer& observer) {
     const DetectOptions options{.on_unreadable = [](const ImageFile&, const Error& error) { throw Error(error); },
                                 .detection_limit = detection_cap(truth_of(job_.training()))};
-    Inference inference{fit_.learner->result(),
-                        recipe_.model,
-                        fit_.plan,
-                        options,
-                        Task::boxes,
-                        std::bind_front(&ViewFeatures::validation_loader, &features_)};
-    inference.plan.micro_batch = 1;  // as it was rehearsed
+    trainer_.stepper.drop_loader();
     const Stopwatch watch;
-    std::vector<std::vector<Instance>> found = detect_images(inference, images, observer);
+    std::vector<std::vector<Instance>> found;
+    trainer_.recoveries.within_memory("detection", [&] {
+      Inference inference{fit_.learner->result(),
+                          recipe_.model,
+                          trainer_.run.state.plan,
+                          options,
+                          Task::boxes,
+                          std::bind_front(&SampleSource::validation_loader, &samples_)};
+      inference.plan.micro_batch = 1;  // as it was rehearsed
+      found = detect_images(inference, images, observer);
+    });
     detecting_.add(watch, std::ssize(images));
     return found;
   }
@@ -215,7 +194,9 @@ class CrossValidation {
   const Observer& observer_;
   const std::function<void(const LeastTime&)>& refuse_;
   PlannedLearner fit_;
-  ViewFeatures features_;
+  Trainer trainer_;
+  ViewSource& samples_ = dynamic_cast<ViewSource&>(*fit_.samples);
+  ViewFeatures& features_ = samples_.features();
   int64_t images_;
   int fold_count_;
   int folds_left_;
@@ -226,28 +207,6 @@ class CrossValidation {
   MeanTime stepping_;
   MeanTime detecting_;
 };
-
-HeldOut all_folds(const Job& job, std::span<const int> folds, const Stopwatch& clock, const Observer& observer,
-                  const std::function<void(const LeastTime&)>& refuse) {
-  const int count = std::ranges::max(folds) + 1;
-  CrossValidation work(job, count, clock, observer, refuse);
-  work.try_the_pace();
-  work.compute_features();
-  const std::vector<LabelledImage>& images = job.training().images;
-  HeldOut held_out{std::vector<std::vector<Instance>>(images.size()), INT64_MAX};
-  for (int fold = 0; fold < count; ++fold) {
-    std::vector<LabelledImage> others;
-    std::vector<const ImageFile*> own;
-    for (size_t i = 0; i < images.size(); ++i)
-      folds[i] == fold ? own.push_back(&images[i].file) : others.push_back(images[i]);
-    held_out.fewest_steps = std::min(held_out.fewest_steps, work.train_on(others));
-    std::vector<std::vector<Instance>> found = work.judge(own);
-    for (size_t i = 0, next = 0; i < images.size(); ++i) {
-      if (folds[i] == fold) held_out.found[i] = std::move(found[next++]);
-    }
-  }
-  return held_out;
-}
 
 }  // namespace
 
@@ -262,10 +221,25 @@ double LeastTime::seconds_for(const Job& job, const Job& measured) const {
 
 HeldOut cross_validate(const Job& job, std::span<const int> folds, const Stopwatch& clock, const Observer& observer,
                        const std::function<void(const LeastTime&)>& refuse) {
-  HeldOut held_out;
-  if (has_memory_for([&] { held_out = all_folds(job, folds, clock, observer, refuse); })) return held_out;
-  fail(Failure::machine, "out-of-memory", "the audit ran out of memory, though its plan had fitted",
-       "free some memory, or give a smaller --size or --micro-batch; the features so far are kept");
+  const int count = std::ranges::max(folds) + 1;
+  std::vector<LabelledImage> others;  // before the loader that reads them
+  CrossValidation work(job, count, clock, observer, refuse);
+  work.time_the_work();
+  work.compute_features();
+  const std::vector<LabelledImage>& images = job.training().images;
+  HeldOut held_out{std::vector<std::vector<Instance>>(images.size()), INT64_MAX};
+  for (int fold = 0; fold < count; ++fold) {
+    others.clear();
+    std::vector<const ImageFile*> own;
+    for (size_t i = 0; i < images.size(); ++i)
+      folds[i] == fold ? own.push_back(&images[i].file) : others.push_back(images[i]);
+    held_out.fewest_steps = std::min(held_out.fewest_steps, work.train_on(others));
+    std::vector<std::vector<Instance>> found = work.judge(own);
+    for (size_t i = 0, next = 0; i < images.size(); ++i) {
+      if (folds[i] == fold) held_out.found[i] = std::move(found[next++]);
+    }
+  }
+  return held_out;
 }
 
 }  // namespace lanner

@@ -85,12 +85,13 @@ void DivergenceHandler::roll_back(const std::string& cause) {
   run_.team.wait();  // before the leader changes the checkpoints
 
   RunState& earlier = target->state;
-  adopt_length(earlier, run_.state.length);
+  begin_schedule(earlier, run_.state.length);
   earlier.rate_scale = std::min(run_.state.rate_scale / 3, default_rate(run_.job.recipe) / run_.job.recipe.lr);
   earlier.rollbacks = run_.state.rollbacks + 1;
   earlier.rolled_back_to = earlier.now.step;
   earlier.guard.strikes = 0;
   earlier.views = run_.state.views;
+  earlier.overflows = run_.state.overflows;
   earlier.plan = run_.state.plan;
   earlier.recoveries = std::move(run_.state.recoveries);
   run_.state = std::move(earlier);

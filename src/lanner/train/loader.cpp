@@ -5,7 +5,7 @@
 
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/draw.h"
-#include "lanner/train/order.h"
+#include "lanner/train/feature_cache.h"
 
 namespace lanner {
 namespace {
@@ -36,14 +36,9 @@ struct Step {
   }
 };
 
-Sample training_sample(Step& step, size_t index, PixelRange range, const Detector& model, const ViewFeatures* features,
-                       PictureCache* cache) {
+Sample training_sample(Step& step, size_t index, const Detector& model, const SampleSource& source) {
   const Composition& composition = step.compositions[index];
-  const Composition::Piece& own = composition.pieces[0];
-  Sample sample = features != nullptr ? features->crop_sample(composition)
-                                      : read_sample(own.image->file, own.placement, [&](const ImageFile*& reading) {
-                                          return paint(composition, range, reading, cache);
-                                        });
+  Sample sample = source.read(composition);
   if (sample.unreadable) return sample;
   sample.targets = model.make_targets(step.scene_for(composition));
   if (!sample.targets->counts.empty()) std::call_once(step.counted, &Step::count, step, model);
@@ -68,15 +63,12 @@ std::vector<int> ranks_of(const std::vector<Composition>& compositions, int rank
 /// The compositions of one step after another.
 class StepStream {
  public:
-  StepStream(std::span<const LabelledImage> images, const Recipe& recipe, const Augmentations& augmentations,
-             int64_t first_step, int ranks, const Views* views)
-      : images_(images),
-        order_(images, recipe),
-        recipe_(&recipe),
+  StepStream(const SampleSource& source, const Augmentations& augmentations, int64_t first_step, int ranks)
+      : source_(&source),
+        order_(source.images(), source.recipe()),
         augmentations_(augmentations),
         next_step_(first_step),
-        ranks_(ranks),
-        views_(views) {}
+        ranks_(ranks) {}
 
   std::pair<std::shared_ptr<Step>, size_t> next() {
     if (!step_ || taken_ == step_->compositions.size()) begin_step();
@@ -86,61 +78,51 @@ class StepStream {
  private:
   void begin_step() {
     step_ = std::make_shared<Step>();
-    step_->stacks_classes =
-        std::ranges::any_of(recipe_->model.stacked_classes, [](const auto& two) { return two.first != two.second; });
+    step_->stacks_classes = std::ranges::any_of(source_->recipe().model.stacked_classes,
+                                                [](const auto& two) { return two.first != two.second; });
     taken_ = 0;
-    for (const auto& [position, image] : order_.batch_of(next_step_++)) {
-      step_->compositions.push_back(
-          views_ != nullptr ? views_->crop(position)
-                            : compose(*image, images_, recipe_->model.size, augmentations_, recipe_->seed, position));
-    }
+    for (const Draw& draw : order_.batch_of(next_step_++))
+      step_->compositions.push_back(source_->compose(draw, augmentations_));
     std::ranges::stable_sort(step_->compositions, {},
                              [](const Composition& one) { return one.pieces[0].placement.canvas; });
-    step_->ranks = ranks_of(step_->compositions, ranks_, std::max(1, recipe_->model.norm_group));
+    step_->ranks = ranks_of(step_->compositions, ranks_, std::max(1, source_->recipe().model.norm_group));
   }
 
-  std::span<const LabelledImage> images_;
+  const SampleSource* source_;
   Order order_;
-  const Recipe* recipe_;
   Augmentations augmentations_;
   int64_t next_step_;
   int ranks_;
-  const Views* views_;
   std::shared_ptr<Step> step_;
   size_t taken_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, const Recipe& recipe,
-                                        const Detector& model, int64_t first_step, const Plan& plan,
-                                        bool without_mosaic, const ViewFeatures* features, PictureCache* cache) {
+std::unique_ptr<Loader> training_loader(const SampleSource& source, const Detector& model, int64_t first_step,
+                                        const Plan& plan, bool without_mosaic) {
+  const Recipe& recipe = source.recipe();
   Augmentations augmentations = recipe.augmentations;
   if (without_mosaic) augmentations.mosaic = augmentations.mixup = false;
-  auto source = [order = StepStream(images, recipe, augmentations, first_step, plan.ranks,
-                                    features != nullptr ? &features->views() : nullptr),
-                 rank = plan.rank, features, cache, &recipe, &model]() mutable {
+  auto next = [order = StepStream(source, augmentations, first_step, plan.ranks), rank = plan.rank, &source,
+               &model]() mutable {
     const auto [step, index] = order.next();
     if (step->ranks[index] != rank) return Loader::Job{.make = [] { return Sample{.elsewhere = true}; }};
     const Composition& composition = step->compositions[index];
-    const Size canvas = composition.pieces[0].placement.canvas;
-    Loader::Job job{.result_bytes = features != nullptr ? features->sample_bytes(canvas) : 3 * pixel_count(canvas),
-                    .make = [step, index, features, cache, &recipe, &model] {
-                      return training_sample(*step, index, recipe.model.pixel_range, model, features, cache);
-                    }};
+    Loader::Job fetch{
+        .result_bytes = encoded_bytes(composition.pieces[0].placement.canvas, source.feature_channels(model)),
+        .make = [step, index, &source, &model] { return training_sample(*step, index, model, source); }};
     for (const Composition::Piece& piece : composition.pieces) {
-      job.working_bytes = std::max(
-          job.working_bytes, sample_bytes(piece.image->file, recipe.model.size,
-                                          features != nullptr ? recipe.augmentations : composition.augmentations));
+      fetch.working_bytes = std::max(fetch.working_bytes, sample_bytes(piece.image->file, source.recipe().model.size,
+                                                                       source.painted_with(composition)));
     }
-    return job;
+    return fetch;
   };
-  return std::make_unique<Loader>(std::move(source), limits_of(plan, recipe.batch - recipe.batch / plan.ranks));
+  return std::make_unique<Loader>(std::move(next), limits_of(plan, recipe.batch - recipe.batch / plan.ranks));
 }
 
-std::vector<Composition> first_compositions(std::span<const LabelledImage> images, const Recipe& recipe, int count) {
-  const auto views = recipe.views > 0 ? std::optional(Views(images, recipe)) : std::nullopt;
-  StepStream order(images, recipe, recipe.augmentations, 0, 1, views ? &*views : nullptr);
+std::vector<Composition> first_compositions(const SampleSource& source, int count) {
+  StepStream order(source, source.recipe().augmentations, 0, 1);
   std::vector<Composition> compositions;
   while (std::ssize(compositions) < count) {
     const auto [step, index] = order.next();
@@ -152,7 +134,7 @@ std::vector<Composition> first_compositions(std::span<const LabelledImage> image
 std::vector<FedSample> fed_samples(const Job& job, int count, int long_side) {
   const ModelDescription& model = job.recipe.model;
   std::vector<FedSample> samples;
-  for (const Composition& composition : first_compositions(job.training().images, job.recipe, count)) {
+  for (const Composition& composition : first_compositions(*sample_source(job), count)) {
     const ImageFile* reading = nullptr;
     cv::Mat picture;
     try {

@@ -1,32 +1,18 @@
 #pragma once
 
-#include <opencv2/core/mat.hpp>
-
-#include <functional>
-#include <memory>
-#include <optional>
-#include <span>
-#include <vector>
-
-#include "lanner/base/diagnostic.h"
-#include "lanner/inference/batches.h"
-#include "lanner/train/composition.h"
-#include "lanner/train/recipe.h"
-#include "lanner/train/view_features.h"
+#include "lanner/train/sample_source.h"
 
 namespace lanner {
 
 /// The endless stream of training samples, from `first_step` on. Each is a pure function of the images, the recipe and
 /// its position. Order gives each step its samples, and within a step the samples that share a canvas are neighbours.
 /// Each of the plan's ranks makes a run of each step's samples, of whole norm groups. `without_mosaic` also turns
-/// mixup off. With `features`, the samples are crops of its views instead.
-std::unique_ptr<Loader> training_loader(std::span<const LabelledImage> images, const Recipe& recipe,
-                                        const Detector& model, int64_t first_step, const Plan& plan,
-                                        bool without_mosaic = false, const ViewFeatures* features = nullptr,
-                                        PictureCache* cache = nullptr);
+/// mixup off. The source and the model must outlive it.
+std::unique_ptr<Loader> training_loader(const SampleSource& source, const Detector& model, int64_t first_step,
+                                        const Plan& plan, bool without_mosaic = false);
 
 /// What the stream's first samples are made of.
-std::vector<Composition> first_compositions(std::span<const LabelledImage> images, const Recipe& recipe, int count);
+std::vector<Composition> first_compositions(const SampleSource& source, int count);
 
 struct FedSample {
   fs::path file;

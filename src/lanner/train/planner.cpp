@@ -1,7 +1,6 @@
 #include "lanner/train/planner.h"
 
 #include <fmt/ranges.h>
-#include <opencv2/imgproc.hpp>
 
 #include "lanner/base/stopwatch.h"
 #include "lanner/base/units.h"
@@ -11,8 +10,9 @@
 #include "lanner/inference/fallbacks.h"
 #include "lanner/models/catalog.h"
 #include "lanner/runtime/device.h"
-#include "lanner/train/crop_shapes.h"
+#include "lanner/train/feature_cache.h"
 #include "lanner/train/records.h"
+#include "lanner/train/worst_case.h"
 
 namespace lanner {
 namespace {
@@ -25,94 +25,8 @@ Plan fastest_plan_for(const Job& job, const Hardware& hardware) {
   const Recipe& recipe = job.recipe;
   std::vector<const ImageFile*> files = files_of(job.training());
   if (const Split* validation = job.validation()) std::ranges::copy(files_of(*validation), std::back_inserter(files));
-  Plan plan = fastest_plan(hardware, job.resources, files, recipe.model.size, own_batch(job),
-                           std::max(1, recipe.model.norm_group), recipe.augmentations);
-  constexpr int enough_crops = 8;  // which are smaller than the canvases that it was planned for
-  if (recipe.views > 0 && job.resources.micro_batch == 0)
-    plan.micro_batch = even_micro_batch(own_batch(job), std::max(plan.micro_batch, enough_crops), plan.norm_group);
-  return plan;
-}
-
-int64_t canvas_pixels(const LabelledImage& image, SizeRule size) {
-  return pixel_count(canvas_for(image.file.size, size));
-}
-
-Size largest_canvas(const Split& split, SizeRule size) {
-  const auto pixels = [&](const LabelledImage& image) { return canvas_pixels(image, size); };
-  return canvas_for(std::ranges::max_element(split.images, {}, pixels)->file.size, size);
-}
-
-/// As many copies of an image as `augmentations` can join in one sample, all in view, and each on other cells.
-Composition fullest_composition(const LabelledImage& image, Size canvas, const Augmentations& augmentations) {
-  const int across = augmentations.mosaic ? 2 : 1;
-  const Size piece{canvas.width / across, canvas.height / across};
-  const Affine mirror{-1, 1, static_cast<double>(canvas.width), 0};
-  Composition composition;
-  for (int i = 0; i < across * across; ++i) {
-    const int left = i % across * piece.width;
-    const int top = i / across * piece.height;
-    const Affine map =
-        Affine{1, 1, static_cast<double>(left), static_cast<double>(top)} * Affine::stretch(piece, image.file.size);
-    composition.pieces.push_back({&image, {canvas, canvas, map}});
-    if (augmentations.mixup) composition.pieces.push_back({&image, {canvas, canvas, mirror * map}, true});
-  }
-  return composition;
-}
-
-/// The split's most crowded image, stretched over a canvas, with the labels of its fullest composition.
-std::vector<Sample> worst_samples(const Split& split, const Recipe& recipe, const Augmentations& augmentations,
-                                  const Detector& model, Size canvas, int count) {
-  const auto objects = [](const LabelledImage& image) { return image.objects.size(); };
-  const LabelledImage& crowded = *std::ranges::max_element(split.images, {}, objects);
-  const Placement placement{canvas, canvas, Affine::stretch(canvas, crowded.file.size)};
-  // Rendered as the loader would, since stretching first could need a larger decode than any real sample.
-  const Placement plain = place(crowded.file.size, recipe.model.size, {}, {0, 0, ""});
-  const cv::Mat picture = render(crowded.file, recipe.model.pixel_range, plain);
-  cv::Mat pixels;
-  cv::resize(picture(cv::Rect(0, 0, plain.extent.width, plain.extent.height)), pixels, {canvas.width, canvas.height});
-  std::vector<std::unique_ptr<Targets>> targets;
-  Composition composition = fullest_composition(crowded, canvas, augmentations);
-  composition.seed = recipe.seed;
-  for (; std::ssize(targets) < count; ++composition.position)
-    targets.push_back(model.make_targets(scene_of(composition)));
-  total_counts(targets);
-  std::vector<Sample> samples;
-  for (auto& one : targets) samples.push_back({&crowded.file, placement, pixels, std::move(one)});
-  if (recipe.views == 0) return samples;
-  constexpr int stride = FrozenEncoder::stride;
-  const cv::Mat features = cv::Mat::zeros(
-      canvas.height / stride, static_cast<int>(canvas.width / stride * model.encoder()->channels()), CV_16U);
-  for (Sample& sample : samples) sample.features = features;
-  return samples;
-}
-
-/// The split's canvases, added up, in units of its largest.
-double in_largest_canvases(const Split& split, SizeRule size) {
-  double pixels = 0;
-  for (const LabelledImage& image : split.images) pixels += static_cast<double>(canvas_pixels(image, size));
-  return pixels / static_cast<double>(pixel_count(largest_canvas(split, size)));
-}
-
-/// Encodes the largest picture in each way that the run will.
-void rehearse_encoder(const Job& job, PlannedLearner& fit) {
-  const Recipe& recipe = job.recipe;
-  const Detector& model = fit.learner->model();
-  const Device device = fit.learner->parameters().device();
-  const Execution& execution = fit.plan.execution;
-  fit.forecast.encoding_seconds = 0;
-  for (const Split* split : {&job.training(), job.validation()}) {
-    if (split == nullptr) continue;
-    const bool for_training = split == &job.training();
-    std::vector<Sample> one = worst_samples(*split, recipe, {}, model, largest_canvas(*split, recipe.model.size), 1);
-    const bool int8 = for_training && encodes_in_8_bits(job, device.is_cpu());
-    const Stopwatch watch;
-    one[0].features = features_of(*model.encoder(), one[0].pixels, one[0].placement, device, execution, int8);
-    const double seconds = watch.seconds() * in_largest_canvases(*split, recipe.model.size) / fit.plan.ranks;
-    fit.forecast.encoding_seconds += seconds * (for_training ? recipe.views : 1);
-    (for_training ? fit.forecast.first_views_seconds : fit.forecast.validation_views_seconds) = seconds;
-    download(model.detect(upload_images(one, device), execution).counts);
-    fit.forecast.image_seconds = watch.seconds();
-  }
+  return fastest_plan(hardware, job.resources, files, recipe.model.size, own_batch(job),
+                      std::max(1, recipe.model.norm_group), recipe.augmentations);
 }
 
 /// How long a split's detections take to be matched to its objects, from its fullest image with all its rows in use.
@@ -143,7 +57,8 @@ int64_t rehearse_evaluation(const Job& job, const Split& validation, PlannedLear
   const Learner& learner = *fit.learner;
   const int count = static_cast<int>(std::min<size_t>(fit.plan.micro_batch, validation.images.size()));
   const auto samples =
-      worst_samples(validation, job.recipe, {}, learner.model(), largest_canvas(validation, size), count);
+      worst_samples(validation, job.recipe, {}, learner.model(), fit.samples->feature_channels(learner.model()),
+                    largest_canvas(validation.images, size), count);
   const Stopwatch watch;
   ImageBatch images = upload_images(samples, learner.parameters().device());
   images.detection_limit = judging_limit(job.recipe.model, validation);
@@ -157,25 +72,21 @@ int64_t rehearse_evaluation(const Job& job, const Split& validation, PlannedLear
     download(found.masks.maps(0, rows_from(0, std::min(masks_at_once, rows))));
     image_seconds += chunk.seconds() * static_cast<double>(rows) / masks_at_once;
   }
-  fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(validation, size) / fit.plan.ranks;
+  fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(validation.images, size) / fit.plan.ranks;
   return rows;
 }
 
 void rehearse_step(const Job& job, PlannedLearner& fit) {
   const Recipe& recipe = job.recipe;
   Learner& learner = *fit.learner;
-  const Split& training = job.training();
-  const auto crops = recipe.views > 0 ? std::optional(CropShapes(training.images, recipe)) : std::nullopt;
-  const Size canvas = crops ? crops->largest() : largest_canvas(training, recipe.model.size);
-  const auto samples =
-      worst_samples(training, recipe, recipe.augmentations, learner.model(), canvas, fit.plan.micro_batch);
+  const Size canvas = fit.samples->largest_canvas();
+  const auto samples = worst_samples(job.training(), recipe, recipe.augmentations, learner.model(),
+                                     fit.samples->feature_channels(learner.model()), canvas, fit.plan.micro_batch);
   const Stopwatch watch;
   learner.begin_step();
   learner.accumulate(samples, fit.plan.execution);
   learner.end_step();
-  const double mean_canvas =
-      crops ? crops->mean_pixels() / static_cast<double>(pixel_count(canvas))
-            : in_largest_canvases(training, recipe.model.size) / static_cast<double>(training.images.size());
+  const double mean_canvas = fit.samples->mean_pixels() / static_cast<double>(pixel_count(canvas));
   fit.forecast.step_seconds = watch.seconds() / fit.plan.micro_batch * own_batch(job) * mean_canvas;
   learner.rehearse_update();
 }
@@ -183,13 +94,12 @@ void rehearse_step(const Job& job, PlannedLearner& fit) {
 /// Runs the worst case under `fit.plan`, and fills in the forecast. False if it does not fit.
 bool rehearse(const Job& job, PlannedLearner& fit) {
   const Recipe& recipe = job.recipe;
-  const bool on_crops = recipe.views > 0;
   fit.reserve_bytes = fit.plan.loader_bytes + records_size(job).memory_bytes +
-                      fit.plan.micro_batch * encoded_bytes(largest_canvas(job.training(), recipe.model.size),
-                                                           on_crops ? fit.learner->model().encoder()->channels() : 0);
+                      fit.plan.micro_batch * encoded_bytes(largest_canvas(job.training().images, recipe.model.size),
+                                                           fit.samples->feature_channels(fit.learner->model()));
   auto step = fit.budget->rehearse(fit.reserve_bytes, [&] {
     rehearse_step(job, fit);
-    if (on_crops) rehearse_encoder(job, fit);
+    fit.samples->rehearse(job, *fit.learner, fit.plan, fit.forecast);
   });
   if (!step) return false;
   // ATen chooses a convolution's algorithm by its shape, and a smaller canvas can need a larger workspace.
@@ -221,10 +131,11 @@ std::optional<Plan> next_rung(const Job& job, Hardware hardware, Plan plan) {
 
 /// The first plan from `plan` down that fits. With `from_one_image`, one image or norm group is measured first, and the
 /// micro-batch is cut to what is then sure to fit, which spares rehearsals that would fill the budget and fail.
-std::optional<PlannedLearner> descend(const Job& job, const Hardware& hardware, std::optional<Plan> plan,
-                                      bool from_one_image, const std::function<void(const Learner&)>& load,
-                                      const Observer& observer = {}) {
-  PlannedLearner fit{.budget = std::make_unique<Budget>(hardware.device, hardware.device_bytes)};
+std::optional<PlannedLearner> descend(const Job& job, const Hardware& hardware, std::unique_ptr<SampleSource> samples,
+                                      std::optional<Plan> plan, bool from_one_image,
+                                      const std::function<void(const Learner&)>& load, const Observer& observer = {}) {
+  PlannedLearner fit{.budget = std::make_unique<Budget>(hardware.device, hardware.device_bytes),
+                     .samples = std::move(samples)};
   const auto on_the_device = [&](const std::function<void()>& work) {
     if (const auto warning = with_fallbacks(hardware.device, plan->execution, job.resources.fixes_precision(), work))
       observer.diagnostic(*warning);
@@ -266,7 +177,7 @@ std::optional<PlannedLearner> descend(const Job& job, const Hardware& hardware, 
 std::optional<int64_t> least_bytes(const Job& job, const Hardware& hardware) {
   Plan plan = fastest_plan_for(job, hardware);
   while (const auto smaller = next_rung(job, hardware, plan)) plan = *smaller;
-  const auto fit = descend(job, hardware, plan, false, [](const Learner&) {});
+  const auto fit = descend(job, hardware, sample_source(job), plan, false, [](const Learner&) {});
   if (!fit) return std::nullopt;
   return fit->needed_bytes;
 }
@@ -334,6 +245,9 @@ PlannedLearner fit_plan(const Job& job, const Hardware& hardware, const PlanStar
   const Stopwatch watch;
   observer.progress({"planning", 0, "rehearsing the worst case"});
   Plan plan = fastest_plan_for(job, hardware);
+  std::unique_ptr<SampleSource> samples = sample_source(job);
+  if (plan.micro_batch < samples->least_micro_batch() && job.resources.micro_batch == 0)
+    plan.micro_batch = even_micro_batch(own_batch(job), samples->least_micro_batch(), plan.norm_group);
   const auto& earlier = start.earlier;
   const bool keeps_plan =
       earlier && earlier->device == plan.device && earlier->ranks == plan.ranks && job.resources.micro_batch == 0;
@@ -343,7 +257,7 @@ PlannedLearner fit_plan(const Job& job, const Hardware& hardware, const PlanStar
   }
   for (int64_t i = 0; i < start.reductions; ++i) plan = smaller_plan(plan).value_or(plan);
   std::optional<PlannedLearner> fit =
-      descend(job, hardware, plan, !keeps_plan && job.resources.micro_batch == 0, load, observer);
+      descend(job, hardware, std::move(samples), plan, !keeps_plan && job.resources.micro_batch == 0, load, observer);
   if (!fit) refuse(job, hardware);
   if (job.validation() != nullptr && job.recipe.length.seconds > 0)
     fit->forecast.evaluation_seconds += matching_seconds(*job.validation(), job.recipe.model, fit->rows);

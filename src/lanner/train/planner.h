@@ -7,7 +7,7 @@
 #include "lanner/inference/hardware.h"
 #include "lanner/runtime/budget.h"
 #include "lanner/train/learner.h"
-#include "lanner/train/recipe.h"
+#include "lanner/train/sample_source.h"
 
 namespace lanner {
 
@@ -15,6 +15,7 @@ namespace lanner {
 struct PlannedLearner {
   std::unique_ptr<Budget> budget;
   std::unique_ptr<Learner> learner;
+  std::unique_ptr<SampleSource> samples;
   Plan plan;
   Forecast forecast;
   int64_t reserve_bytes = 0;  ///< the host memory to keep for the loader, the samples in hand and the run's records

@@ -8,7 +8,7 @@
 #include "lanner/train/learner.h"
 #include "lanner/train/recipe.h"
 #include "lanner/train/run_state.h"
-#include "lanner/train/view_features.h"
+#include "lanner/train/sample_source.h"
 
 namespace lanner {
 
@@ -21,11 +21,11 @@ struct RunContext {
   RunFiles files;
   Stopwatch clock;  ///< over every process that has worked on the run
   Learner& learner;
+  SampleSource& samples;
   Budget& budget;
   Forecast forecast;
   RunState state;
-  std::unique_ptr<ViewFeatures> features;  ///< where the model has a FrozenEncoder
-  int64_t tally_bytes = 0;                 ///< what an evaluation keeps outside the pool
+  int64_t tally_bytes = 0;  ///< what an evaluation keeps outside the pool
   std::set<std::string> warned_codes;
   /// The model with its calibration and thresholds, while its weights are as they were last evaluated.
   std::optional<ModelDescription> judged;

@@ -5,43 +5,30 @@
 #include <cmath>
 
 #include "lanner/base/units.h"
-#include "lanner/train/cache_filler.h"
 
 namespace lanner {
 
 Run::Run(const Job& job, const Invocation& invocation, const Observer& observer, const PlannedLearner& fit,
-         RunState state)
+         const RunState& state)
     : invocation_(invocation),
-      run_{job,
-           observer,
-           *job.resources.team,
-           invocation.files,
-           Stopwatch(state.now.seconds + invocation.clock.seconds()),
-           *fit.learner,
-           *fit.budget,
-           fit.forecast,
-           std::move(state)},
-      recoveries_(run_, fit.reserve_bytes, [this] { stepper_.drop_loader(); }) {
-  run_.state.plan = fit.plan;
-  closing_seconds_ = invocation.closing_seconds();
-  run_.tally_bytes = fit.tally_bytes;
-  adopt_length(run_.state, job.recipe.length);
+      trainer_(job, observer, fit, invocation.files, Stopwatch(state.now.seconds + invocation.clock.seconds()), state),
+      closing_seconds_(invocation.closing_seconds()) {
+  begin_schedule(run_.state, job.recipe.length);
   epoch_.number = static_cast<int64_t>(run_.epochs());
-  if (job.recipe.views > 0) run_.features = std::make_unique<ViewFeatures>(job, fit.learner->model(), fit.plan);
 }
 
 void Run::train(std::vector<Recovery> earlier) {
-  for (Recovery& recovery : earlier) recoveries_.note(std::move(recovery));
+  for (Recovery& recovery : earlier) trainer_.recoveries.note(std::move(recovery));
   validator_.make_up_for_lost_weights();
   checkpointer_.save_and_read_back();
   publish();
-  if (run_.features) validator_.expect_more(CacheFiller(run_, recoveries_).fill(ending_seconds()));
+  validator_.expect_more(run_.samples.prepare(run_, trainer_.recoveries, ending_seconds()));
   while (true) {
     const auto [done, evaluating, checkpointing] =
         run_.team.broadcast(std::array{is_done(), validator_.is_due(ending_seconds()), checkpointer_.is_due()});
     // While steps are being skipped the weights are in doubt, and only the end forces a verdict on them.
     if (done || ((evaluating || checkpointing) && run_.state.guard.strikes == 0)) {
-      if (const auto objection = divergence_.objection_to_weights(done)) {
+      if (const auto objection = trainer_.divergence.objection_to_weights(done)) {
         roll_back(*objection);
         continue;
       }
@@ -61,20 +48,11 @@ void Run::step() {
   RunState& state = run_.state;
   const Stopwatch watch;
   run_.judged.reset();
-  const StepResult result = stepper_.compute();
-  const double rate =
-      run_.team.broadcast(recipe.lr * state.rate_scale * rate_factor(recipe, state.origin, run_.now(), state.progress));
-  const auto objection = state.guard.objection(result.loss, result.gradient_norm);
-  if (objection) {
-    divergence_.skip_step(*objection);
-    if (state.guard.has_diverged()) return roll_back(*objection);
-  } else if (result.images > 0) {
-    stepper_.update(result, rate);
-    state.guard.record_healthy(result.loss);
-  }
+  const auto [result, rate, objection] = trainer_.step();
+  if (objection && state.guard.has_diverged()) return roll_back(*objection);
   const bool had_ended = mosaic_has_ended(recipe, state.progress);
   advance(watch.seconds());
-  if (mosaic_has_ended(recipe, state.progress) != had_ended) stepper_.drop_loader();
+  if (mosaic_has_ended(recipe, state.progress) != had_ended) trainer_.stepper.drop_loader();
   if (objection) return;
   tell_events(result, rate);
   report(result, rate);
@@ -135,13 +113,13 @@ void Run::tell_events(const StepResult& result, double rate) {
 }
 
 void Run::evaluate() {
-  stepper_.drop_loader();  // evaluation's own loader takes its memory
+  trainer_.stepper.drop_loader();  // evaluation's own loader takes its memory
   if (validator_.evaluate()) publish();
 }
 
 void Run::roll_back(const std::string& cause) {
   run_.judged.reset();
-  divergence_.roll_back(cause);
+  trainer_.divergence.roll_back(cause);
   logged_progress_ = run_.state.progress;
   epoch_ = {static_cast<int64_t>(run_.epochs())};
   checkpointer_.save();
@@ -149,15 +127,15 @@ void Run::roll_back(const std::string& cause) {
 }
 
 void Run::save_before_leaving() {
-  stepper_.drop_loader();
-  const bool is_filling = run_.features && run_.state.now.step == 0;  // its time counts
-  if (!stepper_.is_mid_update() && run_.state.guard.strikes == 0 && (checkpointer_.has_unsaved_steps() || is_filling) &&
-      run_.learner.is_finite())
+  trainer_.stepper.drop_loader();
+  const bool is_preparing = run_.state.now.step == 0;  // its time counts
+  if (!trainer_.stepper.is_mid_update() && run_.state.guard.strikes == 0 &&
+      (checkpointer_.has_unsaved_steps() || is_preparing) && run_.learner.is_finite())
     checkpointer_.save();
 }
 
 void Run::finish() {
-  stepper_.drop_loader();
+  trainer_.stepper.drop_loader();
   if (run_.state.progress < 1) run_.observer.log("stopping early: AP has not improved within --patience");
   // With no evaluation, the best weights are the last, unless it has already judged just these.
   if (run_.job.validation() == nullptr && run_.state.evaluated.step != run_.state.now.step) validator_.forget_best();
@@ -186,7 +164,7 @@ void Run::publish() {
   if (!run_.team.leads()) return;
   RunOutcome outcome{.started = true, .forecast = run_.forecast};
   describe(outcome);
-  invocation_.on_change(outcome, stepper_.loader_is_idle());
+  invocation_.on_change(outcome, trainer_.stepper.loader_is_idle());
   published_seconds_ = run_.clock.seconds();
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "lanner/train/checkpoints.h"
-#include "lanner/train/divergence.h"
-#include "lanner/train/planner.h"
+#include "lanner/train/invocation.h"
 #include "lanner/train/trainer.h"
 #include "lanner/train/validation.h"
 
@@ -13,7 +12,7 @@ class Run {
  public:
   /// `fit` must outlive it.
   Run(const Job& job, const Invocation& invocation, const Observer& observer, const PlannedLearner& fit,
-      RunState state);
+      const RunState& state);
 
   /// Trains to the end. `earlier` are the recoveries that led to this start.
   void train(std::vector<Recovery> earlier);
@@ -36,13 +35,11 @@ class Run {
   void publish();
 
   const Invocation& invocation_;
-  RunContext run_;
-  Recoveries recoveries_;
-  Stepper stepper_{run_, recoveries_};
-  Checkpointer checkpointer_{run_, recoveries_};
-  Validator validator_{run_, recoveries_};
-  DivergenceHandler divergence_{run_, recoveries_, stepper_};
-  double closing_seconds_ = 0;
+  Trainer trainer_;
+  RunContext& run_ = trainer_.run;
+  Checkpointer checkpointer_{run_, trainer_.recoveries};
+  Validator validator_{run_, trainer_.recoveries};
+  double closing_seconds_;
   double published_seconds_ = 0;
   double logged_progress_ = -1;
   struct {

@@ -39,7 +39,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recovery, step, kind, message, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, now, updates, length, origin, progress, evaluated, evaluated_progress,
                                    rate_scale, rollbacks, rolled_back_to, guard, plan, recoveries, log, step_seconds)
 
-void adopt_length(RunState& state, Interval length) {
+void begin_schedule(RunState& state, Interval length) {
   if (state.length == length) return;
   state.length = length;
   state.origin = state.now;
@@ -54,11 +54,24 @@ double median_step_seconds(const RunState& state) {
   return *middle;
 }
 
+/// A released checkpoint has no counts, and tells of its overflows only in words.
+static decltype(RunState::overflows) uncounted_overflows(const RunState& state) {
+  decltype(RunState::overflows) counts{};
+  for (size_t i = 0; i < counts.size(); ++i) {
+    counts.at(i) = std::ranges::count_if(state.recoveries, [&](const Recovery& one) {
+      return one.kind == "step-in-fp32" &&
+             one.message.find(fmt::format("overflowed in {}", precision_names.at(i))) != std::string::npos;
+    });
+  }
+  return counts;
+}
+
 Json state_json(const RunState& state) {
   Json json = state;
   json["loss_scale"] = state.loss_scale;
   if (state.views > 0) json["views"] = state.views;
   if (state.judged_images > 0) json["judged_images"] = state.judged_images;
+  json["overflows"] = state.overflows;
   return json;
 }
 
@@ -67,6 +80,8 @@ RunState state_from_json(const Json& json) {
   state.loss_scale = json.value("loss_scale", state.loss_scale);
   state.views = json.value("views", state.views);
   state.judged_images = json.value("judged_images", state.judged_images);
+  state.overflows =
+      json.contains("overflows") ? json["overflows"].get<decltype(state.overflows)>() : uncounted_overflows(state);
   return state;
 }
 

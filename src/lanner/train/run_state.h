@@ -56,10 +56,11 @@ struct RunState {
   double loss_scale = 1024;          ///< for fp16
   int64_t views = 0;                 ///< how many of its Views the run trains on, once it has their features
   int64_t judged_images = 0;         ///< how many of its validation images a timed run judges; 0 for all
+  std::array<int64_t, precision_names.size()> overflows{};  ///< the steps that were done again in fp32, by precision
 };
 
 /// Begins a new schedule at the present step, if `length` is not that of the one in force.
-void adopt_length(RunState& state, Interval length);
+void begin_schedule(RunState& state, Interval length);
 
 /// 0 before the first step.
 double median_step_seconds(const RunState& state);

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "lanner/train/loader.h"
+
 namespace lanner {
 namespace {
 
@@ -14,18 +16,10 @@ constexpr int64_t most_steps_in_fp32 = 3;
 
 bool is_finite(const StepResult& result) { return std::isfinite(result.loss) && std::isfinite(result.gradient_norm); }
 
-std::string overflow_text(Precision precision) { return fmt::format("overflowed in {}", name_of(precision)); }
-
-int64_t overflows_in(Precision precision, const RunState& state) {
-  return std::ranges::count_if(state.recoveries, [&](const Recovery& one) {
-    return one.kind == "step-in-fp32" && one.message.find(overflow_text(precision)) != std::string::npos;
-  });
-}
-
 }  // namespace
 
 bool has_given_up_on(Precision precision, const RunState& state) {
-  return overflows_in(precision, state) >= most_steps_in_fp32;
+  return state.overflows.at(static_cast<size_t>(precision)) >= most_steps_in_fp32;
 }
 
 Stepper::Stepper(RunContext& run, Recoveries& recoveries)
@@ -43,11 +37,9 @@ StepResult Stepper::gradients_in(Precision precision, double loss_scale) {
   const auto add_up_gradients = [&] {
     // Held here while in use, so that a step that is abandoned takes its half-read loader with it.
     auto loader = std::move(loader_);
-    if (!pictures_ && run_.state.plan.picture_bytes > 0) pictures_.emplace(run_.state.plan.picture_bytes);
     if (!loader)
-      loader = training_loader(run_.job.training().images, run_.job.recipe, learner.model(), run_.state.now.step,
-                               run_.state.plan, mosaic_has_ended(run_.job.recipe, run_.state.progress),
-                               run_.features.get(), pictures_ ? &*pictures_ : nullptr);
+      loader = training_loader(run_.samples, learner.model(), run_.state.now.step, run_.state.plan,
+                               mosaic_has_ended(run_.job.recipe, run_.state.progress));
     Execution execution = run_.state.plan.execution;
     if (precision == Precision::fp32) execution.precision = precision;
     files_.clear();
@@ -90,11 +82,12 @@ StepResult Stepper::compute() {
   loader_.reset();
   result = gradients_in(Precision::fp32, 1);
   if (!is_finite(result)) return result;
-  const bool for_good = run_.team.broadcast(overflows_in(precision, run_.state) + 1 >= most_steps_in_fp32);
+  ++run_.state.overflows.at(static_cast<size_t>(precision));
+  const bool for_good = run_.team.broadcast(has_given_up_on(precision, run_.state));
   if (for_good) run_.state.plan.execution.precision = Precision::fp32;
   recoveries_.note({run_.state.now.step + 1, "step-in-fp32",
-                    fmt::format("step {} {}, and was done in fp32{}", run_.state.now.step + 1, overflow_text(precision),
-                                for_good ? ", as the rest will be" : "")});
+                    fmt::format("step {} overflowed in {}, and was done in fp32{}", run_.state.now.step + 1,
+                                name_of(precision), for_good ? ", as the rest will be" : "")});
   return result;
 }
 

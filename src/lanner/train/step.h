@@ -1,6 +1,5 @@
 #pragma once
 
-#include "lanner/imaging/picture_cache.h"
 #include "lanner/train/recovery.h"
 
 namespace lanner {
@@ -28,7 +27,6 @@ class Stepper {
   RunContext& run_;
   Recoveries& recoveries_;
   GradientSum gradient_sum_;
-  std::optional<PictureCache> pictures_;
   std::unique_ptr<Loader> loader_;
   std::set<std::string> files_;
   bool updating_ = false;

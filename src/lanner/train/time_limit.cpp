@@ -60,11 +60,10 @@ std::string time_option(double seconds) {
                        : fmt::format("--time {:.0f}s", std::ceil(seconds));
 }
 
-int64_t images_to_judge(const Job& job, const Forecast& forecast, const Overheads& overheads, bool on_cpu) {
+int64_t images_to_judge(const Job& job, const SampleSource& samples, const Forecast& forecast,
+                        const Overheads& overheads, bool on_cpu) {
   const double limit = job.recipe.length.seconds;
-  const auto uncached = [&](const Split& split) {
-    return job.recipe.views > 0 ? 1 - cached_share(job, job.recipe, split, 0, on_cpu) : 0;
-  };
+  const auto uncached = [&](const Split& split) { return samples.unprepared_share(job, split, on_cpu); };
   const auto training_images = static_cast<double>(job.training().images.size());
   const double training = forecast.first_views_seconds * uncached(job.training()) *
                               std::min(1.0, CacheFiller::fewest_views / training_images) +

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lanner/train/recipe.h"
+#include "lanner/train/sample_source.h"
 
 // What a run can do within --time, by its rehearsal.
 
@@ -18,7 +18,8 @@ std::string time_option(double seconds);
 
 /// How many validation images a timed run judges: all, unless they would take a third of its time. Throws
 /// `time-too-short`, with the least time that would do, if the run cannot end within its limit.
-int64_t images_to_judge(const Job& job, const Forecast& forecast, const Overheads& overheads, bool on_cpu);
+int64_t images_to_judge(const Job& job, const SampleSource& samples, const Forecast& forecast,
+                        const Overheads& overheads, bool on_cpu);
 
 /// Has the job judge only so many, if it has more, and says so. They are the same for the same count, and hold every
 /// class that so many can. The forecast follows.

@@ -111,7 +111,7 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
         [&] {
           plan.execution = run_.state.plan.execution;
           Inference inference{run_.learner.result(), model, plan, options};
-          if (run_.features) inference.loader = std::bind_front(&ViewFeatures::validation_loader, run_.features.get());
+          inference.loader = std::bind_front(&SampleSource::validation_loader, &run_.samples);
           own.emplace(evaluate_share(inference, split, model.classes, run_.observer, run_.job.tiles));
         },
         shrink, run_.tally_bytes);

@@ -96,12 +96,12 @@ cv::Mat features_of(const FrozenEncoder& encoder, const cv::Mat& pixels, const P
   return cv::Mat(static_cast<int>(host.size(0)), static_cast<int>(host.size(1)), CV_16U, host.data_ptr()).clone();
 }
 
-ViewFeatures::ViewFeatures(const Job& job, Detector& model, const Plan& plan)
+ViewFeatures::ViewFeatures(const Job& job, Views& views, Detector& model, const Plan& plan)
     : job_(job),
       encoder_(*model.encoder()),
       device_(plan.device),
       execution_{.kernels = plan.execution.kernels, .precision = plan.execution.precision},
-      views_(job.training().images, job.recipe) {
+      views_(views) {
   const std::string identity =
       fmt::format("{} {} {} {} {} {}", job.recipe.spec->family->title, frozen_digest(model.parameters()),
                   encoder_.channels(), c10::DeviceTypeName(device_.type()), name_of(execution_.precision),
@@ -145,7 +145,7 @@ Encoded ViewFeatures::encode(const Composition& view, bool for_training, const c
                               for_training && !int8_encoder_.empty())};
 }
 
-bool ViewFeatures::adopt(const Finding& finding) {
+bool ViewFeatures::store(const Finding& finding) {
   std::string name = finding.name;
   if (name.empty()) {
     if (finding.pixels.empty() || refusal_) return false;
@@ -205,8 +205,6 @@ Sample ViewFeatures::whole_sample(const Composition& view, bool for_training) co
   return filled({&view.pieces[0].image->file, view.pieces[0].placement}, view, for_training, nullptr);
 }
 
-int64_t ViewFeatures::sample_bytes(Size canvas) const { return encoded_bytes(canvas, encoder_.channels()); }
-
 std::unique_ptr<Loader> ViewFeatures::validation_loader(std::span<const ImageFile* const> images,
                                                         const Plan& plan) const {
   auto source = [this, images]() mutable -> std::optional<Loader::Job> {
@@ -214,8 +212,8 @@ std::unique_ptr<Loader> ViewFeatures::validation_loader(std::span<const ImageFil
     const LabelledImage& image = *validation_images_.at(images.front());
     images = images.subspan(1);
     const Composition view = plain_view(image, job_.recipe.model.size);
-    const int64_t bytes = sample_bytes(view.pieces[0].placement.canvas);
-    return Loader::Job{std::max(bytes, lanner::sample_bytes(image.file, job_.recipe.model.size)), bytes,
+    const int64_t bytes = encoded_bytes(view.pieces[0].placement.canvas, encoder_.channels());
+    return Loader::Job{std::max(bytes, sample_bytes(image.file, job_.recipe.model.size)), bytes,
                        [this, view] { return whole_sample(view, job_.validation() == nullptr); }};
   };
   return std::make_unique<Loader>(std::move(source), limits_of(plan));

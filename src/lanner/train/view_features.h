@@ -31,11 +31,10 @@ class ViewFeatures {
     cv::Mat pixels;
   };
 
-  /// The model's weights are loaded. It and the job must outlive this.
-  ViewFeatures(const Job& job, Detector& model, const Plan& plan);
+  /// The model's weights are loaded. It, the job and the views must outlive this.
+  ViewFeatures(const Job& job, Views& views, Detector& model, const Plan& plan);
 
   Views& views() { return views_; }
-  const Views& views() const { return views_; }
 
   /// Protects the view's files from this run's own writes.
   void keep(const Composition& view, bool for_training);
@@ -43,7 +42,7 @@ class ViewFeatures {
   Finding look(const Composition& view, bool for_training) const;
   /// Makes a finding's features ready for samples, by computing and storing them if need be. False if they are not.
   /// No loader may be making samples meanwhile.
-  bool adopt(const Finding& finding);
+  bool store(const Finding& finding);
   int64_t stored_count() const { return std::ssize(sound_); }
   /// Why the cache takes no more, once that is so.
   const std::optional<std::string>& refusal() const { return refusal_; }
@@ -54,8 +53,6 @@ class ViewFeatures {
   Sample whole_sample(const Composition& view, bool for_training) const;
   /// In place of plain_loader, for some of the job's images as they are.
   std::unique_ptr<Loader> validation_loader(std::span<const ImageFile* const> images, const Plan& plan) const;
-  /// That a sample on this canvas holds.
-  int64_t sample_bytes(Size canvas) const;
 
  private:
   /// Under which the view may be stored, best first. Features that it computes go under the last.
@@ -68,7 +65,7 @@ class ViewFeatures {
   const FrozenEncoder& encoder_;
   Device device_;
   Execution execution_;
-  Views views_;
+  Views& views_;
   std::string exact_encoder_;
   std::string int8_encoder_;                    ///< empty if it is not used
   std::map<std::string, std::string> aliases_;  ///< of those two, until the cache has been told

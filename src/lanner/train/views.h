@@ -13,6 +13,7 @@ class Views {
   /// Both must outlive it.
   Views(std::span<const LabelledImage> images, const Recipe& recipe);
 
+  const CropShapes& shapes() const { return shapes_; }
   int64_t count() const { return std::ssize(order_) * std::max(1, recipe_->views); }
   Composition view(int64_t index) const;
 
