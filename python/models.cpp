@@ -6,11 +6,12 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
-#include "lanner/api/image_inputs.h"
+#include "command_options.h"
 #include "lanner/api/open_model.h"
-#include "lanner/api/options.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/training_data.h"
+#include "lanner/models/catalog.h"
+#include "lanner/predictions/image_inputs.h"
 #include "pictures.h"
 
 namespace lanner::python {

@@ -9,11 +9,11 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "lanner/api/prediction_output.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/bitmap.h"
 #include "lanner/imaging/draw.h"
+#include "lanner/predictions/prediction_output.h"
 
 namespace lanner::python {
 namespace {

@@ -65,11 +65,19 @@ target_include_directories(lanner_export SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
 
 lanner_layer(train USES inference PRIVATE opencv_imgproc absl::crc32c)
 
+lanner_layer(options USES train PRIVATE yaml-cpp::yaml-cpp)
+
+lanner_layer(runs USES options report)
+
+lanner_layer(recipe USES runs)
+
+lanner_layer(predictions USES inference video)
+
 # The public face: options in, report out, and no LibTorch type in its headers.
-lanner_layer(api USES train export report video PRIVATE yaml-cpp::yaml-cpp)
+lanner_layer(api USES recipe predictions export)
 
 # Their time is spent inside the kernels and the libraries, so more optimisation would only lengthen the build.
-foreach(layer video report runtime ops models inference export train api)
+foreach(layer video report runtime ops models inference export train options runs recipe predictions api)
   target_compile_options(lanner_${layer} PRIVATE -O1)
 endforeach()
 

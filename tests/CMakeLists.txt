@@ -58,14 +58,9 @@ target_include_directories(detect_example SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
 add_library(library_example OBJECT ../examples/library/train_and_find.cpp)
 target_link_libraries(library_example PRIVATE lanner_api)
 
-# `make release-check` runs it. Compiling it here shows at once if a released name has gone.
-add_library(released_caller OBJECT release/caller/caller.cpp)
-target_compile_options(released_caller PRIVATE -O0)
-target_link_libraries(released_caller PRIVATE lanner_api)
-
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
 add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture mask_fixture
-                                       detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl lanner_library released_caller)
+                                       detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl lanner_library)
 if(LANNER_PYTHON)
   add_dependencies(lanner_tests lanner_python)
 endif()

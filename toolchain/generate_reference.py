@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-ORIGIN = "`make reference` writes this file from src/lanner/api/option_table.cpp."
+ORIGIN = "`make reference` writes this file from the option tables in src/."
 
 Option = dict[str, Any]
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "command.h"
+#include "command_options.h"
 #include "console.h"
 #include "lanner/api/check.h"
 #include "lanner/api/convert.h"
-#include "lanner/api/options.h"
 #include "lanner/base/json.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"

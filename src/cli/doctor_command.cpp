@@ -1,9 +1,9 @@
 #include <fmt/ranges.h>
 
 #include "command.h"
+#include "command_options.h"
 #include "console.h"
 #include "lanner/api/doctor.h"
-#include "lanner/api/options.h"
 #include "lanner/base/units.h"
 #include "lanner/machine/gpu.h"
 

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "command.h"
+#include "command_options.h"
 #include "console.h"
 #include "lanner/api/evaluate.h"
 #include "lanner/api/export.h"
 #include "lanner/api/models.h"
-#include "lanner/api/options.h"
 #include "lanner/api/predict.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
@@ -116,8 +116,7 @@ void run_eval(const OptionValues& arguments, Context& context) {
   }
   auto options = options_from<EvalCommandOptions>(arguments);
   const fs::path page = options.of_files.report = options.of_model.report;
-  options.of_files.threshold = options.of_model.threshold;
-  options.of_files.class_thresholds = options.of_model.class_thresholds;
+  options.of_files.thresholds = options.of_model.thresholds;
   const ResultsReport report =
       of_files ? evaluate_results(options.of_files, context.observer) : evaluate(options.of_model, context.observer);
   if (options.of_files.iou_type == IouType::segm && !report.evaluation.masks) {
@@ -248,8 +247,8 @@ void run_export(const OptionValues& arguments, Context& context) {
 
 void run_models(const OptionValues& /*arguments*/, Context& context) {
   std::vector<Row> rows{{"model", "parameters", "size", "starting weights", "their licence", ""}};
-  for (const auto& [entry, parameters, cached] : list_models()) {
-    const ModelSpec& spec = *find_spec(entry->name);
+  for (const auto& [listed, parameters, cached] : list_models()) {
+    const ModelSpec& spec = *listed;
     const PublishedWeights none;
     const PublishedWeights& plainest = spec.weights.empty() ? none : spec.weights.back();
     const PublishedWeights* coco = spec.find_weights("coco");

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "command.h"
+#include "command_options.h"
 #include "console.h"
-#include "lanner/api/options.h"
 #include "lanner/base/units.h"
 
 namespace lanner::cli {

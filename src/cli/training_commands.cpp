@@ -1,12 +1,13 @@
 #include <fmt/format.h>
 
 #include "command.h"
+#include "command_options.h"
 #include "console.h"
-#include "lanner/api/demo.h"
-#include "lanner/api/options.h"
 #include "lanner/api/plan.h"
+#include "lanner/api/train.h"
 #include "lanner/base/units.h"
 #include "lanner/metrics/summary.h"
+#include "lanner/models/catalog.h"
 #include "lanner/ranks/team.h"
 
 namespace lanner::cli {

@@ -1,6 +1,6 @@
 // Which model a device that is not the host trains when none is named.
 
-#include "lanner/api/default_model.h"
+#include "lanner/recipe/default_model.h"
 
 #include <cstdlib>
 
@@ -38,9 +38,9 @@ class GpuDefault : public testing::Test {
   std::string outcome(const RecipeOptions& recipe = {}) const {
     Diagnostics said;
     const TrainOptions options{.recipe = recipe, .resources = {.device = "sim"}};
-    const auto model = with_default_model(options, dataset, recording({}, said)).recipe.model;
-    EXPECT_EQ(said.size(), model ? 0 : 1);
-    return model ? *model : said.at(0).code;
+    const ModelSpec& model = default_model(options, dataset, recording({}, said));
+    EXPECT_EQ(said.size(), &model == &preferred ? 0 : 1);
+    return &model == &preferred ? model.name : said.at(0).code;
   }
 
   std::map<const char*, std::string> before;

@@ -4,13 +4,14 @@
 
 #include <set>
 
-#include "lanner/api/prediction_output.h"
-#include "lanner/api/preparation.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/training_data.h"
 #include "lanner/dataset/writers/writers.h"
+#include "lanner/inference/hardware.h"
 #include "lanner/metrics/suspects.h"
+#include "lanner/predictions/prediction_output.h"
+#include "lanner/recipe/defaults.h"
 #include "lanner/report/audit_page.h"
 #include "lanner/report/browser.h"
 #include "lanner/report/parts.h"
@@ -62,15 +63,17 @@ TrainOptions judges_options(const AuditOptions& options, double seconds) {
                      .length = Span{share_for_sizing * seconds, Span::Unit::seconds},
                      .views = 4,
                      .head_width = 64,
-                     .trained_blocks = 0},
+                     .trained_blocks = 0,
+                     .tile = 0},
           .resources = options.resources,
           .eval_every = Span()};
 }
 
 Job audit_job(const AuditOptions& options, const Dataset& dataset, const Observer& observer) {
   const TrainOptions training = judges_options(options, options.seconds);
-  Job job = draft_job(training, dataset, observer);
-  add_starting_weights(job, training, observer);
+  StartingPoint start(training, observer);
+  Job job = job_for(training, start, dataset, observer);
+  start.add_to(job, observer);
   job.recipe.length.seconds = std::max(options.seconds - closing_seconds(dataset), 1e-3);
   return job;
 }
@@ -85,7 +88,9 @@ Job audit_job(const AuditOptions& options, const Dataset& dataset, const Observe
   double seconds = 0;
   for (double needed = at_this_size; needed > seconds;) {
     seconds = needed > 300 ? 60 * std::ceil(needed / 60) : needed;
-    needed = seconds_for(draft_job(judges_options(options, seconds), *job.dataset, {}));
+    TrainOptions longer = judges_options(options, seconds);
+    StartingPoint start(longer, {});
+    needed = seconds_for(job_for(longer, start, *job.dataset, {}));
   }
   fail(Failure::machine, "time-too-short",
        fmt::format("{} is too little for this audit here: it needs the features of {}, and {} for each of {} models "

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "lanner/api/train_options.h"
 #include "lanner/base/observer.h"
 #include "lanner/dataset/corrections.h"
+#include "lanner/options/train_options.h"
 
 namespace lanner {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "lanner/api/released.h"
 #include "lanner/base/observer.h"
 #include "lanner/dataset/load_options.h"
 #include "lanner/dataset/summary.h"

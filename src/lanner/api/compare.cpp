@@ -4,16 +4,16 @@
 
 #include <set>
 
-#include "lanner/api/judged_data.h"
 #include "lanner/api/open_model.h"
-#include "lanner/api/recipe_file.h"
-#include "lanner/api/run_folder.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/findings.h"
 #include "lanner/inference/evaluation.h"
 #include "lanner/inference/tiled_predictor.h"
+#include "lanner/options/recipe_file.h"
 #include "lanner/report/curves.h"
 #include "lanner/report/parts.h"
+#include "lanner/runs/judged_data.h"
+#include "lanner/runs/run_folder.h"
 
 namespace lanner {
 namespace {

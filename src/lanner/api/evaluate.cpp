@@ -4,10 +4,7 @@
 
 #include <algorithm>
 
-#include "lanner/api/evaluation_page.h"
-#include "lanner/api/judged_data.h"
 #include "lanner/api/open_model.h"
-#include "lanner/api/prediction_output.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/summary.h"
@@ -15,7 +12,10 @@
 #include "lanner/inference/tiled_predictor.h"
 #include "lanner/metrics/coco_files.h"
 #include "lanner/metrics/summary.h"
+#include "lanner/predictions/prediction_output.h"
 #include "lanner/report/browser.h"
+#include "lanner/report/parts.h"
+#include "lanner/runs/judged_data.h"
 
 namespace lanner {
 namespace {
@@ -28,6 +28,22 @@ Json image_id_of(const Split& split, size_t index, bool keeps_ids) {
   return number && std::to_string(*number) == id ? Json(*number) : Json(id);
 }
 
+/// The evaluation's part of a run's report, alone. With `images`, one can page through them.
+void write_evaluation_page(const fs::path& file, const std::string& title, const ResultsReport& results,
+                           const report::Background& background, const std::vector<report::Picture>& worst,
+                           const Diagnostics& warnings, const Split* images = nullptr, PixelRange range = {}) {
+  report::Page page(title);
+  report::Figures figures = report::headline_figures(results.evaluation);
+  figures.emplace_back("images", format_count(results.images));
+  page.figures(figures);
+  report::add_limits(page, results.evaluation, background);
+  report::add_evaluation(page, results.evaluation, results.class_names, worst);
+  if (images != nullptr)
+    report::add_browser(page, results.evaluation.mistakes.value(), *images, results.class_names, range);
+  report::add_findings(page, warnings);
+  page.write(file);
+}
+
 }  // namespace
 
 ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener) {
@@ -37,13 +53,14 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   const fs::path weights = weights_file_of(options.model, observer);
   const auto model = open_predictor(weights, options.choices, options.resources, observer);
   ModelDescription description = model->description();
-  class_thresholds_for(description, {.tile = options.tile});  // which refuses a side that is out of range
+  require_sound(description, {.tile = options.tile});
   std::optional<RowsFile> results;
   if (!options.results_file.empty()) results.emplace(options.results_file);
-  const auto [dataset, split] = judged_data(options, {weights.parent_path()}, observer);
+  const auto [dataset, split] =
+      judged_data({options.model, options.data, options.split, options.load, options.resources, options.more_data},
+                  {weights.parent_path()}, observer);
   description.classes = classes_against(description, dataset, observer);
-  const Thresholds thresholds = thresholds_against(
-      description, dataset.classes, {.threshold = options.threshold, .class_thresholds = options.class_thresholds});
+  const Thresholds thresholds = thresholds_against(description, dataset.classes, options.thresholds);
 
   const auto save = [&](const Tally& tally, size_t image, const std::vector<Instance>& found) {
     const std::string file = with_original_paths(split.images[image].file.path);
@@ -59,15 +76,14 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   ResultsReport report{class_names(dataset.classes), std::ssize(split.images)};
   for (const LabelledImage& image : split.images) report.files.push_back(with_original_paths(image.file.path));
   report.evaluation =
-      tally_of(TiledPredictor(*model, tile_for(description, options.tile)), description.classes, split, dataset.classes,
-               observer, {.least_threshold = std::ranges::min(thresholds.by_class), .watch = save})
+      tally_of(TiledPredictor(*model, options.tile.value_or(description.tile)), description.classes, split,
+               dataset.classes, observer, {.least_threshold = std::ranges::min(thresholds.by_class), .watch = save})
           .evaluation(thresholds);
   if (results) results->commit();
   Mistakes& mistakes = report.evaluation.mistakes.value();
   const bool has_no_hit =
       std::ranges::none_of(mistakes.classes, [](const auto& own) { return own.best_threshold.has_value(); });
-  if (has_no_hit && !description.score_threshold && options.threshold == models_threshold) mistakes.threshold.reset();
-  report.boxes = report.evaluation.boxes.value();
+  if (has_no_hit && !description.score_threshold && !options.thresholds.common) mistakes.threshold.reset();
   std::ranges::for_each(metrics_warnings(report.evaluation.main()), observer.diagnostic);
   if (options.report.empty()) return report;
 
@@ -101,15 +117,14 @@ ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Obse
   if (of_masks) {
     report.evaluation.masks = masks.metrics(classes);
   } else {
-    report.evaluation.boxes = report.boxes = evaluate_boxes(pair.truth, pair.detections, classes);
+    report.evaluation.boxes = evaluate_boxes(pair.truth, pair.detections, classes);
   }
   for (const Diagnostic& warning : metrics_warnings(report.evaluation.main())) observer.diagnostic(warning);
   ModelDescription names;
   for (const std::string& name : pair.class_names) names.classes.push_back({name});
   std::optional<Thresholds> given;
-  if (options.threshold != models_threshold || !options.class_thresholds.empty())
-    given = thresholds_against(names, names.classes,
-                               {.threshold = options.threshold, .class_thresholds = options.class_thresholds});
+  if (options.thresholds.common || !options.thresholds.by_class.empty())
+    given = thresholds_against(names, names.classes, options.thresholds);
   if (!of_masks && (given || !options.report.empty()))
     report.evaluation.mistakes =
         find_mistakes(pair.truth, pair.detections, {},
@@ -120,21 +135,6 @@ ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Obse
   write_evaluation_page(options.report, options.results.string() + " against " + options.truth.string(), report,
                         {pair.class_names}, {}, warnings);
   return report;
-}
-
-void write_evaluation_page(const fs::path& file, const std::string& title, const ResultsReport& results,
-                           const report::Background& background, const std::vector<report::Picture>& worst,
-                           const Diagnostics& warnings, const Split* images, PixelRange range) {
-  report::Page page(title);
-  report::Figures figures = report::headline_figures(results.evaluation);
-  figures.emplace_back("images", format_count(results.images));
-  page.figures(figures);
-  report::add_limits(page, results.evaluation, background);
-  report::add_evaluation(page, results.evaluation, results.class_names, worst);
-  if (images != nullptr)
-    report::add_browser(page, results.evaluation.mistakes.value(), *images, results.class_names, range);
-  report::add_findings(page, warnings);
-  page.write(file);
 }
 
 }  // namespace lanner

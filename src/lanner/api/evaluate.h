@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "lanner/api/evaluate_results.h"
 #include "lanner/api/find.h"
 #include "lanner/dataset/load_options.h"
 #include "lanner/inference/trained_model.h"
+#include "lanner/metrics/summary.h"
 
 namespace lanner {
 
@@ -16,13 +16,32 @@ struct EvaluateOptions {
   LoadOptions load;
   Resources resources;
   ModelChoices choices;
-  fs::path report;                      ///< the HTML file to write, if any
-  std::vector<fs::path> more_data;      ///< further datasets, which join `data` by the names of their classes
-  double threshold = models_threshold;  ///< these two are as in FindOptions
-  ClassScores class_thresholds;
-  int tile = 0;           ///< as in FindOptions
-  fs::path results_file;  ///< the COCO results file to write, if any
+  fs::path report;                  ///< the HTML file to write, if any
+  std::vector<fs::path> more_data;  ///< further datasets, which join `data` by the names of their classes
+  ThresholdOptions thresholds;
+  std::optional<int> tile;  ///< as in FindOptions
+  fs::path results_file;    ///< the COCO results file to write, if any
 };
+
+enum class IouType : uint8_t { bbox, segm };
+
+struct EvaluateResultsOptions {
+  fs::path truth;    ///< COCO ground truth
+  fs::path results;  ///< a COCO results file
+  IouType iou_type = IouType::bbox;
+  fs::path report;              ///< the HTML file to write, if any
+  ThresholdOptions thresholds;  ///< with none, mistakes are counted at the best ones
+};
+
+struct ResultsReport {
+  std::vector<std::string> class_names;
+  int64_t images = 0;
+  Evaluation evaluation;
+  std::vector<std::string> files;  ///< of a model's images, in the order of its mistakes' counts
+};
+
+/// COCO's figures for detections that are already in a file.
+ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Observer& observer = {});
 
 /// COCO's figures for a trained model. Its classes are joined to the data's by name.
 ResultsReport evaluate(const EvaluateOptions& options, const Observer& observer = {});

@@ -1,16 +1,22 @@
 #include "lanner/api/export.h"
 
 #include <fmt/ranges.h>
+#include <opencv2/core.hpp>
 
-#include "lanner/api/image_inputs.h"
+#include <set>
+
 #include "lanner/api/open_model.h"
-#include "lanner/api/reduced_export.h"
-#include "lanner/api/run_folder.h"
 #include "lanner/base/ownership.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/unpack.h"
+#include "lanner/export/exported_model.h"
 #include "lanner/export/graph.h"
+#include "lanner/export/reduction.h"
 #include "lanner/inference/trained_model.h"
+#include "lanner/models/catalog.h"
+#include "lanner/predictions/image_inputs.h"
+#include "lanner/runs/judged_data.h"
+#include "lanner/runs/run_folder.h"
 
 namespace lanner {
 namespace {
@@ -50,6 +56,54 @@ std::vector<ImageFile> sample_images(const ExportOptions& options, const fs::pat
   std::vector<ImageFile> images;
   for (const fs::path& file : spread_over(files, most)) images.push_back(inspect_image(file));
   return images;
+}
+
+/// Those that the model may have trained on, and that it is not judged on.
+std::vector<ImageFile> training_files(const JudgedData& data) {
+  std::set<fs::path> judged;
+  for (const LabelledImage& image : data.split.images) judged.insert(image.file.path);
+  std::vector<ImageFile> files;
+  for (const Split& split : data.dataset.splits) {
+    for (const LabelledImage& image : split.images) {
+      if (split.name != "test" && !judged.contains(image.file.path)) files.push_back(image.file);
+    }
+  }
+  for (size_t i = 0, count = files.empty() ? data.split.images.size() : 0; i < count; ++i)
+    files.push_back(data.split.images[i].file);
+  return files;
+}
+
+/// Refuses int8 where there are no images to calibrate on.
+ReductionData reduction_data(const ExportOptions& options, const ModelDescription& model, const RunFiles& run,
+                             const Observer& observer) {
+  constexpr size_t most_judged_images = 500;
+  const bool for_int8 = options.form.precision == FilePrecision::int8;
+  const size_t most_images = for_int8 ? 32 : 8;
+  const auto record = record_of(run);
+  const auto exists = [](const fs::path& source) { return fs::exists(source); };
+  if (!options.data.empty() || (record && std::ranges::all_of(sources_of(*record), exists))) {
+    // Its check has been heard before.
+    Observer quiet = observer;
+    if (options.data.empty()) quiet.diagnostic = [](const Diagnostic&) {};
+    const JudgedData data = judged_data(
+        {.model = options.model, .data = options.data, .resources = {.device = "cpu", .threads = options.threads}}, run,
+        quiet);
+    return {spread_over(training_files(data), most_images),
+            Split{data.split.name, spread_over(data.split.images, most_judged_images)}, data.dataset.classes,
+            classes_against(model, data.dataset, observer)};
+  }
+  ReductionData data;
+  for (const Input& input : spread_over(images_among(options.images, {}), most_images))
+    data.images.push_back(inspect_image(input.file));
+  if (!data.images.empty()) return data;
+  if (for_int8) {
+    fail(Failure::usage, "missing-argument",
+         "int8 is calibrated on images like those that the model was trained on, and its run's data is not at hand",
+         "give the dataset with --data, or some images with --images");
+  }
+  cv::Mat noise(480, 640, CV_8UC3);
+  cv::RNG(0).fill(noise, cv::RNG::UNIFORM, 0, 256);
+  return {{held_image(noise)}};
 }
 
 std::string families_where(bool (*wanted)(const ExportNotes&)) {
@@ -103,8 +157,8 @@ int usual_limit(const ModelDescription& model, Profile profile, const Observer& 
   return static_cast<int>(std::min<int64_t>(model.detection_limit, most));
 }
 
-ExportForm settled_form(ExportForm form, const TrainedModel& model, const std::vector<ImageFile>& images,
-                        const Observer& observer) {
+ExportForm complete_form(ExportForm form, const TrainedModel& model, const std::vector<ImageFile>& images,
+                         const Observer& observer) {
   const ModelDescription& description = model.description();
   if (form.most_detections == 0 && form.profile != Profile::raw)
     form.most_detections = usual_limit(description, form.profile, observer);
@@ -196,7 +250,7 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
   const TrainedModel model(weights, {.device = "cpu", .threads = options.threads}, observer, options.choices);
   const std::vector<ImageFile> images = sample_images(options, weights, observer);
   ExportReport report{.file = options.out,
-                      .form = settled_form(options.form, model, images, observer),
+                      .form = complete_form(options.form, model, images, observer),
                       .classes = class_names(model.description().classes)};
   OutputFile output(options.out);
   const std::string labels = label_list(report.classes);
@@ -205,9 +259,9 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
         options.out.parent_path() / fitting_name(options.out.stem(), "_labels.txt");
     if (!fs::is_regular_file(file) || read_file(file) != labels) require_replaceable(file);
   }
-  std::optional<ReducedExport> reduced;
+  std::optional<ReductionData> data;
   if (report.form.precision != FilePrecision::fp32)
-    reduced.emplace(options, model, RunFiles{weights.parent_path()}, observer);
+    data = reduction_data(options, model.description(), {weights.parent_path()}, observer);
   const exporting::Graph graph = exporting::graph_of(model.detector(), model.description(), report.form, observer);
   std::string bytes = exporting::onnx_bytes(
       graph, report.form.opset, exporting::file_metadata(model.detector(), model.description(), report.form, graph));
@@ -220,7 +274,13 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
     report.image_seconds = image_seconds(file, report.form);
   }
   judge_agreement(report, model.description(), observer);
-  if (reduced) bytes = reduced->bytes_of(graph, report);
+  if (data) {
+    ReducedFile file = reduced_file(graph, model, report.form, *data, options.threads, observer);
+    bytes = std::move(file.bytes);
+    file.reduction.fp32_bytes = std::exchange(report.bytes, std::ssize(bytes));
+    file.reduction.fp32_image_seconds = std::exchange(report.image_seconds, file.image_seconds);
+    report.reduction = file.reduction;
+  }
   output.write(bytes);
   if (!report.labels_file.empty()) write_output(report.labels_file, labels);
   output.commit();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lanner/api/released.h"
+#include "lanner/export/reduction.h"
 #include "lanner/export/verification.h"
 #include "lanner/inference/trained_model.h"
 
@@ -14,17 +14,6 @@ struct ExportOptions {
   ModelChoices choices;
   int threads = 0;
   fs::path data;  ///< to calibrate and judge a file in fewer bits on; by default the run's own
-};
-
-/// A file in fewer bits, beside the same in fp32.
-struct Reduction {
-  int64_t layers = 0;
-  int64_t float_layers = 0;  ///< of those, left in fp32
-  int64_t fp32_bytes = 0;
-  double fp32_image_seconds = 0;
-  int64_t judged_images = 0;  ///< 0 where there are no labels
-  std::optional<double> model_ap;
-  std::optional<double> file_ap;
 };
 
 struct ExportReport {

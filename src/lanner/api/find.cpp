@@ -2,23 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "lanner/api/models.h"
-#include "lanner/api/open_model.h"
 #include "lanner/dataset/input/text.h"
-#include "lanner/export/exported_model.h"
 #include "lanner/inference/calibrated.h"
 #include "lanner/inference/tiled_predictor.h"
 
 namespace lanner {
 namespace {
-
-size_t class_called(const ModelDescription& model, const std::string& name, const char* option) {
-  const std::vector<std::string> names = class_names(model.classes);
-  const auto found = std::ranges::find(names, compose(trim(name)));
-  if (found != names.end()) return found - names.begin();
-  fail(Failure::usage, "bad-value", fmt::format("{} names \"{}\", which is not one of the classes", option, name),
-       fmt::format("the nearest is \"{}\"", nearest_name(name, names)));
-}
 
 /// The classes of --only. A command line cuts "bolt, rusty" in two, so names that are not all classes by themselves may
 /// be one class together.
@@ -59,42 +48,25 @@ double doubt_of(const std::vector<Instance>& found, const std::vector<double>& t
 
 }  // namespace
 
-double threshold_for(const ModelDescription& model, const FindOptions& options) {
+void require_sound(const ModelDescription& model, const FindOptions& options) {
   const auto refuse = [](const char* name, double value, const char* help) {
     fail(Failure::usage, "bad-value", fmt::format("--{} cannot be {}", name, value), help);
   };
-  if (options.tile != 0 && options.tile != no_tiles &&
-      (options.tile < SizeRule::smallest_side || options.tile > 1 << 15))
-    refuse("tile", options.tile, "give a side in pixels, from 32 to 32,768");
+  if (const int tile = options.tile.value_or(0); tile != 0 && (tile < SizeRule::smallest_side || tile > 1 << 15))
+    refuse("tile", tile, "give a side in pixels, from 32 to 32,768");
   if (options.most_detections < 0 || options.most_detections > 5000)
     refuse("max-detections", options.most_detections, "give a whole number from 1 to 5,000");
   if (options.iou && !(*options.iou >= 0 && *options.iou <= 1))
     refuse("iou", *options.iou, "give an overlap from 0 to 1");
-  if (options.threshold == models_threshold) return model.score_threshold.value_or(usual_threshold);
-  if (!(options.threshold >= 0 && options.threshold <= 1))
-    refuse("threshold", options.threshold, "give a score from 0 to 1");
-  return options.threshold;
-}
-
-std::vector<double> class_thresholds_for(const ModelDescription& model, const FindOptions& options) {
-  std::vector thresholds(model.classes.size(), threshold_for(model, options));
-  if (options.threshold == models_threshold) thresholds = thresholds_by_class(model);
-  for (const auto& [name, score] : options.class_thresholds) {
-    if (!(score >= 0 && score <= 1))
-      fail(Failure::usage, "bad-value", fmt::format("--threshold cannot be {} for {}", score, name),
-           "give a score from 0 to 1");
-    thresholds[class_called(model, name, "--threshold")] = score;
-  }
+  class_thresholds_for(model, options.thresholds);
   classes_called(model, options.only);
-  return thresholds;
 }
-
-int tile_for(const ModelDescription& model, int tile) { return tile == 0 ? model.tile : std::max(tile, 0); }
 
 void detect_each_image(const Predictor& model, std::span<const ImageFile> images, const FindOptions& options,
                        const Observer& observer, const std::function<void(size_t, ImageDetections)>& take) {
   const ModelDescription& description = model.description();
-  std::vector<double> thresholds = class_thresholds_for(description, options);
+  require_sound(description, options);
+  std::vector<double> thresholds = class_thresholds_for(description, options.thresholds);
   if (!options.only.empty()) {
     const std::vector<double> all = std::exchange(thresholds, std::vector<double>(thresholds.size(), INFINITY));
     for (const size_t index : classes_called(description, options.only)) thresholds[index] = all[index];
@@ -116,7 +88,7 @@ void detect_each_image(const Predictor& model, std::span<const ImageFile> images
       .complete_from = std::max(least, options.complete_from),
       // Some will go as a second row of an object.
       .enough_rows =
-          options.only.empty() && options.class_thresholds.empty() ? 3 * int64_t{options.most_detections} : 0,
+          options.only.empty() && options.thresholds.by_class.empty() ? 3 * int64_t{options.most_detections} : 0,
       .row_per_class = options.row_per_class};
   std::vector<ImageFile> copies(images.begin(), images.end());
   std::vector<const ImageFile*> files;
@@ -124,7 +96,7 @@ void detect_each_image(const Predictor& model, std::span<const ImageFile> images
     image.may_be_reduced = options.reduces_jpegs;
     files.push_back(&image);
   }
-  detect_for_rows(TiledPredictor(model, tile_for(description, options.tile)), files, search, observer,
+  detect_for_rows(TiledPredictor(model, options.tile.value_or(description.tile)), files, search, observer,
                   [&](size_t index, std::vector<Instance> found) {
                     if (const auto failed = unreadable.extract(files[index]))
                       return take(index, {.unreadable = failed.mapped()});
@@ -144,30 +116,6 @@ std::vector<ImageDetections> detect_objects(const Predictor& model, std::span<co
   detect_each_image(model, images, options, observer,
                     [&](size_t index, ImageDetections own) { results[index] = std::move(own); });
   return results;
-}
-
-bool is_onnx_name(const fs::path& file) { return fold(file.extension().string()) == ".onnx"; }
-
-std::unique_ptr<Predictor> open_predictor(const fs::path& file, const ModelChoices& choices, const Resources& resources,
-                                          const Observer& observer) {
-  if (!is_onnx_name(file)) return std::make_unique<TrainedModel>(file, resources, observer, choices);
-  const bool on_cpu = resources.device == "auto" || resources.device == "cpu";
-  if (choices.size || !choices.class_names.empty() || !on_cpu || resources.memory_bytes > 0) {
-    fail(Failure::usage, "bad-value",
-         "an ONNX file has its size and classes built in, and runs on the CPU with no budget",
-         "leave out --size, --classes, --device and --memory; predict --only reports only some classes");
-  }
-  return std::make_unique<ExportedModel>(MappedFile(file).bytes(), file, resources.threads);
-}
-
-std::vector<ModelReport> list_models() {
-  std::vector<ModelReport> reports;
-  for (const ModelSpec* spec : all_specs()) {
-    const auto is_cached = [](const PublishedWeights& weights) { return fs::exists(cache_file_of(weights.file)); };
-    reports.push_back(
-        {find_model(spec->name), parameter_count(*spec, 80), std::ranges::any_of(spec->weights, is_cached)});
-  }
-  return reports;
 }
 
 }  // namespace lanner

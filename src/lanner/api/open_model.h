@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "lanner/api/released.h"
 #include "lanner/inference/trained_model.h"
 
 namespace lanner {

@@ -2,23 +2,19 @@
 
 #include <fmt/ranges.h>
 
-#include "lanner/api/dataset_record.h"
-#include "lanner/api/default_model.h"
-#include "lanner/api/demo.h"
 #include "lanner/api/plan.h"
-#include "lanner/api/preparation.h"
-#include "lanner/api/run_folder.h"
-#include "lanner/api/run_pages.h"
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
 #include "lanner/base/ownership.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/shapes.h"
-#include "lanner/dataset/training_data.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/machine/process.h"
 #include "lanner/ranks/team.h"
+#include "lanner/recipe/preparation.h"
 #include "lanner/report/browser.h"
+#include "lanner/runs/run_folder.h"
+#include "lanner/runs/run_pages.h"
 #include "lanner/train/invocation.h"
 
 namespace lanner {
@@ -38,21 +34,6 @@ void fill(TrainReport& report, const RunOutcome& outcome) {
 }
 
 const char* status_after(const Error& error) { return error.failure() == Failure::stopped ? "stopped" : "failed"; }
-
-/// A run of masks whose labels are now boxes is to hear that they have changed, and which model can take its weights.
-void require_the_runs_masks(const std::string& model, const Dataset& dataset, const RunFiles& files) {
-  const ModelSpec* spec = find_spec(model);
-  if (spec == nullptr || !has_masks(spec->task) || has_masks(task_of(dataset))) return;
-  try {
-    DatasetRecord::read(files.dataset()).require_same(DatasetRecord::of(dataset, spec->task), files.folder);
-  } catch (const Error& error) {
-    Diagnostics diagnostics = error.diagnostics();
-    if (diagnostics[0].code == "dataset-changed")
-      diagnostics[0].help +=
-          " --model " + nearest_name(model, model_names([](const ModelSpec& other) { return !has_masks(other.task); }));
-    throw Error(error.failure(), diagnostics);
-  }
-}
 
 void check_and_train(const TrainOptions& given, const Observer& listener, TrainReport& report) {
   Invocation invocation{{given.out}, Stopwatch(given.spent_seconds), given.deaths};
@@ -74,17 +55,9 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   if (fs::exists(files.folder)) lock_if_writable();
   TrainOptions options = resumed_options(given, saved, files.recipe());
   options.resources = for_this_rank(options.resources);
-  const Dataset dataset = training_data(options, observer);
-  lock_if_writable();
-  const std::optional<TiledDataset> tiled = tiles_for(options, dataset, observer);
-  options = with_default_model(options, tiled ? tiled->dataset : dataset, observer);
-  if (saved.contains("--model") && fs::exists(files.dataset()))
-    require_the_runs_masks(text_of(saved.at("--model")), dataset, files);
-  Job job = draft_job(options, tiled ? tiled->dataset : dataset, observer);
-  if (tiled) job.tiles = &tiled->validation;
-  DatasetRecord record = DatasetRecord::of(dataset, job.recipe.spec->task);
-  record.sources.push_back(fs::absolute(options.data));
-  for (const fs::path& data : options.more_data) record.sources.push_back(fs::absolute(data));
+  Preparation prepared(options, observer, lock_if_writable);
+  Job& job = prepared.job;
+  const DatasetRecord& record = prepared.record;
   bool extended = false;
   if (has_recipe(files)) {
     extended = compare_recipes(read_options_file(files.recipe()), saved_options(job.recipe, options.load),
@@ -98,13 +71,7 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   }
   if (team.leads() && !lock) lock.emplace(files.folder);
   if (team.leads()) claim_run_files(files, extended ? &job.recipe : nullptr, observer);
-  // The leader goes first, so that weights are downloaded once, and `auto` comes to the same on every rank.
-  if (team.leads()) add_starting_weights(job, options, observer);
-  job.recipe.optimizer = team.broadcast(job.recipe.optimizer);
-  if (const std::string leaders_start = team.gather(job.recipe.weights)[0];
-      options.recipe.weights.value_or("auto") == "auto" && job.recipe.spec->find_weights(leaders_start) != nullptr)
-    job.recipe.weights = leaders_start;
-  if (!team.leads()) add_starting_weights(job, options, observer);
+  prepared.add_starting_weights(observer);
   report.recipe = recipe_json(job.recipe);
   require_agreement(team, "recipe", json_text(report.recipe, -1));
   if (team.size() > 1) require_agreement(team, "data, by its digest", sha256(nlohmann::json(record.splits).dump()));

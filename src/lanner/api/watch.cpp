@@ -26,12 +26,11 @@ void require_in_picture(const CountingLine& line, Size picture) {
 Tracking::Tracking(const ModelDescription& model, const FindOptions& options, std::optional<CountingLine> line)
     : finding_(options),
       line_(line),
-      tracker_([thresholds = class_thresholds_for(model, options)](
+      tracker_([thresholds = class_thresholds_for(model, options.thresholds)](
                    const Instance& one) { return one.score >= thresholds[one.class_index]; },
                line) {
-  finding_.complete_from = std::ranges::min(class_thresholds_for(model, options));
-  finding_.threshold = std::min(Tracker::least_score, finding_.complete_from);
-  finding_.class_thresholds.clear();
+  finding_.complete_from = std::ranges::min(class_thresholds_for(model, options.thresholds));
+  finding_.thresholds = {std::min(Tracker::least_score, finding_.complete_from)};
 }
 
 void Tracking::follow(std::vector<Instance>& objects, double seconds, Size picture) {
@@ -49,10 +48,10 @@ Watcher::Watcher(const Predictor& model, const fs::path& source, WatchOptions op
       is_stream_(is_stream_name(source)),
       name_(safe_name(source.native())) {
   const ModelDescription& description = model.description();
-  class_thresholds_for(description, options_.finding);  // to refuse bad values before a camera is opened
+  require_sound(description, options_.finding);  // before a camera is opened
   if (options_.track || options_.line) tracking_.emplace(description, options_.finding, options_.line);
   FrameOptions frames{options_.frame_step, description.pixel_range, options_.memory_bytes > 0 ? 1 : options_.threads};
-  if (options_.memory_bytes > 0 && options_.may_reduce_frames && tile_for(description, options_.finding.tile) == 0)
+  if (options_.memory_bytes > 0 && options_.may_reduce_frames && options_.finding.tile.value_or(description.tile) == 0)
     frames.enough_side = std::max(1280, description.size.long_side);
   source_ = is_stream_ ? open_stream(source, frames) : open_recording(source, frames);
 }

@@ -99,6 +99,21 @@ Resources for_this_rank(Resources resources) {
 
 bool runs_on_cpu(const Resources& resources) { return device_for(resources, {}).is_cpu(); }
 
+LoadOptions within(LoadOptions load, const Resources& resources) {
+  int64_t bytes = available_memory_bytes() / resources.team->local_size();
+  for (const int64_t limit : {resources.host_memory_bytes, runs_on_cpu(resources) ? resources.memory_bytes : 0}) {
+    if (limit > 0) bytes = std::min(bytes, limit);
+  }
+  load.memory_bytes = std::min(load.memory_bytes, bytes / 8);
+  load.image_memory_bytes = std::min(load.image_memory_bytes, std::max(bytes / 2, 128 * mebibyte));
+  load.threads = resources.threads > 0 ? resources.threads : std::min(available_cpus(), 16);
+  return load;
+}
+
+void read_as_predict_does(Split& split, const Resources& resources) {
+  for (LabelledImage& image : split.images) image.file.may_be_reduced = resources.memory_bytes > 0;
+}
+
 Hardware measure_hardware(const Resources& resources, const Observer& observer) {
   const Device device = device_for(resources, observer);
   Hardware hardware{.device = device,

@@ -5,6 +5,8 @@
 #include <span>
 
 #include "lanner/base/observer.h"
+#include "lanner/dataset/dataset.h"
+#include "lanner/dataset/load_options.h"
 #include "lanner/geometry/canvas.h"
 #include "lanner/imaging/augment.h"
 #include "lanner/imaging/decode.h"
@@ -31,6 +33,13 @@ struct Hardware {
 
 /// Whether `resources` name a CPU, or would come to one.
 bool runs_on_cpu(const Resources& resources);
+
+/// `load`, with the check's threads and memory kept within the resources.
+LoadOptions within(LoadOptions load, const Resources& resources);
+
+/// Has a split's JPEG files decoded as `predict` decodes them with these resources, so that its figures are of the same
+/// rows.
+void read_as_predict_does(Split& split, const Resources& resources);
 
 /// Chooses the device and measures what is free. Any but a CPU in fp32 must first pass a trial. Also prepares the host
 /// for tensor work. A team's ranks call it together.

@@ -45,11 +45,8 @@ enum class Crops : uint8_t {
   square,
 };
 
-struct ModelEntry;
-
 /// Everything that decides a run's result, beside its data.
 struct Recipe {
-  const ModelEntry* entry = nullptr;  ///< `spec` in its released form, for callers alone; see api/released.h
   ModelDescription model;
   std::string weights;  ///< the name of published weights, "none", or a file's absolute path
   OptimizerKind optimizer = OptimizerKind::adamw;

@@ -1,0 +1,13 @@
+# Installs the headers of lanner/api, and those that they include. It runs at install time, with `sources` set to src/.
+file(GLOB waiting RELATIVE ${sources} ${sources}/lanner/api/*.h)
+set(installed "")
+while(waiting)
+  list(POP_FRONT waiting header)
+  list(APPEND installed ${header})
+  get_filename_component(folder ${header} DIRECTORY)
+  file(INSTALL ${sources}/${header} DESTINATION ${CMAKE_INSTALL_PREFIX}/include/${folder})
+  file(STRINGS ${sources}/${header} included REGEX "^#include \"lanner/")
+  list(TRANSFORM included REPLACE "^#include \"(.+)\".*" "\\1")
+  list(APPEND waiting ${included})
+  list(REMOVE_ITEM waiting ${installed})
+endwhile()

@@ -1,0 +1,232 @@
+#include "lanner/recipe/defaults.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "lanner/dataset/input/text.h"
+#include "lanner/dataset/stacked_classes.h"
+#include "lanner/dataset/training_data.h"
+#include "lanner/inference/evaluation.h"
+#include "lanner/inference/hardware.h"
+#include "lanner/inference/trained_model.h"
+#include "lanner/options/recipe_file.h"
+#include "lanner/recipe/default_model.h"
+#include "lanner/train/crop_shapes.h"
+#include "lanner/train/mirroring.h"
+#include "lanner/train/view_recipe.h"
+
+namespace lanner {
+namespace {
+
+const ModelSpec& model_called(const std::string& name) {
+  if (const ModelSpec* spec = find_spec(name)) return *spec;
+  fail(Failure::usage, "bad-value", fmt::format("there is no model called {}", name), "see `lanner models`");
+}
+
+/// What `auto` tries first.
+std::string best_start(const ModelSpec& spec, const Observer& observer) {
+  if (!spec.weights.empty()) return std::string(spec.weights[0].name);
+  observer.diagnostic({.code = "from-scratch",
+                       .severity = Severity::note,
+                       .message = fmt::format("{} has no published weights, so it starts from scratch", spec.name)});
+  return "none";
+}
+
+void require_published(const ModelSpec& spec, const std::string& name) {
+  const PublishedWeights* others = any_weights_called(name);
+  if (others == nullptr || spec.find_weights(name) != nullptr) return;
+  const auto have_them = model_names([&](const ModelSpec& other) { return other.find_weights(name) != nullptr; });
+  fail(Failure::usage, "not-supported",
+       fmt::format("there are no {} weights to download for {}", others->title, spec.name),
+       fmt::format("give --weights auto, none or a file; or one of the models that have them: {}",
+                   fmt::join(have_them, ", ")));
+}
+
+/// Where the model allows it, the batch doubles for as long as the run keeps thousands of updates. A time counts as
+/// the images of a typical machine, since a recipe never follows from a timing.
+int default_batch(const ModelSpec& spec, Span length, const Split& training, bool on_cpu) {
+  constexpr double fewest_updates = 4000;
+  const RecipeDefaults& usual = spec.recipe;
+  const double images_a_second = !on_cpu ? 200 : spec.suits_a_cpu ? 10 : 1;
+  const double images =
+      length.amount * (length.unit == Span::Unit::steps    ? usual.batch
+                       : length.unit == Span::Unit::epochs ? static_cast<double>(training.images.size())
+                                                           : images_a_second);
+  int batch = usual.batch;
+  while (batch < usual.largest_batch && images / (2 * batch) >= fewest_updates) batch *= 2;
+  return batch;
+}
+
+int choose_norm_group(const Recipe& recipe, const TrainOptions& options, const Observer& observer) {
+  if (recipe.spec->recipe.norm_group == 0) return 0;
+  const int group = std::min(options.recipe.norm_group.value_or(recipe.spec->recipe.norm_group), recipe.batch);
+  if (const int wanted = options.resources.micro_batch; wanted % group != 0 && wanted < recipe.batch) {
+    observer.diagnostic(
+        {.code = "micro-batch-raised",
+         .severity = Severity::warning,
+         .message = fmt::format(
+             "--micro-batch {} is rounded up: each {} images share BatchNorm statistics, and cannot be split", wanted,
+             group),
+         .help = "to take fewer at a time, lower --norm-group, which changes the result"});
+  }
+  return group;
+}
+
+/// The model's own, less a flip that would teach wrong labels. A flip that the user asks for stays.
+Augmentations choose_augmentations(const ModelSpec& spec, const TrainOptions& options, const Dataset& dataset,
+                                   const Observer& observer) {
+  const std::optional<Augmentations>& asked = options.recipe.augmentations;
+  Augmentations augmentations = asked.value_or(spec.recipe.augmentations);
+  const bool resumes = asked && !options.out.empty() && fs::exists(RunFiles{options.out}.recipe());
+  if (!augmentations.flip || resumes) return augmentations;
+  Team& team = *options.resources.team;
+  const auto confused = team.leads() ? confused_by_mirroring(dataset, observer) : std::vector<std::string>();
+  if (team.broadcast(confused.empty())) return augmentations;
+  augmentations.flip = asked.has_value();
+  if (!team.leads()) return augmentations;
+  const std::string pairs = excerpt_of(fmt::format("{}", fmt::join(confused, ", ")));
+  observer.diagnostic(asked ? Diagnostic{.code = "mirrored-classes",
+                                         .severity = Severity::warning,
+                                         .count = std::ssize(confused),
+                                         .message = "flip teaches the model to confuse " + pairs,
+                                         .help = "leave flip out of --augment"}
+                            : Diagnostic{.code = "not-mirrored",
+                                         .severity = Severity::note,
+                                         .count = std::ssize(confused),
+                                         .message = "no image is mirrored in training, which would confuse " + pairs});
+  return augmentations;
+}
+
+void warn_of_idle_ranks(const Recipe& recipe, int ranks, const Observer& observer) {
+  const int group = std::max(1, recipe.model.norm_group);
+  if (recipe.batch > (ranks - 1) * group) return;
+  observer.diagnostic(
+      {.code = "ranks-idle",
+       .severity = Severity::warning,
+       .message = fmt::format("a batch of {} is too small to give each of {} ranks {}", recipe.batch, ranks,
+                              group > 1 ? fmt::format("a BatchNorm group of {}", group) : "an image"),
+       .help = fmt::format("give --batch {} or more", ranks * group)});
+}
+
+/// The model's own size, except that a model made for CPUs does not enlarge images that are all smaller.
+SizeRule default_size(const ModelSpec& spec, const Split& training) {
+  if (!spec.suits_a_cpu) return spec.size;
+  int longest = 128;
+  for (const LabelledImage& image : training.images)
+    longest = std::max({longest, image.file.size.width, image.file.size.height});
+  longest = spec.size.rounded_up(longest);
+  return {std::min(spec.size.short_side, longest), std::min(spec.size.long_side, longest)};
+}
+
+int mean_long_side(const Split& split, SizeRule rule) {
+  int64_t total = 0;
+  for (const LabelledImage& image : split.images) {
+    const Size size = resized(image.file.size, rule);
+    total += std::max(size.width, size.height);
+  }
+  return static_cast<int>(total / std::ssize(split.images));
+}
+
+/// The --weights of the run in this folder; empty if it holds none.
+std::string start_of_run(const fs::path& folder) {
+  try {
+    const OptionValues saved = read_options_file(RunFiles{folder}.recipe());
+    return saved.contains("--weights") ? text_of(saved.at("--weights")) : "";
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+}  // namespace
+
+Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& dataset, const Observer& observer) {
+  const RecipeOptions& chosen = options.recipe;
+  const bool on_cpu = runs_on_cpu(options.resources);
+  Job job{.dataset = &dataset, .resources = options.resources};
+  Recipe& recipe = job.recipe;
+  recipe.weights = start.name();
+  // A resumed run names all that the file would tell, so the file may have gone.
+  const ModelSpec* named = chosen.model ? &model_called(*chosen.model) : nullptr;
+  const bool names_all = named != nullptr && chosen.size && chosen.optimizer && (!named->encoder || chosen.head_width);
+  const std::optional<ModelDescription> source = names_all ? std::nullopt : start.description();
+  recipe.spec = named != nullptr ? named
+                : source         ? &model_called(source->name)
+                                 : &default_model(options, dataset, observer);
+  const ModelSpec& spec = *recipe.spec;
+  require_labels_for(spec.task, dataset, model_names([](const ModelSpec& other) { return other.task == Task::boxes; }));
+
+  if (recipe.weights == "auto") recipe.weights = best_start(spec, observer);
+  require_published(spec, recipe.weights);
+  const SizeRule size =
+      spec.size.with_sides(chosen.size.value_or(source ? source->size : default_size(spec, job.training())));
+  recipe.model = {.name = spec.name,
+                  .classes = dataset.classes,
+                  .size = size,
+                  .pixel_range = dataset.pixel_range,
+                  .task = spec.task,
+                  .tile = start.tile(),
+                  .detection_limit = detection_limit_for({&job.training(), dataset.find_split("val")})};
+  if (spec.encoder && has_masks(spec.task))
+    recipe.model.crossing = chosen.crossing ? *chosen.crossing : objects_cross(job.training());
+  recipe.model.stacked_classes = stacked_classes(job.training(), recipe.model.crossing);
+  const PublishedWeights* published = spec.find_weights(recipe.weights);
+  recipe.optimizer = chosen.optimizer.value_or(published != nullptr           ? published->optimizer
+                                               : source && source->is_foreign ? spec.recipe.foreign_optimizer
+                                                                              : spec.recipe.optimizer);
+  const Span usual_length{spec.recipe.epochs, Span::Unit::epochs};
+  recipe.batch =
+      chosen.batch.value_or(default_batch(spec, chosen.length.value_or(usual_length), job.training(), on_cpu));
+  recipe.model.norm_group = choose_norm_group(recipe, options, observer);
+  warn_of_idle_ranks(recipe, options.resources.team->size(), observer);
+  recipe.average = chosen.average.value_or(spec.recipe.average);
+  recipe.lr = chosen.lr.value_or(0);
+  recipe.seed = chosen.seed.value_or(0);
+  recipe.augmentations = choose_augmentations(spec, options, dataset, observer);
+  recipe.crops = chosen.crops;
+
+  const auto interval = [&](Span span) -> Interval {
+    if (span.unit == Span::Unit::seconds) return {.seconds = span.amount};
+    const auto images = static_cast<double>(job.training().images.size());
+    return {
+        std::llround(span.unit == Span::Unit::steps ? span.amount : std::ceil(span.amount * images / recipe.batch))};
+  };
+  recipe.length = chosen.length ? interval(*chosen.length)
+                                : Interval{std::max(interval(usual_length).steps, spec.recipe.fewest_steps)};
+  for (const Span at : chosen.lr_steps.value_or(std::vector<Span>())) {
+    if (at.amount > 0) recipe.lr_steps.push_back(interval(at));
+  }
+  job.routine = {.checkpoint_every = interval(options.checkpoint_every),
+                 .patience = interval(options.patience),
+                 .strict = options.strict};
+  if (options.eval_every) job.routine.eval_every = interval(*options.eval_every);
+
+  if (spec.encoder) {
+    if (source) recipe.earlier_start = start_of_run(fs::path(recipe.weights).parent_path());
+    const bool has_head = source && source->head_width > 0;
+    settle_views(job,
+                 {chosen.size || source ? std::optional(size) : std::nullopt, chosen.views,
+                  has_head ? chosen.head_width.value_or(source->head_width) : chosen.head_width, chosen.trained_blocks},
+                 on_cpu);
+    if (!recipe.crops && !CropShapes(job.training().images, recipe).are_all_square()) recipe.crops = Crops::fitted;
+  } else if (chosen.views || chosen.head_width || chosen.trained_blocks || chosen.crops == Crops::fitted ||
+             chosen.crossing == true) {
+    fail(Failure::usage, "not-supported",
+         fmt::format("--views, --head-width, --trained-blocks, --crops and --crossing are for a frozen backbone, which "
+                     "{} does not have",
+                     spec.name),
+         fmt::format("leave them out, or give --model {}", encoder_spec(spec.task).name));
+  }
+  const auto canvas_of = [&](const LabelledImage& image) { return canvas_for(image.file.size, recipe.model.size); };
+  const std::vector<LabelledImage>& images = job.training().images;
+  if (recipe.views == 0 && recipe.batch > 1 &&
+      std::ranges::adjacent_find(images, std::not_equal_to(), canvas_of) != images.end())
+    recipe.batching = chosen.batching.value_or(Batching::canvas);
+  warn_of_small_objects(dataset, mean_long_side(job.training(), recipe.model.size), observer);
+  if (spec.most_objects > 0) warn_of_crowded_images(dataset, spec.most_objects, spec.name, observer);
+  return job;
+}
+
+}  // namespace lanner
