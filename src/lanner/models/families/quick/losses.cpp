@@ -3,7 +3,7 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/cat.h>
 
-#include "lanner/models/families/quick/lessons.h"
+#include "lanner/models/families/quick/assignment.h"
 #include "lanner/models/layers/loss_parts.h"
 #include "lanner/ops/dispatch.h"
 
@@ -44,34 +44,35 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
   constexpr double mask_weight = 2;
   const Tensor& logits = outputs.logits;
   const bool crossing = outputs.sketches.defined();
-  const Lessons lessons =
-      (uses_device_forms(logits, kernels) && !crossing ? lessons_on_device : lessons_on_host)(boxes, logits, targets);
+  const BatchAssignment assigned =
+      (uses_device_forms(logits, kernels) && !crossing ? assign_on_device : assign_on_host)(boxes, logits, targets);
 
   // The quality focal loss.
-  const Tensor gaps = logits.sigmoid() - lessons.scores;
-  const Tensor class_loss = (gaps * gaps * cross_entropy(logits, lessons.scores) * lessons.counted).sum();
+  const Tensor gaps = logits.sigmoid() - assigned.scores;
+  const Tensor class_loss = (gaps * gaps * cross_entropy(logits, assigned.scores) * assigned.counted).sum();
 
-  const auto [better, judgements] = refiner(outputs.maps, lessons.trial_boxes, kernels);
-  const Tensor first = boxes.flatten(0, 1).index_select(0, lessons.positive_cells);
+  const auto [better, judgements] = refiner(outputs.maps, assigned.trial_boxes, kernels);
+  const Tensor first = boxes.flatten(0, 1).index_select(0, assigned.positive_cells);
   const auto [overlaps, misfits] =
-      overlaps_of(at::cat({first, better.flatten(0, 1)}), at::cat({lessons.positive_boxes, lessons.trial_wanted}));
-  const Tensor& qualities = lessons.qualities;
+      overlaps_of(at::cat({first, better.flatten(0, 1)}), at::cat({assigned.positive_boxes, assigned.trial_wanted}));
+  const Tensor& qualities = assigned.qualities;
   const Tensor fits = (2 * overlaps.detach().slice(0, first.size(0)) - 1).clamp_min(0);
   std::vector<LossTerm> terms{
       {"class", class_loss},
       {"box", box_weight * (misfits.slice(0, 0, first.size(0)) * qualities).sum()},
-      {"refined_box", box_weight * (misfits.slice(0, first.size(0)) * lessons.move_weights).sum()},
-      {"quality", (cross_entropy(judgements.flatten(), fits) * lessons.judgement_weights).sum()},
+      {"refined_box", box_weight * (misfits.slice(0, first.size(0)) * assigned.move_weights).sum()},
+      {"quality", (cross_entropy(judgements.flatten(), fits) * assigned.judgement_weights).sum()},
       {.name = "positives", .sum = qualities.sum(), .is_divisor = true}};
   Tensor sketches;
   if (crossing) {
     const Tensor all = outputs.sketches.flatten(0, 1);
-    const Tensor misses = cross_entropy(all.index_select(0, lessons.positive_cells), lessons.positive_sketches).sum(1);
+    const Tensor misses =
+        cross_entropy(all.index_select(0, assigned.positive_cells), assigned.positive_sketches).sum(1);
     terms.push_back({"sketch", mask_weight / sketch_cells * (misses * qualities).sum()});
-    sketches = all.detach().index_select(0, lessons.mask_cells).sigmoid();
+    sketches = all.detach().index_select(0, assigned.mask_cells).sigmoid();
   }
   if (mask_head != nullptr)
-    terms.push_back({"mask", mask_weight * mask_loss(*mask_head, outputs.maps, targets, lessons.image_qualities,
+    terms.push_back({"mask", mask_weight * mask_loss(*mask_head, outputs.maps, targets, assigned.image_qualities,
                                                      sketches, kernels)});
   return terms;
 }

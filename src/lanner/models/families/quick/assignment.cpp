@@ -1,4 +1,4 @@
-#include "lanner/models/families/quick/lessons.h"
+#include "lanner/models/families/quick/assignment.h"
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
@@ -92,7 +92,8 @@ int64_t best_cell_of(size_t object, std::span<const Positive> positives) {
 
 }  // namespace
 
-Lessons lessons_on_host(const Tensor& boxes, const Tensor& logits, std::span<const QuickTargets* const> targets) {
+BatchAssignment assign_on_host(const Tensor& boxes, const Tensor& logits,
+                               std::span<const QuickTargets* const> targets) {
   const Tensor predictions = download(at::cat({boxes.detach(), logits.detach()}, 2));
   std::vector<float> scores(logits.numel()), counted, qualities{0}, image_qualities, move_weights, judgement_weights;
   std::vector<float> sketches(sketch_cells);
@@ -137,8 +138,8 @@ Lessons lessons_on_host(const Tensor& boxes, const Tensor& logits, std::span<con
           crossing ? upload(mask_cells, device) : Tensor()};
 }
 
-Lessons lessons_on_device(const Tensor& any_boxes, const Tensor& any_logits,
-                          std::span<const QuickTargets* const> targets) {
+BatchAssignment assign_on_device(const Tensor& any_boxes, const Tensor& any_logits,
+                                 std::span<const QuickTargets* const> targets) {
   const at::NoGradGuard no_gradient;
   const Device device = any_logits.device();
   // A step that has overflowed is found by its loss. Until then, no NaN may become an index.

@@ -5,7 +5,7 @@
 namespace lanner::quick {
 
 /// A batch's assignment, as the losses take it. Rows with no weight hold a box that is safe.
-struct Lessons {
+struct BatchAssignment {
   Tensor scores;           ///< [N, cells, classes]
   Tensor counted;          ///< [N, cells, 1]: 0 where a cell is ignored
   Tensor positive_cells;   ///< int64 [P], numbered across the images
@@ -22,9 +22,10 @@ struct Lessons {
 };
 
 /// Through assign_cells and draw_for_refiner, after one copy from the device. boxes: [N, cells, 4].
-Lessons lessons_on_host(const Tensor& boxes, const Tensor& logits, std::span<const QuickTargets* const> targets);
+BatchAssignment assign_on_host(const Tensor& boxes, const Tensor& logits, std::span<const QuickTargets* const> targets);
 
 /// The same with fixed shapes and no wait, in which every cell is among the P. It knows no sketches.
-Lessons lessons_on_device(const Tensor& boxes, const Tensor& logits, std::span<const QuickTargets* const> targets);
+BatchAssignment assign_on_device(const Tensor& boxes, const Tensor& logits,
+                                 std::span<const QuickTargets* const> targets);
 
 }  // namespace lanner::quick
