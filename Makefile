@@ -57,6 +57,7 @@ lint: strict bench-programs dev-tools
 	$(IN_DEV) ruff format --check
 	$(IN_DEV) ruff check
 	$(IN_DEV) mypy
+	$(IN_DEV) biome check --error-on-warnings pages
 	$(IN_DEV) python toolchain/tidy.py --jobs $(JOBS) $(FILES)
 
 # The manual's pages of options and diagnostics, and Python's keywords, from the program's own tables.
@@ -72,6 +73,7 @@ docs: pypi-tools
 format: dev-tools
 	@$(IN_DEV) clang-format -i $(CXX_FILES)
 	$(IN_DEV) ruff format
+	$(IN_DEV) biome format --write pages
 
 # Warnings in src/ and bench/ are errors from here on, until `make clean`, so that nothing is compiled twice.
 strict: build/.configured

@@ -58,5 +58,6 @@ function(find_in_python_package variable package file)
 endfunction()
 find_in_python_package(PLOTLY_SCRIPT plotly package_data/plotly.min.js)
 
+include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/libtorch.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/onnx.cmake)

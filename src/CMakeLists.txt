@@ -24,11 +24,10 @@ target_compile_definitions(lanner_ranks PRIVATE MPICH_SKIP_MPICXX)
 
 lanner_layer(video USES dataset machine PRIVATE opencv_imgproc opencv_imgcodecs)
 
-lanner_layer(report USES metrics PRIVATE OpenSSL::Crypto protobuf::libprotobuf absl::crc32c)
-# By a name of its own, so that the compiler's cache cannot take one Plotly for another.
-file(SHA256 ${PLOTLY_SCRIPT} plotly_hash)
-file(COPY_FILE ${PLOTLY_SCRIPT} ${CMAKE_CURRENT_BINARY_DIR}/${plotly_hash}.js ONLY_IF_DIFFERENT)
-target_compile_definitions(lanner_report PRIVATE LANNER_PLOTLY_SCRIPT="${CMAKE_CURRENT_BINARY_DIR}/${plotly_hash}.js")
+file(GLOB_RECURSE page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pages/*.html ${PROJECT_SOURCE_DIR}/pages/*.css
+     ${PROJECT_SOURCE_DIR}/pages/*.js)
+lanner_embed(page_files lanner::report::page_file ${page_files} ${PLOTLY_SCRIPT})
+lanner_layer(report USES metrics PRIVATE page_files protobuf::libprotobuf absl::crc32c absl::strings)
 
 lanner_layer(memory)
 

@@ -67,27 +67,50 @@ def test_a_runs_page_has_every_part_and_needs_no_other_file(hostile):
     assert not page.all("i") + page.all("u") + [meta for meta in page.all("meta") if "refresh" in meta.values()]
 
 
-def test_a_browser_draws_the_curves_and_shows_names_as_text(hostile, tmp_path):
+def in_browser(file, folder, script=""):
+    """The page's HTML after its scripts, and then this one, have run."""
     browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("there is no Chromium")
-    file = shutil.copy(hostile[0].folder / "<u>run" / "report.html", tmp_path)
-    flags = (
-        "--headless",
-        "--no-sandbox",
-        f"--user-data-dir={tmp_path}/profile",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
+    copy = folder / "shown.html"
+    copy.write_text(f"{file.read_text()}<script>{script}</script>")
+    flags = "--headless", "--no-sandbox", f"--user-data-dir={folder}/profile", "--host-resolver-rules=MAP * ~NOTFOUND"
+    return subprocess.check_output(
+        [browser, *flags, "--virtual-time-budget=9000", "--dump-dom", copy], text=True, timeout=200
     )
-    shown = subprocess.run(
-        [browser, *flags, "--virtual-time-budget=9000", "--dump-dom", file],
-        capture_output=True,
-        text=True,
-        timeout=200,
-        check=True,
-    )
-    page = Page(shown.stdout)
-    assert "<title>mask-rcnn-lite in &lt;u&gt;run</title>" in shown.stdout
+
+
+def test_a_browser_draws_the_curves_and_shows_names_as_text(hostile, tmp_path):
+    shown = in_browser(hostile[0].folder / "<u>run" / "report.html", tmp_path)
+    page = Page(shown)
+    assert "<title>mask-rcnn-lite in &lt;u&gt;run</title>" in shown
     assert sum("js-plotly-plot" in one.get("class", "") for one in page.all("div")) == 7
     assert sum(one.get("class") == "js-line" and bool(one.get("d")) for one in page.all("path")) >= 18
     assert set(HOSTILE) <= set(page.text_of("text"))
+
+
+def test_the_images_are_paged_and_filtered(hostile, tmp_path):
+    lanner = hostile[0]
+    write_blobs(tmp_path / "data", (("train", 1), ("val", 27)), outlines=True)
+    shutil.copy(lanner.folder / "data" / "data.yaml", tmp_path / "data")
+    lanner("eval", "<u>run", tmp_path / "data", "--report", tmp_path / "eval.html")
+    script = """
+      const root = document.querySelector("[data-widget=browser]");
+      const [previous, next] = root.querySelectorAll("button"), menu = root.querySelectorAll("select")[1];
+      const seen = [], texts = selector => [...root.querySelectorAll(selector)].map(one => one.textContent);
+      const look = () => seen.push([...texts("span"), texts("figcaption"), texts("rect")]);
+      for (const one of [previous, next, next, next, previous]) { one.click(); look(); }
+      menu.selectedIndex = 2;
+      menu.dispatchEvent(new Event("change"));
+      look();
+      document.body.append(element("output", {}, JSON.stringify(seen)));
+    """
+    shown = Page(in_browser(tmp_path / "eval.html", tmp_path, script))
+    places, captions, boxes = zip(*json.loads(shown.text_of("output")[0]), strict=True)
+    assert places[:5] == ("1 to 12 of 27", "13 to 24 of 27", "25 to 27 of 27", "25 to 27 of 27", "13 to 24 of 27")
+    files = [caption.split()[0] for page in captions[:3] for caption in page]
+    assert sorted(files) == sorted(f"{number}.jpg" for number in range(27))
+    assert places[5].startswith("1 to ")
+    assert {box.split(": ")[1].rsplit(" ", 1)[0] for box in boxes[0]} == set(HOSTILE)
+    assert {box.split(": ")[1].rsplit(" ", 1)[0] for box in boxes[5]} == {HOSTILE[1]}
 
 
 def test_predict_and_exported_files_use_the_suggested_threshold(hostile):

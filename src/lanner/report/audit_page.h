@@ -5,8 +5,6 @@
 
 namespace lanner::report {
 
-constexpr size_t most_drawn_suspects = 3000;
-
 /// Each suspect drawn, to accept or reject. `document` is their audit_json, which the page saves with the decisions.
 void add_suspects(Page& page, const Dataset& dataset, std::span<const Suspect> suspects, const Json& document);
 

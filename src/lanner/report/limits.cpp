@@ -25,30 +25,32 @@ struct Cause {
 double as_real(int64_t count) { return static_cast<double>(count); }
 
 /// Some objects, and those of them that are not hit.
-struct Losses {
+struct ErrorCounts {
   double objects = 0;
-  double unfound = 0;  ///< missed or misplaced
+  double unlocated = 0;  ///< missed or misplaced
   double confused = 0;
 
-  double total() const { return unfound + confused; }
+  double total() const { return unlocated + confused; }
 };
 
-Losses all_losses(const Mistakes& mistakes) {
+ErrorCounts all_errors(const Mistakes& mistakes) {
   return {as_real(mistakes.objects()), as_real(mistakes.count(Fate::missed) + mistakes.count(Fate::misplaced)),
           as_real(mistakes.count(Fate::confused))};
 }
 
-bool has_others(const Losses& group, const Losses& all) { return all.objects - group.objects >= few_to_compare; }
+bool has_others(const ErrorCounts& group, const ErrorCounts& all) {
+  return all.objects - group.objects >= few_to_compare;
+}
 
-/// A group's losses beyond what the others' rates would give. With no others, all that is unfound is put down to it.
-Losses excess_of(const Losses& group, const Losses& all) {
-  if (!has_others(group, all)) return {group.objects, group.unfound};
+/// A group's errors beyond what the others' rates would give. With no others, all that is unlocated is put down to it.
+ErrorCounts excess_of(const ErrorCounts& group, const ErrorCounts& all) {
+  if (!has_others(group, all)) return {group.objects, group.unlocated};
   const double ratio = group.objects / (all.objects - group.objects);
-  return {group.objects, std::max(0.0, group.unfound - ratio * (all.unfound - group.unfound)),
+  return {group.objects, std::max(0.0, group.unlocated - ratio * (all.unlocated - group.unlocated)),
           std::max(0.0, group.confused - ratio * (all.confused - group.confused))};
 }
 
-Losses small_losses(const Mistakes& mistakes) {
+ErrorCounts small_errors(const Mistakes& mistakes) {
   return {as_real(mistakes.small_objects),
           as_real(mistakes.small_objects - mistakes.small_hits - mistakes.small_confused),
           as_real(mistakes.small_confused)};
@@ -67,28 +69,28 @@ Limit too_small(const Mistakes& mistakes, const Background& background) {
 }
 
 /// Of each class with few training objects. Where some class has enough, one with over half as many does too.
-std::map<int, Losses> scarce_losses(const Mistakes& mistakes, const Background& background) {
+std::map<int, ErrorCounts> rare_class_errors(const Mistakes& mistakes, const Background& background) {
   if (background.training_objects.empty()) return {};
   const int64_t most = std::ranges::max(background.training_objects);
   const int64_t enough = most < few_objects ? few_objects : std::min(few_objects, most / 2);
-  std::map<int, Losses> by_class;
+  std::map<int, ErrorCounts> by_class;
   for (const auto& [labelled, detected, count] : mistakes.confusion) {
     if (labelled < 0 || background.training_objects[labelled] >= enough) continue;
-    Losses& own = by_class[labelled];
+    ErrorCounts& own = by_class[labelled];
     own.objects += as_real(count);
-    if (detected != labelled) (detected < 0 ? own.unfound : own.confused) += as_real(count);
+    if (detected != labelled) (detected < 0 ? own.unlocated : own.confused) += as_real(count);
   }
   return by_class;
 }
 
-Losses sum_of(const std::map<int, Losses>& by_class) {
-  Losses sum;
+ErrorCounts sum_of(const std::map<int, ErrorCounts>& by_class) {
+  ErrorCounts sum;
   for (const auto& [index, own] : by_class)
-    sum = {sum.objects + own.objects, sum.unfound + own.unfound, sum.confused + own.confused};
+    sum = {sum.objects + own.objects, sum.unlocated + own.unlocated, sum.confused + own.confused};
   return sum;
 }
 
-Limit too_little_data(const std::map<int, Losses>& by_class, const Background& background) {
+Limit too_little_data(const std::map<int, ErrorCounts>& by_class, const Background& background) {
   constexpr size_t most_named = 8;
   std::vector<int> losing;
   for (const auto& [index, own] : by_class) {
@@ -98,7 +100,7 @@ Limit too_little_data(const std::map<int, Losses>& by_class, const Background& b
   std::vector<std::string> named;
   for (const int index : std::span(losing).first(std::min(losing.size(), most_named)))
     named.push_back(fmt::format("{} ({})", background.class_names[index], background.training_objects[index]));
-  const Losses sum = sum_of(by_class);
+  const ErrorCounts sum = sum_of(by_class);
   return {
       "too-little-data", "Too little data.",
       fmt::format("The model finds {} of {} of classes with few training objects. Label more of {}{}; `lanner "
@@ -201,29 +203,29 @@ Cause poor_masks(const Evaluation& evaluation) {
 
 std::vector<Cause> causes_of(const Evaluation& evaluation, const Background& background) {
   const Mistakes& mistakes = evaluation.mistakes.value();
-  const Losses all = all_losses(mistakes);
-  const std::map<int, Losses> scarce_classes = scarce_losses(mistakes, background);
-  Losses small = excess_of(small_losses(mistakes), all);
-  Losses scarce = excess_of(sum_of(scarce_classes), all);
+  const ErrorCounts all = all_errors(mistakes);
+  const std::map<int, ErrorCounts> rare_classes = rare_class_errors(mistakes, background);
+  ErrorCounts small = excess_of(small_errors(mistakes), all);
+  ErrorCounts rare = excess_of(sum_of(rare_classes), all);
   // A group with no others to compare it with gets only what the second group leaves.
-  if (!has_others(scarce, all)) {
-    scarce.unfound = std::max(0.0, scarce.unfound - small.unfound);
+  if (!has_others(rare, all)) {
+    rare.unlocated = std::max(0.0, rare.unlocated - small.unlocated);
   } else if (!has_others(small, all)) {
-    small.unfound = std::max(0.0, small.unfound - scarce.unfound);
+    small.unlocated = std::max(0.0, small.unlocated - rare.unlocated);
   }
-  // AP weighs all classes alike, so the few objects of a scarce one count for more.
+  // AP weighs all classes alike, so the few objects of a rare one count for more.
   const auto classes =
       std::ranges::count_if(evaluation.main().classes, [](const auto& own) { return own.objects > 0; });
   const double objects_a_class = all.objects / as_real(std::max<int64_t>(1, classes));
-  const double scarce_weight =
-      std::max(1.0, objects_a_class * as_real(std::ssize(scarce_classes)) / std::max(1.0, scarce.objects));
-  const double unexplained = 1 - std::max(small.unfound, scarce.unfound) / std::max(1.0, all.unfound);
+  const double rare_weight =
+      std::max(1.0, objects_a_class * as_real(std::ssize(rare_classes)) / std::max(1.0, rare.objects));
+  const double unexplained = 1 - std::max(small.unlocated, rare.unlocated) / std::max(1.0, all.unlocated);
   return {{small.total(), too_small(mistakes, background)},
-          {scarce_weight * scarce.total(), too_little_data(scarce_classes, background)},
+          {rare_weight * rare.total(), too_little_data(rare_classes, background)},
           {unexplained * as_real(mistakes.count(Fate::missed)), missed(mistakes)},
           {unexplained * as_real(mistakes.count(Fate::misplaced)), misplaced(mistakes)},
           loose(mistakes),
-          {all.confused - std::max(small.confused, scarce.confused), confused(mistakes, background.class_names)},
+          {all.confused - std::max(small.confused, rare.confused), confused(mistakes, background.class_names)},
           {as_real(mistakes.count(Fate::duplicate)), duplicates(mistakes)},
           {as_real(mistakes.count(Fate::false_alarm)), false_alarms(mistakes)},
           poor_masks(evaluation)};

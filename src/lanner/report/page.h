@@ -2,16 +2,17 @@
 
 #include <opencv2/core/mat.hpp>
 
+#include <set>
 #include <string>
 #include <vector>
 
 #include "lanner/base/files.h"
-#include "lanner/base/json.h"
+#include "lanner/report/html.h"
 
 namespace lanner::report {
 
 struct Picture {
-  std::string jpeg;
+  std::string url;  ///< a data URL
   std::string caption;
 };
 
@@ -20,8 +21,8 @@ constexpr int picture_side = 600;
 
 Picture picture_for_page(const cv::Mat& rgb, std::string caption);
 
-/// A picture as a script's data: a JPEG of at most about `most_bytes`, as an address that holds it.
-std::string picture_address(cv::Mat rgb, int64_t most_bytes);
+/// A JPEG as a data URL, shrunk until that has at most about `most_bytes`.
+std::string picture_url(cv::Mat rgb, int64_t most_bytes);
 
 struct Series {
   std::string name;
@@ -52,13 +53,13 @@ void require_page_name(const fs::path& file, std::string_view option = "--report
 class Page {
  public:
   /// A `live` page reloads itself in the browser.
-  explicit Page(const std::string& title, bool live = false);
+  explicit Page(const std::string& title, bool live = false) : title_(title), live_(live) {}
 
   void section(const std::string& title);
-  void heading(const std::string& title);
+  void heading(const std::string& title) { body_.add("heading", {{"title", title}}); }
   /// `lead` comes first, in bold.
   void paragraph(const std::string& text, const std::string& lead = {});
-  void preformatted(const std::string& text);
+  void preformatted(const std::string& text) { body_.add("preformatted", {{"text", text}}); }
   /// Large figures, each with its name.
   void figures(const Figures& named);
   /// The first row is the header. The first `text_columns` are aligned left.
@@ -66,21 +67,22 @@ class Page {
   void gallery(const std::vector<Picture>& pictures);
   /// Side by side. One with no points is left out.
   void charts(const std::vector<Chart>& charts);
-  /// A part that `script` fills. That is the body of a function of `root`, its element, and `data`. It may use `make`
-  /// and `figureOf`, which page.cpp has.
-  void widget(const Json& data, std::string_view script);
+  /// A part that pages/widgets/NAME.js draws from the data.
+  void widget(const std::string& name, const Json& data) { add_widget(body_, name, data); }
 
   /// What a page with charts holds beyond its own contents.
   static int64_t script_bytes();
   void write(const fs::path& file) const;
 
  private:
-  std::string head_;
-  std::string contents_;
-  std::string body_;
+  void add_widget(Html& parent, const std::string& name, const Json& data);
+
+  Html title_;
+  bool live_;
+  Html links_;
+  Html body_;
   int sections_ = 0;
-  int widgets_ = 0;
-  Json plots_ = Json::array();
+  std::set<std::string> widgets_;
 };
 
 }  // namespace lanner::report

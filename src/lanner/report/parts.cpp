@@ -1,7 +1,6 @@
 #include "lanner/report/parts.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -43,7 +42,9 @@ std::vector<int> shown_classes(const Metrics& metrics) {
   return indices;
 }
 
-Table class_figures(const Evaluation& evaluation, const std::vector<std::string>& names) {
+Cell metric_cell(const Metric& value) { return {format_metric(value), value.value_or(0)}; }
+
+Table class_table(const Evaluation& evaluation, const std::vector<std::string>& names) {
   Table rows{{{"class"}, {"objects"}}};
   for (size_t i = 0; i < names.size(); ++i)
     rows.push_back({{names[i]}, {format_count(evaluation.main().classes[i].objects)}});
@@ -51,51 +52,50 @@ Table class_figures(const Evaluation& evaluation, const std::vector<std::string>
     for (size_t i = 0; i < 3; ++i) rows[0].push_back({fmt::format("{} {}", shape_name(kind), Metrics::names.at(i))});
     for (size_t i = 0; i < names.size(); ++i) {
       const ClassMetrics& own = metrics->classes[i];
-      for (const Metric& value : {own.ap, own.ap50, own.ap75})
-        rows[i + 1].push_back({format_metric(value), value.value_or(0)});
+      for (const Metric& value : {own.ap, own.ap50, own.ap75}) rows[i + 1].push_back(metric_cell(value));
     }
   }
   if (!evaluation.mistakes || evaluation.mistakes->classes.empty()) return rows;
   rows[0].insert(rows[0].end(), {{"threshold"}, {"precision"}, {"recall"}});
   for (size_t i = 1; const ClassPoint& own : evaluation.mistakes->classes) {
-    rows[i].push_back({fmt::format("{:.2f}", own.threshold)});
-    for (const Metric& value : {own.precision(), own.recall()})
-      rows[i].push_back({format_metric(value), value.value_or(0)});
-    ++i;
+    std::vector<Cell>& row = rows[i++];
+    row.insert(row.end(),
+               {{fmt::format("{:.2f}", own.threshold)}, metric_cell(own.precision()), metric_cell(own.recall())});
   }
   return rows;
 }
 
-Chart f1_curves_of(const Mistakes& mistakes, const Metrics& metrics, const std::vector<std::string>& names) {
-  Chart chart{.title = "F1 by score threshold", .x_label = "threshold", .up_to_one = true};
-  for (const int index : mistakes.classes.empty() ? std::vector<int>() : shown_classes(metrics)) {
-    Series& series = chart.series.emplace_back(names[index]);
-    for (const uint8_t percent : mistakes.classes[index].f1_percents) {
-      series.x.push_back(static_cast<double>(series.x.size()) / 100);
-      series.y.push_back(percent / 100.0);
-    }
+/// A curve with a value at x = 0, 0.01 and so on.
+Series curve_by_percent(const std::string& name, const auto& values, double unit = 1) {
+  Series series{name};
+  for (const double value : values) {
+    series.x.push_back(static_cast<double>(series.x.size()) / 100);
+    series.y.push_back(value / unit);
   }
+  return series;
+}
+
+Chart f1_chart(const Mistakes& mistakes, const Metrics& metrics, const std::vector<std::string>& names) {
+  Chart chart{.title = "F1 by score threshold", .x_label = "threshold", .up_to_one = true};
+  for (const int index : mistakes.classes.empty() ? std::vector<int>() : shown_classes(metrics))
+    chart.series.push_back(curve_by_percent(names[index], mistakes.classes[index].f1_percents, 100));
   return chart;
 }
 
-Chart curves_of(const std::string& kind, const Metrics& metrics, const std::vector<std::string>& names) {
+Chart precision_recall_chart(const std::string& kind, const Metrics& metrics, const std::vector<std::string>& names) {
   Chart chart{.title = fmt::format("Precision by recall, at {} IoU 0.5", shape_name(kind)),
               .x_label = "recall",
               .up_to_one = true};
   for (const int index : shown_classes(metrics)) {
-    const ClassMetrics& own = metrics.classes[index];
-    if (own.objects == 0) continue;
-    Series& series = chart.series.emplace_back(names[index]);
-    for (size_t step = 0; step <= 100; ++step) {
-      series.x.push_back(static_cast<double>(step) / 100);
-      series.y.push_back(step < own.precisions.size() ? own.precisions[step] : 0);
-    }
+    auto precisions = metrics.classes[index].precisions;
+    precisions.resize(101);
+    if (metrics.classes[index].objects > 0) chart.series.push_back(curve_by_percent(names[index], precisions));
   }
   return chart;
 }
 
 /// Each cell is shaded by its share of its row.
-Table matrix_of(const Mistakes& mistakes, std::vector<int> shown, const std::vector<std::string>& names) {
+Table confusion_table(const Mistakes& mistakes, std::vector<int> shown, const std::vector<std::string>& names) {
   shown.push_back(-1);
   Table rows{{{"labelled ↓, detected →"}}};
   for (const int labelled : shown) {
@@ -140,7 +140,7 @@ void add_mistakes(Page& page, const Evaluation& evaluation, const Mistakes& mist
     counts.push_back({{fate_words(static_cast<Fate>(i))}, {meanings.at(i)}, {format_count(mistakes.counts.at(i))}});
   page.table(counts, 2);
   page.heading("Confusion matrix");
-  page.table(matrix_of(mistakes, shown_classes(evaluation.boxes.value()), names));
+  page.table(confusion_table(mistakes, shown_classes(evaluation.boxes.value()), names));
   page.paragraph("A misplaced detection counts twice here: as a miss, and as a detection of nothing.");
 }
 
@@ -216,11 +216,12 @@ std::vector<Picture> worst_pictures(const Mistakes& mistakes, const Split& split
 void add_evaluation(Page& page, const Evaluation& evaluation, const std::vector<std::string>& class_names,
                     const std::vector<Picture>& worst) {
   page.section("Classes");
-  page.table(class_figures(evaluation, class_names));
+  page.table(class_table(evaluation, class_names));
   if (const std::string text = unjudged_text(evaluation.main(), class_names); !text.empty()) page.paragraph(text);
   std::vector<Chart> charts;
-  for (const auto& [kind, metrics] : evaluation.kinds()) charts.push_back(curves_of(kind, *metrics, class_names));
-  if (evaluation.mistakes) charts.push_back(f1_curves_of(*evaluation.mistakes, evaluation.boxes.value(), class_names));
+  for (const auto& [kind, metrics] : evaluation.kinds())
+    charts.push_back(precision_recall_chart(kind, *metrics, class_names));
+  if (evaluation.mistakes) charts.push_back(f1_chart(*evaluation.mistakes, evaluation.boxes.value(), class_names));
   page.charts(charts);
   if (class_names.size() > most_shown)
     page.paragraph(fmt::format("The curves and the matrix show the {} classes with the lowest AP.", most_shown));
