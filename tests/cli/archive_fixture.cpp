@@ -13,7 +13,9 @@ void fetch(const OptionValues& arguments, Context& context) {
     context.document["fractions"].push_back(progress.fraction);
   };
   context.observer.stop_requested = [&] { return arguments.contains("--stop"); };
-  context.document["file"] = fetch_from_hub(text_of(arguments.at("REPOSITORY")), "model.safetensors", context.observer);
+  const std::string repository = text_of(arguments.at("REPOSITORY"));
+  context.document["file"] =
+      lanner::fetch_published({.name = "model.safetensors", .repository = repository}, context.observer);
 }
 
 void fetch_published(const OptionValues& arguments, Context& context) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "lanner/base/options.h"
 #include "lanner/dataset/load.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/draw.h"
@@ -89,7 +90,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return -1;
 
   LoadOptions options{.labels_only = true};
-  if (folder == "map") options.class_map = text;
+  try {
+    for (const auto& [from, to] : folder == "map" ? pairs_in(std::string(text)) : OptionMap())
+      options.class_rules.push_back({from, to});
+  } catch (const std::invalid_argument&) {
+    return 0;
+  }
   if (folder != "map") put(scratch / file, text);
   try {
     const Dataset dataset =

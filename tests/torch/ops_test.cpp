@@ -42,8 +42,8 @@ void expect_twins(const std::vector<Tensor>& inputs, const std::function<Tensor(
 /// Runs one algorithm three ways, and compares each with ATen.
 void check_algorithm(const kernels::ConvAlgorithm& algorithm, kernels::Convolution conv) {
   const kernels::ImageShape in = conv.input;
-  SCOPED_TRACE(fmt::format("{}: {}x{}x{}x{} > {}, kernel {}, stride {}", conv.routines->name, in.batch, in.height,
-                           in.width, in.channels, conv.out_channels, conv.kernel, conv.stride));
+  SCOPED_TRACE(fmt::format("{}: {}x{}x{}x{} > {}, kernel {}, stride {}", conv.simd->name, in.batch, in.height, in.width,
+                           in.channels, conv.out_channels, conv.kernel, conv.stride));
   const Tensor x = leaf({in.batch, in.channels, in.height, in.width});
   const Tensor weight = leaf({conv.out_channels, in.channels, conv.kernel, conv.kernel});
   const Fused layer{weight, at::randn({conv.out_channels}), at::randn({conv.out_channels}),
@@ -73,7 +73,7 @@ void check_algorithm(const kernels::ConvAlgorithm& algorithm, kernels::Convoluti
 }
 
 TEST(Conv, EveryAlgorithmAndInstructionSetAgreesWithAten) {
-  for (const kernels::Routines* routines : kernels::supported_routines()) {
+  for (const kernels::SimdKernels* simd : kernels::supported_simd_kernels()) {
     Random random(0, 0, "shapes");
     for (int round = 0; round < 40; ++round) {
       const auto up_to = [&](int64_t most) { return 1 + random.below(most); };
@@ -83,7 +83,7 @@ TEST(Conv, EveryAlgorithmAndInstructionSetAgreesWithAten) {
                                 up_to(16 * wide),
                                 2 * up_to(wide > 4 ? 2 : 4) - 1,
                                 up_to(2)};
-      conv.routines = routines;
+      conv.simd = simd;
       check_algorithm(kernels::direct_algorithm, conv);
       conv.input.channels = 16 * up_to(wide);
       conv.out_channels = 16 * up_to(wide);
@@ -95,9 +95,9 @@ TEST(Conv, EveryAlgorithmAndInstructionSetAgreesWithAten) {
 }
 
 TEST(Conv, WinogradsWeightGradientOverSlicesOfTilesAgreesWithAten) {
-  for (const kernels::Routines* routines : kernels::supported_routines()) {
+  for (const kernels::SimdKernels* simd : kernels::supported_simd_kernels()) {
     check_algorithm(kernels::winograd_algorithm,
-                    {.input = {3, 75, 81, 48}, .out_channels = 80, .kernel = 3, .routines = routines});
+                    {.input = {3, 75, 81, 48}, .out_channels = 80, .kernel = 3, .simd = simd});
   }
 }
 
@@ -138,13 +138,13 @@ TEST(Pooling, EveryInstructionSetAgreesWithAten) {
   const Tensor expected = roi_align({{x}, 2}, boxes, levels, 7, Kernels::reference);
   const Tensor gradient = dense(at::randn(expected.sizes()));
   expected.backward(gradient);
-  for (const kernels::Routines* routines : kernels::supported_routines()) {
+  for (const kernels::SimdKernels* simd : kernels::supported_simd_kernels()) {
     const Tensor pooled = empty_image({2, 5, 6, 48});
-    kernels::max_pool(shape_of(x), floats_of(x), floats_of(pooled), *routines);
+    kernels::max_pool(shape_of(x), floats_of(x), floats_of(pooled), *simd);
     EXPECT_TRUE(pooled.equal(max_pool(x.detach(), Kernels::reference)));
 
     kernels::Level level{shape_of(x), floats_of(x), 0.25};
-    const kernels::RoiSampling sampling{{&level, 1}, values_of<float>(boxes), values_of<int64_t>(levels), 7, routines};
+    const kernels::RoiSampling sampling{{&level, 1}, values_of<float>(boxes), values_of<int64_t>(levels), 7, simd};
     const Tensor aligned = empty_image(shape_of(expected));
     kernels::roi_align(sampling, floats_of(aligned));
     EXPECT_LT(relative_error(aligned, expected), 1e-5);
@@ -236,20 +236,19 @@ TEST(Ops, BatchNormTakesOneValueForEachChannel) {
   }
 }
 
-TEST(Ops, ChannelwiseRoutinesAgreeWithAtenInEveryInstructionSet) {
+TEST(Ops, ChannelwiseKernelsAgreeWithAtenInEveryInstructionSet) {
   const Tensor x = dense(at::randn({2, 32, 19, 17}));
   const Tensor gate = dense(at::randn(x.sizes()));
   const Tensor scale = at::randn({2, 32, 1, 1});
   const Tensor gated = x * gate.gt(0);
-  for (const kernels::Routines* routines : kernels::supported_routines()) {
+  for (const kernels::SimdKernels* simd : kernels::supported_simd_kernels()) {
     const kernels::Operands both{{floats_of(x), floats_of(gate)}, 2, floats_of(gate)};
-    const auto sums = kernels::channel_sums(shape_of(x), both, both, *routines);
+    const auto sums = kernels::channel_sums(shape_of(x), both, both, *simd);
     EXPECT_LT(relative_error(upload(sums.plain, at::kCPU, {2, 32}), gated.sum({2, 3})), 1e-5);
     EXPECT_LT(relative_error(upload(sums.products[1], at::kCPU, {2, 32}), (gated * gate).sum({2, 3})), 1e-5);
     const Tensor output = empty_image(shape_of(x));
-    kernels::mix_channels(shape_of(x),
-                          {{both, {floats_of(scale), floats_of(scale)}, floats_of(scale), true, floats_of(output)}},
-                          *routines);
+    kernels::mix_channels(
+        shape_of(x), {{both, {floats_of(scale), floats_of(scale)}, floats_of(scale), true, floats_of(output)}}, *simd);
     EXPECT_LT(relative_error(output, (scale * (gated + gate + 1)).relu()), 1e-6);
   }
 }

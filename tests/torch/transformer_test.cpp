@@ -28,7 +28,7 @@ TransformerBlock random_block() {
           norm(), layer(1536, 384), layer(384, 1536), gain(),          gain()};
 }
 
-Tensor through_routines(const Tensor& tokens, const TransformerBlock& block, const kernels::Routines& routines) {
+Tensor through_simd_kernels(const Tensor& tokens, const TransformerBlock& block, const kernels::SimdKernels& simd) {
   const auto floats = [](const Tensor& values) { return values.defined() ? values.data_ptr<float>() : nullptr; };
   const auto of = [&](const TransformerBlock::Layer& layer) {
     return kernels::DenseLayer{floats(layer.weight), floats(layer.bias),
@@ -40,7 +40,7 @@ Tensor through_routines(const Tensor& tokens, const TransformerBlock& block, con
                                     of(block.expand),        of(block.contract), floats(block.attention_scale),
                                     floats(block.mlp_scale), block.windows};
   Tensor output = at::empty_like(tokens);
-  kernels::run_blocks({&layers, 1}, floats(tokens), tokens.size(1), floats(output), routines);
+  kernels::run_blocks({&layers, 1}, floats(tokens), tokens.size(1), floats(output), simd);
   return output;
 }
 
@@ -51,12 +51,12 @@ TEST(TransformerBlocks, EveryInstructionSetAgreesWithThePlainForm) {
     block.windows = rounded.windows = windows;
     const Tensor tokens = at::randn({1, count, 384}).mul(2).add(1);
     const Tensor change = run_blocks(tokens, {&block, 1}, {Kernels::reference}).sub(tokens);
-    for (const kernels::Routines* routines : kernels::supported_routines()) {
-      EXPECT_LT(relative_error(through_routines(tokens, block, *routines).sub(tokens), change), 5e-6)
-          << routines->name << count;
-      if (routines->panel == 32 && !kernels::has_byte_products()) continue;
-      const double error = relative_error(through_routines(tokens, rounded, *routines).sub(tokens), change);
-      EXPECT_LT(error, 0.04) << routines->name << count;
+    for (const kernels::SimdKernels* simd : kernels::supported_simd_kernels()) {
+      EXPECT_LT(relative_error(through_simd_kernels(tokens, block, *simd).sub(tokens), change), 5e-6)
+          << simd->name << count;
+      if (simd->panel == 32 && !kernels::has_byte_products()) continue;
+      const double error = relative_error(through_simd_kernels(tokens, rounded, *simd).sub(tokens), change);
+      EXPECT_LT(error, 0.04) << simd->name << count;
       EXPECT_GT(error, 1e-4) << "it made no use of the bytes";
     }
   }

@@ -20,19 +20,14 @@ bool is_switched_on(const char* variable) {
   return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
-std::string variable_or(const char* name, const std::string& otherwise) {
-  const std::string value = environment_variable(name);
-  return value.empty() ? otherwise : value;
-}
-
 /// From where the hub's own tools keep it.
 std::string hub_token() {
   if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
-  const std::string home =
-      variable_or("HF_HOME", variable_or("XDG_CACHE_HOME", environment_variable("HOME") + "/.cache") + "/huggingface");
+  const std::string home = environment_variable(
+      "HF_HOME", environment_variable("XDG_CACHE_HOME", environment_variable("HOME") + "/.cache") + "/huggingface");
   std::string token;
-  std::istringstream(variable_or("HF_TOKEN", environment_variable("HUGGING_FACE_HUB_TOKEN"))) >> token;
-  if (token.empty()) std::ifstream(variable_or("HF_TOKEN_PATH", home + "/token")) >> token;
+  std::istringstream(environment_variable("HF_TOKEN", environment_variable("HUGGING_FACE_HUB_TOKEN"))) >> token;
+  if (token.empty()) std::ifstream(environment_variable("HF_TOKEN_PATH", home + "/token")) >> token;
   return token;
 }
 
@@ -44,8 +39,8 @@ const char* host_variable(const PublishedFile& published) {
 
 std::string url_of(const PublishedFile& published, std::string_view revision = "main") {
   std::string host =
-      variable_or(host_variable(published),
-                  is_on_the_hub(published) ? "https://huggingface.co" : "https://download.pytorch.org/models");
+      environment_variable(host_variable(published),
+                           is_on_the_hub(published) ? "https://huggingface.co" : "https://download.pytorch.org/models");
   host.erase(host.find_last_not_of('/') + 1);
   return is_on_the_hub(published)
              ? fmt::format("{}/{}/resolve/{}/{}", host, published.repository, revision, published.name)
@@ -109,17 +104,9 @@ void download(const PublishedFile& published, const fs::path& target, bool in_a_
 
 }  // namespace
 
-fs::path hub_cache_file(std::string_view repository, std::string_view filename) {
-  return cache_folder() / "weights" / repository / filename;
-}
-
-fs::path fetch_from_hub(std::string_view repository, std::string_view filename, const Observer& observer,
-                        bool in_a_hurry) {
-  return fetch_published({.name = filename, .repository = repository}, observer, in_a_hurry);
-}
-
 fs::path cache_file_of(const PublishedFile& published) {
-  return hub_cache_file(is_on_the_hub(published) ? published.repository : "torchvision", published.name);
+  return cache_folder() / "weights" / (is_on_the_hub(published) ? published.repository : "torchvision") /
+         published.name;
 }
 
 fs::path fetch_published(const PublishedFile& published, const Observer& observer, bool in_a_hurry) {

@@ -7,16 +7,6 @@
 
 namespace lanner {
 
-/// Where a hub file is kept, whether or not it is there yet: cache_folder()/weights/REPOSITORY/FILENAME.
-fs::path hub_cache_file(std::string_view repository, std::string_view filename);
-
-/// The cached copy of a safetensors file on huggingface.co, downloaded first unless a sound one is there.
-/// Honours the hub's own variables, the proxy variables and the system's certificates. A download that broke off goes
-/// on from where it was. With `in_a_hurry`, a server that does not answer is given up sooner. Throws `download-failed`
-/// (Failure::machine), `stopped` when the observer asks, or AtomicFile's errors.
-fs::path fetch_from_hub(std::string_view repository, std::string_view filename, const Observer& observer,
-                        bool in_a_hurry = false);
-
 /// A file that a model's authors publish.
 struct PublishedFile {
   std::string_view name;
@@ -28,7 +18,11 @@ struct PublishedFile {
 /// cache_folder()/weights/REPOSITORY/NAME, with `torchvision` for a file from there.
 fs::path cache_file_of(const PublishedFile& published);
 
-/// From the hub, or else from download.pytorch.org/models or LANNER_TORCHVISION_URL, checked against its hash.
+/// The cached copy, downloaded first unless a sound one is there: from the hub, or else from
+/// download.pytorch.org/models or LANNER_TORCHVISION_URL, checked against its hash. Honours the hub's own variables,
+/// the proxy variables and the system's certificates. A download that broke off goes on from where it was. With
+/// `in_a_hurry`, a server that does not answer is given up sooner. Throws `download-failed` (Failure::machine),
+/// `stopped` when the observer asks, or AtomicFile's errors.
 fs::path fetch_published(const PublishedFile& published, const Observer& observer, bool in_a_hurry = false);
 
 }  // namespace lanner

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
 #include <map>
 #include <stdexcept>
 
@@ -22,16 +21,14 @@ class PickleMachine {
     for (size_t done = 0; done < Pickle::most_instructions; ++done) {
       const auto code = static_cast<uint8_t>(number(1));
       if (code == '.') return pop();
-      if (!push_literal(code) && !fill_container(code) && !note_object(code) && !keep_books(code)) {
-        throw std::invalid_argument(fmt::format("its pickle has the unknown instruction {:#04x}", code));
-      }
+      execute(code);
     }
     throw std::invalid_argument(
         fmt::format("its pickle is over the limit of {} instructions", Pickle::most_instructions));
   }
 
  private:
-  bool push_literal(uint8_t code) {
+  void execute(uint8_t code) {
     switch (code) {
       case 'N':
         return push({});
@@ -63,13 +60,6 @@ class PickleMachine {
       case 0x8e:
       case 0x96:
         return push_text(8);
-      default:
-        return false;
-    }
-  }
-
-  bool fill_container(uint8_t code) {
-    switch (code) {
       case ')':
       case ']':
       case 0x8f:
@@ -94,13 +84,6 @@ class PickleMachine {
       case 'u':
       case 0x90:
         return append(pop_to_mark());
-      default:
-        return false;
-    }
-  }
-
-  bool note_object(uint8_t code) {
-    switch (code) {
       case 'c':
         line();
         return push({.kind = Kind::global, .text = line()});
@@ -115,17 +98,10 @@ class PickleMachine {
       case 'b': {
         const Pickled* state = pop();
         top().state = state;
-        return true;
+        return;
       }
       case 'Q':
         return push({.kind = Kind::persistent, .arguments = pop()});
-      default:
-        return false;
-    }
-  }
-
-  bool keep_books(uint8_t code) {
-    switch (code) {
       case 0x80:
         number(1);
         break;
@@ -133,8 +109,7 @@ class PickleMachine {
         number(8);
         break;
       case '(':
-        marks_.push_back(stack_.size());
-        break;
+        return marks_.push_back(stack_.size());
       case '0':
         pop();
         break;
@@ -142,8 +117,7 @@ class PickleMachine {
         pop_to_mark();
         break;
       case '2':
-        stack_.push_back(&top());
-        break;
+        return stack_.push_back(&top());
       case 'q':
       case 'r':
         memo_[number(code == 'q' ? 1 : 4)] = &top();
@@ -155,13 +129,11 @@ class PickleMachine {
       case 'j': {
         const auto found = memo_.find(number(code == 'h' ? 1 : 4));
         if (found == memo_.end()) reject_pickle();
-        stack_.push_back(found->second);
-        break;
+        return stack_.push_back(found->second);
       }
       default:
-        return false;
+        throw std::invalid_argument(fmt::format("its pickle has the unknown instruction {:#04x}", code));
     }
-    return true;
   }
 
   uint64_t number(size_t count) { return take_number(bytes_, count); }
@@ -172,28 +144,24 @@ class PickleMachine {
     return text;
   }
 
-  bool push(Pickled value) {
-    stack_.push_back(&values_.emplace_back(std::move(value)));
-    return true;
-  }
+  void push(Pickled value) { stack_.push_back(&values_.emplace_back(std::move(value))); }
 
-  bool push_text(size_t length_bytes) {
+  void push_text(size_t length_bytes) {
     const uint64_t length = number(length_bytes);
-    return push({.kind = Kind::text, .text = take_bytes(bytes_, length)});
+    push({.kind = Kind::text, .text = take_bytes(bytes_, length)});
   }
 
-  bool push_signed(uint64_t count) {
+  void push_signed(uint64_t count) {
     if (count > 8) {
       take_bytes(bytes_, count);
       return push({});
     }
     const uint64_t spare_bits = (64 - 8 * count) % 64;
-    return push({Kind::integer, static_cast<int64_t>(number(count) << spare_bits) >> spare_bits});
+    push({Kind::integer, static_cast<int64_t>(number(count) << spare_bits) >> spare_bits});
   }
 
-  bool append(const std::vector<const Pickled*>& items) {
+  void append(const std::vector<const Pickled*>& items) {
     top().items.insert(top().items.end(), items.begin(), items.end());
-    return true;
   }
 
   Pickled& top() {

@@ -27,7 +27,7 @@ bool is_foreign_weights(const fs::path& file) {
 void reclaim_weights(const fs::path& file) {
   if (may_replace(file)) return;
   const WeightsCondition condition = condition_of(file);
-  if (condition == WeightsCondition::sound) adopt_output(file);
+  if (condition == WeightsCondition::sound) register_output(file);
   if (condition == WeightsCondition::damaged) set_aside_damaged(file);
 }
 

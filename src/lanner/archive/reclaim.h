@@ -9,7 +9,7 @@ namespace lanner {
 /// Whether it is anything but weights with Lanner's checksum, sound or damaged.
 bool is_foreign_weights(const fs::path& file);
 
-/// Lets a run replace or delete a file that its ledger lacks: sound weights are adopted, and damaged ones set aside.
+/// Lets a run replace or delete a file that its ledger lacks: sound weights are entered, and damaged ones set aside.
 void reclaim_weights(const fs::path& file);
 
 }  // namespace lanner

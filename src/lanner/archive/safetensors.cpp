@@ -1,6 +1,5 @@
 #include "lanner/archive/safetensors.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 #include <sys/stat.h>
@@ -163,21 +162,9 @@ void write_safetensors(const fs::path& file, const std::vector<TensorEntry>& ent
   output.commit();
 }
 
-// O_NONBLOCK keeps a named pipe from hanging the call, and means nothing for a plain file.
-SafetensorsReader::Descriptor::Descriptor(const fs::path& file)
-    : number(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (number < 0) fail_to_read(file, errno);
-}
-
-SafetensorsReader::Descriptor::Descriptor(Descriptor&& other) noexcept : number(std::exchange(other.number, -1)) {}
-
-SafetensorsReader::Descriptor::~Descriptor() {
-  if (number >= 0) ::close(number);
-}
-
-SafetensorsReader::SafetensorsReader(fs::path path) : TensorFile(std::move(path)), descriptor_(file()) {
+SafetensorsReader::SafetensorsReader(fs::path path) : TensorFile(std::move(path)), descriptor_(open_to_read(file())) {
   struct stat status{};
-  if (::fstat(descriptor_.number, &status) != 0) fail_to_read(file(), errno);
+  if (::fstat(descriptor_.get(), &status) != 0) fail_to_read(file(), errno);
   const int64_t file_bytes = status.st_size;
   if (file_bytes <= length_bytes) fail_damaged(fmt::format("it holds only {}", count_of(file_bytes, "byte")));
 
@@ -246,7 +233,7 @@ bool SafetensorsReader::verify() const {
 
 void SafetensorsReader::read_at(int64_t offset, std::span<char> buffer) const {
   while (!buffer.empty()) {
-    const ssize_t count = ::pread(descriptor_.number, buffer.data(), buffer.size(), offset);
+    const ssize_t count = ::pread(descriptor_.get(), buffer.data(), buffer.size(), offset);
     if (count == 0) fail_damaged("it is cut short");
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_to_read(file(), errno);

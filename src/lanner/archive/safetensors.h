@@ -32,14 +32,6 @@ class SafetensorsReader final : public TensorFile {
   bool verify() const;
 
  private:
-  struct Descriptor {
-    explicit Descriptor(const fs::path& file);
-    Descriptor(Descriptor&& other) noexcept;
-    ~Descriptor();
-
-    int number;
-  };
-
   void read_at(int64_t offset, std::span<char> buffer) const;
 
   Descriptor descriptor_;

@@ -57,33 +57,31 @@ PartialDownload::PartialDownload(const fs::path& target, const Observer& observe
     : file_(target.native() + ".incomplete") {
   make_folder(target.parent_path(), target);
   while (true) {
-    descriptor_ = ::open(file_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (descriptor_ < 0) fail_to_write(file_, errno);
-    const bool is_free = ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+    descriptor_ = open_to_write(file_, O_WRONLY | O_APPEND);
+    const bool is_free = ::flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
     // Its last holder may have renamed or removed it meanwhile.
     if (struct stat named{};
-        is_free && ::stat(file_.c_str(), &named) == 0 && named.st_ino == status_of(descriptor_).st_ino)
+        is_free && ::stat(file_.c_str(), &named) == 0 && named.st_ino == status_of(descriptor_.get()).st_ino)
       return;
-    ::close(descriptor_);
+    descriptor_.reset();
     pause_for(0.1, observer);
   }
 }
 
 PartialDownload::~PartialDownload() {
   if (size() == 0) ::unlink(file_.c_str());
-  ::close(descriptor_);
 }
 
-int64_t PartialDownload::size() const { return status_of(descriptor_).st_size; }
+int64_t PartialDownload::size() const { return status_of(descriptor_.get()).st_size; }
 
 void PartialDownload::cut_to(int64_t bytes) {
-  if (::ftruncate(descriptor_, bytes) != 0) fail_to_write(file_, errno);
+  if (::ftruncate(descriptor_.get(), bytes) != 0) fail_to_write(file_, errno);
 }
 
-void PartialDownload::append(std::string_view bytes) { write_all(descriptor_, bytes, file_); }
+void PartialDownload::append(std::string_view bytes) { write_all(descriptor_.get(), bytes, file_); }
 
 void PartialDownload::rename_to(const fs::path& target) {
-  if (::fsync(descriptor_) != 0 || ::rename(file_.c_str(), target.c_str()) != 0) fail_to_write(target, errno);
+  if (::fsync(descriptor_.get()) != 0 || ::rename(file_.c_str(), target.c_str()) != 0) fail_to_write(target, errno);
 }
 
 std::string transfer_rest(HttpRequest request, PartialDownload& partial, const std::string& title, bool in_a_hurry,

@@ -11,8 +11,6 @@ namespace lanner {
 class PartialDownload {
  public:
   PartialDownload(const fs::path& target, const Observer& observer);
-  PartialDownload(const PartialDownload&) = delete;
-  PartialDownload& operator=(const PartialDownload&) = delete;
   /// Leaves no empty file.
   ~PartialDownload();
 
@@ -24,7 +22,7 @@ class PartialDownload {
 
  private:
   fs::path file_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 /// Fetches the rest of a file. It tries again after whatever may pass, for as long as the tries bring new bytes, and

@@ -63,15 +63,8 @@ void make_private_levels(const fs::path& folder) {
 
 std::string seal_of(std::string_view bytes) { return fmt::format("\nLanner seal 1 {:.16}\n", sha256(bytes)); }
 
-struct Remakers {
-  std::recursive_mutex mutex;  ///< a tile's picture may be of an archive, and so have to be made again first
-  std::map<std::string, std::function<void()>> by_path;
-};
-
-Remakers& remakers() {
-  static Remakers all;
-  return all;
-}
+std::recursive_mutex remakers_mutex;  ///< a tile's picture may be of an archive, and so have to be made again first
+std::map<std::string, std::function<void()>> remakers;
 
 }  // namespace
 
@@ -91,10 +84,7 @@ void make_folder(const fs::path& folder, const fs::path& file) {
 }
 
 void write_sealed(const fs::path& file, std::string_view bytes) {
-  AtomicFile output(file);
-  output.write(bytes);
-  output.write(seal_of(bytes));
-  output.commit();
+  write_file(file, std::string(bytes) + seal_of(bytes));
 }
 
 std::optional<std::string> read_sealed(const fs::path& file) {
@@ -110,15 +100,15 @@ std::optional<std::string> read_sealed(const fs::path& file) {
 }
 
 void add_remaker(const fs::path& cached, std::function<void()> remake) {
-  const std::scoped_lock lock(remakers().mutex);
-  remakers().by_path[cached] = std::move(remake);
+  const std::scoped_lock lock(remakers_mutex);
+  remakers[cached] = std::move(remake);
 }
 
 bool remake_cached(const fs::path& file, const std::function<bool()>& is_sound) {
-  const std::scoped_lock lock(remakers().mutex);
+  const std::scoped_lock lock(remakers_mutex);
   for (fs::path path = file; path.has_relative_path(); path = path.parent_path()) {
-    const auto found = remakers().by_path.find(path);
-    if (found == remakers().by_path.end()) continue;
+    const auto found = remakers.find(path);
+    if (found == remakers.end()) continue;
     if (!is_sound()) found->second();
     return true;
   }

@@ -14,28 +14,12 @@ namespace {
 
 constexpr int64_t least_remembered_bytes = 8 * mebibyte;
 
-class KnownDigests {
- public:
-  /// Empty where it is not known.
-  std::string find(const fs::path& file, const FileStamp& stamp) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = digests_.find(file);
-    return found != digests_.end() && found->second.first == stamp ? found->second.second : "";
-  }
+std::mutex digests_mutex;
+std::map<std::string, std::pair<FileStamp, std::string>> known_digests;
 
-  void add(const fs::path& file, const FileStamp& stamp, const std::string& digest) {
-    const std::scoped_lock lock(mutex_);
-    if (stamp[0] >= least_remembered_bytes) digests_[file] = {stamp, digest};
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<std::string, std::pair<FileStamp, std::string>> digests_;
-};
-
-KnownDigests& known_digests() {
-  static KnownDigests all;
-  return all;
+void remember(const fs::path& file, const FileStamp& stamp, const std::string& digest) {
+  const std::scoped_lock lock(digests_mutex);
+  if (stamp[0] >= least_remembered_bytes) known_digests[file] = {stamp, digest};
 }
 
 }  // namespace
@@ -49,7 +33,8 @@ FileStamp stamp_of(const fs::path& file) {
 
 std::string file_digest(const fs::path& file) {
   const FileStamp stamp = stamp_of(file);
-  if (std::string known = known_digests().find(file, stamp); !known.empty()) return known;
+  if (const std::scoped_lock lock(digests_mutex); known_digests.contains(file) && known_digests[file].first == stamp)
+    return known_digests[file].second;
   std::ifstream stream(file, std::ios::binary);
   std::string piece(64 * kibibyte, '\0');
   Sha256 hash;
@@ -57,12 +42,10 @@ std::string file_digest(const fs::path& file) {
     hash.add(std::string_view(piece).substr(0, stream.gcount()));
   if (!stream.eof()) fail_to_read(file, errno);
   std::string digest = hash.finish();
-  known_digests().add(file, stamp, digest);
+  remember(file, stamp, digest);
   return digest;
 }
 
-void remember_digest(const fs::path& file, const std::string& digest) {
-  known_digests().add(file, stamp_of(file), digest);
-}
+void remember_digest(const fs::path& file, const std::string& digest) { remember(file, stamp_of(file), digest); }
 
 }  // namespace lanner

@@ -18,7 +18,6 @@
 #include <utility>
 
 #include "lanner/base/cache.h"
-#include "lanner/base/diagnostic.h"
 
 namespace lanner {
 namespace {
@@ -26,10 +25,6 @@ namespace {
 constexpr std::string_view partial_extension = ".partial";
 
 std::string reason(int error) { return std::generic_category().message(error); }
-
-struct CloseFile {
-  void operator()(std::FILE* stream) const { static_cast<void>(std::fclose(stream)); }
-};
 
 /// For a large file, page faults take longer than reading does.
 void ask_for_huge_pages(std::string& bytes) {
@@ -43,8 +38,28 @@ void ask_for_huge_pages(std::string& bytes) {
 }  // namespace
 
 void fail_to_read(const fs::path& file, int error) {
-  fail(Failure::refused, "unreadable-file", fmt::format("cannot read {}: {}", file.string(), reason(error)),
-       "check the path and its permissions", {.file = file});
+  const Diagnostic diagnostic{.code = "unreadable-file",
+                              .message = fmt::format("cannot read {}: {}", file.string(), reason(error)),
+                              .help = "check the path and its permissions",
+                              .examples = {{.file = file}}};
+  throw ReadError(diagnostic, {error, std::generic_category()});
+}
+
+void Descriptor::reset(int number) {
+  if (const int old = std::exchange(number_, number); old >= 0) ::close(old);
+}
+
+Descriptor open_to_read(const fs::path& file) {
+  // O_NONBLOCK keeps a named pipe from hanging the call, and means nothing for a plain file.
+  if (const int number = ::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK); number >= 0)
+    return Descriptor(number);
+  fail_to_read(file, errno);
+}
+
+Descriptor open_to_write(const fs::path& file, int flags) {
+  if (const int number = ::open(file.c_str(), flags | O_CREAT | O_CLOEXEC, 0666); number >= 0)
+    return Descriptor(number);
+  fail_to_write(file, errno);
 }
 
 std::string read_file(const fs::path& file) {
@@ -53,7 +68,7 @@ std::string read_file(const fs::path& file) {
   if (!is_there()) remake_cached(file, is_there);
   std::string bytes;
   if (const auto size = fs::file_size(file, error); !error) {
-    const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(file.c_str(), "rbe"));
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rbe"), std::fclose);
     bytes.reserve(size + 64);  // a JSON parser reads a little past the end, and would copy it all for that
     ask_for_huge_pages(bytes);
     bytes.resize(size);
@@ -69,14 +84,12 @@ AtomicFile::AtomicFile(fs::path target)
       partial_(target_.parent_path() / fmt::format(".{}.{}{}", ::syscall(SYS_gettid),
                                                    target_.filename().string().substr(0, 200), partial_extension)) {
   make_folder(target_.parent_path(), target_);
-  descriptor_ = ::open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail_to_write(target_, errno);
+  descriptor_.reset(::open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (descriptor_.get() < 0) fail_to_write(target_, errno);
 }
 
 AtomicFile::~AtomicFile() {
-  if (descriptor_ < 0) return;
-  ::close(descriptor_);
-  ::unlink(partial_.c_str());
+  if (descriptor_.get() >= 0) ::unlink(partial_.c_str());
 }
 
 void write_all(int descriptor, std::string_view bytes, const fs::path& file) {
@@ -87,29 +100,26 @@ void write_all(int descriptor, std::string_view bytes, const fs::path& file) {
   }
 }
 
-void AtomicFile::write(std::string_view bytes) { write_all(descriptor_, bytes, target_); }
+void AtomicFile::write(std::string_view bytes) { write_all(descriptor_.get(), bytes, target_); }
 
 void AtomicFile::overwrite(int64_t offset, std::string_view bytes) {
-  if (::lseek(descriptor_, offset, SEEK_SET) < 0) fail_to_write(target_, errno);
+  if (::lseek(descriptor_.get(), offset, SEEK_SET) < 0) fail_to_write(target_, errno);
   write(bytes);
-  if (::lseek(descriptor_, 0, SEEK_END) < 0) fail_to_write(target_, errno);
+  if (::lseek(descriptor_.get(), 0, SEEK_END) < 0) fail_to_write(target_, errno);
 }
 
 void AtomicFile::commit() {
-  if (::fsync(descriptor_) != 0 || ::rename(partial_.c_str(), target_.c_str()) != 0) fail_to_write(target_, errno);
-  ::close(std::exchange(descriptor_, -1));
+  if (::fsync(descriptor_.get()) != 0 || ::rename(partial_.c_str(), target_.c_str()) != 0)
+    fail_to_write(target_, errno);
+  descriptor_.reset();
 }
 
 MappedFile::MappedFile(const fs::path& file) {
-  // O_NONBLOCK keeps a named pipe from hanging the call.
-  const int descriptor = ::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail_to_read(file, errno);
+  const Descriptor descriptor = open_to_read(file);
   std::error_code error;
   const size_t size = fs::file_size(file, error);
-  void* start = error || size == 0 ? nullptr : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  const int cause = start == MAP_FAILED ? errno : error.value();
-  ::close(descriptor);
-  if (cause != 0) fail_to_read(file, cause);
+  void* start = error || size == 0 ? nullptr : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
+  if (error || start == MAP_FAILED) fail_to_read(file, error ? error.value() : errno);
   bytes_ = {static_cast<const char*>(start), size};
 }
 
@@ -162,9 +172,9 @@ void remove_partial_files(const fs::path& folder) {
   }
 }
 
-std::string environment_variable(const char* name) {
+std::string environment_variable(const char* name, const std::string& otherwise) {
   const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+  return value != nullptr && *value != '\0' ? value : otherwise;
 }
 
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {

@@ -7,13 +7,43 @@
 #include <string_view>
 #include <utility>
 
+#include "lanner/base/diagnostic.h"
+
 struct evp_md_ctx_st;
 namespace lanner {
 
 namespace fs = std::filesystem;
 
-/// Throws `unreadable-file`, with the reason that the errno value `error` gives.
+struct ReadError : Error {
+  ReadError(const Diagnostic& diagnostic, std::error_code its_cause)
+      : Error(Failure::refused, {diagnostic}), cause(its_cause) {}
+  std::error_code cause;
+};
+/// Throws `unreadable-file` as a ReadError, with the reason that the errno value `error` gives.
 [[noreturn]] void fail_to_read(const fs::path& file, int error);
+
+/// An open file or socket, which is closed with this; or -1.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    reset(std::exchange(other.number_, -1));
+    return *this;
+  }
+  ~Descriptor() { reset(); }
+
+  int get() const { return number_; }
+  void reset(int number = -1);
+
+ private:
+  int number_;
+};
+
+/// Throws `unreadable-file`.
+Descriptor open_to_read(const fs::path& file);
+/// Creates it if need be, with open's `flags`. Throws `disk-full` or `cannot-write`.
+Descriptor open_to_write(const fs::path& file, int flags);
 
 /// The whole file. One that the cache has lost is made again. Throws `unreadable-file`, with the system's reason.
 std::string read_file(const fs::path& file);
@@ -45,8 +75,6 @@ void write_all(int descriptor, std::string_view bytes, const fs::path& file);
 class AtomicFile {
  public:
   explicit AtomicFile(fs::path target);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
   void write(std::string_view bytes);
@@ -59,7 +87,7 @@ class AtomicFile {
  private:
   fs::path target_;
   fs::path partial_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 /// Writes an AtomicFile in one go.
@@ -78,8 +106,8 @@ void remove_partial_files(const fs::path& folder);
 /// If it is open to others, it is closed to them. cache.h has the rest.
 fs::path cache_folder();
 
-/// An environment variable; empty where it is not set.
-std::string environment_variable(const char* name);
+/// An environment variable; `otherwise` where it is empty or not set.
+std::string environment_variable(const char* name, const std::string& otherwise = "");
 
 /// SHA-256 of bytes that arrive in pieces.
 class Sha256 {

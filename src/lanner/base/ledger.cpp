@@ -93,29 +93,29 @@ class LockedLedger {
     // One that is read-only, or linked to another folder's as `cp -l` leaves it, gives way to a copy.
     if (!open_own() && replace_with_copy()) open_own();
   }
-  LockedLedger(const LockedLedger&) = delete;
-  LockedLedger& operator=(const LockedLedger&) = delete;
   ~LockedLedger() { close(); }
 
-  bool is_open() const { return descriptor_ >= 0; }
-  void append(std::string_view text) const { write_all(descriptor_, text, ledger_); }
+  bool is_open() const { return descriptor_.get() >= 0; }
+  void append(std::string_view text) const { write_all(descriptor_.get(), text, ledger_); }
 
   void unlock_and_sync() const {
-    ::flock(descriptor_, LOCK_UN);
-    if (::fdatasync(descriptor_) != 0) fail_to_write(ledger_, errno);
+    ::flock(descriptor_.get(), LOCK_UN);
+    if (::fdatasync(descriptor_.get()) != 0) fail_to_write(ledger_, errno);
   }
 
  private:
   bool open_own() {
     for (int tries = 0; tries < 100; ++tries, close()) {
-      descriptor_ = ::open(ledger_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
-      if (descriptor_ < 0 && errno != EACCES && errno != ELOOP) fail_to_write(ledger_, errno);
-      if (descriptor_ < 0) return false;
-      while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+      descriptor_.reset(
+          ::open(ledger_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666));
+      if (!is_open() && errno != EACCES && errno != ELOOP) fail_to_write(ledger_, errno);
+      if (!is_open()) return false;
+      while (::flock(descriptor_.get(), LOCK_EX) != 0 && errno == EINTR) {
       }
       struct stat opened{};
       struct stat named{};
-      if (::fstat(descriptor_, &opened) != 0 || ::stat(ledger_.c_str(), &named) != 0 || named.st_ino != opened.st_ino)
+      if (::fstat(descriptor_.get(), &opened) != 0 || ::stat(ledger_.c_str(), &named) != 0 ||
+          named.st_ino != opened.st_ino)
         continue;  // it was compacted while this waited
       if (opened.st_nlink > 1) close();
       return is_open();
@@ -134,13 +134,12 @@ class LockedLedger {
   }
 
   void close() {
-    if (!is_open()) return;
-    ::flock(descriptor_, LOCK_UN);  // since a forked child may have the descriptor too
-    ::close(std::exchange(descriptor_, -1));
+    if (is_open()) ::flock(descriptor_.get(), LOCK_UN);  // since a forked child may have the descriptor too
+    descriptor_.reset();
   }
 
   fs::path ledger_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 /// Each time that a ledger has doubled, it is written anew if most of it is of earlier versions and deleted files.

@@ -91,13 +91,11 @@ GrowingOutput::GrowingOutput(fs::path file) : file_(replaceable(std::move(file))
   // A program that follows the file goes on doing so if it stays the same file. A link's other names keep their bytes.
   if (std::error_code absent; fs::is_symlink(file_, absent) || fs::hard_link_count(file_, absent) > 1)
     fs::remove(file_, absent);
-  descriptor_ = ::open(file_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail_to_write(file_, errno);
+  descriptor_ = open_to_write(file_, O_WRONLY | O_APPEND | O_TRUNC);
 }
 
 GrowingOutput::~GrowingOutput() {
-  ::fdatasync(descriptor_);
-  ::close(descriptor_);
+  ::fdatasync(descriptor_.get());
   try {
     enter_in_ledger(file_, {written_}, Outlasts::power_cut);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the entry before this one lists it too
@@ -106,15 +104,15 @@ GrowingOutput::~GrowingOutput() {
 
 void GrowingOutput::append(std::string_view bytes) {
   if (failure_) std::rethrow_exception(failure_);
-  const off_t end = ::lseek(descriptor_, 0, SEEK_END);
+  const off_t end = ::lseek(descriptor_.get(), 0, SEEK_END);
   hash_.add(bytes);
   Fingerprint next{written_.bytes + std::ssize(bytes), hash_.finish()};
   try {
     enter_in_ledger(file_, {next, written_});
-    write_all(descriptor_, bytes, file_);
+    write_all(descriptor_.get(), bytes, file_);
   } catch (const Error&) {
     failure_ = std::current_exception();
-    if (::ftruncate(descriptor_, end) != 0) fail_to_write(file_, errno);
+    if (::ftruncate(descriptor_.get(), end) != 0) fail_to_write(file_, errno);
     throw;
   }
   written_ = std::move(next);
@@ -124,7 +122,7 @@ void remove_output(const fs::path& file) {
   if (std::error_code ignored; may_replace(file)) fs::remove(file, ignored);
 }
 
-void adopt_output(const fs::path& file) { enter_in_ledger(file, {fingerprint_of(file)}, Outlasts::power_cut); }
+void register_output(const fs::path& file) { enter_in_ledger(file, {fingerprint_of(file)}, Outlasts::power_cut); }
 
 void set_aside_damaged(const fs::path& file) {
   std::error_code error;

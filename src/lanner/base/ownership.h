@@ -40,8 +40,6 @@ void write_output(const fs::path& file, std::string_view bytes);
 class GrowingOutput {
  public:
   explicit GrowingOutput(fs::path file);
-  GrowingOutput(const GrowingOutput&) = delete;
-  GrowingOutput& operator=(const GrowingOutput&) = delete;
   ~GrowingOutput();
 
   /// Adds all of the bytes, or none.
@@ -49,7 +47,7 @@ class GrowingOutput {
 
  private:
   fs::path file_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
   Sha256 hash_;
   Fingerprint written_;
   std::exception_ptr failure_;  ///< of a write that failed, after which `hash_` is not the file's
@@ -59,7 +57,7 @@ class GrowingOutput {
 void remove_output(const fs::path& file);
 
 /// From now on Lanner counts as the writer of the file as it is. The caller knows that nothing can be lost by that.
-void adopt_output(const fs::path& file);
+void register_output(const fs::path& file);
 
 /// Frees the name of a file that cannot be read, and keeps it as NAME.damaged, since its user may have changed it.
 void set_aside_damaged(const fs::path& file);

@@ -6,27 +6,19 @@
 namespace lanner {
 namespace {
 
-struct StandIns {
-  std::mutex mutex;
-  std::map<std::string, std::string, std::less<>> originals;
-};
-
-StandIns& stand_ins() {
-  static StandIns all;
-  return all;
-}
+std::mutex originals_mutex;
+std::map<std::string, std::string, std::less<>> originals;  ///< by the path of the copy
 
 }  // namespace
 
 void add_stand_in(const fs::path& copy, const fs::path& original) {
   std::string known_as = with_original_paths(original.string());
-  const std::scoped_lock lock(stand_ins().mutex);
-  stand_ins().originals[copy] = std::move(known_as);
+  const std::scoped_lock lock(originals_mutex);
+  originals[copy] = std::move(known_as);
 }
 
 std::string with_original_paths(std::string text) {
-  const std::scoped_lock lock(stand_ins().mutex);
-  const auto& originals = stand_ins().originals;
+  const std::scoped_lock lock(originals_mutex);
   for (size_t at = 0; !originals.empty() && at < text.size(); ++at) {
     const std::string_view rest = std::string_view(text).substr(at);
     const auto entry = std::make_reverse_iterator(originals.upper_bound(rest));

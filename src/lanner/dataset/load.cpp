@@ -49,7 +49,7 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   Labels labels = read_all(all_data, options, observer, dataset, findings);
   dataset.format = labels.format;
   dataset.edition = options.edition;
-  settle_splits(labels, options, findings);
+  keep_usable_records(labels, options, findings);
   const ClassTable table = resolve_classes(labels, options, findings);
   dataset.classes = table.classes;
   report_unshared_classes(labels, table, all_data, findings);

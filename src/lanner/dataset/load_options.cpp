@@ -11,15 +11,8 @@ std::vector<ClassRule> class_rules_of(const LoadOptions& options) {
     fail(Failure::usage, "bad-data-option", "--class-map " + cause,
          "write FROM=TO,FROM=TO with ids or names; put a backslash before a comma or = inside a name");
   };
-  OptionMap pairs;
-  try {
-    pairs = pairs_in(options.class_map);
-  } catch (const std::invalid_argument&) {
-    refuse("cannot be " + shell_word(options.class_map));
-  }
-  for (const auto& [from, to] : options.class_rules) pairs.emplace_back(from, to);
   std::vector<ClassRule> rules;
-  for (const auto& [from, to] : pairs) {
+  for (const auto& [from, to] : options.class_rules) {
     ClassRule rule{compose(trim(from)), compose(trim(to))};
     if (rule.from.empty() || rule.to.empty()) refuse("cannot read the rule for " + shell_word(rule.from));
     if (std::ranges::count(rules, rule.from, &ClassRule::from) > 0)

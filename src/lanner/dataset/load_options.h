@@ -22,13 +22,13 @@ constexpr std::string_view no_class = "-";
 
 /// How to read a dataset. An empty text means "as the data says".
 struct LoadOptions {
-  std::string format;              ///< such as "coco"; formats/formats.h has them all
-  std::string class_map;           ///< `class_rules` in their released form, "FROM=TO,..."; see api/released.h
-  std::string images;              ///< the folder of the images, where they lie outside the dataset
-  std::string box_format;          ///< "xywh", "xyxy" or "cxcywh"
-  std::string exif;                ///< "apply" or "ignore", where sizes cannot tell
-  std::string unlabelled;          ///< "background" or "skip": images with no label file
-  std::array<uint8_t, 3> bands{};  ///< of a many-band TIFF, from 1
+  std::string format;                  ///< such as "coco"; formats/formats.h has them all
+  std::vector<ClassRule> class_rules;  ///< of --class-map
+  std::string images;                  ///< the folder of the images, where they lie outside the dataset
+  std::string box_format;              ///< "xywh", "xyxy" or "cxcywh"
+  std::string exif;                    ///< "apply" or "ignore", where sizes cannot tell
+  std::string unlabelled;              ///< "background" or "skip": images with no label file
+  std::array<uint8_t, 3> bands{};      ///< of a many-band TIFF, from 1
   bool crowd_as_objects = false;
   bool rescale_labels = false;
   double max_discard = 0.05;  ///< the share of images, and of objects, that repairs may drop
@@ -39,14 +39,12 @@ struct LoadOptions {
   int64_t memory_bytes = 192 * mebibyte;      ///< for the images being decoded; a larger one is decoded alone
   int64_t image_memory_bytes = 2 * gibibyte;  ///< an image that needs more than this is refused
 
-  std::vector<ClassRule> class_rules;
-
   // No option sets these.
   Edition edition = Edition::latest;
   bool keeps_leaks = false;  ///< for data that is only judged on, whose splits stay as its files have them
 };
 
-/// Those of `class_map` and then `class_rules`, with names trimmed and composed. Throws `bad-data-option`.
+/// Its `class_rules`, with names trimmed and composed. Throws `bad-data-option`.
 std::vector<ClassRule> class_rules_of(const LoadOptions& options);
 
 /// The option that gives these rules, ready to paste into a shell.

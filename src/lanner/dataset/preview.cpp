@@ -17,13 +17,13 @@ constexpr size_t sample_size = 8;
 constexpr size_t most_for_classes = 40;
 constexpr double shortest_long_side = 640;
 
-struct Job {
+struct Preview {
   std::string prefix;
   const LabelledImage* image = nullptr;
   std::span<const FlaggedImage::Mark> marks;
 };
 
-void add_sample(const Split& split, size_t classes, std::vector<Job>& jobs) {
+void add_sample(const Split& split, size_t classes, std::vector<Preview>& previews) {
   std::vector<size_t> order(split.images.size());
   std::iota(order.begin(), order.end(), 0);
   Random(0, 0, "preview").shuffle(order);
@@ -35,23 +35,23 @@ void add_sample(const Split& split, size_t classes, std::vector<Job>& jobs) {
         image.objects, [&](const Instance& object) { return !object.crowd && !shown[object.class_index]; });
     if (count >= (adds_a_class ? most_for_classes : sample_size)) continue;
     for (const Instance& object : image.objects) shown[object.class_index] = shown[object.class_index] || !object.crowd;
-    jobs.push_back({fmt::format("{}-{:02}", split.name, ++count), &image});
+    previews.push_back({fmt::format("{}-{:02}", split.name, ++count), &image});
   }
 }
 
-cv::Mat draw(const Job& job, const Dataset& dataset, double longest_side) {
-  const ImageFile& file = job.image->file;
+cv::Mat draw(const Preview& preview, const Dataset& dataset, double longest_side) {
+  const ImageFile& file = preview.image->file;
   const double long_side = std::max(file.size.width, file.size.height);
   cv::Mat picture =
       picture_of(file, dataset.pixel_range, std::min(std::max(long_side, shortest_long_side), longest_side));
 
   std::vector<Annotation> annotations;
-  for (const Instance& object : job.image->objects) {
+  for (const Instance& object : preview.image->objects) {
     if (object.crowd && !annotations.empty() && annotations.back().box == object.box) continue;
     annotations.push_back({object.box, object.class_index,
                            object.crowd ? "(ignored)" : dataset.classes[object.class_index].name, object.mask});
   }
-  for (const FlaggedImage::Mark& mark : job.marks)
+  for (const FlaggedImage::Mark& mark : preview.marks)
     annotations.push_back({.box = mark.box, .colour_index = -1, .caption = std::string(mark.code)});
   draw_annotations(picture, file.size, annotations);
   return picture;
@@ -71,26 +71,26 @@ void remove_earlier_previews(const fs::path& folder) {
 void draw_previews(const Inspection& inspection, double longest_side, const Observer& observer,
                    const std::function<void(const std::string&, const cv::Mat&)>& take) {
   const Dataset& dataset = inspection.dataset;
-  std::vector<Job> jobs;
+  std::vector<Preview> previews;
   for (const FlaggedImage& flagged : inspection.flagged) {
-    jobs.push_back(
-        {fmt::format("flagged-{:02}-{}", jobs.size() + 1, flagged.marks.front().code), &flagged.image, flagged.marks});
+    previews.push_back({fmt::format("flagged-{:02}-{}", previews.size() + 1, flagged.marks.front().code),
+                        &flagged.image, flagged.marks});
   }
-  for (const Split& split : dataset.splits) add_sample(split, dataset.classes.size(), jobs);
-  std::erase_if(jobs, [](const Job& job) { return job.image->file.encoding.codec == Codec::unknown; });
+  for (const Split& split : dataset.splits) add_sample(split, dataset.classes.size(), previews);
+  std::erase_if(previews, [](const Preview& preview) { return preview.image->file.encoding.codec == Codec::unknown; });
 
-  for (size_t i = 0; i < jobs.size(); ++i) {
+  for (size_t i = 0; i < previews.size(); ++i) {
     const std::string name =
-        fmt::format("{}-{}.jpg", jobs[i].prefix, excerpt_of(jobs[i].image->file.path.stem().native()));
+        fmt::format("{}-{}.jpg", previews[i].prefix, excerpt_of(previews[i].image->file.path.stem().native()));
     cv::Mat picture;
     try {
-      picture = draw(jobs[i], dataset, longest_side);
+      picture = draw(previews[i], dataset, longest_side);
     } catch (const Error&) {
       if (!inspection.refused()) throw;  // otherwise its images may not have been decoded yet
     }
     if (!picture.empty()) take(name, picture);
     observer.progress(
-        {.task = "drawing previews", .fraction = static_cast<double>(i + 1) / static_cast<double>(jobs.size())});
+        {.task = "drawing previews", .fraction = static_cast<double>(i + 1) / static_cast<double>(previews.size())});
   }
 }
 

@@ -91,9 +91,7 @@ TextRows size_rows(const DatasetSummary& summary) {
   if (summary.image_sizes.most == Size{}) return {};
   const auto& [small, medium, large] = summary.objects_by_size;
   TextRows rows;
-  rows.push_back({"image size", spread_text(summary.image_sizes, [](Size size) {
-                    return fmt::format("{} x {}", size.width, size.height);
-                  })});
+  rows.push_back({"image size", spread_text(summary.image_sizes, size_text)});
   if (small + medium + large == 0) return rows;
   rows.push_back({"objects an image", spread_text(summary.objects_per_image, format_count)});
   rows.push_back(

@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>
@@ -83,10 +82,11 @@ struct Selection {
   }
 };
 
-class Chooser {
+class ValidationChooser {
  public:
   /// Groups are taken in their order.
-  Chooser(const std::vector<LabelledImage>& images, const std::vector<Side>& sides, const std::vector<Group>& groups)
+  ValidationChooser(const std::vector<LabelledImage>& images, const std::vector<Side>& sides,
+                    const std::vector<Group>& groups)
       : start_{std::vector<bool>(images.size())} {
     for (const Group& group : groups) {
       const auto has = [&](Side side) {
@@ -162,7 +162,7 @@ class Chooser {
     }
   }
 
-  Selection start_;  ///< of the images whose side was settled
+  Selection start_;  ///< of the images whose side was given
   std::vector<LabelledGroup> open_;
   int64_t open_images_ = 0;
   std::map<int, std::vector<size_t>> holders_;  ///< of each class, among `open_`
@@ -172,7 +172,7 @@ class Chooser {
 /// neighbour on the other side.
 std::vector<bool> choose_validation(const std::vector<LabelledImage>& images, const std::vector<Side>& sides,
                                     uint64_t seed, const Observer& observer) {
-  const Chooser chooser(images, sides, shuffled_groups(images, seed, 0));
+  const ValidationChooser chooser(images, sides, shuffled_groups(images, seed, 0));
   const Selection whole = chooser.choose();
   std::map<uint64_t, int64_t> sizes;
   for (const LabelledImage& image : images) {
@@ -187,7 +187,7 @@ std::vector<bool> choose_validation(const std::vector<LabelledImage>& images, co
   std::ranges::sort(frames, [&](const Group& a, const Group& b) {
     return ::strverscmp(images[a[0]].file.path.c_str(), images[b[0]].file.path.c_str()) > 0;
   });
-  const Selection divided = Chooser(images, sides, groups).choose();
+  const Selection divided = ValidationChooser(images, sides, groups).choose();
   if (divided.count <= whole.count) return whole.chosen;
   observer.diagnostic(
       {.code = "divided-scene",
@@ -233,8 +233,7 @@ void warn_of_unjudged_classes(const Dataset& dataset, const Observer& observer) 
                        .severity = Severity::warning,
                        .count = std::ssize(names),
                        .message = fmt::format("no image can be spared for {}, which the scores leave out: {}",
-                                              count_of(std::ssize(names), "class", "classes"),
-                                              excerpt_of(fmt::format("{}", fmt::join(names, ", ")))),
+                                              count_of(std::ssize(names), "class", "classes"), excerpt_of_list(names)),
                        .help = "label more images of each, in other scenes"});
 }
 

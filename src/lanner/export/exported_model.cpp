@@ -42,8 +42,6 @@ ExportedModel::~ExportedModel() = default;
 
 Size ExportedModel::client_size(Size image) const { return exporting::client_size(form_, description_.size, image); }
 
-exporting::Rows ExportedModel::rows_in(const cv::Mat& picture) const { return rows_in_each({&picture, 1})[0]; }
-
 std::vector<exporting::Rows> ExportedModel::rows_in_each(std::span<const cv::Mat> pictures,
                                                          const DetectOptions& options) const {
   const at::NoGradGuard no_gradient;

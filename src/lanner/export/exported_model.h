@@ -29,9 +29,8 @@ class ExportedModel final : public Predictor {
 
   /// The size to which a client brings an image. For the standard profile, that is its own.
   Size client_size(Size image) const;
-  /// In the pixels of an 8-bit RGB picture, which fits the file's canvas if it has one. Labels are class indices.
-  exporting::Rows rows_in(const cv::Mat& picture) const;
-  /// The same for up to a batch of pictures, in one run.
+  /// Of up to a batch of 8-bit RGB pictures, in one run, in their own pixels. They fit the file's canvas if it has one.
+  /// Labels are class indices.
   std::vector<exporting::Rows> rows_in_each(std::span<const cv::Mat> pictures, const DetectOptions& options = {}) const;
 
  private:

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "lanner/export/precision.h"
-#include "lanner/kernels/vector/routines.h"
+#include "lanner/kernels/vector/simd_kernels.h"
 
 namespace lanner::exporting {
 namespace {

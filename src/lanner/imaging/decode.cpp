@@ -179,8 +179,7 @@ ImageFile inspect_image(const fs::path& file, std::string_view bytes) {
   if (pixel_count(header->size) > most_pixels) {
     fail(Failure::refused, "image-too-large",
          fmt::format("an image is over the limit of {} pixels", format_count(most_pixels)),
-         "cut it into tiles, or reduce it",
-         {.file = file, .excerpt = fmt::format("{} x {}", header->size.width, header->size.height)});
+         "cut it into tiles, or reduce it", {.file = file, .excerpt = size_text(header->size)});
   }
   return with_orientation({.path = file, .size = header->size, .encoding = header->encoding}, header->orientation);
 }

@@ -35,6 +35,9 @@ struct ImageHeader {
 
 /// The codec that the first bytes announce, whatever the file is called.
 Codec sniff_codec(std::string_view bytes);
+/// Such as "640 x 480".
+inline std::string size_text(Size size) { return std::to_string(size.width) + " x " + std::to_string(size.height); }
+
 /// Such as "JPEG".
 std::string_view codec_name(Codec codec);
 

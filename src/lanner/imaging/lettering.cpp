@@ -1,7 +1,6 @@
 #include "lanner/imaging/lettering.h"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 #include <libheif/heif.h>
 #include <opencv2/imgproc.hpp>
 #include <pango/pangofc-fontmap.h>

@@ -11,13 +11,13 @@ namespace {
 class Head {
  public:
   static int64_t scratch_floats(const Attention& all) {
-    const int64_t panel = all.routines->panel;
+    const int64_t panel = all.simd->panel;
     return 4 * all.length * all.channels + 2 * all.length * panel + 2 * all.channels * panel;
   }
 
   Head(const Attention& all, int64_t task, float* scratch)
       : all_(all),
-        panel_(all.routines->panel),
+        panel_(all.simd->panel),
         stride_(all.heads * all.channels),
         start_(task / all.heads * all.length * stride_ + task % all.heads * all.channels),
         scale_(1 / std::sqrt(static_cast<float>(all.channels))),
@@ -45,7 +45,7 @@ class Head {
     for (int64_t first = 0; first < all_.length; first += panel_) {
       find_shares(first);
       products(values_, output_gradient, first, scores_gradient);
-      all_.routines->softmax_backward(shares_, scores_gradient, all_.length, scale_);
+      all_.simd->softmax_backward(shares_, scores_gradient, all_.length, scale_);
       mix(keys_, scores_gradient, first, queries_gradient);
       add_over_queries(shares_, output_gradient, first, packed, by_value);
       add_over_queries(scores_gradient, all_.queries, first, packed, by_key);
@@ -60,7 +60,7 @@ class Head {
 
   void copy_rows(const float* from, int64_t from_stride, float* to, int64_t to_stride) const {
     for (int64_t row = 0; row < all_.length; ++row)
-      all_.routines->pack_row(from + row * from_stride, nullptr, all_.channels, {to + row * to_stride, panel_, 0});
+      all_.simd->pack_row(from + row * from_stride, nullptr, all_.channels, {to + row * to_stride, panel_, 0});
   }
 
   /// into[key, query] = that key's row of `own`, times that query's row of `theirs`.
@@ -68,20 +68,20 @@ class Head {
     const int64_t channels = all_.channels;
     const int64_t count = queries_from(first);
     if (count < panel_) std::fill_n(lanes_, channels * panel_, 0.0F);
-    all_.routines->transpose(theirs + start_ + first * stride_, stride_, count, channels, lanes_, panel_);
-    all_.routines->multiply({own, channels, 1, lanes_, 0, into, panel_, all_.length, panel_, channels, false, {}});
+    all_.simd->transpose(theirs + start_ + first * stride_, stride_, count, channels, lanes_, panel_);
+    all_.simd->multiply({own, channels, 1, lanes_, 0, into, panel_, all_.length, panel_, channels, false, {}});
   }
 
   void find_shares(int64_t first) const {
     products(keys_, all_.queries, first, shares_);
-    all_.routines->softmax(shares_, all_.length, scale_);
+    all_.simd->softmax(shares_, all_.length, scale_);
   }
 
   /// Each query's row of `into` = the keys' rows of `own`, under that query's weights.
   void mix(const float* own, const float* weights, int64_t first, float* into) const {
     const int64_t channels = all_.channels;
-    all_.routines->multiply({own, 1, channels, weights, 0, lanes_, panel_, channels, panel_, all_.length, false, {}});
-    all_.routines->transpose(lanes_, panel_, channels, queries_from(first), into + start_ + first * stride_, stride_);
+    all_.simd->multiply({own, 1, channels, weights, 0, lanes_, panel_, channels, panel_, all_.length, false, {}});
+    all_.simd->transpose(lanes_, panel_, channels, queries_from(first), into + start_ + first * stride_, stride_);
   }
 
   /// Each key's row of `sums` += the queries' rows of `theirs`, under that key's weights.
@@ -89,10 +89,10 @@ class Head {
     const int64_t channels = all_.channels;
     const int64_t count = queries_from(first);
     for (int64_t query = 0; query < count; ++query) {
-      all_.routines->pack_row(theirs + start_ + (first + query) * stride_, nullptr, channels,
-                              {packed + query * panel_, panel_ * panel_, 0});
+      all_.simd->pack_row(theirs + start_ + (first + query) * stride_, nullptr, channels,
+                          {packed + query * panel_, panel_ * panel_, 0});
     }
-    all_.routines->multiply(
+    all_.simd->multiply(
         {weights, panel_, 1, packed, panel_ * panel_, sums, channels, all_.length, channels, count, first > 0, {}});
   }
 

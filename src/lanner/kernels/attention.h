@@ -15,7 +15,7 @@ struct Attention {
   const float* queries = nullptr;
   const float* keys = nullptr;
   const float* values = nullptr;
-  const Routines* routines = &best_routines();
+  const SimdKernels* simd = &best_simd_kernels();
 };
 
 void attend(const Attention& attention, float* output);

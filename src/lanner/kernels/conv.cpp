@@ -1,7 +1,6 @@
 #include "lanner/kernels/conv.h"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "lanner/kernels/parallel.h"
@@ -26,11 +25,11 @@ const ConvAlgorithm& choose_algorithm(const Convolution& conv) {
 
 WeightMatrix forward_weights(const Convolution& conv) {
   const auto pack_panel = [conv](int64_t column, float* into) {
-    const int64_t panel = conv.routines->panel;
+    const int64_t panel = conv.simd->panel;
     const int64_t depth = conv.depth();
     const int64_t width = std::min(panel, conv.out_channels - column);
     if (width < panel) std::fill_n(into, depth * panel, 0.0F);
-    conv.routines->transpose(conv.weight + column * depth, depth, width, depth, into, panel);
+    conv.simd->transpose(conv.weight + column * depth, depth, width, depth, into, panel);
     if (conv.scale == nullptr) return;
     for (float* row = into; row != into + depth * panel; row += panel) {
       for (int64_t j = 0; j < width; ++j) row[j] *= conv.scale[column + j];
@@ -42,7 +41,7 @@ WeightMatrix forward_weights(const Convolution& conv) {
 WeightMatrix backward_weights(const Convolution& conv, std::span<const int64_t> taps) {
   const auto pack_panel = [conv, taps = std::vector(taps.begin(), taps.end())](int64_t column, float* into) {
     constexpr int64_t lookahead = 16;  // rows are too far apart for the hardware's prefetcher
-    const int64_t panel = conv.routines->panel;
+    const int64_t panel = conv.simd->panel;
     const int64_t depth = conv.depth();
     const int64_t width = std::min(panel, conv.input.channels - column);
     for (const int64_t tap : taps) {

@@ -17,7 +17,7 @@ struct Convolution {
   int64_t stride = 1;
   const float* weight = nullptr;  ///< [out, kernel, kernel, in]
   const float* scale = nullptr;   ///< [out]: multiplies the weights; may be null
-  const Routines* routines = &best_routines();
+  const SimdKernels* simd = &best_simd_kernels();
   const float* packed = nullptr;  ///< what the algorithm's `pack` made of the scaled weights; may be null
 
   ImageShape output() const {

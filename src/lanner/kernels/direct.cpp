@@ -53,19 +53,19 @@ void pack_panels(const WeightMatrix& weights, int64_t panel, float* into) {
 }
 
 /// output[windows, columns] = epilogue(windows x weights).
-void multiply_windows(const Routines& routines, const Windows& windows, const WeightMatrix& weights,
+void multiply_windows(const SimdKernels& simd, const Windows& windows, const WeightMatrix& weights,
                       const Epilogue& epilogue, float* output) {
   constexpr int64_t block_rows = 96;
-  const int64_t panel = routines.panel;
+  const int64_t panel = simd.panel;
   const int64_t depth = weights.depth;
   const int64_t rows = windows.count();
   const int64_t columns = weights.columns;
   const auto multiply = [&](const float* a, int64_t row, int64_t row_count, const float* b, int64_t column,
                             int64_t column_count) {
     const int64_t corner = row * columns + column;
-    routines.multiply({a, depth, 1, b, depth * panel, output + corner, columns, row_count, column_count, depth, false,
-                       Epilogue{epilogue.bias != nullptr ? epilogue.bias + column : nullptr,
-                                epilogue.residual != nullptr ? epilogue.residual + corner : nullptr, epilogue.relu}});
+    simd.multiply({a, depth, 1, b, depth * panel, output + corner, columns, row_count, column_count, depth, false,
+                   Epilogue{epilogue.bias != nullptr ? epilogue.bias + column : nullptr,
+                            epilogue.residual != nullptr ? epilogue.residual + corner : nullptr, epilogue.relu}});
   };
   const auto gather = [&](int64_t first, int64_t end, float* into) {
     for (int64_t row = first; row < end; ++row) windows.gather(row, 0, depth, into + (row - first) * depth);
@@ -101,7 +101,7 @@ void multiply_windows(const Routines& routines, const Windows& windows, const We
 }
 
 void direct_forward(const Convolution& conv, const float* input, const Epilogue& epilogue, float* output) {
-  multiply_windows(*conv.routines, forward_windows(conv, input), forward_weights(conv), epilogue, output);
+  multiply_windows(*conv.simd, forward_windows(conv, input), forward_weights(conv), epilogue, output);
 }
 
 /// Along one axis, the input pixels phase, phase + stride, ... all hear from the same taps, and from consecutive
@@ -139,7 +139,7 @@ void direct_input_gradient(const Convolution& conv, const float* output_gradient
     if (!taps.empty()) {
       const Windows windows{output_gradient,   conv.output(),       down.pixels,           across.pixels,          1,
                             down.first_output, across.first_output, std::ssize(down.taps), std::ssize(across.taps)};
-      multiply_windows(*conv.routines, windows, backward_weights(conv, taps), {},
+      multiply_windows(*conv.simd, windows, backward_weights(conv, taps), {},
                        conv.stride == 1 ? gradient : dense.get());
     }
     if (conv.stride == 1) return;
@@ -169,9 +169,9 @@ void direct_weight_gradient(const Convolution& conv, const float* input, const f
   constexpr int64_t chunk = 192;  // pixels packed at once
   constexpr int64_t lookahead = 4;
   constexpr int64_t enough_tasks = 16;
-  const Routines& routines = *conv.routines;
+  const SimdKernels& simd = *conv.simd;
   const Windows windows = forward_windows(conv, input);
-  const int64_t panel = routines.panel;
+  const int64_t panel = simd.panel;
   const int64_t panel_stride = (chunk + 1) * panel;  // not a power of two, so that panels use different cache sets
   const int64_t outs = conv.out_channels;
   const int64_t depth = conv.depth();
@@ -199,26 +199,25 @@ void direct_weight_gradient(const Convolution& conv, const float* input, const f
           prefetch(output_gradient + later * outs + out, rows);
           if (windows.are_pixels()) prefetch(input + later * depth + column, columns);
         }
-        routines.pack_row(output_gradient + (first + i) * outs + out,
-                          conv.scale != nullptr ? conv.scale + out : nullptr, rows,
-                          {left + i * panel, panel_stride, 0});
+        simd.pack_row(output_gradient + (first + i) * outs + out, conv.scale != nullptr ? conv.scale + out : nullptr,
+                      rows, {left + i * panel, panel_stride, 0});
         if (!windows.are_pixels()) windows.gather(first + i, column, column + columns, window);
-        routines.pack_row(windows.are_pixels() ? input + (first + i) * depth + column : window, nullptr, columns,
-                          {right + i * panel, panel_stride, 0});
+        simd.pack_row(windows.are_pixels() ? input + (first + i) * depth + column : window, nullptr, columns,
+                      {right + i * panel, panel_stride, 0});
       }
       for (int64_t row = 0; row < rows; row += panel) {
-        routines.multiply({left + row / panel * panel_stride,
-                           1,
-                           panel,
-                           right,
-                           panel_stride,
-                           sums + row * depth,
-                           depth,
-                           std::min(panel, rows - row),
-                           columns,
-                           count,
-                           slice == 0 || first > begin,
-                           {}});
+        simd.multiply({left + row / panel * panel_stride,
+                       1,
+                       panel,
+                       right,
+                       panel_stride,
+                       sums + row * depth,
+                       depth,
+                       std::min(panel, rows - row),
+                       columns,
+                       count,
+                       slice == 0 || first > begin,
+                       {}});
       }
     }
   });
@@ -233,7 +232,7 @@ const ConvAlgorithm direct_algorithm{
     direct_weight_gradient,
     {"kernel::direct forward", "kernel::direct input gradient", "kernel::direct weight gradient"},
     1,
-    [](const Convolution& conv) { return round_up(conv.out_channels, conv.routines->panel) * conv.depth(); },
-    [](const Convolution& conv, float* into) { pack_panels(forward_weights(conv), conv.routines->panel, into); }};
+    [](const Convolution& conv) { return round_up(conv.out_channels, conv.simd->panel) * conv.depth(); },
+    [](const Convolution& conv, float* into) { pack_panels(forward_weights(conv), conv.simd->panel, into); }};
 
 }  // namespace lanner::kernels

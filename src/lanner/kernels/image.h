@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "lanner/kernels/vector/routines.h"
+#include "lanner/kernels/vector/simd_kernels.h"
 
 namespace lanner::kernels {
 

@@ -32,14 +32,14 @@ void for_each_piece(const ImageShape& shape, Visit visit) {
 
 }  // namespace
 
-ChannelSums channel_sums(const ImageShape& shape, const Operands& a, const Operands& others, const Routines& routines) {
+ChannelSums channel_sums(const ImageShape& shape, const Operands& a, const Operands& others, const SimdKernels& simd) {
   const int64_t channels = shape.channels;
   const int64_t pieces = pieces_per_image(shape);
   const int64_t floats = (1 + others.count) * channels;
   const Scratch partial = scratch(shape.batch * pieces * floats);
   for_each_piece(shape, [&](int64_t piece, int64_t first, int64_t count) {
     std::fill_n(partial.get() + piece * floats, floats, 0.0F);
-    routines.add_products(a, others, first, count, channels, partial.get() + piece * floats);
+    simd.add_products(a, others, first, count, channels, partial.get() + piece * floats);
   });
   const std::vector<double> zeros(shape.batch * channels);
   ChannelSums sums{zeros, std::vector(others.count, zeros)};
@@ -53,14 +53,14 @@ ChannelSums channel_sums(const ImageShape& shape, const Operands& a, const Opera
   return sums;
 }
 
-void mix_channels(const ImageShape& shape, const std::vector<Mix>& mixes, const Routines& routines) {
+void mix_channels(const ImageShape& shape, const std::vector<Mix>& mixes, const SimdKernels& simd) {
   const int64_t pieces = pieces_per_image(shape);
   for_each_piece(shape, [&](int64_t piece, int64_t first, int64_t count) {
     const int64_t row = piece / pieces * shape.channels;
     for (Mix mix : mixes) {
       for (int i = 0; i < mix.operands.count; ++i) mix.scales[i] += row;
       mix.shift += row;
-      routines.mix(mix, first, count, shape.channels);
+      simd.mix(mix, first, count, shape.channels);
     }
   });
 }

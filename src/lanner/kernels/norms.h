@@ -19,10 +19,11 @@ struct ChannelSums {
 };
 
 ChannelSums channel_sums(const ImageShape& shape, const Operands& a, const Operands& others,
-                         const Routines& routines = best_routines());
+                         const SimdKernels& simd = best_simd_kernels());
 
 /// Scales and shifts are [images, channels] here. The mixes go piece by piece together, so they share their reads.
-void mix_channels(const ImageShape& shape, const std::vector<Mix>& mixes, const Routines& routines = best_routines());
+void mix_channels(const ImageShape& shape, const std::vector<Mix>& mixes,
+                  const SimdKernels& simd = best_simd_kernels());
 
 /// The sum of up to three BatchNorms in training, then perhaps a ReLU. `forward` keeps the statistics for `backward`.
 class BatchNormSum {

@@ -9,18 +9,18 @@
 
 namespace lanner::kernels {
 
-std::vector<const Routines*> supported_routines() {
-  std::vector<const Routines*> tables;
+std::vector<const SimdKernels*> supported_simd_kernels() {
+  std::vector<const SimdKernels*> tables;
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) tables.push_back(&avx512_routines);
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) tables.push_back(&avx2_routines);
+  if (__builtin_cpu_supports("avx512f")) tables.push_back(&avx512_kernels);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) tables.push_back(&avx2_kernels);
 #endif
-  tables.push_back(&baseline_routines);
+  tables.push_back(&baseline_kernels);
   return tables;
 }
 
-const Routines& best_routines() {
-  static const Routines* const best = supported_routines().front();
+const SimdKernels& best_simd_kernels() {
+  static const SimdKernels* const best = supported_simd_kernels().front();
   return *best;
 }
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "lanner/kernels/vector/routines.h"
+#include "lanner/kernels/vector/simd_kernels.h"
 
 namespace lanner::kernels {
 
@@ -12,10 +12,10 @@ namespace lanner::kernels {
 constexpr int64_t channel_multiple = 16;
 
 /// Every table that this processor can run, widest first.
-std::vector<const Routines*> supported_routines();
+std::vector<const SimdKernels*> supported_simd_kernels();
 
 /// The widest of them.
-const Routines& best_routines();
+const SimdKernels& best_simd_kernels();
 
 constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return divide_up(value, multiple) * multiple; }

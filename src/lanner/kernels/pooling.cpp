@@ -72,13 +72,13 @@ void for_each_bin(const RoiSampling& sampling, int64_t roi, Visit visit) {
 
 }  // namespace
 
-void max_pool(const ImageShape& shape, const float* input, float* output, const Routines& routines) {
+void max_pool(const ImageShape& shape, const float* input, float* output, const SimdKernels& simd) {
   const int64_t height = divide_up(shape.height, 2);
   const int64_t width = divide_up(shape.width, 2);
   run_tasks(shape.batch * height, 0, [&](int64_t line, float*) {
     for (int64_t x = 0; x < width; ++x) {
-      routines.tile_maximum(input, shape.tile(line / height, line % height * 2 - 1, x * 2 - 1, 3, 3), shape.channels,
-                            output + (line * width + x) * shape.channels);
+      simd.tile_maximum(input, shape.tile(line / height, line % height * 2 - 1, x * 2 - 1, 3, 3), shape.channels,
+                        output + (line * width + x) * shape.channels);
     }
   });
 }
@@ -87,7 +87,7 @@ void roi_align(const RoiSampling& sampling, float* output) {
   const int64_t channels = sampling.levels[0].shape.channels;
   run_tasks(std::ssize(sampling.level_indices), 0, [&](int64_t roi, float*) {
     for_each_bin(sampling, roi, [&](const float* features, const Tap* taps, int64_t count, int64_t bin) {
-      sampling.routines->gather_taps(features, taps, count, channels, output + bin);
+      sampling.simd->gather_taps(features, taps, count, channels, output + bin);
     });
   });
 }
@@ -103,7 +103,7 @@ void add_roi_align_gradient(const RoiSampling& sampling, const float* output_gra
     const int64_t channels = std::min(width, shape.channels - first);
     for (int64_t roi = index / slices * rois; roi < (index / slices + 1) * rois; ++roi) {
       for_each_bin(sampling, roi, [&](float* features, const Tap* taps, int64_t count, int64_t bin) {
-        sampling.routines->scatter_taps(output_gradient + bin + first, taps, count, channels, features + first);
+        sampling.simd->scatter_taps(output_gradient + bin + first, taps, count, channels, features + first);
       });
     }
   });

@@ -10,7 +10,8 @@
 namespace lanner::kernels {
 
 /// The maximum over 3x3 windows at stride 2, padded by 1.
-void max_pool(const ImageShape& shape, const float* input, float* output, const Routines& routines = best_routines());
+void max_pool(const ImageShape& shape, const float* input, float* output,
+              const SimdKernels& simd = best_simd_kernels());
 
 /// One level of a feature pyramid.
 struct Level {
@@ -25,7 +26,7 @@ struct RoiSampling {
   std::span<const float> boxes;            ///< [images, rois, 4]: x1 y1 x2 y2 in canvas pixels
   std::span<const int64_t> level_indices;  ///< [images, rois]
   int64_t bins = 7;
-  const Routines* routines = &best_routines();
+  const SimdKernels* simd = &best_simd_kernels();
   bool aligned = false;
 };
 

@@ -1,7 +1,6 @@
 #include "lanner/kernels/sampling.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "lanner/kernels/parallel.h"
 

@@ -8,15 +8,15 @@ namespace lanner::kernels {
 
 bool has_byte_products() {
 #ifdef __x86_64__
-  return &best_routines() == &avx2_routines || __builtin_cpu_supports("avx512vnni") != 0;
+  return &best_simd_kernels() == &avx2_kernels || __builtin_cpu_supports("avx512vnni") != 0;
 #else
   return false;
 #endif
 }
 
 void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t count, float* output,
-                const Routines& routines) {
-  const int64_t panel = routines.panel;
+                const SimdKernels& simd) {
+  const int64_t panel = simd.panel;
   const int64_t panels = divide_up(count, panel);
   const int64_t floats = panels * token_width * panel;
   const Scratch memory = scratch(4 * floats);
@@ -26,7 +26,7 @@ void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t
     const int64_t own = std::min(panel, count - index * panel);
     float* into = tokens + index * token_width * panel;
     if (own < panel) std::fill_n(into, token_width * panel, 0.0F);
-    routines.transpose(input + index * panel * token_width, token_width, own, token_width, into, panel);
+    simd.transpose(input + index * panel * token_width, token_width, own, token_width, into, panel);
   });
 
   // A task's hidden layer, for 64 tokens, stays in the second-level cache. Each thread gets about as many panels.
@@ -34,7 +34,7 @@ void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t
   const int64_t tasks = std::min(panels, round_up(divide_up(panels, most), thread_count()));
   const auto start = [&](int64_t task) { return task * (panels / tasks) + std::min(task, panels % tasks); };
   for (const BlockLayers& block : blocks) {
-    for (const auto half : {routines.begin_block, routines.end_block}) {
+    for (const auto half : {simd.begin_block, simd.end_block}) {
       run_tasks(tasks, most * (2 * hidden_width + 2 * token_width + count) * panel, [&](int64_t task, float* spare) {
         half(block, image, start(task), start(task + 1) - start(task), spare);
       });
@@ -42,8 +42,8 @@ void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t
   }
 
   run_ranges(count, panel, [&](int64_t first, int64_t end) {
-    routines.transpose(tokens + first * token_width, panel, token_width, end - first, output + first * token_width,
-                       token_width);
+    simd.transpose(tokens + first * token_width, panel, token_width, end - first, output + first * token_width,
+                   token_width);
   });
 }
 

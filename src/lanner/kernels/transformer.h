@@ -6,11 +6,11 @@
 
 namespace lanner::kernels {
 
-/// Whether this processor multiplies bytes much faster than floats. Without that, the widest routines take no bytes.
+/// Whether this processor multiplies bytes much faster than floats. Without that, the widest kernels take no bytes.
 bool has_byte_products();
 
 /// Runs one image's tokens, [count, token_width], through the blocks. Results do not depend on the number of threads.
 void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t count, float* output,
-                const Routines& routines = best_routines());
+                const SimdKernels& simd = best_simd_kernels());
 
 }  // namespace lanner::kernels

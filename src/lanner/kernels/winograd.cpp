@@ -35,25 +35,25 @@ int64_t weights_stride(int64_t ins, int64_t outs, int64_t panel) {
 }
 
 /// `taps` has room for a panel of the weights.
-void transform_panel(const Routines& routines, const WeightMatrix& weights, int64_t column, float* taps, float* into,
+void transform_panel(const SimdKernels& simd, const WeightMatrix& weights, int64_t column, float* taps, float* into,
                      int64_t stride) {
   weights.pack_panel(column, taps);
-  routines.transform_weights(taps, weights.depth / 9 * routines.panel, into, stride);
+  simd.transform_weights(taps, weights.depth / 9 * simd.panel, into, stride);
 }
 
-void transform_all(const Routines& routines, const WeightMatrix& weights, float* into) {
-  const int64_t panel = routines.panel;
+void transform_all(const SimdKernels& simd, const WeightMatrix& weights, float* into) {
+  const int64_t panel = simd.panel;
   const int64_t ins = weights.depth / 9;
   run_tasks(divide_up(weights.columns, panel), weights.depth * panel, [&](int64_t index, float* taps) {
-    transform_panel(routines, weights, index * panel, taps, into + index * panel * ins,
+    transform_panel(simd, weights, index * panel, taps, into + index * panel * ins,
                     weights_stride(ins, weights.columns, panel));
   });
 }
 
 /// output = epilogue(input convolved with `weights`), whose rows are (tap, input channel).
-void convolve(const Routines& routines, const ImageShape& shape, const float* input, const WeightMatrix& weights,
+void convolve(const SimdKernels& simd, const ImageShape& shape, const float* input, const WeightMatrix& weights,
               const Epilogue& epilogue, float* output) {
-  const int64_t panel = routines.panel;
+  const int64_t panel = simd.panel;
   const int64_t ins = shape.channels;
   const int64_t outs = weights.columns;
   const Tiling input_tiles{shape};
@@ -64,7 +64,7 @@ void convolve(const Routines& routines, const ImageShape& shape, const float* in
   // v: transformed input, [36, tiles, ins]. u: transformed weights, [36, panels, ins, panel]. m: their products.
   const auto transform_input = [&](int64_t first, int64_t end, float* v, int64_t v_stride) {
     for (int64_t tile = first; tile < end; ++tile) {
-      routines.transform_input(input, input_tiles.tile(tile, 1), ins, {v + (tile - first) * ins, panel, v_stride});
+      simd.transform_input(input, input_tiles.tile(tile, 1), ins, {v + (tile - first) * ins, panel, v_stride});
     }
   };
   const int64_t whole_stride = weights_stride(ins, outs, panel);
@@ -75,32 +75,32 @@ void convolve(const Routines& routines, const ImageShape& shape, const float* in
   const auto finish = [&](Panels v, int64_t first, int64_t count, Panels u, int64_t column, int64_t columns, float* m) {
     const int64_t m_stride = position_stride(count * columns);
     for (int64_t p = 0; p < positions; ++p) {
-      routines.multiply({v.data + p * v.position_stride,
-                         ins,
-                         1,
-                         u.data + p * u.position_stride,
-                         u.panel_stride,
-                         m + p * m_stride,
-                         columns,
-                         count,
-                         columns,
-                         ins,
-                         false,
-                         {}});
+      simd.multiply({v.data + p * v.position_stride,
+                     ins,
+                     1,
+                     u.data + p * u.position_stride,
+                     u.panel_stride,
+                     m + p * m_stride,
+                     columns,
+                     count,
+                     columns,
+                     ins,
+                     false,
+                     {}});
     }
     Epilogue shifted = epilogue;
     if (shifted.bias != nullptr) shifted.bias += column;
     for (int64_t i = 0; i < count; ++i) {
       Tile tile = output_tiles.tile(first + i, 0);
       tile.offset += column;
-      routines.transform_output({m + i * columns, panel, m_stride}, columns, shifted, output, tile);
+      simd.transform_output({m + i * columns, panel, m_stride}, columns, shifted, output, tile);
     }
   };
 
   // The smaller operand is transformed whole. Each task transforms its own piece of the larger one.
   if (tiles > outs) {
     const Scratch own = scratch(weights.packed != nullptr ? 0 : positions * whole_stride);
-    if (weights.packed == nullptr) transform_all(routines, weights, own.get());
+    if (weights.packed == nullptr) transform_all(simd, weights, own.get());
     const Panels u = part_of(weights.packed != nullptr ? weights.packed : own.get(), 0);
     const int64_t block = ins * outs >= 256 * 256 && tiles >= 384 * thread_count() ? 48 : 24;
     const int64_t v_stride = position_stride(block * ins);
@@ -125,7 +125,7 @@ void convolve(const Routines& routines, const ImageShape& shape, const float* in
     const int64_t column = index * block;
     const int64_t columns = std::min(block, outs - column);
     for (int64_t j = 0; j < columns && weights.packed == nullptr; j += panel)
-      transform_panel(routines, weights, column + j, taps, u + j * ins, u_stride);
+      transform_panel(simd, weights, column + j, taps, u + j * ins, u_stride);
     finish({v.get(), panel, v_stride}, 0, tiles,
            weights.packed != nullptr ? part_of(weights.packed, column) : Panels{u, ins * panel, u_stride}, column,
            columns, u + positions * u_stride);
@@ -133,12 +133,12 @@ void convolve(const Routines& routines, const ImageShape& shape, const float* in
 }
 
 void winograd_forward(const Convolution& conv, const float* input, const Epilogue& epilogue, float* output) {
-  convolve(*conv.routines, conv.input, input, forward_weights(conv), epilogue, output);
+  convolve(*conv.simd, conv.input, input, forward_weights(conv), epilogue, output);
 }
 
 void winograd_input_gradient(const Convolution& conv, const float* output_gradient, float* gradient) {
   constexpr std::array<int64_t, 9> mirrored{8, 7, 6, 5, 4, 3, 2, 1, 0};
-  convolve(*conv.routines, conv.output(), output_gradient, backward_weights(conv, mirrored), {}, gradient);
+  convolve(*conv.simd, conv.output(), output_gradient, backward_weights(conv, mirrored), {}, gradient);
 }
 
 /// A chunk of tiles of the input and of the output's gradient, transformed: [36, panels, tiles, panel] each.
@@ -150,14 +150,14 @@ struct TileChunk {
   /// Puts tile number `tile` in place `index`.
   void transform(const float* input, const float* output_gradient, int64_t tile, int64_t index, float* memory) const {
     float* v = memory + index * panel;
-    conv.routines->transform_input(input, Tiling{conv.input}.tile(tile, 1), conv.input.channels,
-                                   {v, panel_stride, v_stride});
-    conv.routines->transform_output_gradient(output_gradient, Tiling{conv.output()}.tile(tile, 0), conv.out_channels,
-                                             {v + positions * v_stride, panel_stride, m_stride});
+    conv.simd->transform_input(input, Tiling{conv.input}.tile(tile, 1), conv.input.channels,
+                               {v, panel_stride, v_stride});
+    conv.simd->transform_output_gradient(output_gradient, Tiling{conv.output()}.tile(tile, 0), conv.out_channels,
+                                         {v + positions * v_stride, panel_stride, m_stride});
   }
 
   const Convolution& conv;
-  int64_t panel = conv.routines->panel;
+  int64_t panel = conv.simd->panel;
   int64_t panel_stride;
   // A partial last panel is multiplied whole, and its spare lanes are never stored.
   int64_t v_stride = position_stride(divide_up(conv.input.channels, panel) * panel_stride);
@@ -178,18 +178,18 @@ struct PairBlock {
     const float* m = memory + positions * chunk.v_stride;
     for (int64_t p = 0; p < positions; ++p) {
       for (int64_t row = 0; row < rows; row += panel) {
-        chunk.conv.routines->multiply({m + p * chunk.m_stride + (out + row) / panel * chunk.panel_stride,
-                                       1,
-                                       panel,
-                                       memory + p * chunk.v_stride + in / panel * chunk.panel_stride,
-                                       chunk.panel_stride,
-                                       sums + p * stride() + row * columns,
-                                       columns,
-                                       std::min(panel, rows - row),
-                                       columns,
-                                       tiles,
-                                       accumulate,
-                                       {}});
+        chunk.conv.simd->multiply({m + p * chunk.m_stride + (out + row) / panel * chunk.panel_stride,
+                                   1,
+                                   panel,
+                                   memory + p * chunk.v_stride + in / panel * chunk.panel_stride,
+                                   chunk.panel_stride,
+                                   sums + p * stride() + row * columns,
+                                   columns,
+                                   std::min(panel, rows - row),
+                                   columns,
+                                   tiles,
+                                   accumulate,
+                                   {}});
       }
     }
   }
@@ -197,9 +197,9 @@ struct PairBlock {
   /// Transforms the sums back into 9 taps.
   void add_to(const Convolution& conv, const float* sums, float* gradient) const {
     for (int64_t row = 0; row < rows; ++row) {
-      conv.routines->add_weight_gradient(sums + row * columns, stride(), columns,
-                                         conv.scale != nullptr ? conv.scale[out + row] : 1,
-                                         gradient + (out + row) * conv.depth() + in, conv.input.channels);
+      conv.simd->add_weight_gradient(sums + row * columns, stride(), columns,
+                                     conv.scale != nullptr ? conv.scale[out + row] : 1,
+                                     gradient + (out + row) * conv.depth() + in, conv.input.channels);
     }
   }
 };
@@ -276,8 +276,8 @@ const ConvAlgorithm winograd_algorithm{
     {"kernel::winograd forward", "kernel::winograd input gradient", "kernel::winograd weight gradient"},
     0.25,
     [](const Convolution& conv) {
-      return positions * weights_stride(conv.input.channels, conv.out_channels, conv.routines->panel);
+      return positions * weights_stride(conv.input.channels, conv.out_channels, conv.simd->panel);
     },
-    [](const Convolution& conv, float* into) { transform_all(*conv.routines, forward_weights(conv), into); }};
+    [](const Convolution& conv, float* into) { transform_all(*conv.simd, forward_weights(conv), into); }};
 
 }  // namespace lanner::kernels

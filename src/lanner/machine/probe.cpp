@@ -132,16 +132,6 @@ double seconds_since_boot() {
   return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
 }
 
-/// Field 22 of /proc/self/stat. Field 2 is the program's name in brackets, and may hold anything.
-double start_seconds_since_boot() {
-  std::string line;
-  std::getline(std::ifstream("/proc/self/stat"), line);
-  std::istringstream fields(line.substr(line.rfind(')') + 1));
-  for (int field = 3; field < 22; ++field) fields >> line;
-  double ticks = 0;
-  return fields >> ticks ? ticks / static_cast<double>(::sysconf(_SC_CLK_TCK)) : seconds_since_boot();
-}
-
 }  // namespace
 
 int64_t available_memory_bytes(const fs::path& root) {
@@ -172,11 +162,24 @@ int64_t resident_bytes() { return read_field("/proc/self/status", "VmRSS:").valu
 
 int64_t resident_file_bytes() { return read_field("/proc/self/status", "RssFile:").value_or(0) * kibibyte; }
 
-int64_t peak_resident_bytes() { return read_field("/proc/self/status", "VmHWM:").value_or(0) * kibibyte; }
+int64_t peak_resident_bytes(const std::string& process) {
+  return read_field("/proc/" + process + "/status", "VmHWM:").value_or(0) * kibibyte;
+}
 
-bool reset_peak_resident() {
-  std::ofstream control("/proc/self/clear_refs");
-  return static_cast<bool>(control << '5' << std::flush);
+ProcessFacts facts_of_process(const std::string& process) {
+  std::string line;
+  std::getline(std::ifstream("/proc/" + process + "/stat"), line);
+  // Field 2 is the program's name in brackets, and may hold anything.
+  const size_t start = line.find('(') + 1;
+  const size_t end = line.rfind(')');
+  if (end == std::string::npos) return {};
+  ProcessFacts facts{line.substr(start, end - start)};
+  std::istringstream fields(line.substr(end + 1));
+  std::string skipped;
+  fields >> skipped >> facts.parent >> skipped >> skipped >> facts.terminal;
+  for (int field = 8; field < 22; ++field) fields >> skipped;
+  if (double ticks = 0; fields >> ticks) facts.start_seconds = ticks / static_cast<double>(::sysconf(_SC_CLK_TCK));
+  return facts;
 }
 
 int64_t free_disk_bytes(const fs::path& path) {
@@ -191,7 +194,7 @@ int64_t free_disk_bytes(const fs::path& path) {
 }
 
 double process_age_seconds() {
-  static const double start = start_seconds_since_boot();
+  static const double start = facts_of_process("self").start_seconds.value_or(seconds_since_boot());
   return std::max(0.0, seconds_since_boot() - start);
 }
 

@@ -21,9 +21,16 @@ std::optional<int64_t> out_of_memory_kills(const fs::path& root = "/");
 int64_t resident_bytes();
 /// The part of it that is code and mapped files.
 int64_t resident_file_bytes();
-int64_t peak_resident_bytes();
-/// Lowers the peak to the present figure. False where the kernel does not allow it.
-bool reset_peak_resident();
+/// `process` is a name in /proc. 0 for one that has ended.
+int64_t peak_resident_bytes(const std::string& process = "self");
+
+struct ProcessFacts {
+  std::string name;
+  int parent = 0;
+  int terminal = 0;
+  std::optional<double> start_seconds;  ///< since the machine booted
+};
+ProcessFacts facts_of_process(const std::string& process);
 
 /// What this user may still write at `path`, which need not exist yet. The largest int64 where the system cannot say.
 int64_t free_disk_bytes(const fs::path& path);

@@ -68,20 +68,16 @@ FolderLock::FolderLock(const fs::path& folder, double patience_seconds) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail_to_write(folder, error.value());
-  descriptor_ = ::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail_to_write(file, errno);
+  descriptor_ = open_to_write(file, O_RDWR);
 
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(patience_seconds);
-  while (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  while (::flock(descriptor_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     if (std::chrono::steady_clock::now() >= deadline) {
-      ::close(descriptor_);
       fail(Failure::refused, "run-in-use", fmt::format("another Lanner process is working in {}", folder.string()),
            "wait for it or stop it, or choose another folder with --out", {.file = file});
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
 }
-
-FolderLock::~FolderLock() { ::close(descriptor_); }
 
 }  // namespace lanner

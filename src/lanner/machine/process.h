@@ -50,12 +50,9 @@ class DevicePoisoned : public std::runtime_error {
 class FolderLock {
  public:
   explicit FolderLock(const fs::path& folder, double patience_seconds = 2);
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock();
 
  private:
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 }  // namespace lanner

@@ -105,7 +105,7 @@ class NamedImages {
 };
 
 /// The records of one file that share a problem.
-struct Tally {
+struct FaultCounter {
   void add(const fs::path& file, const Record& record, std::string_view key, const CocoId& id) {
     ++count;
     if (examples.size() == examples_kept) return;
@@ -149,9 +149,9 @@ class PairReader {
 
   void read_results(const std::function<void(MaskedDetection)>& take_mask) {
     const fs::path& file = results_file_;
-    Tally unknown_images;
-    Tally unknown_categories;
-    Tally inverted;
+    FaultCounter unknown_images;
+    FaultCounter unknown_categories;
+    FaultCounter inverted;
     bool none_left = true;
     int64_t named = 0;
     const bool listed = read_sound_records(file, task_, [&](Record& record) {
@@ -280,8 +280,8 @@ class PairReader {
   }
 
   void add_annotations(const fs::path& file, std::vector<Record>& annotations) {
-    Tally strays;
-    Tally maskless;
+    FaultCounter strays;
+    FaultCounter maskless;
     for (Record& record : annotations) {
       const int image = images_.find(required(record.image_id, "image_id", file, record));
       const int category = categories_.find(required(record.category_id, "category_id", file, record));

@@ -122,8 +122,8 @@ Tensor host_roi_align(const Pyramid& pyramid, const Tensor& boxes, const Tensor&
   }
   const auto sampling = [corners = download(boxes), indices = download(level_indices), bins,
                          aligned](const std::vector<kernels::Level>& of) {
-    return kernels::RoiSampling{of,   values_of<float>(corners), values_of<int64_t>(indices),
-                                bins, &kernels::best_routines(), aligned};
+    return kernels::RoiSampling{of,   values_of<float>(corners),     values_of<int64_t>(indices),
+                                bins, &kernels::best_simd_kernels(), aligned};
   };
   const Tensor output = empty_image({level_indices.numel(), bins, bins, levels[0].shape.channels});
   kernels::roi_align(sampling(levels), floats_of(output));

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "lanner/kernels/vector/routines.h"
+#include "lanner/kernels/vector/simd_kernels.h"
 #include "lanner/ops/execution.h"
 #include "lanner/runtime/tensor.h"
 

@@ -38,7 +38,6 @@ OptionRow<LoadOptions> data_keyword_row(const Option& option, std::string LoadOp
 
 OptionRow<LoadOptions> class_map_row() {
   const auto set = [](LoadOptions& load, Value value) {
-    load.class_map.clear();
     load.class_rules.clear();
     for (const auto& [from, to] : pairs_in(value)) load.class_rules.push_back({from, to});
     load.class_rules = class_rules_of(load);

@@ -1,12 +1,9 @@
 #include "lanner/ranks/launch.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
-#include <fstream>
-#include <sstream>
-
 #include "lanner/base/files.h"
+#include "lanner/machine/probe.h"
 
 namespace lanner {
 namespace {
@@ -15,32 +12,14 @@ int number_in(const char* name) {
   return static_cast<int>(std::strtol(environment_variable(name).c_str(), nullptr, 10));
 }
 
-struct ProcessFacts {
-  std::string name;
-  int parent = 0;
-  int terminal = 0;
-};
-
-ProcessFacts facts_of(int process) {
-  std::string line;
-  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), line);
-  const size_t start = line.find('(') + 1;
-  const size_t end = line.rfind(')');
-  if (end == std::string::npos) return {};
-  ProcessFacts facts{line.substr(start, end - start)};
-  std::string skipped;
-  std::istringstream(line.substr(end + 1)) >> skipped >> facts.parent >> skipped >> skipped >> facts.terminal;
-  return facts;
-}
-
 /// `srun --pty` gives the first task a terminal, in which a person starts commands that no other task runs. The tasks
 /// of an srun from that shell inherit SLURM_PTY_PORT, but not the terminal.
 bool is_typed_in_a_slurm_shell() {
   static const pid_t first_process = ::getpid();
   const int task = number_in("SLURM_TASK_PID");
   if (number_in("SLURM_PTY_PORT") == 0 || number_in("SLURM_PROCID") != 0 || task == first_process) return false;
-  const ProcessFacts facts = facts_of(task);
-  return facts.terminal != 0 || facts_of(facts.parent).name != "slurmstepd";
+  const ProcessFacts facts = facts_of_process(std::to_string(task));
+  return facts.terminal != 0 || facts_of_process(std::to_string(facts.parent)).name != "slurmstepd";
 }
 
 }  // namespace

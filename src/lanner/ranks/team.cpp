@@ -37,7 +37,7 @@ namespace {
 /// A message's first byte is this, or else the Failure whose diagnostics follow.
 constexpr char healthy = 0;
 
-struct Seat {
+struct RankFacts {
   cpu_set_t cores;
   pid_t process;
 };
@@ -49,7 +49,7 @@ Team::~Team() = default;
 
 Team::Team(std::function<void(const Error&)> abandon)
     : link_(std::make_unique<Link>(std::move(abandon))), rank_(link_->rank()) {
-  Seat own{.process = ::getpid()};
+  RankFacts own{.process = ::getpid()};
   ::sched_getaffinity(0, sizeof own.cores, &own.cores);
   std::string greeting;
   pack(greeting, own);
@@ -57,15 +57,15 @@ Team::Team(std::function<void(const Error&)> abandon)
   local_size_ = core_sharers_ = 0;
   for (const std::string& message : link_->gather(greeting + host_name())) {
     std::string_view host = message;
-    Seat seat{};
-    unpack(host, seat);
+    RankFacts facts{};
+    unpack(host, facts);
     if (host == host_name()) {
       if (size() == rank_) local_rank_ = local_size_;
       ++local_size_;
-      CPU_AND(&seat.cores, &seat.cores, &own.cores);
-      core_sharers_ += CPU_COUNT(&seat.cores) > 0 ? 1 : 0;
+      CPU_AND(&facts.cores, &facts.cores, &own.cores);
+      core_sharers_ += CPU_COUNT(&facts.cores) > 0 ? 1 : 0;
     }
-    names_.push_back(fmt::format("rank {} ({}, process {})", size(), host, seat.process));
+    names_.push_back(fmt::format("rank {} ({}, process {})", size(), host, facts.process));
   }
   link_->set_names(names_);
 }

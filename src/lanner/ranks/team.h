@@ -58,9 +58,6 @@ class Team {
     return value;
   }
 
-  /// Its released name; see api/released.h.
-  auto leaders(auto value) { return broadcast(value); }
-
   /// Replaces each value by its sum over the ranks.
   void add_up(std::span<float> values);
   /// For a sum by other means: every rank arrives first, and `work` then has a time limit.

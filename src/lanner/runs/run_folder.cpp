@@ -74,7 +74,7 @@ void adopt_records(const RunFiles& files, const Observer& observer) {
   for (const fs::path& file : {files.recipe(), files.metrics(), files.summary(), files.report(), files.dataset()}) {
     if (!fs::is_regular_file(file) || !ledger_entry(file).empty() || (file == files.recipe() && has_comment)) continue;
     write_output(copies / file.filename(), MappedFile(file).bytes());
-    adopt_output(file);
+    register_output(file);
   }
   if (fs::exists(copies)) observer.log(fmt::format("the run's records so far are also kept in {}", copies.string()));
 }

@@ -29,7 +29,8 @@ std::string alias_of(const Job& job, const Recipe& recipe, const std::string& we
                             resources.precision ? name_of(*resources.precision)
                             : on_cpu            ? name_of(Precision::fp32)
                                                 : "auto",
-                            resources.kernels == Kernels::tuned ? kernels::best_routines().name : "reference", int8))
+                            resources.kernels == Kernels::tuned ? kernels::best_simd_kernels().name : "reference",
+                            int8))
       .substr(0, 32);
 }
 
@@ -105,7 +106,7 @@ ViewFeatures::ViewFeatures(const Job& job, Views& views, Detector& model, const 
   const std::string identity =
       fmt::format("{} {} {} {} {} {}", job.recipe.spec->family->title, frozen_digest(model.parameters()),
                   encoder_.channels(), c10::DeviceTypeName(device_.type()), name_of(execution_.precision),
-                  execution_.kernels == Kernels::tuned ? kernels::best_routines().name : "reference");
+                  execution_.kernels == Kernels::tuned ? kernels::best_simd_kernels().name : "reference");
   exact_encoder_ = sha256(identity).substr(0, 32);
   if (encodes_in_8_bits(job, device_.is_cpu())) int8_encoder_ = sha256(identity + " int8").substr(0, 32);
   aliases_ = {{exact_encoder_, alias_of(job, job.recipe, job.recipe.weights, device_.is_cpu(), false)},

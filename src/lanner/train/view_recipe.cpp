@@ -25,7 +25,7 @@ class Pace {
  public:
   Pace(const Job& job, bool on_cpu) : job_(job), costs_(*job.recipe.spec->encoder), on_cpu_(on_cpu) {
     const int threads = job.resources.threads > 0 ? job.resources.threads : available_cpus();
-    const int64_t panel = kernels::best_routines().panel;
+    const int64_t panel = kernels::best_simd_kernels().panel;
     const double core_rate = panel >= 32 ? 115e9 : panel >= 16 ? 85e9 : 20e9;
     if (encodes_in_8_bits(job, on_cpu)) int8_gain_ = panel >= 32 ? 3 : 1.8;
     // Threads often share a core, and always a power limit.

@@ -12,14 +12,12 @@
 
 #include <array>
 #include <csignal>
-#include <fstream>
 #include <system_error>
-#include <utility>
 
 #include "lanner/base/diagnostic.h"
-#include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/machine/library.h"
+#include "lanner/machine/probe.h"
 
 namespace lanner {
 namespace {
@@ -47,13 +45,13 @@ PipedProgram::PipedProgram(const std::string& name, std::vector<std::string> arg
   // A socket, unlike a pipe, can be written to without the risk of SIGPIPE.
   std::array<int, 2> ends{-1, -1};
   ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-  socket_ = ends[0];
+  socket_.reset(ends[0]);
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   if (!shares_input) ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
   ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, errors_, STDERR_FILENO);
-  ::fcntl(errors_, F_SETFL, O_APPEND);
+  ::posix_spawn_file_actions_adddup2(&actions, errors_.get(), STDERR_FILENO);
+  ::fcntl(errors_.get(), F_SETFL, O_APPEND);
   // In a group of its own, it is not cut off by the Ctrl-C that ends a stream.
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
@@ -63,30 +61,23 @@ PipedProgram::PipedProgram(const std::string& name, std::vector<std::string> arg
   ::posix_spawn_file_actions_destroy(&actions);
   ::close(ends[1]);
   if (error == 0) return;
-  close_all();
   fail(Failure::machine, "no-ffmpeg", fmt::format("video needs {}: {}", name, std::generic_category().message(error)),
        "install ffmpeg, as with `apt install ffmpeg` or `conda install ffmpeg`");
 }
 
 PipedProgram::~PipedProgram() {
-  if (process_ > 0) {
-    ::kill(process_, SIGKILL);
-    finish();
-  }
-  close_all();
-}
-
-void PipedProgram::close_all() {
-  ::close(std::exchange(socket_, -1));
-  ::close(std::exchange(errors_, -1));
+  if (process_ <= 0) return;
+  ::kill(process_, SIGKILL);
+  finish();
 }
 
 bool PipedProgram::read(std::span<char> bytes) const {
-  return move_all(bytes, [&](char* to, size_t count) { return ::recv(socket_, to, count, 0); });
+  return move_all(bytes, [&](char* to, size_t count) { return ::recv(socket_.get(), to, count, 0); });
 }
 
 bool PipedProgram::write(std::span<const char> bytes) const {
-  return move_all(bytes, [&](const char* from, size_t count) { return ::send(socket_, from, count, MSG_NOSIGNAL); });
+  return move_all(bytes,
+                  [&](const char* from, size_t count) { return ::send(socket_.get(), from, count, MSG_NOSIGNAL); });
 }
 
 std::string PipedProgram::read_line() const {
@@ -97,13 +88,14 @@ std::string PipedProgram::read_line() const {
 
 bool PipedProgram::has_output() const {
   char first = 0;
-  return move_all(std::span(&first, 1), [&](char* to, size_t count) { return ::recv(socket_, to, count, MSG_PEEK); });
+  return move_all(std::span(&first, 1),
+                  [&](char* to, size_t count) { return ::recv(socket_.get(), to, count, MSG_PEEK); });
 }
 
-void PipedProgram::hang_up() const { ::shutdown(socket_, SHUT_RDWR); }
+void PipedProgram::hang_up() const { ::shutdown(socket_.get(), SHUT_RDWR); }
 
 bool PipedProgram::finish() {
-  ::shutdown(socket_, SHUT_WR);
+  ::shutdown(socket_.get(), SHUT_WR);
   int status = -1;
   while (process_ > 0 && ::waitpid(process_, &status, 0) < 0 && errno == EINTR) {
   }
@@ -113,23 +105,16 @@ bool PipedProgram::finish() {
 
 std::vector<std::string> PipedProgram::new_log_lines() {
   struct stat status{};
-  ::fstat(errors_, &status);
+  ::fstat(errors_.get(), &status);
   std::string text(status.st_size - log_bytes_read_, '\0');
-  text.resize(std::max<ssize_t>(0, ::pread(errors_, text.data(), text.size(), log_bytes_read_)));
+  text.resize(std::max<ssize_t>(0, ::pread(errors_.get(), text.data(), text.size(), log_bytes_read_)));
   text.resize(text.rfind('\n') + 1);
   log_bytes_read_ += std::ssize(text);
-  ::fallocate(errors_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, log_bytes_read_);
+  ::fallocate(errors_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, log_bytes_read_);
   const auto lines = split_fields(text, "\n");
   return {lines.begin(), lines.end()};
 }
 
-int64_t PipedProgram::peak_bytes() const {
-  std::ifstream status(fmt::format("/proc/{}/status", process_));
-  int64_t kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:" && status >> kibibytes) break;
-  }
-  return kibibytes * kibibyte;
-}
+int64_t PipedProgram::peak_bytes() const { return peak_resident_bytes(std::to_string(process_)); }
 
 }  // namespace lanner

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "lanner/base/files.h"
+
 namespace lanner {
 
 /// ffmpeg or ffprobe, running with its standard input and output joined to this process. No shell is involved.
@@ -13,8 +15,6 @@ class PipedProgram {
   /// Takes the program that came with OpenCV, or else the one on the PATH. Throws `no-ffmpeg`.
   /// With `shares_input`, it reads this process's standard input.
   PipedProgram(const std::string& name, std::vector<std::string> arguments, bool shares_input = false);
-  PipedProgram(const PipedProgram&) = delete;
-  PipedProgram& operator=(const PipedProgram&) = delete;
   /// Kills it, if it has not finished.
   ~PipedProgram();
 
@@ -36,11 +36,9 @@ class PipedProgram {
   int64_t peak_bytes() const;
 
  private:
-  void close_all();
-
   int process_ = 0;
-  int socket_ = -1;
-  int errors_ = -1;
+  Descriptor socket_;
+  Descriptor errors_;
   int64_t log_bytes_read_ = 0;
 };
 

@@ -3,10 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <sstream>
+#include <fstream>
 
 #include "lanner/base/json.h"
 #include "lanner/base/random.h"
+#include "support/scratch_folder.h"
 #include "support/thrown.h"
 
 namespace lanner {
@@ -25,11 +26,12 @@ Json random_value(Random& random, int depth) {
 
 Json streamed(const std::string& text, int64_t chunk_bytes) {
   Json whole = Json::object();
-  std::istringstream input(text);
+  const support::ScratchFolder folder;
+  std::ofstream(folder / "a.json") << text;
   const auto visit = [&](std::string_view member, int64_t index, JsonValue value) {
     (index < 0 ? whole[member] : whole[member][index]) = Json::parse(value.json());
   };
-  stream_json(input, "a.json", visit, {.chunk_bytes = chunk_bytes});
+  stream_json(folder / "a.json", visit, {.chunk_bytes = chunk_bytes});
   return whole;
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "lanner/base/random.h"
+#include "lanner/base/stand_ins.h"
 #include "lanner/dataset/shapes.h"
 #include "lanner/dataset/training_data.h"
 #include "lanner/imaging/draw.h"
@@ -153,6 +154,23 @@ TEST(Load, TheFirstEditionKeepsWhatLaterOnesLeaveOut) {
   ::unsetenv("LANNER_CACHE");
   EXPECT_EQ(std::pair(first.images.size(), first.images[0].objects.size()), (std::pair<size_t, size_t>(3, 2)));
   EXPECT_EQ(std::pair(latest.images.size(), latest.images[0].objects.size()), (std::pair<size_t, size_t>(1, 1)));
+}
+
+TEST(Load, GivesTheReasonForABadImageInACopyOfTheData) {
+  const support::ScratchFolder scratch;
+  ::setenv("LANNER_CACHE", (scratch / "cache").c_str(), 1);
+  const fs::path copy = fs::canonical(scratch.path()) / "unpacked";
+  add_stand_in(copy, "d.tar");
+  write_file(copy / "images/a.jpg", "junk");
+  fs::create_symlink("nowhere.jpg", copy / "images/b.jpg");
+  for (const char* file : {"a.txt", "b.txt"}) write_file(copy / "labels" / file, "0 .5 .5 .2 .2");
+  const Diagnostics found = inspect_dataset(copy, {}, {}).diagnostics;
+  ::unsetenv("LANNER_CACHE");
+  const auto damaged = std::ranges::find(found, "damaged-image", &Diagnostic::code);
+  ASSERT_NE(damaged, found.end());
+  ASSERT_EQ(damaged->examples.size(), 2);
+  EXPECT_EQ(damaged->examples[0].excerpt, "it is not an image");
+  EXPECT_EQ(damaged->examples[1].excerpt, "No such file or directory");
 }
 
 TEST(Advice, SegmentationNeedsAMask) {

@@ -104,8 +104,6 @@ TEST(Probe, ResidentMemoryFollowsWhatIsTouched) {
   EXPECT_GT(resident_bytes(), before + size * 3 / 4);
   ::munmap(block, size);
   EXPECT_GT(peak_resident_bytes(), before + size * 3 / 4);
-  if (!reset_peak_resident()) GTEST_SKIP() << "this kernel does not let the peak be reset";
-  EXPECT_LT(peak_resident_bytes(), before + size / 4);
 }
 
 TEST(Probe, FreeDiskIsThatOfTheNearestFolderThatExists) {

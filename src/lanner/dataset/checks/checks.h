@@ -46,7 +46,7 @@ void decode_all(std::span<DecodedImage> images, const fs::path& dataset, bool he
 /// By the images' `content_hash`.
 using Thumbnails = std::unordered_map<uint64_t, Thumbnail>;
 
-/// Decodes every record's image, and settles its size and orientation or marks the record unusable.
+/// Decodes every record's image, and decides its size and orientation or marks the record unusable.
 /// Returns the range of the images that are deeper than 8 bits.
 PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions& options, const Observer& observer,
                         Thumbnails& thumbnails, Findings& findings);
@@ -61,7 +61,7 @@ void build_splits(Labels& labels, const ClassTable& table, const LoadOptions& op
 void name_unsplit_records(Labels& labels, std::string_view named);
 
 /// Leaves only the records that training may use, each once and each in a split.
-void settle_splits(Labels& labels, const LoadOptions& options, Findings& findings);
+void keep_usable_records(Labels& labels, const LoadOptions& options, Findings& findings);
 
 /// Reports images whose bytes occur twice, within a split or across two.
 void report_duplicate_images(const Dataset& dataset, Findings& findings);

@@ -186,12 +186,11 @@ std::vector<std::string> mapped_names(const Labels& labels, std::vector<Candidat
     if (!sources.empty()) continue;
     std::set<std::string> known;
     for (const size_t i : order) known.insert(candidates[i].name.empty() ? labels.classes[i].key : candidates[i].name);
-    findings.add(
-        {.code = "class-map-unused",
-         .severity = Severity::warning,
-         .message = fmt::format("--class-map has a rule for {}, which is no id or name in this dataset",
-                                shell_word(rule.from)),
-         .help = "check the spelling; the classes are " + excerpt_of(fmt::format("{}", fmt::join(known, ", ")))});
+    findings.add({.code = "class-map-unused",
+                  .severity = Severity::warning,
+                  .message = fmt::format("--class-map has a rule for {}, which is no id or name in this dataset",
+                                         shell_word(rule.from)),
+                  .help = "check the spelling; the classes are " + excerpt_of_list(known)});
   }
   return names;
 }
@@ -210,8 +209,7 @@ void warn_of_look_alikes(const std::vector<Class>& classes, std::vector<ClassRul
     if (const Place& place = first_uses.at(own.name); !place.file.empty()) diagnostic.examples.push_back(place);
   }
   if (diagnostic.count == 0) return;
-  diagnostic.message = "these classes differ only in letter case, and are kept apart: " +
-                       excerpt_of(fmt::format("{}", fmt::join(pairs, ", ")));
+  diagnostic.message = "these classes differ only in letter case, and are kept apart: " + excerpt_of_list(pairs);
   diagnostic.help = "if they are the same, add " + class_map_option(rules);
   findings.add(std::move(diagnostic));
 }
@@ -240,8 +238,7 @@ void refuse_disjoint_splits(const Labels& labels, const ClassTable& table, Findi
   if (train.empty() || val.empty() || std::ranges::find_first_of(train, val) != train.end()) return;
   findings.add({.code = "no-shared-classes",
                 .message = fmt::format("train and val have no class name in common: train has {}; val has {}",
-                                       excerpt_of(fmt::format("{}", fmt::join(train, ", "))),
-                                       excerpt_of(fmt::format("{}", fmt::join(val, ", ")))),
+                                       excerpt_of_list(train), excerpt_of_list(val)),
                 .help = "classes are joined by name: say which are the same, as in " +
                         class_map_option({{*val.begin(), *train.begin()}})});
 }

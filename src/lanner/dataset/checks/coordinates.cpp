@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "lanner/dataset/checks/checks.h"
 #include "lanner/geometry/polygon.h"
@@ -12,23 +13,19 @@ namespace {
 
 constexpr float most_overhang = 0.25F;
 
-struct Range {
-  float low = std::numeric_limits<float>::max();
-  float high = std::numeric_limits<float>::lowest();
-
-  void add(float value) {
-    if (std::isfinite(value)) *this = {std::min(low, value), std::max(high, value)};
+/// Of the finite numbers of its box, or else of its outline.
+ValueSpan span_of(const Label& label) {
+  ValueSpan span;
+  const auto add = [&](float value) {
+    if (std::isfinite(value)) span.add({value, value});
+  };
+  if (label.numbers) {
+    std::ranges::for_each(*label.numbers, add);
+  } else if (const auto* parts = std::get_if<Polygons>(&label.mask)) {
+    std::ranges::for_each(*parts | std::views::join, add);
   }
-  void add(const Label& label) {
-    if (label.numbers) {
-      for (const float value : *label.numbers) add(value);
-    } else if (const auto* parts = std::get_if<Polygons>(&label.mask)) {
-      for (const Polygon& part : *parts) {
-        for (const float value : part) add(value);
-      }
-    }
-  }
-};
+  return span;
+}
 
 /// Records in a row that have one DATA and one notation, and so are right or wrong together.
 struct Batch {
@@ -54,10 +51,10 @@ Diagnostic gather(const Batch& batch, std::string code, int64_t& total, const Vi
 }
 
 bool check_normalised(const Batch& batch, const LoadOptions& options, Findings& findings) {
-  Range range;
+  ValueSpan range;
   int64_t total = 0;
   Diagnostic diagnostic = gather(batch, "not-normalised", total, [&](const ImageRecord&, const Label& label) {
-    range.add(label);
+    range.add(span_of(label));
     return is_out_of_range(label);
   });
   if (static_cast<double>(diagnostic.count) <= options.max_discard * static_cast<double>(total)) return true;
@@ -74,8 +71,7 @@ bool check_pixels(const Batch& batch, Findings& findings) {
   int64_t total = 0;
   Diagnostic diagnostic =
       gather(batch, "normalised-coordinates", total, [](const ImageRecord& record, const Label& label) {
-        Range range;
-        range.add(label);
+        const ValueSpan range = span_of(label);
         return range.high > 0 && range.high <= 1 && range.low < range.high && record.image.size.width > 8 &&
                record.image.size.height > 8;
       });
@@ -138,8 +134,7 @@ bool check_box_format(const Batch& batch, Findings& findings) {
 }  // namespace
 
 bool is_out_of_range(const Label& label) {
-  Range range;
-  range.add(label);
+  const ValueSpan range = span_of(label);
   // A negative size is an inverted box, which has a message of its own.
   return range.high > 1 + most_overhang ||
          (range.low < -most_overhang &&

@@ -20,17 +20,59 @@
 namespace lanner {
 namespace {
 
+/// Raise this when examine_pixels changes its verdicts.
+constexpr int cache_version = 4;
+
 /// Remembers which images decoded, by the hash of their bytes, so that no edit can ever be missed. One file in the
 /// user's cache serves one dataset. A cache that cannot be read or written is as good as empty. Thread-safe.
 class ImageCache {
  public:
   /// `settings` is whatever else the facts depend on.
-  ImageCache(const fs::path& dataset, std::string_view settings);
+  ImageCache(const fs::path& dataset, std::string_view settings)
+      : file_(cache_folder() / "checked-images" /
+              sha256(fmt::format("{} {} {}", cache_version, settings, dataset.string()))) {
+    std::istringstream input(read_sealed(file_).value_or(""));
+    input.imbue(std::locale::classic());
+    std::string digest;
+    // The thumbnail follows as it is, after one space.
+    for (PixelFacts facts;
+         (input >> digest >> facts.values.low >> facts.values.high >> facts.varying_alpha >> facts.stray_bytes >>
+          facts.spans.valid.low >> facts.spans.valid.high >> facts.spans.scene.low >> facts.spans.scene.high)
+             .ignore()
+             .read(reinterpret_cast<char*>(facts.thumbnail.data()), std::ssize(facts.thumbnail));) {
+      saved_[digest] = facts;
+    }
+  }
 
-  std::optional<PixelFacts> find(const std::string& digest);
-  void store(const std::string& digest, const PixelFacts& facts);
+  std::optional<PixelFacts> find(const std::string& digest) {
+    const std::scoped_lock lock(mutex_);
+    const auto entry = saved_.find(digest);
+    if (const auto seen = current_.find(digest); seen != current_.end()) return seen->second;
+    if (entry == saved_.end()) return std::nullopt;
+    return current_.insert(saved_.extract(entry)).position->second;
+  }
+
+  void store(const std::string& digest, const PixelFacts& facts) {
+    const std::scoped_lock lock(mutex_);
+    current_[digest] = facts;
+    changed_ = true;
+  }
+
   /// Keeps what was found or stored in this pass, and forgets the rest.
-  void save() const;
+  void save() const {
+    if (!changed_) return;
+    std::string text;
+    for (const auto& [digest, facts] : current_) {
+      const auto& [valid, scene] = facts.spans;
+      text += fmt::format("{} {} {} {:d} {:d} {} {} {} {} ", digest, facts.values.low, facts.values.high,
+                          facts.varying_alpha, facts.stray_bytes, valid.low, valid.high, scene.low, scene.high);
+      text.append(facts.thumbnail.begin(), facts.thumbnail.end()) += '\n';
+    }
+    try {
+      write_sealed(file_, text);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next check decodes again, and nothing else is lost
+    }
+  }
 
  private:
   fs::path file_;
@@ -39,54 +81,6 @@ class ImageCache {
   std::unordered_map<std::string, PixelFacts> current_;
   bool changed_ = false;
 };
-
-/// Raise this when examine_pixels changes its verdicts.
-constexpr int cache_version = 4;
-
-ImageCache::ImageCache(const fs::path& dataset, std::string_view settings)
-    : file_(cache_folder() / "checked-images" /
-            sha256(fmt::format("{} {} {}", cache_version, settings, dataset.string()))) {
-  std::istringstream input(read_sealed(file_).value_or(""));
-  input.imbue(std::locale::classic());
-  std::string digest;
-  // The thumbnail follows as it is, after one space.
-  for (PixelFacts facts;
-       (input >> digest >> facts.values.low >> facts.values.high >> facts.varying_alpha >> facts.stray_bytes >>
-        facts.spans.valid.low >> facts.spans.valid.high >> facts.spans.scene.low >> facts.spans.scene.high)
-           .ignore()
-           .read(reinterpret_cast<char*>(facts.thumbnail.data()), std::ssize(facts.thumbnail));) {
-    saved_[digest] = facts;
-  }
-}
-
-std::optional<PixelFacts> ImageCache::find(const std::string& digest) {
-  const std::scoped_lock lock(mutex_);
-  const auto entry = saved_.find(digest);
-  if (const auto seen = current_.find(digest); seen != current_.end()) return seen->second;
-  if (entry == saved_.end()) return std::nullopt;
-  return current_.insert(saved_.extract(entry)).position->second;
-}
-
-void ImageCache::store(const std::string& digest, const PixelFacts& facts) {
-  const std::scoped_lock lock(mutex_);
-  current_[digest] = facts;
-  changed_ = true;
-}
-
-void ImageCache::save() const {
-  if (!changed_) return;
-  std::string text;
-  for (const auto& [digest, facts] : current_) {
-    const auto& [valid, scene] = facts.spans;
-    text += fmt::format("{} {} {} {:d} {:d} {} {} {} {} ", digest, facts.values.low, facts.values.high,
-                        facts.varying_alpha, facts.stray_bytes, valid.low, valid.high, scene.low, scene.high);
-    text.append(facts.thumbnail.begin(), facts.thumbnail.end()) += '\n';
-  }
-  try {
-    write_sealed(file_, text);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next check decodes again, and nothing else is lost
-  }
-}
 
 /// Lets work begin only while the bytes in use stay within a budget. Work larger than the budget runs alone.
 class ByteBudget {
@@ -132,7 +126,7 @@ void decode_one(DecodedImage& image, bool headers_only, const LoadOptions& optio
          fmt::format("an image needs {} to decode, and the limit is {}", format_bytes(needed),
                      format_bytes(options.image_memory_bytes)),
          "cut it into tiles, reduce it, or save it as a baseline JPEG, which is reduced while it is decoded",
-         {.file = image.file.path, .excerpt = fmt::format("{} x {}", image.file.size.width, image.file.size.height)});
+         {.file = image.file.path, .excerpt = size_text(image.file.size)});
   }
   if (headers_only) return;
   const ByteBudget::Share share(budget, needed);
@@ -160,6 +154,8 @@ void decode_all(std::span<DecodedImage> images, const fs::path& dataset, bool he
     for (size_t i = next++; i < images.size(); i = next++, ++done) {
       try {
         decode_one(images[i], headers_only, options, budget, cache);
+      } catch (const ReadError& error) {
+        images[i].fault = {.code = "damaged-image", .examples = {{.excerpt = error.cause.message()}}};
       } catch (const Error& error) {
         images[i].fault = error.diagnostics().front();
       }

@@ -12,8 +12,6 @@ namespace {
 /// Once labels are refused, nobody should wait for more decoding than this to hear of it.
 constexpr int64_t small_set_bytes = 32 * mebibyte;
 
-std::string size_text(Size size) { return fmt::format("{} x {}", size.width, size.height); }
-
 Place missing_place(const ImageRecord& record) {
   Place place = record.listed_at.value_or(Place{.file = record.label_file});
   place.excerpt = excerpt_of(record.image.path.native());
@@ -30,7 +28,7 @@ bool is_over_small_set_bytes(const std::vector<DecodedImage>& images) {
 }
 
 /// Labels are in the frame that the labeller saw, and the declared size is the only witness of which that was.
-void settle_orientation(ImageRecord& record, const LoadOptions& options, Findings& findings) {
+void resolve_orientation(ImageRecord& record, const LoadOptions& options, Findings& findings) {
   const ImageFile upright = record.image;
   const ImageFile stored = with_orientation(upright, 1);
   const Place place{.file = upright.path, .excerpt = fmt::format("EXIF orientation {}", upright.orientation)};
@@ -76,7 +74,7 @@ void take_declared_sizes(Labels& labels) {
   }
 }
 
-PixelRange settle_range(const std::vector<const DecodedImage*>& deep, Edition edition, Findings& findings) {
+PixelRange choose_pixel_range(const std::vector<const DecodedImage*>& deep, Edition edition, Findings& findings) {
   std::vector<ValueSpans> spans;
   ValueSpan all;
   for (const DecodedImage* image : deep) {
@@ -144,11 +142,8 @@ PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions&
     const DecodedImage& decoded = *image++;
     if (const auto& fault = decoded.fault) {
       record.usable = false;
-      if (fault->code == "damaged-image" || fault->code == "unreadable-file") {
-        findings.add(problems::damaged_image,
-                     {.file = record.image.path,
-                      .excerpt = fault->message.substr(fault->message.rfind(record.image.path.native()) +
-                                                       record.image.path.native().size() + 2)});
+      if (fault->code == "damaged-image") {
+        findings.add(problems::damaged_image, {.file = record.image.path, .excerpt = fault->examples.at(0).excerpt});
       } else {
         findings.add(*fault);
       }
@@ -158,10 +153,10 @@ PixelRange check_images(Labels& labels, const fs::path& root, const LoadOptions&
     record.content_hash = decoded.content_hash;
     if (!headers_only) thumbnails[decoded.content_hash] = decoded.facts.thumbnail;
     report_facts(decoded, findings);
-    settle_orientation(record, options, findings);
+    resolve_orientation(record, options, findings);
     if (decoded.file.encoding.sample_bytes > 1 && !headers_only) deep.push_back(&decoded);
   }
-  return deep.empty() ? PixelRange() : settle_range(deep, options.edition, findings);
+  return deep.empty() ? PixelRange() : choose_pixel_range(deep, options.edition, findings);
 }
 
 }  // namespace lanner

@@ -37,41 +37,41 @@ cv::Rect2f in_shares(const LabelledImage& image, const Box& box, Pose pose) {
   return {pose({box.x1 / size.width, box.y1 / size.height}), pose({box.x2 / size.width, box.y2 / size.height})};
 }
 
+/// For some objects of `a`, so posed: the least `gap` to the box of an object of its class in `b`, and at most
+/// `widest`.
+std::vector<double> least_gaps(const LabelledImage& a, Pose pose, const LabelledImage& b, double widest,
+                               const auto& gap) {
+  std::vector<double> gaps(std::min(a.objects.size(), most_compared), widest);
+  for (size_t i = 0; i < gaps.size(); ++i) {
+    const Instance& object = a.objects[i * a.objects.size() / gaps.size()];
+    const cv::Rect2f own = in_shares(a, object.box, pose);
+    for (auto other = b.objects.begin(); other != b.objects.end() && gaps[i] > 0; ++other) {
+      if (other->class_index == object.class_index) gaps[i] = std::min(gaps[i], gap(own, in_shares(b, other->box, {})));
+    }
+  }
+  return gaps;
+}
+
 /// From each object of `a`, so posed, to the nearest of its class in `b`.
 double mean_shift(const LabelledImage& a, Pose pose, const LabelledImage& b) {
-  const size_t compared = std::min(a.objects.size(), most_compared);
+  const auto shifts = least_gaps(a, pose, b, Unlikeness::other_objects, [](cv::Rect2f own, cv::Rect2f box) {
+    return std::max(cv::norm(own.tl() - box.tl()), cv::norm(own.br() - box.br()));
+  });
   double mean = 0;
-  for (size_t i = 0; i < compared; ++i) {
-    const Instance& object = a.objects[i * a.objects.size() / compared];
-    const cv::Rect2f own = in_shares(a, object.box, pose);
-    double least = Unlikeness::other_objects;
-    for (const Instance& other : b.objects) {
-      const cv::Rect2f box = in_shares(b, other.box, {});
-      if (other.class_index == object.class_index)
-        least = std::min(least, std::max(cv::norm(own.tl() - box.tl()), cv::norm(own.br() - box.br())));
-    }
-    mean += least / static_cast<double>(compared);
-  }
+  for (const double shift : shifts) mean += shift / static_cast<double>(shifts.size());
   return mean;
 }
 
 /// The share of the objects of `a`, so posed, that `b` has too, in about the same place and size.
 double share_in_place(const LabelledImage& a, Pose pose, const LabelledImage& b) {
-  const size_t compared = std::min(a.objects.size(), most_compared);
-  double found = 0;
-  for (size_t i = 0; i < compared; ++i) {
-    const Instance& object = a.objects[i * a.objects.size() / compared];
-    const cv::Rect2f own = in_shares(a, object.box, pose);
-    const auto is_same = [&](const Instance& other) {
-      const cv::Rect2f box = in_shares(b, other.box, {});
-      const double reach = std::clamp(0.5 * std::sqrt(own.area()), 0.02, 0.06);
-      return other.class_index == object.class_index &&
-             cv::norm(own.tl() + own.br() - box.tl() - box.br()) < 2 * reach &&
-             std::abs(std::log(box.width / own.width)) < 0.25 && std::abs(std::log(box.height / own.height)) < 0.25;
-    };
-    found += std::ranges::any_of(b.objects, is_same) ? 1 : 0;
-  }
-  return found / static_cast<double>(compared);
+  const auto misses = least_gaps(a, pose, b, 1, [](cv::Rect2f own, cv::Rect2f box) {
+    const double reach = std::clamp(0.5 * std::sqrt(own.area()), 0.02, 0.06);
+    const bool is_same = cv::norm(own.tl() + own.br() - box.tl() - box.br()) < 2 * reach &&
+                         std::abs(std::log(box.width / own.width)) < 0.25 &&
+                         std::abs(std::log(box.height / own.height)) < 0.25;
+    return is_same ? 0.0 : 1.0;
+  });
+  return static_cast<double>(std::ranges::count(misses, 0.0)) / static_cast<double>(misses.size());
 }
 
 /// The cells that no object touches; all of them, where that leaves too few to compare.
@@ -93,27 +93,27 @@ Cells scenery_of(const LabelledImage& image) {
 
 }  // namespace
 
-std::array<uint64_t, poses> sketches_of(Thumbnail thumbnail) {
+std::array<uint64_t, poses> hashes_of(Thumbnail thumbnail) {
   cv::Mat waves;
   cv::Mat(thumbnail_side, thumbnail_side, CV_8U, thumbnail.data()).convertTo(waves, CV_32F);
   cv::dct(waves, waves);
-  std::array<uint64_t, poses> sketches{};
+  std::array<uint64_t, poses> hashes{};
   for (Pose pose; pose.bits < poses; ++pose.bits) {
     for (int y = 0; y < frequencies; ++y) {
       for (int x = 0; x < frequencies; ++x) {
         // Mirroring changes the sign of the odd waves.
         const bool changes = (pose.mirrors_x() && x % 2 == 1) != (pose.mirrors_y() && y % 2 == 1);
         const uint64_t is_positive = (waves.at<float>(y, x) > 0) != changes ? 1 : 0;
-        sketches.at(pose.bits) |= is_positive << (pose.swaps() ? x * frequencies + y : y * frequencies + x);
+        hashes.at(pose.bits) |= is_positive << (pose.swaps() ? x * frequencies + y : y * frequencies + x);
       }
     }
   }
-  return sketches;
+  return hashes;
 }
 
 /// Short of the very same picture, the labels have a say, since a fixed camera gives alike pictures of different
 /// objects. On a plain background, objects are alike and in place by chance, unless the images are named in a row.
-bool are_alike(const SketchedImage& a, Pose pose, const SketchedImage& b, bool in_a_row) {
+bool are_alike(const HashedImage& a, Pose pose, const HashedImage& b, bool in_a_row) {
   constexpr double same_picture = 0.995;
   constexpr double next_frame = 0.96;
   // The more objects are in place, the less the pixels need to show.
@@ -132,7 +132,7 @@ bool are_alike(const SketchedImage& a, Pose pose, const SketchedImage& b, bool i
          share_in_place(*b.image, pose.inverse(), *a.image) >= least_share;
 }
 
-Unlikeness unlikeness(const SketchedImage& a, Pose pose, const SketchedImage& b) {
+Unlikeness unlikeness(const HashedImage& a, Pose pose, const HashedImage& b) {
   return {1 - correlation(*a.thumbnail, pose, *b.thumbnail, Cells().set()),
           std::max(mean_shift(*a.image, pose, *b.image), mean_shift(*b.image, pose.inverse(), *a.image))};
 }

@@ -7,7 +7,7 @@
 // How alike two pictures are, by their thumbnails and their labels.
 namespace lanner {
 
-constexpr int frequencies = 8;  ///< a side, of the cosine transform whose signs are a picture's sketch
+constexpr int frequencies = 8;  ///< a side, of the cosine transform whose signs are a picture's perceptual hash
 
 /// One of the eight ways to flip and turn a picture.
 struct Pose {
@@ -29,17 +29,17 @@ struct Pose {
 
 constexpr int poses = 8;
 
-struct SketchedImage {
+struct HashedImage {
   LabelledImage* image;
   size_t split;
   const Thumbnail* thumbnail;
-  std::array<uint64_t, poses> sketches{};
+  std::array<uint64_t, poses> hashes{};
 };
 
-std::array<uint64_t, poses> sketches_of(Thumbnail thumbnail);
+std::array<uint64_t, poses> hashes_of(Thumbnail thumbnail);
 
 /// Whether `a`, so posed, shows the scene of `b`. `in_a_row` says that their names follow each other.
-bool are_alike(const SketchedImage& a, Pose pose, const SketchedImage& b, bool in_a_row);
+bool are_alike(const HashedImage& a, Pose pose, const HashedImage& b, bool in_a_row);
 
 /// How far `a`, so posed, is from `b`. Both parts are about 0 for a copy.
 struct Unlikeness {
@@ -51,6 +51,6 @@ struct Unlikeness {
   double total() const { return pixels + labels; }
 };
 
-Unlikeness unlikeness(const SketchedImage& a, Pose pose, const SketchedImage& b);
+Unlikeness unlikeness(const HashedImage& a, Pose pose, const HashedImage& b);
 
 }  // namespace lanner

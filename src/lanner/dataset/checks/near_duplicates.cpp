@@ -22,56 +22,55 @@ std::string in_natural_order(const fs::path& file) {
 }
 
 /// Roboflow names the augmented copies of a photo alike, however much it has changed them. Empty for other names.
-std::string name_of_original(const SketchedImage& picture) {
+std::string name_of_original(const HashedImage& picture) {
   const std::string name = picture.image->file.path.filename();
   return name.substr(0, contains(name, ".rf.") ? name.find(".rf.") : 0);
 }
 
 class Scenes {
  public:
-  explicit Scenes(std::vector<SketchedImage> pictures) : pictures_(std::move(pictures)), leaders_(pictures_.size()) {
+  explicit Scenes(std::vector<HashedImage> pictures) : pictures_(std::move(pictures)), leaders_(pictures_.size()) {
     std::iota(leaders_.begin(), leaders_.end(), 0);
   }
 
   /// Frames of a video, and copies of a photo, are mostly named in a row.
   void compare_neighbours() {
     constexpr size_t reach = 3;
-    const auto order =
-        sorted_by([](const SketchedImage& picture) { return in_natural_order(picture.image->file.path); });
+    const auto order = sorted_by([](const HashedImage& picture) { return in_natural_order(picture.image->file.path); });
     for (size_t i = 0; i < order.size(); ++i) {
       for (size_t j = i - std::min(i, reach); j < i; ++j) compare(order[i], {}, order[j], true);
     }
   }
 
-  /// In each round, a few bits of the sketch choose a bucket, which keeps only its last few pictures. So each picture
+  /// In each round, a few bits of the hash choose a bucket, which keeps only its last few pictures. So each picture
   /// meets a bounded number of others, and a pair that is alike almost surely meets in some round.
-  void compare_sketches() {
+  void compare_hashes() {
     constexpr int rounds = 32;
     constexpr size_t kept = 4;
     constexpr int most_differing_bits = 22;
-    const auto order = sorted_by([](const SketchedImage& picture) { return picture.image->content_hash; });
+    const auto order = sorted_by([](const HashedImage& picture) { return picture.image->content_hash; });
     const int width = static_cast<int>(std::bit_width(order.size()));
     for (int round = 0; round < rounds; ++round) {
       const uint64_t mask = bits_to_compare(round, width);
       struct Entry {
-        uint64_t sketch = 0;
+        uint64_t hash = 0;
         size_t picture = SIZE_MAX;
       };
       std::vector<std::array<Entry, kept>> buckets(size_t{2} << width);
-      const auto bucket_of = [&](uint64_t sketch) -> auto& {
-        return buckets[(sketch & mask) * 0x9e3779b97f4a7c15 >> (63 - width)];
+      const auto bucket_of = [&](uint64_t hash) -> auto& {
+        return buckets[(hash & mask) * 0x9e3779b97f4a7c15 >> (63 - width)];
       };
       for (const size_t i : order) {
-        const auto& sketches = pictures_[i].sketches;
+        const auto& hashes = pictures_[i].hashes;
         for (Pose pose; pose.bits < poses; ++pose.bits) {
-          const uint64_t own = sketches.at(pose.bits);
-          for (const auto& [sketch, other] : bucket_of(own)) {
-            if (other != SIZE_MAX && std::popcount(sketch ^ own) <= most_differing_bits) compare(i, pose, other, false);
+          const uint64_t own = hashes.at(pose.bits);
+          for (const auto& [hash, other] : bucket_of(own)) {
+            if (other != SIZE_MAX && std::popcount(hash ^ own) <= most_differing_bits) compare(i, pose, other, false);
           }
         }
-        auto& bucket = bucket_of(sketches[0]);
+        auto& bucket = bucket_of(hashes[0]);
         std::shift_right(bucket.begin(), bucket.end(), 1);
-        bucket[0] = {sketches[0], i};
+        bucket[0] = {hashes[0], i};
       }
     }
   }
@@ -111,19 +110,18 @@ class Scenes {
 
   void mark_and_report(const Dataset& dataset, Findings& findings) {
     std::unordered_map<uint64_t, size_t> first_split_of;
-    for (const SketchedImage& picture : pictures_)
-      first_split_of.try_emplace(picture.image->content_hash, picture.split);
+    for (const HashedImage& picture : pictures_) first_split_of.try_emplace(picture.image->content_hash, picture.split);
     for (const auto& [leader, members] : scenes()) {
       const auto hash_of = [&](size_t i) { return pictures_[i].image->content_hash; };
       const auto [least, most] = std::ranges::minmax(members, {}, hash_of);
       if (hash_of(least) == hash_of(most)) continue;
       for (const size_t i : members) {
-        const SketchedImage& own = pictures_[i];
+        const HashedImage& own = pictures_[i];
         own.image->scene = hash_of(most);
         // The very same bytes have a message of their own.
         if (own.split == pictures_[members[0]].split || first_split_of[hash_of(i)] != own.split) continue;
         const auto direct = partners_.find(i);
-        const SketchedImage& other = pictures_[direct != partners_.end() ? direct->second : members[0]];
+        const HashedImage& other = pictures_[direct != partners_.end() ? direct->second : members[0]];
         findings.add(problems::near_leak,
                      {.file = own.image->file.path,
                       .excerpt = fmt::format("in {}, is like {} of {}", dataset.splits[own.split].name,
@@ -219,7 +217,7 @@ class Scenes {
     if (pictures_[i].split != pictures_[j].split) partners_.try_emplace(std::max(i, j), std::min(i, j));
   }
 
-  std::vector<SketchedImage> pictures_;  ///< in the order of their splits
+  std::vector<HashedImage> pictures_;  ///< in the order of their splits
   std::vector<size_t> leaders_;
   std::unordered_map<size_t, size_t> partners_;  ///< in an earlier split
   /// For a picture of the first split, and a later split: the nearest picture there that is like it.
@@ -229,16 +227,16 @@ class Scenes {
 }  // namespace
 
 std::vector<Leak> find_near_duplicates(Dataset& dataset, const Thumbnails& thumbnails, Findings& findings) {
-  std::vector<SketchedImage> pictures;
+  std::vector<HashedImage> pictures;
   for (size_t split = 0; split < dataset.splits.size(); ++split) {
     for (LabelledImage& image : dataset.splits[split].images) {
       if (const auto found = thumbnails.find(image.content_hash); found != thumbnails.end())
-        pictures.push_back({&image, split, &found->second, sketches_of(found->second)});
+        pictures.push_back({&image, split, &found->second, hashes_of(found->second)});
     }
   }
   Scenes scenes(std::move(pictures));
   scenes.compare_neighbours();
-  scenes.compare_sketches();
+  scenes.compare_hashes();
   scenes.join_named_copies();
   scenes.mark_and_report(dataset, findings);
   return scenes.leaks();

@@ -21,10 +21,10 @@ constexpr int most_flagged_for_a_code = 12;
 bool is_finite(const Box& box) { return std::isfinite(box.width()) && std::isfinite(box.height()); }
 bool has_area(const Box& box) { return is_finite(box) && box.width() > 0 && box.height() > 0; }
 
-/// Mends the labels of one record.
-class Mender {
+/// Repairs the labels of one record.
+class LabelRepairer {
  public:
-  Mender(const Labels& labels, const ImageRecord& record, const LoadOptions& options, Findings& findings)
+  LabelRepairer(const Labels& labels, const ImageRecord& record, const LoadOptions& options, Findings& findings)
       : labels_(labels), record_(record), options_(options), findings_(findings), size_(record.image.size) {
     const Size frame = record.notation->normalised ? Size{1, 1}
                        : options.rescale_labels    ? record.declared.value_or(size_)
@@ -35,7 +35,7 @@ class Mender {
   }
 
   /// Nothing where the object is dropped.
-  std::optional<Instance> mend(Label& label) {
+  std::optional<Instance> repair(Label& label) {
     Box box;
     if (label.numbers) {
       box = box_from_numbers(*label.numbers,
@@ -50,7 +50,7 @@ class Mender {
       if (!std::ranges::all_of(parts->front(), [](float value) { return std::isfinite(value); })) box.x1 = NAN;
     }
 
-    const Box outline = mend_mask(label, box);
+    const Box outline = repair_mask(label, box);
     if (!has_area(box) && has_area(outline)) {
       if (label.numbers) report(problems::rebuilt_box, label, outline);
       box = outline;
@@ -88,7 +88,7 @@ class Mender {
   }
 
   /// Leaves a usable mask in the image's pixels, or none. Returns its bounds.
-  Box mend_mask(Label& label, const Box& box) {
+  Box repair_mask(Label& label, const Box& box) {
     Box outline;
     if (auto* parts = std::get_if<Polygons>(&label.mask)) {
       for (Polygon& part : *parts) {
@@ -160,7 +160,8 @@ class Mender {
 };
 
 /// Drops an object that repeats another, and reports one that differs only in class. `origins` holds each one's label.
-void settle_twins(std::vector<Instance>& objects, const std::vector<const Label*>& origins, Mender& mender) {
+void drop_duplicates(std::vector<Instance>& objects, const std::vector<const Label*>& origins,
+                     LabelRepairer& repairer) {
   std::vector<size_t> order(objects.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](size_t i) { return objects[i].crowd; });
@@ -178,14 +179,14 @@ void settle_twins(std::vector<Instance>& objects, const std::vector<const Label*
     const bool has_twin = twin != in_this_box.rend();
     const bool repeats = has_twin && (*twin)->class_index == object.class_index;
     if (has_twin)
-      mender.report(repeats ? problems::duplicate_object : problems::conflicting_object, *origins[i], object.box);
+      repairer.report(repeats ? problems::duplicate_object : problems::conflicting_object, *origins[i], object.box);
     if (repeats) object.class_index = dropped;
     if (!repeats) in_this_box.push_back(&object);
   }
   std::erase_if(objects, [](const Instance& object) { return object.class_index == dropped; });
 }
 
-LabelledImage build_image(ImageRecord& record, const ClassTable& table, Edition edition, Mender& mender) {
+LabelledImage build_image(ImageRecord& record, const ClassTable& table, Edition edition, LabelRepairer& repairer) {
   LabelledImage image{.file = record.image,
                       .content_hash = record.content_hash,
                       .position = record.position,
@@ -196,10 +197,10 @@ LabelledImage build_image(ImageRecord& record, const ClassTable& table, Edition 
   for (Label& label : record.labels) {
     const int index = table.index_of_entry[label.class_entry];
     if (index == ClassTable::left_out) continue;
-    std::optional<Instance> object = mender.mend(label);
+    std::optional<Instance> object = repairer.repair(label);
     if (!object) continue;
     if (index == ClassTable::unknown) {
-      mender.marks.push_back({"class-out-of-range", object->box});
+      repairer.marks.push_back({"class-out-of-range", object->box});
       continue;
     }
     // Each class is scored apart, so a region that all ignore is a crowd of each.
@@ -209,7 +210,7 @@ LabelledImage build_image(ImageRecord& record, const ClassTable& table, Edition 
     if (!ignored) image.objects.emplace_back(std::move(*object)).class_index = index;
     origins.resize(image.objects.size(), &label);
   }
-  if (edition > Edition::first) settle_twins(image.objects, origins, mender);
+  if (edition > Edition::first) drop_duplicates(image.objects, origins, repairer);
   return image;
 }
 
@@ -225,16 +226,16 @@ void build_splits(Labels& labels, const ClassTable& table, const LoadOptions& op
       if (record.split != name || !record.usable) continue;
       if (record.labels.empty() && !record.label_file.empty())
         findings.add(problems::empty_labels, {.file = record.image.path});
-      Mender mender(labels, record, options, findings);
-      LabelledImage& image = split.images.emplace_back(build_image(record, table, options.edition, mender));
+      LabelRepairer repairer(labels, record, options, findings);
+      LabelledImage& image = split.images.emplace_back(build_image(record, table, options.edition, repairer));
       image.is_draft = options.edition > Edition::first && drafts.is_uncorrected(record, image);
       record.labels = std::vector<Label>();
       const auto has_room = [&](const FlaggedImage::Mark& mark) {
         return flagged_for[mark.code] < most_flagged_for_a_code;
       };
-      if (const auto mark = std::ranges::find_if(mender.marks, has_room); mark != mender.marks.end()) {
+      if (const auto mark = std::ranges::find_if(repairer.marks, has_room); mark != repairer.marks.end()) {
         ++flagged_for[mark->code];
-        inspection.flagged.push_back({split.images.back(), std::move(mender.marks)});
+        inspection.flagged.push_back({split.images.back(), std::move(repairer.marks)});
       }
     }
     if (!split.images.empty()) inspection.dataset.splits.push_back(std::move(split));

@@ -46,7 +46,7 @@ void name_unsplit_records(Labels& labels, std::string_view named) {
   rename_split(labels, "", named.empty() || has_split(labels, "val") || has_split(labels, "test") ? "train" : named);
 }
 
-void settle_splits(Labels& labels, const LoadOptions& options, Findings& findings) {
+void keep_usable_records(Labels& labels, const LoadOptions& options, Findings& findings) {
   const bool test_is_labelled = has_split(labels, "test");
   const bool val_is_labelled = has_split(labels, "val");
   if (test_is_labelled && !val_is_labelled && has_split(labels, "train")) {

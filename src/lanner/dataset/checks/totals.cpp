@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,10 +9,6 @@ namespace lanner {
 namespace {
 
 constexpr int64_t fewest_to_learn = 10;
-
-std::string names_text(const std::vector<std::string>& names) {
-  return excerpt_of(fmt::format("{}", fmt::join(names, ", ")));
-}
 
 }  // namespace
 
@@ -42,7 +37,7 @@ void refuse_crowd_classes(const Labels& labels, const ClassTable& table, Finding
   if (names.empty()) return;
   diagnostic.count = std::ssize(names);
   diagnostic.message = fmt::format("every label of {} is marked iscrowd: {}",
-                                   count_of(diagnostic.count, "class", "classes"), names_text(names));
+                                   count_of(diagnostic.count, "class", "classes"), excerpt_of_list(names));
   findings.add(std::move(diagnostic));
 }
 
@@ -120,7 +115,7 @@ void report_class_balance(const Dataset& dataset, Findings& findings) {
                   .severity = severity,
                   .count = std::ssize(names),
                   .message = fmt::format("found {} {}: {}", count_of(std::ssize(names), "class", "classes"), what,
-                                         names_text(names)),
+                                         excerpt_of_list(names)),
                   .help = help});
   };
   report("class-not-in-train", Severity::warning, "with objects in val or test, but none to train on",

@@ -66,22 +66,17 @@ void read_instance_ids(Reader& reader, ImageRecord& record, const ClassColours& 
   if (map.smoothed) reader.report(record, -1, count_of(map.values, "different value"), problems::smoothed_mask);
   record.declared = map.size;
   const bool has_instances = !map.instances.empty() && map.instances.rbegin()->first >= 1000;
-  const auto add = [&](int entry, Rle rle, bool crowd) {
-    record.labels.push_back({.class_entry = entry,
-                             .position = static_cast<int>(record.labels.size()),
-                             .crowd = crowd,
-                             .mask = std::move(rle)});
-  };
   for (auto& [value, rle] : map.instances) {
     const uint64_t id = is_kitti ? value / 256 : value >= 1000 ? value / 1000 : value;
     const bool is_group = is_kitti ? value % 256 == 0 : value < 1000;
     if (!own_names.empty()) {
       const auto entry = own_names.entry_for(reader, picture, static_cast<int>(id));
-      if (entry && (has_instances || is_kitti)) add(*entry, std::move(rle), is_group && !is_kitti);
+      if (entry && (has_instances || is_kitti))
+        add_mask_label(record.labels, *entry, std::move(rle), is_group && !is_kitti);
       if (!entry || has_instances || is_kitti) continue;
-      for (Rle& region : regions_of(map.instances.at(value))) add(*entry, std::move(region), false);
+      for (Rle& region : regions_of(map.instances.at(value))) add_mask_label(record.labels, *entry, std::move(region));
     } else if (const std::string name = cityscapes_thing(id); !name.empty()) {
-      add(reader.labels.class_named(name), std::move(rle), is_group);
+      add_mask_label(record.labels, reader.labels.class_named(name), std::move(rle), is_group);
     } else {
       reader.note_field(record, -1, "stuff", fmt::format("classes without instances, such as {}", id));
     }

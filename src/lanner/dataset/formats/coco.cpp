@@ -40,8 +40,7 @@ void read_coco(Reader& reader) {
     if (!read_coco_file(file, reader)) {
       reader.leave_out(file, "it has no images or annotations");
     } else if (reader.labels.records.size() == first) {
-      reader.findings.add(problems::bad_record,
-                          {.file = file, .record = "images", .excerpt = "the file lists no images"});
+      reader.refuse(file, "images", "the file lists no images");
     }
   });
 }

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/pairing.h"
 #include "lanner/dataset/input/text.h"
@@ -15,7 +13,7 @@ void read_createml_box(Reader& reader, ImageRecord& record, int position, JsonVa
   const JsonValue box = object["coordinates"];
   if (trim(name).empty() || !box.is_object())
     return reader.report(record, position, "no label or no coordinates: " + object.json());
-  const auto at = [&](const char* member) { return static_cast<float>(box[member].number().value_or(NAN)); };
+  const auto at = [&](const char* member) { return box[member].coordinate(); };
   Label label{reader.labels.class_named(name), position, std::array{at("x"), at("y"), at("width"), at("height")}};
   reader.take_fields(record, label, box, {"x", "y", "width", "height"});
   reader.take_fields(record, label, object, {"label", "coordinates"});
@@ -34,10 +32,7 @@ void read_createml_image(Reader& reader, const fs::path& file, int64_t index, Js
       reader.note_member(record, member, value);
     }
   });
-  if (record.image.path.empty())
-    return reader.findings.add(
-        problems::bad_record,
-        {.file = file, .record = fmt::format("[{}]", index), .excerpt = "the record names no image"});
+  if (record.image.path.empty()) return reader.refuse(file, fmt::format("[{}]", index), "the record names no image");
   for (int position = 0; const JsonValue object : objects) read_createml_box(reader, record, position++, object);
   reader.labels.records.push_back(std::move(record));
 }

@@ -45,7 +45,8 @@ class CvatFile {
  public:
   CvatFile(Reader& reader, const fs::path& file) : reader_(reader), file_(file), xml_(file, limits::list_file_bytes) {}
 
-  void read() {
+  /// Gives whether it has tracks.
+  bool read() {
     const pugi::xml_node root = child(xml_.top(), "annotations");
     read_settings(child(root, "meta"));
     has_masks_ = !root.select_node("track/mask").node().empty();
@@ -57,10 +58,8 @@ class CvatFile {
         reader_.note_field(reader_.record_in(file_), xml_.line_of(node), tag, "...");
     }
     for (auto& [key, frame] : frames_) reader_.labels.records.push_back(std::move(frame.record));
-    has_tracks = !frames_.empty();
+    return !frames_.empty();
   }
-
-  bool has_tracks = false;
 
  private:
   struct Frame {
@@ -267,11 +266,8 @@ class CvatFile {
 
 void read_cvat(Reader& reader) {
   bool has_tracks = false;
-  read_listings(reader, reader.source.files_of("cvat"), [&](const fs::path& file) {
-    CvatFile cvat(reader, file);
-    cvat.read();
-    has_tracks |= cvat.has_tracks;
-  });
+  read_listings(reader, reader.source.files_of("cvat"),
+                [&](const fs::path& file) { has_tracks |= CvatFile(reader, file).read(); });
   // A video's file does not list the frames that no track reaches.
   if (!has_tracks) return;
   add_unlabelled_images(reader);

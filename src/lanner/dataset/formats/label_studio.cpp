@@ -189,9 +189,7 @@ void read_regions(Reader& reader, ImageRecord& record, const std::vector<Region>
                     {"x", "y", "width", "height", "rotation", "radiusX", "radiusY", "points", "closed", "rle", "format",
                      "value", "type", "from_name", "to_name", "origin", "original_width", "original_height"}))
         return;
-      flatten_field(member, field, [&](std::string_view name, std::string_view text) {
-        reader.take_field(record, label, name, text);
-      });
+      reader.take_member(record, label, member, field);
     };
     value.for_each_member(take);
     result.for_each_member(take);
@@ -262,10 +260,7 @@ void read_task(Reader& reader, const fs::path& file, int64_t index, JsonValue ta
       reader.note_member(record, member, value);
     }
   });
-  if (record.image.path.empty())
-    return reader.findings.add(
-        problems::bad_record,
-        {.file = file, .record = fmt::format("[{}]", index), .excerpt = "the task names no image"});
+  if (record.image.path.empty()) return reader.refuse(file, fmt::format("[{}]", index), "the task names no image");
   if (!is_full && reader.source.options.edition > Edition::first)
     return short_export.add(task, std::move(record), std::move(regions));
   if (is_full) {

@@ -176,8 +176,7 @@ void read_labelme(Reader& reader) {
     reader.used_files.insert(file);
     reader.findings.attempt([&] {
       stream_json(file, [](std::string_view, int64_t, JsonValue) {});
-      reader.findings.add(problems::bad_record,
-                          {.file = file, .record = "shapes", .excerpt = "the file has no list of shapes"});
+      reader.refuse(file, "shapes", "the file has no list of shapes");
     });
   }
   read_sidecars(reader, files, [&](ImageRecord& record) { read_labelme_file(reader, record); });

@@ -1,6 +1,5 @@
 #include "lanner/dataset/formats/mask_pictures.h"
 
-#include <fmt/ranges.h>
 #include <opencv2/core.hpp>
 
 #include "lanner/dataset/input/limits.h"
@@ -229,14 +228,12 @@ std::vector<Label> read_layers(Reader& reader, const fs::path& instances, const 
   reader.used_files.insert({instances, classes});
   const MaskValues of_classes = read_mask_values(classes);
   std::vector<Label> labels;
-  const auto add = [&](int entry, Rle rle) {
-    labels.push_back({.class_entry = entry, .position = static_cast<int>(labels.size()), .mask = std::move(rle)});
-  };
   if (instances.empty()) {
     reader.findings.add(problems::regions_as_objects, {.file = classes});
     for (const auto& [value, rle] : split_or_report(reader, classes, of_classes.values, false).instances) {
       const auto entry = colours.entry_for(reader, of_classes, static_cast<int>(value));
-      for (Rle& region : entry ? regions_of(rle) : std::vector<Rle>()) add(entry.value_or(0), std::move(region));
+      for (Rle& region : entry ? regions_of(rle) : std::vector<Rle>())
+        add_mask_label(labels, entry.value_or(0), std::move(region));
     }
     return labels;
   }
@@ -253,7 +250,7 @@ std::vector<Label> read_layers(Reader& reader, const fs::path& instances, const 
   for (auto& [pair, rle] : split_or_report(reader, instances, pairs, false).instances) {
     const auto object = static_cast<int>(pair >> 32);
     if (const auto entry = colours.entry_for(reader, of_classes, static_cast<int>(pair))) {
-      add(*entry, std::move(rle));
+      add_mask_label(labels, *entry, std::move(rle));
     } else if (object != of_objects.white) {
       reader.findings.add(problems::unmatched_instance, {.file = instances, .record = fmt::format("value {}", object)});
     }

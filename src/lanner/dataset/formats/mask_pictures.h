@@ -54,6 +54,12 @@ class ClassColours {
   std::map<int, std::string> by_colour_;
 };
 
+/// Adds an object that is only a mask, whose position is its place among `labels`.
+inline void add_mask_label(std::vector<Label>& labels, int class_entry, Rle rle, bool crowd = false) {
+  const auto position = static_cast<int>(labels.size());
+  labels.push_back({.class_entry = class_entry, .position = position, .crowd = crowd, .mask = std::move(rle)});
+}
+
 /// The objects of a picture of instances, each with the class that a picture of classes gives it. With no picture of
 /// instances, each region of a class is an object.
 std::vector<Label> read_layers(Reader& reader, const fs::path& instances, const fs::path& classes,

@@ -115,11 +115,8 @@ void read_plain_masks(Reader& reader, ImageRecord& record, const std::vector<Mas
     if (!file.is_numbered &&
         std::ranges::any_of(map.instances, [](const auto& entry) { return has_separate_regions(entry.second); }))
       reader.findings.add(problems::merged_instances, {.file = file.path});
-    for (auto& [value, rle] : map.instances) {
-      record.labels.push_back({.class_entry = reader.labels.class_named(file.name),
-                               .position = static_cast<int>(record.labels.size()),
-                               .mask = std::move(rle)});
-    }
+    for (auto& [value, rle] : map.instances)
+      add_mask_label(record.labels, reader.labels.class_named(file.name), std::move(rle));
   }
 }
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <span>
-
 #include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/pairing.h"
@@ -16,16 +14,16 @@ namespace {
 struct NamedRow {
   std::string name;
   Polygon numbers;
+  ptrdiff_t numbers_before = 0;  ///< the name
 };
 
 /// The numbers at the row's start, then the name, which may have spaces, then the numbers at its end.
-NamedRow named_row(std::string_view line, size_t& numbers_before) {
+NamedRow named_row(std::string_view line) {
   const std::vector<std::string_view> fields = split_fields(line, " \t,");
   const auto is_word = [](std::string_view field) { return !parse_number(field); };
   const auto first = std::ranges::find_if(fields, is_word);
   const auto last = std::find_if(fields.rbegin(), fields.rend(), is_word).base();
-  numbers_before = first - fields.begin();
-  NamedRow row;
+  NamedRow row{.numbers_before = first - fields.begin()};
   if (first < last) row.name.assign(first->begin(), (last - 1)->end());
   for (auto field = fields.begin(); field != fields.end(); ++field) {
     if (field < first || field >= last) row.numbers.push_back(static_cast<float>(parse_number(*field).value_or(0)));
@@ -35,17 +33,17 @@ NamedRow named_row(std::string_view line, size_t& numbers_before) {
 
 /// The name, truncation, occlusion, an angle of view, the box, seven numbers of a 3D box, and perhaps a score.
 std::optional<NamedRow> kitti_row(std::string_view line) {
-  size_t before = 0;
-  NamedRow row = named_row(line, before);
-  const bool fits = before == 0 && !row.name.ends_with(':') && (row.numbers.size() == 14 || row.numbers.size() == 15);
+  NamedRow row = named_row(line);
+  const bool fits =
+      row.numbers_before == 0 && !row.name.ends_with(':') && (row.numbers.size() == 14 || row.numbers.size() == 15);
   return fits ? std::optional(std::move(row)) : std::nullopt;
 }
 
 /// Four corners, the name, and perhaps whether it is difficult.
 std::optional<NamedRow> dota_row(std::string_view line) {
-  size_t before = 0;
-  NamedRow row = named_row(line, before);
-  const bool fits = before == 8 && !row.name.empty() && !row.name.starts_with('#') && row.numbers.size() <= 9;
+  NamedRow row = named_row(line);
+  const bool fits =
+      row.numbers_before == 8 && !row.name.empty() && !row.name.starts_with('#') && row.numbers.size() <= 9;
   return fits ? std::optional(std::move(row)) : std::nullopt;
 }
 

@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 #include <opencv2/imgproc.hpp>
 
 #include <cmath>

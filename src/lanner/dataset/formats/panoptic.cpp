@@ -43,8 +43,7 @@ class PanopticFile {
   };
 
   void refuse(std::string_view list, int64_t index, const std::string& reason) {
-    reader_.findings.add(problems::bad_record,
-                         {.file = file_, .record = fmt::format("{}[{}]", list, index), .excerpt = excerpt_of(reason)});
+    reader_.refuse(file_, fmt::format("{}[{}]", list, index), reason);
   }
 
   void add_class(const ClassEntry& entry) {
@@ -59,7 +58,7 @@ class PanopticFile {
         !record_of_id_.try_emplace(image["id"].key(), records_.size()).second)
       return refuse("images", index, "no file_name, or no id of its own");
     record.declared = declared_size(image["width"].number(), image["height"].number());
-    reader_.note_fields(record, -1, image, {"file_name", "width", "height"});
+    reader_.note_fields(record, image, {"file_name", "width", "height"});
     records_.push_back(std::move(record));
   }
 
@@ -82,7 +81,7 @@ class PanopticFile {
       return refuse("annotations", index,
                     fmt::format("{} is not in {}/", annotation["file_name"].text(), file_.stem().string()));
     reader_.used_files.insert(*picture);
-    reader_.note_fields(record, -1, annotation, {"image_id", "file_name", "segments_info"});
+    reader_.note_fields(record, annotation, {"image_id", "file_name", "segments_info"});
     InstanceMap map = split_instances(read_mask_values(*picture).values, true);
     for (int position = -1; const JsonValue segment : annotation["segments_info"].items()) {
       ++position;

@@ -47,6 +47,10 @@ void Reader::report(const ImageRecord& record, int position, std::string_view ex
   findings.add(problem, std::move(place));
 }
 
+void Reader::refuse(const fs::path& file, std::string record, std::string_view reason) {
+  findings.add(problems::bad_record, {.file = file, .record = std::move(record), .excerpt = excerpt_of(reason)});
+}
+
 void Reader::leave_out(const fs::path& file, std::string reason) {
   used_files.insert(file);
   findings.add(problems::unused_file, {.file = file, .excerpt = std::move(reason)});
@@ -92,21 +96,21 @@ void Reader::note_member(const ImageRecord& record, std::string_view name, JsonV
     flatten_field(name, value, [&](std::string_view own, std::string_view text) { note_field(record, -1, own, text); });
 }
 
-void Reader::note_fields(const ImageRecord& record, int position, JsonValue object,
-                         std::initializer_list<std::string_view> read) {
+void Reader::take_member(const ImageRecord& record, Label& label, std::string_view name, JsonValue value) {
+  flatten_field(name, value,
+                [&](std::string_view own, std::string_view text) { take_field(record, label, own, text); });
+}
+
+void Reader::note_fields(const ImageRecord& record, JsonValue object, std::initializer_list<std::string_view> read) {
   object.for_each_member([&](std::string_view member, JsonValue value) {
-    if (is_one_of(member, read)) return;
-    flatten_field(member, value,
-                  [&](std::string_view name, std::string_view text) { note_field(record, position, name, text); });
+    if (!is_one_of(member, read)) note_member(record, member, value);
   });
 }
 
 void Reader::take_fields(const ImageRecord& record, Label& label, JsonValue object,
                          std::initializer_list<std::string_view> read) {
   object.for_each_member([&](std::string_view member, JsonValue value) {
-    if (is_one_of(member, read)) return;
-    flatten_field(member, value,
-                  [&](std::string_view name, std::string_view text) { take_field(record, label, name, text); });
+    if (!is_one_of(member, read)) take_member(record, label, member, value);
   });
 }
 

@@ -24,6 +24,8 @@ struct Reader {
   /// Records `bad-record`, or another problem, at a label's place.
   void report(const ImageRecord& record, int position, std::string_view excerpt,
               const Problem& problem = problems::bad_record);
+  /// Records `bad-record` for a part of a file that gives no image.
+  void refuse(const fs::path& file, std::string record, std::string_view reason);
   void leave_out(const fs::path& file, std::string reason);
 
   /// Reports a field that is not used, once for each name, unless it is bookkeeping or says nothing.
@@ -31,11 +33,11 @@ struct Reader {
   void note_field(const ImageRecord& record, int position, std::string_view name, std::string_view value);
   /// Gives a label, whose box and mask are set, its rotation or its mark to be ignored. Notes any other field.
   void take_field(const ImageRecord& record, Label& label, std::string_view name, std::string_view value);
-  /// Notes a member of the file itself.
+  /// Those two for a member of a JSON object, which may hold others. What is noted is of the file itself.
   void note_member(const ImageRecord& record, std::string_view name, JsonValue value);
+  void take_member(const ImageRecord& record, Label& label, std::string_view name, JsonValue value);
   /// The same for every member of a JSON object but those that were `read`.
-  void note_fields(const ImageRecord& record, int position, JsonValue object,
-                   std::initializer_list<std::string_view> read);
+  void note_fields(const ImageRecord& record, JsonValue object, std::initializer_list<std::string_view> read);
   void take_fields(const ImageRecord& record, Label& label, JsonValue object,
                    std::initializer_list<std::string_view> read);
 

@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/pairing.h"

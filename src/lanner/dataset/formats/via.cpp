@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -53,7 +52,7 @@ class ViaFile {
     ImageRecord record = reader_.record_in(file_);
     record.image.path = trim(image["filename"].text());
     if (record.image.path.empty()) return reader_.report(record, -1, "an image has no filename: " + image.json());
-    reader_.note_fields(record, -1, image,
+    reader_.note_fields(record, image,
                         {"filename", "size", "regions", "file_attributes", "fileref", "base64_img_data"});
     image["file_attributes"].for_each_member([&](std::string_view name, JsonValue value) {
       if (!take_split(record, name, value.text())) reader_.note_member(record, name, value);
@@ -84,7 +83,7 @@ class ViaFile {
   }
 
   bool read_shape(const ImageRecord& record, JsonValue shape, Label& label) {
-    const auto at = [&](const char* member) { return static_cast<float>(shape[member].number().value_or(NAN)); };
+    const auto at = [&](const char* member) { return shape[member].coordinate(); };
     const std::string name = fold(trim(shape["name"].text()));
     const Polygon xs = shape["all_points_x"].coordinates();
     const Polygon ys = shape["all_points_y"].coordinates();
@@ -126,7 +125,7 @@ class ViaFile {
     if (attribute_names_.size() < 2) return attribute_names_.empty() ? "" : *attribute_names_.begin();
     fail(Failure::refused, "which-attribute", "cannot tell which attribute of VIA's regions is the class",
          "rename that attribute to `class`, in VIA or in the file",
-         {.file = file_, .excerpt = excerpt_of(fmt::format("{}", fmt::join(attribute_names_, ", ")))});
+         {.file = file_, .excerpt = excerpt_of_list(attribute_names_)});
   }
 
   void add(ImageRecord& record, Region& region, const std::string& attribute) {

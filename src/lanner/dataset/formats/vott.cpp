@@ -1,4 +1,3 @@
-#include <cmath>
 
 #include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/formats/formats.h"
@@ -9,21 +8,18 @@ namespace lanner {
 namespace {
 
 void read_vott_region(Reader& reader, ImageRecord& record, int position, JsonValue region) {
-  const auto at = [](JsonValue object, const char* member) {
-    return static_cast<float>(object[member].number().value_or(NAN));
-  };
   const std::string type = fold(trim(region["type"].text()));
   const std::vector<JsonValue> tags = region["tags"].items();
   Label label{.position = position};
   if (type == "polygon") {
     Polygon points;
     for (const JsonValue point : region["points"].items())
-      points.insert(points.end(), {at(point, "x"), at(point, "y")});
+      points.insert(points.end(), {point["x"].coordinate(), point["y"].coordinate()});
     label.mask = outline_in(record.label_file, std::move(points));
   } else if (is_one_of(type, {"", "rectangle", "square"})) {
     const JsonValue box = region["boundingBox"];
-    label.numbers = {at(box, "left"), at(box, "top"), at(box, "left") + at(box, "width"),
-                     at(box, "top") + at(box, "height")};
+    const cv::Point2f corner(box["left"].coordinate(), box["top"].coordinate());
+    label.numbers = {corner.x, corner.y, corner.x + box["width"].coordinate(), corner.y + box["height"].coordinate()};
     reader.take_fields(record, label, box, {"left", "top", "width", "height"});
   } else {
     return reader.report(record, position, type, problems::skipped_shape);
@@ -48,7 +44,7 @@ std::optional<ImageRecord> read_vott_asset(Reader& reader, const fs::path& file,
   }
   if (asset["size"]) record.declared = declared_size(asset["size"]["width"].number(), asset["size"]["height"].number());
   record.usable = asset["state"].number() != not_visited;
-  reader.note_fields(record, -1, asset, {"name", "size", "state", "type", "format", "parent", "timestamp"});
+  reader.note_fields(record, asset, {"name", "size", "state", "type", "format", "parent", "timestamp"});
   return record;
 }
 
@@ -68,7 +64,7 @@ void read_vott_export(Reader& reader, const fs::path& file) {
       if (!record) return;
       for (int position = 0; const JsonValue region : entry["regions"].items())
         read_vott_region(reader, *record, position++, region);
-      reader.note_fields(*record, -1, entry, {"asset", "regions"});
+      reader.note_fields(*record, entry, {"asset", "regions"});
       keep_asset(reader, std::move(*record));
     });
   });

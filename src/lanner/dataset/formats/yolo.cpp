@@ -156,7 +156,7 @@ void read_yolo(Reader& reader) {
     reader.report_progress(i + 1, records.size());
     if (!records[i].label_file.empty()) reader.findings.attempt([&] { read_rows(reader, records[i], names); });
   }
-  settle_long_rows(reader, settings, std::bind_front(&YoloNames::class_entry, &names));
+  interpret_long_rows(reader, settings, std::bind_front(&YoloNames::class_entry, &names));
   names.refuse_other_lists();
   check_pairs(reader);
   refuse_unlabelled_splits(records, reader.findings);

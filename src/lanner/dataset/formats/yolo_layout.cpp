@@ -11,9 +11,9 @@
 namespace lanner {
 namespace {
 
-class Lister {
+class ImageLister {
  public:
-  Lister(Reader& reader, const YoloSettings& settings)
+  ImageLister(Reader& reader, const YoloSettings& settings)
       : reader_(reader),
         settings_(settings),
         source_(reader.source),
@@ -25,7 +25,7 @@ class Lister {
     }
     bases_.push_back(folder);
     if (folder != source_.root) bases_.push_back(source_.root);
-    if (!settings.base.empty() && source_.options.edition > Edition::first) settle_stale_base(folder);
+    if (!settings.base.empty() && source_.options.edition > Edition::first) rank_bases(folder);
   }
 
   void list() {
@@ -38,7 +38,7 @@ class Lister {
  private:
   /// A `path` from another machine may name some other folder here, or only end as one beside the file does. The folder
   /// that has the labelled images goes first.
-  void settle_stale_base(const fs::path& folder) {
+  void rank_bases(const fs::path& folder) {
     const std::string_view written = settings_.base;
     for (const std::string_view name : split_fields(written, "/\\")) {
       const auto base = source_.folders.resolve(folder, written.substr(name.data() - written.data()));
@@ -243,7 +243,7 @@ std::vector<fs::path> label_paths_for(const fs::path& image) {
   return paths;
 }
 
-void list_yolo_images(Reader& reader, const YoloSettings& settings) { Lister(reader, settings).list(); }
+void list_yolo_images(Reader& reader, const YoloSettings& settings) { ImageLister(reader, settings).list(); }
 
 void keep_labelled_folders(Reader& reader) {
   std::unordered_set<std::string> labelled;

@@ -154,14 +154,14 @@ bool starts_with_yolo_row(std::string_view text) {
   return parse_yolo_row(line.size() < 1024 ? line : line.substr(0, line.rfind(' '))).fault.empty();
 }
 
-void settle_long_rows(Reader& reader, const YoloSettings& settings,
-                      const std::function<int(const ImageRecord&, int64_t)>& class_entry) {
+void interpret_long_rows(Reader& reader, const YoloSettings& settings,
+                         const std::function<int(const ImageRecord&, int64_t)>& class_entry) {
   const LongRows kind = settings.keypoints  ? LongRows::keypoints
                         : settings.outlines ? LongRows::outlines
                                             : judge_long_rows(reader.labels.records);
   for (ImageRecord& record : reader.labels.records) {
-    std::vector<Label> settled;
-    settled.reserve(record.labels.size());
+    std::vector<Label> labels;
+    labels.reserve(record.labels.size());
     for (Label& label : record.labels) {
       Polygon* values = values_of(label);
       const auto report = [&](const Problem& problem, std::string_view meaning) {
@@ -189,15 +189,15 @@ void settle_long_rows(Reader& reader, const YoloSettings& settings,
         const Polygon n = std::move(*values);
         label.numbers = {n[0], n[1], n[2], n[3]};
         label.mask = kind == LongRows::box_then_outline ? Mask(Polygons{after_box(n)}) : Mask();
-        settled.push_back(label);
+        labels.push_back(label);
         for (size_t i = 4; kind == LongRows::runs_of_boxes && i < n.size(); i += 5)
-          settled.push_back({class_entry(record, static_cast<int64_t>(n[i])), label.position,
-                             std::array{n[i + 1], n[i + 2], n[i + 3], n[i + 4]}});
+          labels.push_back({class_entry(record, static_cast<int64_t>(n[i])), label.position,
+                            std::array{n[i + 1], n[i + 2], n[i + 3], n[i + 4]}});
         continue;
       }
-      settled.push_back(std::move(label));
+      labels.push_back(std::move(label));
     }
-    record.labels = std::move(settled);
+    record.labels = std::move(labels);
   }
 }
 

@@ -18,7 +18,7 @@ bool starts_with_yolo_row(std::string_view text);
 
 /// Decides what the rows of more than five values are, from the settings or else from all such rows together: outlines,
 /// a box with keypoints or with its outline, or boxes that run together. `class_entry` gives a record's class of an id.
-void settle_long_rows(Reader& reader, const YoloSettings& settings,
-                      const std::function<int(const ImageRecord&, int64_t)>& class_entry);
+void interpret_long_rows(Reader& reader, const YoloSettings& settings,
+                         const std::function<int(const ImageRecord&, int64_t)>& class_entry);
 
 }  // namespace lanner

@@ -320,21 +320,12 @@ std::string JsonValue::key() const {
   return std::string(text());
 }
 
-std::set<std::string> stream_json(std::istream& input, const fs::path& file, const JsonVisitor& visit,
-                                  JsonReading reading) {
-  return Scanner(input, file, reading).run(visit);
-}
-
 std::set<std::string> stream_json(const fs::path& file, const JsonVisitor& visit, JsonReading reading) {
   std::ifstream input(file, std::ios::binary);
-  if (!input || fs::is_directory(file)) {
-    fail(Failure::refused, "unreadable-file",
-         fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(input ? EISDIR : errno)),
-         "check the path and its permissions", {.file = file});
-  }
+  if (!input || fs::is_directory(file)) fail_to_read(file, input ? EISDIR : errno);
   if (fs::is_regular_file(file))
     limits::require_within(static_cast<int64_t>(fs::file_size(file)), limits::json_file_bytes, "bytes", file);
-  return stream_json(input, file, visit, reading);
+  return Scanner(input, file, reading).run(visit);
 }
 
 int64_t line_in_json(const fs::path& file, std::string_view member, int64_t index, std::string_view key) {

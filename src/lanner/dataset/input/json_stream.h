@@ -1,8 +1,8 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <functional>
-#include <iosfwd>
 #include <optional>
 #include <set>
 #include <string>
@@ -39,6 +39,8 @@ class JsonValue {
   /// Nothing but for a number that is written without a point, and fits.
   std::optional<int64_t> integer() const;
   std::optional<double> number() const;
+  /// NaN for what is not a number.
+  float coordinate() const { return static_cast<float>(number().value_or(NAN)); }
   /// The numbers of a list, or of a list of points, in order. What is not a number gives NaN.
   template <typename Real = float>
   std::vector<Real> coordinates() const;
@@ -61,8 +63,6 @@ struct JsonReading {
 /// Visits the members of a top-level object, and a member that is a list one item at a time, so that memory does not
 /// grow with the file. Python's NaN and Infinity are read, and so are whole numbers of any length, all as strings.
 /// Gives the names of the members that are lists. Throws `bad-json`, `not-utf8` or `over-limit`.
-std::set<std::string> stream_json(std::istream& input, const fs::path& file, const JsonVisitor& visit,
-                                  JsonReading reading = {});
 std::set<std::string> stream_json(const fs::path& file, const JsonVisitor& visit, JsonReading reading = {});
 
 /// The line of `key` in an item that stream_json has visited, or else of that item. It reads the file again, and gives

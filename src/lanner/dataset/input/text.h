@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <optional>
 #include <string>
@@ -59,6 +61,7 @@ std::optional<int64_t> parse_integer(std::string_view text);
 
 /// Short enough for one line of a message, and free of control characters.
 std::string excerpt_of(std::string_view text);
+std::string excerpt_of_list(const auto& names) { return excerpt_of(fmt::to_string(fmt::join(names, ", "))); }
 /// One word for a POSIX shell.
 std::string shell_word(std::string_view text);
 

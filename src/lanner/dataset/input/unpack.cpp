@@ -12,27 +12,19 @@
 #include "lanner/base/stand_ins.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
-#include "lanner/dataset/input/unpacker.h"
 
 namespace lanner {
 namespace {
 
 /// One process at a time fills `folder`. It starts empty, and is gone afterwards unless it was moved.
-class Workplace {
+class LockedScratchFolder {
  public:
-  explicit Workplace(fs::path path)
-      : folder(std::move(path)),
-        lock_(::open((folder.native() + ".lock").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0666)) {
-    if (lock_ < 0) fail_to_write(folder, errno);
-    ::flock(lock_, LOCK_EX);
+  explicit LockedScratchFolder(fs::path path)
+      : folder(std::move(path)), lock_(open_to_write(folder.native() + ".lock", O_RDWR)) {
+    ::flock(lock_.get(), LOCK_EX);
     clear();
   }
-  Workplace(const Workplace&) = delete;
-  Workplace& operator=(const Workplace&) = delete;
-  ~Workplace() {
-    clear();
-    ::close(lock_);
-  }
+  ~LockedScratchFolder() { clear(); }
 
   const fs::path folder;
 
@@ -42,7 +34,7 @@ class Workplace {
     fs::remove_all(folder, ignored);
   }
 
-  int lock_;
+  Descriptor lock_;
 };
 
 /// Of every name, link and byte below the folder. Empty where those cannot all be read.
@@ -77,25 +69,22 @@ void keep_unpacked(const fs::path& archive, const fs::path& folder, const Observ
   };
   if (is_whole()) return;
   make_folder(folder.parent_path());
-  const Workplace workplace(folder.native() + ".partial");
+  const LockedScratchFolder scratch(folder.native() + ".partial");
   if (is_whole()) return;  // by the process that this one waited for
-  const fs::path fresh = workplace.folder / "fresh";
+  const fs::path fresh = scratch.folder / "fresh";
   unpack_into(archive, fresh, observer);
   write_sealed(record, digest_of_tree(fresh, observer));
   std::error_code error;
-  fs::rename(folder, workplace.folder / "damaged", error);
+  fs::rename(folder, scratch.folder / "damaged", error);
   if (fs::rename(fresh, folder, error); error) fail_to_write(folder, error.value());
 }
 
 }  // namespace
 
-bool is_archive_name(const fs::path& file) {
-  return std::ranges::any_of(std::array{".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst"},
-                             [&](const char* suffix) { return has_suffix(file, suffix); });
-}
-
 bool is_archive(const fs::path& file) {
-  return fs::is_regular_file(file) && (is_archive_name(file) || peek_file(file, 4).starts_with("PK\3\4"));
+  constexpr std::array suffixes{".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst"};
+  return fs::is_regular_file(file) &&
+         (std::ranges::any_of(suffixes, std::bind_front(has_suffix, file)) || peek_file(file, 4).starts_with("PK\3\4"));
 }
 
 fs::path unpacked(const fs::path& archive, const Observer& observer) {

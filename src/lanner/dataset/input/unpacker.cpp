@@ -1,5 +1,3 @@
-#include "lanner/dataset/input/unpacker.h"
-
 #include <archive.h>
 #include <archive_entry.h>
 #include <fmt/format.h>
@@ -13,6 +11,7 @@
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/tar_stream.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/dataset/input/unpack.h"
 
 namespace lanner {
 namespace {

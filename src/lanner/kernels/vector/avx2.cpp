@@ -2,6 +2,6 @@
 
 namespace lanner::kernels {
 
-constinit const Routines avx2_routines = avx2::table("avx2");
+constinit const SimdKernels avx2_kernels = avx2::table("avx2");
 
 }  // namespace lanner::kernels

@@ -2,6 +2,6 @@
 
 namespace lanner::kernels {
 
-constinit const Routines avx512_routines = avx512::table("avx512");
+constinit const SimdKernels avx512_kernels = avx512::table("avx512");
 
 }  // namespace lanner::kernels

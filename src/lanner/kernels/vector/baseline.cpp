@@ -3,9 +3,9 @@
 namespace lanner::kernels {
 
 #ifdef __aarch64__
-constinit const Routines baseline_routines = baseline::table("neon");
+constinit const SimdKernels baseline_kernels = baseline::table("neon");
 #else
-constinit const Routines baseline_routines = baseline::table("sse2");
+constinit const SimdKernels baseline_kernels = baseline::table("sse2");
 #endif
 
 }  // namespace lanner::kernels

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lanner/kernels/vector/routines.h"
 #include "lanner/kernels/vector/simd.h"
+#include "lanner/kernels/vector/simd_kernels.h"
 
 namespace lanner::kernels::LANNER_VECTOR_SET {
 

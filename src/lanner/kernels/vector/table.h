@@ -8,7 +8,7 @@
 
 namespace lanner::kernels::LANNER_VECTOR_SET {
 
-constexpr Routines table(const char* name) {
+constexpr SimdKernels table(const char* name) {
   return {.name = name,
           .panel = panel,
           .multiply = multiply,

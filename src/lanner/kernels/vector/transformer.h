@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lanner/kernels/vector/routines.h"
 #include "lanner/kernels/vector/simd.h"
+#include "lanner/kernels/vector/simd_kernels.h"
 
 // A transformer block over panels of tokens. Each token has a lane of its own, so nothing is summed across a vector.
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lanner/kernels/vector/routines.h"
 #include "lanner/kernels/vector/simd.h"
+#include "lanner/kernels/vector/simd_kernels.h"
 
 // Winograd's F(4x4, 3x3) at the points 0, 1, -1, 2, -2 and infinity (Lavin and Gray, 2015):
 // output = At [(G weights Gt) * (Bt input B)] A. The gradients use the transposes of G and At.

@@ -40,8 +40,6 @@ void save_weights(const fs::path& file, const std::vector<StoredTensor>& tensors
   });
 }
 
-bool is_lanner_file(const SafetensorsReader& reader) { return reader.metadata().contains("lanner_model"); }
-
 ModelDescription read_description(const SafetensorsReader& reader) {
   return description_from(reader.metadata(), reader.file());
 }

@@ -25,7 +25,6 @@ std::vector<StoredTensor> stored_tensors(const Parameters& store, const Tensor& 
 void save_weights(const fs::path& file, const std::vector<StoredTensor>& tensors, const ModelDescription& description,
                   Metadata metadata = {});
 
-bool is_lanner_file(const SafetensorsReader& reader);
 /// Refuses a file that Lanner did not write, or that a later Lanner wrote.
 ModelDescription read_description(const SafetensorsReader& reader);
 

@@ -15,7 +15,7 @@ struct Epilogue {
   bool relu;
 };
 
-/// Rows of channels, cut into panels of Routines::panel channels: channel c of a row is at
+/// Rows of channels, cut into panels of SimdKernels::panel channels: channel c of a row is at
 /// data[c / panel * panel_stride + c % panel]. A panel stride equal to the panel width gives an ordinary row.
 /// Winograd's 36 positions are `position_stride` apart.
 struct Panels {
@@ -74,7 +74,7 @@ struct Mix {
   float* output;
 };
 
-/// The transformer that has routines of its own: ViT-S.
+/// The transformer that has kernels of its own: ViT-S.
 constexpr int64_t token_width = 384;
 constexpr int64_t head_width = 64;
 constexpr int64_t hidden_width = 4 * token_width;
@@ -111,7 +111,7 @@ struct TokenPanels {
   int64_t count;  ///< the last panel may have room for more
 };
 
-struct Routines {
+struct SimdKernels {
   const char* name;
   int64_t panel;  ///< two vectors
 
@@ -161,8 +161,8 @@ struct Routines {
 };
 
 /// What every processor of its kind has: SSE2, or NEON on Arm. The others are for x86-64.
-extern const Routines baseline_routines;
-extern const Routines avx2_routines;
-extern const Routines avx512_routines;
+extern const SimdKernels baseline_kernels;
+extern const SimdKernels avx2_kernels;
+extern const SimdKernels avx512_kernels;
 
 }  // namespace lanner::kernels
