@@ -10,7 +10,6 @@
 #include "lanner/api/open_model.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/training_data.h"
-#include "lanner/models/catalog.h"
 #include "lanner/predictions/image_inputs.h"
 #include "pictures.h"
 
@@ -24,9 +23,10 @@ Options checked_options(const char* name, const OptionValues& values) {
       cli::checked_arguments({.name = name, .options = options_in(option_table<Options>())}, values));
 }
 
-Json classes_json(const std::vector<Class>& classes) {
+Json vocabulary_json(const std::vector<Class>& classes, Task task) {
   Json facts{{"classes", class_names(classes)}, {"class_ids", Json::array()}};
   for (const Class& own : classes) facts["class_ids"].push_back(own.id);
+  facts.update(shapes_json(task));
   return facts;
 }
 
@@ -42,9 +42,8 @@ class LoadedModel {
           open_predictor(weights_file_of(options.model, observer), options.choices, options.resources, observer);
       resources_ = options.resources;
       const ModelDescription& model = predictor_->description();
-      (call.context.document = classes_json(model.classes))
+      (call.context.document = vocabulary_json(model.classes, model.task))
           .update({{"name", model.name},
-                   {"masks", has_masks(spec_called(model.name, {}).task)},
                    {"threshold", threshold_for(model, {})},
                    {"class_thresholds", thresholds_by_class(model)},
                    {"pixel_range", {model.pixel_range.low, model.pixel_range.high, model.pixel_range.is_measured}}});
@@ -151,8 +150,8 @@ class OpenDataset {
     return call.run([&] {
       const auto options = checked_options<CheckOptions>("check", values);
       dataset_ = load_dataset(options.data, options.load, call.context.observer, options.more_data);
-      Json& facts = call.context.document = classes_json(dataset_.classes);
-      facts.update({{"format", dataset_.format}, {"masks", has_masks(task_of(dataset_))}, {"splits", Json::object()}});
+      Json& facts = call.context.document = vocabulary_json(dataset_.classes, task_of(dataset_));
+      facts.update({{"format", dataset_.format}, {"splits", Json::object()}});
       for (const Split& split : dataset_.splits) facts["splits"][split.name] = split.images.size();
     });
   }

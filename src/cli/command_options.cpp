@@ -170,7 +170,8 @@ OptionTable<ConvertOptions> rows_for(const ConvertOptions* /*target*/) {
 OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {
   using Own = EvaluateOptions;
   using Files = EvaluateResultsOptions;
-  const std::vector<std::string> iou_types{"bbox", "segm"};
+  std::vector<std::string> iou_types;
+  for (const Shape& shape : all_shapes()) iou_types.emplace_back(shape.key);
   return joined(
       {for_member(&EvalCommandOptions::of_model,
                   OptionTable<Own>{
@@ -191,7 +192,7 @@ OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {
                       row({"--results", "DT.json", "a COCO results file or a predictions.json, with --truth", path},
                           &Files::results),
                       row(choices("--iou-type", "TYPE", "what to compare in a results file", "bbox", iou_types),
-                          &Files::iou_type, one_of<IouType>(iou_types))}),
+                          &Files::task, one_of<Task>(iou_types))}),
        for_member(&EvalCommandOptions::of_model,
                   joined({for_member(&Own::choices, model_rows()), for_member(&Own::resources, resource_rows()),
                           for_member(&Own::load, data_rows())}))});

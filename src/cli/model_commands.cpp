@@ -89,12 +89,13 @@ void show(const ResultsReport& report, Context& context) {
   context.text =
       fmt::format("{}, {}, {}\n", count_of(report.images, "image"), count_of(evaluation.main().objects, "object"),
                   count_of(evaluation.main().detections, "detection"));
-  for (const auto& [kind, metrics] : evaluation.kinds()) {
-    if (evaluation.masks) context.text += kind == "segm" ? "\nMasks\n" : "\nBoxes\n";
-    context.text += fmt::format("\n{}\n{}",
-                                class_table(*metrics, report.class_names,
-                                            kind == "bbox" && evaluation.mistakes ? &*evaluation.mistakes : nullptr),
-                                metrics_table(*metrics));
+  for (const auto& [shape, metrics] : evaluation.by_shape) {
+    if (&evaluation.main_shape() != &box_shape()) context.text += fmt::format("\n{}\n", capitalised(shape->plural));
+    context.text +=
+        fmt::format("\n{}\n{}",
+                    class_table(metrics, report.class_names,
+                                shape == &box_shape() && evaluation.mistakes ? &*evaluation.mistakes : nullptr),
+                    metrics_table(metrics));
   }
   if (const Json reported = reported_json(evaluation); !reported.is_null()) {
     context.text += fmt::format("\nwhat predict reports: {}\n", reported_text(reported));
@@ -119,8 +120,9 @@ void run_eval(const OptionValues& arguments, Context& context) {
   options.of_files.thresholds = options.of_model.thresholds;
   const ResultsReport report =
       of_files ? evaluate_results(options.of_files, context.observer) : evaluate(options.of_model, context.observer);
-  if (options.of_files.iou_type == IouType::segm && !report.evaluation.masks) {
-    fail(Failure::usage, "bad-value", "the model gives no masks, or the split has none", "leave --iou-type out");
+  if (const Shape& shape = shape_of(options.of_files.task); !report.evaluation.by_shape.contains(&shape)) {
+    fail(Failure::usage, "bad-value", fmt::format("the model gives no {}, or the split has none", shape.plural),
+         "leave --iou-type out");
   }
   show(report, context);
   if (!page.empty()) context.text += fmt::format("\nreport: {}\n", page.string());
@@ -259,8 +261,8 @@ void run_models(const OptionValues& /*arguments*/, Context& context) {
                                           {"weights", plainest.origin},
                                           {"licence", plainest.licence},
                                           {"cached", cached},
-                                          {"masks", has_masks(spec.task)},
                                           {"coco_weights", coco != nullptr ? coco->file.name : ""}});
+    context.document["models"].back().update(shapes_json(spec.task));
     const auto source_of = [](const PublishedWeights& weights) {
       return fmt::format("{}: {}", weights.title, weights.origin);
     };

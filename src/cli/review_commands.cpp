@@ -44,7 +44,7 @@ void run_audit(const OptionValues& arguments, Context& context) {
 void run_compare(const OptionValues& arguments, Context& context) {
   const auto options = options_from<CompareOptions>(arguments);
   const CompareReport report = compare(options, context.observer);
-  context.document = {{"runs", report.runs},        {"images", report.images}, {"kind", report.kind},
+  context.document = {{"runs", report.runs},        {"images", report.images}, {"kind", report.shape->key},
                       {"recipe", Json::object()},   {"data", Json::object()},  {"classes", Json::array()},
                       {"reported", report.reported}};
   std::vector<Row> differences{report.runs};
@@ -72,8 +72,8 @@ void run_compare(const OptionValues& arguments, Context& context) {
   context.text =
       fmt::format("{}\n{} AP on the same {}\n{}\nwhat predict reports there\n{}",
                   differences.size() > 1 ? format_table(differences, "l") : "the recipes and the data are the same\n",
-                  report.kind == "segm" ? "mask" : "box", count_of(report.images, "image"),
-                  format_table(report.ap_rows()), format_table(report.reported_rows()));
+                  report.shape->name, count_of(report.images, "image"), format_table(report.ap_rows()),
+                  format_table(report.reported_rows()));
   if (!options.out.empty()) context.text += fmt::format("\npage: {}\n", printable(options.out.native()));
 }
 

@@ -118,6 +118,8 @@ void run_demo(const OptionValues& arguments, Context& context) {
   context.text += fmt::format("pictures of its predictions: {}\n", pictures.string());
 }
 
+const std::string& example_model() { return default_spec(false, Task::masks).name; }
+
 }  // namespace
 
 Command plan_command() {
@@ -126,7 +128,7 @@ Command plan_command() {
           .options = training_command_options(false),
           .run = run_plan,
           .supervised = true,  // as `train` is, since a forked process has less code resident
-          .examples = {fmt::format("my-data --model {} --memory 3GiB", default_spec(false, Task::masks).name)}};
+          .examples = {fmt::format("my-data --model {} --memory 3GiB", example_model())}};
 }
 
 Command train_command() {
@@ -141,8 +143,7 @@ Command train_command() {
                 return static_cast<int>(devices_in(train_options_from(arguments).resources.device).size());
               },
           .examples = {"my-data --out run --time 10m",
-                       fmt::format("my-data --out run --model {} --epochs 12 --memory 3GiB",
-                                   default_spec(false, Task::masks).name),
+                       fmt::format("my-data --out run --model {} --epochs 12 --memory 3GiB", example_model()),
                        "my-data --out run --epochs 40 --extend"}};
 }
 

@@ -6,6 +6,7 @@
 
 #include "jobs.h"
 #include "lanner/dataset/training_data.h"
+#include "support/thrown.h"
 
 namespace lanner {
 namespace {
@@ -63,6 +64,11 @@ TEST_F(GpuDefault, IsRfDetrOnlyWhereItsWeightsFitAndNothingAsksOtherwise) {
   std::vector<Instance>& objects = dataset.splits[0].images[0].objects;
   objects.assign(150, Instance(objects.at(0)));
   EXPECT_EQ(outcome(), "other-default-model");
+}
+
+TEST(Catalog, ATaskWithNoDefaultModelIsAnError) {
+  EXPECT_EQ(support::thrown_by([] { first_spec(Task::masks, [](const ModelSpec&) { return false; }); }).code,
+            "not-supported");
 }
 
 }  // namespace

@@ -71,7 +71,8 @@ TEST_P(OnDevice, AStepWaitsOnceAndUsesOnlyListedOperators) {
   }
   const auto evaluate = [&] {
     const Inference inference{learner->model(), job.recipe.model, plan};
-    EXPECT_GT(evaluate_model(inference, *job.validation(), job.recipe.model.classes, {}).main().detections, 40);
+    EXPECT_GT(evaluate_share(inference, *job.validation(), job.recipe.model.classes, {}).evaluation().main().detections,
+              40);
   };
   simulated::synchronisations = 0;
   std::ranges::move(simulated::launches_in(evaluate), std::back_inserter(launches));

@@ -3,6 +3,7 @@
 #include <opencv2/core.hpp>
 
 #include "jobs.h"
+#include "lanner/train/cross_validation.h"
 #include "lanner/train/learner.h"
 #include "lanner/train/view_features.h"
 #include "simulated_device.h"
@@ -170,6 +171,28 @@ TEST(Views, ASecondDeviceTrainsOnThemAsTheHostDoes) {
   const Finished finished = finish(job);
   ASSERT_EQ(finished.error_code(), "");
   EXPECT_LT(update_error(job, finished, on_host), 0.02);
+}
+
+TEST(CrossValidation, GetsPastALackOfMemoryAsARunDoes) {
+  Job job = job_with_views(1);
+  job.recipe.length = {.seconds = 1e-3};  // so that it is refused once it has timed a few steps
+  job.recipe.batch = 2;
+  job.resources.device = "sim";
+  job.routine.eval_every = Interval();
+  std::vector<int> folds(job.training().images.size());
+  for (size_t i = 0; i < folds.size(); ++i) folds[i] = static_cast<int>(i % 3);
+  std::vector<std::string> codes;
+  Observer observer{.diagnostic = [&](const Diagnostic& one) { codes.push_back(one.code); }};
+  observer.progress = [](const Progress& progress) {
+    if (progress.task != "planning" || progress.fraction < 1) return;
+    simulated::before_launch = [is_first = true](const std::string& name, const std::vector<Tensor>&) mutable {
+      if (name == "convolution_backward" && std::exchange(is_first, false)) simulated::allocations_before_failure = 0;
+    };
+  };
+  EXPECT_THROW(cross_validate(job, folds, {}, observer, [](const LeastTime& least) { throw LeastTime(least); }),
+               LeastTime);
+  simulated::before_launch = nullptr;
+  EXPECT_EQ(codes, std::vector<std::string>{"memory-recovered"});
 }
 
 TEST(TrainedBlocks, LeaveTheModelsFunctionAsItIs) {

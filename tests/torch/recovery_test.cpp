@@ -9,6 +9,7 @@
 #include "lanner/models/detector.h"
 #include "lanner/models/layers/layers.h"
 #include "lanner/ops/gradient.h"
+#include "lanner/train/step.h"
 #include "simulated_device.h"
 
 namespace lanner {
@@ -278,6 +279,16 @@ TEST_F(Recover, NeverCallsAnotherErrorOutOfMemory) {
     throw c10::AcceleratorError({"", "", 0}, 710, "assert");
   };
   EXPECT_THROW(finish(job, observer), DevicePoisoned);
+}
+
+TEST(RunState, CountsOverflowsAlsoInACheckpointThatHasNoCounts) {
+  RunState state{.overflows = {0, 3, 1}};
+  EXPECT_TRUE(has_given_up_on(Precision::fp16, state_from_json(state_json(state))));
+  EXPECT_FALSE(has_given_up_on(Precision::bf16, state_from_json(state_json(state))));
+  state.recoveries.assign(3, {1, "step-in-fp32", "step 1 overflowed in bf16, and was done in fp32"});
+  Json released = state_json(state);
+  released.erase("overflows");
+  EXPECT_EQ(state_from_json(released).overflows, (decltype(state.overflows){0, 0, 3}));
 }
 
 Tensor with_nan_gradient(const Tensor& loss) {

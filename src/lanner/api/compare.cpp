@@ -106,16 +106,15 @@ void leave_out_seen_images(JudgedData& data, const std::vector<ComparedRun>& run
                                               count_of(count, "image is", "images are"))});
 }
 
-/// A mask model beside a box model is judged by its boxes.
-void keep_masks_if_all_have_them(Split& split, const std::vector<ComparedRun>& runs, const CompareOptions& options) {
-  const auto finds_masks = [&](const ComparedRun& run) {
-    return has_masks(is_onnx_name(run.weights)
-                         ? open_predictor(run.weights, {}, options.resources, {})->description().task
-                         : description_in(run.weights).value_or(ModelDescription()).task);
-  };
-  if (std::ranges::all_of(runs, finds_masks)) return;
+/// Models of different tasks are judged by their boxes.
+void keep_shared_shapes(Split& split, const std::vector<ComparedRun>& runs, const CompareOptions& options) {
+  std::set<Task> tasks;
+  for (const ComparedRun& run : runs) {
+    tasks.insert(is_onnx_name(run.weights) ? open_predictor(run.weights, {}, options.resources, {})->description().task
+                                           : description_in(run.weights).value_or(ModelDescription()).task);
+  }
   for (LabelledImage& image : split.images) {
-    for (Instance& object : image.objects) object.mask = {};
+    for (Instance& object : image.objects) keep_shapes_of(tasks.size() == 1 ? *tasks.begin() : Task::boxes, object);
   }
 }
 
@@ -140,7 +139,7 @@ void write_comparison(const fs::path& file, const CompareReport& compared, const
       fmt::format("{} AP on the same {}. Each interval holds 95% of the differences from the first run, over {} random "
                   "draws of those images. "
                   "It does not cover the luck of another seed.",
-                  compared.kind == "segm" ? "Mask" : "Box", count_of(compared.images, "image"), bootstrap_draws));
+                  capitalised(compared.shape->name), count_of(compared.images, "image"), bootstrap_draws));
   page.table(page_table(compared.ap_rows()));
   page.heading("What predict reports");
   page.table(page_table(compared.reported_rows()));
@@ -153,7 +152,7 @@ void write_comparison(const fs::path& file, const CompareReport& compared, const
     page.table(page_table(rows), rows[0].size());
   }
   page.section("Training");
-  const std::string ap = compared.kind == "segm" ? "mask_AP" : "AP";
+  const std::string ap = fmt::format("{}AP", compared.shape->column_prefix);
   std::vector<report::Chart> charts{
       {"AP on each run's own val", "step", {}, true}, {"The same by time", "seconds", {}, true}, {"Loss", "step"}};
   for (size_t i = 0; i < runs.size(); ++i) {
@@ -222,7 +221,7 @@ CompareReport compare(const CompareOptions& options, const Observer& listener) {
                                 runs.back().files, observer);
   leave_out_seen_images(data, runs, observer);
   data.split.images = spread_over(data.split.images, most_compared_images);
-  keep_masks_if_all_have_them(data.split, runs, options);
+  keep_shared_shapes(data.split, runs, options);
   report.images = std::ssize(data.split.images);
   report.class_names = class_names(data.dataset.classes);
   report.aps.resize(report.class_names.size() + 1);
@@ -237,7 +236,7 @@ CompareReport compare(const CompareOptions& options, const Observer& listener) {
     const Metrics& metrics = evaluation.main();
     report.reported.push_back(reported_json(evaluation));
     const ResampledAps own = tally.resampled(bootstrap_draws);
-    report.kind = has_masks(tally.task()) ? "segm" : "bbox";
+    report.shape = &evaluation.main_shape();
     report.objects.clear();
     for (size_t index = 0; index < report.aps.size(); ++index) {
       const bool is_all = index == metrics.classes.size();

@@ -28,7 +28,7 @@ struct CompareReport {
   std::vector<std::vector<std::string>> recipe;
   std::vector<std::vector<std::string>> data;
   int64_t images = 0;
-  std::string kind;  ///< bbox, or segm where every run and the data have masks
+  const Shape* shape = nullptr;  ///< the finest that every run and the data have
   std::vector<std::string> class_names;
   std::vector<int64_t> objects;              ///< these two have each class, and last all together
   std::vector<std::vector<ComparedAp>> aps;  ///< then by run

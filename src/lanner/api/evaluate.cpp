@@ -107,18 +107,15 @@ ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Obse
   report::require_page_name(options.report);
   Diagnostics warnings;
   const Observer observer = recording(listener, warnings);
-  const bool of_masks = options.iou_type == IouType::segm;
-  MaskEvaluation masks;
+  const bool of_masks = has_masks(options.task);
+  ShapeOverlaps masks(shape_of(options.task));
   const CocoPair pair = of_masks ? read_coco_masks(options.truth, options.results, masks)
                                  : read_coco_pair(options.truth, options.results);
   for (const Diagnostic& warning : pair.warnings) observer.diagnostic(warning);
   const auto classes = static_cast<int>(pair.class_names.size());
   ResultsReport report{pair.class_names, pair.images};
-  if (of_masks) {
-    report.evaluation.masks = masks.metrics(classes);
-  } else {
-    report.evaluation.boxes = evaluate_boxes(pair.truth, pair.detections, classes);
-  }
+  report.evaluation.by_shape[&shape_of(options.task)] =
+      of_masks ? masks.metrics(pair.detections, classes) : evaluate_boxes(pair.truth, pair.detections, classes);
   for (const Diagnostic& warning : metrics_warnings(report.evaluation.main())) observer.diagnostic(warning);
   ModelDescription names;
   for (const std::string& name : pair.class_names) names.classes.push_back({name});

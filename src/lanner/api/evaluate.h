@@ -23,12 +23,10 @@ struct EvaluateOptions {
   fs::path results_file;    ///< the COCO results file to write, if any
 };
 
-enum class IouType : uint8_t { bbox, segm };
-
 struct EvaluateResultsOptions {
-  fs::path truth;    ///< COCO ground truth
-  fs::path results;  ///< a COCO results file
-  IouType iou_type = IouType::bbox;
+  fs::path truth;               ///< COCO ground truth
+  fs::path results;             ///< a COCO results file
+  Task task = Task::boxes;      ///< whose finest shape is compared
   fs::path report;              ///< the HTML file to write, if any
   ThresholdOptions thresholds;  ///< with none, mistakes are counted at the best ones
 };

@@ -73,4 +73,10 @@ std::string count_of(int64_t count, std::string_view noun, std::string_view plur
                         : fmt::format("{} {}", format_count(count), plural);
 }
 
+std::string capitalised(std::string_view words) {
+  std::string text(words);
+  if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
+}
+
 }  // namespace lanner

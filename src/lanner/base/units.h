@@ -22,4 +22,7 @@ std::string format_count(int64_t count);     ///< "1,630"
 /// "1 image", "1,630 images". `plural` defaults to the noun and an s.
 std::string count_of(int64_t count, std::string_view noun, std::string_view plural = {});
 
+/// With its first letter, if that is ASCII, as a capital.
+std::string capitalised(std::string_view words);
+
 }  // namespace lanner

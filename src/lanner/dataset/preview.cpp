@@ -48,11 +48,11 @@ cv::Mat draw(const Preview& preview, const Dataset& dataset, double longest_side
   std::vector<Annotation> annotations;
   for (const Instance& object : preview.image->objects) {
     if (object.crowd && !annotations.empty() && annotations.back().box == object.box) continue;
-    annotations.push_back({object.box, object.class_index,
-                           object.crowd ? "(ignored)" : dataset.classes[object.class_index].name, object.mask});
+    annotations.push_back(
+        {object, object.class_index, object.crowd ? "(ignored)" : dataset.classes[object.class_index].name});
   }
   for (const FlaggedImage::Mark& mark : preview.marks)
-    annotations.push_back({.box = mark.box, .colour_index = -1, .caption = std::string(mark.code)});
+    annotations.push_back({{.box = mark.box}, -1, std::string(mark.code)});
   draw_annotations(picture, file.size, annotations);
   return picture;
 }

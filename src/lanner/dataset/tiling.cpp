@@ -7,8 +7,7 @@
 #include "lanner/base/cache.h"
 #include "lanner/base/random.h"
 #include "lanner/geometry/polygon.h"
-#include "lanner/geometry/resample.h"
-#include "lanner/geometry/rle.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/geometry/tiles.h"
 #include "lanner/imaging/draw.h"
 
@@ -23,19 +22,13 @@ std::vector<Instance> objects_in(const Box& view, const std::vector<Instance>& o
   std::vector<Instance> own;
   for (const Instance& object : objects) {
     if (intersection_area(object.box, view) == 0) continue;
-    Instance part{object.class_index, clip(tile_from_image * object.box, size_of_view(view))};
-    const float share = part.box.area() / object.box.area();
+    auto [part, visible_share, box, share, outline] = warp(object, tile_from_image, size_of_view(view));
+    const bool is_cut = share < 0.99F;
     part.area = object.area * share;
-    part.crowd = object.crowd || share < least_visible_share;
-    if (has_mask(object.mask) && !part.crowd) {
-      Rle mask = warp(object.mask, tile_from_image, size_of_view(view));
-      if (rle_area(mask) > 0) {
-        if (share < 0.99F) part.box = rle_bounds(mask);
-        part.mask = std::move(mask);
-      } else if (share < 0.99F) {
-        continue;  // only a corner of its box is here
-      }
-    }
+    part.crowd |= share < least_visible_share;
+    if (part.crowd) keep_shapes_of(Task::boxes, part);
+    // Where only a corner of its box is here, the outline is empty.
+    part.box = is_cut && !part.crowd ? outline.value_or(box) : box;
     if (share > 0.99F || std::min(part.box.width(), part.box.height()) >= 1) own.push_back(std::move(part));
   }
   return own;

@@ -9,6 +9,7 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/findings.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner {
 namespace {
@@ -94,12 +95,13 @@ Task task_of(const Dataset& dataset) {
 }
 
 void require_labels_for(Task task, const Dataset& dataset, const std::vector<std::string>& box_models) {
-  if (!has_masks(task)) return;
-  bool any = false;
-  for_training_objects(dataset, [&](const LabelledImage&, const Instance& object) { any |= has_mask(object.mask); });
+  const Shape& shape = shape_of(task);
+  bool any = &shape == &box_shape();
+  for_training_objects(dataset, [&](const LabelledImage&, const Instance& object) { any |= shape.is_in(object); });
   if (any) return;
-  fail(Failure::refused, "no-masks", "this model learns masks, but the labels are all boxes",
-       fmt::format("label outlines, or choose a model that detects boxes{}{}", box_models.empty() ? "" : ": ",
+  fail(Failure::refused, fmt::format("no-{}", shape.plural),
+       fmt::format("this model learns {}, but the labels are all boxes", shape.plural),
+       fmt::format("label {}, or choose a model that detects boxes{}{}", shape.labels, box_models.empty() ? "" : ": ",
                    fmt::join(box_models, ", ")),
        {.file = dataset.root});
 }

@@ -26,7 +26,7 @@ using Mask = std::variant<std::monostate, Polygons, Rle>;
 
 inline bool has_mask(const Mask& mask) { return !std::holds_alternative<std::monostate>(mask); }
 
-/// What a model says of each object, and so what its labels must hold.
+/// What a model says of each object, and so what its labels must hold. geometry/shape.h has the rest.
 enum class Task : uint8_t { boxes, masks };
 
 constexpr bool has_masks(Task task) { return task == Task::masks; }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "lanner/geometry/box_grid.h"
-#include "lanner/geometry/rle.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner {
 namespace {
@@ -35,22 +35,16 @@ Box part_within(const Box& box, const Box& view) {
   return {across(box.x1), down(box.y1), across(box.x2), down(box.y2)};
 }
 
-Box box_around(const Box& a, const Box& b) {
-  return {std::min(a.x1, b.x1), std::min(a.y1, b.y1), std::max(a.x2, b.x2), std::max(a.y2, b.y2)};
-}
-
-/// Whether both have masks, which share little where both views look. So it is with two sticks that cross.
-bool masks_differ(const TileDetection& a, const TileDetection& b) {
-  if (a.rle() == nullptr || b.rle() == nullptr) return false;
-  const auto [x1, y1, x2, y2] = part_within(a.view, b.view);
-  const Rle seen = to_rle(Polygons{{x1, y1, x2, y1, x2, y2, x1, y2}}, a.rle()->size);
-  return 3 * rle_intersection(*a.rle(), *b.rle()) <
-         std::min(rle_intersection(*a.rle(), seen), rle_intersection(*b.rle(), seen));
+/// Whether a finer shape tells them apart, where both views look.
+bool shapes_differ(const TileDetection& a, const TileDetection& b) {
+  return std::ranges::any_of(all_shapes(), [&](const Shape& shape) {
+    return shape.is_in(a) && shape.is_in(b) && shape.differs_in(part_within(a.view, b.view), a, b);
+  });
 }
 
 /// Two detections are of one object if they agree where both views look. Within a view, the model has decided.
 bool is_same_object(const TileDetection& a, const TileDetection& b) {
-  return a.view != b.view && iou(part_within(a.box, b.view), part_within(b.box, a.view)) > 0.5F && !masks_differ(a, b);
+  return a.view != b.view && iou(part_within(a.box, b.view), part_within(b.box, a.view)) > 0.5F && !shapes_differ(a, b);
 }
 
 bool is_credible_beside(const TileDetection& one, const TileDetection& other) {
@@ -83,8 +77,9 @@ std::vector<TileDetection> joined_pieces(std::vector<TileDetection> pieces) {
   for (const size_t i : used) {
     TileDetection& all = pieces[leader_of(i)];
     if (&all == &pieces[i]) continue;
-    all.box = box_around(all.box, pieces[i].box);
-    if (all.rle() != nullptr && pieces[i].rle() != nullptr) all.mask = rle_union(*all.rle(), *pieces[i].rle());
+    for (const Shape& shape : all_shapes()) {
+      if (shape.is_in(all) && shape.is_in(pieces[i])) shape.join(all, pieces[i]);
+    }
   }
   std::vector<TileDetection> objects;
   for (const size_t i : used) {
@@ -110,10 +105,7 @@ std::vector<Box> tiles_of(Size image, int side) {
 float longest_in_a_tile(int side) { return static_cast<float>(side) / overlap_parts - 2 * margin_of(side); }
 
 TileDetection in_image(TileDetection detection, Size image) {
-  const Box& view = detection.view;
-  detection.box = Affine{1, 1, view.x1, view.y1} * detection.box;
-  if (const Rle* mask = detection.rle())
-    detection.mask = rle_placed(*mask, static_cast<int>(view.x1), static_cast<int>(view.y1), image);
+  shift(detection, static_cast<int>(detection.view.x1), static_cast<int>(detection.view.y1), image);
   return detection;
 }
 
@@ -141,8 +133,9 @@ std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Si
       if (!is_credible_beside(other, one) || !(of_its_class || is_piece)) continue;
       const bool is_same = is_same_object(one, other);
       if (is_same && of_its_class) other.score = std::max(other.score, one.score);
-      is_told = is_same || (is_piece && of_its_class && one.view != other.view &&
-                            intersection_area(one.box, other.box) > 0.7F * one.box.area() && !masks_differ(one, other));
+      is_told =
+          is_same || (is_piece && of_its_class && one.view != other.view &&
+                      intersection_area(one.box, other.box) > 0.7F * one.box.area() && !shapes_differ(one, other));
       if (is_told) break;
     }
     if (is_told) continue;

@@ -18,7 +18,7 @@ struct TileDetection : Instance {
   Box view;
 };
 
-/// Moves a detection's box and mask from its view's own pixels to the image's.
+/// Moves a detection from its view's own pixels to the image's.
 TileDetection in_image(TileDetection detection, Size image);
 
 /// A detection with under this share of another's score neither stands for it nor changes it.

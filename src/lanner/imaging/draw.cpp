@@ -4,8 +4,10 @@
 #include <opencv2/imgproc.hpp>
 
 #include <array>
+#include <ranges>
 
 #include "lanner/geometry/resample.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/imaging/bitmap.h"
 #include "lanner/imaging/lettering.h"
 
@@ -77,19 +79,19 @@ cv::Point2f scale_of(const cv::Mat& picture, Size image) {
 
 void draw_annotations(cv::Mat& picture, Size image_size, std::span<const Annotation> annotations) {
   const cv::Point2f scale = scale_of(picture, image_size);
-  const auto outline = [&](const Annotation& annotation) {
-    const Box box = clip(annotation.box, image_size);
+  const auto outline = [&](const Box& whole) {
+    const Box box = clip(whole, image_size);
     return cv::Rect(cv::Point(cvRound(box.x1 * scale.x), cvRound(box.y1 * scale.y)),
                     cv::Point(cvRound(box.x2 * scale.x), cvRound(box.y2 * scale.y)));
   };
-  for (const Annotation& annotation : annotations) {
-    if (!has_mask(annotation.mask)) continue;
-    tint(picture, mask_bitmap(annotation.mask, scale, {picture.cols, picture.rows}),
-         colour_of(annotation.colour_index));
-  }
-  for (const Annotation& annotation : annotations) {
-    const cv::Rect box = outline(annotation);
-    cv::rectangle(picture, box.tl(), box.br(), colour_of(annotation.colour_index), line_weight(picture));
+  // Boxes come last, so that no tint dulls them.
+  for (const Shape& shape : all_shapes() | std::views::reverse) {
+    for (const auto& [object, colour_index, caption] : annotations) {
+      const auto [region, frame] = shape.is_in(object) ? shape.figure(object) : Figure();
+      const cv::Scalar colour = colour_of(colour_index);
+      if (region != nullptr) tint(picture, mask_bitmap(*region, scale, {picture.cols, picture.rows}), colour);
+      if (frame) cv::rectangle(picture, outline(*frame).tl(), outline(*frame).br(), colour, line_weight(picture));
+    }
   }
   std::vector<std::string> captions;
   for (const Annotation& annotation : annotations) captions.push_back(annotation.caption);
@@ -97,7 +99,7 @@ void draw_annotations(cv::Mat& picture, Size image_size, std::span<const Annotat
   CaptionPlaces places(picture.size());
   for (size_t i = annotations.size(); i-- > 0;) {
     if (inks[i].empty()) continue;
-    if (const cv::Rect place = places.take(inks[i].size(), outline(annotations[i])); !place.empty())
+    if (const cv::Rect place = places.take(inks[i].size(), outline(annotations[i].object.box)); !place.empty())
       print(picture(place), inks[i], colour_of(annotations[i].colour_index));
   }
 }

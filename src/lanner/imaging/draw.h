@@ -15,10 +15,9 @@ namespace lanner {
 
 /// One object to draw, in the pixels of the image that it labels.
 struct Annotation {
-  Box box;
+  Instance object;
   int colour_index = 0;  ///< -1 is red, which no other index gives
   std::string caption;
-  Mask mask;
 };
 
 /// The image with this long side, as RGB.

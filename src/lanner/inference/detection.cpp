@@ -66,7 +66,7 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
   images.row_per_class = options.row_per_class;
   images.score_total = images.extents.new_zeros({});
   const Detections detections = inference.model.detect(images, inference.plan.execution);
-  const bool with_masks = has_masks(inference.task.value_or(Task::masks)) && detections.masks.maps;
+  const bool with_masks = detections.masks.maps && (!inference.task || has_masks(*inference.task));
   const Tensor boxes = begin_download(detections.boxes);
   const Tensor scores = begin_download(detections.scores);
   const Tensor classes = begin_download(detections.class_indices);

@@ -14,10 +14,10 @@ namespace {
 constexpr int most_rows_of_a_model = 300;
 
 Task judged_task(const ModelDescription& model, const Split& split) {
-  const bool some_mask = std::ranges::any_of(split.images, [](const LabelledImage& image) {
-    return std::ranges::any_of(image.objects, [](const Instance& object) { return has_mask(object.mask); });
+  const bool is_labelled = std::ranges::any_of(split.images, [&](const LabelledImage& image) {
+    return std::ranges::any_of(image.objects, shape_of(model.task).is_in);
   });
-  return some_mask ? model.task : Task::boxes;
+  return is_labelled ? model.task : Task::boxes;
 }
 
 }  // namespace
@@ -40,13 +40,14 @@ Tally::Tally(const ModelDescription& model, const std::vector<Class>& own_classe
   const size_t most = split.images.size() * most_rows_;
   detections_.reserve(most);
   has_row_.reserve(most);
-  if (has_masks(task_)) masks_.reserve(most);
+  if (const Shape& shape = shape_of(task_); shape.overlap != nullptr) overlaps_.emplace(shape).reserve(most);
 }
 
 void Tally::add(size_t image_index, std::vector<Instance> found) {
   const auto image = static_cast<int>(image_index);
-  const auto truth = has_masks(task_) ? masked_truth_of(split_.images[image], image) : std::vector<MaskedTruth>();
-  const size_t first_object = masks_.add_truth(truth);
+  const auto truth =
+      overlaps_ ? shaped_truth_of(shape_of(task_), split_.images[image], image) : std::vector<ShapedTruth>();
+  const size_t first_object = overlaps_ ? overlaps_->add_truth(truth) : 0;
   while (found.size() > most_rows_ && found.back().score < complete_from) found.pop_back();
   const std::vector<bool> has_row = gets_a_row(found, rule_);
   for (size_t i = 0; i < found.size(); ++i) {
@@ -55,10 +56,9 @@ void Tally::add(size_t image_index, std::vector<Instance> found) {
     if (class_index == class_count_) continue;
     detections_.push_back({image, class_index, one.box, calibrated(one.class_index, one.score)});
     has_row_.push_back(has_row[i] ? 1 : 0);
-    if (!has_masks(task_)) continue;
-    Rle mask = one.rle() != nullptr ? std::get<Rle>(std::move(one.mask)) : Rle();
-    const auto area = static_cast<double>(rle_area(mask));
-    masks_.add_detection(truth, first_object, {{image, class_index}, std::move(mask), area});
+    if (!overlaps_) continue;
+    const double area = shape_of(task_).area(one);
+    overlaps_->add_detection(truth, first_object, {{image, class_index}, std::move(one), area});
   }
 }
 
@@ -66,14 +66,14 @@ std::string Tally::bytes() const {
   std::string packed;
   pack(packed, detections_);
   pack(packed, has_row_);
-  masks_.pack_into(packed);
+  if (overlaps_) overlaps_->pack_into(packed);
   return packed;
 }
 
 void Tally::add_packed(std::string_view bytes) {
   unpack(bytes, detections_);
   unpack(bytes, has_row_);
-  masks_.add_packed(bytes);
+  if (overlaps_) overlaps_->add_packed(bytes);
 }
 
 std::vector<ScoreCurve> Tally::calibrate() {
@@ -94,8 +94,8 @@ std::optional<int> Tally::in_data(int own_class) const {
 }
 
 ResampledAps Tally::resampled(int draws) const {
-  const std::vector<TruthObject> truth = has_masks(task_) ? masks_.truth() : truth_of(split_);
-  return resampled_aps(truth, detections_, has_masks(task_) ? masks_.overlap() : box_overlap(truth, detections_),
+  const std::vector<TruthObject> truth = overlaps_ ? overlaps_->truth() : truth_of(split_);
+  return resampled_aps(truth, detections_, overlaps_ ? overlaps_->overlap() : box_overlap(truth, detections_),
                        class_count_, static_cast<int>(split_.images.size()), draws);
 }
 
@@ -107,11 +107,12 @@ Evaluation Tally::evaluation(const std::optional<Thresholds>& given) const {
     scales.push_back(1.0 * resized(view, size_).width / view.width);
   }
   const std::vector<TruthObject> truth = truth_of(split_);
-  return {
-      evaluate_boxes(truth, detections_, class_count_),
-      has_masks(task_) ? std::optional(masks_.metrics(detections_, class_count_)) : std::nullopt,
+  Evaluation evaluation{{{&box_shape(), evaluate_boxes(truth, detections_, class_count_)}}};
+  if (overlaps_) evaluation.by_shape[&shape_of(task_)] = overlaps_->metrics(detections_, class_count_);
+  evaluation.mistakes =
       find_mistakes(truth, detections_, scales,
-                    {class_count_, static_cast<int>(split_.images.size()), given, has_row_, !calibration_.empty()})};
+                    {class_count_, static_cast<int>(split_.images.size()), given, has_row_, !calibration_.empty()});
+  return evaluation;
 }
 
 int64_t detection_limit_for(std::initializer_list<const Split*> splits) {
@@ -132,7 +133,8 @@ int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_imag
   constexpr int64_t bytes_for_an_object = 256;
   constexpr int64_t bytes_for_a_match = 128;
   constexpr int64_t matches_of_an_object = 8;  // after NMS, few detections can overlap one object by half
-  const auto stored = static_cast<int64_t>(sizeof(CompactObject) + 1 + (has_masks(task) ? sizeof(double) : 0));
+  const auto stored =
+      static_cast<int64_t>(sizeof(CompactObject) + 1 + (shape_of(task).overlap != nullptr ? sizeof(double) : 0));
   // Ranks also hold each other's detections as messages.
   const int64_t bytes_for_a_detection = stored * (ranks > 1 ? 4 : 1) + 5;
   int64_t bytes = 0;
@@ -182,11 +184,6 @@ Tally evaluate_share(Inference inference, const Split& split, const std::vector<
                                      : merged_views(std::move(detections), whole.images[index].file.size, tiles->side));
   }
   return tally;
-}
-
-Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
-                          const Observer& observer) {
-  return evaluate_share(std::move(inference), split, classes, observer).evaluation();
 }
 
 Tally tally_of(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,

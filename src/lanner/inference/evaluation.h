@@ -3,7 +3,7 @@
 #include "lanner/dataset/tiling.h"
 #include "lanner/inference/detection.h"
 #include "lanner/metrics/bootstrap.h"
-#include "lanner/metrics/masks.h"
+#include "lanner/metrics/overlaps.h"
 #include "lanner/metrics/summary.h"
 
 namespace lanner {
@@ -33,7 +33,7 @@ class Tally {
 
   /// COCO's figures of all the detections, and the mistakes of those that get a row, once every image has been added.
   Evaluation evaluation(const std::optional<Thresholds>& given = {}) const;
-  /// Of the masks, where they are judged.
+  /// Of the finest shape that is judged.
   ResampledAps resampled(int draws) const;
   /// The data's class for one of the model's, or nothing if the data lacks it.
   std::optional<int> in_data(int own_class) const;
@@ -51,8 +51,8 @@ class Tally {
   size_t most_rows_;  ///< that count in an image
   std::vector<int> index_in_data_;
   std::vector<CompactObject> detections_;
-  std::vector<uint8_t> has_row_;  ///< for each of those
-  MaskOverlaps masks_;
+  std::vector<uint8_t> has_row_;           ///< for each of those
+  std::optional<ShapeOverlaps> overlaps_;  ///< of a finer shape than the box
 };
 
 /// The limit on an image's detections that suits a model's training and validation images; 0 for its usual one.
@@ -66,10 +66,6 @@ int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_imag
 /// What the plan's rank finds in its share of the images. With `tiles`, `split` has the views of those.
 Tally evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
                      const Observer& observer, const TiledSplit* tiles = nullptr);
-
-/// The figures of one rank that has all the images.
-Evaluation evaluate_model(Inference inference, const Split& split, const std::vector<Class>& classes,
-                          const Observer& observer);
 
 struct TallyOptions {
   std::optional<double> least_threshold;  ///< that it will be evaluated at; by default the model's own

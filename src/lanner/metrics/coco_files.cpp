@@ -33,8 +33,8 @@ Place place_of(const fs::path& file, const Record& record, std::string excerpt =
 }
 
 /// read_coco_records, with no flaw let through, and with polygons as pycocotools takes them.
-bool read_sound_records(const fs::path& file, Task task, const std::function<void(Record&)>& take) try {
-  return read_coco_records<double>(file, {.task = task, .results = true}, [&](Record& record) {
+bool read_sound_records(const fs::path& file, bool reads_masks, const std::function<void(Record&)>& take) try {
+  return read_coco_records<double>(file, {.segmentations = reads_masks, .results = true}, [&](Record& record) {
     if (!record.flaws.empty()) refuse_flaw(file, record);
     if (auto* parts = std::get_if<1>(&record.mask)) {
       std::erase_if(*parts, [](const auto& part) { return part.size() < 6; });
@@ -140,21 +140,29 @@ const T& required(const std::optional<T>& field, std::string_view key, const fs:
        "give the labels as --truth and the detections as --results", {.file = file});
 }
 
+/// An object with only a box cannot judge a mask, so its box becomes a region to ignore.
+ShapedTruth box_as_region(TruthObject object, Size image) {
+  const auto [x, y, width, height] = object.box;
+  const std::vector<std::vector<double>> outline{{x, y, x + width, y, x + width, y + height, x, y + height}};
+  object.crowd = true;
+  return {object, {.crowd = true, .mask = coco_fill(outline, image)}};
+}
+
 class PairReader {
  public:
-  PairReader(const fs::path& truth_file, fs::path results_file, Task task)
-      : task_(task), results_file_(std::move(results_file)) {
+  PairReader(const fs::path& truth_file, fs::path results_file, bool reads_masks)
+      : reads_masks_(reads_masks), results_file_(std::move(results_file)) {
     read_truth(truth_file);
   }
 
-  void read_results(const std::function<void(MaskedDetection)>& take_mask) {
+  void read_results(const std::function<void(ShapedDetection)>& take_mask) {
     const fs::path& file = results_file_;
     FaultCounter unknown_images;
     FaultCounter unknown_categories;
     FaultCounter inverted;
     bool none_left = true;
     int64_t named = 0;
-    const bool listed = read_sound_records(file, task_, [&](Record& record) {
+    const bool listed = read_sound_records(file, reads_masks_, [&](Record& record) {
       if (record.list == CocoList::images || record.list == CocoList::categories) return;
       // Ids mean something only if they were written for a ground truth. Those of predictions.json are the model's own.
       const bool by_name = !record.image_id && !record.file.empty();
@@ -167,7 +175,7 @@ class PairReader {
           by_name ? named_images_.find(record.file) : images_.find(required(record.image_id, "image_id", file, record)),
           by_name ? named_categories_.try_emplace(record.class_name, -1).first->second
                   : categories_.find(required(record.category_id, "category_id", file, record)),
-          has_masks(task_)
+          reads_masks_
               ? box_of(record).value_or(CocoBox())
               : required(box_of(record), "bbox", file, record,
                          "give each detection a bbox: x, y, width and height; or for masks, add --iou-type segm"),
@@ -178,13 +186,13 @@ class PairReader {
         return unknown_categories.add(file, record, by_name ? "class" : "category_id", *record.category_id);
       if (detection.box.width < 0 || detection.box.height < 0) inverted.add(file, record, "image_id", *record.image_id);
       none_left = false;
-      if (!has_masks(task_)) return pair.detections.push_back(detection);
+      if (!reads_masks_) return pair.detections.push_back(detection);
       std::optional<Rle> given = mask_of(file, record, detection.image_index);
       required(given, "segmentation", file, record, "give each detection one; or for boxes, leave --iou-type out");
       Rle& mask = *given;
       // As in pycocotools, a detection that has a box takes its size band from that.
       const double area = record.box ? detection.box.width * detection.box.height : static_cast<double>(rle_area(mask));
-      take_mask({detection, std::move(mask), area});
+      take_mask({detection, {.mask = std::move(mask)}, area});
     });
     if (!listed) {
       fail(Failure::refused, "not-coco", fmt::format("{} is not a COCO results file", file.string()),
@@ -220,7 +228,7 @@ class PairReader {
     std::map<CocoId, std::string> categories;
     std::vector<Record> annotations;
     std::map<CocoId, Size> sizes;
-    const bool annotated = read_sound_records(file, task_, [&](Record& record) {
+    const bool annotated = read_sound_records(file, reads_masks_, [&](Record& record) {
       if (record.list == CocoList::bare) fail_not_truth(file);
       if (record.list == CocoList::annotations) return annotations.push_back(std::move(record));
       add_name(record.list == CocoList::images ? images : categories, file, record);
@@ -235,9 +243,9 @@ class PairReader {
     for (const auto& [id, name] : categories) named_categories_.emplace(name, categories_.find(id));
     for (const auto& [id, name] : images) named_images_.add(name, images_.find(id));
     for (const auto& [id, size] : sizes) sizes_.push_back(size);
-    pair.truth_masks.resize(has_masks(task_) ? sizes_.size() : 0);
+    pair.truth_masks.resize(reads_masks_ ? sizes_.size() : 0);
 
-    if (has_masks(task_)) fill_polygons(annotations);
+    if (reads_masks_) fill_polygons(annotations);
     add_annotations(file, annotations);
   }
 
@@ -293,11 +301,11 @@ class PairReader {
       } else {
         const bool has_area = record.area > 0.0;
         TruthObject object{image, category, box, has_area ? *record.area : box.width * box.height, record.crowd};
-        if (!has_masks(task_)) {
+        if (!reads_masks_) {
           pair.truth.push_back(object);
         } else if (auto mask = mask_of(file, record, image)) {
           if (!has_area) object.area = static_cast<double>(rle_area(*mask));
-          pair.truth_masks[image].push_back({object, std::move(*mask)});
+          pair.truth_masks[image].push_back({object, {.crowd = object.crowd, .mask = std::move(*mask)}});
         } else {
           maskless.add(file, record, "image_id", *record.image_id);
           pair.truth_masks[image].push_back(box_as_region(object, sizes_[image]));
@@ -311,7 +319,7 @@ class PairReader {
                   "list them, or remove the annotations");
   }
 
-  Task task_;
+  bool reads_masks_;
   fs::path results_file_;
 
   std::vector<Size> sizes_;
@@ -324,30 +332,31 @@ class PairReader {
 }  // namespace
 
 CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file) {
-  PairReader reader(truth_file, results_file, Task::boxes);
+  PairReader reader(truth_file, results_file, false);
   reader.read_results({});
   return std::move(reader.pair);
 }
 
-CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, MaskEvaluation& evaluation) {
+CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, ShapeOverlaps& evaluation) {
   constexpr size_t batch_size = 2048;
-  PairReader reader(truth_file, results_file, Task::masks);
+  PairReader reader(truth_file, results_file, true);
   const auto& truth = reader.pair.truth_masks;
   std::vector<size_t> first_objects;
   for (const auto& objects : truth) first_objects.push_back(evaluation.add_truth(objects));
   // One batch is compared while the next is read.
-  std::vector<MaskedDetection> reading, comparing;
+  std::vector<ShapedDetection> reading, comparing;
   std::future<void> compared;
   const auto hand_over = [&] {
     if (compared.valid()) compared.get();
     comparing = std::exchange(reading, {});
     compared = std::async(std::launch::async, [&] {
-      for (const MaskedDetection& found : comparing) {
+      for (const ShapedDetection& found : comparing) {
         evaluation.add_detection(truth[found.object.image_index], first_objects[found.object.image_index], found);
       }
     });
   };
-  reader.read_results([&](MaskedDetection found) {
+  reader.read_results([&](ShapedDetection found) {
+    reader.pair.detections.push_back(found.object);
     reading.push_back(std::move(found));
     if (reading.size() == batch_size) hand_over();
   });

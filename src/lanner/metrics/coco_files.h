@@ -5,7 +5,7 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
-#include "lanner/metrics/masks.h"
+#include "lanner/metrics/overlaps.h"
 
 namespace lanner {
 
@@ -18,13 +18,13 @@ struct CocoPair {
   std::vector<ScoredObject> detections;
   Diagnostics warnings;
   /// The objects by image, in place of `truth`, where masks are read.
-  std::vector<std::vector<MaskedTruth>> truth_masks;
+  std::vector<std::vector<ShapedTruth>> truth_masks;
 };
 
 /// Takes boxes as they are written: unlike the dataset readers, it opens no image, and clips and drops no box.
 CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file);
 
-/// The same with masks, except that each detection goes into `evaluation` as it is read, and none is kept in the pair.
-CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, MaskEvaluation& evaluation);
+/// The same with masks, each of which goes into `evaluation` as it is read, and is not kept.
+CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, ShapeOverlaps& evaluation);
 
 }  // namespace lanner

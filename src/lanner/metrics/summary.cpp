@@ -18,13 +18,6 @@ struct adl_serializer<std::optional<T>> {
 
 namespace lanner {
 
-std::vector<std::pair<std::string, const Metrics*>> Evaluation::kinds() const {
-  std::vector<std::pair<std::string, const Metrics*>> found;
-  if (boxes) found.emplace_back("bbox", &*boxes);
-  if (masks) found.emplace_back("segm", &*masks);
-  return found;
-}
-
 Json by_class_json(const std::vector<std::string>& class_names, const std::vector<double>& values) {
   // Names differ, so no search for an equal key is needed, which would take quadratic time.
   Json::object_t object;
@@ -34,13 +27,14 @@ Json by_class_json(const std::vector<std::string>& class_names, const std::vecto
 
 Json metrics_json(const Evaluation& evaluation) {
   Json json = Json::object();
-  for (const auto& [kind, metrics] : evaluation.kinds()) json[kind] = metrics_json(*metrics);
+  for (const auto& [shape, metrics] : evaluation.by_shape) json[std::string(shape->key)] = metrics_json(metrics);
   return json;
 }
 
 Json details_json(const Evaluation& evaluation, const std::vector<std::string>& class_names) {
   Json json = Json::object();
-  for (const auto& [kind, metrics] : evaluation.kinds()) json[kind] = details_json(*metrics, class_names);
+  for (const auto& [shape, metrics] : evaluation.by_shape)
+    json[std::string(shape->key)] = details_json(metrics, class_names);
   if (!evaluation.mistakes) return json;
   Json& mistakes = json["bbox"]["mistakes"] = mistakes_json(*evaluation.mistakes);
   std::vector<double> thresholds;
@@ -154,9 +148,23 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mistakes, threshold, counts, con
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassMetrics, objects, ap, ap50, ap75, precisions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Metrics, values, classes, objects, detections, highest_score, most_objects,
                                    raised_cap, raised_cap_ap)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evaluation, boxes, masks, mistakes)
 
-Json stored_json(const Evaluation& evaluation) { return evaluation; }
-Evaluation evaluation_from(const Json& stored) { return stored.get<Evaluation>(); }
+Json stored_json(const Evaluation& evaluation) {
+  Json json;
+  for (const Shape& shape : all_shapes())
+    json[std::string(shape.plural)] =
+        evaluation.by_shape.contains(&shape) ? Json(evaluation.by_shape.at(&shape)) : Json();
+  json["mistakes"] = evaluation.mistakes;
+  return json;
+}
+
+Evaluation evaluation_from(const Json& stored) {
+  Evaluation evaluation{.mistakes = stored.at("mistakes").get<std::optional<Mistakes>>()};
+  for (const Shape& shape : all_shapes()) {
+    if (const Json figures = stored.value(shape.plural, Json()); !figures.is_null())
+      figures.get_to(evaluation.by_shape[&shape]);
+  }
+  return evaluation;
+}
 
 }  // namespace lanner

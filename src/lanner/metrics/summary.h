@@ -1,24 +1,24 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/json.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/metrics/mistakes.h"
 
 namespace lanner {
 
-/// The figures for boxes, for masks, or for both.
 struct Evaluation {
-  std::optional<Metrics> boxes;
-  std::optional<Metrics> masks;
-  std::optional<Mistakes> mistakes;  ///< of the boxes
+  std::map<const Shape*, Metrics> by_shape;  ///< those that were evaluated
+  std::optional<Mistakes> mistakes;          ///< of the boxes
 
-  /// What a model is judged by: its masks, if it has any.
-  const Metrics& main() const { return masks ? *masks : boxes.value(); }
-  /// Those that are there, under COCO's names: bbox and segm.
-  std::vector<std::pair<std::string, const Metrics*>> kinds() const;
+  /// What a model is judged by: its finest shape.
+  const Shape& main_shape() const { return *by_shape.rbegin()->first; }
+  const Metrics& main() const { return by_shape.at(&main_shape()); }
+  const Metrics& boxes() const { return by_shape.at(&box_shape()); }
 };
 
 /// What goes under `metrics` and `details` in a report.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "lanner/geometry/shape.h"
 #include "lanner/models/detector.h"
 
 namespace lanner {
@@ -52,20 +53,23 @@ const ModelSpec& spec_called(std::string_view name, const fs::path& file) {
        {.file = file});
 }
 
+const ModelSpec& first_spec(Task task, const std::function<bool(const ModelSpec&)>& suits) {
+  for (const ModelSpec* spec : all_specs()) {
+    if (spec->task == task && suits(*spec)) return *spec;
+  }
+  fail(Failure::usage, "not-supported", fmt::format("there is no default model for {} here", shape_of(task).plural),
+       "name one of `lanner models` with --model");
+}
+
 const ModelSpec& default_spec(bool on_cpu, Task task) {
-  return **std::ranges::find_if(
-      all_specs(), [&](const ModelSpec* spec) { return spec->suits_a_cpu == on_cpu && spec->task == task; });
+  return first_spec(task, [&](const ModelSpec& spec) { return spec.suits_a_cpu == on_cpu; });
 }
 
 const ModelSpec& encoder_spec(Task task) {
-  return **std::ranges::find_if(all_specs(),
-                                [&](const ModelSpec* spec) { return spec->encoder && spec->task == task; });
+  return first_spec(task, [](const ModelSpec& spec) { return spec.encoder.has_value(); });
 }
 
-const ModelSpec& gpu_spec(Task task) {
-  return **std::ranges::find_if(all_specs(),
-                                [&](const ModelSpec* spec) { return spec->leads_on_a_gpu && spec->task == task; });
-}
+const ModelSpec& gpu_spec(Task task) { return first_spec(task, &ModelSpec::leads_on_a_gpu); }
 
 std::vector<std::string> model_names(const std::function<bool(const ModelSpec&)>& wanted) {
   std::vector<std::string> names;

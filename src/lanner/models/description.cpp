@@ -4,6 +4,7 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/json.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/models/catalog.h"
 
 namespace lanner {
@@ -53,7 +54,7 @@ void read_reporting(const Json& json, const Metadata& metadata, ModelDescription
 
 RowRule row_rule(const ModelDescription& description, bool row_per_class) {
   return {description.stacked_classes, !row_per_class && !description.crossing,
-          !row_per_class && !has_masks(description.task)};
+          !row_per_class && !shape_of(description.task).separates_objects};
 }
 
 Metadata metadata_of(const ModelDescription& description) {

@@ -7,7 +7,7 @@
 
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/folders.h"
-#include "lanner/geometry/rle.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/imaging/draw.h"
 
 namespace lanner {
@@ -18,17 +18,12 @@ fs::path real_name(const fs::path& file) { return fs::weakly_canonical(fs::absol
 }  // namespace
 
 Json prediction_json(Json source, const Instance& found, const Class& own_class) {
-  const auto rounded = [](double value, double parts) { return std::round(value * parts) / parts; };
-  const Box& box = found.box;
-  const double x = rounded(box.x1, 64);  // a power of two, so that x + width is exact
-  const double y = rounded(box.y1, 64);
-  source.update({{"class", own_class.name},
-                 {"class_id", own_class.id},
-                 {"score", rounded(found.score, 1e6)},
-                 {"bbox", {x, y, rounded(box.x2, 64) - x, rounded(box.y2, 64) - y}}});
-  if (found.track_id != 0) source["track_id"] = found.track_id;
-  if (found.rle() != nullptr)
-    source.update({{"area", rle_area(*found.rle())}, {"segmentation", rle_json(*found.rle())}});
+  source.update(
+      {{"class", own_class.name}, {"class_id", own_class.id}, {"score", std::round(found.score * 1e6) / 1e6}});
+  for (const Shape& shape : all_shapes()) {
+    if (shape.is_in(found)) shape.add_json(found, source);
+    if (&shape == &box_shape() && found.track_id != 0) source["track_id"] = found.track_id;
+  }
   return source;
 }
 
@@ -51,7 +46,7 @@ void draw_objects(cv::Mat& picture, Size size, const std::vector<Instance>& obje
     std::string caption = name_of(*one);
     if (one->track_id != 0) caption += fmt::format(" #{}", one->track_id);
     if (with_scores) caption += fmt::format(" {:.2f}", one->score);
-    annotations.push_back({one->box, one->class_index, caption, one->mask});
+    annotations.push_back({*one, one->class_index, caption});
   }
   draw_annotations(picture, size, annotations);
 }

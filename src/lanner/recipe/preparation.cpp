@@ -1,6 +1,7 @@
 #include "lanner/recipe/preparation.h"
 
 #include "lanner/dataset/training_data.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/recipe/defaults.h"
 #include "lanner/recipe/earlier_run.h"
@@ -9,17 +10,19 @@
 namespace lanner {
 namespace {
 
-/// A run of masks whose labels are now boxes is to hear that they have changed, and which model can take its weights.
-void require_the_runs_masks(const std::string& model, const Dataset& dataset, const RunFiles& files) {
+/// A run of a finer shape whose labels are now boxes is to hear that they have changed, and which model can take its
+/// weights.
+void require_the_runs_shape(const std::string& model, const Dataset& dataset, const RunFiles& files) {
   const ModelSpec* spec = find_spec(model);
-  if (spec == nullptr || !has_masks(spec->task) || has_masks(task_of(dataset))) return;
+  if (spec == nullptr || task_has(task_of(dataset), shape_of(spec->task))) return;
   try {
     DatasetRecord::read(files.dataset()).require_same(DatasetRecord::of(dataset, spec->task), files.folder);
   } catch (const Error& error) {
     Diagnostics diagnostics = error.diagnostics();
     if (diagnostics[0].code == "dataset-changed")
       diagnostics[0].help +=
-          " --model " + nearest_name(model, model_names([](const ModelSpec& other) { return !has_masks(other.task); }));
+          " --model " +
+          nearest_name(model, model_names([](const ModelSpec& other) { return other.task == Task::boxes; }));
     throw Error(error.failure(), diagnostics);
   }
 }
@@ -33,7 +36,7 @@ Preparation::Preparation(const TrainOptions& options, const Observer& observer, 
   }
   on_checked();
   if (const RunFiles files{options.out}; !options.out.empty() && has_recipe(files) && has_record(files))
-    require_the_runs_masks(text_of(saved_recipe(files)["--model"]), dataset_, files);
+    require_the_runs_shape(text_of(saved_recipe(files)["--model"]), dataset_, files);
   StartingPoint& start = start_.emplace(options, observer);
   if (start.tile() > 0) tiled_ = cut_into_tiles(dataset_, start.tile(), observer);
   job = job_for(options, start, tiled_ ? tiled_->dataset : dataset_, observer);

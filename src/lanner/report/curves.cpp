@@ -14,6 +14,7 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/csv.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner::report {
 namespace {
@@ -107,7 +108,11 @@ void add_curves(Page& page, Log log, int64_t budget_bytes) {
   for (const std::string& column : columns) {
     if (column.starts_with("loss_")) loss.series.push_back(series_of(log, column, column.substr(5)));
     if (column.starts_with("AP")) ap.series.push_back(series_of(log, column, "box " + column));
-    if (column.starts_with("mask_AP")) ap.series.push_back(series_of(log, column, "mask " + column.substr(5)));
+    for (const Shape& shape : all_shapes().subspan(1)) {
+      if (column.starts_with(fmt::format("{}AP", shape.column_prefix)))
+        ap.series.push_back(
+            series_of(log, column, fmt::format("{} {}", shape.name, column.substr(shape.column_prefix.size()))));
+    }
   }
   Chart memory{"Memory, MiB", "step", {series_of(log, "memory_bytes", "resident", mebibyte)}};
   if (const double budget = static_cast<double>(budget_bytes) / mebibyte; budget > 0)

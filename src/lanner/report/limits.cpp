@@ -191,10 +191,10 @@ Limit false_alarms(const Mistakes& mistakes) {
 
 /// The other causes are all counted on boxes.
 Cause poor_masks(const Evaluation& evaluation) {
-  if (!evaluation.masks || !evaluation.masks->ap50()) return {};
-  const Metric of_boxes = evaluation.boxes.value().ap50();
-  const Metric of_masks = evaluation.masks->ap50();
-  return {(of_boxes.value_or(0) - *of_masks) * as_real(evaluation.masks->objects),
+  if (!has_masks(evaluation.main_shape().task) || !evaluation.main().ap50()) return {};
+  const Metric of_boxes = evaluation.boxes().ap50();
+  const Metric of_masks = evaluation.main().ap50();
+  return {(of_boxes.value_or(0) - *of_masks) * as_real(evaluation.main().objects),
           {"poor-masks", "Poor masks.",
            fmt::format("AP50 is {} for boxes, but {} for masks. Check that the outlines follow the objects. If they "
                        "do, train for longer.",

@@ -25,8 +25,6 @@ Table table_of(const TextRows& rows) {
 /// With more classes than this, curves and the matrix show those that do worst.
 constexpr size_t most_shown = 20;
 
-const char* shape_name(const std::string& kind) { return kind == "segm" ? "mask" : "box"; }
-
 std::string fate_words(Fate fate) {
   std::string name(fate_names.at(static_cast<size_t>(fate)));
   std::ranges::replace(name, '_', ' ');
@@ -48,10 +46,10 @@ Table class_table(const Evaluation& evaluation, const std::vector<std::string>& 
   Table rows{{{"class"}, {"objects"}}};
   for (size_t i = 0; i < names.size(); ++i)
     rows.push_back({{names[i]}, {format_count(evaluation.main().classes[i].objects)}});
-  for (const auto& [kind, metrics] : evaluation.kinds()) {
-    for (size_t i = 0; i < 3; ++i) rows[0].push_back({fmt::format("{} {}", shape_name(kind), Metrics::names.at(i))});
+  for (const auto& [shape, metrics] : evaluation.by_shape) {
+    for (size_t i = 0; i < 3; ++i) rows[0].push_back({fmt::format("{} {}", shape->name, Metrics::names.at(i))});
     for (size_t i = 0; i < names.size(); ++i) {
-      const ClassMetrics& own = metrics->classes[i];
+      const ClassMetrics& own = metrics.classes[i];
       for (const Metric& value : {own.ap, own.ap50, own.ap75}) rows[i + 1].push_back(metric_cell(value));
     }
   }
@@ -82,10 +80,9 @@ Chart f1_chart(const Mistakes& mistakes, const Metrics& metrics, const std::vect
   return chart;
 }
 
-Chart precision_recall_chart(const std::string& kind, const Metrics& metrics, const std::vector<std::string>& names) {
-  Chart chart{.title = fmt::format("Precision by recall, at {} IoU 0.5", shape_name(kind)),
-              .x_label = "recall",
-              .up_to_one = true};
+Chart precision_recall_chart(const Shape* shape, const Metrics& metrics, const std::vector<std::string>& names) {
+  Chart chart{
+      .title = fmt::format("Precision by recall, at {} IoU 0.5", shape->name), .x_label = "recall", .up_to_one = true};
   for (const int index : shown_classes(metrics)) {
     auto precisions = metrics.classes[index].precisions;
     precisions.resize(101);
@@ -140,7 +137,7 @@ void add_mistakes(Page& page, const Evaluation& evaluation, const Mistakes& mist
     counts.push_back({{fate_words(static_cast<Fate>(i))}, {meanings.at(i)}, {format_count(mistakes.counts.at(i))}});
   page.table(counts, 2);
   page.heading("Confusion matrix");
-  page.table(confusion_table(mistakes, shown_classes(evaluation.boxes.value()), names));
+  page.table(confusion_table(mistakes, shown_classes(evaluation.boxes()), names));
   page.paragraph("A misplaced detection counts twice here: as a miss, and as a detection of nothing.");
 }
 
@@ -168,9 +165,9 @@ void add_findings(Page& page, const Diagnostics& diagnostics) {
 
 Figures headline_figures(const Evaluation& evaluation) {
   Figures figures;
-  for (const auto& [kind, metrics] : evaluation.kinds()) {
-    figures.emplace_back(fmt::format("{} AP", shape_name(kind)), format_metric(metrics->ap()));
-    figures.emplace_back(fmt::format("{} AP50", shape_name(kind)), format_metric(metrics->ap50()));
+  for (const auto& [shape, metrics] : evaluation.by_shape) {
+    figures.emplace_back(fmt::format("{} AP", shape->name), format_metric(metrics.ap()));
+    figures.emplace_back(fmt::format("{} AP50", shape->name), format_metric(metrics.ap50()));
   }
   if (const auto& rows = evaluation.mistakes; rows && rows->count_error) {
     figures.emplace_back("precision", format_metric(rows->precision()));
@@ -202,7 +199,7 @@ std::vector<Picture> worst_pictures(const Mistakes& mistakes, const Split& split
       const std::string caption =
           mark.fate == Fate::hit ? "" : fmt::format("{}: {}", words, class_names.at(mark.class_index));
       annotations.push_back(
-          {mark.box, colours.at(static_cast<size_t>(mark.fate)), faulty.mistakes > 25 ? "" : caption});
+          {{.box = mark.box}, colours.at(static_cast<size_t>(mark.fate)), faulty.mistakes > 25 ? "" : caption});
       ++counts[words];
     }
     draw_annotations(picture, file.size, annotations);
@@ -219,9 +216,9 @@ void add_evaluation(Page& page, const Evaluation& evaluation, const std::vector<
   page.table(class_table(evaluation, class_names));
   if (const std::string text = unjudged_text(evaluation.main(), class_names); !text.empty()) page.paragraph(text);
   std::vector<Chart> charts;
-  for (const auto& [kind, metrics] : evaluation.kinds())
-    charts.push_back(precision_recall_chart(kind, *metrics, class_names));
-  if (evaluation.mistakes) charts.push_back(f1_chart(*evaluation.mistakes, evaluation.boxes.value(), class_names));
+  for (const auto& [shape, metrics] : evaluation.by_shape)
+    charts.push_back(precision_recall_chart(shape, metrics, class_names));
+  if (evaluation.mistakes) charts.push_back(f1_chart(*evaluation.mistakes, evaluation.boxes(), class_names));
   page.charts(charts);
   if (class_names.size() > most_shown)
     page.paragraph(fmt::format("The curves and the matrix show the {} classes with the lowest AP.", most_shown));

@@ -11,6 +11,7 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/models/description.h"
 
 namespace lanner {
@@ -32,14 +33,9 @@ std::string name_of(const LabelledImage& image, const Dataset& dataset) {
 std::string digest_of(const LabelledImage& image, Task task) {
   std::string text = fmt::format("{} {}", image.content_hash, image.file.orientation);
   for (const Instance& object : image.objects) {
-    const Box& box = object.box;
-    text += fmt::format(" {} {} {:.2f} {:.2f} {:.2f} {:.2f}", object.class_index, object.crowd, box.x1, box.y1, box.x2,
-                        box.y2);
-    if (!has_masks(task)) continue;
-    if (const auto* rle = std::get_if<Rle>(&object.mask)) text += fmt::format(" {}", fmt::join(rle->runs, ","));
-    if (const auto* parts = std::get_if<Polygons>(&object.mask)) {
-      for (const Polygon& part : *parts) text += fmt::format(" {:.2f}", fmt::join(part, ","));
-    }
+    text += fmt::format(" {} {}", object.class_index, object.crowd);
+    for (const Shape& shape : all_shapes())
+      text += task_has(task, shape) && shape.is_in(object) ? shape.text(object) : "";
   }
   return sha256(text).substr(0, 16);
 }
@@ -143,8 +139,9 @@ bool DatasetRecord::is_of(const Dataset& dataset) const {
   return std::ranges::all_of(splits, [&](const auto& split) {
     return std::ranges::all_of(split.second, [&](const auto& entry) {
       const auto found = images.find(entry.first);
-      return found != images.end() && (digest_of(*found->second, Task::boxes) == entry.second ||
-                                       digest_of(*found->second, Task::masks) == entry.second);
+      return found != images.end() && std::ranges::any_of(all_shapes(), [&](const Shape& shape) {
+               return digest_of(*found->second, shape.task) == entry.second;
+             });
     });
   });
 }
@@ -193,7 +190,8 @@ std::function<bool(const LabelledImage&)> DatasetRecord::members_of(const std::s
   std::error_code absent;
   return [&, digests, is_in_place = fs::equivalent(root, dataset.root, absent)](const LabelledImage& image) {
     return (is_in_place && names.contains(name_of(image, dataset))) ||
-           digests.contains(digest_of(image, Task::boxes)) || digests.contains(digest_of(image, Task::masks));
+           std::ranges::any_of(all_shapes(),
+                               [&](const Shape& shape) { return digests.contains(digest_of(image, shape.task)); });
   };
 }
 

@@ -4,41 +4,21 @@
 
 #include <array>
 
-#include "lanner/geometry/polygon.h"
-#include "lanner/geometry/resample.h"
-#include "lanner/geometry/rle.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner {
 namespace {
 
 constexpr double mixup_chance = 0.25;
 
-double mask_area(const Mask& mask) {
-  const auto* runs = std::get_if<Rle>(&mask);
-  return runs != nullptr ? static_cast<double>(rle_area(*runs)) : polygons_area(std::get<Polygons>(mask));
-}
-
 void add_object(Scene& scene, const Instance& object, const Placement& placement) {
   constexpr float smallest_side = 0.5F;
   constexpr double least_visible_share = 0.25;
-  const Affine& map = placement.canvas_from_image;
-  const Box whole = object.crowd ? map * object.box : map.around_ellipse(object.box);
-  Box box = clip(whole, placement.extent);
-  double visible_share = box.area() / whole.area();
-  Rle mask;
-  if (has_mask(object.mask) && !object.crowd) {
-    const Box reach = map * object.box;
-    const bool cut = greatest_gap(clip(reach, placement.extent), reach) > smallest_side;
-    mask = warp(object.mask, map, placement.extent);
-    const int64_t area = rle_area(mask);
-    if (cut || (map.turns() && area > 0)) box = rle_bounds(mask);
-    if (cut) visible_share = static_cast<double>(area) / (mask_area(object.mask) * std::abs(map.determinant()));
-    if (area == 0) mask = {};  // too small to cover a pixel's centre, so it has only its box
-  }
+  Warped warped = warp(object, placement.canvas_from_image, placement.extent);
+  const Box box = warped.object.box;
   if (box.width() < smallest_side || box.height() < smallest_side) return;
-  if (object.crowd || visible_share < least_visible_share) return scene.crowds.push_back(box);
-  scene.objects.push_back(
-      {.class_index = object.class_index, .box = box, .mask = mask.runs.empty() ? Mask() : std::move(mask)});
+  if (object.crowd || warped.visible_share < least_visible_share) return scene.crowds.push_back(box);
+  scene.objects.push_back(std::move(warped.object));
 }
 
 /// The median of 63 uniform numbers follows Beta(32, 32).

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <numeric>
 
-#include "lanner/geometry/rle.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/imaging/draw.h"
 #include "lanner/train/feature_cache.h"
 
@@ -121,20 +121,14 @@ std::unique_ptr<Loader> training_loader(const SampleSource& source, const Detect
   return std::make_unique<Loader>(std::move(next), limits_of(plan, recipe.batch - recipe.batch / plan.ranks));
 }
 
-std::vector<Composition> first_compositions(const SampleSource& source, int count) {
-  StepStream order(source, source.recipe().augmentations, 0, 1);
-  std::vector<Composition> compositions;
-  while (std::ssize(compositions) < count) {
-    const auto [step, index] = order.next();
-    compositions.push_back(step->compositions[index]);
-  }
-  return compositions;
-}
-
 std::vector<FedSample> fed_samples(const Job& job, int count, int long_side) {
   const ModelDescription& model = job.recipe.model;
   std::vector<FedSample> samples;
-  for (const Composition& composition : first_compositions(*sample_source(job), count)) {
+  const std::unique_ptr<SampleSource> source = sample_source(job);
+  StepStream order(*source, job.recipe.augmentations, 0, 1);
+  for (int taken = 0; taken < count; ++taken) {
+    const auto [step, index] = order.next();
+    const Composition& composition = step->compositions[index];
     const ImageFile* reading = nullptr;
     cv::Mat picture;
     try {
@@ -144,13 +138,12 @@ std::vector<FedSample> fed_samples(const Job& job, int count, int long_side) {
     }
     const Scene scene = scene_of(composition);
     std::vector<Annotation> annotations;
-    for (size_t i = 0; i < scene.objects.size(); ++i) {
-      const Rle* mask = has_masks(job.recipe.spec->task) ? scene.mask_of(i) : nullptr;
-      annotations.push_back({scene.objects[i].box, scene.objects[i].class_index,
-                             model.classes[scene.objects[i].class_index].name,
-                             mask != nullptr ? Mask(rle_placed(*mask, 0, 0, scene.canvas)) : Mask()});
+    for (Instance object : scene.objects) {
+      keep_shapes_of(model.task, object);
+      shift(object, 0, 0, scene.canvas);
+      annotations.push_back({object, object.class_index, model.classes[object.class_index].name});
     }
-    for (const Box& crowd : scene.crowds) annotations.push_back({crowd, -1, "(ignored)"});
+    for (const Box& crowd : scene.crowds) annotations.push_back({{.box = crowd}, -1, "(ignored)"});
     draw_annotations(picture, scene.canvas, annotations);
     samples.push_back({composition.pieces[0].image->file.path, picture});
   }

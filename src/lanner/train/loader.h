@@ -11,9 +11,6 @@ namespace lanner {
 std::unique_ptr<Loader> training_loader(const SampleSource& source, const Detector& model, int64_t first_step,
                                         const Plan& plan, bool without_mosaic = false);
 
-/// What the stream's first samples are made of.
-std::vector<Composition> first_compositions(const SampleSource& source, int count);
-
 struct FedSample {
   fs::path file;
   cv::Mat picture;  ///< RGB: the augmented canvas with its labels drawn, at the long side that was asked for

@@ -4,7 +4,6 @@
 
 #include "lanner/base/stopwatch.h"
 #include "lanner/base/units.h"
-#include "lanner/geometry/rle.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/evaluation.h"
 #include "lanner/inference/fallbacks.h"
@@ -37,11 +36,14 @@ double matching_seconds(const Split& split, const ModelDescription& model, int64
   if (image.objects.empty()) return 0;
   const Stopwatch watch;
   Tally tally(model, model.classes, fullest, model.classes);
+  const Shape& shape = shape_of(tally.task());
   std::vector<Instance> found;
   for (int64_t row = 0; row < rows; ++row) {
-    Instance& one = found.emplace_back(image.objects[row % std::ssize(image.objects)]);
+    const Instance& label = image.objects[row % std::ssize(image.objects)];
+    Instance& one = found.emplace_back(shape.as_truth != nullptr ? shape.as_truth(label, image.file.size) : Instance());
+    one.class_index = label.class_index;
+    one.box = label.box;
     one.score = 1 - static_cast<float>(row) / static_cast<float>(rows);
-    one.mask = has_masks(tally.task()) && has_mask(one.mask) ? to_rle(one.mask, image.file.size) : Mask();
   }
   tally.add(0, std::move(found));
   tally.calibrate();

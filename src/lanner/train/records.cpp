@@ -4,12 +4,15 @@
 
 #include "lanner/archive/safetensors.h"
 #include "lanner/base/units.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner {
 
 RecordsSize records_size(const Job& job) {
   const std::vector<Class>& classes = job.recipe.model.classes;
-  const int64_t kinds = job.validation() == nullptr ? 0 : has_masks(job.recipe.spec->task) ? 2 : 1;
+  const int64_t kinds = job.validation() == nullptr
+                            ? 0
+                            : std::ranges::count_if(all_shapes(), std::bind_front(task_has, job.recipe.spec->task));
   int64_t name_bytes = 0;  // as JSON within JSON
   for (const Class& one : classes) name_bytes += std::ssize(json_text(json_text(one.name)));
   int64_t image_bytes = 0;

@@ -47,9 +47,9 @@ void BestWeights::offer(const Parameters& weights, const ModelDescription& descr
                 metrics_json(evaluation),
                 details_json(evaluation, class_names(description.classes)),
                 evaluation};
-  auto& [boxes, masks, mistakes] = *record.evaluation;
-  if (boxes) drop_unshown_curves(*boxes, mistakes && !mistakes->classes.empty() ? &*mistakes : nullptr);
-  if (masks) drop_unshown_curves(*masks, nullptr);
+  auto& [by_shape, mistakes] = *record.evaluation;
+  for (auto& [shape, own] : by_shape)
+    drop_unshown_curves(own, shape == &box_shape() && mistakes && !mistakes->classes.empty() ? &*mistakes : nullptr);
   Json json{{"step", record.at.step},
             {"seconds", record.at.seconds},
             {"ap", record.ap},
@@ -136,17 +136,16 @@ void Validator::log(const Evaluation& evaluation) {
   std::string line = fmt::format("step {}: val", run_.state.now.step);
   EvaluationEvent event{
       run_.state.now.step, run_.epochs(), {}, best() && evaluation.main().ap().value_or(0) >= best()->ap};
-  for (const auto& [kind, metrics] : evaluation.kinds()) {
-    const bool of_masks = kind == "segm";
+  for (const auto& [shape, metrics] : evaluation.by_shape) {
     for (size_t i = 0; i < Metrics::names.size(); ++i) {
-      const Metric value = metrics->values[i];
+      const Metric value = metrics.values[i];
       if (!value) continue;
-      const std::string name = fmt::format("{}{}", of_masks ? "mask_" : "", Metrics::names[i]);
+      const std::string name = fmt::format("{}{}", shape->column_prefix, Metrics::names[i]);
       event.metrics.emplace_back(name, *value);
       if (i < 3) run_.log_row()[name] = *value;
     }
-    line += fmt::format("{} AP {:.3f}, AP50 {:.3f}", of_masks ? "; mask" : "", metrics->ap().value_or(0),
-                        metrics->ap50().value_or(0));
+    line += fmt::format("{} AP {:.3f}, AP50 {:.3f}", shape == &box_shape() ? "" : fmt::format("; {}", shape->name),
+                        metrics.ap().value_or(0), metrics.ap50().value_or(0));
   }
   run_.write_log();
   run_.observer.log(line);

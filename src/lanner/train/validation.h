@@ -15,7 +15,7 @@ class BestWeights {
  public:
   struct Record {
     Moment at;
-    double ap = 0;  ///< of masks, where they were evaluated
+    double ap = 0;  ///< of the finest shape that was evaluated
     double ap50 = 0;
     Json metrics;  ///< as under `metrics` in a report
     Json details;

@@ -85,7 +85,7 @@ TEST_F(Decode, AProgressiveJpegCutAtAnyScanIsRefused) {
 TEST(Draw, ScalesLabelsToAReducedPicture) {
   cv::Mat picture(100, 100, CV_8UC3, cv::Scalar::all(0));
   const std::vector<Annotation> annotations{
-      {.box = {100, 100, 300, 300}, .mask = Polygons{{100, 100, 300, 100, 100, 300}}}};
+      {{.box = {100, 100, 300, 300}, .mask = Polygons{{100, 100, 300, 100, 100, 300}}}}};
   draw_annotations(picture, {400, 400}, annotations);
   const auto is_black = [&](int x, int y) { return picture.at<cv::Vec3b>(y, x) == cv::Vec3b(); };
   EXPECT_FALSE(is_black(35, 35));

@@ -136,9 +136,9 @@ TEST(Limits, AnOptionIsAdvisedOnlyWhereItHelps) {
 
 TEST(Limits, GoodBoxesDoNotHidePoorMasks) {
   Evaluation evaluation = Planted().evaluation();
-  evaluation.masks = evaluation.boxes;
+  evaluation.by_shape[&shape_of(Task::masks)] = evaluation.boxes();
   EXPECT_EQ(codes_of(report::limits_of(evaluation, {{"a", "b"}})), Codes{"none"});
-  evaluation.masks = Planted{misplace}.evaluation().boxes;
+  evaluation.by_shape[&shape_of(Task::masks)] = Planted{misplace}.evaluation().boxes();
   EXPECT_EQ(codes_of(report::limits_of(evaluation, {{"a", "b"}})), Codes{"poor-masks"});
 }
 

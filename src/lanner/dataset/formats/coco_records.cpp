@@ -54,7 +54,7 @@ class RecordParser {
     }
     record_.name = object["file_name"].text();
     if (record_.name.empty()) record_.name = object["coco_url"].text();
-    if (!has_masks(reading_.task)) return;
+    if (!reading_.segmentations) return;
     record_.width = side_in("width", object["width"]);
     record_.height = side_in("height", object["height"]);
   }
@@ -88,7 +88,7 @@ class RecordParser {
       record_.area = number_in("area", "area must be a finite number", value);
     } else if (key == "iscrowd") {
       read_crowd(value);
-    } else if (key == "segmentation" && has_masks(reading_.task)) {
+    } else if (key == "segmentation" && reading_.segmentations) {
       read_mask(value);
     } else {
       keep_other(key, value);

@@ -65,7 +65,7 @@ std::string_view name_of(CocoList list);
 Place place_of(const fs::path& file, CocoList list, int64_t position, std::string excerpt = {});
 
 struct CocoReading {
-  Task task = Task::masks;    ///< for boxes, neither segmentations nor the sizes of images are read
+  bool segmentations = true;  ///< whether they and the sizes of images are read
   bool results = false;       ///< the file may be one bare list
   bool other_fields = false;  ///< those of the file itself come as a record of no list
 };

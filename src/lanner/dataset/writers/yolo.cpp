@@ -5,6 +5,7 @@
 
 #include "lanner/dataset/training_data.h"
 #include "lanner/dataset/writers/writers.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner {
 namespace {
@@ -54,7 +55,7 @@ void write_yolo(Output& output) {
   });
   YAML::Emitter yaml;
   yaml << YAML::BeginMap;
-  if (has_masks(task_of(dataset))) yaml << "task" << "segment";
+  if (const std::string task(shape_of(task_of(dataset)).yolo_task); !task.empty()) yaml << "task" << task;
   for (const Split& split : dataset.splits) {
     yaml << split.name << "images/" + split.name;
     for (const LabelledImage& image : split.images) {
