@@ -51,11 +51,11 @@ class LoadedModel {
   }
 
   /// Each source is a file's name as bytes, or an array.
-  std::vector<Annotated> find(const nb::list& sources, const nb::dict& given, nb::handle listener) const {
-    return find_with(sources, checked_options<FindOptions>("predict", values_in(given)), listener);
+  std::vector<Annotated> detect(const nb::list& sources, const nb::dict& given, nb::handle listener) const {
+    return detect_with(sources, checked_options<DetectOptions>("predict", values_in(given)), listener);
   }
 
-  std::vector<Annotated> find_with(const nb::list& sources, FindOptions options, nb::handle listener) const {
+  std::vector<Annotated> detect_with(const nb::list& sources, DetectOptions options, nb::handle listener) const {
     std::vector<ImageFile> images;
     for (const nb::handle source : sources) {
       images.push_back(nb::isinstance<nb::bytes>(source)
@@ -97,10 +97,10 @@ class FollowedPictures {
   FollowedPictures(const LoadedModel& model, const nb::dict& given)
       : model_(model),
         options_(checked_options<WatchOptions>("predict", values_in(given))),
-        tracking_(model.predictor().description(), options_.finding, options_.line) {}
+        tracking_(model.predictor().description(), options_.detection, options_.line) {}
 
   Annotated next(const nb::list& source, int64_t number, nb::handle listener) {
-    Annotated own = model_.find_with(source, tracking_.finding(), listener).at(0);
+    Annotated own = model_.detect_with(source, tracking_.detection(), listener).at(0);
     tracking_.follow(own.objects, static_cast<double>(number) / Tracking::pictures_a_second, own.image.size);
     return own;
   }
@@ -184,7 +184,7 @@ void bind_models(nb::module_& module) {
   nb::class_<LoadedModel>(module, "Model")
       .def(nb::init())
       .def("open", &LoadedModel::open)
-      .def("find", &LoadedModel::find);
+      .def("detect", &LoadedModel::detect);
   nb::class_<WatchedSource>(module, "Watcher")
       .def(nb::init<const LoadedModel&, const nb::bytes&, const nb::dict&>(), nb::keep_alive<1, 2>())
       .def("next", &WatchedSource::next)

@@ -16,7 +16,7 @@ Option = dict[str, Any]
 # The options that several commands share: their heading in the manual, and their class in Python.
 GROUPS = {
     "recipe": ("The recipe", ""),
-    "routine": ("The routine", ""),
+    "controls": ("Evaluating, saving and stopping", ""),
     "resources": ("Resources", "Resources"),
     "data": ("Reading data", "DataOptions"),
     "model": ("Using a model", "ModelOptions"),

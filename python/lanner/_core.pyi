@@ -25,7 +25,7 @@ class Annotated:
 
 class Model:
     def open(self, values: dict[str, Value], listener: Listener, /) -> Any: ...
-    def find(
+    def detect(
         self, sources: Sequence[bytes | Pixels], values: dict[str, Value], listener: Listener, /
     ) -> list[Annotated]: ...
 

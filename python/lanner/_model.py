@@ -155,7 +155,7 @@ class Model:
     def _find(self, pictures: Sequence[Any], options: Mapping[str, object]) -> list[Detections]:
         sources = [self._source_of(one) for one in pictures]
         with listening(progress=False) as listen:
-            found = self._model.find(sources, _values_of(options), listen)
+            found = self._model.detect(sources, _values_of(options), listen)
             return [
                 self._vocabulary.detections(own, None if isinstance(source, bytes) else source)
                 for own, source in zip(found, sources, strict=True)

@@ -77,8 +77,8 @@ Option row_per_class_option() {
   return {"--row-per-class", "", "give an object a row for each class that it may have, in place of one"};
 }
 
-OptionTable<FindOptions> find_rows() {
-  using Target = FindOptions;
+OptionTable<DetectOptions> detection_rows() {
+  using Target = DetectOptions;
   return {
       threshold_row<Target>("the least score to report, for all classes or for some",
                             "the model's own for each class, or else 0.5"),
@@ -221,7 +221,7 @@ OptionRow<Target> line_row() {
 
 OptionTable<WatchOptions> rows_for(const WatchOptions* /*target*/) {
   using Own = WatchOptions;
-  return joined<Own>({for_member(&Own::finding, find_rows()),
+  return joined<Own>({for_member(&Own::detection, detection_rows()),
                       {row(every_option(), &Own::frame_step, whole(1, INT32_MAX)),
                        row(track_option(), &Own::track, flag_in), line_row<Own>()}});
 }
@@ -238,7 +238,7 @@ OptionTable<PredictOptions> rows_for(const PredictOptions* /*target*/) {
              .repeated = true},
             &Own::inputs, paths_in),
         row(needed_path("--out", "DIR", "the folder for predictions.json and the pictures"), &Own::out)},
-       for_member(&Own::finding, find_rows()),
+       for_member(&Own::detection, detection_rows()),
        {{every_option(),
          [](Own& own, Value value) {
            own.frame_step = whole(1, INT32_MAX)(value);
@@ -257,7 +257,7 @@ OptionTable<PredictOptions> rows_for(const PredictOptions* /*target*/) {
        for_member(&Own::resources, resource_rows())});
 }
 
-OptionTable<FindOptions> rows_for(const FindOptions* /*target*/) { return find_rows(); }
+OptionTable<DetectOptions> rows_for(const DetectOptions* /*target*/) { return detection_rows(); }
 
 OptionTable<AuditOptions> rows_for(const AuditOptions* /*target*/) {
   using Own = AuditOptions;
@@ -370,7 +370,7 @@ template const OptionTable<ConvertOptions>& option_table();
 template const OptionTable<EvalCommandOptions>& option_table();
 template const OptionTable<PredictOptions>& option_table();
 template const OptionTable<ExportOptions>& option_table();
-template const OptionTable<FindOptions>& option_table();
+template const OptionTable<DetectOptions>& option_table();
 template const OptionTable<WatchOptions>& option_table();
 template const OptionTable<AuditOptions>& option_table();
 template const OptionTable<CompareOptions>& option_table();

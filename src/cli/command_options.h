@@ -33,7 +33,7 @@ struct DoctorOptions {
 };
 
 /// The options of the command that takes a Target. There is one for each struct above, and for CheckOptions,
-/// ConvertOptions, PredictOptions, FindOptions, WatchOptions, ExportOptions, AuditOptions and CompareOptions.
+/// ConvertOptions, PredictOptions, DetectOptions, WatchOptions, ExportOptions, AuditOptions and CompareOptions.
 template <typename Target>
 const OptionTable<Target>& option_table();
 

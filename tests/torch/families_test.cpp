@@ -118,7 +118,7 @@ TEST_P(Family, StoppingChangesNoBit) {
   job.recipe.length = {7};  // the last step has no mosaic
   job.recipe.batch = 2;
   job.recipe.average = job.recipe.augmentations.mosaic = true;
-  job.routine.eval_every = Interval();
+  job.controls.eval_every = Interval();
   const Finished clean = finish(job);
   ASSERT_EQ(clean.error_code(), "");
   Observer observer;

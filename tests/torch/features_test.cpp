@@ -178,7 +178,7 @@ TEST(CrossValidation, GetsPastALackOfMemoryAsARunDoes) {
   job.recipe.length = {.seconds = 1e-3};  // so that it is refused once it has timed a few steps
   job.recipe.batch = 2;
   job.resources.device = "sim";
-  job.routine.eval_every = Interval();
+  job.controls.eval_every = Interval();
   std::vector<int> folds(job.training().images.size());
   for (size_t i = 0; i < folds.size(); ++i) folds[i] = static_cast<int>(i % 3);
   std::vector<std::string> codes;

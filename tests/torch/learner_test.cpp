@@ -146,7 +146,7 @@ TEST(SecondDevice, TrainsAndEvaluatesAsTheHostDoes) {
   const TrainedModel model(other.files.best(), job.resources, {});
   const Split& split = *job.validation();
   const Metrics metrics =
-      tally_of(model, job.recipe.model.classes, split, job.recipe.model.classes, {}).evaluation().main();
+      evaluate_split(model, job.recipe.model.classes, split, job.recipe.model.classes, {}).evaluation().main();
   EXPECT_GT(metrics.detections, 0);
   EXPECT_NEAR(metrics.highest_score.value(), host.outcome.details["bbox"]["highest_score"].get<double>(), 1e-3);
 }

@@ -13,7 +13,7 @@ TEST(Prefetcher, KeepsOrderAndItsByteLimitAndPassesErrorsOn) {
   for (const int workers : {0, 1, 16}) {
     std::atomic<int> running = 0;
     std::atomic<bool> too_many = false;
-    const auto source = [&, index = 0]() mutable -> std::optional<Prefetcher<int>::Job> {
+    const auto source = [&, index = 0]() mutable -> std::optional<Prefetcher<int>::Request> {
       return {{index == 20 ? 5000 : 300, 10, [&, number = index++] {
                  if (++running > 3) too_many = true;
                  std::this_thread::sleep_for(std::chrono::microseconds(scramble(number) % 800));

@@ -101,7 +101,7 @@ class FailingAllocator final : public c10::Allocator {
 class Recover : public testing::Test {
  protected:
   Recover() {
-    job.routine = {.eval_every = Interval(), .checkpoint_every = {5}};
+    job.controls = {.eval_every = Interval(), .checkpoint_every = {5}};
     observer.progress = [](const Progress& progress) {
       if (progress.task == "planning") is_training = progress.fraction == 1;
     };
@@ -114,7 +114,7 @@ class Recover : public testing::Test {
 
   /// Repeats the run about `tries` times, with a different allocation failing in each.
   void expect_any_failed_allocation_to_be_harmless(int64_t tries) {
-    job.routine = {.eval_every = Interval{1}};
+    job.controls = {.eval_every = Interval{1}};
     const auto run = [&](int64_t failing) {
       const FailingAllocator allocator(failing);
       Finished finished = finish(job, observer);
@@ -227,7 +227,7 @@ TEST_F(Recover, AResumedRunStaysInFp32OnceItHasFallenBack) {
 }
 
 TEST_F(Recover, AnEvaluationThatRunsOutOfMemoryLeavesTheTrainingPlanAlone) {
-  job.routine.eval_every = {10};
+  job.controls.eval_every = {10};
   before_detecting = [](int64_t images) {
     if (images > 1) throw OutOfMemory();
   };
@@ -238,7 +238,7 @@ TEST_F(Recover, AnEvaluationThatRunsOutOfMemoryLeavesTheTrainingPlanAlone) {
 }
 
 TEST_F(Recover, AnEvaluationThatCannotFitIsSkippedAndTheRunFinishes) {
-  job.routine.eval_every = {20};
+  job.controls.eval_every = {20};
   const Finished clean = finish(job, observer);
   before_detecting = [](int64_t) { throw OutOfMemory(); };
   const Finished finished = finish(job, observer);
@@ -260,7 +260,7 @@ TEST_F(Recover, ThePlanIsRehearsedWithAsManyLabelsAsASampleCanJoin) {
   for (LabelledImage& image : dataset.splits[0].images) image.objects = {{.box = {24, 24, 40, 40}}};
   job.dataset = &dataset;
   job.resources.workers = 0;
-  job.routine.eval_every = Interval();
+  job.controls.eval_every = Interval();
   for (const auto& [mosaic, mixup, images] : {std::tuple{true, false, 4U}, {false, true, 2U}, {true, true, 8U}}) {
     job.recipe.augmentations = {.affine = true, .mosaic = mosaic, .mixup = mixup};
     is_training = false;
@@ -301,7 +301,7 @@ TEST_F(Recover, OneBadStepIsSkippedAndItsImagesAreNamed) {
     sabotage = [&](const Tensor& loss, uint64_t position, const Parameters&) {
       return position != 28 ? loss : in_gradient ? with_nan_gradient(loss) : loss * NAN;
     };
-    job.routine.strict = false;
+    job.controls.strict = false;
     const Finished finished = finish(job, observer);
     ASSERT_EQ(finished.error_code(), "");
     ASSERT_EQ(finished.outcome.state.recoveries.size(), 1U);
@@ -310,7 +310,7 @@ TEST_F(Recover, OneBadStepIsSkippedAndItsImagesAreNamed) {
     EXPECT_EQ(recovery.files.size(), 4U);
     EXPECT_EQ(finished.outcome.state.updates, 39);
     EXPECT_TRUE(finished.weights().isfinite().all().item<bool>());
-    job.routine.strict = true;
+    job.controls.strict = true;
     EXPECT_EQ(finish(job, observer).error_code(), "diverged");
   }
 }
@@ -359,7 +359,7 @@ TEST_F(Recover, AWildLearningRateIsLoweredAndTheRunLearns) {
 TEST_F(Recover, StoppingAtAnyMomentChangesNoBit) {
   job = tiny_job(toy, 12, OptimizerKind::adamw);
   job.resources.micro_batch = 2;
-  job.routine.eval_every = {4};
+  job.controls.eval_every = {4};
   const Finished clean = finish(job);
   for (const int period : {6, 7, 10}) {
     int polls = 0;

@@ -230,12 +230,12 @@ CompareReport compare(const CompareOptions& options, const Observer& listener) {
     const auto model = open_predictor(run.weights, {}, options.resources, observer);
     ModelDescription description = model->description();
     description.classes = classes_against(description, data.dataset, observer);
-    const Tally tally = tally_of(TiledPredictor(*model, description.tile), description.classes, data.split,
-                                 data.dataset.classes, observer);
-    const Evaluation evaluation = tally.evaluation(thresholds_against(description, data.dataset.classes));
+    const Evaluator evaluator = evaluate_split(TiledPredictor(*model, description.tile), description.classes,
+                                               data.split, data.dataset.classes, observer);
+    const Evaluation evaluation = evaluator.evaluation(thresholds_against(description, data.dataset.classes));
     const Metrics& metrics = evaluation.main();
     report.reported.push_back(reported_json(evaluation));
-    const ResampledAps own = tally.resampled(bootstrap_draws);
+    const ResampledAps own = evaluator.resampled(bootstrap_draws);
     report.shape = &evaluation.main_shape();
     report.objects.clear();
     for (size_t index = 0; index < report.aps.size(); ++index) {

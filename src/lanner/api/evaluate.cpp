@@ -62,10 +62,10 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   description.classes = classes_against(description, dataset, observer);
   const Thresholds thresholds = thresholds_against(description, dataset.classes, options.thresholds);
 
-  const auto save = [&](const Tally& tally, size_t image, const std::vector<Instance>& found) {
+  const auto save = [&](const Evaluator& evaluator, size_t image, const std::vector<Instance>& found) {
     const std::string file = with_original_paths(split.images[image].file.path);
     for (const Instance& one : found) {
-      const auto index = tally.in_data(one.class_index);
+      const auto index = evaluator.in_data(one.class_index);
       if (!results || !index) continue;
       Json row = prediction_json({{"file", file}}, one, dataset.classes[*index]);
       row.update({{"image_id", image_id_of(split, image, dataset.more_roots.empty())},
@@ -75,10 +75,10 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   };
   ResultsReport report{class_names(dataset.classes), std::ssize(split.images)};
   for (const LabelledImage& image : split.images) report.files.push_back(with_original_paths(image.file.path));
-  report.evaluation =
-      tally_of(TiledPredictor(*model, options.tile.value_or(description.tile)), description.classes, split,
-               dataset.classes, observer, {.least_threshold = std::ranges::min(thresholds.by_class), .watch = save})
-          .evaluation(thresholds);
+  report.evaluation = evaluate_split(TiledPredictor(*model, options.tile.value_or(description.tile)),
+                                     description.classes, split, dataset.classes, observer,
+                                     {.least_threshold = std::ranges::min(thresholds.by_class), .watch = save})
+                          .evaluation(thresholds);
   if (results) results->commit();
   Mistakes& mistakes = report.evaluation.mistakes.value();
   const bool has_no_hit =

@@ -19,7 +19,7 @@ struct EvaluateOptions {
   fs::path report;                  ///< the HTML file to write, if any
   std::vector<fs::path> more_data;  ///< further datasets, which join `data` by the names of their classes
   ThresholdOptions thresholds;
-  std::optional<int> tile;  ///< as in FindOptions
+  std::optional<int> tile;  ///< as in DetectOptions
   fs::path results_file;    ///< the COCO results file to write, if any
 };
 

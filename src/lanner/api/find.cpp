@@ -48,7 +48,7 @@ double doubt_of(const std::vector<Instance>& found, const std::vector<double>& t
 
 }  // namespace
 
-void require_sound(const ModelDescription& model, const FindOptions& options) {
+void require_sound(const ModelDescription& model, const DetectOptions& options) {
   const auto refuse = [](const char* name, double value, const char* help) {
     fail(Failure::usage, "bad-value", fmt::format("--{} cannot be {}", name, value), help);
   };
@@ -62,7 +62,7 @@ void require_sound(const ModelDescription& model, const FindOptions& options) {
   classes_called(model, options.only);
 }
 
-void detect_each_image(const Predictor& model, std::span<const ImageFile> images, const FindOptions& options,
+void detect_each_image(const Predictor& model, std::span<const ImageFile> images, const DetectOptions& options,
                        const Observer& observer, const std::function<void(size_t, ImageDetections)>& take) {
   const ModelDescription& description = model.description();
   require_sound(description, options);
@@ -79,7 +79,7 @@ void detect_each_image(const Predictor& model, std::span<const ImageFile> images
   RowRule rule = row_rule(description, options.row_per_class);
   rule.class_iou = options.iou;
   const double least = std::ranges::min(thresholds);
-  const DetectOptions search{
+  const PredictorOptions search{
       .on_unreadable = [&](const ImageFile& image, const Error& error) { unreadable.emplace(&image, error); },
       .detection_limit = options.most_detections,
       .min_score = least / (options.with_doubt ? 2 : 1),
@@ -111,7 +111,7 @@ void detect_each_image(const Predictor& model, std::span<const ImageFile> images
 }
 
 std::vector<ImageDetections> detect_objects(const Predictor& model, std::span<const ImageFile> images,
-                                            const FindOptions& options, const Observer& observer) {
+                                            const DetectOptions& options, const Observer& observer) {
   std::vector<ImageDetections> results(images.size());
   detect_each_image(model, images, options, observer,
                     [&](size_t index, ImageDetections own) { results[index] = std::move(own); });

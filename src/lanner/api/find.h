@@ -5,7 +5,7 @@
 
 namespace lanner {
 
-struct FindOptions {
+struct DetectOptions {
   ThresholdOptions thresholds;
   int most_detections = 0;  ///< in an image; 0 for all
   std::optional<int> tile;  ///< the side of the tiles that larger images are cut into, or 0; by default the model's own
@@ -20,7 +20,7 @@ struct FindOptions {
 };
 
 /// Throws a usage error for an option that is out of range, or a class that the model does not have.
-void require_sound(const ModelDescription& model, const FindOptions& options);
+void require_sound(const ModelDescription& model, const DetectOptions& options);
 
 /// What was found in an image, best first, or why it could not be read.
 struct ImageDetections {
@@ -32,10 +32,10 @@ struct ImageDetections {
 
 /// A result for each image, which may be a file or a `held_image`.
 std::vector<ImageDetections> detect_objects(const Predictor& model, std::span<const ImageFile> images,
-                                            const FindOptions& options, const Observer& observer = {});
+                                            const DetectOptions& options, const Observer& observer = {});
 
 /// The same, handed over with each image's index as soon as it is known, in any order.
-void detect_each_image(const Predictor& model, std::span<const ImageFile> images, const FindOptions& options,
+void detect_each_image(const Predictor& model, std::span<const ImageFile> images, const DetectOptions& options,
                        const Observer& observer, const std::function<void(size_t, ImageDetections)>& take);
 
 }  // namespace lanner

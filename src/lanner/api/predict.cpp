@@ -28,7 +28,7 @@ class Prediction {
   void look_at_images(std::span<const ImageFile> images, std::span<const fs::path> names, Diagnostics& errors) const {
     constexpr size_t images_at_once = 64;
     std::optional<Tracking> tracking;
-    if (options_.tracks()) tracking.emplace(model_.description(), options_.finding, options_.line);
+    if (options_.tracks()) tracking.emplace(model_.description(), options_.detection, options_.line);
     for (size_t first = 0; first < images.size(); first += images_at_once) {
       const auto part = images.subspan(first, std::min(images_at_once, images.size() - first));
       // Copies get their names in the inputs' order, whichever is done first.
@@ -46,7 +46,7 @@ class Prediction {
         observer_.progress(
             {"predicting", done / static_cast<double>(images.size()), fmt::format("{:.0f}/{}", done, images.size())});
       };
-      detect_each_image(model_, part, tracking ? tracking->finding() : options_.finding, overall,
+      detect_each_image(model_, part, tracking ? tracking->detection() : options_.detection, overall,
                         [&](size_t i, ImageDetections own) {
                           results[i] = std::move(own);
                           if (!tracking) draw(i);
@@ -72,7 +72,7 @@ class Prediction {
     const int step = options_.frame_step;
     const int longest_side = options_.resources.memory_bytes > 0 ? 1920 : 3840;
     Watcher watcher(model_, source,
-                    {.finding = options_.finding,
+                    {.detection = options_.detection,
                      .frame_step = options_.drops_frames && step == 1 ? 0 : step,
                      .track = options_.track,
                      .line = options_.line,
@@ -127,14 +127,14 @@ class Prediction {
 }  // namespace
 
 PredictReport predict(PredictOptions options, const Observer& observer) {
-  options.finding.with_doubt = options.rank || !options.labels.empty();
-  options.finding.reduces_jpegs = options.resources.memory_bytes > 0;
+  options.detection.with_doubt = options.rank || !options.labels.empty();
+  options.detection.reduces_jpegs = options.resources.memory_bytes > 0;
   if (options.frame_step < 1)
     fail(Failure::usage, "bad-value", fmt::format("--every cannot be {}", options.frame_step), "give 1 or more");
   const bool of_a_stream = std::ranges::any_of(options.inputs, is_stream_name);
   if (of_a_stream && options.inputs.size() > 1)
     fail(Failure::usage, "bad-value", "a stream cannot be one of several inputs", "give it a command of its own");
-  if (options.tracks() && options.finding.with_doubt)
+  if (options.tracks() && options.detection.with_doubt)
     fail(Failure::usage, "bad-value", "--track and --line go with neither --labels nor --rank",
          "leave one of them out");
   if (options.top < 0 || (options.top > 0 && options.labels.empty()))
@@ -142,8 +142,8 @@ PredictReport predict(PredictOptions options, const Observer& observer) {
          "give both, as in --labels labelme --top 50");
   const auto model =
       open_predictor(weights_file_of(options.model, observer), options.choices, options.resources, observer);
-  require_sound(model->description(), options.finding);
-  const std::vector<double> thresholds = class_thresholds_for(model->description(), options.finding.thresholds);
+  require_sound(model->description(), options.detection);
+  const std::vector<double> thresholds = class_thresholds_for(model->description(), options.detection.thresholds);
 
   const Stopwatch watch;
   Diagnostics errors;
@@ -174,9 +174,9 @@ PredictReport predict(PredictOptions options, const Observer& observer) {
 
   const bool draws_beside = options.resources.memory_bytes == 0 && options.resources.workers != 0;
   PredictionOutput output(
-      {options.out, options.labels, options.top, options.finding.with_doubt, options.line, draws_beside},
+      {options.out, options.labels, options.top, options.detection.with_doubt, options.line, draws_beside},
       model->description(), {seen.begin(), seen.end()});
-  output.report.threshold = threshold_for(model->description(), options.finding.thresholds);
+  output.report.threshold = threshold_for(model->description(), options.detection.thresholds);
   for (size_t i = 0; i < thresholds.size(); ++i)
     output.report.class_thresholds.emplace_back(model->description().classes[i].name, thresholds[i]);
   const Prediction prediction(options, *model, output, observer);

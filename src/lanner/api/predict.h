@@ -12,7 +12,7 @@ struct PredictOptions {
   fs::path model;                ///< a run folder, a weights file or an ONNX file
   std::vector<fs::path> inputs;  ///< images and videos, and folders to search for them; or one stream
   fs::path out;
-  FindOptions finding;
+  DetectOptions detection;
   bool draw = true;
   Resources resources;
   ModelChoices choices;

@@ -23,14 +23,14 @@ void require_in_picture(const CountingLine& line, Size picture) {
 
 }  // namespace
 
-Tracking::Tracking(const ModelDescription& model, const FindOptions& options, std::optional<CountingLine> line)
-    : finding_(options),
+Tracking::Tracking(const ModelDescription& model, const DetectOptions& options, std::optional<CountingLine> line)
+    : detection_(options),
       line_(line),
       tracker_([thresholds = class_thresholds_for(model, options.thresholds)](
                    const Instance& one) { return one.score >= thresholds[one.class_index]; },
                line) {
-  finding_.complete_from = std::ranges::min(class_thresholds_for(model, options.thresholds));
-  finding_.thresholds = {std::min(Tracker::least_score, finding_.complete_from)};
+  detection_.complete_from = std::ranges::min(class_thresholds_for(model, options.thresholds));
+  detection_.thresholds = {std::min(Tracker::least_score, detection_.complete_from)};
 }
 
 void Tracking::follow(std::vector<Instance>& objects, double seconds, Size picture) {
@@ -48,10 +48,11 @@ Watcher::Watcher(const Predictor& model, const fs::path& source, WatchOptions op
       is_stream_(is_stream_name(source)),
       name_(safe_name(source.native())) {
   const ModelDescription& description = model.description();
-  require_sound(description, options_.finding);  // before a camera is opened
-  if (options_.track || options_.line) tracking_.emplace(description, options_.finding, options_.line);
+  require_sound(description, options_.detection);  // before a camera is opened
+  if (options_.track || options_.line) tracking_.emplace(description, options_.detection, options_.line);
   FrameOptions frames{options_.frame_step, description.pixel_range, options_.memory_bytes > 0 ? 1 : options_.threads};
-  if (options_.memory_bytes > 0 && options_.may_reduce_frames && options_.finding.tile.value_or(description.tile) == 0)
+  if (options_.memory_bytes > 0 && options_.may_reduce_frames &&
+      options_.detection.tile.value_or(description.tile) == 0)
     frames.enough_side = std::max(1280, description.size.long_side);
   source_ = is_stream_ ? open_stream(source, frames) : open_recording(source, frames);
 }
@@ -83,20 +84,20 @@ void Watcher::detect_in(const std::vector<Frame>& frames, const Observer& observ
     if (warned_codes_.insert(one.code).second) observer.diagnostic(one);
   }};
   if (!is_stream_) quiet.stop_requested = observer.stop_requested;
-  FindOptions finding = tracking_ ? tracking_->finding() : options_.finding;
-  if (options_.memory_bytes > 0) finding.kept_bytes = bytes_beside_the_model(frames[0]);
+  DetectOptions detection = tracking_ ? tracking_->detection() : options_.detection;
+  if (options_.memory_bytes > 0) detection.kept_bytes = bytes_beside_the_model(frames[0]);
   try {
-    std::vector<ImageDetections> found = detect_objects(model_, images, finding, quiet);
+    std::vector<ImageDetections> found = detect_objects(model_, images, detection, quiet);
     for (size_t i = 0; i < frames.size(); ++i) {
       if (found[i].unreadable) throw Error(found[i].unreadable.value());
       ready_.push_back({frames[i], std::move(found[i])});
     }
   } catch (const Error& error) {
     Diagnostics diagnostics = error.diagnostics();
-    if (diagnostics[0].code != "not-enough-memory" || finding.kept_bytes == 0) throw;
+    if (diagnostics[0].code != "not-enough-memory" || detection.kept_bytes == 0) throw;
     diagnostics[0].message +=
         fmt::format(", of which the frames of {}, at {} x {}, take {}", name_, frames[0].size.width,
-                    frames[0].size.height, format_bytes(finding.kept_bytes));
+                    frames[0].size.height, format_bytes(detection.kept_bytes));
     throw Error(error.failure(), diagnostics);
   }
 }

@@ -9,7 +9,7 @@
 namespace lanner {
 
 struct WatchOptions {
-  FindOptions finding;
+  DetectOptions detection;
   int frame_step = 0;  ///< as FrameOptions::step
   bool track = false;
   std::optional<CountingLine> line;  ///< whose crossings are counted; it implies `track`
@@ -23,10 +23,10 @@ struct WatchOptions {
 /// A tracker for one model's detections, for which each class's threshold tells the sure ones from the doubtful.
 class Tracking {
  public:
-  Tracking(const ModelDescription& model, const FindOptions& options, std::optional<CountingLine> line = {});
+  Tracking(const ModelDescription& model, const DetectOptions& options, std::optional<CountingLine> line = {});
 
   /// What to detect with, so that the doubtful objects are found too.
-  const FindOptions& finding() const { return finding_; }
+  const DetectOptions& detection() const { return detection_; }
   /// Leaves the objects that are sure or on a track, each with its `track_id` and its track's class. Throws a usage
   /// error if the line misses the first picture.
   void follow(std::vector<Instance>& objects, double seconds, Size picture);
@@ -36,7 +36,7 @@ class Tracking {
   static constexpr double pictures_a_second = 30;
 
  private:
-  FindOptions finding_;
+  DetectOptions detection_;
   std::optional<CountingLine> line_;
   Tracker tracker_;
 };

@@ -14,15 +14,15 @@
 namespace lanner {
 namespace {
 
-Size size_of_view(const Box& view) { return {static_cast<int>(view.width()), static_cast<int>(view.height())}; }
+Size size_of_window(const Box& window) { return {static_cast<int>(window.width()), static_cast<int>(window.height())}; }
 
-std::vector<Instance> objects_in(const Box& view, const std::vector<Instance>& objects) {
+std::vector<Instance> objects_in(const Box& window, const std::vector<Instance>& objects) {
   constexpr float least_visible_share = 0.25;
-  const Affine tile_from_image{1, 1, -view.x1, -view.y1};
+  const Affine tile_from_image{1, 1, -window.x1, -window.y1};
   std::vector<Instance> own;
   for (const Instance& object : objects) {
-    if (intersection_area(object.box, view) == 0) continue;
-    auto [part, visible_share, box, share, outline] = warp(object, tile_from_image, size_of_view(view));
+    if (intersection_area(object.box, window) == 0) continue;
+    auto [part, visible_share, box, share, outline] = warp(object, tile_from_image, size_of_window(window));
     const bool is_cut = share < 0.99F;
     part.area = object.area * share;
     part.crowd |= share < least_visible_share;
@@ -38,15 +38,15 @@ std::vector<Instance> objects_in(const Box& view, const std::vector<Instance>& o
 struct TileFiles {
   ImageFile source;
   PixelRange range;
-  std::vector<std::pair<fs::path, Box>> views;
+  std::vector<std::pair<fs::path, Box>> windows;
 
   /// Writes those that the cache lacks or has damaged. The image is decoded only if there is one.
   void complete() const {
     cv::Mat picture;
-    for (const auto& [file, view] : views) {
+    for (const auto& [file, window] : windows) {
       if (read_sealed(file)) continue;
       if (picture.empty()) picture = decode_image(source, range);
-      const cv::Rect part(cv::Point2f(view.x1, view.y1), cv::Point2f(view.x2, view.y2));
+      const cv::Rect part(cv::Point2f(window.x1, window.y1), cv::Point2f(window.x2, window.y2));
       write_sealed(file, encode_picture(file.extension(), picture(part), 98));
     }
   }
@@ -61,22 +61,22 @@ ImageFile checked_tile(const fs::path& file) {
   return tile;
 }
 
-void add_tiles(const LabelledImage& image, PixelRange range, const std::vector<Box>& views, Split& split) {
+void add_tiles(const LabelledImage& image, PixelRange range, const std::vector<Box>& windows, Split& split) {
   const ImageFile& source = image.file;
   const auto files = std::make_shared<TileFiles>(TileFiles{source, range});
   const fs::path folder = cache_folder() / "tiles";
   // A photo's tile loses next to nothing as a JPEG, and is far quicker to read.
   const std::string suffix = source.encoding.codec == Codec::jpeg ? ".jpg" : ".png";
   const size_t first = split.images.size();
-  for (const Box& view : views) {
+  for (const Box& window : windows) {
     const std::string digest = sha256(fmt::format(
         "{} {} {} {} {} {} {} {} {} {}", has_room_for_alpha(source.encoding) ? 2 : 1, image.content_hash,
-        source.orientation, source.encoding.bands, range.low, range.high, view.x1, view.y1, view.x2, view.y2));
+        source.orientation, source.encoding.bands, range.low, range.high, window.x1, window.y1, window.x2, window.y2));
     const fs::path file = folder / digest.substr(0, 2) / digest.substr(2, 30) /
-                          fitting_name(source.path.stem(), fmt::format("-{}-{}{}", view.x1, view.y1, suffix));
-    files->views.emplace_back(file, view);
+                          fitting_name(source.path.stem(), fmt::format("-{}-{}{}", window.x1, window.y1, suffix));
+    files->windows.emplace_back(file, window);
     split.images.push_back({.file = {.path = file},
-                            .objects = objects_in(view, image.objects),
+                            .objects = objects_in(window, image.objects),
                             .content_hash = content_hash_of(digest),
                             .position = image.position});
   }
@@ -87,9 +87,10 @@ void add_tiles(const LabelledImage& image, PixelRange range, const std::vector<B
   }
 }
 
-void add_training_views(const LabelledImage& image, std::vector<Box> tiles, int side, PixelRange range, Split& split) {
-  const auto has_objects = [&](const Box& view) {
-    return std::ranges::count(objects_in(view, image.objects), false, &Instance::crowd) > 0;
+void add_training_windows(const LabelledImage& image, std::vector<Box> tiles, int side, PixelRange range,
+                          Split& split) {
+  const auto has_objects = [&](const Box& window) {
+    return std::ranges::count(objects_in(window, image.objects), false, &Instance::crowd) > 0;
   };
   Random(image.content_hash, side, "empty tiles").shuffle(tiles);
   const size_t with_objects = tiles.size() - std::ranges::stable_partition(tiles, has_objects).size();
@@ -116,16 +117,16 @@ TiledDataset cut_into_tiles(const Dataset& whole, int side, const Observer& obse
       const std::vector<Box> tiles = tiles_of(image.file.size, side);
       if (split.name == "train") {
         tiles.size() == 1 ? split.images.push_back(image)
-                          : add_training_views(image, tiles, side, whole.pixel_range, split);
+                          : add_training_windows(image, tiles, side, whole.pixel_range, split);
       } else {
-        std::vector<Box>& views = tiled.validation.views;
+        std::vector<Box>& windows = tiled.validation.windows;
         if (tiles.size() > 1) {
           add_tiles(image, whole.pixel_range, tiles, split);
-          views.insert(views.end(), tiles.begin(), tiles.end());
+          windows.insert(windows.end(), tiles.begin(), tiles.end());
         }
         split.images.push_back(image);
-        views.push_back({0, 0, tiles.back().x2, tiles.back().y2});
-        tiled.validation.firsts.push_back(views.size());
+        windows.push_back({0, 0, tiles.back().x2, tiles.back().y2});
+        tiled.validation.firsts.push_back(windows.size());
       }
       observer.progress({"cutting tiles", ++done / total});
     }

@@ -9,8 +9,8 @@ namespace lanner {
 struct TiledSplit {
   const Split* whole = nullptr;
   int side = 0;
-  std::vector<size_t> firsts{0};  ///< each whole image's first view, and then their number
-  std::vector<Box> views;         ///< in their images' pixels
+  std::vector<size_t> firsts{0};  ///< each whole image's first window, and then their number
+  std::vector<Box> windows;       ///< in their images' pixels
 };
 
 struct TiledDataset {
@@ -18,10 +18,10 @@ struct TiledDataset {
   TiledSplit validation;
 };
 
-/// Cuts each larger image of `train` and `val` into tiles, which the cache keeps and makes again. `val` gets every view
-/// that `predict` looks at. `train` gets the tiles with objects, about as many without, and the whole image where an
-/// object is too large for the tiles. An object that is mostly cut off becomes a region to ignore.
-/// `whole` must outlive the result.
+/// Cuts each larger image of `train` and `val` into tiles, which the cache keeps and makes again. `val` gets every
+/// window that `predict` looks at. `train` gets the tiles with objects, about as many without, and the whole image
+/// where an object is too large for the tiles. An object that is mostly cut off becomes a region to ignore. `whole`
+/// must outlive the result.
 TiledDataset cut_into_tiles(const Dataset& whole, int side, const Observer& observer);
 
 }  // namespace lanner

@@ -43,7 +43,7 @@ ExportedModel::~ExportedModel() = default;
 Size ExportedModel::client_size(Size image) const { return exporting::client_size(form_, description_.size, image); }
 
 std::vector<exporting::Rows> ExportedModel::rows_in_each(std::span<const cv::Mat> pictures,
-                                                         const DetectOptions& options) const {
+                                                         const PredictorOptions& options) const {
   const at::NoGradGuard no_gradient;
   if (form_.profile == Profile::raw) {
     const auto& model = dynamic_cast<const OneStage&>(*chooser_);
@@ -74,7 +74,7 @@ std::vector<exporting::Rows> ExportedModel::rows_in_each(std::span<const cv::Mat
 }
 
 std::vector<Instance> ExportedModel::found_in(const exporting::Rows& rows, const cv::Mat& picture, Size image,
-                                              const DetectOptions& options) const {
+                                              const PredictorOptions& options) const {
   const auto& [boxes, labels, scores, masks] = rows;
   const Affine image_from_picture = Affine::stretch(image, {picture.cols, picture.rows});
   std::vector<Instance> found;
@@ -100,13 +100,13 @@ void ExportedModel::warn_if_full(const exporting::Rows& rows, const ImageFile& i
       capped_warning(image, count, "export the file again with a higher --max-detections, or give --tile"));
 }
 
-void ExportedModel::detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
+void ExportedModel::detect_each(std::span<const ImageFile* const> images, const PredictorOptions& options,
                                 const Observer& observer, const TakeDetections& take) const {
   using Reader = Prefetcher<cv::Mat>;
-  const auto source = [this, waiting = images]() mutable -> std::optional<Reader::Job> {
+  const auto source = [this, waiting = images]() mutable -> std::optional<Reader::Request> {
     if (waiting.empty()) return std::nullopt;
     const ImageFile* image = std::exchange(waiting, waiting.subspan(1)).front();
-    return Reader::Job{.make = [this, image] { return exporting::client_picture(form_, description_, *image); }};
+    return Reader::Request{.make = [this, image] { return exporting::client_picture(form_, description_, *image); }};
   };
   Reader reader(source, {.items = static_cast<size_t>(form_.batch)});
   std::vector<cv::Mat> pictures;

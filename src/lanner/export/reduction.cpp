@@ -31,8 +31,8 @@ void measure_loss(const ExportedModel& file, const TrainedModel& model, const Ex
                   const ReductionData& data, Reduction& reduction, const Observer& observer) {
   if (data.judged) {
     const auto ap_of = [&](const Predictor& predictor) {
-      return tally_of(TiledPredictor(predictor, model.description().tile), data.own_classes, *data.judged, data.classes,
-                      observer, {.rows_only = file.gives_one_row()})
+      return evaluate_split(TiledPredictor(predictor, model.description().tile), data.own_classes, *data.judged,
+                            data.classes, observer, {.rows_only = file.gives_one_row()})
           .evaluation()
           .main()
           .ap();

@@ -21,37 +21,38 @@ std::vector<int> tile_starts(int length, int side) {
 
 float margin_of(int side) { return std::max(2.0F, static_cast<float>(side) / 50); }
 
-/// Whether it reaches an edge of its view that is not the image's.
+/// Whether it reaches an edge of its window that is not the image's.
 bool is_cut(const TileDetection& one, const Box& whole, float margin) {
   const Box& box = one.box;
-  const Box& view = one.view;
-  return (view.x1 > 0 && box.x1 < view.x1 + margin) || (view.x2 < whole.x2 && box.x2 > view.x2 - margin) ||
-         (view.y1 > 0 && box.y1 < view.y1 + margin) || (view.y2 < whole.y2 && box.y2 > view.y2 - margin);
+  const Box& window = one.window;
+  return (window.x1 > 0 && box.x1 < window.x1 + margin) || (window.x2 < whole.x2 && box.x2 > window.x2 - margin) ||
+         (window.y1 > 0 && box.y1 < window.y1 + margin) || (window.y2 < whole.y2 && box.y2 > window.y2 - margin);
 }
 
-Box part_within(const Box& box, const Box& view) {
-  const auto across = [&](float x) { return std::clamp(x, view.x1, view.x2); };
-  const auto down = [&](float y) { return std::clamp(y, view.y1, view.y2); };
+Box part_within(const Box& box, const Box& window) {
+  const auto across = [&](float x) { return std::clamp(x, window.x1, window.x2); };
+  const auto down = [&](float y) { return std::clamp(y, window.y1, window.y2); };
   return {across(box.x1), down(box.y1), across(box.x2), down(box.y2)};
 }
 
-/// Whether a finer shape tells them apart, where both views look.
+/// Whether a finer shape tells them apart, where both windows look.
 bool shapes_differ(const TileDetection& a, const TileDetection& b) {
   return std::ranges::any_of(all_shapes(), [&](const Shape& shape) {
-    return shape.is_in(a) && shape.is_in(b) && shape.differs_in(part_within(a.view, b.view), a, b);
+    return shape.is_in(a) && shape.is_in(b) && shape.differs_in(part_within(a.window, b.window), a, b);
   });
 }
 
-/// Two detections are of one object if they agree where both views look. Within a view, the model has decided.
+/// Two detections are of one object if they agree where both windows look. Within a window, the model has decided.
 bool is_same_object(const TileDetection& a, const TileDetection& b) {
-  return a.view != b.view && iou(part_within(a.box, b.view), part_within(b.box, a.view)) > 0.5F && !shapes_differ(a, b);
+  return a.window != b.window && iou(part_within(a.box, b.window), part_within(b.box, a.window)) > 0.5F &&
+         !shapes_differ(a, b);
 }
 
 bool is_credible_beside(const TileDetection& one, const TileDetection& other) {
   return one.score >= credible_share * other.score;
 }
 
-/// Joins the pieces of each object that no view shows whole. They come best first.
+/// Joins the pieces of each object that no window shows whole. They come best first.
 std::vector<TileDetection> joined_pieces(std::vector<TileDetection> pieces) {
   std::vector<size_t> leaders(pieces.size());
   const auto leader_of = [&](size_t piece) {
@@ -105,7 +106,7 @@ std::vector<Box> tiles_of(Size image, int side) {
 float longest_in_a_tile(int side) { return static_cast<float>(side) / overlap_parts - 2 * margin_of(side); }
 
 TileDetection in_image(TileDetection detection, Size image) {
-  shift(detection, static_cast<int>(detection.view.x1), static_cast<int>(detection.view.y1), image);
+  shift(detection, static_cast<int>(detection.window.x1), static_cast<int>(detection.window.y1), image);
   return detection;
 }
 
@@ -113,11 +114,11 @@ std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Si
   const Box whole{0, 0, static_cast<float>(image.width), static_cast<float>(image.height)};
   const float margin = margin_of(side);
   std::erase_if(detections, [&](const TileDetection& one) {
-    return one.view == whole && std::max(one.box.width(), one.box.height()) < longest_in_a_tile(side);
+    return one.window == whole && std::max(one.box.width(), one.box.height()) < longest_in_a_tile(side);
   });
   // Whole objects in tiles come first, since those are seen in the most detail, and pieces last.
   const auto standing = [&](const TileDetection& one) {
-    return is_cut(one, whole, margin) ? 2 : one.view == whole ? 1 : 0;
+    return is_cut(one, whole, margin) ? 2 : one.window == whole ? 1 : 0;
   };
   std::ranges::stable_sort(detections, {},
                            [&](const TileDetection& one) { return std::pair(standing(one), -one.score); });
@@ -134,7 +135,7 @@ std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Si
       const bool is_same = is_same_object(one, other);
       if (is_same && of_its_class) other.score = std::max(other.score, one.score);
       is_told =
-          is_same || (is_piece && of_its_class && one.view != other.view &&
+          is_same || (is_piece && of_its_class && one.window != other.window &&
                       intersection_area(one.box, other.box) > 0.7F * one.box.area() && !shapes_differ(one, other));
       if (is_told) break;
     }
@@ -147,7 +148,7 @@ std::vector<TileDetection> merge_tiles(std::vector<TileDetection> detections, Si
   return kept;
 }
 
-std::vector<Instance> merged_views(std::vector<TileDetection> detections, Size image, int side) {
+std::vector<Instance> merged_tiles(std::vector<TileDetection> detections, Size image, int side) {
   for (TileDetection& one : detections) one = in_image(std::move(one), image);
   std::vector<Instance> merged;
   for (TileDetection& one : merge_tiles(std::move(detections), image, side))

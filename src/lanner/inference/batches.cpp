@@ -45,7 +45,7 @@ int64_t sample_bytes(const ImageFile& image, SizeRule size, const Augmentations&
 
 std::unique_ptr<Loader> plain_loader(std::span<const ImageFile* const> images, const ModelDescription& model,
                                      const Plan& plan) {
-  auto source = [images, &model]() mutable -> std::optional<Loader::Job> {
+  auto source = [images, &model]() mutable -> std::optional<Loader::Request> {
     if (images.empty()) return std::nullopt;
     const ImageFile& file = *images.front();
     images = images.subspan(1);
@@ -54,7 +54,7 @@ std::unique_ptr<Loader> plain_loader(std::span<const ImageFile* const> images, c
       return read_sample(file, placement,
                          [&](const ImageFile*&) { return render(file, model.pixel_range, placement); });
     };
-    return Loader::Job{sample_bytes(file, model.size), 3 * pixel_count(placement.canvas), make};
+    return Loader::Request{sample_bytes(file, model.size), 3 * pixel_count(placement.canvas), make};
   };
   return std::make_unique<Loader>(std::move(source), limits_of(plan));
 }

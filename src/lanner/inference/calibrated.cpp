@@ -18,7 +18,7 @@ double before_calibration(double probability, std::span<const ScoreCurve> calibr
   return least;
 }
 
-void detect_for_rows(const Predictor& model, std::span<const ImageFile* const> images, DetectOptions options,
+void detect_for_rows(const Predictor& model, std::span<const ImageFile* const> images, PredictorOptions options,
                      const Observer& observer, const TakeDetections& take) {
   // Nearly every cell of a model passes some lower score, and ranking them all would take seconds.
   constexpr double least_worth_completing = 0.05;

@@ -13,7 +13,7 @@ double before_calibration(double probability, std::span<const ScoreCurve> calibr
 
 /// Predictor::detect_each, where the scores in `options` are calibrated ones, though those of the results are not yet.
 /// Images that reach a cap share one warning.
-void detect_for_rows(const Predictor& model, std::span<const ImageFile* const> images, DetectOptions options,
+void detect_for_rows(const Predictor& model, std::span<const ImageFile* const> images, PredictorOptions options,
                      const Observer& observer, const TakeDetections& take);
 
 }  // namespace lanner

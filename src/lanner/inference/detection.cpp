@@ -58,7 +58,7 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
                                                                const Observer& observer) {
   const Device device(inference.plan.device);
   ImageBatch images = upload_images(samples, device);
-  const DetectOptions& options = inference.options;
+  const PredictorOptions& options = inference.options;
   images.detection_limit = std::max(options.detection_limit, inference.description.detection_limit);
   images.complete_from = options.complete_from;
   images.enough_rows = options.enough_rows;

@@ -21,7 +21,7 @@ struct Inference {
   const Detector& model;
   const ModelDescription& description;
   Plan plan;
-  DetectOptions options;
+  PredictorOptions options;
   std::optional<Task> task;  ///< where less is wanted than the model gives
   /// In place of plain_loader, where the images' features are known.
   std::function<std::unique_ptr<Prefetcher<Sample>>(std::span<const ImageFile* const>, const Plan&)> loader;

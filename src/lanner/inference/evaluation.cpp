@@ -22,8 +22,8 @@ Task judged_task(const ModelDescription& model, const Split& split) {
 
 }  // namespace
 
-Tally::Tally(const ModelDescription& model, const std::vector<Class>& own_classes, const Split& split,
-             const std::vector<Class>& classes)
+Evaluator::Evaluator(const ModelDescription& model, const std::vector<Class>& own_classes, const Split& split,
+                     const std::vector<Class>& classes)
     : split_(split),
       rule_(row_rule(model)),
       calibration_(model.calibration),
@@ -43,7 +43,7 @@ Tally::Tally(const ModelDescription& model, const std::vector<Class>& own_classe
   if (const Shape& shape = shape_of(task_); shape.overlap != nullptr) overlaps_.emplace(shape).reserve(most);
 }
 
-void Tally::add(size_t image_index, std::vector<Instance> found) {
+void Evaluator::add(size_t image_index, std::vector<Instance> found) {
   const auto image = static_cast<int>(image_index);
   const auto truth =
       overlaps_ ? shaped_truth_of(shape_of(task_), split_.images[image], image) : std::vector<ShapedTruth>();
@@ -62,7 +62,7 @@ void Tally::add(size_t image_index, std::vector<Instance> found) {
   }
 }
 
-std::string Tally::bytes() const {
+std::string Evaluator::bytes() const {
   std::string packed;
   pack(packed, detections_);
   pack(packed, has_row_);
@@ -70,13 +70,13 @@ std::string Tally::bytes() const {
   return packed;
 }
 
-void Tally::add_packed(std::string_view bytes) {
+void Evaluator::add_packed(std::string_view bytes) {
   unpack(bytes, detections_);
   unpack(bytes, has_row_);
   if (overlaps_) overlaps_->add_packed(bytes);
 }
 
-std::vector<ScoreCurve> Tally::calibrate() {
+std::vector<ScoreCurve> Evaluator::calibrate() {
   ScoreRecord record(class_count_);
   for_each_verdict(truth_of(split_), detections_, has_row_,
                    [&](const ScoredObject& one, bool is_hit) { record.add(one.class_index, one.score, is_hit); });
@@ -85,26 +85,27 @@ std::vector<ScoreCurve> Tally::calibrate() {
   return calibration_;
 }
 
-float Tally::calibrated(int own_class, float score) const {
+float Evaluator::calibrated(int own_class, float score) const {
   return calibration_.empty() ? score : static_cast<float>(calibration_[own_class](score));
 }
 
-std::optional<int> Tally::in_data(int own_class) const {
+std::optional<int> Evaluator::in_data(int own_class) const {
   return index_in_data_[own_class] < class_count_ ? std::optional(index_in_data_[own_class]) : std::nullopt;
 }
 
-ResampledAps Tally::resampled(int draws) const {
+ResampledAps Evaluator::resampled(int draws) const {
   const std::vector<TruthObject> truth = overlaps_ ? overlaps_->truth() : truth_of(split_);
   return resampled_aps(truth, detections_, overlaps_ ? overlaps_->overlap() : box_overlap(truth, detections_),
                        class_count_, static_cast<int>(split_.images.size()), draws);
 }
 
-Evaluation Tally::evaluation(const std::optional<Thresholds>& given) const {
+Evaluation Evaluator::evaluation(const std::optional<Thresholds>& given) const {
   std::vector<double> scales;
   for (const LabelledImage& image : split_.images) {
-    const Size view = tile_ > 0 ? Size{std::min(tile_, image.file.size.width), std::min(tile_, image.file.size.height)}
-                                : image.file.size;
-    scales.push_back(1.0 * resized(view, size_).width / view.width);
+    const Size window = tile_ > 0
+                            ? Size{std::min(tile_, image.file.size.width), std::min(tile_, image.file.size.height)}
+                            : image.file.size;
+    scales.push_back(1.0 * resized(window, size_).width / window.width);
   }
   const std::vector<TruthObject> truth = truth_of(split_);
   Evaluation evaluation{{{&box_shape(), evaluate_boxes(truth, detections_, class_count_)}}};
@@ -128,7 +129,7 @@ int64_t judging_limit(const ModelDescription& model, const Split& split) {
   return std::max<int64_t>(model.detection_limit, detection_cap(truth_of(split)));
 }
 
-int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_image, int ranks) {
+int64_t evaluator_bytes(const Split& split, Task task, int64_t detections_in_an_image, int ranks) {
   constexpr int64_t bytes_for_an_image = 256;
   constexpr int64_t bytes_for_an_object = 256;
   constexpr int64_t bytes_for_a_match = 128;
@@ -150,25 +151,25 @@ int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_imag
                      static_cast<int64_t>(sizeof(Mark));
 }
 
-Tally evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
-                     const Observer& observer, const TiledSplit* tiles) {
+Evaluator evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
+                         const Observer& observer, const TiledSplit* tiles) {
   const size_t rank = inference.plan.rank;
   const size_t ranks = inference.plan.ranks;
   const Split& whole = tiles != nullptr ? *tiles->whole : split;
-  Tally tally(inference.description, inference.description.classes, whole, classes);
+  Evaluator evaluator(inference.description, inference.description.classes, whole, classes);
   inference.options.detection_limit = judging_limit(inference.description, split);
-  inference.task = tally.task();
+  inference.task = evaluator.task();
   if (tiles == nullptr) {
     std::vector<const ImageFile*> files;
     for (size_t index = rank; index < split.images.size(); index += ranks) files.push_back(&split.images[index].file);
     detect_each(inference, files, observer,
-                [&](size_t own, std::vector<Instance> found) { tally.add(rank + own * ranks, std::move(found)); });
-    return tally;
+                [&](size_t own, std::vector<Instance> found) { evaluator.add(rank + own * ranks, std::move(found)); });
+    return evaluator;
   }
-  const std::vector<const ImageFile*> views = files_of(split);
+  const std::vector<const ImageFile*> windows = files_of(split);
   for (size_t index = rank; index < whole.images.size(); index += ranks) {
     const size_t first = tiles->firsts[index];
-    const auto own = std::span(views).subspan(first, tiles->firsts[index + 1] - first);
+    const auto own = std::span(windows).subspan(first, tiles->firsts[index + 1] - first);
     Observer overall = observer;
     overall.progress = [&](const Progress& part) {
       observer.progress(
@@ -177,38 +178,40 @@ Tally evaluate_share(Inference inference, const Split& split, const std::vector<
     };
     std::vector<std::vector<Instance>> found = detect_images(inference, own, overall);
     std::vector<TileDetection> detections;
-    for (size_t view = 0; own.size() > 1 && view < own.size(); ++view) {
-      for (Instance& one : found[view]) detections.push_back({std::move(one), tiles->views[first + view]});
+    for (size_t window = 0; own.size() > 1 && window < own.size(); ++window) {
+      for (Instance& one : found[window]) detections.push_back({std::move(one), tiles->windows[first + window]});
     }
-    tally.add(index, own.size() == 1 ? std::move(found[0])
-                                     : merged_views(std::move(detections), whole.images[index].file.size, tiles->side));
+    evaluator.add(index, own.size() == 1
+                             ? std::move(found[0])
+                             : merged_tiles(std::move(detections), whole.images[index].file.size, tiles->side));
   }
-  return tally;
+  return evaluator;
 }
 
-Tally tally_of(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
-               const std::vector<Class>& classes, const Observer& observer, const TallyOptions& options) {
+Evaluator evaluate_split(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
+                         const std::vector<Class>& classes, const Observer& observer, const EvaluatorOptions& options) {
   const auto refuse = [](const ImageFile&, const Error& error) { throw Error(error.failure(), error.diagnostics()); };
   const ModelDescription& model = predictor.description();
-  Tally tally(model, own_classes, split, classes);
+  Evaluator evaluator(model, own_classes, split, classes);
   const double least = options.least_threshold.value_or(std::ranges::min(thresholds_by_class(model)));
-  tally.complete_from = before_calibration(least, model.calibration);
+  evaluator.complete_from = before_calibration(least, model.calibration);
   const int64_t limit = judging_limit(model, split);
-  detect_for_rows(predictor, files_of(split),
-                  {.on_unreadable = refuse,
-                   .detection_limit = limit,
-                   .kept_bytes = tally_bytes(split, tally.task(), std::max<int64_t>(limit, most_rows_of_a_model), 1),
-                   .complete_from = least},
-                  observer, [&](size_t image, std::vector<Instance> found) {
-                    if (options.rows_only) keep_rows(found, row_rule(model));
-                    if (options.watch) {
-                      std::vector<Instance> shown = found;
-                      calibrate(shown, model.calibration);
-                      options.watch(tally, image, shown);
-                    }
-                    tally.add(image, std::move(found));
-                  });
-  return tally;
+  detect_for_rows(
+      predictor, files_of(split),
+      {.on_unreadable = refuse,
+       .detection_limit = limit,
+       .kept_bytes = evaluator_bytes(split, evaluator.task(), std::max<int64_t>(limit, most_rows_of_a_model), 1),
+       .complete_from = least},
+      observer, [&](size_t image, std::vector<Instance> found) {
+        if (options.rows_only) keep_rows(found, row_rule(model));
+        if (options.watch) {
+          std::vector<Instance> shown = found;
+          calibrate(shown, model.calibration);
+          options.watch(evaluator, image, shown);
+        }
+        evaluator.add(image, std::move(found));
+      });
+  return evaluator;
 }
 
 }  // namespace lanner

@@ -9,11 +9,11 @@
 namespace lanner {
 
 /// What a model has found in some of a split's images.
-class Tally {
+class Evaluator {
  public:
   /// `own_classes` are the model's, and are joined by name to `classes`, which number the split's objects.
-  Tally(const ModelDescription& model, const std::vector<Class>& own_classes, const Split& split,
-        const std::vector<Class>& classes);
+  Evaluator(const ModelDescription& model, const std::vector<Class>& own_classes, const Split& split,
+            const std::vector<Class>& classes);
 
   /// No limit drops a detection from this score of the network's up.
   double complete_from = INFINITY;
@@ -60,22 +60,23 @@ int64_t detection_limit_for(std::initializer_list<const Split*> splits);
 /// The one under which a model is judged on a split.
 int64_t judging_limit(const ModelDescription& model, const Split& split);
 
-/// An upper bound on the host memory of a Tally and its evaluation, if each image has so many detections.
-int64_t tally_bytes(const Split& split, Task task, int64_t detections_in_an_image, int ranks);
+/// An upper bound on the host memory of a Evaluator and its evaluation, if each image has so many detections.
+int64_t evaluator_bytes(const Split& split, Task task, int64_t detections_in_an_image, int ranks);
 
-/// What the plan's rank finds in its share of the images. With `tiles`, `split` has the views of those.
-Tally evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
-                     const Observer& observer, const TiledSplit* tiles = nullptr);
+/// What the plan's rank finds in its share of the images. With `tiles`, `split` has the windows of those.
+Evaluator evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
+                         const Observer& observer, const TiledSplit* tiles = nullptr);
 
-struct TallyOptions {
+struct EvaluatorOptions {
   std::optional<double> least_threshold;  ///< that it will be evaluated at; by default the model's own
   bool rows_only = false;                 ///< AP too is of one row for each object
   /// Sees each image's detections first.
-  std::function<void(const Tally&, size_t, const std::vector<Instance>&)> watch;
+  std::function<void(const Evaluator&, size_t, const std::vector<Instance>&)> watch;
 };
 
 /// What any Predictor finds in all the images. `own_classes` stand for its classes.
-Tally tally_of(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
-               const std::vector<Class>& classes, const Observer& observer, const TallyOptions& options = {});
+Evaluator evaluate_split(const Predictor& predictor, const std::vector<Class>& own_classes, const Split& split,
+                         const std::vector<Class>& classes, const Observer& observer,
+                         const EvaluatorOptions& options = {});
 
 }  // namespace lanner

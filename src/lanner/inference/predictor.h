@@ -8,7 +8,7 @@
 
 namespace lanner {
 
-struct DetectOptions {
+struct PredictorOptions {
   /// Called for an image that cannot be read. It throws, or the image counts as having no detections.
   std::function<void(const ImageFile&, const Error&)> on_unreadable;
   int64_t detection_limit = 0;  ///< raises the model's own limit for an image to this, where the model allows it
@@ -37,7 +37,7 @@ class Predictor {
   virtual bool gives_one_row() const { return false; }
   /// Hands over each image once, in any order, with scores that the description's calibration has yet to change. Throws
   /// `stopped` when the observer asks.
-  virtual void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
+  virtual void detect_each(std::span<const ImageFile* const> images, const PredictorOptions& options,
                            const Observer& observer, const TakeDetections& take) const = 0;
   /// Throws `image-too-large` if the budget has no room to hold the whole image beside the model.
   virtual void require_room_for(const ImageFile& /*image*/) const {}

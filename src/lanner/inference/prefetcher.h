@@ -23,19 +23,19 @@ struct PrefetchLimits {
 template <typename Item>
 class Prefetcher {
  public:
-  struct Job {
+  struct Request {
     int64_t working_bytes = 0;  ///< while it runs
     int64_t result_bytes = 0;   ///< afterwards
     std::function<Item()> make;
   };
-  /// Gives the next job, or nothing at the end. Calls never overlap.
-  using Source = std::function<std::optional<Job>()>;
+  /// Gives the next request, or nothing at the end. Calls never overlap.
+  using Source = std::function<std::optional<Request>()>;
 
   Prefetcher(Source source, PrefetchLimits limits) : source_(std::move(source)), limits_(limits), upcoming_(source_()) {
     for (int i = 0; i < limits.workers; ++i) workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   }
 
-  /// There must be one more item. Throws what its job threw.
+  /// There must be one more item. Throws what its request threw.
   Item next() {
     if (workers_.empty()) return std::exchange(upcoming_, source_()).value().make();
     std::unique_lock lock(mutex_);
@@ -62,14 +62,14 @@ class Prefetcher {
   void work(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (changed_.wait(lock, stop, [&] { return may_start(); }) && !stop.stop_requested()) {
-      const Job job = std::exchange(upcoming_, source_()).value();
-      std::packaged_task<Item()> task(job.make);
-      Slot& slot = slots_.emplace_back(task.get_future(), job.result_bytes);
-      held_bytes_ += job.working_bytes;
+      const Request request = std::exchange(upcoming_, source_()).value();
+      std::packaged_task<Item()> task(request.make);
+      Slot& slot = slots_.emplace_back(task.get_future(), request.result_bytes);
+      held_bytes_ += request.working_bytes;
       lock.unlock();
       task();
       lock.lock();
-      held_bytes_ += job.result_bytes - job.working_bytes;
+      held_bytes_ += request.result_bytes - request.working_bytes;
       slot.ready = true;
       changed_.notify_all();
     }
@@ -77,7 +77,7 @@ class Prefetcher {
 
   Source source_;
   PrefetchLimits limits_;
-  std::optional<Job> upcoming_;
+  std::optional<Request> upcoming_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<Slot> slots_;

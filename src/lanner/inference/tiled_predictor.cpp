@@ -2,11 +2,11 @@
 
 namespace lanner {
 
-std::vector<Instance> TiledPredictor::detect_in_tiles(const ImageFile& image, const DetectOptions& options,
+std::vector<Instance> TiledPredictor::detect_in_tiles(const ImageFile& image, const PredictorOptions& options,
                                                       const Observer& observer) const {
-  std::vector<Box> views = tiles_of(image.size, side_);
+  std::vector<Box> windows = tiles_of(image.size, side_);
   std::vector<Instance> found;
-  if (views.size() == 1) {
+  if (windows.size() == 1) {
     model_.detect_each(std::array{&image}, options, observer,
                        [&](size_t, std::vector<Instance> own) { found = std::move(own); });
     return found;
@@ -19,22 +19,23 @@ std::vector<Instance> TiledPredictor::detect_in_tiles(const ImageFile& image, co
     options.on_unreadable(image, error);
     return found;
   }
-  views.push_back({0, 0, static_cast<float>(picture.cols), static_cast<float>(picture.rows)});
+  windows.push_back({0, 0, static_cast<float>(picture.cols), static_cast<float>(picture.rows)});
   std::vector<ImageFile> tiles;
-  for (const Box& view : views)
-    tiles.push_back(held_image(picture(cv::Rect(cv::Point2f(view.x1, view.y1), cv::Point2f(view.x2, view.y2)))));
+  for (const Box& window : windows)
+    tiles.push_back(
+        held_image(picture(cv::Rect(cv::Point2f(window.x1, window.y1), cv::Point2f(window.x2, window.y2)))));
   std::vector<const ImageFile*> files;
   for (const ImageFile& tile : tiles) files.push_back(&tile);
   std::vector<TileDetection> detections;
-  DetectOptions wider = options;
+  PredictorOptions wider = options;
   wider.min_score *= credible_share;
   model_.detect_each(files, wider, observer, [&](size_t tile, std::vector<Instance> own) {
-    for (Instance& one : own) detections.push_back({std::move(one), views[tile]});
+    for (Instance& one : own) detections.push_back({std::move(one), windows[tile]});
   });
-  return merged_views(std::move(detections), image.size, side_);
+  return merged_tiles(std::move(detections), image.size, side_);
 }
 
-void TiledPredictor::detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
+void TiledPredictor::detect_each(std::span<const ImageFile* const> images, const PredictorOptions& options,
                                  const Observer& observer, const TakeDetections& take) const {
   if (side_ == 0) return model_.detect_each(images, options, observer, take);
   for (size_t index = 0; index < images.size(); ++index) {

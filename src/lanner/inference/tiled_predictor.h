@@ -12,11 +12,11 @@ class TiledPredictor final : public Predictor {
 
   const ModelDescription& description() const override { return model_.description(); }
   bool gives_one_row() const override { return model_.gives_one_row(); }
-  void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options, const Observer& observer,
+  void detect_each(std::span<const ImageFile* const> images, const PredictorOptions& options, const Observer& observer,
                    const TakeDetections& take) const override;
 
  private:
-  std::vector<Instance> detect_in_tiles(const ImageFile& image, const DetectOptions& options,
+  std::vector<Instance> detect_in_tiles(const ImageFile& image, const PredictorOptions& options,
                                         const Observer& observer) const;
 
   const Predictor& model_;

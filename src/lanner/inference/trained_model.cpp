@@ -154,7 +154,7 @@ TrainedModel::~TrainedModel() = default;
 
 const ModelDescription& TrainedModel::description() const { return parts_->description; }
 
-void TrainedModel::detect_each(std::span<const ImageFile* const> images, const DetectOptions& options,
+void TrainedModel::detect_each(std::span<const ImageFile* const> images, const PredictorOptions& options,
                                const Observer& observer, const TakeDetections& take) const {
   constexpr int largest_batch = 8;
   auto& [resources, hardware, description, detector, reported_peak_bytes, deployed] = *parts_;

@@ -49,7 +49,7 @@ class TrainedModel final : public Predictor {
 
   const ModelDescription& description() const override;
   const Detector& detector() const;
-  void detect_each(std::span<const ImageFile* const> images, const DetectOptions& options, const Observer& observer,
+  void detect_each(std::span<const ImageFile* const> images, const PredictorOptions& options, const Observer& observer,
                    const TakeDetections& take) const override;
   void require_room_for(const ImageFile& image) const override;
 

@@ -245,10 +245,10 @@ OptionTable<RecipeOptions> recipe_rows() {
       });
 }
 
-OptionTable<TrainOptions> routine_rows() {
+OptionTable<TrainOptions> control_rows() {
   using Own = TrainOptions;
   return grouped<Own>(
-      "routine",
+      "controls",
       {
           row({"--eval-every", "N", "steps, or 2epochs, or 5m; 0 never evaluates", amount, "at most 20 times in a run"},
               &Own::eval_every, span_in),
@@ -355,7 +355,7 @@ OptionTable<Resources> resource_rows() {
 
 const OptionTable<TrainOptions>& training_table() {
   using Own = TrainOptions;
-  static const auto table = joined({for_member(&Own::recipe, recipe_rows()), routine_rows(),
+  static const auto table = joined({for_member(&Own::recipe, recipe_rows()), control_rows(),
                                     for_member(&Own::resources, resource_rows()), for_member(&Own::load, data_rows())});
   return table;
 }

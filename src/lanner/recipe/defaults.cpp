@@ -198,15 +198,15 @@ Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& da
   for (const Span at : chosen.lr_steps.value_or(std::vector<Span>())) {
     if (at.amount > 0) recipe.lr_steps.push_back(interval(at));
   }
-  job.routine = {.checkpoint_every = interval(options.checkpoint_every),
-                 .patience = interval(options.patience),
-                 .strict = options.strict};
-  if (options.eval_every) job.routine.eval_every = interval(*options.eval_every);
+  job.controls = {.checkpoint_every = interval(options.checkpoint_every),
+                  .patience = interval(options.patience),
+                  .strict = options.strict};
+  if (options.eval_every) job.controls.eval_every = interval(*options.eval_every);
 
   if (spec.encoder) {
     if (source) recipe.earlier_start = start_of_run(fs::path(recipe.weights).parent_path());
     const bool has_head = source && source->head_width > 0;
-    settle_views(job,
+    choose_views(job,
                  {chosen.size || source ? std::optional(size) : std::nullopt, chosen.views,
                   has_head ? chosen.head_width.value_or(source->head_width) : chosen.head_width, chosen.trained_blocks},
                  on_cpu);

@@ -65,7 +65,7 @@ void require_room_for_a_run(const RunFiles& files) {
 
 /// For a run with no ledger: one of an earlier release, or one that was copied without its hidden files. Nothing tells
 /// whether its records were edited, so a copy of each is kept. A recipe with a comment certainly was.
-void adopt_records(const RunFiles& files, const Observer& observer) {
+void register_records(const RunFiles& files, const Observer& observer) {
   fs::path copies = files.folder / "earlier";
   for (int number = 2; fs::exists(fs::symlink_status(copies)); ++number)
     copies = files.folder / fmt::format("earlier-{}", number);
@@ -122,7 +122,7 @@ void claim_run_files(const RunFiles& files, const Recipe* extension, const Obser
     if (is_foreign_weights(file)) refuse_to_replace(file);
   }
   if (ledger_entry(files.dataset()).empty() && (fs::exists(files.dataset()) || has_checkpoints(files)))
-    adopt_records(files, observer);
+    register_records(files, observer);
   if (extension != nullptr && !may_replace(files.recipe())) refuse_to_extend(files, *extension);
   // An edited log or report only stays as it is, but a summary would go on telling of the run's earlier end.
   if (!may_replace(files.summary()) && fs::is_regular_file(files.summary()) &&

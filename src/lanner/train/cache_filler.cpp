@@ -9,14 +9,15 @@ namespace lanner {
 int64_t CacheFiller::work_through(const Work& work, int64_t first, int64_t stride) {
   using Finder = Prefetcher<ViewFeatures::Finding>;
   const SizeRule size = run_.job.recipe.model.size;
-  auto source = [&, index = first]() mutable -> std::optional<Finder::Job> {
+  auto source = [&, index = first]() mutable -> std::optional<Finder::Request> {
     if (index >= work.count) return std::nullopt;
     const Composition view = work.view(std::exchange(index, index + stride));
-    Finder::Job job{0, 3 * pixel_count(view.pieces[0].placement.canvas),
-                    [&, view] { return features_.look(view, work.for_training); }};
+    Finder::Request request{0, 3 * pixel_count(view.pieces[0].placement.canvas),
+                            [&, view] { return features_.look(view, work.for_training); }};
     for (const Composition::Piece& piece : view.pieces)
-      job.working_bytes = std::max(job.working_bytes, sample_bytes(piece.image->file, size, view.augmentations));
-    return job;
+      request.working_bytes =
+          std::max(request.working_bytes, sample_bytes(piece.image->file, size, view.augmentations));
+    return request;
   };
   Finder finder(std::move(source), {run_.state.plan.workers, static_cast<size_t>(run_.state.plan.workers) + 1,
                                     run_.state.plan.loader_bytes});

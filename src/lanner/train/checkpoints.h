@@ -52,7 +52,7 @@ class Checkpointer {
   Checkpointer(RunContext& run, Recoveries& recoveries)
       : run_(run), recoveries_(recoveries), folder_(run.files.folder) {}
 
-  bool is_due() const { return run_.job.routine.checkpoint_every.has_passed(saved_, run_.now()); }
+  bool is_due() const { return run_.job.controls.checkpoint_every.has_passed(saved_, run_.now()); }
   bool has_unsaved_steps() const { return run_.state.now.step > saved_.step; }
   /// That the latest `save` took.
   double seconds() const { return seconds_; }

@@ -154,8 +154,8 @@ class CrossValidation {
   }
 
   std::vector<std::vector<Instance>> detect(std::span<const ImageFile* const> images, const Observer& observer) {
-    const DetectOptions options{.on_unreadable = [](const ImageFile&, const Error& error) { throw Error(error); },
-                                .detection_limit = detection_cap(truth_of(job_.training()))};
+    const PredictorOptions options{.on_unreadable = [](const ImageFile&, const Error& error) { throw Error(error); },
+                                   .detection_limit = detection_cap(truth_of(job_.training()))};
     trainer_.stepper.drop_loader();
     const Stopwatch watch;
     std::vector<std::vector<Instance>> found;

@@ -29,7 +29,7 @@ void DivergenceHandler::skip_step(const std::string& objection) {
   for (const std::string& files : run_.team.gather(json_text(stepper_.files(), -1))) {
     bad_files_.merge(Json::parse(files).get<std::set<std::string>>());
   }
-  if (run_.job.routine.strict) {
+  if (run_.job.controls.strict) {
     throw Error(Failure::diverged,
                 {{.code = "diverged",
                   .message = fmt::format("step {} is bad, and --strict is on: {}", number, objection),
@@ -73,7 +73,7 @@ void DivergenceHandler::roll_back(const std::string& cause) {
     if (auto older = checkpoints.newest(damaged, run_.state.rolled_back_to)) target = std::move(older);
   }
   for (Recovery& recovery : damaged) recoveries_.note(std::move(recovery));
-  if (!target || run_.job.routine.strict || run_.state.rollbacks == most_rollbacks) {
+  if (!target || run_.job.controls.strict || run_.state.rollbacks == most_rollbacks) {
     throw Error(Failure::diverged, {{.code = "diverged",
                                      .message = fmt::format("training diverged at step {}, after {}: {}", from,
                                                             count_of(run_.state.rollbacks, "rollback"), cause),

@@ -107,16 +107,17 @@ std::unique_ptr<Loader> training_loader(const SampleSource& source, const Detect
   auto next = [order = StepStream(source, augmentations, first_step, plan.ranks), rank = plan.rank, &source,
                &model]() mutable {
     const auto [step, index] = order.next();
-    if (step->ranks[index] != rank) return Loader::Job{.make = [] { return Sample{.elsewhere = true}; }};
+    if (step->ranks[index] != rank) return Loader::Request{.make = [] { return Sample{.elsewhere = true}; }};
     const Composition& composition = step->compositions[index];
-    Loader::Job fetch{
+    Loader::Request request{
         .result_bytes = encoded_bytes(composition.pieces[0].placement.canvas, source.feature_channels(model)),
         .make = [step, index, &source, &model] { return training_sample(*step, index, model, source); }};
     for (const Composition::Piece& piece : composition.pieces) {
-      fetch.working_bytes = std::max(fetch.working_bytes, sample_bytes(piece.image->file, source.recipe().model.size,
-                                                                       source.painted_with(composition)));
+      request.working_bytes =
+          std::max(request.working_bytes,
+                   sample_bytes(piece.image->file, source.recipe().model.size, source.painted_with(composition)));
     }
-    return fetch;
+    return request;
   };
   return std::make_unique<Loader>(std::move(next), limits_of(plan, recipe.batch - recipe.batch / plan.ranks));
 }

@@ -35,8 +35,8 @@ double matching_seconds(const Split& split, const ModelDescription& model, int64
   const LabelledImage& image = fullest.images[0];
   if (image.objects.empty()) return 0;
   const Stopwatch watch;
-  Tally tally(model, model.classes, fullest, model.classes);
-  const Shape& shape = shape_of(tally.task());
+  Evaluator evaluator(model, model.classes, fullest, model.classes);
+  const Shape& shape = shape_of(evaluator.task());
   std::vector<Instance> found;
   for (int64_t row = 0; row < rows; ++row) {
     const Instance& label = image.objects[row % std::ssize(image.objects)];
@@ -45,9 +45,9 @@ double matching_seconds(const Split& split, const ModelDescription& model, int64
     one.box = label.box;
     one.score = 1 - static_cast<float>(row) / static_cast<float>(rows);
   }
-  tally.add(0, std::move(found));
-  tally.calibrate();
-  tally.evaluation();
+  evaluator.add(0, std::move(found));
+  evaluator.calibrate();
+  evaluator.evaluation();
   double objects = 0;
   for (const LabelledImage& other : split.images) objects += objects_in(other);
   return watch.seconds() * objects / objects_in(image);
@@ -111,8 +111,8 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
     const auto forward =
         fit.budget->rehearse(fit.reserve_bytes, [&] { fit.rows = rehearse_evaluation(job, *validation, fit); });
     if (!forward) return false;
-    fit.tally_bytes = tally_bytes(*validation, recipe.spec->task, fit.rows, fit.plan.ranks);
-    evaluation = fit.budget->with_more_reserve(*forward, fit.tally_bytes);
+    fit.evaluator_bytes = evaluator_bytes(*validation, recipe.spec->task, fit.rows, fit.plan.ranks);
+    evaluation = fit.budget->with_more_reserve(*forward, fit.evaluator_bytes);
   }
   fit.needed_bytes = std::max(step->needed_bytes, evaluation.needed_bytes);
   const auto room = [&](const Rehearsal& one) { return 1 + (fit.budget->bytes() - one.needed_bytes) / one.own_bytes; };

@@ -18,11 +18,11 @@ struct PlannedLearner {
   std::unique_ptr<SampleSource> samples;
   Plan plan;
   Forecast forecast;
-  int64_t reserve_bytes = 0;  ///< the host memory to keep for the loader, the samples in hand and the run's records
-  int64_t tally_bytes = 0;    ///< and what an evaluation adds to that
-  int64_t needed_bytes = 0;   ///< the smallest budget for this plan
-  int64_t room = 0;           ///< how many times over its micro-batch is sure to fit
-  int64_t rows = 0;           ///< the detections that the model can give for a validation image
+  int64_t reserve_bytes = 0;    ///< the host memory to keep for the loader, the samples in hand and the run's records
+  int64_t evaluator_bytes = 0;  ///< and what an evaluation adds to that
+  int64_t needed_bytes = 0;     ///< the smallest budget for this plan
+  int64_t room = 0;             ///< how many times over its micro-batch is sure to fit
+  int64_t rows = 0;             ///< the detections that the model can give for a validation image
 };
 
 /// Where the search begins, if not at the fastest plan.

@@ -78,7 +78,7 @@ bool mosaic_has_ended(const Recipe& recipe, double progress);
 double average_share(int64_t update);
 
 /// When a run evaluates, saves and gives up. Unlike the recipe, this may change when it is resumed.
-struct Routine {
+struct RunControls {
   std::optional<Interval> eval_every;  ///< by default, as often as costs a few percent of the time
   Interval checkpoint_every{.seconds = 300};
   Interval patience;
@@ -88,7 +88,7 @@ struct Routine {
 /// The validation images that a run has time for.
 struct ValidationPart {
   Split images;
-  Split tile_views;
+  Split tile_images;
   TiledSplit tiles;  ///< of those two, where the run has tiles
 };
 
@@ -98,15 +98,15 @@ struct Job {
   fs::path weights_file;             ///< what `recipe.weights` names; empty to train from scratch
   const Dataset* dataset = nullptr;  ///< has `train`, and `val` unless the run never evaluates
   Resources resources;
-  Routine routine;
+  RunControls controls;
   const TiledSplit* tiles = nullptr;           ///< where the dataset is one of tiles: what its `val` was cut from
   std::shared_ptr<const ValidationPart> part;  ///< null where all of `val` is judged
 
   const Split& training() const { return *dataset->find_split("train"); }
   /// Null if the run never evaluates.
   const Split* validation() const {
-    if (routine.eval_every && routine.eval_every->is_never()) return nullptr;
-    return !part ? dataset->find_split("val") : tiles != nullptr ? &part->tile_views : &part->images;
+    if (controls.eval_every && controls.eval_every->is_never()) return nullptr;
+    return !part ? dataset->find_split("val") : tiles != nullptr ? &part->tile_images : &part->images;
   }
   /// The images that its figures are of.
   const Split& judged() const {

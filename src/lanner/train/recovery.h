@@ -25,7 +25,7 @@ struct RunContext {
   Budget& budget;
   Forecast forecast;
   RunState state;
-  int64_t tally_bytes = 0;  ///< what an evaluation keeps outside the pool
+  int64_t evaluator_bytes = 0;  ///< what an evaluation keeps outside the pool
   std::set<std::string> warned_codes;
   /// The model with its calibration and thresholds, while its weights are as they were last evaluated.
   std::optional<ModelDescription> judged;

@@ -93,11 +93,11 @@ void judge_only(int64_t count, Job& job, Forecast& forecast, const Observer& obs
   for (const size_t i : chosen) {
     part->images.images.push_back(whole.images[i]);
     if (job.tiles == nullptr) continue;
-    for (size_t view = job.tiles->firsts[i]; view < job.tiles->firsts[i + 1]; ++view) {
-      part->tile_views.images.push_back(job.validation()->images[view]);
-      part->tiles.views.push_back(job.tiles->views[view]);
+    for (size_t window = job.tiles->firsts[i]; window < job.tiles->firsts[i + 1]; ++window) {
+      part->tile_images.images.push_back(job.validation()->images[window]);
+      part->tiles.windows.push_back(job.tiles->windows[window]);
     }
-    part->tiles.firsts.push_back(part->tiles.views.size());
+    part->tiles.firsts.push_back(part->tiles.windows.size());
   }
   if (job.tiles != nullptr) {
     part->tiles.whole = &part->images;

@@ -4,8 +4,8 @@ namespace lanner {
 
 Trainer::Trainer(const Job& job, const Observer& observer, const PlannedLearner& fit, RunFiles files, Stopwatch clock,
                  RunState state)
-    : run{job,          observer,    *job.resources.team, std::move(files), clock,          *fit.learner,
-          *fit.samples, *fit.budget, fit.forecast,        std::move(state), fit.tally_bytes},
+    : run{job,         observer,     *job.resources.team, std::move(files),   clock, *fit.learner, *fit.samples,
+          *fit.budget, fit.forecast, std::move(state),    fit.evaluator_bytes},
       recoveries(run, fit.reserve_bytes, [this] { stepper.drop_loader(); }) {
   run.state.plan = fit.plan;
   run.samples.open(job, run.learner.model(), fit.plan);

@@ -81,8 +81,8 @@ bool Validator::is_due(double ending_seconds) const {
   // Under a time limit, the last evaluation must not be crowded out by one just before it.
   if (run_.job.recipe.length.seconds > 0 && run_.clock.seconds() + 3 * ending_seconds > run_.job.recipe.length.seconds)
     return false;
-  if (run_.job.routine.eval_every) return run_.job.routine.eval_every->has_passed(run_.state.evaluated, run_.now());
-  if (run_.job.routine.patience.has_passed(run_.state.evaluated, run_.now())) return true;
+  if (run_.job.controls.eval_every) return run_.job.controls.eval_every->has_passed(run_.state.evaluated, run_.now());
+  if (run_.job.controls.patience.has_passed(run_.state.evaluated, run_.now())) return true;
   return steps >= run_.job.recipe.spec->recipe.fewest_steps_between_evaluations &&
          steps * run_.job.recipe.batch >= 8 * std::ssize(validation->images) &&
          run_.state.progress - run_.state.evaluated_progress >= 0.05;
@@ -90,7 +90,7 @@ bool Validator::is_due(double ending_seconds) const {
 
 bool Validator::is_out_of_patience() const {
   return best() && run_.state.evaluated.step > run_.state.origin.step &&
-         run_.job.routine.patience.has_passed(best()->at, run_.state.evaluated);
+         run_.job.controls.patience.has_passed(best()->at, run_.state.evaluated);
 }
 
 std::optional<Evaluation> Validator::evaluation_by_all() {
@@ -103,8 +103,9 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
     most_images_ = plan.micro_batch = (plan.micro_batch + 1) / 2;
     return plan;
   };
-  const DetectOptions options{[&](const ImageFile& image, const Error& error) { recoveries_.leave_out(image, error); }};
-  std::optional<Tally> own;
+  const PredictorOptions options{
+      [&](const ImageFile& image, const Error& error) { recoveries_.leave_out(image, error); }};
+  std::optional<Evaluator> own;
   try {
     recoveries_.within_memory(
         "evaluation",
@@ -114,7 +115,7 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
           inference.loader = std::bind_front(&SampleSource::validation_loader, &run_.samples);
           own.emplace(evaluate_share(inference, split, model.classes, run_.observer, run_.job.tiles));
         },
-        shrink, run_.tally_bytes);
+        shrink, run_.evaluator_bytes);
   } catch (const Error& error) {
     if (error.failure() != Failure::machine || error.diagnostics()[0].code == "device-failed") throw;
     recoveries_.note_own({run_.state.now.step, "evaluation-skipped", error.what()});

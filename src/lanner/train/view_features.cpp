@@ -208,14 +208,14 @@ Sample ViewFeatures::whole_sample(const Composition& view, bool for_training) co
 
 std::unique_ptr<Loader> ViewFeatures::validation_loader(std::span<const ImageFile* const> images,
                                                         const Plan& plan) const {
-  auto source = [this, images]() mutable -> std::optional<Loader::Job> {
+  auto source = [this, images]() mutable -> std::optional<Loader::Request> {
     if (images.empty()) return std::nullopt;
     const LabelledImage& image = *validation_images_.at(images.front());
     images = images.subspan(1);
     const Composition view = plain_view(image, job_.recipe.model.size);
     const int64_t bytes = encoded_bytes(view.pieces[0].placement.canvas, encoder_.channels());
-    return Loader::Job{std::max(bytes, sample_bytes(image.file, job_.recipe.model.size)), bytes,
-                       [this, view] { return whole_sample(view, job_.validation() == nullptr); }};
+    return Loader::Request{std::max(bytes, sample_bytes(image.file, job_.recipe.model.size)), bytes,
+                           [this, view] { return whole_sample(view, job_.validation() == nullptr); }};
   };
   return std::make_unique<Loader>(std::move(source), limits_of(plan));
 }

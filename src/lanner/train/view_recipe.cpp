@@ -21,9 +21,9 @@ constexpr double crops_per_view = 10;       ///< one more view pays once each wo
 constexpr double fewest_head_steps = 6000;  ///< a larger head pays once it gets so many steps
 
 /// How long a job's parts take, by the usual rate of a matrix product on such a machine.
-class Pace {
+class CostModel {
  public:
-  Pace(const Job& job, bool on_cpu) : job_(job), costs_(*job.recipe.spec->encoder), on_cpu_(on_cpu) {
+  CostModel(const Job& job, bool on_cpu) : job_(job), costs_(*job.recipe.spec->encoder), on_cpu_(on_cpu) {
     const int threads = job.resources.threads > 0 ? job.resources.threads : available_cpus();
     const int64_t panel = kernels::best_simd_kernels().panel;
     const double core_rate = panel >= 32 ? 115e9 : panel >= 16 ? 85e9 : 20e9;
@@ -89,9 +89,9 @@ int long_side_for_objects(const Job& job) {
 }
 
 /// The largest that the run is long enough for, at this size.
-HeadSize head_for(const Recipe& recipe, const Pace& pace, SizeRule size) {
+HeadSize head_for(const Recipe& recipe, const CostModel& costs, SizeRule size) {
   const std::vector<HeadSize>& heads = recipe.spec->encoder->heads;
-  const double work = pace.steps_of(heads[0], size) * heads[0].token_flops;
+  const double work = costs.steps_of(heads[0], size) * heads[0].token_flops;
   HeadSize head = heads[0];
   for (const HeadSize& larger : heads) {
     const bool is_allowed = larger.trained_blocks == 0 || recipe.length.seconds > 0;
@@ -101,23 +101,23 @@ HeadSize head_for(const Recipe& recipe, const Pace& pace, SizeRule size) {
 }
 
 /// How many views of each image the cache has for this recipe, allowing for a few new images.
-int cached_views(const Job& job, const Recipe& recipe, const Pace& pace) {
+int cached_views(const Job& job, const Recipe& recipe, const CostModel& costs) {
   for (int number = 0; number < most_views; ++number) {
-    const double missing = 1 - cached_share(job, recipe, job.training(), number, pace.on_cpu());
-    if (missing == 1 || missing > (number > 0 ? 0.25 : std::max(0.0, pace.affordable_views(recipe.model.size)) + 0.1))
+    const double missing = 1 - cached_share(job, recipe, job.training(), number, costs.on_cpu());
+    if (missing == 1 || missing > (number > 0 ? 0.25 : std::max(0.0, costs.affordable_views(recipe.model.size)) + 0.1))
       return number;
   }
   return most_views;
 }
 
-void settle_size(Job& job, const Pace& pace, const ViewChoices& chosen) {
+void choose_size(Job& job, const CostModel& costs, const ViewChoices& chosen) {
   Recipe& recipe = job.recipe;
   const int step = recipe.spec->size.multiple;
   const int wanted = long_side_for_objects(job);
   int side = wanted;
   // Past the model's usual size, more views are worth more than more tokens.
   const auto fits = [&] {
-    return pace.affordable_views(with_long_side(job, side)) >= (side > recipe.spec->size.long_side ? 3 : 1);
+    return costs.affordable_views(with_long_side(job, side)) >= (side > recipe.spec->size.long_side ? 3 : 1);
   };
   while (recipe.length.seconds > 0 && side > least_long_side && !fits()) side -= step;
   std::string reason = side == wanted
@@ -131,10 +131,10 @@ void settle_size(Job& job, const Pace& pace, const ViewChoices& chosen) {
     // Trained blocks leave another encoder. Counting the steps is slow, so the cache is asked first.
     const auto is_cached_with = [&](const HeadSize& head) {
       tried.model.trained_blocks = chosen.trained_blocks.value_or(head.trained_blocks);
-      return cached_views(job, tried, pace) > 0;
+      return cached_views(job, tried, costs) > 0;
     };
     if (std::ranges::none_of(recipe.spec->encoder->heads, is_cached_with) ||
-        !is_cached_with(head_for(recipe, pace, tried.model.size)))
+        !is_cached_with(head_for(recipe, costs, tried.model.size)))
       continue;
     side = other;
     reason = "the cache has features of this size already";
@@ -144,10 +144,10 @@ void settle_size(Job& job, const Pace& pace, const ViewChoices& chosen) {
   recipe.reasons.push_back(fmt::format("size {}: {}", side, reason));
 }
 
-HeadSize settle_head(Job& job, const Pace& pace, const ViewChoices& chosen) {
+HeadSize choose_head(Job& job, const CostModel& costs, const ViewChoices& chosen) {
   Recipe& recipe = job.recipe;
   const std::vector<HeadSize>& heads = recipe.spec->encoder->heads;
-  const HeadSize head = head_for(recipe, pace, recipe.model.size);
+  const HeadSize head = head_for(recipe, costs, recipe.model.size);
   recipe.model.head_width = chosen.head_width.value_or(head.width);
   recipe.model.trained_blocks = chosen.trained_blocks.value_or(head.trained_blocks);
   if (!chosen.head_width && !chosen.trained_blocks) {
@@ -160,10 +160,10 @@ HeadSize settle_head(Job& job, const Pace& pace, const ViewChoices& chosen) {
   return head;
 }
 
-void settle_count(Job& job, const Pace& pace, const HeadSize& head, const FeatureCache& cache) {
+void choose_count(Job& job, const CostModel& costs, const HeadSize& head, const FeatureCache& cache) {
   Recipe& recipe = job.recipe;
   const SizeRule size = recipe.model.size;
-  const double steps = recipe.length.steps > 0 ? static_cast<double>(recipe.length.steps) : pace.steps_of(head, size);
+  const double steps = recipe.length.steps > 0 ? static_cast<double>(recipe.length.steps) : costs.steps_of(head, size);
   double view_bytes = 0;
   for (const LabelledImage& image : job.training().images)
     view_bytes += static_cast<double>(encoded_bytes(canvas_for(image.file.size, size), recipe.spec->encoder->channels));
@@ -172,8 +172,8 @@ void settle_count(Job& job, const Pace& pace, const HeadSize& head, const Featur
       {steps * recipe.batch / crops_per_view / static_cast<double>(job.training().images.size()),
        "the run is too short to use more"}};
   if (recipe.length.seconds > 0) {
-    const int cached = cached_views(job, recipe, pace);
-    limits.emplace_back(std::ceil(pace.affordable_views(size) - 0.2), "there is no time to compute more");
+    const int cached = cached_views(job, recipe, costs);
+    limits.emplace_back(std::ceil(costs.affordable_views(size) - 0.2), "there is no time to compute more");
     if (cached > std::ranges::min(limits).first) limits = {{cached, "the cache has them already"}};
     // Half of it, so that another run's features can stay.
     limits.emplace_back(static_cast<double>(cache.limit_bytes()) / 2 / view_bytes, "the cache has no room for more");
@@ -187,16 +187,16 @@ void settle_count(Job& job, const Pace& pace, const HeadSize& head, const Featur
 
 }  // namespace
 
-void settle_views(Job& job, const ViewChoices& chosen, bool on_cpu) {
+void choose_views(Job& job, const ViewChoices& chosen, bool on_cpu) {
   Recipe& recipe = job.recipe;
   Team& team = *job.resources.team;
-  const Pace pace(job, on_cpu);
+  const CostModel costs(job, on_cpu);
   const FeatureCache cache;
-  if (!chosen.size) settle_size(job, pace, chosen);
+  if (!chosen.size) choose_size(job, costs, chosen);
   recipe.model.size = team.broadcast(recipe.model.size);
-  const HeadSize head = settle_head(job, pace, chosen);
+  const HeadSize head = choose_head(job, costs, chosen);
   recipe.views = chosen.views.value_or(0);
-  if (!chosen.views) settle_count(job, pace, head, cache);
+  if (!chosen.views) choose_count(job, costs, head, cache);
   for (int* value : {&recipe.views, &recipe.model.head_width, &recipe.model.trained_blocks})
     *value = team.broadcast(*value);
 }

@@ -17,6 +17,6 @@ struct ViewChoices {
 
 /// Settles the rest of those in a job whose recipe is otherwise whole, and says why in its reasons. Ranks call it
 /// together, and take the leader's word, since that may follow what its cache holds.
-void settle_views(Job& job, const ViewChoices& chosen, bool on_cpu);
+void choose_views(Job& job, const ViewChoices& chosen, bool on_cpu);
 
 }  // namespace lanner

@@ -9,14 +9,14 @@
 namespace lanner {
 namespace {
 
-/// What a perfect model finds of rectangles in a view.
-void sight(const std::vector<Box>& objects, const Box& view, Size image, std::vector<TileDetection>& detections) {
-  const Size own{static_cast<int>(view.width()), static_cast<int>(view.height())};
+/// What a perfect model finds of rectangles in a window.
+void sight(const std::vector<Box>& objects, const Box& window, Size image, std::vector<TileDetection>& detections) {
+  const Size own{static_cast<int>(window.width()), static_cast<int>(window.height())};
   for (const Box& object : objects) {
-    const Box seen = clip(Affine{1, 1, -view.x1, -view.y1} * object, own);
+    const Box seen = clip(Affine{1, 1, -window.x1, -window.y1} * object, own);
     if (seen.area() > 0)
       detections.push_back(
-          in_image({{.box = seen, .mask = rasterise({box_outline(seen)}, own), .score = 0.9F}, view}, image));
+          in_image({{.box = seen, .mask = rasterise({box_outline(seen)}, own), .score = 0.9F}, window}, image));
   }
 }
 
@@ -60,7 +60,7 @@ TEST(Tiles, LoseNoneOfManyObjects) {
                               tile});
     }
   }
-  EXPECT_EQ(merged_views(detections, image, 200).size(), 159 * 159);
+  EXPECT_EQ(merged_tiles(detections, image, 200).size(), 159 * 159);
 }
 
 TEST(Tiles, AWeakViewHidesNoObjectAndAPieceGetsNoSecondClass) {

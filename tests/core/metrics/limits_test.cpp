@@ -54,7 +54,7 @@ Evaluation Planted::evaluation() const {
     }
     found.insert(found.end(), rows.begin(), rows.end());
   }
-  return {evaluate_boxes(truth, found, 2), std::nullopt,
+  return {{{&box_shape(), evaluate_boxes(truth, found, 2)}},
           find_mistakes(truth, found, std::vector(40, 1.0), {.class_count = 2, .given = given})};
 }
 
@@ -112,7 +112,7 @@ TEST(Limits, ARareClassCountsAsItDoesInAp) {
     truth.push_back({image, image < 4 ? 1 : 0, {0, 0, 40, 40}, 1600});
     if (image >= 4) found.push_back({image, 0, truth.back().box, 0.9});
   }
-  const Evaluation evaluation{evaluate_boxes(truth, found, 2), std::nullopt, find_mistakes(truth, found)};
+  const Evaluation evaluation{{{&box_shape(), evaluate_boxes(truth, found, 2)}}, find_mistakes(truth, found)};
   EXPECT_EQ(codes_of(report::limits_of(evaluation, {{"a", "b"}, {5000, 20}})), Codes{"too-little-data"});
   EXPECT_NE(report::limits_of(evaluation, {{"a", "b"}})[0].advice.find("AP50 is only 0.500"), std::string::npos);
 }

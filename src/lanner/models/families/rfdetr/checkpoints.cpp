@@ -51,7 +51,7 @@ bool is_early_checkpoint(const WeightsSource& source) {
 
 /// The class layers have a row that belongs to no class, unless there is a name for each row. It is the last, except
 /// where classes are at their ids: in COCO's weights, and in early checkpoints.
-void settle_classes(const WeightsSource& source, Recognition& found) {
+void choose_classes(const WeightsSource& source, Recognition& found) {
   constexpr int64_t coco_rows = 91;
   const int64_t rows = source.rows_of("class_embed.bias");
   std::vector<std::string> names = source.listed_names();
@@ -97,7 +97,7 @@ std::optional<Recognition> recognise(const WeightsSource& source) {
       setting(source, is_early_checkpoint(source) ? "args.resolution" : "model_config.resolution").value_or(side);
   if (resolution >= SizeRule::smallest_side && resolution <= SizeRule::largest_side)
     found.sides = SizeRule{static_cast<int>(resolution), static_cast<int>(resolution)};
-  settle_classes(source, found);
+  choose_classes(source, found);
   return found;
 }
 
