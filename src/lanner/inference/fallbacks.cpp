@@ -37,11 +37,12 @@ std::vector<Execution> fallbacks_from(const Execution& fastest, bool keeps_preci
   return distinct;
 }
 
-/// Lanner's own errors, and faults in its logic, are none of the device's.
+/// Lanner's own errors, faults in its logic and those of files are none of the device's.
 bool is_device_failure(const std::exception& error) {
+  if (dynamic_cast<const Error*>(&error) != nullptr || dynamic_cast<const std::system_error*>(&error) != nullptr)
+    return false;
   const bool is_of_a_library =
-      dynamic_cast<const c10::Error*>(&error) != nullptr ||
-      (dynamic_cast<const std::runtime_error*>(&error) != nullptr && dynamic_cast<const Error*>(&error) == nullptr);
+      dynamic_cast<const c10::Error*>(&error) != nullptr || dynamic_cast<const std::runtime_error*>(&error) != nullptr;
   return is_of_a_library && classify(error) != Fault::out_of_memory;
 }
 
