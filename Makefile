@@ -19,6 +19,7 @@ IN_BUILD := toolchain/run build
 IN_DEV := toolchain/run dev
 COMPILE = $(IN_BUILD) ninja -C build -j $(JOBS)
 CXX_FILES = $(shell find src python tests bench examples -name '*.h' -o -name '*.cpp')
+SLOWEST_CXX_TESTS = sed -n -E 's/.*<testcase name="([^"]*)".* time="([^"]*)".* classname="([^"]*)".*/\2s \3.\1/p' build/bin/*_tests.xml | sort -rn | head
 
 .PHONY: all demo test-programs bench-programs test sanitize lint format reference options strict bench peer-check release-check gpu-check gpu-bundle install conda-package wheel wheels package-check arm-check docs clean pypi-tools wheel-tools build-tools dev-tools gpu-tools package-tools
 .NOTPARALLEL:
@@ -38,9 +39,9 @@ bench-programs: build/.configured
 # The C++ tests run beside pytest's workers, so that no core waits for a disk or a child. Idle OpenMP threads must not spin.
 test: export KMP_BLOCKTIME = 0
 test: test-programs pypi-tools
-	@(set -e; for tests in build/bin/*_tests; do echo "$$tests"; $(IN_BUILD) "$$tests" --gtest_brief=1; done) >build/tests.log 2>&1 & \
-	  $(IN_DEV) python -m pytest --numprocesses $(JOBS) --dist loadfile; status=$$?; \
-	  wait $$! || status=1; cat build/tests.log; exit $$status
+	@(set -e; for tests in build/bin/*_tests; do echo "$$tests"; $(IN_BUILD) "$$tests" --gtest_brief=1 --gtest_output="xml:$$tests.xml"; done) >build/tests.log 2>&1 & \
+	  $(IN_DEV) python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder --durations 25; status=$$?; \
+	  wait $$! || status=1; cat build/tests.log; $(SLOWEST_CXX_TESTS); exit $$status
 
 # The tests below LibTorch. Without optimisation they build several times faster, and still run in seconds.
 # On some processors, the OpenMP that OpenCV loads leaks while it asks how the cores are laid out. It does not ask if told "flat".
@@ -101,10 +102,11 @@ peer-check: build/.configured dev-tools
 	@toolchain/setup detectron2
 	toolchain/run detectron2 python -m pytest tests/parity/test_detectron2.py
 
-# What each released commit wrote and offered still works. It builds those commits, once, in .toolchain/released.
-release-check: build/.configured dev-tools
-	@$(COMPILE) lanner lanner_library lanner_python
-	$(IN_DEV) python -m pytest tests/release
+# What each released commit stored, and what its manual shows, still works. It builds those commits, once, in .toolchain/released.
+release-check: export KMP_BLOCKTIME = 0
+release-check: build/.configured pypi-tools
+	@$(COMPILE) lanner lanner_library lanner_python model_probe work_clock
+	$(IN_DEV) python -m pytest tests/release --numprocesses $(JOBS) --dist worksteal --durations 10
 
 install: build/.configured
 	@$(COMPILE) lanner lanner_library

@@ -1,8 +1,9 @@
 """Eager PyTorch's yolov6-n for training_step.py. See _peer_step.py."""
 
+import _test_helpers  # noqa: F401
 import torch
 from _peer_step import Batch, Losses, Settings, serve
-from _plain_yolov6 import Network, losses
+from plain_yolov6 import Network, losses
 from safetensors.torch import load_file
 
 

@@ -8,7 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-import _rfdetr
+import _test_helpers  # noqa: F401
+import rfdetr_models
 import torch
 from _harness import COLOURS, THREADS
 from _peer_step import Batch, Losses, Settings, serve
@@ -18,17 +19,19 @@ from torchvision.ops import box_convert
 
 def write(model: str, image: str, file: str) -> None:
     """Seeded weights, under which about eight detections in the image pass a threshold of 0.5."""
-    config, network, _ = _rfdetr.build(model, len(COLOURS))
-    _rfdetr.add_noise(network)
+    config, network, _ = rfdetr_models.build(model, len(COLOURS))
+    rfdetr_models.add_noise(network)
     with torch.no_grad():
-        logits = network.eval()((decode_image(image)[None] / 255 - _rfdetr.MEAN) / _rfdetr.DEVIATION)["pred_logits"]
+        logits = network.eval()((decode_image(image)[None] / 255 - rfdetr_models.MEAN) / rfdetr_models.DEVIATION)[
+            "pred_logits"
+        ]
         network.class_embed.bias[:-1] -= logits[..., :-1].flatten().topk(9)[0][-1]
-    torch.save(_rfdetr.checkpoint(config, network, list(COLOURS)), file)
+    torch.save(rfdetr_models.checkpoint(config, network, list(COLOURS)), file)
     print("{}")
 
 
 def predict(model: str, file: str, manner: str, *images: str) -> None:
-    package = _rfdetr.predictor(model, file, len(COLOURS))
+    package = rfdetr_models.predictor(model, file, len(COLOURS))
     if manner == "best":
         package.inference()
     ends = []
@@ -40,11 +43,11 @@ def predict(model: str, file: str, manner: str, *images: str) -> None:
 
 
 def train(settings: Settings) -> None:
-    _, network, criterion = _rfdetr.build(Path(settings.weights).stem, len(COLOURS))
+    _, network, criterion = rfdetr_models.build(Path(settings.weights).stem, len(COLOURS))
     network.load_state_dict(torch.load(settings.weights, mmap=True)["model"])
 
     def losses(batch: Batch) -> Losses:
-        images = (torch.stack(batch[0]) - _rfdetr.MEAN) / _rfdetr.DEVIATION
+        images = (torch.stack(batch[0]) - rfdetr_models.MEAN) / rfdetr_models.DEVIATION
         sides = torch.tensor([images.shape[3], images.shape[2]] * 2)
         targets = [
             {"labels": one["labels"] - 1, "boxes": box_convert(one["boxes"] / sides, "xyxy", "cxcywh")}

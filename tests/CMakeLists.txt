@@ -49,6 +49,10 @@ lanner_mock(nvidia-ml nvml 1)
 lanner_mock(cuda nvml 1)
 lanner_mock(nccl nccl 2)
 
+# Tests of --time preload it.
+add_library(work_clock SHARED cli/work_clock.cpp)
+set_target_properties(work_clock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mocks)
+
 add_executable(detect_example ../examples/detect.cpp)
 target_compile_options(detect_example PRIVATE -O0)
 target_link_libraries(detect_example PRIVATE onnxruntime::onnxruntime)
@@ -60,7 +64,7 @@ target_link_libraries(library_example PRIVATE lanner_api)
 
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
 add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture mask_fixture
-                                       detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl lanner_library)
+                                       detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl work_clock lanner_library)
 if(LANNER_PYTHON)
   add_dependencies(lanner_tests lanner_python)
 endif()

@@ -7,6 +7,8 @@ set(CMAKE_PREFIX_PATH ${tools} CACHE PATH "")
 set(CMAKE_C_COMPILER ${tools}/bin/${machine}-conda-linux-gnu-gcc CACHE FILEPATH "")
 set(CMAKE_CXX_COMPILER ${tools}/bin/${machine}-conda-linux-gnu-g++ CACHE FILEPATH "")
 set(CMAKE_CXX_COMPILER_LAUNCHER ${tools}/bin/ccache CACHE FILEPATH "")
+# Batches then name their files without the checkout's path, so ccache serves any checkout.
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON CACHE BOOL "")
 set(Python_EXECUTABLE ${tools}/bin/python CACHE FILEPATH "")
 set(LANNER_PYTHON ON CACHE BOOL "")
 foreach(source CMAKE_ENVIRONMENT_PATH SYSTEM_ENVIRONMENT_PATH PACKAGE_ROOT_PATH PACKAGE_REGISTRY)

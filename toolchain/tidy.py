@@ -15,7 +15,8 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 BUILD = CHECKOUT / "build"
-PASSED = BUILD / "tidy-passed"
+# toolchain/run names it. Checkouts share it, wherever they lie.
+PASSED = Path(os.environ["LANNER_BUILD_CACHE"], "tidy-passed")
 # What decides how a file parses. The rest is GCC's own business.
 FLAGS_KEPT = ("-D", "-U", "-I", "-std=", "-m", "-fopenmp")
 # A syntax tree of LibTorch's headers is large, so it is built faster on huge pages.
@@ -71,11 +72,11 @@ def project_files(unit: Unit) -> list[Path]:
 
 
 def fingerprint(unit: Unit) -> str:
-    digest = hashlib.sha256(repr((unit, output_of("clang-tidy", "--version"))).encode())
+    libraries = sorted(file.name for file in CHECKOUT.glob(".toolchain/build/conda-meta/*.json"))
     settings = [folder / ".clang-tidy" for folder in unit.source.parents]
-    for file in [*filter(Path.is_file, settings), *project_files(unit)]:
-        digest.update(file.read_bytes())
-    return digest.hexdigest()
+    texts = [file.read_text() for file in [*filter(Path.is_file, settings), *project_files(unit)]]
+    facts = repr((unit, output_of("clang-tidy", "--version"), libraries, texts))
+    return hashlib.sha256(facts.replace(str(CHECKOUT), "").encode()).hexdigest()
 
 
 def check(unit: Unit) -> bool:
@@ -103,7 +104,7 @@ def main() -> int:
     ]
     if not units:
         parser.error("no compiled file is among those paths")
-    PASSED.mkdir(exist_ok=True)
+    PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         passed = sum(pool.map(check, units))
     print(f"clang-tidy: {passed} of {len(units)} units pass")

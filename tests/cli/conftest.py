@@ -8,8 +8,30 @@ import shutil
 from functools import cache
 
 import pytest
-from blobs import QUICK, write_blobs
+from blobs import QUICK, SAME_THREADS, write_blobs
 from programs import BIN, CHECKOUT, Program
+
+CORES = sorted(os.sched_getaffinity(0))
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files first. Those that only check data are many and short, and let the workers end together."""
+    items.sort(key=lambda item: item.path.name.startswith("test_check"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item):
+    """Each worker keeps to cores of its own: threads that share a core spend much of their time waking each other."""
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    if 1 < workers <= len(CORES) and not item.get_closest_marker("every_core"):
+        os.sched_setaffinity(0, CORES[int(os.environ["PYTEST_XDIST_WORKER"].removeprefix("gw")) :: workers])
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown():
+    os.sched_setaffinity(0, CORES)
+    return (yield)
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +61,9 @@ def run_of(program_in, tmp_path_factory):
             else own
         )
         options = ("--model", model, *QUICK, "--size", 96, "--steps", 120, "--augment", "flip,crop,rotate", *own)
-        (folder / "report.json").write_text(lanner("train", "data", "--out", "run", *options, "--json").stdout)
+        (folder / "report.json").write_text(
+            lanner("train", "data", "--out", "run", *options, *SAME_THREADS, "--json").stdout
+        )
 
     @cache
     def train(model):
@@ -105,7 +129,7 @@ def pypi_python():
 def in_pypi_python(pypi_python, tmp_path):
     """Runs it with this package, and with at most 6 GiB of data. Gives what it printed."""
     python = Program(pypi_python, tmp_path)
-    python.env |= {"PYTHONPATH": f"{CHECKOUT / 'build' / 'python'}:{CHECKOUT / 'bench'}"}
+    python.env |= {"PYTHONPATH": f"{CHECKOUT / 'build' / 'python'}:{CHECKOUT / 'tests' / 'cli'}"}
 
     def run(*words, **options):
         return python(

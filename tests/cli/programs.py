@@ -8,10 +8,29 @@ import subprocess
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from time import monotonic, sleep
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 COMPILER = CHECKOUT / ".toolchain" / "build" / "bin" / f"{platform.machine()}-conda-linux-gnu-g++"
 BIN = CHECKOUT / "build" / "bin"
+# Only what hangs takes so long.
+PATIENCE = 900
+
+
+def work_clock(seconds_per_allocation=1e-6):
+    """The environment in which a program's time is its work, on any machine. By default, about a fast core's time."""
+    library = CHECKOUT / "build" / "mocks" / "libwork_clock.so"
+    assert library.exists()
+    return {"LD_PRELOAD": str(library), "SECONDS_PER_ALLOCATION": str(seconds_per_allocation)}
+
+
+def wait_until(condition, process=None):
+    """The process must run meanwhile."""
+    deadline = monotonic() + PATIENCE
+    while not condition():
+        assert process is None or process.poll() is None, process.stderr and process.stderr.read()
+        assert monotonic() < deadline
+        sleep(0.002)
 
 
 @dataclass
@@ -46,7 +65,7 @@ class Program:
         defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder, "errors": "replace"}
         return subprocess.Popen([self.path, *map(str, words)], env=self.env | (env or {}), **defaults | options)
 
-    def __call__(self, *words, expect=0, timeout=900, **options):
+    def __call__(self, *words, expect=0, timeout=PATIENCE, **options):
         """Runs it and checks the exit code, unless `expect` is None."""
         with self.start(*words, **options) as process:
             try:

@@ -14,16 +14,18 @@ import safetensors.numpy
 import safetensors.torch
 import torchvision
 from blobs import write_blobs
+from programs import PATIENCE
 
 WEIGHTS = safetensors.numpy.save({"weight": np.arange(100_000, dtype=np.float32)})
 PATH = "/maker/net/resolve/main/model.safetensors"
+IMPATIENT = {"HF_HUB_DOWNLOAD_TIMEOUT": "1"}
 
 
 @pytest.fixture
 def archive(program_in, tmp_path):
     program = program_in(tmp_path, "archive_fixture")
     program.env = {name: value for name, value in program.env.items() if not name.lower().endswith("_proxy")}
-    program.env |= {"HF_HOME": str(tmp_path / "hub"), "HF_TOKEN": "", "HF_HUB_DOWNLOAD_TIMEOUT": "1"}
+    program.env |= {"HF_HOME": str(tmp_path / "hub"), "HF_TOKEN": "", "HF_HUB_DOWNLOAD_TIMEOUT": str(PATIENCE)}
     return program
 
 
@@ -138,6 +140,7 @@ def test_a_dropped_connection_is_tried_again(archive, serve):
 
 
 def test_a_download_goes_on_for_as_long_as_it_gains(archive, serve):
+    archive.env |= IMPATIENT
     server = serve("stalls in the rest", *["some of the rest"] * 7, "rest")
     assert Path(fetch(archive, server).json["file"]).read_bytes() == WEIGHTS
     assert [one["Range"] for one in server.headers] == [None, *(f"bytes={50 + i * 50_000}-" for i in range(8))]
@@ -231,6 +234,7 @@ def test_a_stop_request_ends_a_download(archive, serve):
 
 @pytest.mark.parametrize(("answer", "cause"), [("stall", "slow"), ("whole", "size")])
 def test_a_stalled_or_oversized_answer_is_given_up(archive, serve, answer, cause):
+    archive.env |= IMPATIENT if answer == "stall" else {}
     assert cause in archive.json("get-strictly", serve(answer).url)["error"]
 
 
@@ -280,6 +284,7 @@ def test_auto_moves_on_from_coco_to_imagenet(archive, lanner, serve, answer):
     cached.parent.mkdir(parents=True)
     safetensors.torch.save_file(torchvision.models.resnet50().state_dict(), cached)
     server = serve(*[answer] * (3 if answer == "stall" else 1), 404)
+    archive.env |= IMPATIENT if answer == "stall" else {}
     lanner.env = archive.env | {"LANNER_TORCHVISION_URL": server.url, "HF_ENDPOINT": server.url, "HF_HUB_OFFLINE": "0"}
     words = (
         "plan",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from blobs import write_blobs
+from programs import PATIENCE, work_clock
 
 SWAPPED, DELETED = "train/images/4.jpg", "train/images/9.jpg"
 
@@ -18,15 +19,10 @@ AUDIT = "audit", "data", "--out", "audit", "--weights", "none", "--size", 64, "-
 
 
 def audit_in_the_time_it_asks_for(lanner, *words):
-    """Where other tests have slowed the machine meanwhile, it asks again."""
-    times = ["1s"]
-    while "time-too-short" in (result := lanner(*AUDIT, *words, "--time", times[-1], expect=None)).codes:
-        assert result.code == 3
-        assert not list(lanner.folder.glob("audit/*"))
-        times += re.findall(r"--time (\w+)", result.diagnostic("time-too-short")["help"])
-        assert len(times) < 7
-    assert len(times) > 1
-    return result
+    refusal = lanner(*AUDIT, *words, "--time", "1s", env=work_clock(), expect=3)
+    assert not list(lanner.folder.glob("audit/*"))
+    time = re.search(r"--time (\w+)", refusal.diagnostic("time-too-short")["help"])[1]
+    return lanner(*AUDIT, *words, "--time", time, env=work_clock(), expect=None)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +67,9 @@ def test_the_page_takes_decisions_by_keyboard(audited, tmp_path):
     )
     flags = "--headless", "--no-sandbox", f"--user-data-dir={tmp_path}/profile", "--host-resolver-rules=MAP * ~NOTFOUND"
     shown = subprocess.check_output(
-        [browser, *flags, "--virtual-time-budget=9000", "--dump-dom", tmp_path / "page.html"], text=True, timeout=200
+        [browser, *flags, "--virtual-time-budget=9000", "--dump-dom", tmp_path / "page.html"],
+        text=True,
+        timeout=PATIENCE,
     )
     saved = json.loads(base64.b64decode(re.search("<title>(.*?)</title>", shown)[1]))["suspects"]
     assert saved == [suspects[0] | {"accepted": True}, suspects[1] | {"accepted": False}, *suspects[2:]]

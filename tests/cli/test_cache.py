@@ -11,13 +11,13 @@ import shutil
 import signal
 import stat
 import tarfile
-import time
 import zipfile
 
 import pytest
 from blobs import QUICK, write_blobs
 from made_data import check, counts, read
 from PIL import Image
+from programs import wait_until
 
 
 @pytest.fixture
@@ -98,9 +98,7 @@ def test_a_run_is_the_same_whatever_becomes_of_the_cache(lanner, data, kind):
     for run in "flipped", "cleared":
         flip_a_byte_of_each((cache / kind).rglob("*.jpg"))
         with lanner.start(*words, "--out", run, start_new_session=True) as process:
-            while not (lanner.folder / run / "recipe.yaml").exists():
-                assert process.poll() is None, process.stderr.read()
-                time.sleep(0.002)
+            wait_until((lanner.folder / run / "recipe.yaml").exists, process)
             os.killpg(process.pid, signal.SIGSTOP)
             shutil.rmtree(cache) if run == "cleared" else flip_a_byte_of_each((cache / kind).rglob("*.jpg"))
             os.killpg(process.pid, signal.SIGCONT)

@@ -2,11 +2,11 @@
 
 import ctypes
 import shutil
-import time
 
 import pytest
 from blobs import QUICK, write_blobs
 from PIL import Image
+from programs import wait_until
 
 TRAIN = ("train", "data", "--out", "run", "--model", "yolov6-n", *QUICK, "--steps", 2)
 
@@ -59,9 +59,7 @@ def test_lost_best_weights_are_told_of_and_made_again(user, finished, damage):
 def test_a_picture_that_is_replaced_during_a_run_is_left_out(lanner):
     data = write_blobs(lanner.folder / "data")
     with lanner.start(*TRAIN, "--steps", 24, "--workers", 0, "--json") as process:
-        while not (lanner.folder / "run/recipe.yaml").exists():
-            assert process.poll() is None
-            time.sleep(0.002)
+        wait_until((lanner.folder / "run/recipe.yaml").exists, process)
         Image.new("RGB", (96, 72), "blue").save(data / "other.jpg")
         (data / "other.jpg").rename(data / "train/images/3.jpg")
         stdout, stderr = process.communicate()
@@ -96,4 +94,4 @@ def test_yaml_may_end_its_lines_with_carriage_returns(user):
 @pytest.mark.parametrize("more", [{}, {"PMI_SIZE": "4", "PMI_RANK": "0"}])
 def test_a_command_in_a_slurm_shell_is_alone(user, more):
     shell = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0", "SLURM_PTY_PORT": "40405", "SLURM_TASK_PID": "1"}
-    assert user.json(*TRAIN, env=shell | more, timeout=60)["status"] == "finished"
+    assert user.json(*TRAIN, env=shell | more)["status"] == "finished"

@@ -4,8 +4,9 @@ import json
 import shutil
 
 import pytest
-from blobs import QUICK, write_blobs
+from blobs import QUICK, SMALLEST, write_blobs
 from PIL import Image
+from programs import work_clock
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from safetensors import safe_open
@@ -114,7 +115,7 @@ def test_more_data_keeps_the_split_and_names_lost_classes(lanner):
     for index in range(20, 40):
         (data / f"train/images/{index}.jpg").unlink()
         (data / f"train/labels/{index}.txt").unlink()
-    lanner("train", data, "--out", "first", *QUICK, "--steps", 1)
+    lanner("train", data, "--out", "first", *SMALLEST, "--steps", 1)
     shutil.copytree(aside, data, dirs_exist_ok=True)
     more = ("--weights", "first", "--size", 64, "--batch", 2, "--seed", 5)
     assert "classes-dropped" not in lanner("train", data, "--out", "second", *more, "--steps", 1, "--json").codes
@@ -127,7 +128,7 @@ def test_more_data_keeps_the_split_and_names_lost_classes(lanner):
 
 def test_compare_tells_a_difference_from_noise(trained):
     lanner, report = trained
-    lanner("train", "data", "--out", "<b>short", "--model", "yolov6-n", *QUICK, "--steps", 2)
+    lanner("train", "data", "--out", "<b>short", *SMALLEST, "--steps", 2)
     compared = lanner.json("compare", "run", "<b>short", "run/best.safetensors", "--out", "both.html")
     first, short, same = compared["all"]["runs"]
     assert first["AP"] == pytest.approx(report["metrics"]["bbox"]["AP"], abs=1e-6)
@@ -141,7 +142,8 @@ def test_compare_tells_a_difference_from_noise(trained):
 
 def test_too_little_time_is_said_before_the_run(lanner):
     write_blobs(lanner.folder / "data")
-    words = "plan", "data", "--model", "yolov6-n", *QUICK, "--json", "--time"
+    lanner.env |= work_clock()
+    words = "plan", "data", *SMALLEST, "--json", "--time"
     assert "--time" in lanner.in_least_time(*words[:-2]).diagnostic("too-little-time")["help"]
     assert "too-little-time" not in lanner(*words, "5h").codes
 

@@ -1,75 +1,41 @@
-"""The manual's and the help's commands run, and its links and codes exist. Training is cut to two small steps
-of a small model."""
+"""The manual's and the help's commands give what they should, and its codes exist.
+
+Training is cut to two steps from a model that has learned. test_readme.py trains the default model, as it is written.
+"""
 
 import json
 import os
 import re
 import shlex
 import shutil
-import subprocess
+from pathlib import Path
 
-import foreign_files
+import onnx
 import pytest
-import torch
-from blobs import QUICK, write_blobs
+from blobs import QUICK, share_found
+from pages import blocks_of, commands_in, lay_desk, words_for_the_desk
 from PIL import Image
-from programs import BIN, CHECKOUT
-from safetensors.torch import load_file
-from test_predict import write_video
+from programs import CHECKOUT, work_clock
 
 import lanner as package
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 PAGES += sorted(CHECKOUT.glob("contributing/*.md"))
-
-
-def commands_in(text):
-    return re.findall(r"^(?:\$ |  )?(?:build/bin/)?lanner (.*)", text, re.MULTILINE)
-
-
-def blocks_of(page, language=""):
-    return "".join(
-        body for own, body in re.findall(r"```(\w*)\n(.*?)```", page.read_text(), re.DOTALL) if own.startswith(language)
-    )
-
-
-def write_other_trainers_files(folder):
-    weights = foreign_files.torchvision_model().state_dict()
-    torch.save({"model": weights}, folder / "checkpoint.pth")
-    foreign_files.write_detectron2_pickle(folder / "model_final.pkl", foreign_files.detectron2_weights(weights))
-    subprocess.run([BIN / "model_probe", "yolov6-n", "2", folder / "start.safetensors"], check=True)
-    torch.save({"model": foreign_files.as_module(load_file(folder / "start.safetensors"))}, folder / "best.pt")
+TRAINERS = {".pkl": "detectron2", ".pth": "torchvision", ".pt": "YOLOv6"}
 
 
 @pytest.fixture(scope="module")
-def desk(program_in):
-    """All that the manual expects a reader to have."""
+def start(run_of):
+    """Two steps with these leave a good model."""
+    return "--weights", run_of("yolov6-n")[0].folder / "run", "--lr", 1e-6, "--augment", "none"
+
+
+@pytest.fixture(scope="module")
+def desk(program_in, start):
     lanner = program_in()
-    folder = lanner.folder
-    data = write_blobs(folder / "DATA", (("train", 8), ("val", 2), ("test", 2)), outlines=True)
-    (data / "data.yaml").write_text((data / "data.yaml").read_text().replace("red, green", "cat, dog"))
-    lanner("train", "DATA", "--out", "RUN", *QUICK, "--steps", 60)
-    (folder / "photos").symlink_to(data / "train" / "images")
-    for name in "my-data", "custom_dataset":
-        (folder / name).symlink_to(data)
-    (folder / "day1").symlink_to(data)
-    shutil.make_archive(folder / "day2", "zip", data)
-    (folder / "BCCD_Dataset").mkdir()
-    (folder / "BCCD_Dataset" / "BCCD").symlink_to(data)
-    (data.parent / "decisions.json").write_text('{"suspects": []}')
-    write_other_trainers_files(folder)
-    for name in "photo.jpg", "one-more.jpg", "survey.tif":
-        Image.open(folder / "photos" / "0.jpg").save(folder / name)
-    write_video(folder / "photos", folder / "drive.mp4")
-    row = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "segmentation": [[0, 0, 9, 0, 9, 9]], "score": 1}
-    truth = {
-        "images": [{"id": 1, "width": 9, "height": 9}],
-        "categories": [{"id": 1, "name": "cat"}],
-        "annotations": [row],
-    }
-    for name, content in ("instances_val", truth), ("truth", truth), ("detections", [row]), ("masks", [row]):
-        (folder / f"{name}.json").write_text(json.dumps(content))
-    return folder
+    lay_desk(lanner.folder)
+    lanner("train", "DATA", "--out", "RUN", *start, "--steps", 2)
+    return lanner.folder
 
 
 @pytest.fixture(scope="module")
@@ -84,8 +50,63 @@ def gist_of(words):
     return re.sub(r"\w+\.onnx", "model.onnx", re.sub(r"\brun\b", "RUN", line))
 
 
+def value_of(option, words):
+    return str(words[words.index(option) + 1]) if option in words else None
+
+
+def assert_predictions(words, out, photos):
+    rows = json.loads((out / "predictions.json").read_text())
+    assert {row["class"] for row in rows} <= {"red", "green"}
+    if "photos/" in words:
+        assert share_found(rows, list(photos.iterdir())) >= 0.75
+    elif "--tile" not in words:  # a tile is larger than the desk's pictures
+        assert max(rows, key=lambda row: (-row.get("frame", 0), row["score"]))["class"] == "red"
+    assert all(("track_id" in row) == ("--track" in words or "--line" in words) for row in rows)
+    assert any(out.glob("*.jpg")) + any(out.glob("*.mp4")) == ("--no-pictures" not in words)
+    assert (out / "labelled").is_dir() == ("--labels" in words)
+
+
+def assert_gives_its_result(lanner, words, result):
+    out = lanner.folder / (value_of("--out", words) or "")
+    shown = result.stdout
+    for option in "--report", "--save-results", "--preview":
+        assert option not in words or (lanner.folder / value_of(option, words)).stat().st_size > 0
+    match words:
+        case [command, model, *_] if Path(model).suffix in TRAINERS:
+            assert f" from {TRAINERS[Path(model).suffix]}, and runs" in result.stderr
+            assert {"predict": "in 8 images", "eval": "AP50", "export": "verified in ONNX Runtime"}[command] in shown
+        case ["train", *_]:
+            summary = json.loads((out / "summary.json").read_text())
+            assert (summary["status"], str(summary["steps"])) == ("finished", value_of("--steps", words))
+            assert {"--model", "--tile"} & set(words) or summary["metrics"]["bbox"]["AP50"] > 0.7
+        case ["plan", *_]:
+            assert re.search(rf"^model +{value_of('--model', words)}, .*^memory +about \d", shown, re.M | re.S)
+        case ["eval", *_]:
+            assert float(re.search(r"^AP50 +(\S+)", shown, re.M)[1]) > 0.7
+        case ["predict", *_]:
+            assert_predictions(words, out, lanner.folder / "DATA/train/images")
+        case ["export", *_]:
+            metadata = {one.key: one.value for one in onnx.load(out).metadata_props}
+            assert json.loads(metadata["classes"]) == ["red", "green"]
+            assert metadata["profile"] == (value_of("--profile", words) or "standard")
+            assert metadata["precision"] == (value_of("--precision", words) or "fp32")
+        case ["check", *_]:
+            objects = "16 +4 +4" if "day2.zip" in words else "8 +2 +2"
+            assert re.search(rf"^objects +{objects}\n.*^ready to train", shown, re.M | re.S)
+        case ["convert", *_]:
+            copy = lanner.json("check", out)
+            assert (copy["format"], copy["splits"]["train"]) == (value_of("--to", words), {"images": 8, "objects": 8})
+        case ["compare", *_]:
+            assert re.search(r"^\(all\) +2( +(0\.[5-9]|1\.0)\d+){2} ", shown, re.M)
+            assert "<table" in out.read_text()
+        case [command, *_]:
+            assert {"doctor": "fp32", "models": "yolov6-n", "explain": "--class-map", "completion": "predict"}[
+                command
+            ] in shown
+
+
 @pytest.fixture
-def reader(desk, passed, lanner, tmp_path):
+def reader(desk, start, passed, lanner, tmp_path):
     for file in desk.iterdir():
         if file.name not in ("RUN", "cache"):
             (tmp_path / file.name).symlink_to(file)
@@ -93,32 +114,29 @@ def reader(desk, passed, lanner, tmp_path):
         shutil.copytree(desk / "RUN", tmp_path / name, copy_function=os.link)
 
     def run(line):
-        shorter = re.sub(r"--(time|epochs) \S+| > .*", "", line).replace("-rcnn-r50 ", "-rcnn-lite ")
-        words = shlex.split(shorter, comments=True)
-        if "://" in line:  # test_streams.py serves one
-            words = [re.sub(".*://.*", "drive.mp4", word) for word in words]
-        words = [re.sub(".*/JPEGImages/.*", "photo.jpg", word) for word in words]
+        words = words_for_the_desk(line)
         if (gist := gist_of(words)) in passed:
             return
-        if words[0] == "audit":
-            words += ["--weights", "none", "--size", 64, "--time", "1s"]
+        if words[0] == "train" and "--model" in words:  # it starts from nothing, and later commands need a good run
+            words[words.index("--out") + 1] = "untrained"
+        out = tmp_path / (value_of("--out", words) or "none")
         if "--extend" in words:
-            summary = tmp_path / words[words.index("--out") + 1] / "summary.json"
-            words += ["--steps", json.loads(summary.read_text())["steps"] + 1]
-        elif words[0] in ("train", "plan"):
-            if "--out" in words:
-                shutil.rmtree(tmp_path / words[words.index("--out") + 1], ignore_errors=True)
-            words = [words[0], *QUICK, *words[1:], "--steps", 2]
-        foreign = re.search(r"^(?:predict|eval|export) \S+\.(pkl|pth|pt) ", line)
-        if foreign:
+            words += ["--steps", json.loads((out / "summary.json").read_text())["steps"] + 1]
+        else:
+            shutil.rmtree(out, ignore_errors=True)
+            if words[0] in ("train", "plan"):
+                words = [words[0], *(QUICK if "--model" in words else start), *words[1:], "--steps", 2]
+        if Path(words[1] if words[1:] else "").suffix in TRAINERS:
             words += ["--size", 64]
-        # Without a GPU, those that ask for one must get as far as saying so. So must an audit, of its time.
-        result = lanner(*words, expect=None)
-        excuse = "no-device" if "cuda" in line else "time-too-short" if words[0] == "audit" else None
-        assert result.code == 0 or f"[{excuse}]" in result.stderr, f"{line}\n{result.stderr}"
-        if foreign:
-            trainer = {"pkl": "detectron2", "pth": "torchvision", "pt": "YOLOv6"}[foreign[1]]
-            assert f" from {trainer}, and runs" in result.stderr
+        if words[0] == "audit":  # test_audit.py gives it the time
+            words += ["--weights", "none", "--size", 64, "--time", "1s"]
+            assert "[time-too-short]" in lanner(*words, env=work_clock(), expect=3).stderr
+        else:
+            result = lanner(*words, expect=None if "cuda" in line else 0)
+            if result.code == 0:
+                assert_gives_its_result(lanner, words, result)
+            else:
+                assert "[no-device]" in result.stderr
         passed.add(gist)
 
     return run
@@ -139,13 +157,16 @@ def test_the_helps_examples_run(lanner, reader):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/libraries.md"])
-def test_the_python_examples_run(page, reader, tmp_path, monkeypatch):
+def test_the_python_examples_run(page, reader, start, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LANNER_CACHE", str(tmp_path / "cache"))
     shutil.rmtree("run")
     code = blocks_of(CHECKOUT / page, "python")
-    exec(code.replace('time="10m"', 'steps=2, weights="none", size=64'), {})
-    assert package.load("model.onnx").classes == ["cat", "dog"]
+    exec(code.replace('time="10m"', f'steps=2, weights="{start[1]}", lr=1e-6, augment=[]'), {})
+    assert package.load("model.onnx").predict("photo.jpg").names == ["red"]
+    for file in re.findall(r'save\("(.*)"\)', code):
+        assert Image.open(file).size == (200, 150)
+    assert "print(" not in code or re.search(r"^red 0\.[5-9]", capsys.readouterr().out, re.M)
 
 
 def test_the_table_of_diagnostics_has_the_sources_codes(lanner):

@@ -7,11 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from _draws import draw, hold
 from blobs import QUICK, write_blobs
+from draws import MIB, draw, hold
 from PIL import Image
 
-MIB = 2**20
+pytestmark = pytest.mark.every_core
 
 
 def peak_of(lanner, *words):

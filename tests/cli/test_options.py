@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from blobs import QUICK, write_blobs
+from blobs import QUICK, SMALLEST, write_blobs
 from programs import CHECKOUT
 
 import lanner as package
@@ -44,7 +44,7 @@ def test_any_class_name_can_be_mapped_from_python(data, name):
 def test_so_it_can_from_a_config_file_and_the_run_keeps_it(data, lanner, tmp_path):
     rules = {"red": "nuts, bolts=\\", "green": "null"}
     (tmp_path / "config.yaml").write_text(f"class_map: {json.dumps(rules)}\naugment: []\nlr-steps: [1, 5m]\n")
-    recipe = lanner.json("train", data, "--out", "run", *QUICK, "--steps", 2, "--config", "config.yaml")["recipe"]
+    recipe = lanner.json("train", data, "--out", "run", *SMALLEST, "--steps", 2, "--config", "config.yaml")["recipe"]
     assert (recipe["classes"], recipe["augment"], recipe["lr_steps"]) == (list(rules.values()), [], [1, "300s"])
     assert lanner.json("plan", data, "--config", "run/recipe.yaml")["recipe"] == recipe
     typed = r"green=null, red=nuts\, bolts\=\\"
@@ -69,7 +69,7 @@ def test_a_repeated_class_map_adds_its_rules_in_every_command(data, lanner):
 def test_a_run_resumes_with_its_own_recipe_and_split_whatever_the_defaults_are(lanner, tmp_path):
     """The run's files are changed to what a Lanner with other defaults would have written."""
     write_blobs(tmp_path / "data", splits=(("train", 10),))
-    words = ("train", "data", "--out", "run", "--model", "yolov6-n", *QUICK)
+    words = ("train", "data", "--out", "run", *SMALLEST)
     first = lanner.json(*words, "--steps", 2, "--average", "off", "--augment", "flip")
     recipe = tmp_path / "run" / "recipe.yaml"
     recipe.write_text(re.sub(r"average: .*\n", "", recipe.read_text()).replace("[flip]", "flip"))

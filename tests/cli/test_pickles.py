@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 @pytest.fixture
 def convert(program_in, tmp_path):
     program = program_in(tmp_path, "archive_fixture")
-    return lambda expect=0: program("copy-any", "given", "read", "--json", expect=expect, timeout=30)
+    return lambda expect=0: program("copy-any", "given", "read", "--json", expect=expect)
 
 
 def assorted():

@@ -10,20 +10,20 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from blobs import QUICK, write_blobs
-from programs import CHECKOUT
+from programs import CHECKOUT, wait_until
 from safetensors.torch import load_file
 
 import lanner as package
 from lanner import _options
 
-SHORT = {"weights": "none", "size": 64, "batch": 2, "steps": 12}
+TWO_STAGE = {"weights": "none", "size": 64, "batch": 2, "steps": 12}
+SHORT = TWO_STAGE | {"model": "yolov6-n"}
 
 
 @pytest.fixture
@@ -65,11 +65,11 @@ def test_a_stop_saves_a_checkpoint_and_changes_no_bit(data, lanner, by_signal):
 
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
-        package.train(data, "run", **SHORT, progress=interrupt)
+        package.train(data, "run", **TWO_STAGE, progress=interrupt)
     signal.signal(signal.SIGINT, usual)
     summary = json.loads((data.parent / "run" / "summary.json").read_text())
     assert (summary["status"], summary["steps"] in (3, 4)) == ("stopped", True)
-    package.train(data, "run", **SHORT)
+    package.train(data, "run", **TWO_STAGE)
     lanner("train", data, "--out", "whole", *QUICK, "--steps", 12)
     torch.testing.assert_close(load_file("run/last.safetensors"), load_file("whole/last.safetensors"), rtol=0, atol=0)
 
@@ -88,19 +88,12 @@ def test_torch_is_left_as_it_was(data):
     assert layer.bias.grad.tolist() == [2 * 62 * 62] * 8
 
 
-def test_other_threads_run_meanwhile(data):
-    ticks, done = [], threading.Event()
-
-    def tick():
-        while not done.wait(0.001):
-            ticks.append(1)
-
-    threading.Thread(target=tick).start()
-    package.train(data, "run", **SHORT)
-    ticks.clear()
-    package.evaluate("run")
-    done.set()
-    assert len(ticks) > 20
+def test_other_threads_run_meanwhile(run_of):
+    """The work tells of its progress in a thread of its own, which could run no Python while this one held the GIL."""
+    threads = set()
+    package.evaluate(run_of("yolov6-n")[0].folder / "run", progress=lambda _: threads.add(threading.get_ident()))
+    assert threads
+    assert threading.get_ident() not in threads
 
 
 def test_errors_carry_their_diagnostics(data):
@@ -158,9 +151,7 @@ def test_a_run_stops_at_a_checkpoint_when_its_caller_dies(data):
     die = "lambda event: event.step == 3 and os._exit(0)"
     in_a_new_python("-c", f"import lanner, os; lanner.train('data', 'run', **{SHORT}, on_event={die})")
     summary = data.parent / "run" / "summary.json"
-    for _ in range(600):
-        if not summary.exists():
-            time.sleep(0.1)
+    wait_until(summary.exists)
     assert [json.loads(summary.read_text())[key] for key in ("status", "steps")] == ["stopped", 3]
 
 

@@ -10,6 +10,7 @@ import pytest
 import torchvision
 from blobs import QUICK, write_blobs
 from PIL import Image
+from programs import wait_until, work_clock
 from safetensors.numpy import load_file, save_file
 
 SHORT = ("--model", "quick", *QUICK, "--batch", 4, "--views", 2, "--steps", 6)
@@ -111,9 +112,7 @@ def test_filling_resumes(lanner, how):
     write_blobs(lanner.folder / "data", splits=(("train", 30), ("val", 2)))
     words = ("train", "data", *SHORT, "--size", 160, "--steps", 30)
     with lanner.start(*words, "--out", "run", start_new_session=True) as process:
-        while len(features_in(lanner)) < 20:
-            assert process.poll() is None
-            time.sleep(0.002)
+        wait_until(lambda: len(features_in(lanner)) >= 20, process)
         os.killpg(process.pid, how)
     before = features_in(lanner)
     lanner(*words, "--out", "run")
@@ -149,6 +148,7 @@ def test_offline_with_only_the_resnet_it_trains_that(lanner):
 
 def test_the_recipe_follows_the_time_the_objects_and_the_cache(with_dinov2):
     lanner = with_dinov2
+    lanner.env |= work_clock()
     data = write_blobs(lanner.folder / "large", splits=(("train", 100), ("val", 2)), size=(640, 480))
     plans = [lanner.in_least_time("plan", data, "--threads", 1, time=time).json for time in ("15s", "10m", "100h")]
     short, medium, long = (plan["recipe"] for plan in plans)

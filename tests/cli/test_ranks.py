@@ -7,15 +7,17 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
-from blobs import QUICK, write_blobs
+from blobs import QUICK, SMALLEST, write_blobs
+from programs import CHECKOUT, PATIENCE, wait_until
 from safetensors.numpy import load_file
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 MPIEXEC = CHECKOUT / ".toolchain/build/bin/mpiexec"
+
+# A rank that waits keeps its core busy.
+pytestmark = pytest.mark.every_core
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,7 @@ def command(data, out, *more):
 
 def under_mpiexec(lanner, *words):
     return subprocess.run(
-        [MPIEXEC, *map(str, words)], cwd=lanner.folder, env=lanner.env, capture_output=True, text=True, timeout=200
+        [MPIEXEC, *map(str, words)], cwd=lanner.folder, env=lanner.env, capture_output=True, text=True, timeout=PATIENCE
     )
 
 
@@ -133,33 +135,34 @@ def test_across_two_network_namespaces(lanner, data):
     ],
 )
 def test_a_lost_rank_ends_the_job_and_it_resumes_on_one(lanner, data, victim, sent, named):
-    words = command(data, "run", "--model", "faster-rcnn-lite", "--steps", 16, "--checkpoint-every", 2)
+    words = command(data, "run", *SMALLEST, "--batch", 4, "--norm-group", 2, "--steps", 24)
+    silence = {"LANNER_RANK_SECONDS": "4"} if sent == signal.SIGSTOP else {}
     with (
         (lanner.folder / "log").open("w") as log,
-        lanner.start(*words, "--device", "cpu,cpu", stderr=log, env={"LANNER_RANK_SECONDS": "4"}) as job,
+        lanner.start(*words, "--checkpoint-every", 2, "--device", "cpu,cpu", stderr=log, env=silence) as job,
     ):
         try:
-            while not (lanner.folder / "run/last.safetensors").exists():
-                assert job.poll() is None
-                time.sleep(0.01)
+            wait_until((lanner.folder / "run/last.safetensors").exists, job)
             processes = re.findall(r"process (\d+)\)", (lanner.folder / "log").read_text())
             os.kill(job.pid if victim is None else int(processes[victim]), sent)
-            assert job.wait(timeout=60) == 75
+            assert job.wait(timeout=PATIENCE) == 75
         finally:
             job.kill()
     assert re.search(named, (lanner.folder / "log").read_text())
     resumed = lanner(*words)
     assert "resuming after step" in resumed.stderr
-    assert (resumed.json["status"], resumed.json["steps"]) == ("finished", 16)
+    assert (resumed.json["status"], resumed.json["steps"]) == ("finished", 24)
 
 
 def test_ranks_agree_on_rollbacks_and_on_the_clock(lanner, data):
     words = ("train", data, *QUICK, "--model", "faster-rcnn-lite", "--device", "cpu,cpu", "--json")
-    wild = lanner(*words, "--out", "wild", "--optimizer", "sgd", "--lr", 1e5, "--steps", 8, expect=None, timeout=120)
+    wild = lanner(*words, "--out", "wild", "--optimizer", "sgd", "--lr", 1e5, "--steps", 8, expect=None)
     assert wild.code in (0, 4)
     assert {"step-skipped", "rolled-back"} <= set(wild.codes)
     assert len(wild.diagnostic("step-skipped")["examples"]) == 2
-    timed = lanner.in_least_time(*words[:-1], "--out", "timed", "--eval-every", "1s", time="6s", timeout=120)
+    timed = lanner.in_least_time(
+        *words[:-1], *SMALLEST, "--norm-group", 1, "--out", "timed", "--eval-every", "1s", time="4s"
+    )
     assert timed.json["status"] == "finished"
 
 
@@ -177,7 +180,7 @@ def test_one_ranks_refusal_reaches_the_user(lanner, data):
 
 def test_one_device_needs_no_mpi(lanner, data):
     lanner.env["LANNER_MPI_LIBRARY"] = "no-such-library.so"
-    lanner(*command(data, "one", "--steps", 1))
+    lanner(*command(data, "one", *SMALLEST, "--steps", 1))
     assert lanner(*command(data, "two", "--device", "cpu,cpu"), expect=3).codes == ["no-mpi"]
 
 

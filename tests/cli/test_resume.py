@@ -8,10 +8,12 @@ import time
 from pathlib import Path
 
 import pytest
-from blobs import QUICK, write_blobs
+from blobs import SMALLEST, write_blobs
 from PIL import Image
+from programs import wait_until
 
 STEPS = 60
+TWO_STAGE = ("--model", "faster-rcnn-lite")
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +22,7 @@ def data(tmp_path_factory):
 
 
 def command(data, *more):
-    return ("train", data, "--out", "run", *QUICK, "--steps", STEPS, "--json", *more)
+    return ("train", data, "--out", "run", *SMALLEST, "--steps", STEPS, "--json", *more)
 
 
 @pytest.fixture(scope="module")
@@ -38,18 +40,20 @@ def checkpoints(lanner):
     return sorted((lanner.folder / "run" / "checkpoints").glob("step-*.safetensors"))
 
 
-def wait_until(condition, process):
-    while not condition():
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.005)
+def last_step(lanner):
+    return max((int(file.stem[5:]) for file in checkpoints(lanner)), default=-1)
+
+
+def trainer_of(process):
+    return int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
 
 
 def wait_for_step(lanner, process, step):
-    wait_until(lambda: any(int(file.stem[5:]) >= step for file in checkpoints(lanner)), process)
+    wait_until(lambda: last_step(lanner) >= step, process)
 
 
-def stopped_run(lanner, data, stop=signal.SIGTERM):
-    with lanner.start(*command(data, "--checkpoint-every", 10)) as process:
+def stopped_run(lanner, data, *more, stop=signal.SIGTERM):
+    with lanner.start(*command(data, "--checkpoint-every", 10, *more)) as process:
         wait_for_step(lanner, process, 20)
         process.send_signal(stop)
         output = process.communicate()[0]
@@ -57,31 +61,49 @@ def stopped_run(lanner, data, stop=signal.SIGTERM):
     assert '"stopped"' in output
 
 
+def freeze_in_a_save(lanner, process):
+    def is_saving():
+        return any((lanner.folder / "run" / "checkpoints").glob(".*.partial"))
+
+    trainer = trainer_of(process)
+    while True:
+        wait_until(is_saving, process)
+        os.kill(trainer, signal.SIGSTOP)
+        wait_until(lambda: ") T " in Path(f"/proc/{trainer}/stat").read_text())
+        if is_saving():
+            return
+        os.kill(trainer, signal.SIGCONT)
+
+
+def wait_a_moment(lanner, seconds):
+    """On a fast machine, it ends with the next checkpoint, so that the run does not end before the kills do."""
+    end, step = time.monotonic() + seconds, last_step(lanner)
+    wait_until(lambda: time.monotonic() > end or last_step(lanner) > step)
+
+
 def test_twenty_kills_change_no_bit(lanner, data, uninterrupted):
     generator = random.Random(0)
-    folder = lanner.folder / "run" / "checkpoints"
-    kills_in_a_save = 0
     for kill in range(20):
-        with lanner.start(*command(data, "--checkpoint-every", 1 + kill % 3)) as process:
+        with lanner.start(*command(data, "--checkpoint-every", 1 + kill % 2)) as process:
             if kill % 5 > 0:  # the others fall in start-up
-                wait_for_step(lanner, process, 2 * kill)
+                wait_for_step(lanner, process, last_step(lanner) + 1)
             if kill % 5 == 1:
-                wait_until(lambda: any(folder.glob(".*.partial")), process)
-            time.sleep(generator.uniform(0, 0.02 if kill % 5 == 1 else 0.7))
+                freeze_in_a_save(lanner, process)
+            else:
+                wait_a_moment(lanner, generator.uniform(0, 0.3 if kill % 5 > 0 else 1))
             process.kill()
             process.communicate()  # ends only once no orphan holds the pipes
         assert process.returncode == -signal.SIGKILL
-        kills_in_a_save += any(folder.parent.rglob(".*.partial"))
+        assert kill % 5 != 1 or any((lanner.folder / "run").rglob(".*.partial"))
         assert len(checkpoints(lanner)) <= 4
-    assert kills_in_a_save >= 3
     assert lanner(*command(data)).json["steps"] == STEPS
     assert weights(lanner) == weights(uninterrupted)
-    assert not any(folder.parent.rglob(".*.partial"))
+    assert not any((lanner.folder / "run").rglob(".*.partial"))
 
 
 @pytest.mark.parametrize(("stop", "damage"), [(signal.SIGINT, "cut"), (signal.SIGUSR1, "flip")])
 def test_a_damaged_checkpoint_falls_back(lanner, data, uninterrupted, stop, damage):
-    stopped_run(lanner, data, stop)
+    stopped_run(lanner, data, stop=stop)
     with checkpoints(lanner)[-1].open("r+b") as file:
         file.seek(5_000_000)
         file.truncate() if damage == "cut" else file.write(b"junk")
@@ -93,7 +115,7 @@ def test_a_damaged_checkpoint_falls_back(lanner, data, uninterrupted, stop, dama
 def test_a_killed_trainer_is_restarted_and_a_second_run_is_refused(lanner, data):
     with lanner.start(*command(data, "--checkpoint-every", 5, "--steps", 100)) as process:
         wait_for_step(lanner, process, 5)
-        child = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+        child = trainer_of(process)
         os.kill(child, signal.SIGSTOP)
         assert lanner(*command(data), expect=1).codes == ["run-in-use"]
         os.kill(child, signal.SIGKILL)
@@ -106,7 +128,7 @@ def test_a_killed_trainer_is_restarted_and_a_second_run_is_refused(lanner, data)
 
 def test_changes_are_refused_and_another_plan_is_not(lanner):
     data = write_blobs(lanner.folder / "data")
-    stopped_run(lanner, data)
+    stopped_run(lanner, data, "--norm-group", 1)
     message = lanner(*command(data, "--batch", 4), expect=1).diagnostic("recipe-changed")["message"]
     assert "--batch was 2 and is now 4" in message
 
@@ -154,24 +176,26 @@ def test_a_finished_run_is_untouched_until_it_is_extended(lanner, data):
 
 
 def test_patience_ends_a_run_that_does_not_improve(lanner, data):
-    report = lanner(*command(data, "--lr", 1e-12, "--eval-every", 2, "--patience", 4)).json
+    report = lanner(*command(data, *TWO_STAGE, "--lr", 1e-12, "--eval-every", 2, "--patience", 4)).json
     assert (report["status"], report["steps"]) == ("finished", 6)
 
 
 def test_a_wild_rate_recovers_and_learns_or_fails_strictly(lanner, data):
-    report = lanner(*command(data, "--lr", 10)).json
+    report = lanner(*command(data, *TWO_STAGE, "--lr", 10)).json
     assert "rolled-back" in [one["kind"] for one in report["recoveries"]]
     assert report["metrics"]["bbox"]["AP50"] > 0.2
-    strict = lanner(*command(data, "--lr", 10, "--strict", "--out", "strict"), expect=4)
+    strict = lanner(*command(data, *TWO_STAGE, "--lr", 10, "--strict", "--out", "strict"), expect=4)
     assert "--lr 10" in strict.diagnostic("diverged")["help"]
-    assert lanner(*command(data, "--lr", 10, "--steps", 1, "--out", "short"), expect=None).json["recoveries"]
+    assert lanner(*command(data, *TWO_STAGE, "--lr", 10, "--steps", 1, "--out", "short"), expect=None).json[
+        "recoveries"
+    ]
 
 
 def test_batches_share_a_canvas_unless_the_run_began_otherwise(lanner):
     data = write_blobs(lanner.folder / "data")
     for file in sorted(data.glob("train/images/*"))[::2]:
         Image.open(file).resize((40, 120)).save(file)
-    words = ("train", "data", "--model", "yolov6-n", *QUICK, "--steps", 2, "--eval-every", 0)
+    words = ("train", "data", *SMALLEST, "--steps", 2, "--eval-every", 0)
     assert lanner.json(*words, "--out", "new")["recipe"]["batching"] == "canvas"
     lanner(*words, "--out", "old", "--batching", "shuffled")
     recipe = lanner.folder / "old/recipe.yaml"

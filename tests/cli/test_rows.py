@@ -6,6 +6,7 @@ import re
 import numpy as np
 import onnxruntime
 import pytest
+from blobs import SAME_THREADS
 from PIL import Image, ImageDraw
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -53,7 +54,7 @@ def desk(program_in):
     splits = "".join(f"{split}: {split}/images\n" for split in ("train", "val", "test"))
     (lanner.folder / "data/data.yaml").write_text(f"{splits}names: {NAMES}\n")
     recipe = "--model", "quick", "--weights", "none", "--size", SIDE, "--steps", 150, "--batch", 4, "--views", 2
-    lanner.report = lanner.json("train", "data", "--out", "run", *recipe, "--augment", "flip")
+    lanner.report = lanner.json("train", "data", "--out", "run", *recipe, "--augment", "flip", *SAME_THREADS)
     return lanner
 
 

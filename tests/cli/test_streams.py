@@ -8,11 +8,11 @@ import signal
 import socket
 import subprocess
 import threading
-import time
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from programs import PATIENCE, wait_until
 from test_predict import FFMPEG
 
 import lanner as package
@@ -81,11 +81,9 @@ def lines_in(folder):
 def test_lines_come_while_it_runs_and_a_signal_ends_it_well(lanner, run, camera, tmp_path, ending):
     address = camera.address.replace("//", "//me:secret@") + "/secret?pwd=secret"
     with lanner.start("predict", run, address, "--out", "found", "--track", "--threshold", 0.3, "--json") as process:
-        while len(lines_in(tmp_path / "found")) < 10:
-            assert process.poll() is None, process.stderr.read()
-            time.sleep(0.02)
+        wait_until(lambda: len(lines_in(tmp_path / "found")) >= 10, process)
         process.send_signal(ending)
-        stdout, stderr = process.communicate(timeout=60)
+        stdout, stderr = process.communicate(timeout=PATIENCE)
     report, lines = json.loads(stdout), lines_in(tmp_path / "found")
     assert (process.returncode, report["images"], report["counts"]) == (0, len(lines), {"red": 1, "green": 0})
     assert {line["file"] for line in lines} == {camera.address.removesuffix("/live")}
@@ -98,18 +96,21 @@ def test_lines_come_while_it_runs_and_a_signal_ends_it_well(lanner, run, camera,
     assert (tmp_path / "found/stream.mp4").exists()
     assert "secret" not in stdout + stderr
     assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "found").iterdir())
-    assert camera.gone.wait(30)
+    assert camera.gone.wait(PATIENCE)
 
 
 def test_a_slow_reader_gets_the_newest_frame(run, camera):
+    def is_recent_after_a_pause(sent):
+        """A queue would give the next frame, however long the pause."""
+        wanted = camera.sent + 50
+        wait_until(lambda: camera.sent >= wanted + sent)
+        return next(frames).source.frame >= wanted
+
     frames = package.load(run).stream(camera.address)
     next(frames)
-    wanted = camera.sent + 100
-    while camera.sent < wanted + 100:
-        time.sleep(0.05)
-    assert next(frames).source.frame >= wanted
+    assert any(is_recent_after_a_pause(50 << doubling) for doubling in range(7))
     frames.close()
-    assert camera.gone.wait(30)
+    assert camera.gone.wait(PATIENCE)
     assert [
         found.source.frame
         for found, _ in zip(package.load(run).stream(camera.address, every=2), range(3), strict=False)

@@ -5,6 +5,7 @@ import os
 import signal
 
 import pytest
+from programs import PATIENCE
 
 MEMORY, CRASH, DEVICE = range(3)
 
@@ -58,7 +59,7 @@ def test_a_hang_up_is_not_answered_with_a_restart(frame):
 def test_a_stop_signal_to_either_process_lets_the_work_end_itself(frame, number, target):
     supervisor, child = start_waiting(frame, "wait")
     os.kill({"supervisor": supervisor.pid, "child": child, "both": -supervisor.pid}[target], number)
-    stdout, _ = supervisor.communicate(timeout=60)
+    stdout, _ = supervisor.communicate(timeout=PATIENCE)
     assert (supervisor.returncode, json.loads(stdout)["status"]) == (75, "stopped")
 
 
@@ -67,7 +68,7 @@ def test_a_restarted_process_can_still_be_stopped(frame):
     os.kill(first, signal.SIGKILL)
     assert next_child(supervisor) != first
     supervisor.terminate()
-    stdout, _ = supervisor.communicate(timeout=60)
+    stdout, _ = supervisor.communicate(timeout=PATIENCE)
     assert (supervisor.returncode, len(json.loads(stdout)["deaths"])) == (75, 1)
 
 
@@ -75,7 +76,7 @@ def test_killing_the_supervisor_leaves_no_orphan(frame):
     supervisor, _ = start_waiting(frame, "wait")
     supervisor.kill()
     # The pipes close only when the child, which would otherwise wait for ever, is gone too.
-    assert supervisor.communicate(timeout=60) == ("", "")
+    assert supervisor.communicate(timeout=PATIENCE) == ("", "")
 
 
 def test_exit_codes_survive_a_parent_that_ignores_its_children(frame):

@@ -1,10 +1,17 @@
-"""What a run does where its time or its cache is short. No test here times anything."""
+"""What a run does where its time or its cache is short. Its time is its work, by the work clock."""
 
 import json
 
+import pytest
 from blobs import QUICK, write_blobs
+from programs import work_clock
 
 SMALL = ("--model", "quick", *QUICK)
+
+
+@pytest.fixture(autouse=True)
+def on_a_slow_clock(lanner):
+    lanner.env |= work_clock(1e-4)
 
 
 def test_a_time_that_cannot_be_kept_is_refused_before_anything_is_written(lanner):
@@ -16,12 +23,12 @@ def test_a_time_that_cannot_be_kept_is_refused_before_anything_is_written(lanner
 
 
 def test_a_short_run_trains_on_some_and_judges_some_and_says_so(lanner):
-    write_blobs(lanner.folder / "data", splits=(("train", 600), ("val", 600)))
-    words = ("train", "data", "--out", "run", *SMALL, "--size", 256)
+    write_blobs(lanner.folder / "data", splits=(("train", 200), ("val", 200)))
+    words = ("train", "data", "--out", "run", *SMALL)
     result = lanner.in_least_time(*words)
     assert "images-not-used" in result.codes
     judged = result.diagnostic("judged-in-part")["count"]
-    assert 20 <= judged < 300
+    assert 20 <= judged < 100
     details = json.loads((lanner.folder / "run/summary.json").read_text())["details"]["bbox"]
     assert sum(one["objects"] for one in details["classes"]) == judged
     assert all(one["objects"] > 0 for one in details["classes"])

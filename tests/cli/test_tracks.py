@@ -1,8 +1,9 @@
 """The tracker and the counting line, on detections whose objects are known."""
 
+import json
+
 import numpy as np
 import pytest
-from programs import CHECKOUT
 
 import lanner as package
 
@@ -93,6 +94,6 @@ def test_a_line_is_two_points_in_pixels(line):
 
 
 def test_the_tracker_does_as_well_as_supervisions(in_pypi_python):
-    rows = [line.split("|")[2:-1] for line in in_pypi_python(CHECKOUT / "bench" / "tracking.py", 1).splitlines()[2:]]
-    ours, *theirs = np.array(rows, float).mean(0)
+    code = "from tracked_scenes import *; print([scores_on(scene, 0) for scene in SCENES.values()])"
+    ours, *theirs = np.mean(json.loads(in_pypi_python("-c", code)), 0)
     assert 0.5 < max(theirs) < min(ours, 0.9)

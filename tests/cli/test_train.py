@@ -8,8 +8,11 @@ from pathlib import Path
 import pytest
 import torch
 import torchvision
-from blobs import QUICK, write_blobs
+from blobs import QUICK, SMALLEST, share_found, write_blobs
 from PIL import Image
+from programs import work_clock
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -31,6 +34,40 @@ def test_the_demo_learns_and_draws(demo):
     assert report["metrics"]["bbox"]["AP50"] >= 0.8
     assert report["recoveries"] == []
     assert len(list((folder.parent / report["pictures"]).glob("*.jpg"))) == 40
+    truth = COCO(folder / "data/annotations/instances_val.json")
+    images = {image["file_name"]: key for key, image in truth.imgs.items()}
+    classes = {category["name"]: key for key, category in truth.cats.items()}
+    rows = [
+        row | {"image_id": images[Path(row["file"]).name], "category_id": classes[row["class"]]}
+        for row in json.loads((folder / "predictions/predictions.json").read_text())
+    ]
+    oracle = COCOeval(truth, truth.loadRes(rows), "bbox")
+    oracle.evaluate(), oracle.accumulate(), oracle.summarize()
+    assert oracle.stats[1] >= 0.7
+
+
+def share_found_by(lanner, run, data):
+    lanner("predict", run, data / "val/images", "--out", "found", "--no-pictures", "--threshold", 0)
+    rows = json.loads((lanner.folder / "found/predictions.json").read_text())
+    return share_found(rows, list(data.glob("val/images/*")))
+
+
+@pytest.mark.parametrize("model", ["faster-rcnn-lite", "yolov6-n"])
+def test_a_trained_model_finds_the_objects_of_other_images(lanner, run_of, model):
+    source, report = run_of(model)
+    assert share_found_by(lanner, source.folder / "run", source.folder / "data") == 1
+    assert "learned-nothing" not in [one["code"] for one in report["diagnostics"]]
+    with (source.folder / "run/metrics.csv").open() as file:
+        losses = [float(row["loss"]) for row in csv.DictReader(file) if row["loss"]]
+    assert sum(losses[-10:]) < 0.7 * sum(losses[:10])
+
+
+def test_one_that_has_learned_nothing_finds_none_and_says_so(lanner, data):
+    assert (
+        "learned-nothing"
+        in lanner("train", data, "--out", "run", *SMALLEST, "--steps", 2, "--lr", 1e-12, "--json").codes
+    )
+    assert share_found_by(lanner, "run", data) == 0
 
 
 def test_the_run_folder(demo):
@@ -98,9 +135,8 @@ def test_a_recipe_reproduces_its_run(lanner, data):
     )
     first = lanner.json("train", data, "--out", "a", *QUICK, *options)
     assert (first["steps"], first["recipe"]["classes"]) == (4, ["hot", "green"])
-    assert (
-        "learned-nothing" in [one["code"] for one in first["diagnostics"]] or first["metrics"]["bbox"]["AP50"] >= 0.01
-    )
+    is_told = "learned-nothing" in [one["code"] for one in first["diagnostics"]]
+    assert is_told == (first["metrics"]["bbox"]["AP50"] < 0.01)
     assert lanner.json("train", data, "--out", "b", "--config", "a/recipe.yaml")["recipe"] == first["recipe"]
     assert (lanner.folder / "a/last.safetensors").read_bytes() == (lanner.folder / "b/last.safetensors").read_bytes()
 
@@ -169,18 +205,20 @@ def test_a_run_is_a_start_for_other_classes(lanner, data, demo):
 
 def test_class_15_is_refused_then_trains_with_the_remedy(lanner):
     data = write_blobs(lanner.folder / "helmets", class_id=15)
-    refusal = lanner("train", data, "--out", "run", *QUICK, "--steps", 1, "--json", expect=1)
+    refusal = lanner("train", data, "--out", "run", *SMALLEST, "--steps", 1, "--json", expect=1)
     assert "--class-map 15=helmet" in refusal.diagnostic("class-out-of-range")["help"]
     assert not (lanner.folder / "run").exists()
     assert (
-        lanner.json("train", data, "--out", "run", *QUICK, "--steps", 1, "--class-map", "15=helmet")["status"]
+        lanner.json("train", data, "--out", "run", *SMALLEST, "--steps", 1, "--class-map", "15=helmet")["status"]
         == "finished"
     )
 
 
-def test_a_made_validation_split_is_the_one_that_eval_uses(lanner):
-    data = write_blobs(lanner.folder / "data", splits=[("train", 15)])
-    report = lanner.in_least_time("train", data, "--out", "run", *QUICK, "--seed", 3).json
+def test_a_made_validation_split_is_the_one_that_eval_uses(lanner, run_of):
+    data = write_blobs(lanner.folder / "data", splits=[("train", 15)], size=(200, 150), outlines=True)
+    start = ("--weights", run_of("yolov6-n")[0].folder / "run", "--lr", 1e-5)
+    report = lanner.in_least_time("train", data, "--out", "run", *start, "--seed", 3, env=work_clock(1e-5)).json
+    assert report["metrics"]["bbox"]["AP50"] > 0.5
     saved = json.loads((lanner.folder / "run/dataset.json").read_text())["splits"]
     assert not set(saved["val"]) & set(saved["train"])
     evaluated = lanner.json("eval", "run", data)

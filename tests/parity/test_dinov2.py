@@ -1,25 +1,12 @@
 """DINOv2-S beside the transformers library's, on the published weights and on seeded ones."""
 
-import json
-import os
 import subprocess
-from pathlib import Path
 
 import probe
 import pytest
 import torch
-from blobs import write_blobs
+from published import published_dinov2
 from safetensors.torch import load_file, save_file
-
-
-def published_file(folder):
-    """Lanner's cached copy, which planning a run fetches."""
-    words = ("plan", write_blobs(folder / "data"), "--model", "quick", "--size", "32", "--json")
-    done = subprocess.run([probe.PROBE.with_name("lanner"), *words], capture_output=True)
-    if "download-failed" in [one["code"] for one in json.loads(done.stdout)["diagnostics"]]:
-        pytest.skip("DINOv2's published weights are not cached, and cannot be downloaded")
-    cache = os.environ.get("LANNER_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lanner")
-    return Path(cache, "weights/facebook/dinov2-small/model.safetensors")
 
 
 @pytest.fixture(scope="module", params=["published", "seeded"])
@@ -31,7 +18,7 @@ def case(request, tmp_path_factory):
     model = Dinov2Model(Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)).eval()
     file = folder / "seeded.safetensors"
     if request.param == "published":
-        file = published_file(folder)
+        file = published_dinov2(folder)
         model.load_state_dict(load_file(file))
     else:
         save_file(

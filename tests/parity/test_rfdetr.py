@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 
 pytest.importorskip("rfdetr", reason="rfdetr is not installed; `make peer-check` installs it and runs these")
 
-import _rfdetr
+import rfdetr_models
 
 NAMES = ["ant", "bee", "cat", "dog", "eel"]
 GROUPS = 13
@@ -44,7 +44,7 @@ def spare_first(values, axis):
 
 def our_side(folder, config, network, layout, kernels, pictures):
     if layout == "pth":
-        torch.save(_rfdetr.checkpoint(config, network, NAMES), folder / "weights")
+        torch.save(rfdetr_models.checkpoint(config, network, NAMES), folder / "weights")
     else:
         save_file({name: value for name, value in network.state_dict().items() if value.numel()}, folder / "weights")
     inputs = {
@@ -90,12 +90,12 @@ def with_our_points(ours, order):
 def case(request, tmp_path_factory):
     model, size, layout, kernels = request.param
     torch.manual_seed(2)  # under which no two points are equally uncertain at the edge of the choice
-    config, network, criterion = _rfdetr.build(model, len(NAMES))
-    _rfdetr.add_noise(network)
+    config, network, criterion = rfdetr_models.build(model, len(NAMES))
+    rfdetr_models.add_noise(network)
     pictures = [probe.draw_picture(*size, objects=count) for count in (8, 2, 2)]
     pictures[1] = probe.Picture(pictures[1].pixels, torch.zeros(0, 4), torch.zeros(0).long(), pictures[1].masks[:0])
     ours = our_side(tmp_path_factory.mktemp(model), config, network, layout, kernels, pictures)
-    images = (torch.stack([one.pixels for one in pictures]) - _rfdetr.MEAN) / _rfdetr.DEVIATION
+    images = (torch.stack([one.pixels for one in pictures]) - rfdetr_models.MEAN) / rfdetr_models.DEVIATION
     sides = torch.tensor(size * 2)
     targets = [
         {"labels": one.classes, "boxes": torchvision.ops.box_convert(one.boxes / sides, "xyxy", "cxcywh")}
@@ -177,9 +177,9 @@ def test_detections(case):
 )
 def test_predict_finds_what_the_packages_does_in_its_checkpoint(tmp_path, model, side):
     torch.manual_seed(1)
-    config, network, _ = _rfdetr.build(model, len(NAMES), resolution=side)
-    _rfdetr.add_noise(network)
-    torch.save(_rfdetr.checkpoint(config, network, NAMES), tmp_path / "best.pth")
+    config, network, _ = rfdetr_models.build(model, len(NAMES), resolution=side)
+    rfdetr_models.add_noise(network)
+    torch.save(rfdetr_models.checkpoint(config, network, NAMES), tmp_path / "best.pth")
     photos = upstream.sample_images(tmp_path)
     for photo in photos:
         Image.open(photo).resize((side, side)).save(photo)
@@ -187,7 +187,7 @@ def test_predict_finds_what_the_packages_does_in_its_checkpoint(tmp_path, model,
     report = upstream.lanner("predict", tmp_path / "best.pth", *photos, "--out", tmp_path / "found", *as_theirs)
     assert f"is a {model} from rfdetr, and runs at size {side}," in report["diagnostics"][0]["message"]
     found = json.loads((tmp_path / "found/predictions.json").read_text())
-    package = _rfdetr.predictor(model, tmp_path / "best.pth", len(NAMES), resolution=side)
+    package = rfdetr_models.predictor(model, tmp_path / "best.pth", len(NAMES), resolution=side)
     for photo in photos:
         theirs = package.predict(str(photo), threshold=0)
         theirs = theirs[theirs.class_id < len(NAMES)]

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-import _plain_yolov6 as plain
+import plain_yolov6 as plain
 import probe
 import pytest
 import torch

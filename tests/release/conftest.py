@@ -1,9 +1,9 @@
 """`make release-check` runs this folder. `make test` leaves it out."""
 
 import pytest
-from releases import COMMITS, build_release
+from releases import MODELS, build_release
 
 
-@pytest.fixture(scope="session", params=COMMITS)
+@pytest.fixture(scope="session", params=MODELS)
 def release(request):
     return build_release(request.param)

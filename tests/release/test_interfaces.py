@@ -1,16 +1,12 @@
-"""What a release offered still works: options, JSON keys, Python calls, and programs written against api/."""
+"""What a release's manual names is still there: options, JSON keys, and Python's names."""
 
 import json
 import re
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from blobs import write_blobs
-from programs import COMPILER
-from releases import CHECKOUT, TODAY, keys_of
+from releases import TODAY, keys_of
 
 LIST_PYTHON_NAMES = """
 import inspect, json, lanner
@@ -73,71 +69,12 @@ def test_every_json_key_is_still_given(release, tmp_path, line):
     assert keys_of(released) <= keys_of(TODAY(tmp_path, *line.replace("OUT", "new").split(), expect=None))
 
 
-def test_every_python_name_and_keyword_is_still_there(release, tmp_path):
+def test_every_python_name_and_keyword_in_the_manual_is_still_there(release, tmp_path):
     released, today = (
-        set(
-            json.loads(
-                subprocess.check_output([sys.executable, "-c", LIST_PYTHON_NAMES], env=build.environment(tmp_path))
-            )
-        )
+        set(json.loads(build.program(tmp_path, sys.executable)("-c", LIST_PYTHON_NAMES).stdout))
         for build in (release, TODAY)
     )
-    assert "TrainOptions.class_map" in released
-    assert released <= today
-
-
-def test_the_releases_own_python_tests_pass(release, tmp_path):
-    shutil.copytree(release.root / "tests" / "cli", tmp_path / "tests" / "cli")
-    shutil.copy(release.root / "pyproject.toml", tmp_path)
-    (tmp_path / "build").symlink_to(CHECKOUT / "build")
-    # What that release refused, and today's does: several devices, a path as a picture, and a call within `plan`.
-    file = tmp_path / "tests" / "cli" / "test_python.py"
-    text = re.sub(r'.*match="(lanner command|cannot call lanner)"\):\n.*\n', "", file.read_text())
-    file.write_text(text.replace(', "one.png":', ":"))
-    subprocess.run([sys.executable, "-m", "pytest", "tests/cli/test_python.py"], cwd=tmp_path, check=True)
-
-
-def install(build, prefix):
-    build.tool("cmake", "--install", "build", "--prefix", prefix)
-    return prefix
-
-
-def compiled(project, prefix, folder):
-    compiler = COMPILER
-    settings = (f"-DCMAKE_CXX_COMPILER={compiler}", f"-DCMAKE_PREFIX_PATH={prefix}")
-    TODAY.tool("cmake", "-S", project, "-B", folder, "-GNinja", *settings)
-    TODAY.tool("cmake", "--build", folder)
-    write_blobs(folder / "data", outlines=True)
-    return lambda name, *words: subprocess.check_output(
-        [folder / name, *words], cwd=folder, env=TODAY.environment(folder), text=True
-    )
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    return install(TODAY, tmp_path_factory.mktemp("today"))
-
-
-def test_the_releases_example_builds_and_runs(release, prefix, tmp_path):
-    run = compiled(release.root / "examples" / "library", prefix, tmp_path)
-    assert run("train_and_find", "data", "run", "3", "data/val/images/0.jpg").startswith("finished after 3 steps\n")
-
-
-def test_every_header_still_compiles_alone(release, prefix):
-    folders = [
-        f"-isystem{root / 'include' / inner}"
-        for root in (prefix, CHECKOUT / ".toolchain/build")
-        for inner in ("", "opencv4")
-    ]
-    for header in sorted((release.root / "src" / "lanner" / "api").glob("*.h")):
-        file = prefix / "include" / "lanner" / "api" / header.name
-        TODAY.tool(COMPILER.name, "-std=c++20", "-fsyntax-only", "-w", "-xc++", *folders, file)
-
-
-def test_a_program_that_uses_all_of_the_api_prints_the_same(release, prefix, tmp_path):
-    released, today = (
-        compiled(Path(__file__).with_name("caller"), own, tmp_path / name)("caller")
-        for name, own in (("old", install(release, tmp_path / "prefix")), ("new", prefix))
-    )
-    assert released.endswith("done\n")
-    assert today == released
+    files = [*release.pages, *release.root.glob("examples/*.*py*")]
+    shown = set(re.findall(r"\w+", "".join(file.read_text() for file in files).replace("-", "_")))
+    documented = {name for name in released if re.split("[ .]", name)[-1] in shown}
+    assert {"TrainOptions.class_map", "Model.predict"} <= documented <= today

@@ -6,20 +6,37 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from releases import MODELS, PROFILES, STEPS, TODAY, keys_of, profiles_of, stored_by, train_words
+from releases import BUDGET, DATA, FIRST, MODELS, PROFILES, TODAY, keys_of, profiles_of, runs_of, steps_of, train_words
 from safetensors import safe_open
 from safetensors.torch import load_file
 
-DATA = ("data", "--class-map", "green=lime")
+every_model = pytest.mark.parametrize(
+    ("release", "model"), [(commit, model) for commit in MODELS for model in MODELS[commit]], indirect=True
+)
 
 
-@pytest.fixture(params=MODELS)
-def stored(request, release, tmp_path):
-    """A copy of the release's files, in `folder`."""
-    original = stored_by(release, request.param)
-    shutil.copytree(original, tmp_path, dirs_exist_ok=True)
-    figures = json.loads((original / "figures.json").read_text())
-    return SimpleNamespace(model=request.param, folder=tmp_path, figures=figures)
+@pytest.fixture(scope="session")
+def model(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def runs(release, model):
+    """A fixture, so that a failure to write them is not repeated for each test."""
+    return runs_of(release, model)
+
+
+@pytest.fixture
+def stored(runs, tmp_path):
+    """`folder` has a copy of the release's data and cache. `take` adds one of other folders, which are large."""
+    original, figures = runs
+
+    def take(*names):
+        for name in names:
+            shutil.copytree(original / name, tmp_path / name)
+
+    take(*(name for name in ("data", "cache") if (original / name).exists()))
+    return SimpleNamespace(original=original, folder=tmp_path, figures=figures, take=take)
 
 
 def assert_same_report(today, released):
@@ -35,62 +52,75 @@ def assert_same_update(start, today, released):
     assert (ours - theirs).norm() < 1e-3 * theirs.norm()
 
 
+@pytest.mark.parametrize("release", [FIRST], indirect=True)
 def test_both_versions_of_the_weights_are_covered(release):
-    files = [stored_by(release, model) / "whole" / "best.safetensors" for model in MODELS]
+    files = [runs_of(release, model)[0] / "whole" / "best.safetensors" for model in MODELS[FIRST]]
     assert {safe_open(file, "pt").metadata()["format_version"] for file in files} == {"1", "2"}
 
 
+@every_model
 def test_weights_give_the_same_figures_and_predictions(stored):
+    stored.take("whole", "found")
     assert stored.figures["eval"]["details"]["bbox"]["detections"] > 0
-    # With a budget, JPEGs are reduced while they are decoded, as that release always did.
-    assert_same_report(TODAY(stored.folder, "eval", "whole", *DATA, "--memory", "2GiB"), stored.figures["eval"])
-    options = ("--out", "again", "--threshold", 0.1, "--memory", "2GiB", "--row-per-class")
+    assert_same_report(TODAY(stored.folder, "eval", "whole", *DATA, *BUDGET), stored.figures["eval"])
+    options = ("--out", "again", "--threshold", 0.1, *BUDGET, "--row-per-class")
     report = TODAY(stored.folder, "predict", "whole", "data/train/images", *options)
     assert_same_report(report, stored.figures["predict"])
     today, released = (json.loads((stored.folder / out / "predictions.json").read_text()) for out in ("again", "found"))
     assert keys_of(released) <= keys_of(today)
-    # That release put 10.jpg before 2.jpg.
+    # Those releases put 10.jpg before 2.jpg.
     today, released = (sorted(rows, key=lambda row: row["file"]) for rows in (today, released))
     assert [row["class"] for row in today] == [row["class"] for row in released]
     for ours, theirs in zip(today, released, strict=True):
         assert [ours["score"], *ours["bbox"]] == pytest.approx([theirs["score"], *theirs["bbox"]], rel=1e-3, abs=1e-3)
 
 
-def test_a_finished_run_is_left_as_it_is(stored):
-    before = (stored.folder / "whole" / "last.safetensors").read_bytes()
-    assert_same_report(TODAY(stored.folder, *train_words("data", stored.model, "whole")), stored.figures["train"])
-    assert (stored.folder / "whole" / "last.safetensors").read_bytes() == before
+def last_of(folder, *runs):
+    return [folder / run / "last.safetensors" for run in runs]
 
 
+@every_model
+def test_a_finished_run_is_left_as_it_is_and_extends_to_the_same_end(stored, model):
+    stored.take("whole")
+    (own,), (whole, extended) = last_of(stored.folder, "whole"), last_of(stored.original, "whole", "extended")
+    assert_same_report(TODAY(stored.folder, *train_words(model, "whole")), stored.figures["train"])
+    assert own.read_bytes() == whole.read_bytes()
+    TODAY(stored.folder, *train_words(model, "whole", steps_of(model) + 4), "--extend")
+    assert_same_update(whole, own, extended)
+
+
+@every_model
 @pytest.mark.parametrize("with_options", [True, False])
-def test_a_stopped_run_resumes_to_the_same_end(stored, with_options):
-    folder = stored.folder
-    shutil.copy(folder / "stopped" / "last.safetensors", folder / "start.safetensors")
-    words = train_words("data", stored.model, "stopped")
-    report = TODAY(folder, *(words if with_options else words[:4]))
-    assert (report["steps"], report["recipe"]) == (STEPS, stored.figures["train"]["recipe"])
+def test_a_stopped_run_resumes_to_the_same_end(stored, model, with_options):
+    stored.take("stopped")
+    words = train_words(model, "stopped")
+    report = TODAY(stored.folder, *(words if with_options else words[:4]))
+    assert (report["steps"], report["recipe"]) == (steps_of(model), stored.figures["train"]["recipe"])
     assert keys_of(stored.figures["train"]) - keys_of(report) <= keys_of({"diagnostics": report["diagnostics"]})
-    assert_same_update(*(folder / name for name in ("start.safetensors", *ends_of("stopped", "whole"))))
+    start, whole = last_of(stored.original, "stopped", "whole")
+    assert_same_update(start, *last_of(stored.folder, "stopped"), whole)
 
 
-def ends_of(*runs):
-    return [f"{run}/last.safetensors" for run in runs]
+@every_model
+def test_a_stored_recipe_trains_the_same_weights_from_the_stored_features(stored, model):
+    def features():
+        return {file: file.stat().st_ino for file in stored.folder.glob("cache/features/*/*.features")}
+
+    before = features()
+    assert bool(before) == ("quick" in model)
+    words = ("train", "data", "--config", stored.original / "short/recipe.yaml", "--out")
+    TODAY(stored.folder, *words, "again")
+    # A validation picture is now decoded whole, and has other features.
+    assert before.items() <= features().items()
+    assert len(features()) <= len(before) + stored.figures["eval"]["images"]
+    TODAY(stored.folder, *words, "start", "--lr", 1e-12)
+    assert_same_update(*last_of(stored.folder, "start", "again"), *last_of(stored.original, "short"))
 
 
-def test_a_run_extends_to_the_same_end(stored):
-    shutil.copytree(stored.folder / "whole", stored.folder / "longer")
-    TODAY(stored.folder, *train_words("data", stored.model, "longer", STEPS + 4), "--extend")
-    assert_same_update(*(stored.folder / name for name in ends_of("whole", "longer", "extended")))
-
-
-def test_a_stored_recipe_trains_the_same_weights(stored):
-    TODAY(stored.folder, "train", "data", "--out", "again", "--config", "short/recipe.yaml")
-    TODAY(stored.folder, "train", "data", "--out", "start", "--config", "short/recipe.yaml", "--lr", 1e-12)
-    assert_same_update(*(stored.folder / name for name in ends_of("start", "again", "short")))
-
-
-def test_old_and_new_exports_give_the_same_figures(stored):
-    for profile in profiles_of(stored.model):
+@every_model
+def test_old_and_new_exports_give_the_same_figures(stored, release, model):
+    stored.take("whole")
+    for profile in profiles_of(release, model):
         options = ("--out", "whole/new.onnx", "--row-per-class", *PROFILES[profile])
         report = TODAY(stored.folder, "export", "whole", *options)
         assert_same_report(report, stored.figures[f"export {profile}"])
@@ -98,12 +128,14 @@ def test_old_and_new_exports_give_the_same_figures(stored):
             assert_same_report(TODAY(stored.folder, "eval", file, *DATA), stored.figures[f"eval {profile}"])
 
 
+@pytest.mark.parametrize("model", ["yolov6-n"], indirect=True)
 def test_the_releases_other_outputs_are_their_users(stored):
+    stored.take("whole", "found")
     folder = stored.folder
     before = {file: file.read_bytes() for file in [*(folder / "found").iterdir(), folder / "whole/epd.onnx"]}
     for words in (
         ("predict", "whole", "data/train/images", "--out", "found"),
-        ("export", "short", "--out", "whole/epd.onnx", *PROFILES["epd"]),
+        ("export", stored.original / "short", "--out", "whole/epd.onnx", *PROFILES["epd"]),
     ):
         assert TODAY(folder, *words, expect=1)["diagnostics"][-1]["code"] == "not-lanners-file"
     assert {file: file.read_bytes() for file in before} == before

@@ -1,4 +1,4 @@
-"""YOLOv6 in plain, eager PyTorch, from its definition, over a dict of weights. The tests use it as their oracle too."""
+"""YOLOv6 in plain, eager PyTorch, from its definition, over a dict of weights."""
 
 from dataclasses import dataclass
 

@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from _harness import LANNER, MIB
 from PIL import Image
+from programs import BIN
 
+MIB = 2**20
 SMALL_MODELS = ("faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick", "quick-seg")
 LARGE_MODELS = ("faster-rcnn-r50", "yolov6-s", "rf-detr-nano", "rf-detr-seg-nano")
 AUGMENTATIONS = ("flip", "scale", "color", "crop", "rotate", "mosaic", "mixup")
@@ -86,7 +87,7 @@ def draw(seed: int, folder: Path, small: bool = False) -> Draw:
 
 def lanner(*words: object) -> tuple[int, Any, int]:
     """The exit code, the document and the peak."""
-    command = [sys.executable, "-S", "-c", MEASURE, str(LANNER), *map(str, words), "--device", "cpu", "--json"]
+    command = [sys.executable, "-S", "-c", MEASURE, str(BIN / "lanner"), *map(str, words), "--device", "cpu", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return done.returncode, json.loads(done.stdout), int(done.stderr.split()[-1]) * 1024
 
