@@ -2,8 +2,9 @@
 #include "lanner/api/doctor.h"
 #include "lanner/machine/gpu.h"
 #include "program.h"
+#include "supervisor.h"
 
 int main(int argc, char** argv) {
   using namespace lanner;
-  return cli::run_program(cli::all_commands(), {argv + 1, argv + argc}, [] { return describe(libtorch_build()); });
+  cli::leave(cli::run_program(cli::all_commands(), {argv + 1, argv + argc}, [] { return describe(libtorch_build()); }));
 }

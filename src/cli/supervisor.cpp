@@ -1,5 +1,6 @@
 #include "supervisor.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
@@ -41,8 +42,7 @@ pid_t start_child(const std::function<int(const Attempt&)>& work, const Attempt&
   if (child > 0) return child;
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != supervisor) ::_exit(static_cast<int>(Failure::stopped));
-  // Static destructors are skipped: a crash in one would repeat work that has already been reported.
-  ::_exit(work(attempt));
+  leave(work(attempt));
 }
 
 /// The child's exit code, or how it died.
@@ -105,6 +105,17 @@ volatile std::sig_atomic_t launcher = 0;
 }
 
 }  // namespace
+
+void leave(int exit_code) {
+  static_cast<void>(std::fflush(nullptr));
+  // LLVM's OpenMP would leave a file of its own in /dev/shm.
+  constexpr int hard_pause = 2;
+  if (void* pause = ::dlsym(RTLD_DEFAULT, "kmp_set_defaults") != nullptr
+                        ? ::dlsym(RTLD_DEFAULT, "omp_pause_resource_all")
+                        : nullptr)
+    reinterpret_cast<int (*)(int)>(pause)(hard_pause);
+  ::_exit(exit_code);
+}
 
 std::function<bool()> catch_stop_signals(bool with_hang_up) {
   void* page = ::mmap(nullptr, sizeof(std::atomic<bool>), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -29,6 +29,10 @@ std::function<bool()> catch_stop_signals(bool with_hang_up = false);
 /// Call it before any thread or device is started. `work` must not throw, and must flush what it writes.
 int supervise(const std::function<int(const Attempt&)>& work, bool is_rank = false);
 
+/// Ends the process without static destructors, which take longer in LibTorch than a short command does, and a crash in
+/// which would repeat work that has already been reported.
+[[noreturn]] void leave(int exit_code);
+
 /// Runs this program with `words` as `count` ranks on this machine, and gives rank 0's output and exit code as its own.
 /// Stop signals are passed on. Throws `rank-lost` if a rank dies.
 int run_own_ranks(int count, const std::vector<std::string>& words);
