@@ -206,6 +206,17 @@ void show_reduction(const ExportReport& report, const Reduction& reduction, Cont
       reduction.float_layers, count_of(reduction.layers, "layer"), count_of(reduction.judged_images, "image"));
 }
 
+/// A file in fewer bits says itself which layers bear that.
+void show_trtexec(const ExportReport& report, Context& context) {
+  const bool is_plain = report.form.precision == FilePrecision::fp32;
+  const std::string command = fmt::format("trtexec --onnx={} --saveEngine={} {}", shell_word(report.file.string()),
+                                          shell_word(fs::path(report.file).replace_extension(".engine").string()),
+                                          is_plain ? "--fp16" : "--stronglyTyped");
+  context.document["trtexec"] = command;
+  context.text += fmt::format("\nfor TensorRT 10, which has not been tried:\n  {}\n{}", command,
+                              is_plain ? "TensorRT 11 has no --fp16: for that, export with --precision fp16\n" : "");
+}
+
 void run_export(const OptionValues& arguments, Context& context) {
   const ExportReport report = export_model(export_options_from(arguments), context.observer);
   const std::string_view profile = profile_names.at(static_cast<size_t>(report.form.profile));
@@ -243,8 +254,9 @@ void run_export(const OptionValues& arguments, Context& context) {
       "\n{}verified in ONNX Runtime on {}: boxes within {:.2g} pixels, scores within {:.2g}{}\n",
       report.reduction ? "its fp32 form was " : "", count_of(agreement.images, "image"), agreement.box_gap,
       agreement.score_gap, agreement.mask_gap > 0 ? fmt::format(", masks within {:.2g}", agreement.mask_gap) : "");
-  if (report.reduction) return show_reduction(report, *report.reduction, context);
-  context.text += fmt::format("{:.1f} ms an image there\n", 1000 * report.image_seconds);
+  if (report.reduction) show_reduction(report, *report.reduction, context);
+  if (!report.reduction) context.text += fmt::format("{:.1f} ms an image there\n", 1000 * report.image_seconds);
+  if (report.form.profile == Profile::fixed) show_trtexec(report, context);
 }
 
 void run_models(const OptionValues& /*arguments*/, Context& context) {

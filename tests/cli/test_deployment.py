@@ -1,6 +1,7 @@
 """The fixed profile in other runtimes, and files in fp16 and int8."""
 
 import json
+from functools import cache
 from itertools import cycle
 
 import cv2
@@ -11,7 +12,9 @@ import pytest
 import tensorrt_limits
 from PIL import Image
 from programs import CHECKOUT
+from same_rows import Rounding, assert_same_rows, of_image
 
+LIMIT = 20
 FAMILIES = (
     "faster-rcnn-lite",
     "mask-rcnn-lite",
@@ -35,15 +38,17 @@ def canvases_of(folder, shape, stretched):
     return np.ascontiguousarray(canvases.transpose(0, 3, 1, 2))
 
 
-def assert_same_objects(found, wanted, tolerance=1):
-    """Of one image. Rows of nearly equal scores may come in either order."""
-    own, theirs = (np.column_stack([one["boxes"], one["scores"], one["labels"]]) for one in (found, wanted))
-    twins = (np.abs(own[:, None] - theirs) <= np.array([0.1, 0.1, 0.1, 0.1, 0.002, 0]) * tolerance).all(2)
-    floor = min(0.1, theirs[:, 4].max() / 2)
-    assert twins.any(1)[own[:, 4] > floor].mean() >= 0.9
-    assert twins.any(0)[theirs[:, 4] > floor].mean() >= 0.9
-    if "masks" in found and "masks" in wanted:
-        assert np.abs(found["masks"][twins[:, 0].argmax()] - wanted["masks"][0]).mean() < 0.01 * tolerance
+@pytest.fixture(scope="module")
+def export_of(run_of, tmp_path_factory):
+    """Exports each model once in each form. Gives the file and the command's result."""
+
+    @cache
+    def export(model, profile, precision="fp32", batch=1):
+        file = tmp_path_factory.mktemp("export") / "model.onnx"
+        form = "--profile", profile, "--precision", precision, "--batch", batch, "--max-detections", LIMIT
+        return file, run_of(model)[0]("export", "run", "--out", file, *form, "--json")
+
+    return export
 
 
 @pytest.fixture
@@ -67,46 +72,30 @@ def outputs_of(session, pixels):
     return dict(zip(names, session.run(None, {session.get_inputs()[0].name: pixels}), strict=True))
 
 
-def of_image(outputs, index):
-    return {name: rows[index] for name, rows in outputs.items() if name != "count"}
-
-
 @pytest.fixture(scope="module", params=FAMILIES)
-def fixed(request, run_of):
-    """A file for two images, their canvases, and what ONNX Runtime gives for those."""
+def fixed(request, run_of, export_of):
+    """The run, a file for two images, their canvases, and what ONNX Runtime gives for those."""
     lanner = run_of(request.param)[0]
-    report = lanner.json(
-        "export", "run", "--out", "fixed.onnx", "--profile", "fixed", "--batch", 2, "--max-detections", 20
-    )
-    assert report["verification"]["detections"] > 0
-    session = onnxruntime.InferenceSession(lanner.folder / "fixed.onnx")
+    file, result = export_of(request.param, "fixed", batch=2)
+    assert result.json["verification"]["detections"] > 0
+    session = onnxruntime.InferenceSession(file)
     resize = session.get_modelmeta().custom_metadata_map["resize"]
     assert resize == ("stretch" if "detr" in request.param else "fit")
     pixels = canvases_of(lanner.folder, session.get_inputs()[0].shape, resize == "stretch")
-    return lanner, pixels, outputs_of(session, pixels)
+    return lanner, file, pixels, outputs_of(session, pixels)
 
 
 def test_the_fixed_contract(fixed):
-    lanner, _, outputs = fixed
-    onnx.checker.check_model(lanner.folder / "fixed.onnx", full_check=True)
+    lanner, file, _, outputs = fixed
+    onnx.checker.check_model(file, full_check=True)
     assert {name: (rows.dtype.name, rows.shape) for name, rows in outputs.items() if name != "masks"} == {
-        "boxes": ("float32", (2, 20, 4)),
-        "scores": ("float32", (2, 20)),
-        "labels": ("int32", (2, 20)),
+        "boxes": ("float32", (2, LIMIT, 4)),
+        "scores": ("float32", (2, LIMIT)),
+        "labels": ("int32", (2, LIMIT)),
         "count": ("int32", (2,)),
     }
-    lanner(
-        "predict",
-        "run",
-        "on-canvas-0.png",
-        "on-canvas-1.png",
-        "--out",
-        "found",
-        "--threshold",
-        0,
-        "--max-detections",
-        20,
-    )
+    pictures = "on-canvas-0.png", "on-canvas-1.png"
+    lanner("predict", "run", *pictures, "--out", "found", "--threshold", 0, "--max-detections", LIMIT, "--no-pictures")
     rows = json.loads((lanner.folder / "found/predictions.json").read_text())
     for index, (scores, count) in enumerate(zip(outputs["scores"], outputs["count"], strict=True)):
         assert (np.diff(scores) <= 0).all()
@@ -114,50 +103,50 @@ def test_the_fixed_contract(fixed):
         own = [row for row in rows if row["file"].endswith(f"{index}.png")]
         boxes = np.array([row["bbox"] for row in own])
         boxes[:, 2:] += boxes[:, :2]
-        wanted = {"boxes": boxes, "scores": [row["score"] for row in own], "labels": [row["class_id"] for row in own]}
-        assert_same_objects(of_image(outputs, index), wanted, tolerance=10)
+        wanted = {
+            name: np.array([row[key] for row in own]) for name, key in (("scores", "score"), ("labels", "class_id"))
+        }
+        assert_same_rows(of_image(outputs, index), wanted | {"boxes": boxes}, Rounding(), LIMIT)
 
 
 def test_tensorrt_has_every_node(fixed):
-    assert tensorrt_limits.objections(fixed[0].folder / "fixed.onnx") == set()
+    assert tensorrt_limits.objections(fixed[1]) == set()
 
 
 def test_openvino_and_opencv_find_the_same(fixed, run_elsewhere):
-    lanner, pixels, wanted = fixed
-    for runtime, outputs in run_elsewhere(lanner.folder / "fixed.onnx", pixels, "openvino", "opencv").items():
+    _, file, pixels, wanted = fixed
+    for runtime, outputs in run_elsewhere(file, pixels, "openvino", "opencv").items():
         assert isinstance(outputs, dict), f"{runtime}: {outputs}"
-        assert outputs["count"].ravel() == pytest.approx(wanted["count"], abs=1), runtime
         for index in range(2):
-            assert_same_objects(of_image(outputs, index), of_image(wanted, index))
+            assert_same_rows(of_image(outputs, index), of_image(wanted, index), Rounding(), LIMIT)
 
 
 @pytest.mark.parametrize(
     ("model", "size"), list(zip(FAMILIES, cycle([(200, 150), (300, 410), (90, 70)]), strict=False))
 )
-def test_openvino_runs_the_standard_profile_too(model, size, run_of, run_elsewhere, tmp_path):
-    lanner = run_of(model)[0]
-    lanner("export", "run", "--out", tmp_path / "model.onnx", "--max-detections", 20)
-    pixels = np.asarray(Image.open(lanner.folder / "data/val/images/0.jpg").resize(size))
-    outputs = run_elsewhere(tmp_path / "model.onnx", pixels, "openvino")["openvino"]
+def test_openvino_runs_the_standard_profile_too(model, size, run_of, export_of, run_elsewhere):
+    file = export_of(model, "standard")[0]
+    pixels = np.asarray(Image.open(run_of(model)[0].folder / "data/val/images/0.jpg").resize(size))
+    outputs = run_elsewhere(file, pixels, "openvino")["openvino"]
     assert isinstance(outputs, dict), outputs
-    assert_same_objects(outputs, outputs_of(onnxruntime.InferenceSession(tmp_path / "model.onnx"), pixels), 5)
+    # The pictures are up to four times as large as the canvas.
+    assert_same_rows(outputs, outputs_of(onnxruntime.InferenceSession(file), pixels), Rounding(box=0.5), LIMIT)
 
 
-def test_the_limits_of_tensorrt_object_to_the_standard_profile(run_of, tmp_path):
-    run_of("yolov6-n")[0]("export", "run", "--out", tmp_path / "model.onnx")
-    assert {"NonMaxSuppression: its type", "Slice: a varying shape"} <= tensorrt_limits.objections(
-        tmp_path / "model.onnx"
-    )
+def test_the_limits_of_tensorrt_object_to_the_standard_profile(export_of):
+    file, result = export_of("yolov6-n", "standard")
+    assert {"NonMaxSuppression: its type", "Slice: a varying shape"} <= tensorrt_limits.objections(file)
+    assert "trtexec" not in result.json
 
 
 @pytest.mark.parametrize("example", ["detect_openvino.py", "detect_opencv.py"])
-def test_the_examples_for_other_runtimes(example, run_of, in_pypi_python, tmp_path):
+def test_the_examples_for_other_runtimes(example, run_of, export_of, in_pypi_python, tmp_path):
     lanner = run_of("yolov6-n")[0]
     photo = lanner.folder / "data/val/images/1.jpg"
-    lanner("export", "run", "--out", tmp_path / "model.onnx", "--profile", "fixed")
-    lanner("predict", tmp_path / "model.onnx", photo, "--out", tmp_path / "found")
+    file = export_of("yolov6-n", "fixed")[0]
+    lanner("predict", file, photo, "--out", tmp_path / "found", "--no-pictures")
     rows = json.loads((tmp_path / "found/predictions.json").read_text())
-    lines = [line.split() for line in in_pypi_python(CHECKOUT / "examples" / example, "model.onnx", photo).splitlines()]
+    lines = [line.split() for line in in_pypi_python(CHECKOUT / "examples" / example, file, photo).splitlines()]
     assert [line[0] for line in lines] == [row["class"] for row in rows] != []
     assert list(map(int, lines[0][2:4])) == pytest.approx(rows[0]["bbox"][:2], abs=2)
 
@@ -170,12 +159,9 @@ def test_the_examples_for_other_runtimes(example, run_of, in_pypi_python, tmp_pa
         ("mask-rcnn-lite", "fp16", "fixed", 0.55),
     ],
 )
-def test_a_reduced_file_is_smaller_and_is_judged(model, precision, profile, share, run_of, tmp_path):
+def test_a_reduced_file_is_smaller_and_is_judged(model, precision, profile, share, run_of, export_of):
     lanner = run_of(model)[0]
-    file = tmp_path / "small.onnx"
-    result = lanner(
-        "export", "run", "--out", file, "--precision", precision, "--profile", profile, "--max-detections", 10, "--json"
-    )
+    file, result = export_of(model, profile, precision)
     reduction = result.json["reduction"]
     assert file.stat().st_size == result.json["bytes"] < share * reduction["fp32_bytes"]
     assert reduction["AP"] == pytest.approx(reduction["model_AP"], abs=0.12)
@@ -185,6 +171,7 @@ def test_a_reduced_file_is_smaller_and_is_judged(model, precision, profile, shar
     onnx.checker.check_model(file, full_check=True)
     if profile == "fixed":
         assert tensorrt_limits.objections(file) == set()
+        assert result.json["trtexec"].endswith(" --stronglyTyped")
 
 
 def convolution_weights(file):
@@ -197,11 +184,8 @@ def convolution_weights(file):
     return [stored.get(node.input[1]) for node in graph.node if node.op_type == "Conv"]
 
 
-def test_int8_keeps_the_sum_of_each_kernel(run_of, tmp_path):
-    lanner = run_of("yolov6-n")[0]
-    files = [tmp_path / "fp32.onnx", tmp_path / "int8.onnx"]
-    for file in files:
-        lanner("export", "run", "--out", file, "--profile", "fixed", "--precision", file.stem)
+def test_int8_keeps_the_sum_of_each_kernel(export_of):
+    files = [export_of("yolov6-n", "fixed")[0], export_of("yolov6-n", "fixed", "int8")[0]]
     pairs = zip(*map(convolution_weights, files), strict=True)
     rounded = [(full, *reduced) for full, reduced in pairs if isinstance(reduced, tuple)]
     assert any(full.shape[2:] == (3, 3) for full, _, _ in rounded)

@@ -3,6 +3,7 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/rand.h>
+#include <ATen/ops/randperm.h>
 
 #include "jobs.h"
 #include "lanner/export/exporter.h"
@@ -61,6 +62,61 @@ TEST(FixedProfile, SuppressesAsTheModelDoes) {
     ASSERT_GT(wanted.count_nonzero().item<int64_t>(), 200);
     EXPECT_TRUE(session.run(rows).at("scores").equal(wanted)) << round;
   }
+}
+
+/// Each float that is stored or computed is rounded to fp16.
+exporting::Graph with_rounding(const exporting::Graph& graph) {
+  using exporting::Value;
+  std::vector<bool> is_float(graph.nodes.size());
+  std::map<int, Value> rounded;
+  exporting::Graph result = graph;
+  result.nodes.clear();
+  std::vector<int> places;
+  const auto moved = [&](Value value) {
+    return value.output == 0 && rounded.contains(value.node) ? rounded[value.node]
+                                                             : Value{places[value.node], value.output};
+  };
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    exporting::Node node = graph.nodes[i];
+    if (node.type.empty()) {
+      is_float[i] = !node.constant.defined() || node.constant.is_floating_point();
+    } else if (node.type == "Cast") {
+      is_float[i] = std::get<int64_t>(node.attributes.at("to")) == exporting::onnx_type(at::kFloat);
+    } else if (node.type != "Less" && node.type != "Greater" && node.type != "Equal") {
+      const Value source = node.inputs[node.type == "Where" ? 1 : 0];
+      is_float[i] = source.output == 0 && is_float[source.node];
+    }
+    std::ranges::transform(node.inputs, node.inputs.begin(), moved);
+    places.push_back(result.add(std::move(node)).node);
+    if (is_float[i]) rounded[i] = result.cast(result.cast({places[i]}, at::kHalf), at::kFloat);
+  }
+  result.input.value = {places[graph.input.value.node]};
+  for (exporting::Port& output : result.outputs) output.value = moved(output.value);
+  return result;
+}
+
+TEST(FixedProfile, SuppressesInFp16WithManyCandidatesClassesAndPixels) {
+  // Boxes of one of four sizes in 16 places, so that no overlap is near the threshold. Every input is exact in fp16.
+  constexpr int64_t count = 3800;
+  const Tensor corners = at::rand({1, count, 2}).mul(4).floor() * 1024;
+  const Tensor sides = (at::rand({1, count, 1}).mul(4).floor() * 3).exp2() * 2;
+  const Tensor scores = (at::randperm(count, at::kShort) + 0x2C00).view(at::kHalf).to(at::kFloat).view({1, -1, 1});
+  const Tensor rows =
+      at::cat({corners, corners + sides.clamp_min(4), scores, at::rand({1, count, 1}).mul(14).floor()}, 2);
+  const auto suppress = [&] {
+    const Kept kept =
+        nms(rows.narrow(2, 0, 4), rows.select(2, 4), rows.select(2, 5).to(at::kLong) + 5000, {.limit = 950});
+    return select(rows, kept);
+  };
+  exporting::Graph graph{.has_fixed_shapes = true};
+  graph.input = {"rows", graph.add("", {}), at::kFloat, {1, count, 6}};
+  const auto values = exporting::record(graph, {{rows, graph.input.value}}, [&] { return std::vector{suppress()}; });
+  graph.outputs = {{"kept", values[0], at::kFloat, {1, 950, 6}}};
+  const exporting::Session session(exporting::onnx_bytes(with_rounding(graph), 11, {}), "nms.onnx", 1);
+  const Tensor wanted = suppress();
+  ASSERT_GT(wanted.select(2, 4).count_nonzero().item<int64_t>(), 800);
+  EXPECT_TRUE(session.run(rows).at("kept").equal(wanted));
+  EXPECT_TRUE(session.run(rows * 1.0001).at("kept").equal(wanted)) << "the runtime did not round";
 }
 
 TEST(Verification, NoticesOtherBoxesScoresOrMasks) {

@@ -3,11 +3,10 @@
 
 #include <numbers>
 #include <numeric>
+#include <span>
 
 #include "lanner/export/recorder.h"
 #include "lanner/ops/execution.h"
-
-// Old runtimes compare, clamp and reduce only floats, so those go through floats. They hold whole numbers up to 2^24.
 
 namespace lanner::exporting {
 namespace {
@@ -35,9 +34,21 @@ Value operand(const Call& call, size_t index, at::ScalarType type) {
   return call.graph.constant(without_repeats(tensor, other_gives_shape ? tensor.dim() : 0).to(type));
 }
 
-Value from_floats(const Call& call, Value floats) {
-  const at::ScalarType type = call.results[0].scalar_type();
-  return type == at::kFloat ? floats : call.graph.cast(floats, type);
+/// The type in which a call's first `count` arguments are compared or reduced. Old runtimes do that only in floats,
+/// which hold whole numbers up to 2^24. A fixed graph may run in fp16, where those end at 2,048, so there they stay
+/// whole.
+at::ScalarType working_type(const Call& call, size_t count) {
+  const auto is_whole = [](const c10::IValue& one) {
+    return one.isTensor() ? !one.toTensor().is_floating_point() : one.isInt();
+  };
+  const bool stays =
+      call.graph.has_fixed_shapes && std::ranges::all_of(std::span(call.arguments).first(count), is_whole);
+  return stays ? at::kLong : at::kFloat;
+}
+
+Value as_result(const Call& call, Value value, at::ScalarType type) {
+  const at::ScalarType wanted = call.results[0].scalar_type();
+  return type == wanted ? value : call.graph.cast(value, wanted);
 }
 
 Rule unary(const char* type) {
@@ -56,7 +67,8 @@ Rule binary(const char* type) {
 
 Rule comparison(const char* type, bool negated = false) {
   return [=](const Call& call) {
-    const Value result = call.graph.add(type, {operand(call, 0, at::kFloat), operand(call, 1, at::kFloat)});
+    const at::ScalarType own = working_type(call, 2);
+    const Value result = call.graph.add(type, {operand(call, 0, own), operand(call, 1, own)});
     return Values{negated ? call.graph.add("Not", {result}) : result};
   };
 }
@@ -64,10 +76,18 @@ Rule comparison(const char* type, bool negated = false) {
 /// Applies each of `types` with the next argument.
 Rule bounds(const std::vector<std::string>& types) {
   return [types](const Call& call) {
-    Value value = operand(call, 0, at::kFloat);
-    for (size_t i = 0; i < types.size(); ++i)
-      value = call.graph.add(types[i], {value, operand(call, i + 1, at::kFloat)});
-    return Values{from_floats(call, value)};
+    Graph& graph = call.graph;
+    const at::ScalarType own = working_type(call, 1 + types.size());
+    Value value = operand(call, 0, own);
+    for (size_t i = 0; i < types.size(); ++i) {
+      const Value bound = operand(call, i + 1, own);
+      // Opset 11 has Max and Min only of floats.
+      value =
+          own == at::kFloat
+              ? graph.add(types[i], {value, bound})
+              : graph.add("Where", {graph.add(types[i] == "Max" ? "Less" : "Greater", {value, bound}), bound, value});
+    }
+    return Values{as_result(call, value, own)};
   };
 }
 
@@ -76,7 +96,8 @@ Rule reduction(const char* type) {
     Ints axes = call.arguments.at(1).toIntVector();
     for (int64_t& axis : axes) axis = c10::maybe_wrap_dim(axis, call.tensor(0).dim());
     const Attributes attributes{{"axes", axes}, {"keepdims", call.arguments.at(2).toBool() ? 1 : 0}};
-    return Values{from_floats(call, call.graph.add(type, {operand(call, 0, at::kFloat)}, attributes))};
+    const at::ScalarType own = working_type(call, 1);
+    return Values{as_result(call, call.graph.add(type, {operand(call, 0, own)}, attributes), own)};
   };
 }
 
@@ -199,15 +220,36 @@ Values lower_log2(const Call& call) {
   return {call.graph.add("Mul", {call.graph.add("Log", {call.input()}), call.graph.number(std::numbers::log2e)})};
 }
 
-Values lower_layer_norm(const Call& call) {
+/// The form that ONNX Runtime fuses. In fp16 its squares would overflow from 256 on.
+Value spelled_out_norm(const Call& call) {
   Graph& graph = call.graph;
   const auto mean = [&](Value value) { return graph.add("ReduceMean", {value}, {{"axes", Ints{-1}}}); };
   const Value centred = graph.add("Sub", {call.input(), mean(call.input())});
   const Value variance = mean(graph.add("Pow", {centred, graph.number(2)}));
   const Value deviation = graph.add("Sqrt", {graph.add("Add", {variance, operand(call, 4, at::kFloat)})});
-  const Value normalised = graph.add("Div", {centred, deviation});
-  if (!call.arguments[2].isTensor() || !call.tensor(2).defined()) return {normalised};
-  return {graph.add("Add", {graph.add("Mul", {normalised, call.input(2)}), call.input(3)})};
+  return graph.add("Div", {centred, deviation});
+}
+
+Values lower_layer_norm(const Call& call) {
+  Graph& graph = call.graph;
+  const auto epsilon = static_cast<float>(call.arguments.at(4).toDouble());
+  const bool is_affine = call.arguments[2].isTensor() && call.tensor(2).defined();
+  if (graph.has_layer_norm) {
+    const auto filled = [&](float value) { return graph.floats(std::vector(call.shape().back(), value)); };
+    return {graph.add("LayerNormalization",
+                      {call.input(), is_affine ? call.input(2) : filled(1), is_affine ? call.input(3) : filled(0)},
+                      {{"axis", -1}, {"epsilon", epsilon}})};
+  }
+  const auto scaled = [&](Value normalised) {
+    return is_affine ? graph.add("Add", {graph.add("Mul", {normalised, call.input(2)}), call.input(3)}) : normalised;
+  };
+  if (!graph.has_fixed_shapes) return {scaled(spelled_out_norm(call))};
+  // Each row is one instance, so the squares never leave the node. Rows get their shape back last, or OpenCV would
+  // take this for a GroupNorm.
+  const Value rows = graph.reshape(call.input(), {-1, 1, call.shape().back()});
+  const Value normalised =
+      graph.add("InstanceNormalization", {rows, graph.floats({1}), graph.floats({0})}, {{"epsilon", epsilon}});
+  return {graph.reshape(scaled(normalised), call.shape())};
 }
 
 Values lower_gelu(const Call& call) {

@@ -40,7 +40,8 @@ Calibration calibrate(const Graph& graph, int64_t count, const std::function<Ten
           {name, channel_figures(probe, value, graph.nodes[node].type != "Gemm"), at::kFloat, {4, name}});
     }
   }
-  const Session session(onnx_bytes(probe, oldest_opset, {}), "the model", threads);
+  const Session session(onnx_bytes(probe, graph.has_layer_norm ? layer_norm_opset : oldest_opset, {}), "the model",
+                        threads);
   std::map<std::string, std::vector<Tensor>> runs;
   for (int64_t index = 0; index < count; ++index) {
     stop_if_asked(observer);

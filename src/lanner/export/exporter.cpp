@@ -60,7 +60,7 @@ Graph whole_graph(const Detector& model, const ModelDescription& description, co
                   const Observer& observer) {
   const SizeRule rule = description.size;
   int64_t most_rows = 0;
-  Graph start;
+  Graph start{.has_layer_norm = form.opset >= layer_norm_opset};
   const Prologue prologue = add_prologue(start, form.profile, rule);
   const std::vector<Size> canvases = shared_canvases(rule);
   Variants variants;
@@ -100,7 +100,7 @@ Graph raw_graph(const OneStage& model, Size canvas) {
 }
 
 Graph fixed_graph(const Detector& model, const ModelDescription& description, const ExportForm& form) {
-  Graph graph{.has_fixed_shapes = true};
+  Graph graph{.has_fixed_shapes = true, .has_layer_norm = form.opset >= layer_norm_opset};
   const auto [pixels, extents] = add_fixed_prologue(graph, form, description.size.resize);
   ImageBatch images = stand_in(form.canvas, form.batch);
   std::vector<std::pair<Tensor, Value>> inputs{{images.pixels, pixels}};

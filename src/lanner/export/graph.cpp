@@ -89,7 +89,10 @@ std::vector<bool> used_nodes(const Graph& graph) {
 }
 
 Graph rewritten(const Graph& graph, const std::function<Value(Graph&, Node, int)>& rewrite) {
-  Graph result{.input = graph.input, .outputs = graph.outputs, .has_fixed_shapes = graph.has_fixed_shapes};
+  Graph result{.input = graph.input,
+               .outputs = graph.outputs,
+               .has_fixed_shapes = graph.has_fixed_shapes,
+               .has_layer_norm = graph.has_layer_norm};
   const std::vector<bool> used = used_nodes(graph);
   std::vector<int> places(used.size());
   const auto moved = [&](Value value) { return Value{places.at(value.node), value.output}; };

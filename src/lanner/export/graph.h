@@ -43,8 +43,10 @@ struct Graph {
   std::vector<Node> nodes;
   Port input;
   std::vector<Port> outputs;
-  bool has_fixed_shapes = false;  ///< so no rule may add a node whose shape depends on values
-  int64_t most_rows = 0;          ///< of detections in an image
+  /// No rule may then add a node whose shape depends on values, or one that would be wrong in fp16.
+  bool has_fixed_shapes = false;
+  bool has_layer_norm = false;  ///< it is for `layer_norm_opset` or later
+  int64_t most_rows = 0;        ///< of detections in an image
 
   Value add(std::string type, std::vector<Value> inputs, Attributes attributes = {});
   Value add(Node node);
@@ -73,6 +75,8 @@ std::vector<bool> used_nodes(const Graph& graph);
 /// Builds a graph anew, a node at a time. `rewrite` gets each used node, with its inputs already in the new graph, and
 /// its old number. It adds what stands for that node.
 Graph rewritten(const Graph& graph, const std::function<Value(Graph&, Node, int)>& rewrite);
+
+constexpr int layer_norm_opset = 17;
 
 /// ONNX's number for the type.
 int onnx_type(at::ScalarType type);

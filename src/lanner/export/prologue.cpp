@@ -155,8 +155,7 @@ std::pair<Value, std::optional<Value>> add_fixed_prologue(Graph& graph, const Ex
     const Value is_used = graph.add("Greater", {graph.reduce("ReduceMax", gaps, {other_axis}), graph.number(0.25)});
     const Value last =
         graph.add("ReduceMax", {graph.add("Mul", {graph.cast(is_used, at::kFloat), numbers})}, {{"axes", Ints{1}}});
-    const Value covered =
-        graph.cast(graph.add("Less", {numbers, graph.add("Add", {last, graph.number(0.5)})}), at::kFloat);
+    const Value covered = graph.cast(graph.add("Not", {graph.add("Greater", {numbers, last})}), at::kFloat);
     return std::pair{larger(graph, last, 1), graph.reshape(covered, shape)};
   };
   const auto [across, columns] = along(1, width, {form.batch, 1, 1, width});

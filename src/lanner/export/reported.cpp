@@ -24,9 +24,11 @@ Tensor calibrated_scores(const Detections& found, std::span<const ScoreCurve> ca
     for (const ScoreCurve& curve : calibration) values.push_back(static_cast<float>(curve.*member * factor));
     return looked_up(upload(values, at::kCPU), found.class_indices).view(found.scores.sizes());
   };
-  const Tensor scores = found.scores.clamp(ScoreCurve::margin, 1 - ScoreCurve::margin);
-  const Tensor logits = (scores / (scores.neg() + 1)).log2() * of_class(&ScoreCurve::slope, std::numbers::ln2) +
-                        of_class(&ScoreCurve::shift, 1);
+  // Each part is bounded by itself, since in fp16 a score can be 1, and the odds can overflow.
+  const auto log_of = [](const Tensor& part) { return part.clamp_min(ScoreCurve::margin).log2(); };
+  const Tensor logits =
+      (log_of(found.scores) - log_of(found.scores.neg() + 1)) * of_class(&ScoreCurve::slope, std::numbers::ln2) +
+      of_class(&ScoreCurve::shift, 1);
   return logits.sigmoid() * (1 - ScoreCurve::own_share) + found.scores * ScoreCurve::own_share;
 }
 
@@ -65,7 +67,7 @@ Tensor are_rivals(const Tensor& class_indices, const RowRule& rule, int64_t clas
 /// 1 for each row that stays, and else 0: [N, K]. Each round settles one more link of a chain of rivals.
 Tensor keeps_its_row(const Detections& found, const RowRule& rule, int64_t classes) {
   constexpr int rounds = 8;
-  const std::vector<Tensor> corners = found.boxes.split(1, 2);
+  const std::vector<Tensor> corners = (found.boxes * length_scale).split(1, 2);
   const auto across = [](const Tensor& column) { return column.movedim(1, 2); };
   const auto shared_along = [&](size_t axis) {
     return (at::minimum(corners[axis + 2], across(corners[axis + 2])) -

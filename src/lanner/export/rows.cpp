@@ -56,17 +56,18 @@ Gaps gaps_along(const MapAxis& axis, const Tensor& extent, const Tensor& image_f
 /// maps: [K, cells `across`, cells `along`] -> the first pixel of each pasted mask, and the one past its last, each
 /// [K]. For an empty mask, the second is the smaller.
 std::pair<Tensor, Tensor> outline_along(const Gaps& along, const Gaps& across, const Tensor& maps) {
-  constexpr double far = 1 << 20;
+  constexpr double far = 65504;  // fp16's greatest number, and past the side of any JPEG
+  constexpr double least_rise = 0x1p-14;
   const Tensor lines = at::cat({across.first_weights, across.last_weights}, 1).bmm(maps) - 0.5;
   const Tensor at_first = lines.bmm(along.first_weights.movedim(1, 2));
   const Tensor at_last = lines.bmm(along.last_weights.movedim(1, 2));
-  // Minus the whole pixels from one end of each gap to where some line is positive; or far less, if none is.
-  const auto steps_from = [&](const Tensor& start, const Tensor& end) {
-    const Tensor share = (start.clamp_max(0) / (end - start).clamp_min(1e-9)).amax(1);
-    return (share.clamp_min(-1) * (along.last - along.first)).floor() - share.gt(-1).logical_not().to(at::kFloat) * far;
+  // The greatest of `ends`, each less the whole pixels from that end of its gap to where some line is positive.
+  const auto furthest = [&](const Tensor& ends, const Tensor& start, const Tensor& end) {
+    const Tensor share = (start.clamp_max(0) / (end - start).clamp_min(least_rise)).amax(1);
+    const Tensor steps = (share.clamp_min(-1) * (along.last - along.first)).floor();
+    return (ends + steps).masked_fill(share.gt(-1).logical_not(), -far).amax(1);
   };
-  return {(steps_from(at_first, at_last) - along.first).amax(1).neg(),
-          (steps_from(at_last, at_first) + along.last).amax(1) + 1};
+  return {furthest(along.first.neg(), at_first, at_last).neg(), furthest(along.last, at_last, at_first) + 1};
 }
 
 }  // namespace

@@ -4,6 +4,13 @@
 
 namespace lanner {
 
+/// In fp16, an area in pixels overflows from 256 a side. Code that is exported first multiplies lengths by this, so
+/// that both the largest canvas twice over and a fraction of a pixel fit. As a power of two, it changes no result in
+/// fp32.
+constexpr double length_scale = 1.0 / 64;
+/// The least divisor that is not 0 in fp16.
+constexpr double least_divisor = 0x1p-24;
+
 struct NmsOptions {
   double iou = 0.5;      ///< a box goes if it overlaps a better one of its group by more than this
   double min_score = 0;  ///< exclusive; may be minus infinity

@@ -23,37 +23,38 @@ std::vector<Proposals> in_runs(const Proposals& kept) {
 
 /// [N, K, M], in operators that every runtime has.
 Tensor box_overlaps(const Proposals& some, const Proposals& all) {
-  const auto own = some.boxes.split(1, 2);
-  const auto theirs = all.boxes.movedim(2, 1).contiguous().split(1, 1);
+  const auto own = (some.boxes * length_scale).split(1, 2);
+  const auto theirs = (all.boxes * length_scale).movedim(2, 1).contiguous().split(1, 1);
   const auto across = [&](size_t axis) {
     return (at::minimum(own[axis + 2], theirs[axis + 2]) - at::maximum(own[axis], theirs[axis])).relu();
   };
   const Tensor width = across(0);
   const Tensor shared = width * across(1);
   const Tensor areas = (theirs[2] - theirs[0]) * (theirs[3] - theirs[1]);
-  return shared / (areas + (own[2] - own[0]) * (own[3] - own[1]) - shared + 1e-9);
+  return shared / (areas + (own[2] - own[0]) * (own[3] - own[1]) - shared).clamp_min(least_divisor);
 }
 
 Tensor of_one_class(const Proposals& some, const Proposals& all) {
   return some.class_indices.unsqueeze(2).eq(all.class_indices.unsqueeze(1)).to(at::kFloat);
 }
 
-/// Where each sketch lies on the canvas, and how it spreads there: x, y, xx, yy and xy, each [N, M, 1].
+/// Where each sketch lies on the canvas, and how it spreads there: x, y, xx, yy and xy, each [N, M, 1], in scaled
+/// lengths. Moments are taken about the box's middle, so that fp16 does not lose them in a difference.
 std::vector<Tensor> spreads_of(const Proposals& proposals) {
   constexpr double least_deviation = 0.04;  // of a box's side, which is about how well a box is known
   std::vector<float> table;
   for (int cell = 0; cell < sketch_cells; ++cell) {
     const int row = cell / sketch_side;
-    const float x = (static_cast<float>(cell % sketch_side) + 0.5F) / sketch_side;
-    const float y = (static_cast<float>(row) + 0.5F) / sketch_side;
+    const float x = (static_cast<float>(cell % sketch_side) + 0.5F) / sketch_side - 0.5F;
+    const float y = (static_cast<float>(row) + 0.5F) / sketch_side - 0.5F;
     table.insert(table.end(), {x, y, x * x, y * y, x * y});
   }
   const Tensor weights = proposals.sketches.square().square() + 1e-6;
   const auto own = (weights / weights.sum(2, true)).matmul(upload(table, weights.device(), {-1, 5})).split(1, 2);
-  const auto corners = proposals.boxes.split(1, 2);
-  const Tensor width = corners[2] - corners[0] + 1;
-  const Tensor height = corners[3] - corners[1] + 1;
-  return {corners[0] + own[0] * width, corners[1] + own[1] * height,
+  const auto corners = (proposals.boxes * length_scale).split(1, 2);
+  const Tensor width = corners[2] - corners[0] + length_scale;
+  const Tensor height = corners[3] - corners[1] + length_scale;
+  return {corners[0] + (own[0] + 0.5) * width, corners[1] + (own[1] + 0.5) * height,
           (own[2] - own[0].square() + least_deviation * least_deviation) * width.square(),
           (own[3] - own[1].square() + least_deviation * least_deviation) * height.square(),
           (own[4] - own[0] * own[1]) * width * height};
@@ -69,7 +70,10 @@ Tensor shape_likeness(const Proposals& some, const Proposals& all) {
   const auto sum = [&](size_t part) { return own[part] + theirs[part].movedim(1, 2); };
   const Tensor x = gap(0), y = gap(1), xx = sum(2), yy = sum(3), xy = sum(4);
   const Tensor slant = xy / xx;
-  const Tensor squared_deviations = x.square() / xx + (y - slant * x).square() / (yy - slant * xy);
+  const auto squared = [](const Tensor& gaps, const Tensor& variances) {
+    return (gaps / variances.clamp_min(least_divisor).sqrt()).clamp(-64, 64).square();
+  };
+  const Tensor squared_deviations = squared(x, xx) + squared(y - slant * x, yy - slant * xy);
   return unit(some.sketches).bmm(unit(all.sketches).movedim(1, 2)) * (squared_deviations * -0.25).exp();
 }
 
@@ -84,12 +88,13 @@ Proposals Proposals::selected(const Kept& kept) const {
 
 Tensor voted_boxes(const Proposals& kept, const Proposals& all) {
   constexpr double least_overlap = 0.5;
-  const Tensor strengths = all.scores.square().square().unsqueeze(1);
+  // Doubled, so that in fp16 the weakest still counts, and the sum of all still fits.
+  const Tensor strengths = (all.scores * 2).square().square().unsqueeze(1);
   std::vector<Tensor> means;
   for (const Proposals& run : in_runs(kept)) {
     Tensor weights = (box_overlaps(run, all) - least_overlap).relu() * of_one_class(run, all) * strengths;
     if (all.sketches.defined()) weights = weights * (shape_likeness(run, all) - least_likeness).relu();
-    means.push_back(weights.bmm(all.boxes) / (weights.sum(2, true) + 1e-20));
+    means.push_back((weights / weights.sum(2, true).clamp_min(least_divisor)).bmm(all.boxes));
   }
   return at::cat(means, 1);
 }
@@ -100,7 +105,7 @@ Kept nms_by_shape(const Proposals& all, const Tensor& stacks, const NmsOptions& 
     return stacks.index_select(0, some.class_indices.flatten()).view(some.scores.sizes());
   };
   // Classes that stack are suppressed each by itself, and the others together.
-  const Tensor groups = ((all.class_indices + 1).to(at::kFloat) * stacking(all)).to(at::kLong);
+  const Tensor groups = (all.class_indices + 1) * stacking(all).to(at::kLong);
   std::vector<Tensor> indices, scores;
   Tensor open = all.scores;
   for (int round = 1;; ++round) {

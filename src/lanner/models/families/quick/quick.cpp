@@ -121,7 +121,7 @@ class Quick final : public Detector {
   }
 
   /// RoIAlign needs finite boxes, even from broken weights.
-  static Tensor without_nan(const Tensor& boxes) { return boxes.masked_fill(boxes.abs().lt(1e6).logical_not(), 0); }
+  static Tensor without_nan(const Tensor& boxes) { return boxes.masked_fill(boxes.abs().lt(6e4).logical_not(), 0); }
 
   Tensor boxes_of(const DenseOutputs& outputs, const ImageBatch& images) const {
     return boxes_around(cell_table(pyramid_grids(images.canvas(), level_count), store_.device()), outputs.distances);

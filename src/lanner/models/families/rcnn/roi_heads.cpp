@@ -76,8 +76,10 @@ void mark_by_class(const Layer& layer, int64_t rows) {
 }
 
 Tensor pool_rois(const Pyramid& pyramid, const Tensor& boxes, int64_t bins, const Options& options, Kernels kernels) {
-  const Tensor sizes = ((boxes.select(2, 2) - boxes.select(2, 0)) * (boxes.select(2, 3) - boxes.select(2, 1))).sqrt();
-  const Tensor levels = (4 + (sizes / options.level_4_size).log2() + 1e-6).floor().clamp(pyramid.first_level, 5);
+  const Tensor widths = (boxes.select(2, 2) - boxes.select(2, 0)) * (length_scale * length_scale);
+  const Tensor sizes = (widths * (boxes.select(2, 3) - boxes.select(2, 1))).sqrt();
+  const Tensor levels =
+      (4 + (sizes / (options.level_4_size * length_scale)).log2() + 1e-6).floor().clamp(pyramid.first_level, 5);
   const Conventions& conventions = options.conventions;
   const Tensor regions = conventions.inclusive_boxes ? boxes - upload<float>({0, 0, 1, 1}, boxes.device()) : boxes;
   return roi_align(pyramid, regions, levels.to(at::kLong) - pyramid.first_level, bins, kernels,

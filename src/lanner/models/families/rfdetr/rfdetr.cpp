@@ -23,19 +23,16 @@ std::vector<ParameterGroup> rate_groups() {
 }
 
 template <size_t index>
-ModelSpec model_of(const char* summary, std::string_view repository, bool leads_on_a_gpu = false) {
+ModelSpec model_of(const char* summary, PublishedFile coco, bool leads_on_a_gpu = false) {
   constexpr Variant variant = variants[index];
   PublishedWeights backbone = dinov2_weights();
   backbone.rate_scale = 4;
+  coco.name = "model.safetensors";
   return {.name = std::string(variant.name),
           .summary = summary,
           .task = variant.task,
           .size = {variant.side, variant.side, Sizing::shared, Resize::stretch, variant.patch * variant.windows},
-          .weights = {{.name = "coco",
-                       .title = "COCO",
-                       .origin = "Roboflow's",
-                       .licence = "Apache-2.0",
-                       .file = {.name = "model.safetensors", .repository = repository}},
+          .weights = {{.name = "coco", .title = "COCO", .origin = "Roboflow's", .licence = "Apache-2.0", .file = coco},
                       backbone},
           .recipe = {.batch = 4,
                      .largest_batch = 16,
@@ -57,15 +54,24 @@ ModelSpec model_of(const char* summary, std::string_view repository, bool leads_
 }  // namespace
 
 Family family() {
-  return {.title = "RF-DETR",
-          .models = {model_of<0>("boxes: a transformer on DINOv2, with no NMS", "Roboflow/rf-detr-nano"),
-                     model_of<1>("the same, larger: the default on a GPU", "Roboflow/rf-detr-small", true),
-                     model_of<2>("masks over the whole image, with no NMS", "Roboflow/rf-detr-seg-nano"),
-                     model_of<3>("the same, larger: the default on a GPU", "Roboflow/rf-detr-seg-small", true)},
-          .key_schemes = {package_scheme()},
-          .recognise = recognise,
-          .export_notes = {.why_no_raw_form = "decodes queries, and has no grid of cells"},
-          .starts_strictly = true};
+  return {
+      .title = "RF-DETR",
+      .models = {model_of<0>("boxes: a transformer on DINOv2, with no NMS",
+                             {.sha256 = "497b1dbcc8f9d115b806fb82d140d7e22e5b5c3fba45abefef39dd4f99c1f737",
+                              .repository = "Roboflow/rf-detr-nano",
+                              .revision = "9f201577d9415f0378084748d27e68586e6b3600"}),
+                 model_of<1>("the same, larger: the default on a GPU",
+                             {.sha256 = "2bfab2fa5f5fcc4870e756c8dc8d2d5acca3a68ffcc0f7e84972661873eb5a1d",
+                              .repository = "Roboflow/rf-detr-small",
+                              .revision = "3bdc465063270f99769da5a1b4c00c68bd2d439d"},
+                             true),
+                 model_of<2>("masks over the whole image, with no NMS", {.repository = "Roboflow/rf-detr-seg-nano"}),
+                 model_of<3>("the same, larger: the default on a GPU", {.repository = "Roboflow/rf-detr-seg-small"},
+                             true)},
+      .key_schemes = {package_scheme()},
+      .recognise = recognise,
+      .export_notes = {.why_no_raw_form = "decodes queries, and has no grid of cells"},
+      .starts_strictly = true};
 }
 
 }  // namespace lanner::rfdetr

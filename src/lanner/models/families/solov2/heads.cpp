@@ -1,5 +1,6 @@
 #include "lanner/models/families/solov2/heads.h"
 
+#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/linspace.h>
 #include <ATen/ops/stack.h>
@@ -33,6 +34,13 @@ NormedConv mask_unit(Parameters& store, const std::string& name, int64_t in, int
            .kernel = kernel,
            .norm = Norm::group,
            .deviation = 0.01}};
+}
+
+/// [cells, 1]. At first the logit is 1 at the cell, and 0 half a typical object away.
+Tensor radii_of(const Options& options, Device device) {
+  std::array<float, 5> radii{};
+  for (size_t level = 0; level < radii.size(); ++level) radii[level] = largest_size(options, level) / 4;
+  return by_grid(options, radii, device).unsqueeze(1);
 }
 
 }  // namespace
@@ -115,14 +123,29 @@ MaskBasis with_locality(const MaskBasis& basis, const Options& options, Size can
   const Tensor features =
       at::cat({basis.features.movedim(1, -1), powers.expand({basis.features.size(0), -1, -1, -1})}, 3);
 
-  // At first the logit is 1 at the cell, and 0 half a typical object away.
-  std::array<float, 5> radii{};
-  for (size_t level = 0; level < radii.size(); ++level) radii[level] = largest_size(options, level) / 4;
   const auto parts = basis.kernels.split_with_sizes({options.kernel_size, 2, 1}, 2);
-  const Tensor steepness = parts[1].clamp(-4, 4).exp() / by_grid(options, radii, device).square().unsqueeze(1);
+  const Tensor steepness = parts[1].clamp(-4, 4).exp() / radii_of(options, device).square();
   const Tensor centres = places_of(cell_grids(options, canvas));
   const Tensor constant = 1 + parts[2] - (steepness * centres.square()).sum(2, true);
   return {features.movedim(-1, 1), at::cat({parts[0], -steepness, 2 * steepness * centres, constant}, 2)};
+}
+
+Tensor centred_kernels(const Tensor& kernels, const Options& options, Size canvas) {
+  const auto parts = kernels.split_with_sizes({options.kernel_size, 2, 1}, 2);
+  const Tensor roots = (parts[1].clamp(-4, 4) * 0.5).exp() / radii_of(options, kernels.device());
+  const Tensor centres = cell_table(cell_grids(options, canvas), kernels.device()).narrow(1, 0, 2);
+  return at::cat({parts[0], parts[2] + 1, roots, centres.expand({kernels.size(0), -1, -1})}, 2);
+}
+
+Tensor centred_logits(const Tensor& features, const Tensor& rows) {
+  const auto parts = rows.split_with_sizes({features.size(3), 1, 1, 1, 1, 1}, 2);
+  const auto fall_along = [&](int64_t axis) {
+    const Tensor places = (at::arange(features.size(2 - axis), rows.options()) + 0.5) * DynamicHead::stride;
+    return ((places - parts[4 + axis]) * parts[2 + axis]).clamp(-128, 128).square();
+  };
+  const Tensor product = parts[0].bmm(features.flatten(1, 2).movedim(1, 2));
+  return product.view({-1, features.size(1), features.size(2)}) +
+         (parts[1] - fall_along(0)).view({-1, 1, features.size(2)}) - fall_along(1).view({-1, features.size(1), 1});
 }
 
 }  // namespace lanner::solov2

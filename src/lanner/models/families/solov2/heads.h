@@ -54,4 +54,10 @@ struct MaskBasis {
 /// sides, so a mask stays one product. The kernels come with their locality_values last.
 MaskBasis with_locality(const MaskBasis& basis, const Options& options, Size canvas);
 
+/// In fp16 the terms of that product overflow, and cancel badly before that. These two keep the paraboloid apart.
+/// Each kernel is followed by the height, the roots of the two steepnesses and the centre: [N, cells, kernel_size + 5].
+Tensor centred_kernels(const Tensor& kernels, const Options& options, Size canvas);
+/// The DynamicHead::logits of such kernels.
+Tensor centred_logits(const Tensor& features, const Tensor& rows);
+
 }  // namespace lanner::solov2

@@ -18,9 +18,11 @@
 namespace lanner::solov2 {
 namespace {
 
+constexpr double cell_area = DynamicHead::stride * length_scale * DynamicHead::stride * length_scale;
+
 /// What suppression needs to know of n candidates' masks, in cells of the mask features.
 struct MaskSummary {
-  Tensor intersections;  ///< [n, n], with the areas on the diagonal
+  Tensor intersections;  ///< [n, n], with the areas on the diagonal; a cell counts as `cell_area`
   Tensor confidence;     ///< [n]: the mean probability inside the mask
   Tensor boxes;          ///< [n, 4]
 };
@@ -33,7 +35,8 @@ std::pair<Tensor, Tensor> covered_range(const Tensor& covered) {
 }
 
 /// features: [h, w, C]; kernels: [n, C]. `in_bands`, it draws some rows at a time, and never holds a whole mask.
-MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels, bool in_bands) {
+/// It cannot do so with `centred` kernels.
+MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels, bool in_bands, bool centred) {
   constexpr int64_t values_at_once = 1 << 20;
   const int64_t count = kernels.size(0);
   const int64_t width = features.size(1);
@@ -43,16 +46,19 @@ MaskSummary summarise_masks(const Tensor& features, const Tensor& kernels, bool 
   std::vector<Tensor> rows;
   const int64_t band_rows = in_bands ? std::max<int64_t>(1, values_at_once / (count * width)) : features.size(0);
   for (const Tensor& band : features.split(band_rows)) {
-    const Tensor probabilities = kernels.mm(band.flatten(0, 1).t()).sigmoid();
+    const Tensor probabilities = (centred ? centred_logits(band.unsqueeze(0), kernels.unsqueeze(0)).flatten(1)
+                                          : kernels.mm(band.flatten(0, 1).t()))
+                                     .sigmoid();
     const Tensor inside = probabilities.gt(0.5).to(at::kFloat);
-    intersections.addmm_(inside, inside.t());
-    probability_sums.add_((probabilities * inside).sum(1));
+    const Tensor areas = inside * cell_area;
+    intersections.addmm_(areas, inside.t());
+    probability_sums.add_((probabilities * areas).sum(1));
     rows.push_back(inside.view({count, -1, width}).amax(2));
     columns = at::maximum(columns, inside.view({count, -1, width}).amax(1));
   }
   const auto [left, right] = covered_range(columns);
   const auto [top, bottom] = covered_range(at::cat(rows, 1));
-  return {intersections, probability_sums / intersections.diagonal().clamp_min(1),
+  return {intersections, probability_sums / intersections.diagonal().clamp_min(cell_area),
           at::stack({left, top, right, bottom}, 1)};
 }
 
@@ -67,7 +73,7 @@ Tensor matrix_nms(const Tensor& intersections, const Tensor& scores, const Tenso
                                 .gt(scores)
                                 .logical_or(tied_and_earlier)
                                 .logical_and(class_indices.unsqueeze(1).eq(class_indices));
-  const Tensor unions = (areas.unsqueeze(1) + areas - intersections).clamp_min(1);
+  const Tensor unions = (areas.unsqueeze(1) + areas - intersections).clamp_min(cell_area);
   const Tensor squares = (intersections / unions * suppresses.to(at::kFloat)).square();
   // A mask that is itself overlapped by a better one suppresses the less.
   return scores * (-sigma * (squares - squares.amax(0).unsqueeze(1)).amax(0)).exp();
@@ -148,6 +154,8 @@ class Solov2 final : public OneStage {
  private:
   static constexpr double least_class_score = 0.1;
 
+  bool is_centred(const Execution& execution) const { return options_.locality && execution.fixed_shapes; }
+
   Limited choose_within(RowLimit limit, const CellPredictions& cells, const ImageBatch& images,
                         const Execution& execution) const {
     constexpr double min_score = 0.05;
@@ -156,12 +164,13 @@ class Solov2 final : public OneStage {
     const Tensor rows = gather_rows(cells.mask_rows, best.cells);
     const Tensor passing = best.scores.gt(least_class_score);
     const Tensor counts = execution.fixed_calls ? Tensor() : download(passing.sum(1).clamp_min(1));
-    const Tensor floors = by_grid(options_, area_floors, rows.device());
+    const Tensor floors = by_grid(options_, area_floors, rows.device()) * cell_area;
     std::vector<Tensor> scores, boxes;
     for (int64_t image = 0; image < rows.size(0); ++image) {
       const int64_t count = counts.defined() ? values_of<int64_t>(counts)[image] : rows.size(1);
       const auto own = [&](const Tensor& values) { return values[image].narrow(0, 0, count); };
-      const MaskSummary masks = summarise_masks(features[image].movedim(0, -1), own(rows), !execution.fixed_calls);
+      const MaskSummary masks =
+          summarise_masks(features[image].movedim(0, -1), own(rows), !execution.fixed_calls, is_centred(execution));
       const Tensor usable =
           own(passing).logical_and(masks.intersections.diagonal().gt(floors.index_select(0, own(best.cells))));
       const Tensor rescored = own(best.scores) * masks.confidence * usable.to(at::kFloat);
@@ -173,7 +182,9 @@ class Solov2 final : public OneStage {
     const Tensor all_scores = at::stack(scores);
     const auto [top, indices] = all_scores.topk(std::min(limit.rows, rows.size(1)), 1);
     const Kept kept{indices, top.ge(min_score)};
-    MaskSource masks = dynamic_masks(dot_product, features, select(rows, kept), images.canvas());
+    DynamicHead head = dot_product;
+    if (is_centred(execution)) head.logits = centred_logits;
+    MaskSource masks = dynamic_masks(head, features, select(rows, kept), images.canvas());
     masks.gives_boxes = true;
     return {{clip_boxes(select(at::stack(boxes), kept), images.extents), select(all_scores, kept),
              select(best.class_indices, kept), kept.valid.sum(1), masks},
@@ -185,6 +196,7 @@ class Solov2 final : public OneStage {
     const Pyramid pyramid = fpn_(images, execution);
     const auto [logits, kernels] = instances_(pyramid, execution.kernels);
     const MaskBasis basis{features_(pyramid, execution.kernels), kernels};
+    if (is_centred(execution)) return {logits, {basis.features, centred_kernels(kernels, options_, images.canvas())}};
     return {logits, options_.locality ? with_locality(basis, options_, images.canvas()) : basis};
   }
 
