@@ -19,6 +19,11 @@
 namespace lanner {
 namespace {
 
+std::string export_onnx(const Detector& model, const ModelDescription& description, const ExportForm& form) {
+  const exporting::Graph graph = exporting::graph_of(model, description, form, {});
+  return exporting::onnx_bytes(graph, form.opset, exporting::file_metadata(model, description, form, graph));
+}
+
 void record_of(const std::function<Tensor(const Tensor&)>& function) {
   exporting::Graph graph;
   const Tensor input = at::rand({4});

@@ -47,7 +47,7 @@ cv::Mat draw(const Preview& preview, const Dataset& dataset, double longest_side
 
   std::vector<Annotation> annotations;
   for (const Instance& object : preview.image->objects) {
-    if (object.crowd && !annotations.empty() && annotations.back().box == object.box) continue;
+    if (object.crowd && !annotations.empty() && annotations.back().object.box == object.box) continue;
     annotations.push_back(
         {object, object.class_index, object.crowd ? "(ignored)" : dataset.classes[object.class_index].name});
   }

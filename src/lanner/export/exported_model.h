@@ -16,7 +16,7 @@ class Session;
 struct Rows;
 }  // namespace exporting
 
-/// A file that `export_onnx` wrote, used as its profile's clients use it. With 0 threads it takes every core.
+/// A file that Lanner wrote, used as its profile's clients use it. With 0 threads it takes every core.
 class ExportedModel final : public Predictor {
  public:
   ExportedModel(std::string_view bytes, const fs::path& file, int threads);

@@ -168,10 +168,4 @@ Metadata file_metadata(const Detector& model, const ModelDescription& descriptio
 
 }  // namespace exporting
 
-std::string export_onnx(const Detector& model, const ModelDescription& description, const ExportForm& form,
-                        const Observer& observer) {
-  const exporting::Graph graph = exporting::graph_of(model, description, form, observer);
-  return exporting::onnx_bytes(graph, form.opset, exporting::file_metadata(model, description, form, graph));
-}
-
 }  // namespace lanner

@@ -68,8 +68,4 @@ Metadata file_metadata(const Detector& model, const ModelDescription& descriptio
 
 }  // namespace exporting
 
-/// The bytes of an ONNX file in fp32: both of those.
-std::string export_onnx(const Detector& model, const ModelDescription& description, const ExportForm& form,
-                        const Observer& observer = {});
-
 }  // namespace lanner

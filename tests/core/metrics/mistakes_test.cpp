@@ -71,7 +71,7 @@ TEST(Curves, AverageToAp50AndSurviveBeingStored) {
       {0, 0, square_at(0), 1600}, {0, 0, square_at(100), 1600}, {0, 0, square_at(200), 1600}};
   const std::vector<ScoredObject> found{
       {0, 0, square_at(0), 0.9}, {0, 0, square_at(500), 0.8}, {0, 0, square_at(100), 0.7}};
-  const Evaluation evaluation{evaluate_boxes(truth, found, 2), std::nullopt, find_mistakes(truth, found)};
+  const Evaluation evaluation{{{&box_shape(), evaluate_boxes(truth, found, 2)}}, find_mistakes(truth, found)};
   const Evaluation read = evaluation_from(Json::parse(stored_json(evaluation).dump()));
   const std::vector<float>& curve = read.main().classes[0].precisions;
   EXPECT_NEAR(std::accumulate(curve.begin(), curve.end(), 0.0) / 101, evaluation.main().ap50().value_or(0), 1e-6);

@@ -17,14 +17,14 @@
 namespace lanner {
 namespace {
 
-struct Shape {
+struct LabelMeShape {
   Label label;
   std::string group;
   std::optional<std::string> mask_png;  ///< of a bitmap, whose top left corner is that of the label's box
 };
 
 struct Document {
-  std::vector<Shape> shapes;
+  std::vector<LabelMeShape> shapes;
   std::string image_path;
   std::string image_bytes;
   std::string version;
@@ -48,7 +48,7 @@ std::string from_base64(std::string_view text) {
   return bytes;
 }
 
-std::optional<Shape> read_shape(Reader& reader, const ImageRecord& record, int index, JsonValue value) {
+std::optional<LabelMeShape> read_shape(Reader& reader, const ImageRecord& record, int index, JsonValue value) {
   const std::string name = value["label"].key();
   if (trim(name).empty() || !value["points"].is_list()) {
     reader.report(record, index, "no label or no points: " + value.json());
@@ -56,7 +56,7 @@ std::optional<Shape> read_shape(Reader& reader, const ImageRecord& record, int i
   }
   const std::string type = fold(trim(value["shape_type"].text()));
   const Polygon points = value["points"].coordinates();
-  Shape shape{{.position = index}, value["group_id"].key()};
+  LabelMeShape shape{{.position = index}, value["group_id"].key()};
   Label& label = shape.label;
   const bool is_turned = type != "polygon" && points.size() == 8 && !is_upright(points);
   if (has_word(type, {"rectangle", "rotation"}) || (type == "mask" && points.size() == 4)) {
@@ -147,7 +147,7 @@ void read_labelme_file(Reader& reader, ImageRecord& record) {
   choose_picture(reader, record, document);
 
   Size size = record.declared.value_or(Size{});
-  const auto is_bitmap = [](const Shape& shape) { return shape.mask_png.has_value(); };
+  const auto is_bitmap = [](const LabelMeShape& shape) { return shape.mask_png.has_value(); };
   if (size == Size{} && record.found && std::ranges::any_of(document.shapes, is_bitmap))
     size = inspect_image(record.image.path).size;
   ShapeGroups groups(record, size);

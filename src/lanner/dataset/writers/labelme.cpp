@@ -5,7 +5,7 @@
 namespace lanner {
 namespace {
 
-Json shape_of(const std::string& label, const char* type, const Polygon& corners, const Json& group) {
+Json labelme_shape(const std::string& label, const char* type, const Polygon& corners, const Json& group) {
   Json points = Json::array();
   const auto rounded = [](double value) { return std::round(value * 100) / 100; };
   for (size_t i = 0; i < corners.size(); i += 2) points.push_back({rounded(corners[i]), rounded(corners[i + 1])});
@@ -22,9 +22,9 @@ Json shapes_of(const LabelledImage& image, Output& output) {
     const Polygons parts = output.outlines_of(object, image.file);
     const Box& box = object.box;
     const size_t first = shapes.size();
-    if (parts.empty()) shapes.push_back(shape_of(label, "rectangle", {box.x1, box.y1, box.x2, box.y2}, {}));
+    if (parts.empty()) shapes.push_back(labelme_shape(label, "rectangle", {box.x1, box.y1, box.x2, box.y2}, {}));
     const Json group = parts.size() > 1 ? Json(++groups) : Json();
-    for (const Polygon& part : parts) shapes.push_back(shape_of(label, "polygon", part, group));
+    for (const Polygon& part : parts) shapes.push_back(labelme_shape(label, "polygon", part, group));
     for (size_t i = first; object.score < 1 && i < shapes.size(); ++i)
       shapes[i]["score"] = std::round(object.score * 1e4) / 1e4;
   }

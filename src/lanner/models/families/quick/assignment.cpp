@@ -23,7 +23,7 @@ Tensor merits_of(const Tensor& overlaps, const Tensor& logits) {
 }
 
 /// Each cell's object, and its quality, which is 0 unless it is a positive. Both are [N, cells].
-std::pair<Tensor, Tensor> assign_on_device(const Tensor& boxes, const Tensor& logits, const Tensor& objects,
+std::pair<Tensor, Tensor> owners_on_device(const Tensor& boxes, const Tensor& logits, const Tensor& objects,
                                            const Tensor& classes, Size canvas) {
   const std::vector<CellGrid> grids = pyramid_grids(canvas, level_count);
   const Tensor centres = cell_table(grids, boxes.device()).narrow(1, 0, 2);
@@ -154,7 +154,7 @@ BatchAssignment assign_on_device(const Tensor& any_boxes, const Tensor& any_logi
   const Tensor counts = upload(backgrounds, device, {logits.size(0), -1});
   const auto spares = upload_boxes({Trial().box, Trial().wanted}, device).unbind();
   const auto [objects, classes] = padded_objects(scenes, objects_at_once, device);
-  const auto [owners, qualities] = assign_on_device(boxes, logits, objects, classes, scenes[0]->canvas);
+  const auto [owners, qualities] = owners_on_device(boxes, logits, objects, classes, scenes[0]->canvas);
   const Tensor is_positive = qualities.gt(0);
   const Tensor wanted = at::where(is_positive.unsqueeze(2), gather_rows(objects, owners), spares[0]);
 
