@@ -14,7 +14,7 @@ constexpr std::string_view device_operators =
     "_log_softmax _log_softmax_backward_data _native_batch_norm_legit _softmax _softmax_backward_data abs add "
     "addcmul addmm all amax arange baddbmm bitwise_and bitwise_right_shift bitwise_xor bmm cat ceil clamp clamp_max "
     "clamp_min convolution convolution_backward copy_ cos cumsum div eq exp eye fill_ floor gather ge gelu "
-    "gelu_backward gt index_add index_fill_ index_select isneginf le lerp linalg_vector_norm log log2 "
+    "gelu_backward gt index_add index_fill_ index_select le lerp linalg_vector_norm log log2 "
     "log_sigmoid_forward logical_and logical_not logical_or lt masked_fill_ max max_pool2d_with_indices "
     "max_pool2d_with_indices_backward maximum mean minimum mm mul nan_to_num native_batch_norm "
     "native_batch_norm_backward native_group_norm native_group_norm_backward native_layer_norm_backward ne neg pow "

@@ -189,7 +189,8 @@ TEST(HostPool, TakesNothingFromTheHostProgramsOtherThreads) {
 TEST(Trial, PassesSoundPrecisionsAndNoticesAFaultyOne) {
   for (const char* device : {"cpu", "sim:0"}) {
     for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
-      EXPECT_EQ(try_device(Device(device), {.precision = precision}).trial.precision, name_of(precision));
+      const Trial trial = try_device(Device(device), {.precision = precision}).trial;
+      EXPECT_EQ(trial.precision, name_of(precision)) << device << ": " << trial.message;
     }
   }
   simulated::half_is_faulty = true;

@@ -43,6 +43,7 @@ class Fallbacks : public testing::Test {
     Job job = tiny_job(*find_spec(model), steps, find_spec(model)->recipe.optimizer);
     job.recipe.batch = 2;
     job.recipe.model.norm_group = job.recipe.spec->recipe.norm_group > 0 ? 2 : 0;
+    job.recipe.model.norm = job.recipe.spec->recipe.scratch_norm;
     job.resources.device = "sim";
     return job;
   }
@@ -148,7 +149,8 @@ TEST_F(Fallbacks, ADeviceThatAFasterFormLosesGetsThePlainestInALaterProcess) {
   }
   is_lost = false;
   job.resources.devices_lost = 2;
-  EXPECT_EQ(finish(job, observer).error_code(), "");
+  const Finished finished = finish(job, observer);
+  EXPECT_FALSE(finished.error) << finished.error->what();
   EXPECT_EQ(warnings().size(), 1);
 }
 
@@ -183,7 +185,7 @@ TEST_F(Fallbacks, TheTrialHasEveryKindOfOperator) {
   // These share one loop over elements on a device.
   const std::set<std::string> by_element = words_in(
       "abs addcmul arange bitwise_and bitwise_right_shift bitwise_xor ceil clamp clamp_max clamp_min cos eq exp eye "
-      "floor ge gt isneginf le lerp log log2 log_sigmoid_forward logical_and logical_not logical_or lt masked_fill_ "
+      "floor ge gt le lerp log log2 log_sigmoid_forward logical_and logical_not logical_or lt masked_fill_ "
       "maximum minimum nan_to_num ne neg reciprocal relu relu_ remainder rsqrt sgn sigmoid sigmoid_backward silu sin "
       "smooth_l1_loss smooth_l1_loss_backward softplus softplus_backward sqrt where");
   const std::set<std::string> tried = operators_in([] { EXPECT_TRUE(agrees_with_host(Device("sim:0"), {})); });

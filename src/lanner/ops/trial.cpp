@@ -67,7 +67,8 @@ class TrialRun {
 
   /// Keeps the output, and the gradients of the weights that were drawn for it.
   void backward_from(const Tensor& output) {
-    output.to(at::kFloat).square().mean().backward();
+    constexpr double loss_scale = 256;  // so that fp16 does not lose the gradients
+    (loss_scale * output.to(at::kFloat).square().mean()).backward();
     results.push_back(output.detach().to(at::kFloat));
     for (const Tensor& one : std::exchange(weights_, {})) results.push_back(one.grad());
   }
@@ -81,6 +82,7 @@ class TrialRun {
     x = conv2d(x, {.weight = weight({32, 3, 7, 7})}, 2, kernels);
     x = max_pool(group_norm(x, {.weight = weight({32}), .bias = weight({32}), .relu = true}, kernels), kernels);
     x = conv2d(x, {.weight = weight({64, 32, 3, 3})}, 1, kernels);
+    results.push_back(roi_align({{x.detach()}}, boxes, zeros, 3, kernels).to(at::kFloat));
     x = roi_align({{x}}, boxes, zeros, 3, kernels);
     backward_from(linear(x, {.weight = weight({16, 64, 3, 3})}, kernels));
     results.push_back(select(scores, nms(boxes, scores, zeros, {})));
@@ -92,7 +94,11 @@ class TrialRun {
     x = depthwise_conv2d(x, {.weight = weight({32, 1, 3, 3})}, kernels);
     const NormBranch norm{x, weight({32}), weight({32}), drawn({32}, 0, 1), drawn({32}, 0, 1)};
     x = batch_norm_sum({norm}, {.group = 2}, kernels);
-    x = transposed_conv2d(x, {.weight = weight({32, 32, 2, 2})}, kernels);
+    // With room for its gradients, as in a run, it takes a form of the device's own.
+    const NormBranch second{x.square(), weight({32}), weight({32}), drawn({32}, 0, 1), drawn({32}, 0, 1)};
+    for (const Tensor& one : {second.gain, second.shift}) one.mutable_grad() = at::zeros_like(one);
+    x = batch_norm_sum({second}, {.group = 2}, kernels);
+    x = transposed_conv2d(x, {.weight = weight({32, 32, 2, 2}), .bias = weight({32})}, kernels);
     x = at::upsample_nearest2d(x, {32, 32}).movedim(1, 3);
     const Tensor places = drawn({2, 20, 2, 2, 2}, 0, 1);
     backward_from(sample_map(x, places, drawn({2, 20, 2, 2}, -1, 1).softmax(3), execution_));
