@@ -13,7 +13,7 @@ from pathlib import Path
 import onnx
 import pytest
 from blobs import QUICK, share_found
-from pages import blocks_of, commands_in, lay_desk, words_for_the_desk
+from manual_pages import blocks_of, commands_in, lay_desk, words_for_the_desk
 from PIL import Image
 from programs import CHECKOUT, work_clock
 

@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from blobs import label_of, share_found, write_blobs
-from pages import blocks_of, commands_in
+from manual_pages import blocks_of, commands_in
 from PIL import Image, ImageDraw
 from programs import CHECKOUT, work_clock
 from published import DINOV2, published_dinov2

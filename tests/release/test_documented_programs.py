@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from blobs import SMALLEST
-from pages import blocks_of, commands_in, lay_desk, words_for_the_desk
+from manual_pages import blocks_of, commands_in, lay_desk, words_for_the_desk
 from PIL import Image
 from programs import CHECKOUT, COMPILER
 from releases import TODAY
