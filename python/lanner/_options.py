@@ -1,4 +1,4 @@
-"""The commands' options as keywords. `make reference` writes this file from src/lanner/api/option_table.cpp."""
+"""The commands' options as keywords. `make reference` writes this file from the option tables in src/."""
 
 import os
 from collections.abc import Mapping, Sequence
