@@ -89,7 +89,7 @@ bench: all gpu-tools
 endif
 
 gpu-check: all gpu-tools
-	toolchain/run gpu python bench/_gpu_check.py --out build/gpu-check
+	toolchain/run gpu python packaging/gpu_check/try_all.py --out build/gpu-check
 
 # The same checks as one small archive, for a machine that has only pip's torch of this version.
 gpu-bundle: wheel-tools

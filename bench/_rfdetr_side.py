@@ -45,10 +45,13 @@ def predict(model: str, file: str, manner: str, *images: str) -> None:
 def train(settings: Settings) -> None:
     _, network, criterion = rfdetr_models.build(Path(settings.weights).stem, len(COLOURS))
     network.load_state_dict(torch.load(settings.weights, mmap=True)["model"])
+    network, criterion, mean, deviation = (
+        one.to(settings.device) for one in (network, criterion, rfdetr_models.MEAN, rfdetr_models.DEVIATION)
+    )
 
     def losses(batch: Batch) -> Losses:
-        images = (torch.stack(batch[0]) - rfdetr_models.MEAN) / rfdetr_models.DEVIATION
-        sides = torch.tensor([images.shape[3], images.shape[2]] * 2)
+        images = (torch.stack(batch[0]) - mean) / deviation
+        sides = images.new_tensor([images.shape[3], images.shape[2]] * 2)
         targets = [
             {"labels": one["labels"] - 1, "boxes": box_convert(one["boxes"] / sides, "xyxy", "cxcywh")}
             | ({"masks": one["masks"].bool()} if "seg" in Path(settings.weights).stem else {})

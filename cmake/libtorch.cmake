@@ -16,16 +16,17 @@ target_link_libraries(libtorch INTERFACE ${TORCH_CPU_LIBRARY} ${C10_LIBRARY})
 target_compile_definitions(libtorch INTERFACE AT_PER_OPERATOR_HEADERS)
 target_compile_options(libtorch INTERFACE -fopenmp-simd)
 
-if(TORCH_CUDA_LIBRARY)
-  find_library(C10_CUDA_LIBRARY c10_cuda PATHS ${torch_libraries} NO_DEFAULT_PATH REQUIRED)
+# The program then runs beside every build of this version of LibTorch, with any CUDA or none.
+option(LANNER_ANY_TORCH "Be ready for a LibTorch with CUDA, even if this one has none" OFF)
+add_library(cuda_headers INTERFACE)
+if(TORCH_CUDA_LIBRARY OR LANNER_ANY_TORCH)
   find_path(CUDA_HEADERS cuda_runtime_api.h PATHS /usr/local/cuda PATH_SUFFIXES include targets/x86_64-linux/include
             targets/sbsa-linux/include REQUIRED)
-  target_include_directories(libtorch SYSTEM INTERFACE ${CUDA_HEADERS})
-  # It registers its kernels as it is loaded, and nothing calls it by name.
-  target_link_libraries(libtorch INTERFACE "-Wl,--push-state,--no-as-needed,${TORCH_CUDA_LIBRARY},--pop-state" ${C10_CUDA_LIBRARY})
+  target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_HEADERS})
+  # A LibTorch without CUDA has every header but that one, which matters only on Windows.
+  target_compile_definitions(cuda_headers INTERFACE C10_CUDA_NO_CMAKE_CONFIGURE_FILE)
+  # This one has no code. It loads the library of each device that its build has, and they register themselves.
+  find_library(TORCH_LIBRARY torch PATHS ${torch_libraries} NO_DEFAULT_PATH REQUIRED)
+  target_link_libraries(libtorch INTERFACE "-Wl,--push-state,--no-as-needed,${TORCH_LIBRARY},--pop-state")
   target_link_options(libtorch INTERFACE -Wl,--allow-shlib-undefined)
-  # LibTorch tells its architectures only where the driver works, and a diagnosis needs them most where it does not.
-  execute_process(COMMAND grep -a -m1 -o -E "arch=compute_[0-9]+a?,code=[-a-z0-9_=,\\;]+" ${TORCH_CUDA_LIBRARY}
-                  OUTPUT_VARIABLE torch_architectures)
-  string(REGEX REPLACE "[;\n]" " " torch_architectures "${torch_architectures}")
 endif()

@@ -32,7 +32,7 @@ def caption_fonts(prefix: Path) -> set[Path]:
 
 def copy_licences(libraries: set[Path], prefix: Path, folder: Path) -> None:
     """Of the packages that they, and the headers, the schema and the script that are compiled in, come from."""
-    wanted = {str(file.resolve().relative_to(prefix)) for file in libraries}
+    wanted = {str(file.resolve().relative_to(prefix.resolve())) for file in libraries}
     for record in prefix.glob("conda-meta/*.json"):
         package = json.loads(record.read_text())
         if wanted.isdisjoint(package["files"]) and package["name"] not in (

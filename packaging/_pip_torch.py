@@ -51,6 +51,7 @@ def build(torch: Torch, python: str | None = None) -> Path:
         "CMAKE_PREFIX_PATH": f"{torch.folder};{TOOLS}",
         "CMAKE_EXE_LINKER_FLAGS": f"-Wl,-rpath,{TOOLS / 'lib'}",
         "CMAKE_MODULE_LINKER_FLAGS": f"-Wl,-rpath,{TOOLS / 'lib'}",
+        "LANNER_ANY_TORCH": "ON",
         "LANNER_TOOLS_PYTHON": TOOLS / "bin" / "python",
         "LANNER_WHOLE_LAYERS": "ON",
     }

@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -40,6 +41,16 @@ if sys.argv[1:]:
     (weight * 2).sum().backward()
     assert weight.grad.tolist() == [2, 2, 2]
 """
+# In the program's place, with the program's environment: NVRTC opens its builtins only when it first compiles.
+COMPILES = """
+import ctypes, glob, sys, sysconfig
+nvrtc = ctypes.CDLL(glob.glob(sysconfig.get_path("platlib") + "/nvidia/*/lib/libnvrtc.so.*")[0])
+program = ctypes.c_void_p()
+assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), b"__global__ void nothing() {}", None, 0, None, None) == 0
+assert nvrtc.nvrtcCompileProgram(program, 0, None) == 0, "NVRTC cannot compile"
+assert all(sys.prefix in line for line in open("/proc/self/maps") if "nvrtc" in line), "these are another NVRTC's"
+"""
+AS_THE_PROGRAM = "import os, sys, lanner._program as p; os.execve(sys.argv[1], sys.argv[1:], p.environment())"
 
 
 def run(*words: str | Path) -> None:
@@ -170,6 +181,16 @@ def use(kind: str, prefix: Path, folder: Path) -> None:
         build_the_library_example(prefix, folder)
     if kind != "install":
         output_of("python", "-c", IN_PYTHON, *(["beside torch"] if kind != "conda" else []))
+    if kind in ("wheel", "git"):
+        output_of("python", "-c", AS_THE_PROGRAM, str(prefix / "bin" / "python"), "-c", COMPILES)
+        needed = subprocess.check_output(
+            ["readelf", "-d", *prefix.glob("lib/*/site-packages/lanner/bin/lanner")], text=True
+        )
+        assert not re.search(r"NEEDED.*(cuda|\[libcu|\[libnv)", needed), "it loads only beside one build of torch"
+    assert json.loads(output_of("lanner", "doctor", "--json"))["build"]["installer"] == {
+        "install": "make",
+        "conda": "conda",
+    }.get(kind, "pip")
     loaded = [
         line for log in folder.glob("loaded.*") for line in log.read_text().splitlines() if "calling init" in line
     ]

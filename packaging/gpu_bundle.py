@@ -3,49 +3,73 @@
 Writes FOLDER/gpu-bundle.tar.xz: Lanner for PyPI's torch of that version, with its libraries and the checks of a GPU.
 """
 
+import itertools
 import lzma
 import platform
 import shutil
+import struct
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
-from _libraries import CHECKOUT, SHARED, copy_licences, libraries_of, output_of
-from _pip_torch import TOOLS, build, tool, torch_from_pypi
+from _libraries import CHECKOUT, copy_licences
+from _package import Package
+from _pip_torch import TOOLS, build, torch_from_pypi
 
-MOST_BYTES = 56 * 2**20
-SCRIPTS = (
-    "_gpu_check",
-    "_gpu_trials",
+MOST_BYTES = 50 * 2**20
+BENCHMARKS = (
     "_harness",
     "_peer_step",
+    "_rfdetr_side",
     "_table",
+    "_test_helpers",
     "_torchvision_step",
+    "detr_speed",
     "training_step",
 )
 CHECK = """#!/bin/sh
 # usage: check [--device cpu] --out DIR
-exec "${PYTHON:-python3}" "$(dirname "$0")/bench/_gpu_check.py" --with-own-torch "$@"
+exec "${PYTHON:-python3}" "$(dirname "$0")/packaging/gpu_check/try_all.py" --with-own-torch "$@"
+"""
+# What the command that pip writes does.
+COMMAND = """#!/bin/sh
+PYTHONPATH="$(dirname "$0")/../../python${PYTHONPATH:+:$PYTHONPATH}" exec "${PYTHON:-python3}" -P -m lanner "$@"
 """
 
 
+def blank_locales(library: Path) -> None:
+    """Of ICU's data, Lanner reads only what normalises text. That data is a header, a table of names and places, and
+    the items, of which ICU takes a blank one for a missing one."""
+    data = bytearray(library.read_bytes())
+    header = data.index(b"CmnD") - 12
+    table = header + struct.unpack_from("<H", data, header)[0]
+    count = struct.unpack_from("<I", data, table)[0]
+    for (name, start), (_, end) in itertools.pairwise(
+        struct.iter_unpack("<II", data[table + 4 : table + 4 + 8 * count])
+    ):
+        if data[table + name : data.index(0, table + name)].endswith((b".res", b".dict", b".cnv")):
+            data[table + start : table + end] = bytes(end - start)
+    library.write_bytes(data)
+
+
 def lay_out(program: Path, version: str, tree: Path) -> None:
-    """As in a checkout, so that the scripts find the program."""
-    for folder in "build/bin", "lib", "bench":
+    """As in a checkout, so that the scripts find the command."""
+    for folder in "build/bin", "bench", "tests/parity":
         (tree / folder).mkdir(parents=True)
-    libraries = {file for file in libraries_of([program], TOOLS) if not file.name.startswith(SHARED)}
-    copies = [Path(shutil.copy(file, tree / "lib" / file.name)) for file in libraries]
-    own = Path(shutil.copy(program, tree / "build" / "bin"))
-    output_of(tool("strip"), own, *copies)
-    output_of("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../../lib", own)
-    copy_licences(libraries, TOOLS, tree / "licenses")
+    package = Package(tree / "python", [program])
+    blank_locales(next(tree.glob("python/lanner/lib/liblanner-icudata.so*")))
+    copy_licences(package.libraries, TOOLS, tree / "licenses")
     shutil.copy(CHECKOUT / "LICENSE", tree)
-    for name in SCRIPTS:
+    for name in BENCHMARKS:
         shutil.copy(CHECKOUT / "bench" / f"{name}.py", tree / "bench")
+    shutil.copy(CHECKOUT / "tests" / "parity" / "rfdetr_models.py", tree / "tests" / "parity")
+    checks = Path("packaging", "gpu_check")
+    shutil.copytree(CHECKOUT / checks, tree / checks, ignore=shutil.ignore_patterns("__pycache__"))
     (tree / "torch-version").write_text(version + "\n")
-    (tree / "check").write_text(CHECK)
-    (tree / "check").chmod(0o755)
+    for file, text in (tree / "check", CHECK), (tree / "build" / "bin" / "lanner", COMMAND):
+        file.write_text(text)
+        file.chmod(0o755)
 
 
 def main(version: str, out: Path) -> None:

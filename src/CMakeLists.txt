@@ -43,10 +43,9 @@ else()
 endif()
 
 # These use LibTorch.
-lanner_layer(runtime USES kernels ranks PUBLIC libtorch PRIVATE opencv_core)
-target_compile_definitions(lanner_runtime PRIVATE LANNER_TORCH_ARCHITECTURES="${torch_architectures}")
+lanner_layer(runtime USES kernels ranks PUBLIC libtorch PRIVATE opencv_core cuda_headers)
 set(unused_file lanner/runtime/cuda/with_cuda.cpp)
-if(TORCH_CUDA_LIBRARY)
+if(CUDA_HEADERS)
   set(unused_file lanner/runtime/cuda/without_cuda.cpp)
 endif()
 set_source_files_properties(${unused_file} PROPERTIES HEADER_FILE_ONLY ON)

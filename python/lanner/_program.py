@@ -5,9 +5,11 @@ import importlib.util
 import json
 import os
 import re
+import runpy
 import select
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,13 +22,34 @@ from ._listener import Listener
 PROGRAM = Path(__file__).with_name("bin") / "lanner"
 
 
+def _library_folders() -> list[Path]:
+    """Of this Python's torch, and of NVIDIA's packages for its CUDA.
+
+    Those libraries open each other by bare names, long after the start: cuDNN opens its engines and NVRTC, and NVRTC
+    its builtins. `import torch` loads them beforehand, and the program must be told where they are. They come first,
+    since one of another version, from a toolkit on the machine, does not work with the rest.
+    """
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        return []
+    torch = Path(spec.origin).parent
+    folders = [torch / "lib"]
+    if cuda := runpy.run_path(str(torch / "version.py"))["cuda"]:
+        # From CUDA 13 on, most share a folder that is named for it. Another CUDA's may be left over.
+        for pattern in f"cu{cuda.partition('.')[0]}/lib", "*[!0-9]/lib":
+            folders += [
+                one
+                for site in (str(torch.parent), *sys.path)
+                for one in sorted(Path(site, "nvidia").absolute().glob(pattern))
+            ]
+    return list(dict.fromkeys(folders))
+
+
 def environment() -> dict[str, str]:
+    """The program's. Its children and its ranks inherit it."""
     variables = dict(os.environ)
-    torch = importlib.util.find_spec("torch")
-    # The program looks for torch beside this package, and it may be installed elsewhere.
-    if torch and torch.origin and Path(torch.origin).parents[1] != Path(__file__).parents[1]:
-        folders = (str(Path(torch.origin).with_name("lib")), variables.get("LD_LIBRARY_PATH"))
-        variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    if folders := [*map(str, _library_folders()), *filter(None, [variables.get("LD_LIBRARY_PATH")])]:
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
     # pip's torch has GNU's OpenMP, whose waiting threads would otherwise spin for milliseconds beside other programs.
     if "OMP_WAIT_POLICY" not in variables:
         variables.setdefault("GOMP_SPINCOUNT", "5000")

@@ -57,10 +57,8 @@ def test_train_says_the_same(lanner):
 
 def test_the_gpu_check_needs_no_package_and_goes_on_past_every_failure(tmp_path):
     """As in a bundle whose program does not start."""
-    (tmp_path / "bench").mkdir()
-    for file in CHECKOUT.glob("bench/_gpu_*.py"):
-        shutil.copy(file, tmp_path / "bench")
-    done = subprocess.run([sys.executable, "-S", tmp_path / "bench/_gpu_check.py", "--out", tmp_path], check=False)
+    checks = shutil.copytree(CHECKOUT / "packaging" / "gpu_check", tmp_path / "packaging" / "gpu_check")
+    done = subprocess.run([sys.executable, "-S", checks / "try_all.py", "--out", tmp_path], check=False)
     results = json.loads((tmp_path / "results.json").read_text())
     assert done.returncode == results["failed"] > 30
     assert results["checks"][-1]["name"] == "mask-rcnn-lite runs in TensorRT"

@@ -14,6 +14,12 @@
 
 namespace lanner {
 
+/// How Lanner came by its LibTorch, and so how it gets another.
+enum class Installer : uint8_t { make, pip, conda };
+
+/// From the folder that LibTorch was loaded from.
+Installer installer_of(const fs::path& libraries);
+
 /// What the LibTorch in this process was built for.
 struct TorchBuild {
   std::string version;
@@ -21,10 +27,13 @@ struct TorchBuild {
   std::vector<int> cubins;
   std::vector<int> ptx;
   int cudnn = 0;  ///< 10000 x major + 100 x minor + patch
+  Installer installer = Installer::make;
 };
 
-/// Fills `cubins` and `ptx` from nvcc's flags, wherever they are in `text`.
-void read_architectures(std::string_view text, TorchBuild& build);
+/// Fills `cubins` and `ptx` from nvcc's flags, which LibTorch's CUDA library holds as a text. LibTorch itself tells
+/// them only where the driver works, and a diagnosis needs them most where it does not. Without the text, both stay
+/// empty, and only a trial can tell whether there is code for a card.
+void read_architectures(const fs::path& library, TorchBuild& build);
 
 struct GpuHolder {
   int pid = 0;

@@ -12,6 +12,7 @@ namespace {
 using Cause = std::optional<Diagnostic>;
 
 constexpr int turing = 75;
+constexpr int blackwell = 100;
 constexpr int oldest_capability = 50;
 constexpr int first_cudnn_from_turing = 91100;
 
@@ -27,16 +28,50 @@ int driver_major(const GpuFacts& facts) {
   return facts.driver_cuda > 0 ? facts.driver_cuda / 1000 : branch >= 580 ? 13 : branch >= 525 ? 12 : 11;
 }
 
-std::string driver_advice(const Gpu& gpu, int branch) {
+std::string driver_advice(const Gpu& gpu, int cuda) {
+  const int branch = cuda >= 13000 ? 580 : 525;
   if (gpu.capability >= turing) return fmt::format("install NVIDIA's driver {} or newer", branch);
   return fmt::format("install NVIDIA's driver {} to 580, the last for this card", branch);
 }
 
+/// Of the builds that this way of installing offers, the CUDA version of the one for this card and driver.
+int cuda_for(const GpuFacts& facts, const Gpu& gpu) {
+  if (gpu.capability >= turing && driver_major(facts) >= 13) return 13000;
+  if (facts.build.installer != Installer::pip) return 12090;
+  if (gpu.capability < blackwell) return 12060;
+  const bool has_cuda_12_8 = facts.build.version.starts_with("2.10.") || facts.build.version.starts_with("2.11.");
+  return has_cuda_12_8 ? 12080 : 13000;
+}
+
+std::string change_of_build(const TorchBuild& build, int cuda) {
+  if (build.installer == Installer::make) return fmt::format("rebuild with `make CUDA={}`", cuda_text(cuda));
+  if (build.installer == Installer::conda)
+    return fmt::format("install the package that `make conda-package CUDA={}` builds", cuda_text(cuda));
+  // cuDNN's and NCCL's packages for CUDA 12 and 13 write the same files, so those that are there may be the other's.
+  return fmt::format(
+      "run `pip install --force-reinstall torch=={0}+{1} --index-url https://download.pytorch.org/whl/{1}`",
+      build.version, fmt::format("cu{}{}", cuda / 1000, cuda % 1000 / 10));
+}
+
 std::string build_advice(const GpuFacts& facts, const Gpu& gpu) {
   if (gpu.capability < oldest_capability) return "no LibTorch supports so old a card: add --device cpu";
-  const std::string build = fmt::format("rebuild with `make CUDA={}`",
-                                        gpu.capability >= turing && driver_major(facts) >= 13 ? "13.0" : "12.9");
-  return driver_major(facts) >= 12 ? build : fmt::format("{}, and {}", driver_advice(gpu, 525), build);
+  const int cuda = cuda_for(facts, gpu);
+  const std::string build = change_of_build(facts.build, cuda);
+  if (driver_major(facts) >= cuda / 1000) return build;
+  return fmt::format("{}, and {}", driver_advice(gpu, cuda), build);
+}
+
+/// Where the build is already the one that suits best.
+std::string newer_advice(const TorchBuild& build) {
+  return fmt::format(
+      "install the newest driver, which can compile for it, or {}",
+      build.installer == Installer::pip ? "upgrade torch and install Lanner again" : "build against a newer LibTorch");
+}
+
+std::string architectures_text(const TorchBuild& build, std::string_view between) {
+  std::vector<std::string> built;
+  for (const int capability : build.cubins) built.push_back(capability_text(capability));
+  return built.empty() ? "cards that it does not name" : fmt::format("{}", fmt::join(built, between));
 }
 
 bool torch_has_code(const GpuFacts& facts, const Gpu& gpu) {
@@ -52,18 +87,17 @@ Cause wrong_build(const GpuFacts& facts, const Gpu& gpu) {
   const std::string card = fmt::format("the {} has compute capability {}", gpu.name, capability_text(gpu.capability));
   if (build.cuda == 0) {
     return cause("cpu-only-build",
-                 fmt::format("this machine has a {}, but this Lanner was built with a CPU-only LibTorch", gpu.name),
+                 fmt::format("this machine has a {}, but {}", gpu.name,
+                             build.installer == Installer::pip ? "the torch that is installed is for the CPU only"
+                                                               : "this Lanner was built with a CPU-only LibTorch"),
                  build_advice(facts, gpu));
   }
   if (!torch_has_code(facts, gpu) || gpu.trial.cuda_error == 209 || gpu.trial.cuda_error == 222) {
-    std::vector<std::string> built;
-    for (const int capability : build.cubins) built.push_back(capability_text(capability));
     return cause("no-kernel-image",
                  fmt::format("{}, but this CUDA {} build has code only for {}", card, cuda_text(build.cuda),
-                             fmt::join(built, ", ")),
-                 gpu.capability > (build.cubins.empty() ? 0 : build.cubins.back())
-                     ? "install the newest driver, which can compile for it, or build against a newer LibTorch"
-                     : build_advice(facts, gpu));
+                             architectures_text(build, ", ")),
+                 gpu.capability >= turing && cuda_for(facts, gpu) == build.cuda ? newer_advice(build)
+                                                                                : build_advice(facts, gpu));
   }
   if (!has_code_for(facts, gpu)) {
     return cause("no-kernel-image",
@@ -73,8 +107,9 @@ Cause wrong_build(const GpuFacts& facts, const Gpu& gpu) {
   if (driver_major(facts) >= build.cuda / 1000 && gpu.trial.cuda_error != 35) return std::nullopt;
   return cause("driver-too-old",
                fmt::format("driver {} is too old for this CUDA {} build", facts.driver, cuda_text(build.cuda)),
-               driver_major(facts) == 12 && build.cuda >= 13000 ? build_advice(facts, gpu)
-                                                                : driver_advice(gpu, build.cuda >= 13000 ? 580 : 525));
+               driver_major(facts) == 12 && build.cuda >= 13000 && cuda_for(facts, gpu) < 13000
+                   ? build_advice(facts, gpu)
+                   : driver_advice(gpu, build.cuda));
 }
 
 Cause driver_mismatch() {
@@ -141,6 +176,12 @@ Cause hung(const std::string& what) {
   return cause("gpu-hung", what + " gave no answer", "reboot, and look for Xid errors in `dmesg`");
 }
 
+/// NVIDIA's images set the variable to "all" wherever they run, so only a list of cards shows a wish for one.
+bool names_cards(const std::optional<std::string>& visible_devices) {
+  constexpr std::array no_list{"", "all", "none", "void"};
+  return std::ranges::count(no_list, visible_devices.value_or("")) == 0;
+}
+
 /// Where no card can be seen.
 Cause missing_gpu(const GpuFacts& facts) {
   if (facts.probe_timed_out) return hung("the NVIDIA driver");
@@ -156,7 +197,7 @@ Cause missing_gpu(const GpuFacts& facts) {
   }
   if (facts.nvml_status == 15 || facts.nvml_status == 999) return hung("the GPU");
   if (facts.nvml_status == 0 && (facts.has_hardware || facts.in_container)) return hidden(facts);
-  if (facts.in_container && (facts.has_hardware || facts.build.cuda > 0 || facts.nvidia_visible_devices)) {
+  if (facts.in_container && (facts.has_hardware || names_cards(facts.nvidia_visible_devices))) {
     return cause("container-without-gpu", "this container was started without a GPU",
                  "start it with `docker run --gpus all`; if Docker refuses that, run `lanner doctor` on the host");
   }
@@ -231,10 +272,8 @@ Cause diagnose_docker(const GpuFacts& facts) {
 
 std::string describe(const TorchBuild& build) {
   if (build.cuda == 0) return fmt::format("LibTorch {}, CPU only", build.version);
-  std::vector<std::string> built;
-  for (const int capability : build.cubins) built.push_back(capability_text(capability));
   return fmt::format("LibTorch {}, CUDA {}, cuDNN {}, with code for {}", build.version, cuda_text(build.cuda),
-                     cudnn_text(build.cudnn), fmt::join(built, " "));
+                     cudnn_text(build.cudnn), architectures_text(build, " "));
 }
 
 }  // namespace lanner

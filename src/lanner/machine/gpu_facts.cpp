@@ -1,6 +1,5 @@
 #include <fmt/ranges.h>
 
-#include <charconv>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -24,7 +23,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Trial::Outcome, {{Trial::Outcome::not_run, "not run
                                               {Trial::Outcome::passed, "passed"},
                                               {Trial::Outcome::failed, "failed"},
                                               {Trial::Outcome::timed_out, "timed out"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TorchBuild, version, cuda, cubins, ptx, cudnn)
+NLOHMANN_JSON_SERIALIZE_ENUM(Installer,
+                             {{Installer::make, "make"}, {Installer::pip, "pip"}, {Installer::conda, "conda"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TorchBuild, version, cuda, cubins, ptx, cudnn, installer)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuHolder, pid, name, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, outcome, cuda_error, message, precision)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, name, uuid, capability, total_bytes, free_bytes, holders, compute_mode,
@@ -52,16 +53,6 @@ std::optional<std::string> variable_if_set(const char* name) {
 }
 
 }  // namespace
-
-void read_architectures(std::string_view text, TorchBuild& build) {
-  for (const auto& [key, list] :
-       {std::pair<std::string_view, std::vector<int>*>{"code=sm_", &build.cubins}, {"code=compute_", &build.ptx}}) {
-    for (size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
-      const std::string_view digits = text.substr(at + key.size());
-      std::from_chars(digits.data(), digits.data() + digits.size(), list->emplace_back());
-    }
-  }
-}
 
 GpuFacts read_gpu_files(const fs::path& root) {
   const auto has = [&](auto... paths) {

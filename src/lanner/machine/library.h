@@ -1,6 +1,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <string>
 
@@ -19,6 +20,13 @@ class Library {
 
   explicit operator bool() const { return handle_ != nullptr; }
   void* symbol(const char* name) const { return ::dlsym(handle_, name); }
+
+  /// Where it was found; empty if it was not.
+  fs::path file() const {
+    const link_map* loaded = nullptr;
+    return handle_ != nullptr && ::dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) == 0 ? loaded->l_name
+                                                                                                      : "";
+  }
 
   /// Calls a C function that gives a status. The arguments must have the types that it declares.
   template <typename... Arguments>

@@ -11,6 +11,7 @@
 #include <torch/version.h>
 
 #include "lanner/machine/gpu.h"
+#include "lanner/machine/library.h"
 
 namespace lanner {
 namespace {
@@ -48,7 +49,9 @@ void require_gpu(const std::string& name, c10::Device device, const Observer& ob
        fmt::format("cannot use {}: {}{}", name,
                    gpu_facts().gpus.empty() ? "no NVIDIA GPU was found" : "there is no such GPU",
                    gpu_facts().build.cuda == 0 ? ", and this LibTorch is a CPU-only build" : ""),
-       "choose a device that `lanner doctor` lists, or add --device cpu");
+       gpu_facts().gpus.empty() && gpu_facts().in_container
+           ? "if the host has one, start the container with `--gpus all`; or add --device cpu"
+           : "choose a device that `lanner doctor` lists, or add --device cpu");
 }
 
 /// A backward pass that throws leaves its waiting nodes in this thread's queue, and they hold the whole graph with its
@@ -61,12 +64,13 @@ void drop_abandoned_backward_pass() {
 }  // namespace
 
 TorchBuild torch_build() {
-  TorchBuild build{TORCH_VERSION};
-  if (!c10::impl::hasDeviceGuardImpl(c10::kCUDA)) return build;
+  TorchBuild build{.version = TORCH_VERSION, .installer = installer_of(Library("libc10.so").file().parent_path())};
   const at::CUDAHooksInterface& cuda = at::detail::getCUDAHooks();
+  // A build for AMD's cards takes CUDA's place among LibTorch's devices.
+  if (!c10::impl::hasDeviceGuardImpl(c10::kCUDA) || cuda.hasROCM()) return build;
   build.cuda = static_cast<int>(cuda.versionCUDART());
   build.cudnn = cuda.compiledWithCuDNN() ? static_cast<int>(cuda.versionRuntimeCuDNN()) : 0;
-  read_architectures(LANNER_TORCH_ARCHITECTURES, build);
+  read_architectures(Library("libtorch_cuda.so").file(), build);
   return build;
 }
 

@@ -1,5 +1,6 @@
 #include "lanner/machine/gpu.h"
 
+#include <elf.h>
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -112,8 +113,53 @@ TEST_F(Diagnosis, ACpuOnlyBuild) {
       "help: rebuild with `make CUDA=13.0`");
 }
 
-TEST_F(Diagnosis, AContainerWithoutTheGpu) {
+TEST_F(Diagnosis, EachWayOfInstallingHasItsOwnRemedy) {
+  const TorchBuild from_pypi{"2.11.0", 13000, {75, 80, 86, 90, 100, 120}, {}, 91900, Installer::pip};
+  const TorchBuild cu126{"2.11.0", 12060, {50, 60, 70, 75, 80, 86, 90}, {}, 91002, Installer::pip};
+  const auto help = [&](int capability, const TorchBuild& build, int driver_cuda = 13000) {
+    facts = healthy("card", capability, build);
+    facts.driver_cuda = driver_cuda;
+    const Diagnostics causes = diagnose_gpus(facts);
+    return causes.empty() ? "" : causes[0].help;
+  };
+  const auto pip = [](const char* label) {
+    return fmt::format(
+        "run `pip install --force-reinstall torch==2.11.0+{0} --index-url https://download.pytorch.org/whl/{0}`",
+        label);
+  };
+  for (const int capability : {50, 61, 70}) {
+    EXPECT_EQ(help(capability, from_pypi), pip("cu126"));
+    EXPECT_EQ(help(capability, cu126), "");
+  }
+  EXPECT_EQ(help(86, from_pypi, 12040), pip("cu126"));
+  EXPECT_EQ(help(120, from_pypi, 12080), pip("cu128"));
+  EXPECT_EQ(help(120, cu126), pip("cu130"));
+  EXPECT_EQ(help(90, {.version = "2.11.0", .installer = Installer::pip}), pip("cu130"));
+  EXPECT_EQ(help(61, from_pypi, 11070),
+            "install NVIDIA's driver 525 to 580, the last for this card, and " + pip("cu126"));
+  EXPECT_EQ(help(130, from_pypi),
+            "install the newest driver, which can compile for it, or upgrade torch and install Lanner again");
+
+  TorchBuild other = from_pypi;
+  other.version = "2.12.0";  // which has no build for CUDA 12.8
+  EXPECT_EQ(help(120, other, 12080), "install NVIDIA's driver 580 or newer");
+  other.installer = Installer::conda;
+  EXPECT_EQ(help(61, other), "install the package that `make conda-package CUDA=12.9` builds");
+}
+
+TEST_F(Diagnosis, NoGpuIsNoFaultWhateverTheBuildAndTheImage) {
   facts = {.build = cuda_13_build, .in_container = true};
+  EXPECT_EQ(said(), "");
+  for (const char* devices : {"all", "none", "void", ""}) {
+    facts.nvidia_visible_devices = devices;
+    EXPECT_EQ(said(), "") << devices;
+  }
+}
+
+TEST_F(Diagnosis, AContainerWithoutTheGpu) {
+  facts = {.in_container = true, .nvidia_visible_devices = "0,1"};
+  EXPECT_EQ(diagnose_gpus(facts).at(0).code, "container-without-gpu");
+  facts = {.build = cuda_13_build, .has_hardware = true, .in_container = true};
   EXPECT_EQ(said(),
             "[container-without-gpu] this container was started without a GPU\n"
             "help: start it with `docker run --gpus all`; if Docker refuses that, run `lanner doctor` on the host");
@@ -203,15 +249,50 @@ TEST(GpuFiles, AreReadBelowARoot) {
   EXPECT_EQ(seen(), (std::array{true, true, true, true}));
 }
 
-TEST(TorchBuild, HasItsArchitecturesFromNvccsFlags) {
+/// The least of an ELF file: its header, two sections' headers, their names, and the constants.
+std::string library_with(const std::string& constants) {
+  struct Start {
+    Elf64_Ehdr header{.e_shoff = sizeof(Elf64_Ehdr), .e_shnum = 2};
+    std::array<Elf64_Shdr, 2> sections;
+    std::array<char, 16> names{"\0.rodata"};
+  } start;
+  start.sections = {{{.sh_offset = offsetof(Start, names), .sh_size = start.names.size()},
+                     {.sh_name = 1, .sh_offset = sizeof start, .sh_size = constants.size()}}};
+  return std::string(reinterpret_cast<const char*>(&start), sizeof start) + constants;
+}
+
+TEST(TorchBuild, HasItsArchitecturesFromTheLibrarysFile) {
+  using namespace std::string_literals;
   TorchBuild build;
-  read_architectures(
-      "flags: "
-      "-gencode;arch=compute_50,code=sm_50;-gencode;arch=compute_120,code=sm_120;-gencode;arch=compute_120,code="
-      "compute_120\n",
-      build);
-  EXPECT_EQ(build.cubins, (std::vector{50, 120}));
+  const support::ScratchFolder folder;
+  write_file(folder.path() / "cut short.so", "\177ELF");
+  read_architectures(folder.path() / "cut short.so", build);
+  read_architectures(folder.path() / "missing.so", build);
+  EXPECT_TRUE(build.cubins.empty());
+  write_file(folder.path() / "whole.so",
+             library_with("a kernel's own code=sm_35"s + '\0' +
+                          "-gencode;arch=compute_50,code=sm_50;-gencode;arch=compute_90a,code=sm_90a;"
+                          "-gencode;arch=compute_120,code=sm_120;-gencode;arch=compute_120,code=compute_120" +
+                          '\0' + "code=sm_37"));
+  read_architectures(folder.path() / "whole.so", build);
+  EXPECT_EQ(build.cubins, (std::vector{50, 90, 120}));
   EXPECT_EQ(build.ptx, std::vector{120});
+}
+
+TEST(TorchBuild, IsKnownByWhereItsLibrariesLie) {
+  const support::ScratchFolder root;
+  const fs::path torch = root.path() / "lib/python3.12/site-packages/torch";
+  write_file(root.path() / "lib/libc10.so", "");
+  write_file(root.path() / "conda-meta/libtorch-2.10.0-cpu_0.json", "{}");
+  EXPECT_EQ(installer_of(root.path() / "lib"), Installer::make);
+  write_file(torch / "version.py", "");
+  write_file(torch / "lib/libc10.so", "");
+  EXPECT_EQ(installer_of(torch / "lib"), Installer::pip);
+  write_file(root.path() / "conda-meta/lanner-0.1.0-h0_0.json", "{}");
+  EXPECT_EQ(installer_of(root.path() / "lib"), Installer::conda);
+  fs::remove(torch / "lib/libc10.so");
+  fs::create_symlink(root.path() / "lib/libc10.so", torch / "lib/libc10.so");
+  EXPECT_EQ(installer_of(torch / "lib"), Installer::conda);
 }
 
 TEST(Child, AnswersCrashesOrIsGivenUp) {

@@ -1,5 +1,6 @@
+// Nothing here names a symbol of a CUDA library, so the program also loads beside a LibTorch that has none.
+
 #include <c10/cuda/CUDACachingAllocator.h>
-#include <c10/cuda/CUDAStream.h>
 
 #include "lanner/machine/library.h"
 #include "lanner/runtime/budget.h"
@@ -9,15 +10,18 @@ namespace lanner {
 namespace {
 
 void cap_cuda(c10::Device device, int64_t bytes) {
-  c10::DeviceAllocator& allocator = *c10::getDeviceAllocator(c10::kCUDA);
+  auto& allocator = static_cast<c10::cuda::CUDACachingAllocator::CUDAAllocator&>(*c10::getDeviceAllocator(c10::kCUDA));
   const auto total = static_cast<double>(allocator.getMemoryInfo(device.index()).second);
-  c10::cuda::CUDACachingAllocator::setMemoryFraction(std::min(1.0, static_cast<double>(bytes) / total), device.index());
+  allocator.setMemoryFraction(std::min(1.0, static_cast<double>(bytes) / total), device.index());
 }
 
 void queue_on_cuda(c10::Device device, void (*function)(void*), void* argument) {
   static const Library driver("libcuda.so.1");
-  const int status =
-      driver.call("cuLaunchHostFunc", c10::cuda::getCurrentCUDAStream(device.index()).stream(), function, argument);
+  static const Library torch_cuda("libtorch_cuda.so");
+  void* stream = nullptr;
+  TORCH_CHECK(torch_cuda.call("aoti_torch_get_current_cuda_stream", int32_t{device.index()}, &stream) == 0,
+              "LibTorch did not tell its current stream");
+  const int status = driver.call("cuLaunchHostFunc", stream, function, argument);
   TORCH_CHECK(status == 0, "CUDA error ", status, " in cuLaunchHostFunc");
 }
 

@@ -1,4 +1,4 @@
-"""What _gpu_check.py tries. Each trial gives a sentence, or raises. It needs no package but torch."""
+"""What try_all.py tries. Each trial gives a sentence, or raises. It needs no package but torch."""
 
 import importlib.util
 import json
@@ -16,8 +16,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-BENCH = Path(__file__).resolve().parent
-LANNER = BENCH.parent / "build" / "bin" / "lanner"
+# Of the checkout, or of the bundle.
+ROOT = Path(__file__).resolve().parents[2]
+LANNER = ROOT / "build" / "bin" / "lanner"
 MIB = 2**20
 # Takes all of the card's free memory but so many bytes, until its input ends.
 HOG = """
@@ -258,12 +259,18 @@ class Trials:
         assert math.dist((left, top), wanted["bbox"][:2]) < 2, "the best box is elsewhere than in ONNX Runtime"
         return text
 
-    def benchmark(self, model: str) -> str:
-        with self.started(sys.executable, "-c", "import torchvision") as probe:
+    def benchmark(self, peer: str, script: str, model: str, *options: object) -> str:
+        with self.started(sys.executable, "-c", f"import {peer}") as probe:
             if probe.wait(self.seconds_left()) != 0:
-                raise SkippedError("torchvision is not installed")
-        options = ("--models", model, "--rounds", 1, "--device", self.device, *(() if self.on_gpu else ("--try-out",)))
-        with self.started(sys.executable, BENCH / "training_step.py", *options) as process:
+                raise SkippedError(f"{peer} is not installed")
+        usual = ("--models", model, "--rounds", 1, "--device", self.device)
+        with self.started(sys.executable, ROOT / "bench" / script, *usual, *options) as process:
             table = process.communicate(timeout=self.seconds_left())[0]
         assert process.returncode == 0, "see the log"
         return table.splitlines()[-1]
+
+    def beside_torchvision(self, model: str) -> str:
+        return self.benchmark("torchvision", "training_step.py", model, *(() if self.on_gpu else ("--try-out",)))
+
+    def beside_rfdetr(self, model: str) -> str:
+        return self.benchmark("rfdetr", "detr_speed.py", model, "--step-only")

@@ -5,7 +5,6 @@ It writes results.json and check.log, and exits with the number of trials that f
 
 import argparse
 import importlib.metadata
-import importlib.util
 import json
 import os
 import sys
@@ -17,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from _gpu_trials import BENCH, MIB, SkippedError, Trials
+from trials import MIB, ROOT, SkippedError, Trials
 
 FAMILIES = (
     "faster-rcnn-lite",
@@ -61,13 +60,11 @@ class Results:
             self.file.write_text(json.dumps(document | totals | {"checks": self.checks}, indent=1) + "\n")
 
 
-def use_own_torch() -> str:
-    """Lets the program find this Python's torch."""
-    spec = importlib.util.find_spec("torch")
-    assert spec is not None, f"{sys.executable} has no torch: name another Python in the variable PYTHON"
-    folders = (str(Path(str(spec.origin)).with_name("lib")), os.environ.get("LD_LIBRARY_PATH"))
-    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
-    found, wanted = importlib.metadata.version("torch"), (BENCH.parent / "torch-version").read_text().strip()
+def own_torch() -> str:
+    assert any(importlib.metadata.distributions(name="torch")), (
+        f"{sys.executable} has no torch: name another Python in the variable PYTHON"
+    )
+    found, wanted = importlib.metadata.version("torch"), (ROOT / "torch-version").read_text().strip()
     assert f"{found}.".replace("+", ".").startswith(f"{wanted}."), (
         f"this is torch {found}, and the bundle is for {wanted}"
     )
@@ -100,7 +97,8 @@ def try_all(trials: Trials, results: Results) -> None:
     check("a real lack of memory is recovered from", trials.recovers)
     check("the cap holds", trials.keeps_its_cap)
     for model in "faster-rcnn-r50", "mask-rcnn-r50":
-        check(f"{model} beside torchvision", partial(trials.benchmark, model))
+        check(f"{model} beside torchvision", partial(trials.beside_torchvision, model))
+    check("rf-detr-nano beside rfdetr", partial(trials.beside_rfdetr, "rf-detr-nano"))
     for model in "yolov6-n", "mask-rcnn-lite":
         check(f"{model} runs in TensorRT", partial(trials.deploys, model))
 
@@ -117,7 +115,7 @@ def main() -> int:
     results = Results(options.out / "results.json", options.device)
     deadline = results.start + ALL_SECONDS
     if options.with_own_torch:
-        results.check("torch", use_own_torch, deadline)
+        results.check("torch", own_torch, deadline)
     with tempfile.TemporaryDirectory() as scratch, (options.out / "check.log").open("w") as log:
         os.environ |= {"LANNER_CACHE": f"{scratch}/cache", "HF_HUB_OFFLINE": "1"}
         trials = Trials(Path(scratch), options.device, log, deadline)
