@@ -175,7 +175,7 @@ def test_the_table_of_diagnostics_has_the_sources_codes(lanner):
     outcomes = {}
     for row in lanner.json("explain")["codes"]:
         outcomes[row["code"]] = outcomes.get(row["code"], "") + row["outcome"]
-    source += '"no-coco-weights" "no-dinov2-weights"'  # these two are put together from the weights' names
+    source += '"no-coco-weights" "no-dinov2-weights" "no-masks"'  # put together from the weights' or a shape's name
     assert not {code for code in outcomes if f'"{code}"' not in source}
     given = set(re.findall(r'(?:\(Failure::\w+,|\.code =|Problem \w+\{)\s*"([a-z0-9-]+)"', source))
     assert len(given) > 150

@@ -28,6 +28,7 @@ namespace {
 class OnDevice : public testing::TestWithParam<const char*> {
  protected:
   OnDevice() {
+    prepare_host(job.resources.threads);
     ModelDescription& model = job.recipe.model;
     model.norm_group = job.recipe.spec->recipe.norm_group > 0 ? 2 : 0;
     // Its coarsest map needs more than one cell: a BatchNorm of two values magnifies their rounding a hundredfold.

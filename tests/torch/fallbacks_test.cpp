@@ -117,7 +117,7 @@ TEST_F(Fallbacks, PredictionGivesEachImageOnce) {
   Job job = job_of("quick-seg");
   job.resources.device = "cpu";
   const Finished run = finish(job);
-  const TrainedModel model(run.files.last(), {.device = "sim", .threads = 2, .micro_batch = 1}, observer);
+  const TrainedModel model(run.files.last(), {.device = "sim", .threads = 1, .micro_batch = 1}, observer);
   const auto files = files_of(*job.validation());
   const auto scores = [&](const std::function<void()>& after_each) {
     std::vector<std::vector<float>> found;

@@ -117,6 +117,7 @@ TEST_P(Family, AnObjectWithOnlyABoxTrainsOnlyTheBoxParts) {
 TEST_P(Family, StoppingChangesNoBit) {
   job.recipe.length = {7};  // the last step has no mosaic
   job.recipe.batch = 2;
+  job.resources.threads = 2;
   job.recipe.average = job.recipe.augmentations.mosaic = true;
   job.controls.eval_every = Interval();
   const Finished clean = finish(job);

@@ -8,7 +8,8 @@
 
 namespace lanner {
 
-/// A short run from scratch on the tiny dataset.
+/// A short run from scratch on the tiny dataset. On a busy machine, a second thread would take ten times as long to
+/// wake as its work does.
 inline Job tiny_job(const ModelSpec& spec, int64_t steps, OptimizerKind optimizer = OptimizerKind::sgd) {
   const Dataset& dataset = tiny_dataset();
   return {.recipe = {.model = {.name = spec.name,
@@ -24,7 +25,7 @@ inline Job tiny_job(const ModelSpec& spec, int64_t steps, OptimizerKind optimize
                      .augmentations = {true, true, true},
                      .spec = &spec},
           .dataset = &dataset,
-          .resources = {.device = "cpu", .threads = 2}};
+          .resources = {.device = "cpu", .threads = 1}};
 }
 
 struct Finished {

@@ -14,6 +14,7 @@ class Seeder : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& /*test*/) override {
     at::Generator generator = at::globalContext().defaultGenerator(at::kCPU);
     generator.set_current_seed(0);
+    prepare_host(2);
   }
 };
 
@@ -43,6 +44,5 @@ int main(int argc, char** argv) {
   testing::UnitTest::GetInstance()->listeners().Append(new lanner::Seeder);
   ::setenv("LANNER_CACHE", lanner::scratch_folder().c_str(), 1);
   lanner::simulated::install();
-  lanner::prepare_host(2);
   return RUN_ALL_TESTS();
 }

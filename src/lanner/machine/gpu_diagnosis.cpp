@@ -56,7 +56,7 @@ std::string change_of_build(const TorchBuild& build, int cuda) {
 std::string build_advice(const GpuFacts& facts, const Gpu& gpu) {
   if (gpu.capability < oldest_capability) return "no LibTorch supports so old a card: add --device cpu";
   const int cuda = cuda_for(facts, gpu);
-  const std::string build = change_of_build(facts.build, cuda);
+  std::string build = change_of_build(facts.build, cuda);
   if (driver_major(facts) >= cuda / 1000) return build;
   return fmt::format("{}, and {}", driver_advice(gpu, cuda), build);
 }
