@@ -45,6 +45,28 @@ def assert_same_report(today, released):
         assert today["metrics"][kind] == pytest.approx(figures, abs=1e-6)
 
 
+def assert_same_rows(*folders):
+    today, released = (json.loads((folder / "predictions.json").read_text()) for folder in folders)
+    assert keys_of(released) <= keys_of(today)
+    assert {row["file"] for row in today} == {row["file"] for row in released}
+    for file in {row["file"] for row in released}:
+        own, theirs = ([row for row in rows if row["file"] == file] for rows in (today, released))
+        # Those releases stopped at 100 or 300 objects.
+        for ours, row in zip(own[: len(theirs)] if len(theirs) in (100, 300) else own, theirs, strict=True):
+            assert ours["class"] == row["class"]
+            assert ours["score"] == pytest.approx(row["score"], abs=1e-3)
+            assert ours["bbox"] == pytest.approx(row["bbox"], rel=1e-3, abs=1 / 64)  # to which they are rounded
+    return len(released)
+
+
+def assert_same_best_rows(release, folder, released_model, todays_model, *options):
+    """However low a model's scores are."""
+    options = ("data/train/images", "--threshold", 0.001, "--max-detections", 2, "--no-pictures", *options, "--out")
+    release(folder, "predict", released_model, *options, "released")
+    TODAY(folder, "predict", todays_model, *options, "today", "--row-per-class")
+    assert assert_same_rows(folder / "today", folder / "released") > 0
+
+
 def assert_same_update(start, today, released):
     start, today, released = (load_file(file) for file in (start, today, released))
     assert today.keys() == released.keys()
@@ -59,20 +81,15 @@ def test_both_versions_of_the_weights_are_covered(release):
 
 
 @every_model
-def test_weights_give_the_same_figures_and_predictions(stored):
+def test_weights_give_the_same_figures_and_predictions(stored, release):
     stored.take("whole", "found")
     assert stored.figures["eval"]["details"]["bbox"]["detections"] > 0
     assert_same_report(TODAY(stored.folder, "eval", "whole", *DATA, *BUDGET), stored.figures["eval"])
     options = ("--out", "again", "--threshold", 0.1, *BUDGET, "--row-per-class")
     report = TODAY(stored.folder, "predict", "whole", "data/train/images", *options)
     assert_same_report(report, stored.figures["predict"])
-    today, released = (json.loads((stored.folder / out / "predictions.json").read_text()) for out in ("again", "found"))
-    assert keys_of(released) <= keys_of(today)
-    # Those releases put 10.jpg before 2.jpg.
-    today, released = (sorted(rows, key=lambda row: row["file"]) for rows in (today, released))
-    assert [row["class"] for row in today] == [row["class"] for row in released]
-    for ours, theirs in zip(today, released, strict=True):
-        assert [ours["score"], *ours["bbox"]] == pytest.approx([theirs["score"], *theirs["bbox"]], rel=1e-3, abs=1e-3)
+    assert_same_rows(stored.folder / "again", stored.folder / "found")
+    assert_same_best_rows(release, stored.folder, "whole", "whole", *BUDGET)
 
 
 def last_of(folder, *runs):
@@ -125,7 +142,11 @@ def test_old_and_new_exports_give_the_same_figures(stored, release, model):
         report = TODAY(stored.folder, "export", "whole", *options)
         assert_same_report(report, stored.figures[f"export {profile}"])
         for file in f"whole/{profile}.onnx", "whole/new.onnx":
-            assert_same_report(TODAY(stored.folder, "eval", file, *DATA), stored.figures[f"eval {profile}"])
+            if profile != "fixed":
+                assert_same_report(TODAY(stored.folder, "eval", file, *DATA), stored.figures[f"eval {profile}"])
+                continue
+            # For a fixed file, that release's eval reduced JPEGs while it decoded them. Its predict did not.
+            assert_same_best_rows(release, stored.folder, "whole/fixed.onnx", file)
 
 
 @pytest.mark.parametrize("model", ["yolov6-n"], indirect=True)
