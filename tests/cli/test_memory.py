@@ -92,7 +92,8 @@ def test_the_plan_allows_for_every_detection_of_an_evaluation(lanner):
         Image.frombytes("L", (32, 32), random.Random(index).randbytes(1024)).save(data / f"train/images/{index}.jpg")
     words = ("plan", data, "--model", "yolov6-n", *QUICK)
     with_it, without = (lanner.json(*words, *more)["memory"]["planned_bytes"] for more in ((), ("--eval-every", 0)))
-    assert 28 < (with_it - without) / (2000 * 300) < 60
+    step = 16 * 2**20  # in which resident code is counted, and by which two processes may differ
+    assert 28 * 2000 * 300 < with_it - without < 60 * 2000 * 300 + step
 
 
 def test_the_most_classes_can_be_stored(lanner):
