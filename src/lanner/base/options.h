@@ -13,8 +13,8 @@
 
 namespace lanner {
 
-// An option on its way from a command line, a YAML file or Python into a typed struct. api/option_table.cpp has them
-// all.
+// An option on its way from a command line, a YAML file or Python into a typed struct. The rows are in
+// options/training_table.cpp and src/cli/command_options.cpp.
 
 using OptionList = std::vector<std::string>;
 using OptionMap = std::vector<std::pair<std::string, std::string>>;
