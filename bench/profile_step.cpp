@@ -1,4 +1,5 @@
-// One warm step's time by operation, beside its floor: DATA MODEL SIZE BATCH. See step_profile.py.
+// A warm step's time by operation, beside its floor: DATA MODEL SIZE BATCH. With a batch of 0, that of predicting one
+// image instead. See step_profile.py.
 
 #include <ATen/record_function.h>
 #include <fmt/format.h>
@@ -6,6 +7,7 @@
 #include "lanner/base/stopwatch.h"
 #include "lanner/dataset/load.h"
 #include "lanner/machine/probe.h"
+#include "lanner/ops/deployed_weights.h"
 #include "lanner/runtime/host.h"
 #include "lanner/train/learner.h"
 #include "lanner/train/loader.h"
@@ -43,34 +45,61 @@ void on_end(const at::RecordFunction& /*call*/, at::ObserverContext* /*context*/
   frames.back().inner_seconds += seconds;
 }
 
+/// The mean over as many calls as take about a second.
+void profile(const std::function<void()>& work) {
+  work();
+  const double rate = product_rate();
+  const auto repeated = [&] {
+    int calls = 0;
+    for (const Stopwatch watch; watch.seconds() < 1; ++calls) work();
+    return calls;
+  };
+  const Stopwatch unwatched;
+  const double plain_seconds = 1.0 / repeated() * unwatched.seconds();
+  frames = {{"loading, sampling and the rest"}};
+  const auto handle = at::addThreadLocalCallback(at::RecordFunctionCallback(on_start, on_end).needsInputs(true));
+  const int calls = repeated();
+  at::removeCallback(handle);
+  costs[frames[0].name].seconds = frames[0].watch.seconds() - frames[0].inner_seconds;
+  Json json{{"seconds", plain_seconds}, {"rate", rate}};
+  for (const auto& [name, cost] : costs) json["operations"][name] = {cost.seconds / calls, cost.flops / rate / calls};
+  fmt::print("{}\n", json_text(json));
+}
+
 void profile(const Dataset& dataset, const ModelSpec& spec, SizeRule size, int batch) {
   const Recipe recipe{.model = {.classes = dataset.classes,
                                 .norm = spec.recipe.pretrained_norm,
                                 .size = spec.size.with_sides(size),
                                 .norm_group = std::min(batch, spec.recipe.norm_group)},
-                      .optimizer = spec.recipe.foreign_optimizer,
-                      .batch = batch,
+                      .optimizer = spec.pupil ? spec.recipe.optimizer : spec.recipe.foreign_optimizer,
+                      .batch = std::max(batch, 1),
                       .spec = &spec};
-  Learner learner(recipe, at::kCPU, Kernels::tuned);
-  load_starting_weights(learner.parameters(), recipe.model, {}, 0, {});
-  const ImageSource source(dataset.find_split("train")->images, recipe);
-  const auto loader = training_loader(source, learner.model(), 0, {.workers = 0});
-  const auto step = [&] {
+  const Job job{.recipe = recipe, .dataset = &dataset};
+  Learner learner(job.recipe, at::kCPU, Kernels::tuned);
+  load_starting_weights(learner.parameters(), job.recipe.model, {}, 0, {});
+  const auto source = sample_source(job);
+  if (batch == 0) {
+    const std::vector<const ImageFile*> files = files_of(job.training());
+    const Sample sample = source->validation_loader(files, {.workers = 0})->next();
+    return DeployedWeights(learner.parameters().values()).use_in([&] {
+      profile([&] { learner.model().detect(upload_images({&sample, 1}, at::kCPU), {}); });
+    });
+  }
+  // A model that is taught steps on the same samples each time, with a stand-in for its teacher's features.
+  const auto loader = training_loader(*source, learner.model(), 0, {.workers = 0});
+  std::vector<Sample> taught;
+  while (spec.pupil && std::ssize(taught) < batch) {
+    Sample& sample = taught.emplace_back(loader->next());
+    const Size cells{sample.placement.canvas.width / FrozenEncoder::stride,
+                     sample.placement.canvas.height / FrozenEncoder::stride};
+    sample.features = cv::Mat::zeros(cells.height, cells.width * static_cast<int>(spec.pupil->channels), CV_16U);
+  }
+  profile([&] {
     learner.begin_step();
-    for_each_micro_batch(*loader, batch, batch, [&](auto samples) { learner.accumulate(samples, {}); }, {});
+    const auto accumulate = [&](std::span<const Sample> samples) { learner.accumulate(samples, {}); };
+    taught.empty() ? for_each_micro_batch(*loader, batch, batch, accumulate, {}) : accumulate(taught);
     learner.update(learner.end_step(), 0, 1);
-  };
-  step();
-  const double rate = product_rate();
-  frames = {{"loading, sampling and the rest"}};
-  const auto handle = at::addThreadLocalCallback(at::RecordFunctionCallback(on_start, on_end).needsInputs(true));
-  step();
-  at::removeCallback(handle);
-  const double seconds = frames[0].watch.seconds();
-  costs[frames[0].name].seconds = seconds - frames[0].inner_seconds;
-  Json json{{"seconds", seconds}, {"rate", rate}};
-  for (const auto& [name, cost] : costs) json["operations"][name] = {cost.seconds, cost.flops / rate};
-  fmt::print("{}\n", json_text(json));
+  });
 }
 
 }  // namespace

@@ -67,9 +67,9 @@ lanner_layer(options USES train PRIVATE yaml-cpp::yaml-cpp)
 
 lanner_layer(runs USES options report)
 
-lanner_layer(recipe USES runs)
-
 lanner_layer(predictions USES inference video)
+
+lanner_layer(recipe USES runs predictions)
 
 # The public face: options in, report out, and no LibTorch type in its headers.
 lanner_layer(api USES recipe predictions export)

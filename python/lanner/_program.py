@@ -67,8 +67,9 @@ def _words_of(data: object, options: Mapping[str, object]) -> list[bytes]:
     paths = values.pop("DATA", [])
     words = [b"--json"]
     for name, value in values.items():
-        text = _text_of(value)
-        words += [name.encode() + b"=" + text] if text else [name.encode(), b""]
+        # A path may hold a comma, so each has a word of its own.
+        for text in value if name == "--unlabelled" and isinstance(value, list) else [_text_of(value)]:
+            words += [name.encode() + b"=" + text] if text else [name.encode(), b""]
     return [*words, b"--", *(paths if isinstance(paths, list) else [_text_of(paths)])]
 
 

@@ -6,6 +6,7 @@
 #include "lanner/api/plan.h"
 #include "lanner/api/train.h"
 #include "lanner/base/units.h"
+#include "lanner/inference/frame_rate.h"
 #include "lanner/metrics/summary.h"
 #include "lanner/models/catalog.h"
 #include "lanner/ranks/team.h"
@@ -31,11 +32,9 @@ void run_plan(const OptionValues& arguments, Context& context) {
                       {"expected_step_seconds", forecast.step_seconds},
                       {"expected_seconds", expected_seconds(report)},
                       {"planning_seconds", forecast.planning_seconds}};
-  if (report.recipe.views > 0) {
-    context.document.update({{"expected_image_seconds", forecast.image_seconds},
-                             {"expected_feature_seconds", forecast.encoding_seconds},
-                             {"reasons", report.recipe.reasons}});
-  }
+  if (report.recipe.views > 0) context.document["expected_image_seconds"] = forecast.image_seconds;
+  if (report.recipe.spec->trains_on_crops()) context.document["expected_feature_seconds"] = forecast.encoding_seconds;
+  if (report.recipe.views > 0 || !report.recipe.reasons.empty()) context.document["reasons"] = report.recipe.reasons;
   context.text = describe(report) + "\n";
 }
 
@@ -84,6 +83,10 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
   }
   if (!report.reported.is_null())
     context.text += fmt::format("what predict reports there: {}\n", reported_text(report.reported));
+  if (!report.frames_per_second.is_null()) {
+    context.text +=
+        fmt::format("it predicts {} frames a second here, one at a time\n", rate_text(report.frames_per_second));
+  }
   context.text += classes_text(report.details);
   if (!report.recoveries.empty()) {
     context.text +=

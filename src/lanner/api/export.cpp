@@ -14,6 +14,7 @@
 #include "lanner/export/reduction.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/models/catalog.h"
+#include "lanner/models/layers/dense.h"
 #include "lanner/predictions/image_inputs.h"
 #include "lanner/runs/judged_data.h"
 #include "lanner/runs/run_folder.h"
@@ -164,10 +165,11 @@ ExportForm complete_form(ExportForm form, const TrainedModel& model, const std::
     form.most_detections = usual_limit(description, form.profile, observer);
   if (form.precision == FilePrecision::int8) form.opset = std::max(form.opset, oldest_int8_opset);
   if (!has_one_canvas(form.profile)) return form;
-  if (const std::string_view why = spec_called(description.name, {}).family->export_notes.why_no_raw_form;
-      form.profile == Profile::raw && !why.empty()) {
+  if (form.profile == Profile::raw && dynamic_cast<const OneStage*>(&model.detector()) == nullptr) {
+    const auto [why, raw_options] = spec_called(description.name, {}).family->export_notes;
     fail(Failure::usage, "not-supported", fmt::format("{} {}, so it has no raw form", description.name, why),
-         fmt::format("give --profile fixed in place of --raw, or train a model of another family: {}",
+         fmt::format("give --profile fixed in place of --raw, or train {}a model of another family: {}",
+                     raw_options.empty() ? "" : fmt::format("with {}, or ", raw_options),
                      families_where([](const ExportNotes& notes) { return notes.why_no_raw_form.empty(); })));
   }
   const SizeRule rule = description.size;

@@ -1,6 +1,10 @@
 #include "lanner/api/plan.h"
 
+#include <fmt/format.h>
+
+#include "lanner/base/units.h"
 #include "lanner/recipe/preparation.h"
+#include "lanner/recipe/unlabelled.h"
 #include "lanner/train/invocation.h"
 
 namespace lanner {
@@ -14,6 +18,12 @@ PlanReport plan(const TrainOptions& given, const Observer& listener) {
   Preparation prepared(options, observer);
   prepared.add_starting_weights(observer);
   Job& job = prepared.job;
+  if (!options.load.unlabelled_paths.empty()) {
+    job.recipe.reasons.push_back(
+        fmt::format("a teacher is trained first, and labels {}",
+                    count_of(std::ssize(unlabelled_pictures(options, job, prepared.dataset(), {}, observer)),
+                             "unlabelled picture")));
+  }
   invocation.closing_seconds = [&] { return closing_seconds(job); };
   const auto [chosen, forecast] = plan_job(job, invocation, observer);
   PlanReport report{job.recipe, chosen, forecast};

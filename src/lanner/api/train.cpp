@@ -8,10 +8,13 @@
 #include "lanner/base/ownership.h"
 #include "lanner/dataset/load.h"
 #include "lanner/dataset/shapes.h"
+#include "lanner/inference/frame_rate.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/machine/process.h"
 #include "lanner/ranks/team.h"
+#include "lanner/recipe/drafting.h"
 #include "lanner/recipe/preparation.h"
+#include "lanner/recipe/unlabelled.h"
 #include "lanner/report/browser.h"
 #include "lanner/runs/run_folder.h"
 #include "lanner/runs/run_pages.h"
@@ -34,6 +37,37 @@ void fill(TrainReport& report, const RunOutcome& outcome) {
 }
 
 const char* status_after(const Error& error) { return error.failure() == Failure::stopped ? "stopped" : "failed"; }
+
+/// The run is planned first, so that no teacher is trained for one that cannot follow.
+void label_unlabelled(const TrainOptions& options, const Preparation& prepared, Invocation& invocation,
+                      const std::function<void()>& write_records, const Observer& observer) {
+  Job planned = prepared.job;
+  plan_job(planned, invocation, {.progress = observer.progress, .stop_requested = observer.stop_requested});
+  std::vector<LabelledImage> pictures;
+  if (options.resources.team->leads()) {
+    pictures =
+        unlabelled_pictures(options, prepared.job, prepared.dataset(), drafts_folder(invocation.files), observer);
+    observer.log(
+        fmt::format("training a teacher first, to label {}", count_of(std::ssize(pictures), "unlabelled picture")));
+    write_records();
+  }
+  const double earlier_seconds = draft_labels(options, prepared.job, std::move(pictures), observer);
+  invocation.clock = Stopwatch(invocation.clock.seconds() + earlier_seconds);
+}
+
+void measure_rate(const Preparation& prepared, const RunFiles& files, const Observer& observer, TrainReport& report) {
+  const Job& job = prepared.job;
+  const double rate = frames_per_second(files.best(), *prepared.dataset().find_split("val"), job.resources, {});
+  report.frames_per_second = rate;
+  if (rate >= job.recipe.fps) return;
+  observer.diagnostic(
+      {.code = "rate-missed",
+       .severity = Severity::warning,
+       .message = fmt::format("the model now predicts {} frames a second, which is less than --fps {:g}",
+                              rate_text(rate), job.recipe.fps),
+       .help =
+           "if other programs are busy, measure again with `lanner predict`; else train again with a higher --fps"});
+}
 
 void check_and_train(const TrainOptions& given, const Observer& listener, TrainReport& report) {
   Invocation invocation{{given.out}, Stopwatch(given.spent_seconds), given.deaths};
@@ -76,13 +110,16 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   require_agreement(team, "recipe", json_text(report.recipe, -1));
   if (team.size() > 1) require_agreement(team, "data, by its digest", sha256(nlohmann::json(record.splits).dump()));
 
-  invocation.on_planned = [&](const Plan& plan, const Forecast& forecast) {
-    observer.log(describe(PlanReport{job.recipe, plan, forecast}));
-    if (saved.empty()) warn_of_too_little_time({job.recipe, plan, forecast}, observer);
+  const auto write_records = [&] {
     remove_output(files.summary());
     // One that has been edited stays, since it has been found to say the same.
     if (may_replace(files.dataset())) record.write(files.dataset());
     if (may_replace(files.recipe())) write_options_file(files.recipe(), saved_options(job.recipe, options.load));
+  };
+  invocation.on_planned = [&](const Plan& plan, const Forecast& forecast) {
+    observer.log(describe(PlanReport{job.recipe, plan, forecast}));
+    if (saved.empty()) warn_of_too_little_time({job.recipe, plan, forecast}, observer);
+    write_records();
   };
   RunPages pages(job, files, diagnostics, observer);
   invocation.on_change = [&](const RunOutcome& so_far, bool idle) { pages.refresh(so_far, "training", idle); };
@@ -93,6 +130,11 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   }
   RunOutcome outcome;
   try {
+    if (!options.load.unlabelled_paths.empty()) {
+      if (saved.empty() && team.leads()) forget_drafts(files);
+      if (!team.broadcast(has_drafts(files))) label_unlabelled(options, prepared, invocation, write_records, observer);
+      add_drafts(options, job, observer);
+    }
     run_job(job, invocation, observer, outcome);
   } catch (const Error& error) {
     report.status = status_after(error);
@@ -108,6 +150,7 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   TrainReport finished = report;
   finished.status = "finished";
   if (team.leads()) {
+    if (job.recipe.fps > 0) measure_rate(prepared, files, observer, finished);
     for (const auto& [code, headline, advice] : pages.limits_of(outcome, finished.status))
       finished.limits.push_back({{"code", code}, {"headline", headline}, {"advice", advice}});
     pages.refresh(outcome, finished.status, true);

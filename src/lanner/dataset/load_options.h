@@ -22,13 +22,14 @@ constexpr std::string_view no_class = "-";
 
 /// How to read a dataset. An empty text means "as the data says".
 struct LoadOptions {
-  std::string format;                  ///< such as "coco"; formats/formats.h has them all
-  std::vector<ClassRule> class_rules;  ///< of --class-map
-  std::string images;                  ///< the folder of the images, where they lie outside the dataset
-  std::string box_format;              ///< "xywh", "xyxy" or "cxcywh"
-  std::string exif;                    ///< "apply" or "ignore", where sizes cannot tell
-  std::string unlabelled;              ///< "background" or "skip": images with no label file
-  std::array<uint8_t, 3> bands{};      ///< of a many-band TIFF, from 1
+  std::string format;                         ///< such as "coco"; formats/formats.h has them all
+  std::vector<ClassRule> class_rules;         ///< of --class-map
+  std::string images;                         ///< the folder of the images, where they lie outside the dataset
+  std::string box_format;                     ///< "xywh", "xyxy" or "cxcywh"
+  std::string exif;                           ///< "apply" or "ignore", where sizes cannot tell
+  std::string unlabelled;                     ///< "background" or "skip": images with no label file
+  std::array<uint8_t, 3> bands{};             ///< of a many-band TIFF, from 1
+  std::vector<std::string> unlabelled_paths;  ///< for `train` alone: pictures and videos with no labels, to learn from
   bool crowd_as_objects = false;
   bool rescale_labels = false;
   double max_discard = 0.05;  ///< the share of images, and of objects, that repairs may drop

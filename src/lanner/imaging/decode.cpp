@@ -14,6 +14,7 @@
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/units.h"
 #include "lanner/imaging/codecs.h"
+#include "lanner/imaging/thumbnail.h"
 
 namespace lanner {
 namespace {
@@ -97,22 +98,6 @@ Decoded decode_stored(const ImageFile& image, std::string_view bytes, double sca
   if (encoding.extra_bands) decoded.pixels = with_plain_samples(decoded.pixels);
   if (encoding.codec == Codec::tiff && encoding.sample_bytes > 1) decoded.no_data = tiff_no_data(bytes);
   return decoded;
-}
-
-Thumbnail thumbnail_of(const cv::Mat& pixels, uint8_t orientation) {
-  constexpr double least_contrast = 4;
-  cv::Mat cells;
-  cv::resize(pixels, cells, {thumbnail_side, thumbnail_side}, 0, 0, cv::INTER_AREA);
-  cells.convertTo(cells, CV_32F);
-  if (cells.channels() > 1) cv::cvtColor(cells, cells, cv::COLOR_RGB2GRAY);
-  double low = 0;
-  double high = 0;
-  cv::minMaxLoc(cells, &low, &high);
-  Thumbnail thumbnail{};
-  if (pixels.depth() == CV_8U && high - low < least_contrast) return thumbnail;
-  cv::normalize(upright(cells, orientation), cells, 0, 255, cv::NORM_MINMAX, CV_8U);
-  std::copy_n(cells.data, thumbnail.size(), thumbnail.begin());
-  return thumbnail;
 }
 
 std::string read_with_retries(const fs::path& file) {
@@ -221,6 +206,22 @@ cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale) {
   if (image.held) return image.held->clone();
   Decoded decoded = decode_stored(image, bytes_as_checked(image), scale);
   return upright(as_rgb(std::move(decoded.pixels), range, decoded.no_data), image.orientation);
+}
+
+Thumbnail thumbnail_of(const cv::Mat& pixels, uint8_t orientation) {
+  constexpr double least_contrast = 4;
+  cv::Mat cells;
+  cv::resize(pixels, cells, {thumbnail_side, thumbnail_side}, 0, 0, cv::INTER_AREA);
+  cells.convertTo(cells, CV_32F);
+  if (cells.channels() > 1) cv::cvtColor(cells, cells, cv::COLOR_RGB2GRAY);
+  double low = 0;
+  double high = 0;
+  cv::minMaxLoc(cells, &low, &high);
+  Thumbnail thumbnail{};
+  if (pixels.depth() == CV_8U && high - low < least_contrast) return thumbnail;
+  cv::normalize(upright(cells, orientation), cells, 0, 255, cv::NORM_MINMAX, CV_8U);
+  std::copy_n(cells.data, thumbnail.size(), thumbnail.begin());
+  return thumbnail;
 }
 
 PixelFacts examine_pixels(const ImageFile& image, std::string_view bytes) {

@@ -64,6 +64,7 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
   images.enough_rows = options.enough_rows;
   images.nms_iou = options.nms_iou;
   images.row_per_class = options.row_per_class;
+  images.assumed_objects = options.assumed_objects;
   images.score_total = images.extents.new_zeros({});
   const Detections detections = inference.model.detect(images, inference.plan.execution);
   const bool with_masks = detections.masks.maps && (!inference.task || has_masks(*inference.task));
@@ -83,7 +84,9 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
     for (int64_t row = first; row < first + values_of<int64_t>(counts)[image]; ++row) {
       const float score = values_of<float>(scores)[row];
       const bool is_past_limit = row - first >= detections.first_limit && score < options.complete_from.value_or(0);
-      if (score < options.min_score || is_past_limit) break;
+      if (score < options.min_score || is_past_limit ||
+          (options.assumed_objects > 0 && row - first == options.assumed_objects))
+        break;
       found[image].push_back({.class_index = static_cast<int>(values_of<int64_t>(classes)[row]),
                               .box = clip(image_from_canvas * box_at(boxes, row), sample.file->size),
                               .score = score});

@@ -17,8 +17,9 @@ struct PredictorOptions {
   std::optional<double> nms_iou;  ///< see ImageBatch; an exported file has its own built in
   /// If set, no limit leaves out a detection from this score up, or else the warning `detections-capped` says so.
   std::optional<double> complete_from;
-  int64_t enough_rows = 0;     ///< see ImageBatch
-  bool row_per_class = false;  ///< the same
+  int64_t enough_rows = 0;      ///< see ImageBatch
+  bool row_per_class = false;   ///< the same
+  int64_t assumed_objects = 0;  ///< the same; an image's further rows are dropped
 };
 
 /// That warning, for an image that may have more objects than `limit`.

@@ -139,14 +139,26 @@ void require_model_in(const fs::path& file, const ModelSpec& spec) {
 TrainedModel::TrainedModel(const fs::path& file, const Resources& resources, const Observer& observer,
                            const ModelChoices& choices) {
   const WeightsSource source(file);
-  ModelDescription description = chosen_description(source, choices, observer);
+  build(chosen_description(source, choices, observer), file, resources, observer);
+  const Parameters& store = parts_->detector->parameters();
+  for (const Parameter& parameter : store.all()) parameter.value.copy_(source.read(parameter));
+  source.require_all_used(store, parts_->description.name);
+}
+
+TrainedModel::TrainedModel(ModelDescription description, const Resources& resources, const Observer& observer) {
+  build(std::move(description), {}, resources, observer);
+  for (const Parameter& parameter : parts_->detector->parameters().all()) {
+    if (parameter.role != Role::frozen) Parameters::initialise(parameter, 0);
+  }
+}
+
+void TrainedModel::build(ModelDescription description, const fs::path& file, const Resources& resources,
+                         const Observer& observer) {
   auto detector = spec_called(description.name, file).build(description);
   parts_ = std::make_unique<Parts>(resources, measure_hardware(resources, observer), std::move(description),
                                    std::move(detector));
   Parameters& store = parts_->detector->parameters();
   store.allocate(parts_->hardware.device, resources.kernels);
-  for (const Parameter& parameter : store.all()) parameter.value.copy_(source.read(parameter));
-  source.require_all_used(store, parts_->description.name);
   if (resources.kernels == Kernels::tuned && resources.memory_bytes == 0) parts_->deployed.emplace(store.values());
 }
 
@@ -156,8 +168,9 @@ const ModelDescription& TrainedModel::description() const { return parts_->descr
 
 void TrainedModel::detect_each(std::span<const ImageFile* const> images, const PredictorOptions& options,
                                const Observer& observer, const TakeDetections& take) const {
-  constexpr int largest_batch = 8;
   auto& [resources, hardware, description, detector, reported_peak_bytes, deployed] = *parts_;
+  // A small network waits for memory, unless one image's maps stay in the processor's cache.
+  const int largest_batch = hardware.device.is_cpu() && find_spec(description.name)->pupil ? 1 : 8;
   prepare_host(hardware.threads);  // this may be another thread than the one that loaded it
   if (!hardware.device.is_cpu()) set_arithmetic(resources.deterministic);
   open_device(hardware.device);

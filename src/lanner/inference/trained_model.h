@@ -45,6 +45,8 @@ class TrainedModel final : public Predictor {
  public:
   TrainedModel(const fs::path& file, const Resources& resources, const Observer& observer,
                const ModelChoices& choices = {});
+  /// With weights that have learned nothing, to be timed.
+  TrainedModel(ModelDescription description, const Resources& resources, const Observer& observer);
   ~TrainedModel() override;
 
   const ModelDescription& description() const override;
@@ -55,6 +57,9 @@ class TrainedModel final : public Predictor {
 
  private:
   struct Parts;
+  /// Its tensors are zeros.
+  void build(ModelDescription description, const fs::path& file, const Resources& resources, const Observer& observer);
+
   std::unique_ptr<Parts> parts_;
 };
 

@@ -12,7 +12,12 @@ float scale_of(const Convolution& conv, int64_t out) { return conv.scale != null
 
 }  // namespace
 
+bool suits_depthwise(const Convolution& conv) {
+  return (conv.kernel == 3 || conv.kernel == 5) && conv.stride <= 2 && conv.out_channels % channel_multiple == 0;
+}
+
 const ConvAlgorithm& choose_algorithm(const Convolution& conv) {
+  if (conv.is_depthwise) return depthwise_algorithm;
   const ImageShape& input = conv.input;
   const auto suits = [](int64_t channels) { return channels >= 32 && channels % channel_multiple == 0; };
   if (conv.kernel != 3 || conv.stride != 1 || !suits(input.channels) || !suits(conv.out_channels)) {
@@ -55,6 +60,22 @@ WeightMatrix backward_weights(const Convolution& conv, std::span<const int64_t> 
     }
   };
   return {static_cast<int64_t>(taps.size()) * conv.out_channels, conv.input.channels, pack_panel};
+}
+
+void pack_panels(const WeightMatrix& weights, int64_t panel, float* into) {
+  run_tasks(divide_up(weights.columns, panel), 0,
+            [&](int64_t index, float*) { weights.pack_panel(index * panel, into + index * panel * weights.depth); });
+}
+
+Phase phase_of(const Convolution& conv, int64_t phase, int64_t side) {
+  Phase result{.pixels = divide_up(side - phase, conv.stride)};
+  for (int64_t tap = conv.kernel - 1; tap >= 0; --tap) {
+    const int64_t distance = phase + conv.kernel / 2 - tap;
+    if (distance % conv.stride != 0) continue;
+    if (result.taps.empty()) result.first_output = distance / conv.stride;
+    result.taps.push_back(tap);
+  }
+  return result;
 }
 
 }  // namespace lanner::kernels

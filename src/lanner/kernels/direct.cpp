@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "lanner/kernels/conv.h"
+#include "lanner/kernels/fused.h"
 #include "lanner/kernels/parallel.h"
 #include "lanner/memory/pool.h"
 
@@ -45,11 +45,6 @@ Windows forward_windows(const Convolution& conv, const float* input) {
   const ImageShape output = conv.output();
   const int64_t corner = -(conv.kernel / 2);
   return {input, conv.input, output.height, output.width, conv.stride, corner, corner, conv.kernel, conv.kernel};
-}
-
-void pack_panels(const WeightMatrix& weights, int64_t panel, float* into) {
-  run_tasks(divide_up(weights.columns, panel), 0,
-            [&](int64_t index, float*) { weights.pack_panel(index * panel, into + index * panel * weights.depth); });
 }
 
 /// output[windows, columns] = epilogue(windows x weights).
@@ -101,26 +96,10 @@ void multiply_windows(const SimdKernels& simd, const Windows& windows, const Wei
 }
 
 void direct_forward(const Convolution& conv, const float* input, const Epilogue& epilogue, float* output) {
+  // Over few channels, gathering a window costs about as much as multiplying it.
+  if (conv.kernel > 1 && conv.input.channels <= 32 && conv.output().width >= 32)
+    return fused_banded.forward(conv, {input}, epilogue, output, nullptr);
   multiply_windows(*conv.simd, forward_windows(conv, input), forward_weights(conv), epilogue, output);
-}
-
-/// Along one axis, the input pixels phase, phase + stride, ... all hear from the same taps, and from consecutive
-/// output pixels. So each phase is a convolution of stride 1.
-struct Phase {
-  std::vector<int64_t> taps;  ///< in the order of their output pixels
-  int64_t first_output = 0;   ///< the output pixel that the first tap links to input pixel `phase`
-  int64_t pixels = 0;
-};
-
-Phase phase_of(const Convolution& conv, int64_t phase, int64_t side) {
-  Phase result{.pixels = divide_up(side - phase, conv.stride)};
-  for (int64_t tap = conv.kernel - 1; tap >= 0; --tap) {
-    const int64_t distance = phase + conv.kernel / 2 - tap;
-    if (distance % conv.stride != 0) continue;
-    if (result.taps.empty()) result.first_output = distance / conv.stride;
-    result.taps.push_back(tap);
-  }
-  return result;
 }
 
 void direct_input_gradient(const Convolution& conv, const float* output_gradient, float* gradient) {

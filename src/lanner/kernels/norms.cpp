@@ -65,6 +65,19 @@ void mix_channels(const ImageShape& shape, const std::vector<Mix>& mixes, const 
   });
 }
 
+float Moments::scale(float gain, double epsilon) const {
+  return static_cast<float>(gain / std::sqrt(variance + epsilon));
+}
+
+NormGradient Moments::gradient(float gain, double epsilon, double sum, double products) const {
+  const double inverse = 1 / std::sqrt(variance + epsilon);
+  const double factor = gain * inverse;
+  const double with_normalised = (products - mean * sum) * inverse;
+  const double through_variance = factor * with_normalised * inverse / count;
+  return {static_cast<float>(factor), static_cast<float>(-through_variance),
+          static_cast<float>(through_variance * mean - factor * sum / count), static_cast<float>(with_normalised)};
+}
+
 BatchNormSum::BatchNormSum(const ImageShape& shape, std::vector<Branch> branches, double epsilon)
     : shape_(shape), branches_(std::move(branches)), epsilon_(epsilon) {}
 
@@ -82,14 +95,12 @@ void BatchNormSum::forward(bool relu, float* output) {
   Mix mix{inputs(), {}, shifts.data(), relu, output};
   for (size_t b = 0; b < branches_.size(); ++b) {
     const Branch& branch = branches_[b];
-    ChannelSums sums = channel_sums(shape_, only(branch.input), only(branch.input));
-    std::vector<double>& means = means_.emplace_back(std::move(sums.plain));
-    std::vector<double>& variances = variances_.emplace_back(std::move(sums.products[0]));
+    const auto [sums, squares] = channel_sums(shape_, only(branch.input), only(branch.input));
+    std::vector<Moments>& all = moments_.emplace_back();
     for (size_t i = 0; i < shifts.size(); ++i) {
-      means[i] /= count;
-      variances[i] = std::max(variances[i] / count - means[i] * means[i], 0.0);
-      scales[b][i] = static_cast<float>(branch.gain[i % channels] / std::sqrt(variances[i] + epsilon_));
-      shifts[i] += static_cast<float>(branch.shift[i % channels] - means[i] * scales[b][i]);
+      const Moments& moments = all.emplace_back(sums[i], squares[0][i], count);
+      scales[b][i] = moments.scale(branch.gain[i % channels], epsilon_);
+      shifts[i] += static_cast<float>(branch.shift[i % channels] - moments.mean * scales[b][i]);
     }
     mix.scales[b] = scales[b].data();
   }
@@ -98,9 +109,7 @@ void BatchNormSum::forward(bool relu, float* output) {
 
 void BatchNormSum::backward(const float* gradient, const float* activated, std::span<const Gradients> results) const {
   const int64_t channels = shape_.channels;
-  const auto count = static_cast<double>(shape_.height * shape_.width);
   const auto [sums, products] = channel_sums(shape_, only(gradient, activated), inputs());
-  // An input's gradient is of_gradient x gradient + of_input x input + constant.
   std::vector<std::array<std::vector<float>, 3>> factors(branches_.size());
   std::vector<Mix> mixes;
   for (size_t b = 0; b < branches_.size(); ++b) {
@@ -109,18 +118,15 @@ void BatchNormSum::backward(const float* gradient, const float* activated, std::
     for (float* values : {result.gain, result.shift, result.mean, result.variance}) std::fill_n(values, channels, 0.0F);
     for (size_t i = 0; i < sums.size(); ++i) {
       const size_t c = i % channels;
-      const double mean = means_[b][i];
-      const double inverse = 1 / std::sqrt(variances_[b][i] + epsilon_);
-      const double scale = branches_[b].gain[c] * inverse;
-      const double with_normalised = (products[b][i] - mean * sums[i]) * inverse;
-      const double through_variance = scale * with_normalised * inverse / count;
-      result.gain[c] += static_cast<float>(with_normalised);
+      const Moments& moments = moments_[b][i];
+      const NormGradient own = moments.gradient(branches_[b].gain[c], epsilon_, sums[i], products[b][i]);
+      result.gain[c] += own.gain;
       result.shift[c] += static_cast<float>(sums[i]);
-      result.mean[c] += static_cast<float>(mean);
-      result.variance[c] += static_cast<float>(variances_[b][i] * count / std::max(count - 1, 1.0));
-      of_gradient.push_back(static_cast<float>(scale));
-      of_input.push_back(static_cast<float>(-through_variance));
-      constant.push_back(static_cast<float>(through_variance * mean - scale * sums[i] / count));
+      result.mean[c] += static_cast<float>(moments.mean);
+      result.variance[c] += static_cast<float>(moments.unbiased_variance());
+      of_gradient.push_back(own.of_gradient);
+      of_input.push_back(own.of_input);
+      constant.push_back(own.constant);
     }
     const Operands operands{{gradient, branches_[b].input}, 2, activated};
     mixes.push_back({operands, {of_gradient.data(), of_input.data()}, constant.data(), false, result.input});

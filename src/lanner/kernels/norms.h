@@ -25,6 +25,29 @@ ChannelSums channel_sums(const ImageShape& shape, const Operands& a, const Opera
 void mix_channels(const ImageShape& shape, const std::vector<Mix>& mixes,
                   const SimdKernels& simd = best_simd_kernels());
 
+/// For one channel of a BatchNorm: its input's gradient is of_gradient x gradient + of_input x input + constant.
+struct NormGradient {
+  float of_gradient;
+  float of_input;
+  float constant;
+  float gain;  ///< the gain's own gradient
+};
+
+/// The statistics of one channel of a BatchNorm's input.
+struct Moments {
+  Moments(double sum, double squares, double values)
+      : count(values), mean(sum / count), variance(std::max(squares / count - mean * mean, 0.0)) {}
+
+  float scale(float gain, double epsilon) const;
+  double unbiased_variance() const { return variance * count / std::max(count - 1, 1.0); }
+  /// From the sums of the output's gradient, and of its products with the input.
+  NormGradient gradient(float gain, double epsilon, double sum, double products) const;
+
+  double count;
+  double mean;
+  double variance;
+};
+
 /// The sum of up to three BatchNorms in training, then perhaps a ReLU. `forward` keeps the statistics for `backward`.
 class BatchNormSum {
  public:
@@ -57,8 +80,7 @@ class BatchNormSum {
   ImageShape shape_;
   std::vector<Branch> branches_;
   double epsilon_;
-  std::vector<std::vector<double>> means_;  ///< for each branch, [groups, channels]
-  std::vector<std::vector<double>> variances_;
+  std::vector<std::vector<Moments>> moments_;  ///< for each branch, [groups, channels]
 };
 
 /// GroupNorm over channels-last floats, with a multiple of 16 channels. `forward` keeps each group's statistics for

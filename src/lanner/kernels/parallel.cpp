@@ -47,12 +47,19 @@ void run_tasks(int64_t count, int64_t scratch_floats, const std::function<void(i
   const int64_t workers = std::min<int64_t>(count, thread_count());
   const int64_t stride = round_up(scratch_floats, 16);
   const Scratch memory = scratch(workers * stride);
-  std::atomic<int64_t> next = 0;
+  // Each thread has a run of neighbouring tasks, whose data it has most likely just written. It then helps the others.
+  struct alignas(64) Taken {
+    std::atomic<int64_t> count = 0;
+  };
+  std::vector<Taken> taken(workers);
 #pragma omp parallel if (workers > 1)
   {
     const int64_t worker = omp_get_thread_num();
-    if (worker < workers) {
-      for (int64_t index = next++; index < count; index = next++) task(index, memory.get() + worker * stride);
+    for (int64_t turn = 0; worker < workers && turn < workers; ++turn) {
+      const int64_t owner = (worker + turn) % workers;
+      const int64_t first = count * owner / workers, end = count * (owner + 1) / workers;
+      for (int64_t index = first + taken[owner].count++; index < end; index = first + taken[owner].count++)
+        task(index, memory.get() + worker * stride);
     }
   }
 }

@@ -69,6 +69,10 @@ const ModelSpec& encoder_spec(Task task) {
   return first_spec(task, [](const ModelSpec& spec) { return spec.encoder.has_value(); });
 }
 
+const ModelSpec& pupil_spec(Task task) {
+  return first_spec(task, [](const ModelSpec& spec) { return spec.pupil.has_value(); });
+}
+
 const ModelSpec& gpu_spec(Task task) { return first_spec(task, &ModelSpec::leads_on_a_gpu); }
 
 std::vector<std::string> model_names(const std::function<bool(const ModelSpec&)>& wanted) {

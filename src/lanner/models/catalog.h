@@ -17,13 +17,16 @@ const ModelSpec* find_spec(std::string_view name);
 /// The model that `file` names. Throws `newer-format` for an unknown one.
 const ModelSpec& spec_called(std::string_view name, const fs::path& file);
 
-/// The first model for the task that passes a test. Throws `not-supported` if none does, as the next three do.
+/// The first model for the task that passes a test. Throws `not-supported` if none does, as the next four do.
 const ModelSpec& first_spec(Task task, const std::function<bool(const ModelSpec&)>& suits);
 /// The default among the models that train whole. On a CPU, this is also the one that needs the least memory.
 const ModelSpec& default_spec(bool on_cpu, Task task);
 
 /// The model that trains on a frozen encoder's features, which a CPU prefers where it can.
 const ModelSpec& encoder_spec(Task task);
+
+/// The model that such features teach, which predicts fastest for what it learns.
+const ModelSpec& pupil_spec(Task task);
 
 /// The model that a GPU prefers, where its best weights can be had.
 const ModelSpec& gpu_spec(Task task);

@@ -76,6 +76,7 @@ Metadata metadata_of(const ModelDescription& description) {
   if (!description.stacked_classes.empty()) json["stacked_classes"] = description.stacked_classes;
   json["detection_limit"] = description.detection_limit;
   if (description.crossing) json["crossing"] = true;
+  if (!description.refines) json["refines"] = false;
   const bool usual = description.conventions == Conventions();
   if (!usual) json["conventions"] = description.conventions;
   return {{"format_version", !description.calibration.empty() || description.crossing ? "3"
@@ -111,6 +112,7 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
     if (const ModelSpec* spec = find_spec(description.name)) description.task = spec->task;
     description.tile = json.value("tile", 0);
     description.crossing = json.value("crossing", false);
+    description.refines = json.value("refines", true);
     description.head_width = json.value("head_width", 0);
     if (description.head_width != 0 && std::ranges::count(head_widths, description.head_width) == 0)
       throw std::invalid_argument("its head's width is unknown");

@@ -63,7 +63,7 @@ struct ModelDescription {
   bool classes_are_guessed = false;       ///< that file gives only their number
   std::optional<double> score_threshold;  ///< the least score worth reporting, as its validation suggests
   Task task = Task::boxes;
-  int head_width = 0;                    ///< the channels of the head on a frozen encoder; 0 for other models
+  int head_width = 0;                    ///< the channels of a head that trains on crops; 0 for other models
   int trained_blocks = 0;                ///< in training, how many of that encoder's last blocks learn after all
   std::vector<double> class_thresholds;  ///< one for each class, beside `score_threshold`; or none
   int tile = 0;                          ///< the side of the tiles that it was trained on; 0 for whole images
@@ -73,6 +73,7 @@ struct ModelDescription {
   int64_t detection_limit = 0;  ///< that suits its data's fullest image; 0 where the model's usual one does
   /// Its objects may share a box and have different masks, as crossing sticks do, and it tells them apart itself.
   bool crossing = false;
+  bool refines = true;  ///< otherwise a model that can do without its second look at each box has none
 };
 
 /// With `row_per_class`, it leaves all that the model's own suppression has kept.

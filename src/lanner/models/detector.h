@@ -65,7 +65,7 @@ struct ImageBatch {
   Tensor pixels;                ///< RGB in 0..255, [N, H, W, 3]: uint8, or for export float
   Tensor extents;               ///< float [N, 2]: the width and height that each image covers; the rest is padding
   int64_t detection_limit = 0;  ///< for crowded scenes: raises the model's own limit for an image to this
-  Tensor features;              ///< what the model's FrozenEncoder gives for the images, where that is known already
+  Tensor features;              ///< what the model's FrozenEncoder gives for the images, if known; or its teacher
   /// If defined, a scalar to which `detect` adds its scores before any threshold can drop one that is NaN.
   Tensor score_total;
   std::optional<double> nms_iou;  ///< in place of the model's own, for its last suppression of boxes
@@ -74,6 +74,7 @@ struct ImageBatch {
   int64_t enough_rows = 0;       ///< 0 for no such number
   bool with_spare_rows = false;  ///< half as many again as the limit, for a caller that will drop some
   bool row_per_class = false;    ///< for a model that suppresses across classes itself
+  int64_t assumed_objects = 0;   ///< for timing a model that has not learned: it works as if each image had so many
 
   void watch(const Tensor& scores) const {
     if (score_total.defined()) score_total.add_(scores.sum(at::kFloat));

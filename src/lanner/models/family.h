@@ -39,6 +39,8 @@ struct ParameterGroup {
   std::string prefix;
   double rate_scale = 1;
   bool suits_muon = true;  ///< otherwise AdamW updates its matrices under Muon too
+  double adamw_weight_scale =
+      1;  ///< a further multiple for the weights that AdamW updates, but not for biases and norms
 };
 
 struct OptimizerOptions {
@@ -81,6 +83,13 @@ struct EncoderCosts {
   std::vector<HeadSize> heads;  ///< smallest first
 };
 
+/// A model that learns whole, on crops, and that a FrozenEncoder's features teach beside the labels.
+struct PupilCosts {
+  int64_t channels = 0;  ///< it learns the last so many of those features
+  int head_width = 0;
+  double pixel_flops = 0;  ///< what a step's time is worth for each pixel of a crop, at the rate of a matrix product
+};
+
 /// Starting weights that Lanner can download.
 struct PublishedWeights {
   std::string_view name;    ///< as --weights takes it
@@ -109,7 +118,9 @@ struct ModelSpec {
   std::optional<EncoderCosts> encoder;  ///< where its Detector has a FrozenEncoder
   int64_t most_objects = 0;             ///< that it can learn from or find in one image; 0 for any number
   bool leads_on_a_gpu = false;          ///< it is the default there for its task, if its best weights can be had
+  std::optional<PupilCosts> pupil;      ///< where it is one
 
+  bool trains_on_crops() const { return encoder || pupil; }
   /// Null where there are none by that name.
   const PublishedWeights* find_weights(std::string_view wanted) const {
     const auto found = std::ranges::find(weights, wanted, &PublishedWeights::name);
@@ -158,7 +169,8 @@ struct Recognition {
 };
 
 struct ExportNotes {
-  std::string_view why_no_raw_form;  ///< follows the model's name; empty for a OneStage
+  std::string_view why_no_raw_form;  ///< follows the model's name; empty where every model is a OneStage
+  std::string_view raw_options;      ///< of `train`, that give one of its models a raw form after all
 };
 
 struct Family {

@@ -93,14 +93,12 @@ Tensor per_channel(const Tensor& values, const Tensor& product) {
 }
 
 Tensor run_conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels kernels) {
-  const int64_t kernel = layer.weight.size(2);
-  TORCH_CHECK(input.size(1) == layer.weight.size(1), "conv2d: ", input.sizes(), " does not fit ", layer.weight.sizes());
-  if (!uses_host_kernels(input, kernels)) {
+  const kernels::Convolution conv = convolution_of(shape_of(input), layer.weight, stride);
+  if (!uses_host_kernels(input, kernels) || (conv.is_depthwise && !kernels::suits_depthwise(conv))) {
     return aten_product(input, layer, kernels, [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
-      return at::conv2d(x, weight, bias, stride, kernel / 2);
+      return at::conv2d(x, weight, bias, stride, conv.kernel / 2, 1, conv.is_depthwise ? conv.out_channels : 1);
     });
   }
-  const kernels::Convolution conv{shape_of(input), layer.weight.size(0), kernel, stride};
   const Tensor output = empty_image(conv.output());
   TORCH_CHECK(!layer.residual.defined() || layer.residual.sizes() == output.sizes(), "conv2d: wrong residual shape");
   return host_product(conv, input, layer, output);
@@ -114,17 +112,14 @@ Tensor run_transposed_conv2d(const Tensor& input, const Fused& layer, Kernels ke
   }
   // A 1x1 convolution gives each pixel's four outputs, which then move to their places.
   const int64_t out = layer.weight.size(1);
-  const Tensor weight = layer.weight.movedim(1, -1).reshape({-1, 4 * out}).t().unsqueeze(2).unsqueeze(3);
-  const Tensor blocks = conv2d(input, {.weight = weight, .bias = layer.bias.repeat(4), .relu = layer.relu}, 1, kernels);
+  Fused wide = folded_once(layer.weight.const_data_ptr(), [&] {
+    return Fused{.weight = layer.weight.movedim(1, -1).reshape({-1, 4 * out}).t().unsqueeze(2).unsqueeze(3),
+                 .bias = layer.bias.repeat(4)};
+  });
+  wide.relu = layer.relu;
+  const Tensor blocks = conv2d(input, wide, 1, kernels);
   const Tensor lines = blocks.movedim(1, -1).reshape({-1, input.size(3), 2, 2 * out}).transpose(1, 2);
   return lines.reshape({input.size(0), 2 * input.size(2), 2 * input.size(3), out}).movedim(-1, 1);
-}
-
-Tensor run_depthwise_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
-  if (uses_host_kernels(input, kernels)) return at::conv2d(input, layer.weight, layer.bias, 1, 1, 1, input.size(1));
-  return aten_product(input, layer, kernels, [](const Tensor& x, const Tensor& weight, const Tensor& bias) {
-    return at::conv2d(x, weight, bias, 1, 1, 1, x.size(1));
-  });
 }
 
 Tensor run_linear(const Tensor& input, const Fused& layer, Kernels kernels) {
@@ -196,10 +191,6 @@ Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels k
 Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
   return as_one_layer("lanner::transposed_conv2d", input, layer, 2,
                       [&] { return run_transposed_conv2d(input, layer, kernels); });
-}
-
-Tensor depthwise_conv2d(const Tensor& input, const Fused& layer, Kernels kernels) {
-  return as_one_layer("lanner::conv2d", input, layer, 1, [&] { return run_depthwise_conv2d(input, layer, kernels); });
 }
 
 Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels) {

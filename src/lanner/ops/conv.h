@@ -19,15 +19,12 @@ struct Fused {
   bool relu = false;
 };
 
-/// input: [N, in, H, W]; weight: [out, in, k, k], with k odd; the padding is k / 2.
-/// The tuned form adds the weight's gradient straight to `weight.grad()` where that is already allocated.
+/// input: [N, in, H, W]; weight: [out, in, k, k], with k odd; the padding is k / 2. A weight of [in, 1, k, k] is
+/// depthwise. The tuned form adds the weight's gradient straight to `weight.grad()` where that is already allocated.
 Tensor conv2d(const Tensor& input, const Fused& layer, int64_t stride, Kernels kernels);
 
 /// A transposed convolution of kernel 2 and stride 2. weight: [in, out, 2, 2]. The layer has no scale or residual.
 Tensor transposed_conv2d(const Tensor& input, const Fused& layer, Kernels kernels);
-
-/// Each channel by itself, at stride 1. weight: [channels, 1, 3, 3]. The layer has only a weight and a bias.
-Tensor depthwise_conv2d(const Tensor& input, const Fused& layer, Kernels kernels);
 
 /// input: [N, ...]; weight: [out, ...] with the same trailing shape, of one or three dimensions. Gives [N, out].
 Tensor linear(const Tensor& input, const Fused& layer, Kernels kernels);

@@ -5,8 +5,7 @@
 
 #include <array>
 
-#include "lanner/kernels/image.h"
-#include "lanner/kernels/parallel.h"
+#include "lanner/kernels/conv.h"
 #include "lanner/ops/conv.h"
 #include "lanner/ops/execution.h"
 #include "lanner/runtime/tensor.h"
@@ -47,6 +46,18 @@ inline float* floats_of(const Tensor& tensor) { return tensor.defined() ? tensor
 
 inline kernels::ImageShape shape_of(const Tensor& image) {
   return {image.size(0), image.size(2), image.size(3), image.size(1)};
+}
+
+/// What conv2d does with this weight, without its pointers.
+inline kernels::Convolution convolution_of(const kernels::ImageShape& input, const Tensor& weight, int64_t stride) {
+  const bool is_depthwise = weight.size(1) == 1 && input.channels > 1 && weight.size(0) == input.channels;
+  TORCH_CHECK(is_depthwise || input.channels == weight.size(1), "conv2d: ", input.channels, " channels do not fit ",
+              weight.sizes());
+  return {.input = input,
+          .out_channels = weight.size(0),
+          .kernel = weight.size(2),
+          .stride = stride,
+          .is_depthwise = is_depthwise};
 }
 
 inline Tensor empty_image(const kernels::ImageShape& shape) {

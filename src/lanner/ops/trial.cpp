@@ -91,7 +91,7 @@ class TrialRun {
   void dense_network() {
     const Kernels kernels = execution_.kernels;
     Tensor x = activations({2, 8, 8, 32}).movedim(3, 1);
-    x = depthwise_conv2d(x, {.weight = weight({32, 1, 3, 3})}, kernels);
+    x = conv2d(x, {.weight = weight({32, 1, 3, 3})}, 1, kernels);
     const NormBranch norm{x, weight({32}), weight({32}), drawn({32}, 0, 1), drawn({32}, 0, 1)};
     x = batch_norm_sum({norm}, {.group = 2}, kernels);
     // With room for its gradients, as in a run, it takes a form of the device's own.

@@ -41,6 +41,9 @@ struct RecipeOptions {
   std::optional<int> tile;  ///< 0 for whole images
   std::optional<Crops> crops;
   std::optional<bool> crossing;
+  std::optional<bool> refiner;
+  std::optional<std::string> teacher;  ///< published weights, "none", a weights file or a run folder
+  std::optional<double> fps;           ///< 0 for any rate
 };
 
 struct TrainOptions {

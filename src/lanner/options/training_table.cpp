@@ -57,6 +57,43 @@ OptionRow<LoadOptions> class_map_row() {
                                   saved});
 }
 
+/// A word says what the dataset's own images with no labels are. Anything else is a path, for a command that `learns`.
+OptionRow<LoadOptions> unlabelled_row(bool learns) {
+  const auto set = [learns](LoadOptions& load, Value value) {
+    load.unlabelled.clear();
+    load.unlabelled_paths.clear();
+    for (const std::string& item : items_in(value)) {
+      const std::string word = fold(item);
+      if (word.empty() || word == "auto" || word == "background" || word == "skip") {
+        load.unlabelled = word == "auto" ? "" : word;
+      } else if (contains(item, "://")) {  // the usual error would repeat its password
+        fail(Failure::usage, "bad-data-option", "--unlabelled cannot be a stream", "record it, and give the file");
+      } else if (learns) {
+        load.unlabelled_paths.push_back(fs::absolute(item).lexically_normal());
+      } else {
+        throw std::invalid_argument("background or skip; only `train` and `plan` take pictures to learn from");
+      }
+    }
+  };
+  const auto saved = [](const Recipe&, const LoadOptions& load) {
+    if (load.unlabelled_paths.empty()) return load.unlabelled.empty() ? Json() : Json(load.unlabelled);
+    Json items = load.unlabelled_paths;
+    if (!load.unlabelled.empty()) items.push_back(load.unlabelled);
+    return items;
+  };
+  return about_data<LoadOptions>(
+      {{.name = "--unlabelled",
+        .value_name = "PATH",
+        .help = "for training, pictures or videos without labels to learn from too; or background or skip, which say "
+                "what the dataset's own images with no label file are",
+        .type = paths,
+        .usual = "background in YOLO, else skip",
+        .repeated = true},
+       set,
+       [](const LoadOptions& load) { return !load.unlabelled.empty() || !load.unlabelled_paths.empty(); },
+       saved});
+}
+
 std::array<uint8_t, 3> bands_in(Value value) {
   const std::string text = text_of(value);
   const auto fields = split_fields(text, ", ");
@@ -143,10 +180,14 @@ OptionTable<RecipeOptions> recipe_rows() {
               {.name = "--model",
                .value_name = "NAME",
                .help = "one of `lanner models`",
-               .usual = "follows the labels, the device and --weights",
+               .usual = "follows the labels, the device, --weights and --fps",
                .suggestions = model_names()},
               &Own::model, [](Value value) { return model_names()[choice_in(value, model_names())]; },
               [](R r) { return Json(r.model.name); }),
+          recipe_row(
+              {"--fps", "N", "choose a model and a size that predict so many frames a second here", number, "any rate"},
+              &Own::fps, [](Value value) { return number_in(value, 0, 100'000, "a number of frames a second"); },
+              [](R r) { return r.fps > 0 ? Json(r.fps) : Json(); }, "0"),
           recipe_row(
               {"--weights", "SOURCE",
                fmt::format("what to start from: auto, {}, none, a weights file or a run folder",
@@ -155,6 +196,14 @@ OptionTable<RecipeOptions> recipe_rows() {
               &Own::weights,
               [](Value value) { return text_of(value) == "auto" ? std::nullopt : std::optional(text_of(value)); },
               [](R r) { return Json(r.weights); }),
+          recipe_row(
+              {"--teacher", "SOURCE",
+               "the frozen backbone that teaches a small model and labels --unlabelled pictures: auto, dinov2, none, "
+               "a weights file or a run folder",
+               path, "auto"},
+              &Own::teacher,
+              [](Value value) { return text_of(value) == "auto" ? std::nullopt : std::optional(text_of(value)); },
+              [](R r) { return r.teacher.empty() ? Json() : Json(r.teacher); }),
           recipe_row({"--size", "SIZE",
                       "the long side, as in 640; or the short side and a cap on the long one, as in 800x1333", amount,
                       "the model's"},
@@ -225,23 +274,28 @@ OptionTable<RecipeOptions> recipe_rows() {
               {"--views", "N", "the pictures of each image that a frozen backbone sees", integer, "follows the length"},
               &Own::views, whole(1, 256), [](R r) { return r.views > 0 ? Json(r.views) : Json(); }),
           recipe_row({"--head-width", "N",
-                      fmt::format("the channels of the head on a frozen backbone: {}", fmt::join(head_widths, ", ")),
+                      fmt::format("the channels of a head that trains on crops: {}", fmt::join(head_widths, ", ")),
                       integer, "follows the length"},
                      &Own::head_width, head_width_in,
-                     [](R r) { return r.views > 0 ? Json(r.model.head_width) : Json(); }),
+                     [](R r) { return r.model.head_width > 0 ? Json(r.model.head_width) : Json(); }),
           recipe_row({"--trained-blocks", "N", "how many of a frozen backbone's last blocks learn too, up to 3",
                       integer, "follows the time"},
                      &Own::trained_blocks, whole(0, 3),
                      [](R r) { return r.views > 0 ? Json(r.model.trained_blocks) : Json(); }),
           recipe_row(
-              keywords("--crops", "MODE", "whether a head on a frozen backbone trains on crops that fit long objects",
-                       "fitted", {"fitted", "square"}),
+              keywords("--crops", "MODE", "whether such a head trains on crops that fit long objects", "fitted",
+                       {"fitted", "square"}),
               &Own::crops, one_of<Crops>({"fitted", "square"}),
               [](R r) { return r.crops == Crops::fitted ? Json("fitted") : Json(); }, "square"),
           recipe_row(
               keywords("--crossing", "MODE", "whether such a head tells objects in one box apart by their shapes",
                        "follows the labels", {"on", "off"}),
               &Own::crossing, flag_in, [](R r) { return r.model.crossing ? Json("on") : Json(); }, "off"),
+          recipe_row(
+              keywords("--refiner", "MODE",
+                       "whether a small box model looks at each box again; it has a raw form if not", "on",
+                       {"on", "off"}),
+              &Own::refiner, flag_in, [](R r) { return r.model.refines ? Json() : Json("off"); }, "on"),
       });
 }
 
@@ -279,7 +333,7 @@ uint64_t seed_in(Value value) {
   return required(number_between<uint64_t>(text_of(value), 0, UINT64_MAX), "a whole number, 0 or more");
 }
 
-OptionTable<LoadOptions> data_rows() {
+OptionTable<LoadOptions> data_rows(bool learns) {
   using Own = LoadOptions;
   std::vector<std::string> format_names;
   for (const Format& format : formats()) format_names.emplace_back(format.name);
@@ -298,9 +352,7 @@ OptionTable<LoadOptions> data_rows() {
           data_keyword_row(keywords("--exif", "MODE", "what to do with EXIF orientation, where sizes cannot tell",
                                     "apply", {"apply", "ignore"}),
                            &Own::exif),
-          data_keyword_row(keywords("--unlabelled", "MODE", "what an image with no label file is",
-                                    "background in YOLO, else skip", {"background", "skip"}),
-                           &Own::unlabelled),
+          unlabelled_row(learns),
           data_row({"--bands", "R,G,B", "the bands of a many-band TIFF to use, counted from 1", list}, &Own::bands,
                    bands_in),
           data_row({"--crowd-as-objects", "", "train on regions marked as crowds, instead of ignoring them"},
@@ -355,8 +407,9 @@ OptionTable<Resources> resource_rows() {
 
 const OptionTable<TrainOptions>& training_table() {
   using Own = TrainOptions;
-  static const auto table = joined({for_member(&Own::recipe, recipe_rows()), control_rows(),
-                                    for_member(&Own::resources, resource_rows()), for_member(&Own::load, data_rows())});
+  static const auto table =
+      joined({for_member(&Own::recipe, recipe_rows()), control_rows(), for_member(&Own::resources, resource_rows()),
+              for_member(&Own::load, data_rows(true))});
   return table;
 }
 

@@ -14,7 +14,7 @@ TrainOptions with_training_values(TrainOptions options, const OptionValues& valu
 // What other commands' tables share with it.
 namespace rows {
 
-OptionTable<LoadOptions> data_rows();
+OptionTable<LoadOptions> data_rows(bool learns = false);  ///< only a command that learns takes further pictures
 OptionTable<Resources> resource_rows();
 
 SizeRule size_in(Value value);

@@ -16,15 +16,11 @@
 #include "lanner/recipe/default_model.h"
 #include "lanner/train/crop_shapes.h"
 #include "lanner/train/mirroring.h"
+#include "lanner/train/pupil_recipe.h"
 #include "lanner/train/view_recipe.h"
 
 namespace lanner {
 namespace {
-
-const ModelSpec& model_called(const std::string& name) {
-  if (const ModelSpec* spec = find_spec(name)) return *spec;
-  fail(Failure::usage, "bad-value", fmt::format("there is no model called {}", name), "see `lanner models`");
-}
 
 /// What `auto` tries first.
 std::string best_start(const ModelSpec& spec, const Observer& observer) {
@@ -140,17 +136,52 @@ std::string start_of_run(const fs::path& folder) {
   }
 }
 
+void require_options_that_apply(const TrainOptions& options, const ModelSpec& spec) {
+  const RecipeOptions& chosen = options.recipe;
+  const auto refuse = [&](const char* words, const ModelSpec& other) {
+    fail(Failure::usage, "not-supported", fmt::format("{}, which {} does not have", words, spec.name),
+         fmt::format("leave that out, or give --model {}", other.name));
+  };
+  if (!spec.encoder && (chosen.views || chosen.trained_blocks))
+    refuse("--views and --trained-blocks are for a frozen backbone", encoder_spec(spec.task));
+  if (!spec.trains_on_crops() && (chosen.head_width || chosen.crops == Crops::fitted || chosen.crossing == true))
+    refuse("--head-width, --crops and --crossing are for a head that trains on crops", encoder_spec(spec.task));
+  if (chosen.refiner == false && (!spec.pupil || has_masks(spec.task)))
+    refuse("--refiner off needs a form with one stage", pupil_spec(Task::boxes));
+  if (chosen.teacher.value_or("none") != "none" && !spec.pupil && options.load.unlabelled_paths.empty())
+    refuse("without --unlabelled pictures, --teacher is for a backbone that is taught", pupil_spec(spec.task));
+}
+
+Interval interval_of(Span span, const Recipe& recipe, const Split& training) {
+  if (span.unit == Span::Unit::seconds) return {.seconds = span.amount};
+  const auto images = static_cast<double>(training.images.size());
+  return {std::llround(span.unit == Span::Unit::steps ? span.amount : std::ceil(span.amount * images / recipe.batch))};
+}
+
 }  // namespace
 
-Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& dataset, const Observer& observer) {
+const ModelSpec& model_called(const std::string& name) {
+  if (const ModelSpec* spec = find_spec(name)) return *spec;
+  fail(Failure::usage, "bad-value", fmt::format("there is no model called {}", name), "see `lanner models`");
+}
+
+Interval length_of(const std::optional<Span>& chosen, const Recipe& recipe, const Split& training) {
+  if (chosen) return interval_of(*chosen, recipe, training);
+  const RecipeDefaults& usual = recipe.spec->recipe;
+  return {std::max(interval_of({usual.epochs, Span::Unit::epochs}, recipe, training).steps, usual.fewest_steps)};
+}
+
+Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& dataset, const Observer& observer,
+            const RateChoice& rate) {
   const RecipeOptions& chosen = options.recipe;
   const bool on_cpu = runs_on_cpu(options.resources);
   Job job{.dataset = &dataset, .resources = options.resources};
   Recipe& recipe = job.recipe;
   recipe.weights = start.name();
   // A resumed run names all that the file would tell, so the file may have gone.
-  const ModelSpec* named = chosen.model ? &model_called(*chosen.model) : nullptr;
-  const bool names_all = named != nullptr && chosen.size && chosen.optimizer && (!named->encoder || chosen.head_width);
+  const ModelSpec* named = chosen.model ? &model_called(*chosen.model) : rate.spec;
+  const bool names_all =
+      named != nullptr && chosen.size && chosen.optimizer && (!named->trains_on_crops() || chosen.head_width);
   const std::optional<ModelDescription> source = names_all ? std::nullopt : start.description();
   recipe.spec = named != nullptr ? named
                 : source         ? &model_called(source->name)
@@ -161,7 +192,8 @@ Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& da
   if (recipe.weights == "auto") recipe.weights = best_start(spec, observer);
   require_published(spec, recipe.weights);
   const SizeRule size =
-      spec.size.with_sides(chosen.size.value_or(source ? source->size : default_size(spec, job.training())));
+      at_most(spec.size.with_sides(chosen.size.value_or(source ? source->size : default_size(spec, job.training()))),
+              rate.largest_side);
   recipe.model = {.name = spec.name,
                   .classes = dataset.classes,
                   .size = size,
@@ -169,7 +201,7 @@ Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& da
                   .task = spec.task,
                   .tile = start.tile(),
                   .detection_limit = detection_limit_for({&job.training(), dataset.find_split("val")})};
-  if (spec.encoder && has_masks(spec.task))
+  if (spec.trains_on_crops() && has_masks(spec.task))
     recipe.model.crossing = chosen.crossing ? *chosen.crossing : objects_cross(job.training());
   recipe.model.stacked_classes = stacked_classes(job.training(), recipe.model.crossing);
   const PublishedWeights* published = spec.find_weights(recipe.weights);
@@ -186,15 +218,10 @@ Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& da
   recipe.seed = chosen.seed.value_or(0);
   recipe.augmentations = choose_augmentations(spec, options, dataset, observer);
   recipe.crops = chosen.crops;
+  recipe.fps = chosen.fps.value_or(0);
 
-  const auto interval = [&](Span span) -> Interval {
-    if (span.unit == Span::Unit::seconds) return {.seconds = span.amount};
-    const auto images = static_cast<double>(job.training().images.size());
-    return {
-        std::llround(span.unit == Span::Unit::steps ? span.amount : std::ceil(span.amount * images / recipe.batch))};
-  };
-  recipe.length = chosen.length ? interval(*chosen.length)
-                                : Interval{std::max(interval(usual_length).steps, spec.recipe.fewest_steps)};
+  const auto interval = [&](Span span) { return interval_of(span, recipe, job.training()); };
+  recipe.length = length_of(chosen.length, recipe, job.training());
   for (const Span at : chosen.lr_steps.value_or(std::vector<Span>())) {
     if (at.amount > 0) recipe.lr_steps.push_back(interval(at));
   }
@@ -203,25 +230,41 @@ Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& da
                   .strict = options.strict};
   if (options.eval_every) job.controls.eval_every = interval(*options.eval_every);
 
+  require_options_that_apply(options, spec);
+  if (!rate.reason.empty()) recipe.reasons.push_back(rate.reason);
+  const bool has_size = chosen.size || source;
+  const std::optional<int> head_width =
+      source && source->head_width > 0 ? chosen.head_width.value_or(source->head_width) : chosen.head_width;
   if (spec.encoder) {
     if (source) recipe.earlier_start = start_of_run(fs::path(recipe.weights).parent_path());
-    const bool has_head = source && source->head_width > 0;
+    // A wider head would predict more slowly than the one that was timed.
     choose_views(job,
-                 {chosen.size || source ? std::optional(size) : std::nullopt, chosen.views,
-                  has_head ? chosen.head_width.value_or(source->head_width) : chosen.head_width, chosen.trained_blocks},
+                 {has_size ? std::optional(size) : std::nullopt, chosen.views,
+                  rate.spec != nullptr ? head_width.value_or(spec.encoder->heads[0].width) : head_width,
+                  chosen.trained_blocks, rate.largest_side},
                  on_cpu);
-    if (!recipe.crops && !CropShapes(job.training().images, recipe).are_all_square()) recipe.crops = Crops::fitted;
-  } else if (chosen.views || chosen.head_width || chosen.trained_blocks || chosen.crops == Crops::fitted ||
-             chosen.crossing == true) {
-    fail(Failure::usage, "not-supported",
-         fmt::format("--views, --head-width, --trained-blocks, --crops and --crossing are for a frozen backbone, which "
-                     "{} does not have",
-                     spec.name),
-         fmt::format("leave them out, or give --model {}", encoder_spec(spec.task).name));
+  } else if (spec.pupil) {
+    recipe.model.head_width = head_width.value_or(spec.pupil->head_width);
+    recipe.model.refines = has_masks(spec.task) || chosen.refiner.value_or(!source || source->refines);
+    if (!has_size) {
+      std::string reason;
+      const int side = options.resources.team->broadcast(pupil_long_side(job, rate.largest_side, on_cpu, reason));
+      recipe.model.size = size.with_sides({side, side});
+      recipe.reasons.push_back(fmt::format("size {}: {}", side, reason));
+    }
   }
+  if (const bool has_unlabelled = !options.load.unlabelled_paths.empty(); has_unlabelled || spec.pupil) {
+    const bool needs_none = recipe.weights == "none" && !has_unlabelled;
+    recipe.teacher =
+        chosen.teacher.value_or(needs_none ? "none" : std::string(encoder_spec(spec.task).weights[0].name));
+    if (names_a_file(recipe.teacher))
+      recipe.teacher = fs::absolute(weights_in_run(recipe.teacher, observer)).lexically_normal();
+  }
+  if (spec.trains_on_crops() && !recipe.crops && !CropShapes(job.training().images, recipe).are_all_square())
+    recipe.crops = Crops::fitted;
   const auto canvas_of = [&](const LabelledImage& image) { return canvas_for(image.file.size, recipe.model.size); };
   const std::vector<LabelledImage>& images = job.training().images;
-  if (recipe.views == 0 && recipe.batch > 1 &&
+  if (!spec.trains_on_crops() && recipe.batch > 1 &&
       std::ranges::adjacent_find(images, std::not_equal_to(), canvas_of) != images.end())
     recipe.batching = chosen.batching.value_or(Batching::canvas);
   warn_of_small_objects(dataset, mean_long_side(job.training(), recipe.model.size), observer);

@@ -4,6 +4,7 @@
 #include "lanner/geometry/shape.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/recipe/defaults.h"
+#include "lanner/recipe/drafting.h"
 #include "lanner/recipe/earlier_run.h"
 #include "lanner/runs/run_folder.h"
 
@@ -39,7 +40,13 @@ Preparation::Preparation(const TrainOptions& options, const Observer& observer, 
     require_the_runs_shape(text_of(saved_recipe(files)["--model"]), dataset_, files);
   StartingPoint& start = start_.emplace(options, observer);
   if (start.tile() > 0) tiled_ = cut_into_tiles(dataset_, start.tile(), observer);
-  job = job_for(options, start, tiled_ ? tiled_->dataset : dataset_, observer);
+  const Dataset& trained = tiled_ ? tiled_->dataset : dataset_;
+  // A run that goes on has its model and size already.
+  const bool is_timed = options.recipe.fps > 0.0 && (options.out.empty() || !has_recipe({options.out}));
+  job = job_for(
+      options, start, trained, observer,
+      is_timed ? choose_for_rate(options, start, trained, *dataset_.find_split("val"), observer) : RateChoice());
+  if (!options.load.unlabelled_paths.empty()) require_room_for_a_teacher(job);
   if (tiled_) job.tiles = &tiled_->validation;
   record = DatasetRecord::of(dataset_, job.recipe.spec->task);
   record.sources.push_back(fs::absolute(options.data));
@@ -55,6 +62,7 @@ void Preparation::add_starting_weights(const Observer& observer) {
   if (const std::string leaders = team.gather(job.recipe.weights)[0];
       start.name() == "auto" && job.recipe.spec->find_weights(leaders) != nullptr)
     job.recipe.weights = leaders;
+  job.recipe.teacher = team.gather(job.recipe.teacher)[0];
   if (!team.leads()) start.add_to(job, observer);
 }
 

@@ -18,6 +18,9 @@ class Preparation {
   /// Completes the job's recipe. A team's ranks call it together.
   void add_starting_weights(const Observer& observer);
 
+  /// The checked data, whole where the job's is of tiles.
+  const Dataset& dataset() const { return dataset_; }
+
   Job job;
   DatasetRecord record;
 

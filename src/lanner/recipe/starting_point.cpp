@@ -35,6 +35,32 @@ fs::path downloaded_file(Recipe& recipe, const RecipeOptions& chosen, const Obse
   }
 }
 
+/// With `auto`, a model that a teacher only helps goes on without one whose weights cannot be had.
+fs::path teacher_file(Recipe& recipe, const TrainOptions& options, const Observer& observer) {
+  if (recipe.teacher.empty() || recipe.teacher == "none") return {};
+  if (names_a_file(recipe.teacher)) return recipe.teacher;
+  const ModelSpec& spec = encoder_spec(recipe.spec->task);
+  const PublishedWeights* weights = spec.find_weights(recipe.teacher);
+  if (weights == nullptr) {
+    fail(Failure::usage, "bad-value", fmt::format("--teacher cannot be {}", recipe.teacher),
+         fmt::format("give {}, none, a weights file or a run folder", spec.weights[0].name));
+  }
+  const bool moves_on = !options.recipe.teacher && options.load.unlabelled_paths.empty();
+  try {
+    return fetch_published(weights->file, observer, moves_on);
+  } catch (const Error& error) {
+    const Diagnostic& cause = error.diagnostics()[0];
+    if (!moves_on || cause.code != "download-failed") throw;
+    observer.diagnostic(
+        {.code = fmt::format("no-{}-weights", weights->name),
+         .severity = Severity::warning,
+         .message = fmt::format("{}; so {} has no teacher, and learns less", cause.message, recipe.spec->name),
+         .help = cause.help});
+    recipe.teacher = "none";
+    return {};
+  }
+}
+
 std::optional<ModelDescription> own_description(const fs::path& run_folder) {
   try {
     return run_folder.empty() ? std::nullopt : description_in(RunFiles{run_folder}.last());
@@ -82,6 +108,7 @@ void StartingPoint::add_to(Job& job, const Observer& observer) {
     if (source && !source->is_foreign) warn_of_lost_classes(*source, job, options_, observer);
   }
   if (!own) recipe.model.conventions.masks_in_boxes = recipe.spec->recipe.masks_in_boxes;
+  job.teacher_file = teacher_file(recipe, options_, observer);
 
   if (recipe.lr == 0) recipe.lr = default_rate(recipe);
 }

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "lanner/base/units.h"
+#include "lanner/inference/frame_rate.h"
 #include "lanner/options/recipe_file.h"
 #include "lanner/report/browser.h"
 #include "lanner/train/cache_filler.h"
@@ -35,7 +36,7 @@ void warn_of_too_little_time(const PlanReport& report, const Observer& observer)
   std::string help =
       fmt::format("give --time {:.0f}m or more",
                   std::ceil(1.1 * (wanted * forecast.step_seconds / (recipe.views > 0 ? 1 - share : 1) + fixed) / 60));
-  if (recipe.views == 0) {
+  if (recipe.views == 0 && recipe.fps == 0) {
     help += plan.device == "cpu"
                 ? fmt::format(", or --model {}, which learns in a minute or two", encoder_spec(recipe.spec->task).name)
                 : ", or a smaller --size";
@@ -49,7 +50,8 @@ void warn_of_too_little_time(const PlanReport& report, const Observer& observer)
 }
 
 double closing_seconds(const Job& job) {
-  return job.validation() != nullptr ? report::browser_seconds(job.judged()) : 0;
+  return (job.validation() != nullptr ? report::browser_seconds(job.judged()) : 0) +
+         (job.recipe.fps > 0 ? measuring_seconds(job.recipe.fps) : 0);
 }
 
 double expected_seconds(const PlanReport& report) {
@@ -69,6 +71,7 @@ std::string describe(const PlanReport& report) {
   const std::string start = published != nullptr       ? fmt::format("{} weights", published->title)
                             : recipe.weights == "none" ? "from scratch"
                                                        : "from " + recipe.weights;
+  const bool is_taught = recipe.spec->pupil && recipe.teacher != "none";
   constexpr std::array optimizers{"SGD", "AdamW", "Muon"};
   std::string lines = fmt::format(
       "model   {}, {}, {}, size {}{}\n"
@@ -76,9 +79,10 @@ std::string describe(const PlanReport& report) {
       "plan    {}\n"
       "memory  about {} at its peak, of a budget of {}\n"
       "time    about {} a step, {}",
-      recipe.model.name, start, count_of(std::ssize(recipe.model.classes), "class", "classes"),
-      to_string(recipe.model.size), recipe.model.tile > 0 ? fmt::format(", on tiles of {}", recipe.model.tile) : "",
-      recipe.batch, optimizers.at(static_cast<size_t>(recipe.optimizer)), recipe.lr,
+      recipe.model.name, start + (is_taught ? ", taught by a frozen backbone" : ""),
+      count_of(std::ssize(recipe.model.classes), "class", "classes"), to_string(recipe.model.size),
+      recipe.model.tile > 0 ? fmt::format(", on tiles of {}", recipe.model.tile) : "", recipe.batch,
+      optimizers.at(static_cast<size_t>(recipe.optimizer)), recipe.lr,
       recipe.length.steps > 0 ? count_of(recipe.length.steps, "step") : format_seconds(recipe.length.seconds),
       augmentations.empty() ? "no augmentation" : fmt::format("augmented by {}", fmt::join(augmentations, ", ")),
       recipe.model.norm_group > 0 ? fmt::format("; BatchNorm over {}", count_of(recipe.model.norm_group, "image")) : "",
@@ -87,11 +91,12 @@ std::string describe(const PlanReport& report) {
       forecast.step_seconds < 1 ? fmt::format("{:.0f} ms", 1000 * forecast.step_seconds)
                                 : format_seconds(forecast.step_seconds),
       time_text(report));
-  if (recipe.views == 0) return lines;
-  return fmt::format(
-      "{}; up to {} for features, where none is cached\nspeed   about {:.0f} ms to predict an image here{}{}", lines,
-      format_seconds(forecast.encoding_seconds), 1000 * forecast.image_seconds,
-      recipe.reasons.empty() ? "" : "\nchosen  ", fmt::join(recipe.reasons, "\n        "));
+  if (recipe.views > 0 || is_taught)
+    lines += fmt::format("; up to {} for features, where none is cached", format_seconds(forecast.encoding_seconds));
+  if (recipe.views > 0 && recipe.fps == 0)
+    lines += fmt::format("\nspeed   about {:.0f} ms to predict an image here", 1000 * forecast.image_seconds);
+  return fmt::format("{}{}{}", lines, recipe.reasons.empty() ? "" : "\nchosen  ",
+                     fmt::join(recipe.reasons, "\n        "));
 }
 
 }  // namespace lanner

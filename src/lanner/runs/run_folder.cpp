@@ -14,7 +14,7 @@ namespace lanner {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryReport, budget_bytes, planned_bytes, peak_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainReport, status, steps, seconds, step_seconds, planning_seconds, recipe, plan,
-                                   memory, recoveries, metrics, details, limits, reported)
+                                   memory, recoveries, metrics, details, limits, reported, frames_per_second)
 
 namespace {
 
@@ -166,8 +166,9 @@ std::optional<TrainReport> finished_report(const RunFiles& files) {
   if (!fs::exists(files.summary())) return std::nullopt;
   try {
     Json json = Json::parse(read_file(files.summary()));
-    json.emplace("limits", Json::array());  // earlier releases did not write these two
+    json.emplace("limits", Json::array());  // earlier releases did not write these
     json.emplace("reported", Json());
+    json.emplace("frames_per_second", Json());
     require_known_format(files.summary(), json.at("format_version").dump(), summary_version);
     auto report = json.get<TrainReport>();
     return report.status == "finished" && is_sound_weights(files.best()) ? std::optional(std::move(report))

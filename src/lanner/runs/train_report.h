@@ -24,6 +24,7 @@ struct TrainReport {
   Json metrics = Json::object();  ///< of the best weights; empty if the run has not been evaluated
   Json details = Json::object();
   Json limits = Json::array();  ///< what most limits the model, the gravest first
+  Json frames_per_second;       ///< that the best weights predict here; only with --fps
   Json reported;                ///< see reported_json
 };
 

@@ -5,6 +5,12 @@
 #include "lanner/base/units.h"
 
 namespace lanner {
+namespace {
+
+constexpr const char* slow_without_cache =
+    "features are computed each time that they are needed, which is many times slower";
+
+}  // namespace
 
 int64_t CacheFiller::work_through(const Work& work, int64_t first, int64_t stride) {
   using Finder = Prefetcher<ViewFeatures::Finding>;
@@ -85,6 +91,37 @@ CacheFiller::Work CacheFiller::training_work(double ending_seconds) const {
   return work;
 }
 
+int64_t CacheFiller::fill_for_teaching(int64_t wanted) {
+  const Recipe& recipe = run_.job.recipe;
+  RunState& state = run_.state;
+  const bool is_timed = recipe.length.seconds > 0;
+  // So short a run does not come to every image, and computes what it needs.
+  if (!is_timed && (recipe.length.steps - state.now.step) * recipe.batch < wanted) return wanted;
+  Work work{"computing the teacher's features", wanted, [&](int64_t index) { return features_.views().view(index); },
+            true};
+  if (is_timed) {
+    if (state.now.step > state.origin.step) work.count = std::min(wanted, state.views);
+    const double end = std::lerp(run_.clock.seconds(), recipe.length.seconds, teaching_share);
+    work.is_too_late_for = [=, this](int64_t) { return run_.clock.seconds() > end; };
+  }
+  for (int64_t index = 0; index < work.count; ++index) features_.keep(work.view(index), true);
+  state.views = share_out(work);
+  if (is_timed && std::ranges::count(run_.team.gather(features_.refusal() ? "no room" : ""), "no room") > 0)
+    state.views = run_.team.broadcast(std::min(state.views, features_.stored_count()));
+  if (const auto& refusal = features_.refusal()) {
+    note_refusal(*refusal, is_timed ? "the teacher helps with fewer images" : slow_without_cache);
+  }
+  return state.views;
+}
+
+void CacheFiller::note_refusal(const std::string& refusal, std::string_view consequence) {
+  recoveries_.note_own(
+      {run_.state.now.step, "features-not-stored",
+       fmt::format(
+           "{}, so {}; free some space, raise LANNER_FEATURE_CACHE_LIMIT, or set LANNER_CACHE to another folder",
+           refusal, consequence)});
+}
+
 double CacheFiller::fill(double ending_seconds) {
   const Job& job = run_.job;
   const Split* split = job.validation();
@@ -106,14 +143,8 @@ double CacheFiller::fill(double ending_seconds) {
   features_.views().use_first(run_.state.views);
 
   if (const auto& refusal = features_.refusal()) {
-    recoveries_.note_own(
-        {run_.state.now.step, "features-not-stored",
-         fmt::format(
-             "{}, so {}; free some space, raise LANNER_FEATURE_CACHE_LIMIT, or set LANNER_CACHE to another folder",
-             *refusal,
-             is_timed && features_.stored_count() > images + validation.count
-                 ? "the run has fewer views to learn from"
-                 : "features are computed each time that they are needed, which is many times slower")});
+    const bool has_enough = is_timed && features_.stored_count() > images + validation.count;
+    note_refusal(*refusal, has_enough ? "the run has fewer views to learn from" : slow_without_cache);
   }
   if (run_.state.views < images) {
     run_.observer.diagnostic(

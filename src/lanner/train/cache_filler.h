@@ -13,6 +13,8 @@ class CacheFiller {
   static constexpr double later_views_share = 0.55;
   /// The most of it for the validation images' features, the last evaluation and the report.
   static constexpr double validation_share = 1.0 / 3;
+  /// And the most for a teacher's features.
+  static constexpr double teaching_share = 0.2;
   /// A run trains on so many, however little time it has.
   static constexpr int64_t fewest_views = 12;
 
@@ -23,6 +25,9 @@ class CacheFiller {
   /// room, on at least every image's first. `ending_seconds` are needed after the last step. Gives the seconds that
   /// each evaluation will spend on features that could not be stored.
   double fill(double ending_seconds);
+  /// For a run that a teacher's features only help. Gives how many of the first views it is to learn from: up to
+  /// `wanted`, and under a time limit, those that were stored in time.
+  int64_t fill_for_teaching(int64_t wanted);
 
  private:
   struct Work {
@@ -38,6 +43,7 @@ class CacheFiller {
   int64_t work_through(const Work& work, int64_t first, int64_t stride);
   int64_t share_out(Work work);
   Work training_work(double ending_seconds) const;
+  void note_refusal(const std::string& refusal, std::string_view consequence);
 
   RunContext& run_;
   Recoveries& recoveries_;

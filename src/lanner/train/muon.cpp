@@ -2,20 +2,25 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/baddbmm.h>
+#include <ATen/ops/empty_like.h>
 #include <ATen/ops/stack.h>
 
 #include <map>
 
+#include "lanner/kernels/newton_schulz.h"
+#include "lanner/ops/dispatch.h"
+
 namespace lanner {
 namespace {
 
-constexpr int newton_schulz_steps = 5;
-constexpr double least_square_norm = 1e-24;
+using kernels::least_square_norm;
+using kernels::newton_schulz_steps;
 
 /// A step multiplies X by this polynomial of X X^T. grams: [count, side, side].
 Tensor step_factors(const Tensor& grams) {
-  Tensor factors = at::baddbmm(grams, grams, grams, -4.775, 2.0315);
-  factors.diagonal(0, 1, 2).add_(3.4445);
+  const auto [constant, linear, square] = kernels::newton_schulz_factors;
+  Tensor factors = at::baddbmm(grams, grams, grams, linear, square);
+  factors.diagonal(0, 1, 2).add_(constant);
   return factors;
 }
 
@@ -42,13 +47,21 @@ Tensor all_factors(Tensor grams) {
 }  // namespace
 
 std::vector<Tensor> orthogonalised(const std::vector<Tensor>& matrices, Kernels kernels) {
+  constexpr int64_t most_for_one_thread = 1 << 18;
   const auto is_tall = [&](size_t index) { return matrices[index].size(0) > matrices[index].size(1); };
   std::vector<Tensor> results;
   std::map<int64_t, std::vector<size_t>> by_side;
+  std::vector<kernels::MatrixWork> small;
   for (size_t index = 0; index < matrices.size(); ++index) {
+    if (const Tensor& own = matrices[index];
+        uses_host_kernels(own, kernels) && own.is_contiguous() && own.numel() <= most_for_one_thread) {
+      small.push_back({floats_of(own), own.size(0), own.size(1), floats_of(results.emplace_back(at::empty_like(own)))});
+      continue;
+    }
     results.push_back(is_tall(index) ? matrices[index].t() : matrices[index]);
     by_side[results.back().size(0)].push_back(index);
   }
+  kernels::orthogonalise(small);
   for (const auto& [side, indices] : by_side) {
     if (kernels == Kernels::reference) {
       for (const size_t index : indices) results[index] = plain_steps(results[index]);
@@ -59,8 +72,10 @@ std::vector<Tensor> orthogonalised(const std::vector<Tensor>& matrices, Kernels 
     const std::vector<Tensor> factors = all_factors(at::stack(grams)).unbind();
     for (size_t i = 0; i < indices.size(); ++i) results[indices[i]] = factors[i].mm(results[indices[i]]);
   }
-  for (size_t index = 0; index < matrices.size(); ++index) {
-    if (is_tall(index)) results[index] = results[index].t();
+  for (const auto& [side, indices] : by_side) {
+    for (const size_t index : indices) {
+      if (is_tall(index)) results[index] = results[index].t();
+    }
   }
   return results;
 }

@@ -36,7 +36,9 @@ Optimizer::Optimizer(Parameters& store, OptimizerKind kind, Kernels kernels, Opt
         options_.groups, [&](const ParameterGroup& one) { return parameter.name.starts_with(one.prefix); });
     const ParameterGroup own = group == options_.groups.end() ? ParameterGroup() : *group;
     const bool by_muon = kind == OptimizerKind::muon && own.suits_muon && is_hidden_matrix(parameter);
-    segments_.push_back({parameter.offset, parameter.role == Role::decayed, own.rate_scale, by_muon});
+    const bool is_adamw_weight = parameter.role == Role::decayed && !by_muon && kind != OptimizerKind::sgd;
+    segments_.push_back({parameter.offset, parameter.role == Role::decayed,
+                         own.rate_scale * (is_adamw_weight ? own.adamw_weight_scale : 1), by_muon});
     if (by_muon) matrices_.push_back({&parameter, own.rate_scale});
   }
   std::ranges::sort(segments_, {}, &Segment::begin);

@@ -84,10 +84,14 @@ void rehearse_step(const Job& job, PlannedLearner& fit) {
   const Size canvas = fit.samples->largest_canvas();
   const auto samples = worst_samples(job.training(), recipe, recipe.augmentations, learner.model(),
                                      fit.samples->feature_channels(learner.model()), canvas, fit.plan.micro_batch);
-  const Stopwatch watch;
-  learner.begin_step();
-  learner.accumulate(samples, fit.plan.execution);
-  learner.end_step();
+  Stopwatch watch;
+  // So short a step takes several times as long while its memory is new.
+  for (int round = recipe.spec->pupil ? 2 : 1; round > 0; --round) {
+    watch = Stopwatch();
+    learner.begin_step();
+    learner.accumulate(samples, fit.plan.execution);
+    learner.end_step();
+  }
   const double mean_canvas = fit.samples->mean_pixels() / static_cast<double>(pixel_count(canvas));
   fit.forecast.step_seconds = watch.seconds() / fit.plan.micro_batch * own_batch(job) * mean_canvas;
   learner.rehearse_update();
@@ -147,6 +151,7 @@ std::optional<PlannedLearner> descend(const Job& job, const Hardware& hardware, 
       fit.learner.reset();
       fit.learner = std::make_unique<Learner>(job.recipe, hardware.device, plan->execution.kernels);
       load(*fit.learner);
+      fit.samples->load(hardware.device, plan->execution);
     });
   });
   const int least = std::min(plan->norm_group, job.recipe.batch);
@@ -218,6 +223,9 @@ std::optional<SizeRule> size_that_fits(Job job, const Hardware& hardware, std::i
     options.push_back(fmt::format("--norm-group {}", other.recipe.model.norm_group));
     break;
   }
+  if (Job alone = job;
+      !std::exchange(alone.teacher_file, {}).empty() && job.recipe.spec->pupil && least_bytes(alone, hardware))
+    options.emplace_back("--teacher none");
   if (const auto size = size_that_fits(job, hardware, {6, 4, 2})) options.push_back("--size " + to_string(*size));
   if (const ModelSpec& smallest = default_spec(true, job.recipe.spec->task); job.recipe.spec != &smallest) {
     const bool from_scratch = job.recipe.model.norm == job.recipe.spec->recipe.scratch_norm;

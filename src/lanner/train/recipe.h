@@ -39,7 +39,7 @@ enum class Batching : uint8_t {
   shuffled,  ///< as they come
 };
 
-/// The shapes of the crops that a model on a FrozenEncoder trains on.
+/// The shapes of the crops that a model trains on, if it trains on crops.
 enum class Crops : uint8_t {
   fitted,  ///< see CropShapes
   square,
@@ -63,6 +63,9 @@ struct Recipe {
   std::optional<Batching> batching;  ///< nothing where it makes no difference, as with one canvas
   std::optional<Crops> crops;        ///< the same, as where no object is long
   std::string earlier_start;         ///< where `weights` are an earlier run's: the `weights` of that run
+  /// The weights of the FrozenEncoder that teaches it, named as `weights` are; empty where the run needs no teacher.
+  std::string teacher;
+  double fps = 0;  ///< the frames a second that the model was chosen to predict; 0 for any
 };
 
 /// The rate that suits the recipe's model, norm, optimiser and batch.
@@ -101,8 +104,11 @@ struct Job {
   RunControls controls;
   const TiledSplit* tiles = nullptr;           ///< where the dataset is one of tiles: what its `val` was cut from
   std::shared_ptr<const ValidationPart> part;  ///< null where all of `val` is judged
+  fs::path teacher_file;                       ///< what `recipe.teacher` names; empty for none
+  /// The dataset's training images, and those that a teacher has labelled. Null where there are none of those.
+  std::shared_ptr<const Split> with_drafts;
 
-  const Split& training() const { return *dataset->find_split("train"); }
+  const Split& training() const { return with_drafts ? *with_drafts : *dataset->find_split("train"); }
   /// Null if the run never evaluates.
   const Split* validation() const {
     if (controls.eval_every && controls.eval_every->is_never()) return nullptr;

@@ -1,5 +1,6 @@
 #include "lanner/train/sample_source.h"
 
+#include "lanner/train/crop_source.h"
 #include "lanner/train/view_source.h"
 #include "lanner/train/worst_case.h"
 
@@ -36,6 +37,7 @@ std::unique_ptr<Loader> ImageSource::validation_loader(std::span<const ImageFile
 }
 
 std::unique_ptr<SampleSource> sample_source(const Job& job) {
+  if (job.recipe.spec->pupil) return std::make_unique<CropSource>(job);
   if (job.recipe.views > 0) return std::make_unique<ViewSource>(job.training().images, job.recipe);
   return std::make_unique<ImageSource>(job.training().images, job.recipe);
 }

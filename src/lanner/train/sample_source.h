@@ -15,8 +15,8 @@ class Learner;
 class Recoveries;
 struct RunContext;
 
-/// Where a run's samples come from: its images, or crops of their cached views. The planner, the loader, the run and
-/// its validation know only this.
+/// Where a run's samples come from: its images, crops of them, or crops of their cached views. The planner, the loader,
+/// the run and its validation know only this.
 class SampleSource {
  public:
   /// Both must outlive it.
@@ -35,6 +35,8 @@ class SampleSource {
   virtual int least_micro_batch() const { return 1; }
   /// The channels of the features that come with a sample's pixels; 0 for none.
   virtual int64_t feature_channels(const Detector& /*model*/) const { return 0; }
+  /// Loads what it keeps on the device beside the model, before the plan is rehearsed.
+  virtual void load(Device /*device*/, const Execution& /*execution*/) {}
   /// Does the worst case of the work that `prepare` will do, and forecasts its times.
   virtual void rehearse(const Job& /*job*/, const Learner& /*learner*/, const Plan& /*plan*/,
                         Forecast& /*forecast*/) const {}

@@ -24,12 +24,7 @@ constexpr double fewest_head_steps = 6000;  ///< a larger head pays once it gets
 class CostModel {
  public:
   CostModel(const Job& job, bool on_cpu) : job_(job), costs_(*job.recipe.spec->encoder), on_cpu_(on_cpu) {
-    const int threads = job.resources.threads > 0 ? job.resources.threads : available_cpus();
-    const int64_t panel = kernels::best_simd_kernels().panel;
-    const double core_rate = panel >= 32 ? 115e9 : panel >= 16 ? 85e9 : 20e9;
-    if (encodes_in_8_bits(job, on_cpu)) int8_gain_ = panel >= 32 ? 3 : 1.8;
-    // Threads often share a core, and always a power limit.
-    rate_ = (on_cpu ? core_rate * std::pow(threads, 0.75) : 1e12) * job.resources.team->size();
+    if (encodes_in_8_bits(job, on_cpu)) int8_gain_ = kernels::best_simd_kernels().panel >= 32 ? 3 : 1.8;
   }
 
   bool on_cpu() const { return on_cpu_; }
@@ -68,25 +63,10 @@ class CostModel {
   const EncoderCosts& costs_;
   bool on_cpu_;
   double int8_gain_ = 1;
-  double rate_;
+  double rate_ = usual_product_rate(job_, on_cpu_);
 };
 
 SizeRule with_long_side(const Job& job, int side) { return job.recipe.spec->size.with_sides({side, side}); }
-
-/// At which all but the smallest objects span a token and a half, without enlarging images more than twice.
-int long_side_for_objects(const Job& job) {
-  constexpr double least_object_side = 1.5 * FrozenEncoder::stride;
-  const Split& training = job.training();
-  const double small = object_quantile(training.images, with_long_side(job, greatest_long_side), 0.2,
-                                       [](const Box& box) { return std::sqrt(double{box.area()}); });
-  int longest = 0;
-  for (const LabelledImage& image : training.images)
-    longest = std::max({longest, image.file.size.width, image.file.size.height});
-  const int wanted = static_cast<int>(greatest_long_side * least_object_side / std::max(small, least_object_side));
-  const int most = job.recipe.length.seconds > 0 ? greatest_long_side : greatest_untimed_long_side;
-  const int side = std::min(std::max(wanted, std::min(longest, usual_long_side)), 2 * longest);
-  return job.recipe.spec->size.rounded_up(std::clamp(side, least_long_side, most));
-}
 
 /// The largest that the run is long enough for, at this size.
 HeadSize head_for(const Recipe& recipe, const CostModel& costs, SizeRule size) {
@@ -114,17 +94,15 @@ void choose_size(Job& job, const CostModel& costs, const ViewChoices& chosen) {
   Recipe& recipe = job.recipe;
   const int step = recipe.spec->size.multiple;
   const int wanted = long_side_for_objects(job);
-  int side = wanted;
+  int side = std::min(wanted, chosen.largest_side);
   // Past the model's usual size, more views are worth more than more tokens.
   const auto fits = [&] {
     return costs.affordable_views(with_long_side(job, side)) >= (side > recipe.spec->size.long_side ? 3 : 1);
   };
   while (recipe.length.seconds > 0 && side > least_long_side && !fits()) side -= step;
-  std::string reason = side == wanted
-                           ? "it suits the sizes of the objects and the images"
-                           : fmt::format("the objects would suit {}, but this is what the time allows", wanted);
+  std::string reason = size_reason(side, wanted, chosen.largest_side);
   // A little smaller is worth the time that it saves.
-  for (int other = std::max(wanted, side + step);
+  for (int other = std::min(std::max(wanted, side + step), chosen.largest_side);
        recipe.length.seconds > 0 && other >= std::max(least_long_side, side - step); other -= step) {
     Recipe tried = recipe;
     tried.model.size = with_long_side(job, other);
@@ -186,6 +164,36 @@ void choose_count(Job& job, const CostModel& costs, const HeadSize& head, const 
 }
 
 }  // namespace
+
+double usual_product_rate(const Job& job, bool on_cpu) {
+  const int threads = job.resources.threads > 0 ? job.resources.threads : available_cpus();
+  const int64_t panel = kernels::best_simd_kernels().panel;
+  const double core_rate = panel >= 32 ? 115e9 : panel >= 16 ? 85e9 : 20e9;
+  // Threads often share a core, and always a power limit.
+  return (on_cpu ? core_rate * std::pow(threads, 0.75) : 1e12) * job.resources.team->size();
+}
+
+int ample_long_side(const Job& job) {
+  constexpr double least_object_side = 1.5 * FrozenEncoder::stride;
+  const double small = object_quantile(job.training().images, with_long_side(job, greatest_long_side), 0.2,
+                                       [](const Box& box) { return std::sqrt(double{box.area()}); });
+  return static_cast<int>(greatest_long_side * least_object_side / std::max(small, least_object_side));
+}
+
+int long_side_for_objects(const Job& job) {
+  int longest = 0;
+  for (const LabelledImage& image : job.training().images)
+    longest = std::max({longest, image.file.size.width, image.file.size.height});
+  const int most = job.recipe.length.seconds > 0 ? greatest_long_side : greatest_untimed_long_side;
+  const int side = std::min(std::max(ample_long_side(job), std::min(longest, usual_long_side)), 2 * longest);
+  return job.recipe.spec->size.rounded_up(std::clamp(side, least_long_side, most));
+}
+
+std::string size_reason(int side, int wanted, int largest) {
+  if (side == wanted) return "it suits the sizes of the objects and the images";
+  return fmt::format("the objects would suit {}, but this is what {} allows", wanted,
+                     side == largest ? "--fps" : "the time");
+}
 
 void choose_views(Job& job, const ViewChoices& chosen, bool on_cpu) {
   Recipe& recipe = job.recipe;

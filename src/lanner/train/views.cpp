@@ -10,6 +10,13 @@ int64_t draw_by_weight(std::span<const double> totals, Random& random) {
   return std::ranges::upper_bound(totals.first(totals.size() - 1), random.uniform() * totals.back()) - totals.begin();
 }
 
+Composition on_its_own_canvas(Composition view, SizeRule size) {
+  for (Composition::Piece& piece : view.pieces)
+    piece.placement.canvas = {size.rounded_up(piece.placement.extent.width),
+                              size.rounded_up(piece.placement.extent.height)};
+  return view;
+}
+
 }  // namespace
 
 Composition plain_view(const LabelledImage& image, SizeRule size) {
@@ -50,14 +57,22 @@ Composition view_of(const LabelledImage& image, int64_t number, std::span<const 
     const bool mirrored = composition.pieces[0].placement.canvas_from_image.determinant() < 0;
     if (!recipe.augmentations.flip || mirrored == (number % 2 == 1)) break;
   }
-  for (Composition::Piece& piece : composition.pieces)
-    piece.placement.canvas = {size.rounded_up(piece.placement.extent.width),
-                              size.rounded_up(piece.placement.extent.height)};
-  return composition;
+  return on_its_own_canvas(composition, size);
 }
 
-Composition Views::crop(uint64_t position) const {
+/// A crop is small, so the picture around it may grow with the zoom. That doubles the range of `scale`.
+Composition Views::new_view(const LabelledImage& image, const Augmentations& augmentations, uint64_t position) const {
+  const SizeRule usual = recipe_->model.size;
+  const double zoom = std::pow(augmentations.scale ? Augmentations::largest_zoom : 1,
+                               Random(recipe_->seed, position, "size").uniform(-1, 1));
+  const auto zoomed = [&](int side) { return static_cast<int>(std::lround(side * zoom)); };
+  const SizeRule size = usual.with_sides({zoomed(usual.short_side), zoomed(usual.long_side)});
+  return on_its_own_canvas(compose(image, images_, size, augmentations, recipe_->seed, position), size);
+}
+
+Composition Views::crop(uint64_t position, const Augmentations& augmentations) const {
   constexpr int stride = FrozenEncoder::stride;
+  const bool is_cached = recipe_->views > 0;
   Random random(recipe_->seed, position, "crop");
   const int64_t images = std::min(used_, std::ssize(order_));
   const size_t shape = shapes_.draw({recipe_->seed, position / recipe_->batch, "crop shape"});
@@ -66,7 +81,7 @@ Composition Views::crop(uint64_t position) const {
   const bool on_object = random.chance(0.5) && weights.back() > 0;
   const int64_t rank = on_object ? draw_by_weight(weights, random) : random.below(images);
   const int64_t index = rank + std::ssize(order_) * random.below((used_ - rank - 1) / std::ssize(order_) + 1);
-  Composition composition = view(index);
+  Composition composition = is_cached ? view(index) : new_view(*order_[rank], augmentations, position);
   const Placement whole = composition.pieces[0].placement;
 
   Point centre{random.uniform() * whole.canvas.width, random.uniform() * whole.canvas.height};
@@ -84,8 +99,9 @@ Composition Views::crop(uint64_t position) const {
     centre = {near(box.x1, box.x2, size.width), near(box.y1, box.y2, size.height)};
   }
   const auto start = [&](double middle, int own, int side, int extent) {
-    const int last = std::max(0, std::min(side - own, extent - 1)) / stride;
-    return stride * std::clamp(static_cast<int>(std::lround((middle - own / 2.0) / stride)), 0, last);
+    const int grain = is_cached ? stride : 1;
+    const int last = std::max(0, is_cached ? std::min(side - own, extent - 1) : extent - own) / grain;
+    return grain * std::clamp(static_cast<int>(std::lround((middle - own / 2.0) / grain)), 0, last);
   };
   const cv::Rect window(start(centre.x, size.width, whole.canvas.width, whole.extent.width),
                         start(centre.y, size.height, whole.canvas.height, whole.extent.height), size.width,
@@ -94,11 +110,12 @@ Composition Views::crop(uint64_t position) const {
                     std::min(size.height, whole.extent.height - window.y)};
   // Padding stays on the right. A mirrored token still tells its own slant, by which crossing objects are told apart.
   const bool mirrored =
-      random.chance(0.5) && recipe_->augmentations.flip && extent.width == size.width && !recipe_->model.crossing;
+      random.chance(0.5) && is_cached && augmentations.flip && extent.width == size.width && !recipe_->model.crossing;
   const Affine crop_from_view = Affine{mirrored ? -1.0 : 1.0, 1, mirrored ? 1.0 * size.width : 0} *
                                 Affine{1, 1, -1.0 * window.x, -1.0 * window.y};
   for (Composition::Piece& piece : composition.pieces)
     piece.placement = {size, extent, crop_from_view * piece.placement.canvas_from_image};
+  if (!is_cached) return composition;
   return {composition.pieces,
           {.color = recipe_->augmentations.color},
           recipe_->seed,

@@ -7,7 +7,8 @@ namespace lanner {
 
 /// The pictures that a FrozenEncoder sees of a run's training images, and the crops of them that the run trains on.
 /// An image's first view is the image as it is, and the others are augmented. They depend on neither the seed nor the
-/// labels, so that runs share their features. All first views come before any second one.
+/// labels, so that runs share their features. All first views come before any second one. A recipe with no
+/// views has no such limit: each of its crops is of a new picture.
 class Views {
  public:
   /// Both must outlive it.
@@ -20,9 +21,11 @@ class Views {
   /// Crops come from only so many views from now on. At first they come from all.
   void use_first(int64_t count) { used_ = count; }
   /// The sample at this position of the run's stream. Half of them are around an object, and favour rare classes.
-  Composition crop(uint64_t position) const;
+  Composition crop(uint64_t position) const { return crop(position, recipe_->augmentations); }
+  Composition crop(uint64_t position, const Augmentations& augmentations) const;
 
  private:
+  Composition new_view(const LabelledImage& image, const Augmentations& augmentations, uint64_t position) const;
   double weight_of(const Instance& object, const LabelledImage& image, size_t shape) const;
 
   std::span<const LabelledImage> images_;

@@ -12,7 +12,7 @@ using Cells = std::bitset<std::tuple_size_v<Thumbnail>>;
 
 /// Of `a`, so posed, with `b` in its `cells`, once each is less the plane that fits it best: most photos are brighter
 /// at one side. Differences of a few levels are noise, so plain pictures correlate with nothing.
-double correlation(const Thumbnail& a, Pose pose, const Thumbnail& b, const Cells& cells) {
+double correlation_in(const Thumbnail& a, Pose pose, const Thumbnail& b, const Cells& cells) {
   cv::Matx<int, 5, 5> whole_sums;
   for (int y = 0; y < thumbnail_side; ++y) {
     for (int x = 0; x < thumbnail_side; ++x) {
@@ -93,6 +93,10 @@ Cells scenery_of(const LabelledImage& image) {
 
 }  // namespace
 
+double correlation(const Thumbnail& a, Pose pose, const Thumbnail& b) {
+  return correlation_in(a, pose, b, Cells().set());
+}
+
 std::array<uint64_t, poses> hashes_of(Thumbnail thumbnail) {
   cv::Mat waves;
   cv::Mat(thumbnail_side, thumbnail_side, CV_8U, thumbnail.data()).convertTo(waves, CV_32F);
@@ -120,9 +124,9 @@ bool are_alike(const HashedImage& a, Pose pose, const HashedImage& b, bool in_a_
   const bool has_several = std::min(a.image->objects.size(), b.image->objects.size()) >= 3;
   const double same_scene = has_several ? 0.6 : 0.8;
   const double same_scenery = has_several ? 0.5 : 0.75;
-  const double likeness = correlation(*a.thumbnail, pose, *b.thumbnail, Cells().set());
+  const double likeness = correlation(*a.thumbnail, pose, *b.thumbnail);
   if (likeness < same_scene) return false;
-  const bool shares_scenery = correlation(*a.thumbnail, pose, *b.thumbnail, scenery_of(*b.image)) >= same_scenery;
+  const bool shares_scenery = correlation_in(*a.thumbnail, pose, *b.thumbnail, scenery_of(*b.image)) >= same_scenery;
   if (shares_scenery && likeness >= same_picture) return true;
   if (a.image->objects.empty() || b.image->objects.empty() ||
       (!shares_scenery && likeness < (in_a_row ? next_frame : same_picture)))
@@ -133,7 +137,7 @@ bool are_alike(const HashedImage& a, Pose pose, const HashedImage& b, bool in_a_
 }
 
 Unlikeness unlikeness(const HashedImage& a, Pose pose, const HashedImage& b) {
-  return {1 - correlation(*a.thumbnail, pose, *b.thumbnail, Cells().set()),
+  return {1 - correlation(*a.thumbnail, pose, *b.thumbnail),
           std::max(mean_shift(*a.image, pose, *b.image), mean_shift(*b.image, pose.inverse(), *a.image))};
 }
 

@@ -38,6 +38,9 @@ struct HashedImage {
 
 std::array<uint64_t, poses> hashes_of(Thumbnail thumbnail);
 
+/// Of `a`, so posed, with `b`, once each is less the plane that fits it best.
+double correlation(const Thumbnail& a, Pose pose, const Thumbnail& b);
+
 /// Whether `a`, so posed, shows the scene of `b`. `in_a_row` says that their names follow each other.
 bool are_alike(const HashedImage& a, Pose pose, const HashedImage& b, bool in_a_row);
 

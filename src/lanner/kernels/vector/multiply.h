@@ -31,7 +31,6 @@ void multiply_rows(const Product& p, int64_t row, int64_t first_column, int64_t 
   const Epilogue epilogue = p.epilogue;
   const bool accumulate = p.accumulate;
   for (int64_t column = first_column; column < end_column; column += panel) {
-    const float* a = p.a + row * a_row_stride;
     const float* b = p.b + column / panel * p.b_panel_stride;
     const int64_t corner = row * c_row_stride + column;
     float* c = p.c + corner;
@@ -42,16 +41,20 @@ void multiply_rows(const Product& p, int64_t row, int64_t first_column, int64_t 
     }
 
     Vector sums[Rows][2] = {};
-    _Pragma("GCC unroll 4") for (const float* end = b + p.depth * panel; b != end; b += panel, a += a_depth_stride) {
-      const Vector left = load(b);
-      const Vector right = load(b + lanes);
-      LANNER_UNROLL
-      for (int i = 0; i < Rows; ++i) {
-        const float value = a[i * a_row_stride];
-        sums[i][0] += value * left;
-        sums[i][1] += value * right;
+    int64_t piece = 0;
+    do {
+      const float* a = p.a + row * a_row_stride + (p.pieces > 0 ? p.a_offsets[piece] : 0);
+      _Pragma("GCC unroll 4") for (const float* end = b + p.depth * panel; b != end; b += panel, a += a_depth_stride) {
+        const Vector left = load(b);
+        const Vector right = load(b + lanes);
+        LANNER_UNROLL
+        for (int i = 0; i < Rows; ++i) {
+          const float value = a[i * a_row_stride];
+          sums[i][0] += value * left;
+          sums[i][1] += value * right;
+        }
       }
-    }
+    } while (++piece < p.pieces);
 
     if (column + panel > p.columns) {
       float spilled[Rows][panel];
@@ -91,18 +94,26 @@ void multiply_tile(const Product& p, int64_t rows, int64_t row, int64_t first_co
 }
 
 inline void multiply(const Product& whole) {
+  const int64_t block = whole.pieces > 0 ? whole.depth : depth_block;
   for (int64_t column = 0; column < whole.columns; column += column_block) {
     const int64_t end_column = smaller(whole.columns, column + column_block);
-    for (int64_t k = 0; k < whole.depth; k += depth_block) {
+    for (int64_t k = 0; k < whole.depth; k += block) {
       Product part = whole;
       part.a += k * whole.a_depth_stride;
       part.b += k * panel;
-      part.depth = smaller(depth_block, whole.depth - k);
+      part.depth = smaller(block, whole.depth - k);
       part.accumulate = whole.accumulate || k > 0;
-      if (k + depth_block < whole.depth) part.epilogue = {};
+      if (k + block < whole.depth) part.epilogue = {};
       // Tiles of nearly equal height: a short last one could not keep the multipliers busy.
       for (int64_t row = 0, tiles = (whole.rows + tile_rows - 1) / tile_rows; tiles > 0; --tiles) {
         const int64_t rows = (whole.rows - row + tiles - 1) / tiles;
+        if (column == 0 && k == 0) {
+          for (const auto& [values, count] : whole.upcoming) {
+            if (count == 0) continue;
+            const int64_t end = count * (row + rows) / whole.rows;
+            for (int64_t i = count * row / whole.rows; i < end; i += 16) __builtin_prefetch(values + i, 0, 2);
+          }
+        }
         multiply_tile(part, rows, row, column, end_column);
         row += rows;
       }

@@ -24,6 +24,12 @@ struct Panels {
   int64_t position_stride;
 };
 
+/// Values that are to be read next, and that can be fetched from memory meanwhile.
+struct Upcoming {
+  const float* values;
+  int64_t count;
+};
+
 /// c = epilogue(a x b), or c += a x b.
 struct Product {
   const float* a;  ///< [rows, depth]
@@ -38,6 +44,10 @@ struct Product {
   int64_t depth;
   bool accumulate;
   Epilogue epilogue;
+  /// If there are any, a row of `a` lies in so many pieces, each `depth` long, and `b` is as deep as all of them.
+  const int64_t* a_offsets;
+  int64_t pieces;
+  Upcoming upcoming[2];
 };
 
 /// A square of pixels that may overhang its image. Pixel (y, x) of the square starts at
@@ -72,6 +82,40 @@ struct Mix {
   const float* shift;
   bool relu;
   float* output;
+};
+
+/// An image that is worked out as it is read: values x scale + shift, and then either a ReLU or + others x other_scale.
+/// The factors have one value per channel. With no scale, it is the values as they are.
+struct LazyImage {
+  const float* values;
+  const float* scale;
+  const float* shift;
+  bool relu;
+  const float* others;
+  const float* other_scale;
+};
+
+/// Some channels of consecutive pixels of a dense image.
+struct Strip {
+  int64_t offset;  ///< of the first pixel's channel 0
+  int64_t pixels;
+  int64_t pixel_stride;  ///< the image's channels
+  int64_t first_channel;
+  int64_t channels;
+};
+
+constexpr int64_t depthwise_block = 32;  ///< channels in a band, at most
+constexpr int64_t depthwise_run = 8;     ///< a band is staged as if its rows were a multiple of this long
+
+/// Whole rows of the image that a depthwise convolution writes, and what it reads for them.
+struct DepthwiseBand {
+  const float* staged;  ///< [rows, columns, depthwise_block], padded
+  int64_t staged_row_stride;
+  const float* taps;  ///< [kernel x kernel, the image's channels]
+  int64_t kernel;
+  int64_t stride;
+  Strip first_row;
+  int64_t rows;
 };
 
 /// The transformer that has kernels of its own: ViT-S.
@@ -147,6 +191,18 @@ struct SimdKernels {
   /// sums: [1 + others.count, channels]. Adds each channel's sum of `a`, and of a times each of the others.
   void (*add_products)(const Operands& a, const Operands& others, int64_t first, int64_t count, int64_t channels,
                        float* sums);
+
+  // For the fused convolutions. Channel counts are multiples of 16, and sums are [2, the image's channels].
+  /// Writes the strip's pixels, `position_stride` apart.
+  void (*stage)(const LazyImage&, const Strip&, Panels into);
+  /// Adds each channel's sum of the gradient, and of its products with the image's stored values. If the image has a
+  /// ReLU, the gradient first passes back through that, into `gated`.
+  void (*add_gated_sums)(const float* gradient, const LazyImage&, const Strip&, float* gated, float* sums);
+  /// The input is staged. Sets the sums of the output and of its squares.
+  void (*depthwise_forward)(const DepthwiseBand&, const Epilogue&, float* output, float* sums);
+  /// The output's gradient is staged, with its pixels `stride` apart. Sets the sums as `add_gated_sums` has them, and
+  /// after them a row for each tap's gradient.
+  void (*depthwise_backward)(const DepthwiseBand&, const LazyImage& input, float* input_gradient, float* sums);
 
   // On [rows, panel], with a softmax down each lane.
   /// scores = softmax(scale x scores)

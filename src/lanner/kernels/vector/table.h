@@ -1,8 +1,10 @@
 #pragma once
 
 #include "lanner/kernels/vector/channelwise.h"
+#include "lanner/kernels/vector/depthwise.h"
 #include "lanner/kernels/vector/multiply.h"
 #include "lanner/kernels/vector/pooling.h"
+#include "lanner/kernels/vector/staging.h"
 #include "lanner/kernels/vector/transformer.h"
 #include "lanner/kernels/vector/transforms.h"
 
@@ -24,6 +26,10 @@ constexpr SimdKernels table(const char* name) {
           .tile_maximum = tile_maximum,
           .mix = mix,
           .add_products = add_products,
+          .stage = stage,
+          .add_gated_sums = add_gated_sums,
+          .depthwise_forward = depthwise_forward,
+          .depthwise_backward = depthwise_backward,
           .softmax = softmax,
           .softmax_backward = softmax_backward,
           .begin_block = begin_block,

@@ -120,13 +120,26 @@ NormBranch BatchNormConv::branch(const Tensor& input, Kernels kernels) const {
   return norm_.over(conv2d(input, {.weight = weight_->value}, stride_, kernels));
 }
 
-Tensor BatchNormConv::operator()(const Tensor& input, bool relu, Pass pass) const {
+Tensor BatchNormConv::operator()(const Tensor& input, bool relu, Pass pass, const Tensor& residual) const {
   if (pass.trains()) {
     return batch_norm_sum({branch(input, pass.kernels)}, {pass.norm_group, norm_.epsilon(), relu}, pass.kernels);
   }
   Fused layer = folded_once(weight_, [&] { return folded(); });
+  layer.residual = residual;
   layer.relu = relu;
   return conv2d(input, layer, stride_, pass.kernels);
+}
+
+Tensor ConvChain::operator()(const Tensor& input, Pass pass) const {
+  if (pass.trains()) {
+    std::vector<ChainLink> links;
+    for (const auto& [layer, relu] : layers_) links.push_back(layer.link(relu));
+    return normed_chain(input, links, adds_input_, {pass.norm_group, layers_[0].first.epsilon()}, pass.kernels);
+  }
+  Tensor map = input;
+  for (const auto& [layer, relu] : layers_)
+    map = layer(map, relu, pass, adds_input_ && &layer == &layers_.back().first ? input : Tensor());
+  return map;
 }
 
 }  // namespace lanner

@@ -4,8 +4,7 @@
 
 #include "lanner/models/description.h"
 #include "lanner/models/parameters.h"
-#include "lanner/ops/conv.h"
-#include "lanner/ops/norms.h"
+#include "lanner/ops/chain.h"
 
 namespace lanner {
 
@@ -100,16 +99,33 @@ class BatchNormConv {
  public:
   BatchNormConv(Parameters& store, const NormedConvOptions& options, double epsilon);
 
-  Tensor operator()(const Tensor& input, bool relu, Pass pass) const;
+  /// `residual`, if defined, is added before the ReLU, and only outside training.
+  Tensor operator()(const Tensor& input, bool relu, Pass pass, const Tensor& residual = {}) const;
 
   /// The convolution's result, ready to be normalised.
   NormBranch branch(const Tensor& input, Kernels kernels) const;
   Fused folded() const { return norm_.folded_into(weight_->value); }
+  ChainLink link(bool relu) const { return {weight_->value, stride_, norm_.over({}), relu}; }
+  double epsilon() const { return norm_.epsilon(); }
 
  private:
   int64_t stride_;
   const Parameter* weight_;
   BatchNorm norm_;
+};
+
+/// Such layers in a row, which train as one normed_chain.
+class ConvChain {
+ public:
+  /// With `adds_input`, the last layer has no ReLU.
+  explicit ConvChain(bool adds_input = false) : adds_input_(adds_input) {}
+
+  void add(const BatchNormConv& layer, bool relu) { layers_.emplace_back(layer, relu); }
+  Tensor operator()(const Tensor& input, Pass pass) const;
+
+ private:
+  bool adds_input_;
+  std::vector<std::pair<BatchNormConv, bool>> layers_;
 };
 
 }  // namespace lanner

@@ -38,7 +38,7 @@ Tensor mask_loss(const MaskHead& head, const Maps& maps, std::span<const QuickTa
 }  // namespace
 
 std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes,
-                                std::span<const QuickTargets* const> targets, const Refiner& refiner,
+                                std::span<const QuickTargets* const> targets, const Refiner* refiner,
                                 const MaskHead* mask_head, Kernels kernels) {
   constexpr double box_weight = 2;
   constexpr double mask_weight = 2;
@@ -51,18 +51,22 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
   const Tensor gaps = logits.sigmoid() - assigned.scores;
   const Tensor class_loss = (gaps * gaps * cross_entropy(logits, assigned.scores) * assigned.counted).sum();
 
-  const auto [better, judgements] = refiner(outputs.maps, assigned.trial_boxes, kernels);
-  const Tensor first = boxes.flatten(0, 1).index_select(0, assigned.positive_cells);
-  const auto [overlaps, misfits] =
-      overlaps_of(at::cat({first, better.flatten(0, 1)}), at::cat({assigned.positive_boxes, assigned.trial_wanted}));
   const Tensor& qualities = assigned.qualities;
-  const Tensor fits = (2 * overlaps.detach().slice(0, first.size(0)) - 1).clamp_min(0);
-  std::vector<LossTerm> terms{
-      {"class", class_loss},
-      {"box", box_weight * (misfits.slice(0, 0, first.size(0)) * qualities).sum()},
-      {"refined_box", box_weight * (misfits.slice(0, first.size(0)) * assigned.move_weights).sum()},
-      {"quality", (cross_entropy(judgements.flatten(), fits) * assigned.judgement_weights).sum()},
-      {.name = "positives", .sum = qualities.sum(), .is_divisor = true}};
+  const Tensor first = boxes.flatten(0, 1).index_select(0, assigned.positive_cells);
+  std::vector<LossTerm> terms{{"class", class_loss}};
+  if (refiner == nullptr) {
+    terms.push_back({"box", box_weight * (overlaps_of(first, assigned.positive_boxes).second * qualities).sum()});
+  } else {
+    const auto [better, judgements] = (*refiner)(outputs.maps, assigned.trial_boxes, kernels);
+    const auto [overlaps, misfits] =
+        overlaps_of(at::cat({first, better.flatten(0, 1)}), at::cat({assigned.positive_boxes, assigned.trial_wanted}));
+    const Tensor fits = (2 * overlaps.detach().slice(0, first.size(0)) - 1).clamp_min(0);
+    terms.insert(terms.end(),
+                 {{"box", box_weight * (misfits.slice(0, 0, first.size(0)) * qualities).sum()},
+                  {"refined_box", box_weight * (misfits.slice(0, first.size(0)) * assigned.move_weights).sum()},
+                  {"quality", (cross_entropy(judgements.flatten(), fits) * assigned.judgement_weights).sum()}});
+  }
+  terms.push_back({.name = "positives", .sum = qualities.sum(), .is_divisor = true});
   Tensor sketches;
   if (crossing) {
     const Tensor all = outputs.sketches.flatten(0, 1);
@@ -75,6 +79,33 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
     terms.push_back({"mask", mask_weight * mask_loss(*mask_head, outputs.maps, targets, assigned.image_qualities,
                                                      sketches, kernels)});
   return terms;
+}
+
+/// The other terms grow with a batch's objects, and so does this, so that its share is the same in any data. Most cells
+/// are background, so each object also gets a weight of its own, which the cells that it touches share.
+Tensor teaching_loss(const Tensor& unlikeness, std::span<const QuickTargets* const> targets) {
+  constexpr double everywhere = 10;
+  constexpr double on_objects = 10;
+  std::vector<float> weights;
+  for (const QuickTargets* own : targets) {
+    const CellGrid grid = pyramid_grids(own->scene.canvas, 2)[1];
+    const int64_t cells = pixel_count(grid.cells);
+    const double objects = std::max(1.0, own->batch_counts.at(0)) / own->batch_images;
+    weights.insert(weights.end(), cells, static_cast<float>(everywhere * objects / static_cast<double>(cells)));
+    const auto row = std::span(weights).last(cells);
+    for (const Instance& object : own->scene.objects) {
+      const auto cell = [&](float place, int count) {
+        return std::clamp(static_cast<int>(place / grid.stride.x), 0, count - 1);
+      };
+      const int left = cell(object.box.x1, grid.cells.width), right = cell(object.box.x2, grid.cells.width);
+      const int top = cell(object.box.y1, grid.cells.height), bottom = cell(object.box.y2, grid.cells.height);
+      const auto share = static_cast<float>(on_objects / ((right - left + 1) * (bottom - top + 1)));
+      for (int y = top; y <= bottom; ++y) {
+        for (int x = left; x <= right; ++x) row[y * grid.cells.width + x] += share;
+      }
+    }
+  }
+  return (unlikeness * upload(weights, unlikeness.device(), unlikeness.sizes())).sum();
 }
 
 }  // namespace lanner::quick

@@ -8,6 +8,7 @@
 
 #include <cmath>
 
+#include "lanner/ops/deployed_weights.h"
 #include "lanner/ops/roi_align.h"
 #include "lanner/ops/transformer.h"
 
@@ -15,49 +16,16 @@ namespace lanner::quick {
 namespace {
 
 constexpr double norm_epsilon = 1e-5;
-constexpr int64_t stem_patch = 4;
-constexpr int64_t fine_width = 16;
 constexpr int64_t refiner_bins = 7;
 constexpr int64_t refiner_width = 128;
 constexpr int64_t mask_width = 32;
 constexpr double sketch_gain = 4;  ///< so that a sketch is sharp within a short run
-
-BatchNormConv unit(Parameters& store, const std::string& name, int64_t in, int64_t out, int64_t kernel = 3,
-                   int64_t stride = 1) {
-  return {store,
-          {.conv_name = fmt::format("head.{}.conv", name),
-           .norm_name = fmt::format("head.{}.bn", name),
-           .in = in,
-           .out = out,
-           .kernel = kernel,
-           .stride = stride,
-           .deviation = 1 / std::sqrt(3.0 * static_cast<double>(in * kernel * kernel))},
-          norm_epsilon};
-}
 
 Layer upsampling_layer(Parameters& store, const std::string& name, int64_t in, int64_t out) {
   return {store.add({.name = name + ".weight",
                      .shape = {in, out, 2, 2},
                      .deviation = 1 / std::sqrt(3.0 * static_cast<double>(in))}),
           store.add({.name = name + ".bias", .shape = {out}, .role = Role::undecayed})};
-}
-
-/// Each square of pixels as one cell. A BatchNorm follows, so they need no scaling.
-Tensor pixel_patches(const Tensor& pixels, at::ScalarType type) {
-  const int64_t rows = pixels.size(1) / stem_patch;
-  const int64_t columns = pixels.size(2) / stem_patch;
-  return pixels.reshape({-1, stem_patch, columns, 3 * stem_patch})
-      .movedim(1, 2)
-      .to(type, false, false, at::MemoryFormat::Contiguous)
-      .reshape({pixels.size(0), rows, columns, -1})
-      .movedim(-1, 1);
-}
-
-/// Each cell repeated 2x2, and cut to the size of a finer map, whose sides may be odd.
-Tensor doubled(const Tensor& map, const Tensor& finer) {
-  return at::upsample_nearest2d(map, {2 * map.size(2), 2 * map.size(3)})
-      .narrow(2, 0, finer.size(2))
-      .narrow(3, 0, finer.size(3));
 }
 
 /// RoIAlign on one map of stride 2^level. Its first form never waits for a device, and takes a cell's centre for the
@@ -69,44 +37,63 @@ Tensor pooled(const Tensor& map, int level, const Tensor& boxes, int64_t bins, K
 
 }  // namespace
 
-DenseHead::DenseHead(Parameters& store, int64_t in, int64_t width, int64_t classes, bool crossing)
-    : stem_4_(unit(store, "stem_4", 3 * stem_patch * stem_patch, fine_width, 1)),
-      stem_8_(unit(store, "stem_8", fine_width, width / 2, 3, 2)),
-      projection_(unit(store, "projection", in, width, 1)),
-      mix_16_(unit(store, "mix_16", width, width)),
-      mix_8_(unit(store, "mix_8", width / 2, width / 2)),
+BatchNormConv head_unit(Parameters& store, const std::string& name, int64_t in, int64_t out, int64_t kernel,
+                        int64_t stride) {
+  return {store,
+          {.conv_name = fmt::format("head.{}.conv", name),
+           .norm_name = fmt::format("head.{}.bn", name),
+           .in = in,
+           .out = out,
+           .kernel = kernel,
+           .stride = stride,
+           .deviation = 1 / std::sqrt(3.0 * static_cast<double>(in * kernel * kernel))},
+          norm_epsilon};
+}
+
+Tensor doubled(const Tensor& map, const Tensor& finer) {
+  return at::upsample_nearest2d(map, {2 * map.size(2), 2 * map.size(3)})
+      .narrow(2, 0, finer.size(2))
+      .narrow(3, 0, finer.size(3));
+}
+
+DenseHead::DenseHead(Parameters& store, int64_t width, int64_t classes, bool crossing)
+    : mix_16_(head_unit(store, "mix_16", width, width)),
+      mix_8_(head_unit(store, "mix_8", width / 2, width / 2)),
       up_8_(upsampling_layer(store, "head.up_8", width, width / 2)) {
   for (const int stride : {32, 64}) {
     const auto layer = [&](const char* name, int64_t step) {
-      return unit(store, fmt::format("{}_{}", name, stride), width, width, 3, step);
+      return head_unit(store, fmt::format("{}_{}", name, stride), width, width, 3, step);
     };
     descents_.push_back({layer("down", 2), layer("mix", 1), layer("back", 1)});
   }
   for (int level = 0; level < level_count; ++level) {
     const int64_t own = level == 0 ? width / 2 : width;
     const std::string name = fmt::format("levels.{}", level);
-    levels_.push_back({unit(store, name + ".tower", own, own),
+    levels_.push_back({head_unit(store, name + ".tower", own, own),
                        add_class_layer(store, "head." + name + ".classes", {classes, own, 1, 1}, 0.01),
                        add_layer(store, "head." + name + ".sides", {4, own, 1, 1}, 0.01)});
     if (crossing) sketches_.push_back(add_layer(store, "sketch." + name, {sketch_cells, own, 1, 1}, 0.01));
   }
 }
 
-DenseOutputs DenseHead::operator()(const Tensor& tokens, const Tensor& pixels, Pass pass) const {
+DenseOutputs DenseHead::operator()(const HeadInputs& inputs, Pass pass) const {
   const auto mixed = [&](const BatchNormConv& layer, const Tensor& map) { return map + layer(map, true, pass); };
-  const Tensor fine = stem_4_(pixel_patches(pixels, tokens.scalar_type()), true, pass);
-  const Tensor stem = stem_8_(fine, true, pass);
-  std::vector maps{mixed(mix_16_, projection_(tokens, false, pass))};
-  for (const Descent& descent : descents_) maps.push_back(mixed(descent.mix, descent.down(maps.back(), true, pass)));
+  std::vector maps{mixed(mix_16_, inputs.at_16)};
+  for (const Descent& descent : descents_) {
+    const Tensor halved = descent.down(maps.back(), true, pass);
+    maps.push_back(mixed(descent.mix, maps.size() == 1 && inputs.at_32.defined() ? halved + inputs.at_32 : halved));
+  }
   for (size_t index = descents_.size(); index-- > 0;)
     maps[index] = mixed(descents_[index].back, maps[index] + doubled(maps[index + 1], maps[index]));
-  const Tensor p3 = mixed(mix_8_, transposed_conv2d(maps[0], up_8_.plain(), pass.kernels) + stem);
+  const Tensor p3 = mixed(mix_8_, transposed_conv2d(maps[0], up_8_.plain(), pass.kernels) + inputs.at_8);
 
   std::vector<Tensor> outputs, sketches;
   for (const Tensor& map : {p3, maps[0], maps[1]}) {
     const auto& [tower, classes, sides] = levels_[outputs.size()];
-    const Fused both{.weight = at::cat({sides.weight->value, classes.weight->value}),
-                     .bias = at::cat({sides.bias->value, classes.bias->value})};
+    const Fused both = folded_once(&tower, [&] {
+      return Fused{.weight = at::cat({sides.weight->value, classes.weight->value}),
+                   .bias = at::cat({sides.bias->value, classes.bias->value})};
+    });
     const Tensor top = tower(map, true, pass);
     if (!sketches_.empty()) sketches.push_back(conv2d(top, sketches_[outputs.size()].plain(), 1, pass.kernels));
     outputs.push_back(conv2d(top, both, 1, pass.kernels));
@@ -115,8 +102,9 @@ DenseOutputs DenseHead::operator()(const Tensor& tokens, const Tensor& pixels, P
   const auto parts = cells.split_with_sizes({4, cells.size(2) - 4}, 2);
   return {parts[1].contiguous(),
           parts[0].contiguous().clamp_max(4).exp() * 2,
-          {fine, p3},
-          sketches.empty() ? Tensor() : by_cell(sketches) * sketch_gain - 1.5};
+          {inputs.fine, p3},
+          sketches.empty() ? Tensor() : by_cell(sketches) * sketch_gain - 1.5,
+          maps[0]};
 }
 
 Refiner::Refiner(Parameters& store, int64_t width) {

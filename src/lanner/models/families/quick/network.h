@@ -12,9 +12,27 @@ constexpr int level_count = 3;
 constexpr int sketch_side = 7;
 constexpr int sketch_cells = sketch_side * sketch_side;
 
+constexpr int64_t fine_width = 16;
+
+/// A convolution and its BatchNorm, among the head's tensors.
+BatchNormConv head_unit(Parameters& store, const std::string& name, int64_t in, int64_t out, int64_t kernel = 3,
+                        int64_t stride = 1);
+
+/// Each cell repeated 2x2, and cut to the size of a finer map, whose sides may be odd.
+Tensor doubled(const Tensor& map, const Tensor& finer);
+
+/// What a body gives the head, by stride.
+struct HeadInputs {
+  Tensor fine;                 ///< stride 4, with fine_width channels; only masks need it
+  Tensor at_8;                 ///< half the head's width
+  Tensor at_16;                ///< the head's width
+  Tensor at_32;                ///< the same; it may be undefined
+  std::vector<Tensor> stages;  ///< for the body's own use
+};
+
 /// What the refiner and the mask head pool from.
 struct Maps {
-  Tensor fine;    ///< stride 4, from the pixels alone
+  Tensor fine;    ///< stride 4
   Tensor coarse;  ///< stride 8
 };
 
@@ -23,15 +41,15 @@ struct DenseOutputs {
   Tensor distances;  ///< [N, cells, 4]: to the sides of a box, in strides
   Maps maps;
   Tensor sketches;  ///< logits [N, cells, sketch_cells], where objects cross
+  Tensor middle;    ///< its map of stride 16
 };
 
-/// Joins tokens at stride 16 with a few convolutions of the pixels, and predicts a box at every cell of three grids.
+/// Joins a body's maps, and predicts a box at every cell of three grids.
 class DenseHead {
  public:
-  DenseHead(Parameters& store, int64_t in, int64_t width, int64_t classes, bool crossing);
+  DenseHead(Parameters& store, int64_t width, int64_t classes, bool crossing);
 
-  /// tokens: [N, in, H / 16, W / 16]; pixels: as in ImageBatch.
-  DenseOutputs operator()(const Tensor& tokens, const Tensor& pixels, Pass pass) const;
+  DenseOutputs operator()(const HeadInputs& inputs, Pass pass) const;
 
  private:
   struct Level {
@@ -45,7 +63,7 @@ class DenseHead {
     BatchNormConv down, mix, back;
   };
 
-  BatchNormConv stem_4_, stem_8_, projection_, mix_16_, mix_8_;
+  BatchNormConv mix_16_, mix_8_;
   std::vector<Descent> descents_;  ///< to strides 32 and 64; the second only lets cells see across large objects
   Layer up_8_;
   std::vector<Level> levels_;

@@ -6,6 +6,7 @@
 #include <ATen/ops/minimum.h>
 
 #include "lanner/models/families/quick/network.h"
+#include "lanner/ops/dispatch.h"
 
 namespace lanner::quick {
 namespace {
@@ -78,6 +79,35 @@ Tensor shape_likeness(const Proposals& some, const Proposals& all) {
 }
 
 constexpr double least_likeness = 0.55;
+constexpr double least_voting_overlap = 0.5;
+
+/// Most pairs do not touch, and cost one comparison here.
+Tensor voted_on_host(const Proposals& kept, const Proposals& all) {
+  const std::array own{download(kept.boxes), download(kept.scores), download(kept.class_indices)};
+  const std::array theirs{download(all.boxes), download(all.scores), download(all.class_indices)};
+  const auto* boxes = static_cast<const Box*>(theirs[0].const_data_ptr());
+  const auto scores = values_of<float>(theirs[1]);
+  const auto classes = values_of<int64_t>(theirs[2]);
+  const int64_t rows = kept.scores.size(1), count = all.scores.size(1);
+  std::vector<float> means(own[0].numel());
+  for (int64_t row = 0; row < own[1].numel(); ++row) {
+    if (values_of<float>(own[1])[row] == 0) continue;
+    const Box box = box_at(own[0], row);
+    const int64_t class_index = values_of<int64_t>(own[2])[row];
+    std::array<double, 5> sums{};
+    for (int64_t i = row / rows * count, end = i + count; i < end; ++i) {
+      const Box& other = boxes[i];
+      if (std::min(box.x2, other.x2) <= std::max(box.x1, other.x1) || classes[i] != class_index) continue;
+      const double square = 4.0 * scores[i] * scores[i];
+      const double weight = std::max(0.0, iou(box, other) - least_voting_overlap) * square * square;
+      sums = {sums[0] + weight * other.x1, sums[1] + weight * other.y1, sums[2] + weight * other.x2,
+              sums[3] + weight * other.y2, sums[4] + weight};
+    }
+    for (size_t side = 0; side < 4; ++side)
+      means[4 * row + side] = static_cast<float>(sums[side] / std::max<double>(sums[4], least_divisor));
+  }
+  return upload(means, at::kCPU, kept.boxes.sizes());
+}
 
 }  // namespace
 
@@ -86,13 +116,14 @@ Proposals Proposals::selected(const Kept& kept) const {
           sketches.defined() ? select(sketches, kept) : sketches};
 }
 
-Tensor voted_boxes(const Proposals& kept, const Proposals& all) {
-  constexpr double least_overlap = 0.5;
+Tensor voted_boxes(const Proposals& kept, const Proposals& all, const Execution& execution) {
+  if (uses_host_kernels(all.boxes, execution.kernels) && !execution.fixed_calls && !all.sketches.defined())
+    return voted_on_host(kept, all);
   // Doubled, so that in fp16 the weakest still counts, and the sum of all still fits.
   const Tensor strengths = (all.scores * 2).square().square().unsqueeze(1);
   std::vector<Tensor> means;
   for (const Proposals& run : in_runs(kept)) {
-    Tensor weights = (box_overlaps(run, all) - least_overlap).relu() * of_one_class(run, all) * strengths;
+    Tensor weights = (box_overlaps(run, all) - least_voting_overlap).relu() * of_one_class(run, all) * strengths;
     if (all.sketches.defined()) weights = weights * (shape_likeness(run, all) - least_likeness).relu();
     means.push_back((weights / weights.sum(2, true).clamp_min(least_divisor)).bmm(all.boxes));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lanner/ops/execution.h"
 #include "lanner/ops/nms.h"
 
 // From many proposals for each object to one.
@@ -18,7 +19,7 @@ struct Proposals {
 
 /// Each kept box becomes the mean of its object's proposals that overlap it well, with most weight for the best and the
 /// nearest. A weight falls to 0 without a jump, so that rounding in another runtime moves no box.
-Tensor voted_boxes(const Proposals& kept, const Proposals& all);
+Tensor voted_boxes(const Proposals& kept, const Proposals& all, const Execution& execution);
 
 /// Like `nms`, but a proposal goes only for a better one that also has its shape, of any class. Up to three objects
 /// may share a box. stacks: [classes], 1 for those that keep their rows beside each other, and else 0.

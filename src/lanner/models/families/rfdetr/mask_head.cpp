@@ -31,7 +31,7 @@ void MaskHead::for_each_map(const Tensor& memory, Size canvas, const Execution& 
   for (const Block& block : blocks_) {
     const auto run = [&block, execution](const Tensor& input) {
       const Tensor planes = input.to(scalar_type_of(execution.precision)).movedim(-1, 1);
-      const Tensor mixed = depthwise_conv2d(planes, block.depthwise.plain(), execution.kernels).movedim(1, -1);
+      const Tensor mixed = conv2d(planes, block.depthwise.plain(), 1, execution.kernels).movedim(1, -1);
       const Tensor rows = normalised(mixed, block.norm, 1e-6).reshape({-1, width});
       return input + at::gelu(project(rows, block.pointwise.plain(), execution)).view(input.sizes());
     };

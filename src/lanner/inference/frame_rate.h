@@ -1,0 +1,25 @@
+#pragma once
+
+#include "lanner/inference/plan.h"
+#include "lanner/inference/predictor.h"
+
+// How many pictures a second a model predicts here. They go one at a time, as a camera's frames do, from their files to
+// their rows. `images` are a sample of what it is for.
+
+namespace lanner {
+
+/// Of a weights file, at its own thresholds.
+double frames_per_second(const fs::path& weights, const Split& images, const Resources& resources,
+                         const Observer& observer);
+
+/// Of a model that has yet to be trained, if it finds as many objects as the images have.
+double frames_per_second(const ModelDescription& model, const Split& images, const Resources& resources,
+                         const Observer& observer);
+
+/// Such as "0.45" or "118".
+std::string rate_text(double fps);
+
+/// What the first of those takes, at most, for a model that reaches this rate.
+inline double measuring_seconds(double fps) { return 1.5 + 8 / fps; }
+
+}  // namespace lanner

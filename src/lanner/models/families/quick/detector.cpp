@@ -1,0 +1,222 @@
+#include "lanner/models/families/quick/detector.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/maximum.h>
+
+#include "lanner/models/families/quick/body.h"
+#include "lanner/models/families/quick/losses.h"
+#include "lanner/models/families/quick/proposals.h"
+#include "lanner/ops/dispatch.h"
+
+namespace lanner::quick {
+namespace {
+
+constexpr int64_t usual_limit = 100;
+constexpr int64_t candidates_an_object = 6;
+constexpr double least_score = 0.03;
+
+/// RoIAlign needs finite boxes, even from broken weights.
+Tensor without_nan(const Tensor& boxes) { return boxes.masked_fill(boxes.abs().lt(6e4).logical_not(), 0); }
+
+NmsOptions suppression_for(const ImageBatch& images, RowLimit limit) {
+  return {.iou = images.nms_iou.value_or(0.6), .min_score = least_score, .min_side = 0.01, .limit = limit.rows};
+}
+
+Detections voted(const Proposals& all, const Proposals& chosen, const Kept& kept, const ImageBatch& images,
+                 const Execution& execution) {
+  return {clip_boxes(without_nan(voted_boxes(chosen, all, execution)), images.extents), chosen.scores,
+          chosen.class_indices, kept.valid.sum(1)};
+}
+
+/// A cell that was left out scores at most the fourth root of the last candidate's class score. Where that is under a
+/// tenth, hardly any comes near it, and refining them all would take several times as long as the rest of the model.
+/// There the measure is what the weaker half of the candidates has added.
+Tensor cutoff_of(const Candidates& best, const Kept& kept, const Tensor& kept_scores) {
+  const Tensor last = best.scores.select(1, -1).sigmoid();
+  const Tensor of_weaker_half = kept_scores * kept.indices.ge(best.scores.size(1) / 2).to(at::kFloat);
+  return at::maximum(last.sqrt().sqrt() * last.ge(0.1).to(at::kFloat), of_weaker_half.amax(1));
+}
+
+class Quick final : public Detector {
+ public:
+  Quick(const ModelDescription& description, Task task, bool is_live)
+      : task_(task),
+        is_live_(is_live),
+        crossing_(description.crossing && has_masks(task)),
+        norm_group_(std::max(description.norm_group, 1)),
+        width_(description.head_width > 0 ? description.head_width : usual_width),
+        body_(is_live ? live_body(store_, width_, has_masks(task))
+                      : frozen_body(store_, width_, description.trained_blocks)),
+        head_(store_, width_, std::ssize(description.classes), crossing_),
+        stacks_(description.classes.size()) {
+    if (description.refines || !is_live || has_masks(task)) refiner_.emplace(store_, width_);
+    if (is_live) store_.mark_optional("refiner.", "refiner");
+    if (has_masks(task)) mask_head_.emplace(store_, width_, crossing_);
+    for (const auto& [one, other] : description.stacked_classes) {
+      if (one != other) stacks_[one] = stacks_[other] = 1;
+    }
+  }
+
+  Parameters& parameters() override { return store_; }
+  const FrozenEncoder* encoder() const override { return body_->encoder(); }
+  const Body& body() const { return *body_; }
+
+  std::unique_ptr<Targets> make_targets(const Scene& scene) const override {
+    std::unique_ptr<Targets> targets = targets_of(scene, task_, crossing_);
+    if (body_->is_taught()) targets->counts = {static_cast<double>(scene.objects.size())};
+    return targets;
+  }
+
+  std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> targets,
+                             const Execution& execution) const override {
+    const auto own = targets_as<QuickTargets>(targets);
+    const Pass pass{execution.kernels, norm_group_, execution.precision};
+    const HeadInputs inputs = (*body_)(images, own, execution, pass);
+    const DenseOutputs outputs = head_(inputs, pass);
+    std::vector<LossTerm> terms = losses_of(outputs, boxes_of(outputs, images), own, refiner_ ? &*refiner_ : nullptr,
+                                            mask_head_ ? &*mask_head_ : nullptr, execution.kernels);
+    if (body_->is_taught() && images.features.defined()) {
+      const Tensor unlikeness = body_->unlikeness(inputs, outputs.middle, images.features, execution.kernels);
+      terms.push_back({"teaching", teaching_loss(unlikeness, own)});
+    }
+    return terms;
+  }
+
+  DenseOutputs cells_of(const ImageBatch& images, const Execution& execution) const {
+    const Pass pass{execution.kernels, 0, execution.precision};
+    return head_((*body_)(images, {}, execution, pass), pass);
+  }
+
+  Tensor boxes_of(const DenseOutputs& outputs, const ImageBatch& images) const {
+    return boxes_around(cell_table(pyramid_grids(images.canvas(), level_count), store_.device()), outputs.distances);
+  }
+
+  Detections detect(const ImageBatch& images, const Execution& execution) const override {
+    const at::NoGradGuard no_gradient;
+    const DenseOutputs outputs = cells_of(images, execution);
+    const Tensor cell_boxes = boxes_of(outputs, images);
+    return with_enough_rows(images, usual_limit, least_score, [&](RowLimit limit) {
+      return choose_within(limit, outputs, cell_boxes, images, execution);
+    });
+  }
+
+ private:
+  Limited choose_within(RowLimit limit, const DenseOutputs& outputs, const Tensor& cell_boxes, const ImageBatch& images,
+                        const Execution& execution) const {
+    Candidates best = best_candidates(outputs.logits, candidates_an_object * limit.objects, execution);
+    if (is_live_) drop_the_weakest(best, images, execution);
+    const auto [boxes, judgements] = refined(outputs.maps, gather_rows(cell_boxes, best.cells), execution);
+    const Proposals all{clip_boxes(without_nan(boxes), images.extents),
+                        (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices,
+                        crossing_ ? gather_rows(outputs.sketches, best.cells).sigmoid() : Tensor()};
+    images.watch(all.scores);
+    const NmsOptions options = suppression_for(images, limit);
+    const Kept kept =
+        crossing_
+            ? nms_by_shape(all,
+                           upload(images.row_per_class ? std::vector(stacks_.size(), 1.0F) : stacks_, store_.device()),
+                           options)
+            : nms(all.boxes, all.scores, all.class_indices, options);
+    const Proposals chosen = all.selected(kept);
+    Limited limited{voted(all, chosen, kept, images, execution)};
+    if (mask_head_)
+      limited.found.masks = masks_in(limited.found.boxes, chosen.sketches, outputs.maps, execution.kernels);
+    if (!best.are_all) limited.cutoff = [=] { return cutoff_of(best, kept, chosen.scores); };
+    return limited;
+  }
+
+  /// Beside so small a network, refining every candidate takes long. The weakest get a score of 0. Where rows are asked
+  /// for on a CPU, they are also cut off; in training, memory must not depend on the scores.
+  void drop_the_weakest(Candidates& best, const ImageBatch& images, const Execution& execution) const {
+    constexpr double least_class_score = 0.12;
+    const Tensor is_weak = best.scores.lt(std::log(least_class_score / (1 - least_class_score)));
+    best.scores = best.scores.masked_fill(is_weak, -100);
+    const bool wants_rows = images.complete_from || images.assumed_objects > 0;
+    if (!wants_rows || !uses_host_kernels(best.scores, execution.kernels) || execution.fixed_calls) return;
+    constexpr int64_t usual_candidates = 60;  // of an object
+    const int64_t count =
+        std::clamp<int64_t>(images.assumed_objects > 0 ? usual_candidates * images.assumed_objects
+                                                       : is_weak.logical_not().sum(1).max().item<int64_t>(),
+                            1, best.scores.size(1));
+    best.are_all = best.are_all || count < best.scores.size(1);
+    for (Tensor* rows : {&best.scores, &best.cells, &best.class_indices}) *rows = rows->narrow(1, 0, count);
+  }
+
+  /// The boxes after two rounds of the refiner, or one in a live model, and the logits of its judgement of them.
+  std::pair<Tensor, Tensor> refined(const Maps& maps, const Tensor& boxes, const Execution& execution) const {
+    constexpr int64_t boxes_at_once = 1200;
+    std::vector<Tensor> parts, judgements;
+    for (const Tensor& first : boxes.split(execution.fixed_calls ? boxes.size(1) : boxes_at_once, 1)) {
+      const Tensor second = is_live_ ? first : (*refiner_)(maps, without_nan(first), execution.kernels).first;
+      std::tie(parts.emplace_back(), judgements.emplace_back()) =
+          (*refiner_)(maps, without_nan(second), execution.kernels);
+    }
+    return {at::cat(parts, 1), at::cat(judgements, 1)};
+  }
+
+  MaskSource masks_in(const Tensor& boxes, const Tensor& sketches, const Maps& maps, Kernels kernels) const {
+    const auto draw = [this, boxes, sketches, maps, kernels](int64_t image, const PickRows& pick) {
+      const at::NoGradGuard no_gradient;
+      const auto own = [&](const Tensor& batch) { return batch.narrow(0, image, 1); };
+      return (*mask_head_)({own(maps.fine), own(maps.coarse)}, pick(boxes[image]).unsqueeze(0),
+                           crossing_ ? pick(sketches[image]) : sketches, kernels)
+          .sigmoid();
+    };
+    return {draw, boxes};
+  }
+
+  Task task_;
+  bool is_live_;
+  bool crossing_;
+  int norm_group_;
+  int64_t width_;
+  Parameters store_;
+  std::unique_ptr<Body> body_;
+  DenseHead head_;
+  std::optional<Refiner> refiner_;
+  std::vector<float> stacks_;  ///< see nms_by_shape
+  std::optional<MaskHead> mask_head_;
+};
+
+/// The head alone, whose raw form is convolutions and nothing else.
+class Unrefined final : public OneStage {
+ public:
+  explicit Unrefined(const ModelDescription& description) : network_(description, Task::boxes, true) {}
+
+  Parameters& parameters() override { return network_.parameters(); }
+  PixelScaling pixel_scaling() const override { return network_.body().pixel_scaling(); }
+  std::unique_ptr<Targets> make_targets(const Scene& scene) const override { return network_.make_targets(scene); }
+  std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> targets,
+                             const Execution& execution) const override {
+    return network_.loss(images, targets, execution);
+  }
+
+  CellPredictions predict(const ImageBatch& images, const Execution& execution) const override {
+    const DenseOutputs outputs = network_.cells_of(images, execution);
+    return {outputs.logits.sigmoid(), network_.boxes_of(outputs, images)};
+  }
+
+  Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const override {
+    return with_enough_rows(images, usual_limit, least_score, [&](RowLimit limit) -> Limited {
+      const Candidates best = best_candidates(cells.scores, candidates_an_object * limit.objects, execution);
+      const Proposals all{clip_boxes(without_nan(gather_rows(cells.boxes, best.cells)), images.extents), best.scores,
+                          best.class_indices};
+      const Kept kept = nms(all.boxes, all.scores, all.class_indices, suppression_for(images, limit));
+      return {voted(all, all.selected(kept), kept, images, execution), best.cutoff()};
+    });
+  }
+
+ private:
+  Quick network_;
+};
+
+}  // namespace
+
+std::unique_ptr<Detector> build_detector(const ModelDescription& description, Task task, bool is_live) {
+  if (is_live && !has_masks(task) && !description.refines) return std::make_unique<Unrefined>(description);
+  return std::make_unique<Quick>(description, task, is_live);
+}
+
+}  // namespace lanner::quick
