@@ -25,6 +25,7 @@ FAMILIES = (
     "condinst-lite",
     "yolov6-n",
     "quick-seg",
+    "live-seg",
     "rf-detr-seg-nano",
 )
 ALL_SECONDS = 465

@@ -44,7 +44,7 @@ class DataOptions(TypedDict, total=False):
     images: PathLike
     box_format: Literal["xywh", "xyxy", "cxcywh"]
     exif: Literal["apply", "ignore"]
-    unlabelled: Literal["background", "skip"]
+    unlabelled: PathLike | Sequence[PathLike]
     bands: str | Sequence[float | str]
     crowd_as_objects: bool
     rescale_labels: bool
@@ -71,7 +71,9 @@ class CheckOptions(DataOptions, total=False):
 class TrainOptions(Resources, DataOptions, total=False):
     config: PathLike
     model: str
+    fps: float
     weights: PathLike
+    teacher: PathLike
     size: float | str
     tile: int
     optimizer: Literal["sgd", "adamw", "muon"]
@@ -91,6 +93,7 @@ class TrainOptions(Resources, DataOptions, total=False):
     trained_blocks: int
     crops: Literal["fitted", "square"]
     crossing: Literal["on", "off"]
+    refiner: Literal["on", "off"]
     eval_every: float | str
     checkpoint_every: float | str
     patience: float | str

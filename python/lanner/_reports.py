@@ -61,6 +61,7 @@ class TrainReport(Planned, Evaluated):
     step_seconds: float
     recoveries: list[dict[str, Any]]
     limits: list[dict[str, str]]
+    frames_per_second: float | None
 
 
 class PredictReport(Report):

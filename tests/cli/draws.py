@@ -17,7 +17,17 @@ from PIL import Image
 from programs import BIN
 
 MIB = 2**20
-SMALL_MODELS = ("faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick", "quick-seg")
+SMALL_MODELS = (
+    "faster-rcnn-lite",
+    "mask-rcnn-lite",
+    "solov2-lite",
+    "condinst-lite",
+    "yolov6-n",
+    "quick",
+    "quick-seg",
+    "live",
+    "live-seg",
+)
 LARGE_MODELS = ("faster-rcnn-r50", "yolov6-s", "rf-detr-nano", "rf-detr-seg-nano")
 AUGMENTATIONS = ("flip", "scale", "color", "crop", "rotate", "mosaic", "mixup")
 ODD_SHAPES = ((40000, 1), (2, 33000), (1, 1), (3, 900), (3000, 2500), (6000, 4000))

@@ -22,6 +22,7 @@ FAMILIES = (
     "condinst-lite",
     "yolov6-n",
     "quick-seg",
+    "live-seg",
     "rf-detr-seg-nano",
 )
 
@@ -156,6 +157,7 @@ def test_the_examples_for_other_runtimes(example, run_of, export_of, in_pypi_pyt
     [
         ("yolov6-n", "int8", "fixed", 0.4),
         ("quick-seg", "int8", "standard", 0.45),
+        ("live-seg", "int8", "fixed", 0.5),
         ("mask-rcnn-lite", "fp16", "fixed", 0.55),
     ],
 )
@@ -204,7 +206,7 @@ def test_int8_needs_images_like_the_training_ones(run_of, lanner):
     assert "accuracy-not-measured" in lanner(*words, "--images", folder / "data/val/images").codes
 
 
-@pytest.mark.parametrize("model", ["yolov6-n", "quick-seg", "mask-rcnn-lite"])
+@pytest.mark.parametrize("model", ["yolov6-n", "quick-seg", "live-seg", "mask-rcnn-lite"])
 def test_weights_that_are_packed_once_give_what_others_give(model, run_of):
     lanner = run_of(model)[0]
     results = []

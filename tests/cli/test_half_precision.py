@@ -24,6 +24,7 @@ CANVASES = {
     "condinst-lite": "1152x96",
     "yolov6-n": "1152x96",
     "quick-seg": "1152x96",
+    "live-seg": "1152x96",
     "rf-detr-seg-nano": "48x48",
 }
 

@@ -236,7 +236,9 @@ def test_models_are_listed(lanner):
         "yolov6-s",
         "quick",
         "quick-seg",
+        "live",
+        "live-seg",
         *(f"rf-detr-{kind}{size}" for kind in ("", "seg-") for size in ("nano", "small")),
     ]
     assert all(model["licence"] and model["parameters"] > 1e7 for model in models[: len(names)])
-    assert sum(model["masks"] for model in models) == 12
+    assert sum(model["masks"] for model in models) == 13

@@ -1,12 +1,14 @@
 // usage: model_probe MODEL CLASSES tuned|reference WEIGHTS INPUTS OUTPUTS
 //        model_probe MODEL CLASSES WEIGHTS
 //        model_probe dinov2 tuned|reference|int8|trained WEIGHTS INPUTS OUTPUTS
+//        model_probe mobilenet tuned|reference WEIGHTS INPUTS OUTPUTS
 //        model_probe rfdetr tuned|reference WEIGHTS INPUTS OUTPUTS
 //        model_probe assignment COSTS OUTPUTS
 // Runs one model on given tensors, and writes its targets, losses, gradients and detections for comparison with another
 // library. INPUTS holds `pixels` [N, H, W, 3], `extents` [N, 2], and for each image `boxes.I` [B, 4], `classes.I` [B]
 // and perhaps `masks.I` [B, height, width]. The short form writes the model's starting weights.
 // `dinov2` gives the backbone's tokens, and if trained, the gradients of their product with `weights`.
+// `mobilenet` gives that backbone's maps as it predicts and as it trains, and the same gradients for `weights.I`.
 // `rfdetr` reads that package's files, and also gives each stage. `assignment` matches each matrix's rows and columns.
 
 #include <ATen/ops/stack.h>
@@ -17,6 +19,7 @@
 #include "lanner/imaging/bitmap.h"
 #include "lanner/kernels/transformer.h"
 #include "lanner/models/backbones/dinov2.h"
+#include "lanner/models/backbones/mobilenet.h"
 #include "lanner/models/catalog.h"
 #include "lanner/models/families/condinst/targets.h"
 #include "lanner/models/families/rfdetr/model.h"
@@ -132,6 +135,28 @@ void put_detections(Exchange& files, const Detections& found, const ImageBatch& 
   }
 }
 
+void probe_mobilenet(const std::string& kernels, const fs::path& weights, const fs::path& inputs,
+                     const fs::path& outputs) {
+  const Execution execution{kernels == "tuned" ? Kernels::tuned : Kernels::reference};
+  Parameters store;
+  const MobileNet backbone(store, 4);
+  store.allocate(at::kCPU, execution.kernels);
+  store.allocate_gradients();
+  load_starting_weights(store, {}, weights, 0, {});
+  Exchange files{SafetensorsReader(inputs), stored_tensors(store, store.gradients(), "gradient.")};
+  const ImageBatch images{files.get("pixels").to(at::kByte), files.get("extents")};
+  std::vector<Tensor> products;
+  for (const Tensor& map : backbone.features(images, execution, images.pixels.size(0))) {
+    files.put(fmt::format("trained.{}", products.size()), map);
+    products.push_back((map * files.get(fmt::format("weights.{}", products.size()))).sum());
+  }
+  at::stack(products).sum().backward();
+  const at::NoGradGuard no_gradient;
+  for (int level = 0; const Tensor& map : backbone.features(images, execution, 0))
+    files.put(fmt::format("predicted.{}", level++), map);
+  save_weights(outputs, files.outputs, {});
+}
+
 void probe_rfdetr(const std::string& kernels, const fs::path& weights, const fs::path& inputs,
                   const fs::path& outputs) {
   const Execution execution{kernels == "tuned" ? Kernels::tuned : Kernels::reference};
@@ -194,8 +219,10 @@ void probe_assignment(const fs::path& inputs, const fs::path& outputs) {
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   prepare_host(2);
-  if (words.at(0) == "dinov2" || words[0] == "rfdetr") {
-    (words[0] == "dinov2" ? probe_dinov2 : probe_rfdetr)(words.at(1), words.at(2), words.at(3), words.at(4));
+  const std::map<std::string, decltype(&probe_dinov2)> parts{
+      {"dinov2", probe_dinov2}, {"mobilenet", probe_mobilenet}, {"rfdetr", probe_rfdetr}};
+  if (parts.contains(words.at(0))) {
+    parts.at(words[0])(words.at(1), words.at(2), words.at(3), words.at(4));
     return 0;
   }
   if (words[0] == "assignment") {

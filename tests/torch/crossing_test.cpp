@@ -1,5 +1,8 @@
 // Objects that share a box and have different masks.
 
+#include <ATen/ops/rand.h>
+#include <ATen/ops/randint.h>
+
 #include "lanner/dataset/stacked_classes.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/geometry/tiles.h"
@@ -66,6 +69,15 @@ TEST(Crossing, TilesThatEachSeeOneStickKeepBoth) {
   const Box second{5, 0, 105, 100};
   EXPECT_EQ(merge_tiles({seen(true, first), seen(false, second)}, image, 100).size(), 2);
   EXPECT_EQ(merge_tiles({seen(true, first), seen(true, second)}, image, 100).size(), 1);
+}
+
+TEST(Voting, TheHostsLoopAgreesWithTheTensors) {
+  const quick::Proposals all{at::rand({2, 200, 2, 2}).mul(12).add(20).cumsum(2).flatten(2), at::rand({2, 200}),
+                             at::randint(2, {2, 200}, at::kLong)};
+  const quick::Proposals kept = all.selected(nms(all.boxes, all.scores, all.class_indices, {.iou = 0.6, .limit = 100}));
+  const Tensor plain = quick::voted_boxes(kept, all, {Kernels::reference});
+  EXPECT_GT(relative_error(plain, kept.boxes), 1e-2);
+  EXPECT_LT(relative_error(quick::voted_boxes(kept, all, {}), plain), 1e-5);
 }
 
 }  // namespace

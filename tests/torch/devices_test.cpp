@@ -32,7 +32,7 @@ class OnDevice : public testing::TestWithParam<const char*> {
     ModelDescription& model = job.recipe.model;
     model.norm_group = job.recipe.spec->recipe.norm_group > 0 ? 2 : 0;
     // Its coarsest map needs more than one cell: a BatchNorm of two values magnifies their rounding a hundredfold.
-    if (model.name == "quick-seg") model.size = model.size.with_sides({128, 128});
+    if (job.recipe.spec->trains_on_crops()) model.size = model.size.with_sides({128, 128});
   }
 
   std::unique_ptr<Learner> learner_on(const Plan& plan) const {
@@ -130,6 +130,11 @@ TEST_P(OnDevice, HalfPrecisionFollowsFp32) {
         .at(0);
   };
 
+  // Fifty untrained layers would spread the effect of each ReLU that rounding flips.
+  for (const Parameter& parameter : store.all()) {
+    if (job.recipe.spec->pupil && parameter.name.starts_with("backbone") && parameter.name.ends_with(".bias"))
+      parameter.value.detach().fill_(1.5);
+  }
   const StepResult plain = step_of(*learner, {.micro_batch = 2});
   const Tensor plain_gradient = gradient(1);
   // A BatchNorm over two images magnifies rounding, and so does a ranking of proposals.
@@ -164,7 +169,7 @@ TEST_P(OnDevice, HalfPrecisionFollowsFp32) {
 
 INSTANTIATE_TEST_SUITE_P(Small, OnDevice,
                          testing::Values("faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite",
-                                         "yolov6-n", "quick-seg", "rf-detr-seg-nano"));
+                                         "yolov6-n", "quick-seg", "live-seg", "rf-detr-seg-nano"));
 
 TEST(DeviceBudget, IsACapWhileItLives) {
   const auto allocate = [] { at::empty({1 << 20}, Device("sim:0")); };

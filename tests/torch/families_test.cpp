@@ -30,7 +30,8 @@ class Family : public testing::TestWithParam<const char*> {
       const std::string& name = parameter.name;
       if (parameter.role == Role::decayed && parameter.deviation == 0) {
         parameter.deviation = 0.05;  // or it would pass no gradient on
-      } else if (name.ends_with("bn.bias") && !name.starts_with("detect")) {
+      } else if ((name.ends_with("bn.bias") || (job.recipe.spec->pupil && name.ends_with("bn1.bias"))) &&
+                 !name.starts_with("detect")) {
         parameter.mean = 2.5;  // under BatchNorm, one ReLU that rounding flips changes all gradients by a percent
       } else {
         continue;
@@ -161,7 +162,7 @@ TEST_P(Family, ASecondDeviceFindsWhatTheHostFinds) {
 
 INSTANTIATE_TEST_SUITE_P(Small, Family,
                          testing::Values("mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick-seg",
-                                         "rf-detr-seg-small"));
+                                         "live-seg", "rf-detr-seg-small"));
 
 TEST(Solov2, LocalityAddsAParaboloidAroundEachCell) {
   const solov2::Options options{.grids = {4, 1, 1, 1, 1}, .first_size = 40, .kernel_size = 2};

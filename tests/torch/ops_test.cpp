@@ -45,7 +45,7 @@ void check_algorithm(const kernels::ConvAlgorithm& algorithm, kernels::Convoluti
   SCOPED_TRACE(fmt::format("{}: {}x{}x{}x{} > {}, kernel {}, stride {}", conv.simd->name, in.batch, in.height, in.width,
                            in.channels, conv.out_channels, conv.kernel, conv.stride));
   const Tensor x = leaf({in.batch, in.channels, in.height, in.width});
-  const Tensor weight = leaf({conv.out_channels, in.channels, conv.kernel, conv.kernel});
+  const Tensor weight = leaf({conv.out_channels, conv.is_depthwise ? 1 : in.channels, conv.kernel, conv.kernel});
   const Fused layer{weight, at::randn({conv.out_channels}), at::randn({conv.out_channels}),
                     empty_image(conv.output()).normal_()};
   const Tensor expected = conv2d(x, layer, conv.stride, Kernels::reference);
@@ -90,7 +90,19 @@ TEST(Conv, EveryAlgorithmAndInstructionSetAgreesWithAten) {
       conv.kernel = 3;
       conv.stride = 1;
       check_algorithm(kernels::winograd_algorithm, conv);
+      conv.out_channels = conv.input.channels;
+      conv.kernel = 1 + 2 * up_to(2);
+      conv.stride = up_to(2);
+      conv.is_depthwise = true;
+      check_algorithm(kernels::depthwise_algorithm, conv);
     }
+  }
+}
+
+TEST(Conv, WideImagesOfFewChannelsAgreeWithAten) {
+  for (const kernels::SimdKernels* simd : kernels::supported_simd_kernels()) {
+    for (const auto& [in, kernel, stride] : {std::array<int64_t, 3>{3, 7, 2}, {3, 3, 2}, {19, 3, 1}, {32, 5, 2}})
+      check_algorithm(kernels::direct_algorithm, {{2, 21, 77, in}, 40, kernel, stride, nullptr, nullptr, simd});
   }
 }
 

@@ -17,7 +17,7 @@
 namespace lanner {
 namespace {
 
-constexpr double labelling_share = 0.1;
+constexpr double labelling_share = 0.15;
 constexpr double least_teacher_seconds = 18;
 
 fs::path drafts_file(const RunFiles& files) { return drafts_folder(files) / "labels.json"; }
@@ -125,13 +125,12 @@ void label_pictures(const TrainOptions& options, const Job& job, std::vector<Lab
   for (; done < pictures.size() && (limit == 0 || watch.seconds() < labelling_share * limit); done += at_once) {
     std::vector<const ImageFile*> files;
     for (size_t i = done; i < std::min(done + at_once, pictures.size()); ++i) files.push_back(&pictures[i].file);
-    detect_for_rows(TiledPredictor(teacher, model.tile), files,
-                    {.on_unreadable = [](const ImageFile&, const Error& error) { throw Error(error); },
-                     .min_score = doubtful,
-                     .complete_from = doubtful},
-                    quiet, [&](size_t index, std::vector<Instance> found) {
-                      pictures[done + index].objects = drafts_from(std::move(found), model, doubtful);
-                    });
+    detect_for_rows(
+        TiledPredictor(teacher, model.tile), files,
+        {.on_unreadable = [](const ImageFile&, const Error& error) { throw Error(error); }, .min_score = doubtful},
+        quiet, [&](size_t index, std::vector<Instance> found) {
+          pictures[done + index].objects = drafts_from(std::move(found), model, doubtful);
+        });
     observer.progress({"teacher: labelling", static_cast<double>(done) / static_cast<double>(pictures.size()),
                        fmt::format("{}/{}", done, pictures.size())});
   }

@@ -107,7 +107,7 @@ class RateSearch {
     return own;
   }
 
-  /// A model's time grows with about the square of its side, which gives each next guess.
+  /// A model's time grows with about the square of its side, which gives the first guesses. Then it bisects.
   void search(Contender& own) const {
     ModelDescription model = own.job.recipe.model;
     const SizeRule whole = model.size;
@@ -124,7 +124,8 @@ class RateSearch {
       const int highest = std::min(whole.long_side, too_large - whole.multiple);
       if (lowest > highest) return;
       const auto steps = static_cast<int>(std::min(1e3, side * std::sqrt(rate / needed()) / whole.multiple));
-      side = std::clamp(steps * whole.multiple, lowest, highest);
+      side = std::clamp(own.rates.size() < 3 ? steps * whole.multiple : whole.rounded_up((lowest + highest) / 2),
+                        lowest, highest);
     }
   }
 

@@ -93,11 +93,10 @@ class Gathering {
       stop_if_asked(observer_);
       const std::optional<Frame> frame = frames->next(observer_);
       if (!frame) return take_before(INFINITY);
-      // The pictures of a stack have no times, and are each looked at.
-      const bool is_due = frame->seconds >= next || frames->seconds() == 0;
+      const bool is_due = frame->seconds >= next;
       if (!is_due && frame->seconds < looked_at + apart / 8) continue;
       looked_at = frame->seconds;
-      take_before(frames->seconds() == 0 ? INFINITY : frame->seconds - seconds_near);
+      take_before(frame->seconds - seconds_near);
       const Place place{.file = video.file, .record = fmt::format("frame {}", frame->number)};
       if (judged_.near(thumbnail_of(frame->pixels), 0) != nullptr) {
         clear_from = frame->seconds + seconds_near;

@@ -86,7 +86,7 @@ void rehearse_step(const Job& job, PlannedLearner& fit) {
                                      fit.samples->feature_channels(learner.model()), canvas, fit.plan.micro_batch);
   Stopwatch watch;
   // So short a step takes several times as long while its memory is new.
-  for (int round = recipe.spec->pupil ? 2 : 1; round > 0; --round) {
+  for (int round = recipe.spec->pupil ? 3 : 1; round > 0 && watch.seconds() < 2; --round) {
     watch = Stopwatch();
     learner.begin_step();
     learner.accumulate(samples, fit.plan.execution);

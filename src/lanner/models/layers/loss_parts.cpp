@@ -1,8 +1,11 @@
 #include "lanner/models/layers/loss_parts.h"
 
+#include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/maximum.h>
 #include <ATen/ops/minimum.h>
 #include <ATen/ops/softplus.h>
+
+#include "lanner/ops/gradient.h"
 
 namespace lanner {
 
@@ -30,6 +33,17 @@ std::pair<Tensor, Tensor> padded_objects(std::span<const Scene* const> scenes, i
 }
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& wanted) { return at::softplus(logits) - logits * wanted; }
+
+Tensor cosine_gaps(const Tensor& guesses, const Tensor& wanted) {
+  const Tensor own = guesses.detach();
+  const Tensor lengths = at::linalg_vector_norm(own, 2, -1, true) + 1e-3;
+  const Tensor their_lengths = at::linalg_vector_norm(wanted, 2, -1, true);
+  const Tensor scales = (lengths * (their_lengths + 1e-3)).reciprocal();
+  const Tensor cosines = (own * wanted).sum(-1, true) * scales;
+  return with_backward(their_lengths.gt(0).to(at::kFloat) - cosines, {guesses}, [=](const Tensor& gradient) {
+    return std::vector{(own * (gradient * cosines / lengths.square())).addcmul_(wanted, gradient * scales, -1)};
+  });
+}
 
 std::pair<Tensor, Tensor> overlaps_of(const Tensor& found, const Tensor& wanted) {
   const auto a = found.t().contiguous().split(2);

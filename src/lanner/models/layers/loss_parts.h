@@ -19,6 +19,10 @@ std::pair<Tensor, Tensor> padded_objects(std::span<const Scene* const> scenes, i
 /// The binary cross-entropy of each logit.
 Tensor cross_entropy(const Tensor& logits, const Tensor& wanted);
 
+/// 1 less the cosine along the last axis, which it keeps, or 0 where `wanted` is zero. Its gradient takes two passes,
+/// where autograd's would take six.
+Tensor cosine_gaps(const Tensor& guesses, const Tensor& wanted);
+
 /// Each row's IoU, and 1 - GIoU. Both are [rows, 4], and the second's boxes have area.
 std::pair<Tensor, Tensor> overlaps_of(const Tensor& found, const Tensor& wanted);
 

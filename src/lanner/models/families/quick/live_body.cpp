@@ -1,28 +1,14 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/linalg_vector_norm.h>
 #include <fmt/format.h>
 
 #include "lanner/models/backbones/dinov2.h"
 #include "lanner/models/backbones/mobilenet.h"
 #include "lanner/models/families/quick/body.h"
-#include "lanner/ops/gradient.h"
+#include "lanner/models/layers/loss_parts.h"
 
 namespace lanner::quick {
 namespace {
-
-/// 1 less the cosine along the last axis, or 0 where `wanted` is zero. Its gradient takes two passes, where autograd's
-/// would take six.
-Tensor cosine_gaps(const Tensor& guesses, const Tensor& wanted) {
-  const Tensor own = guesses.detach();
-  const Tensor lengths = at::linalg_vector_norm(own, 2, -1, true) + 1e-3;
-  const Tensor their_lengths = at::linalg_vector_norm(wanted, 2, -1, true);
-  const Tensor scales = (lengths * (their_lengths + 1e-3)).reciprocal();
-  const Tensor cosines = (own * wanted).sum(-1, true) * scales;
-  return with_backward(their_lengths.gt(0).to(at::kFloat) - cosines, {guesses}, [=](const Tensor& gradient) {
-    return std::vector{(own * (gradient * cosines / lengths.square())).addcmul_(wanted, gradient * scales, -1)};
-  });
-}
 
 class LiveBody final : public Body {
  public:
