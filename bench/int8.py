@@ -9,7 +9,7 @@ from _harness import CHECKOUT, LANNER, MIB, run, write_dataset
 from _table import spread
 from prediction import RUNTIMES, client_milliseconds
 
-MODELS = ("yolov6-n", "quick")
+MODELS = ("yolov6-n", "quick", "live")
 PRECISIONS = ("fp32", "int8")
 
 
@@ -23,7 +23,7 @@ def row(trained: Path, images: list[Path], scratch: Path) -> str:
     cells = [
         trained.name,
         f"{reduction['model_AP']:.3f}, {reduction['AP']:.3f}",
-        ", ".join(f"{report['bytes'] / MIB:.0f}" for report in reports),
+        ", ".join(f"{report['bytes'] / MIB:.1f}" for report in reports),
     ]
     for runtime in RUNTIMES:
         rounds = [[client_milliseconds(runtime, file, images) for file in files] for _ in range(3)]

@@ -24,6 +24,7 @@ MODELS = (
     "condinst-r50",
     "yolov6-n",
     "quick-seg",
+    "live-seg",
     "rf-detr-nano",
     "rf-detr-seg-nano",
 )

@@ -62,6 +62,7 @@ TEST_F(Taught, FeaturesFollowThePixelsOfACrop) {
 
 TEST_F(Taught, EveryPlanAndDeviceGivesTheSameLoss) {
   job.recipe.length = {1};
+  job.recipe.optimizer = OptimizerKind::sgd;
   job.recipe.model.size = job.recipe.model.size.with_sides({96, 96});
   job.recipe.augmentations.mosaic = job.recipe.augmentations.rotate = true;
   const Finished whole = finish(job);

@@ -47,8 +47,9 @@ class Int8Layers {
     std::map<int, std::vector<int>> by_input;
     for (const auto& [node, ranges] : calibration) {
       const Node& layer = graph.nodes[node];
-      // A transposed or depthwise convolution, and one on pixels, gains little and loses much.
-      if (layer.type != "ConvTranspose" && weight_of(node).size(1) >= 16 && !last.contains(node))
+      // A transposed convolution, and one on pixels, gains little and loses much. A depthwise one gains little itself,
+      // but in floats it would keep its neighbours from passing bytes to each other.
+      if (layer.type != "ConvTranspose" && ranges.mean.numel() >= 16 && !last.contains(node))
         by_input[layer.inputs[0].node].push_back(node);
     }
     for (const auto& [input, readers] : by_input) {
@@ -127,10 +128,13 @@ class Int8Layers {
     const Tensor whole = whole_kernels(weight / steps);
     const Tensor kept = whole * steps;
     // The bias makes up for whatever would move an output's mean.
-    Tensor bias = given.sum(2).mv(ranges.mean) - kept.sum(2).mv(mean);
+    const auto over_inputs = [](const Tensor& rows, const Tensor& inputs) {
+      return rows.size(1) == inputs.size(0) ? rows.mv(inputs) : rows.squeeze(1) * inputs;
+    };
+    Tensor bias = over_inputs(given.sum(2), ranges.mean) - over_inputs(kept.sum(2), mean);
     if (layer.inputs.size() > 2) bias = bias + graph_.nodes[layer.inputs[2].node].constant;
-    const Tensor errors =
-        (kept - weight).square().sum(2).mv(variance) + kept.square().sum({1, 2}) * (grid.step * grid.step / 12);
+    const Tensor errors = over_inputs((kept - weight).square().sum(2), variance) +
+                          kept.square().sum({1, 2}) * (grid.step * grid.step / 12);
     return {whole.to(at::kChar).reshape(weight_of(node).sizes()), steps.flatten(), bias,
             errors.mean().item<double>() / std::max(ranges.output_variance, 1e-20)};
   }

@@ -59,8 +59,11 @@ double frames_per_second(const ModelDescription& model, const Split& images, con
   size_t objects = 0;
   for (const LabelledImage& image : images.images) objects += image.objects.size();
   const Observer quiet = only_for_stops(observer);
+  const auto usual = static_cast<int64_t>(objects / images.images.size() + 1);
+  // After a short run, a model on a frozen encoder is unsure of so much that it often raises its limit.
+  const int64_t limit = find_spec(model.name)->encoder ? std::min<int64_t>(500, 60 * usual) : 0;
   return measured_rate(TrainedModel(model, for_a_camera(resources), quiet), images,
-                       {.assumed_objects = static_cast<int64_t>(objects / images.images.size() + 1)}, quiet);
+                       {.detection_limit = limit, .assumed_objects = usual}, quiet);
 }
 
 }  // namespace lanner
