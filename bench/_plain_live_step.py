@@ -89,7 +89,7 @@ def median_seconds(layout: torch.memory_format) -> float:
         model(pixels, boxes, features).backward()
         for own, matrix in hidden.items():
             matrix.grad = own.grad.as_strided(matrix.shape, matrix.stride())
-        muon.step()
+        muon.step()  # type: ignore[no-untyped-call]
         adamw.step()
         times.append(time.perf_counter() - start)
     return statistics.median(times[3:])

@@ -94,7 +94,7 @@ def test_without_a_refiner_it_has_a_raw_form(lanner, run_of):
 
 
 def write_unlabelled(folder, data):
-    """Six new pictures, three that a run must leave out, and a video that shows a validation picture after 3 seconds."""
+    """Six new pictures, three that a run must leave out, and a video that shows a validation picture at 3 seconds."""
     new = write_blobs(folder / "truth", splits=(("train", 40), ("val", 14)), size=(200, 150), outlines=True)
     photos = folder / "photos, raw"
     photos.mkdir()
