@@ -141,9 +141,10 @@ TEST(Muon, BothFormsBringSingularValuesNearOne) {
                              at::randn({32, 1}).mm(at::randn({1, 64})), at::zeros({16, 16})};
   const auto tuned = orthogonalised(matrices, Kernels::tuned);
   const auto plain = orthogonalised(matrices, Kernels::reference);
-  for (size_t index = 0; index < matrices.size(); ++index)
-    EXPECT_LT(relative_error(tuned[index], plain[index]), 2e-3) << index;
+  // Where a singular value is 0, the five steps multiply the rounding of X X^T by 3.4445^10, which is 2.4e5.
+  EXPECT_LT(relative_error(tuned[3], plain[3]), 2.4e5 * std::numeric_limits<float>::epsilon());
   for (size_t index = 0; index < 3; ++index) {
+    EXPECT_LT(relative_error(tuned[index], plain[index]), 5e-4) << index;
     const Tensor values = at::linalg_svdvals(tuned[index]);
     EXPECT_GT(values.min().item<double>(), 0.6);
     EXPECT_LT(values.max().item<double>(), 1.25);
