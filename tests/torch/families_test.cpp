@@ -164,6 +164,26 @@ INSTANTIATE_TEST_SUITE_P(Small, Family,
                          testing::Values("mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick-seg",
                                          "live-seg", "rf-detr-seg-small"));
 
+/// Asking for every row lets it refine each cell once, where otherwise it refines each pair of a cell and a class.
+TEST(Quick, RefiningEachCellOnceChangesNoRow) {
+  const auto model = find_spec("quick")->build({.classes = std::vector<Class>(5)});
+  model->parameters().allocate(at::kCPU, Kernels::tuned);
+  for (const Parameter& parameter : model->parameters().all()) {
+    Parameters::initialise(parameter, 0);
+    if (parameter.name == "refiner.output.weight") parameter.value.normal_(0, 0.1);
+  }
+  ImageBatch images{at::empty({2, 96, 128, 3}, at::kByte).random_(), upload<float>({128, 96, 128, 96}, at::kCPU, {2, 2})};
+  images.complete_from = 0.01;
+  const Detections remembered = model->detect(images, {});
+  ASSERT_GT(remembered.scores.size(1), 100) << "it never raised its limit";
+  images.complete_from.reset();
+  images.detection_limit = remembered.scores.size(1);
+  const Detections plain = model->detect(images, {});
+  EXPECT_TRUE(remembered.counts.equal(plain.counts));
+  EXPECT_LT(relative_error(remembered.scores, plain.scores), 1e-6);
+  EXPECT_LT(relative_error(remembered.boxes, plain.boxes), 1e-6);
+}
+
 TEST(Solov2, LocalityAddsAParaboloidAroundEachCell) {
   const solov2::Options options{.grids = {4, 1, 1, 1, 1}, .first_size = 40, .kernel_size = 2};
   const solov2::MaskBasis plain{at::randn({1, 2, 8, 16}), at::randn({1, 20, 2 + solov2::locality_values})};

@@ -74,7 +74,7 @@ void for_each_micro_batch(Loader& loader, int64_t count, int micro_batch,
       on_unreadable(sample);
       continue;
     }
-    if (const auto finish = std::exchange(sample.finish, {})) finish(sample);
+    sample.finish_now();
     if (!group.empty() && group[0].placement.canvas != sample.placement.canvas) flush();
     group.push_back(std::move(sample));
     if (std::ssize(group) == micro_batch) flush();

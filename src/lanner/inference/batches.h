@@ -22,6 +22,10 @@ struct Sample {
   cv::Mat features;                  ///< a FrozenEncoder's, if they are known: 16-bit [rows, columns x channels]
   /// The part of making it that needs tensors, and so must wait for the thread that takes it.
   std::function<void(Sample&)> finish;
+
+  void finish_now() {
+    if (const auto own = std::exchange(finish, {})) own(*this);
+  }
 };
 
 using Loader = Prefetcher<Sample>;

@@ -6,40 +6,47 @@
 
 #include "lanner/base/stopwatch.h"
 #include "lanner/inference/calibrated.h"
+#include "lanner/inference/hardware.h"
 #include "lanner/inference/tiled_predictor.h"
 #include "lanner/inference/trained_model.h"
 
 namespace lanner {
 namespace {
 
+constexpr double short_round_seconds = 0.3;
+
 Resources for_a_camera(Resources resources) {
   resources.micro_batch = 1;
-  resources.team = std::make_shared<Team>();
-  return resources;
+  return without_team(resources);
 }
 
 /// The run has said all that there is to say of the machine and the images.
 Observer only_for_stops(const Observer& observer) { return {.stop_requested = observer.stop_requested}; }
 
-double measured_rate(const TrainedModel& model, const Split& split, PredictorOptions options,
-                     const Observer& observer) {
-  constexpr double seconds_a_round = 0.3;
+/// Over so many pictures, spread evenly through the split.
+double rate_over(size_t count, const TrainedModel& model, const Split& split, PredictorOptions options,
+                 const Observer& observer) {
   options.on_unreadable = [](const ImageFile&, const Error&) {};
-  const auto rate_over = [&](size_t count) {
-    std::vector<ImageFile> images;
-    for (size_t i = 0; i < count; ++i)
-      images.push_back(split.images[(2 * i + 1) * split.images.size() / (2 * count)].file);
-    std::vector<const ImageFile*> files;
-    for (const ImageFile& image : images) files.push_back(&image);
-    const Stopwatch watch;
-    detect_for_rows(TiledPredictor(model, model.description().tile), files, options, observer,
-                    [](size_t, const std::vector<Instance>&) {});
-    return static_cast<double>(count) / watch.seconds();
+  std::vector<ImageFile> images;
+  for (size_t i = 0; i < count; ++i)
+    images.push_back(split.images[(2 * i + 1) * split.images.size() / (2 * count)].file);
+  std::vector<const ImageFile*> files;
+  for (const ImageFile& image : images) files.push_back(&image);
+  const Stopwatch watch;
+  detect_for_rows(TiledPredictor(model, model.description().tile), files, options, observer,
+                  [](size_t, const std::vector<Instance>&) {});
+  return static_cast<double>(count) / watch.seconds();
+}
+
+/// The rates of a short round, and then of one of about `seconds`.
+std::pair<double, double> rates_in(double seconds, const TrainedModel& model, const Split& split,
+                                   const PredictorOptions& options, const Observer& observer) {
+  const auto round_of = [&](double pictures) {
+    return rate_over(static_cast<size_t>(std::clamp(pictures, 3.0, 256.0)), model, split, options, observer);
   };
-  const auto count_for = [](double rate) { return static_cast<size_t>(std::clamp(rate * seconds_a_round, 3.0, 64.0)); };
-  // The first picture also packs the weights. Of two rounds, another program is unlikely to disturb both.
-  const double first = rate_over(count_for(rate_over(1)));
-  return std::max(first, rate_over(count_for(first)));
+  // The first picture also packs the weights.
+  const double first = round_of(short_round_seconds * rate_over(1, model, split, options, observer));
+  return {first, round_of(seconds * first)};
 }
 
 }  // namespace
@@ -51,7 +58,8 @@ double frames_per_second(const fs::path& weights, const Split& images, const Res
   const Observer quiet = only_for_stops(observer);
   const TrainedModel model(weights, for_a_camera(resources), quiet);
   const double least = std::ranges::min(thresholds_by_class(model.description()));
-  return measured_rate(model, images, {.min_score = least, .complete_from = least}, quiet);
+  // Its time depends on what it finds, so only many pictures tell.
+  return rates_in(long_round_seconds, model, images, {.min_score = least, .complete_from = least}, quiet).second;
 }
 
 double frames_per_second(const ModelDescription& model, const Split& images, const Resources& resources,
@@ -62,8 +70,9 @@ double frames_per_second(const ModelDescription& model, const Split& images, con
   const auto usual = static_cast<int64_t>(objects / images.images.size() + 1);
   // After a short run, a model on a frozen encoder is unsure of so much that it often raises its limit.
   const int64_t limit = find_spec(model.name)->encoder ? std::min<int64_t>(500, 60 * usual) : 0;
-  return measured_rate(TrainedModel(model, for_a_camera(resources), quiet), images,
-                       {.detection_limit = limit, .assumed_objects = usual}, quiet);
+  const auto [first, second] = rates_in(short_round_seconds, TrainedModel(model, for_a_camera(resources), quiet), images,
+                                        {.detection_limit = limit, .assumed_objects = usual}, quiet);
+  return std::max(first, second);  // another program is unlikely to disturb both
 }
 
 }  // namespace lanner

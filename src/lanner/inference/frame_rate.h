@@ -19,7 +19,9 @@ double frames_per_second(const ModelDescription& model, const Split& images, con
 /// Such as "0.45" or "118".
 std::string rate_text(double fps);
 
-/// What the first of those takes, at most, for a model that reaches this rate.
-inline double measuring_seconds(double fps) { return 1.5 + 8 / fps; }
+constexpr double long_round_seconds = 1.5;
+
+/// What timing a weights file takes, at most, if it reaches this rate.
+inline double measuring_seconds(double fps) { return long_round_seconds + 1 + 8 / fps; }
 
 }  // namespace lanner

@@ -97,6 +97,11 @@ Resources for_this_rank(Resources resources) {
   return resources;
 }
 
+Resources without_team(Resources resources) {
+  resources.team = std::make_shared<Team>();
+  return resources;
+}
+
 bool runs_on_cpu(const Resources& resources) { return device_for(resources, {}).is_cpu(); }
 
 LoadOptions within(LoadOptions load, const Resources& resources) {

@@ -21,6 +21,9 @@ Trial trial_of(const std::string& device);
 /// The resources of one rank: its own device from a list, and its share of the host's cores.
 Resources for_this_rank(Resources resources);
 
+/// For work that one rank does alone.
+Resources without_team(Resources resources);
+
 /// A device, and what may be used of it and of the host.
 struct Hardware {
   c10::Device device = c10::kCPU;

@@ -114,10 +114,8 @@ void label_pictures(const TrainOptions& options, const Job& job, std::vector<Lab
                     const Observer& observer) {
   constexpr size_t at_once = 16;
   const Stopwatch watch;
-  Resources resources = options.resources;
-  resources.team = std::make_shared<Team>();
   const Observer quiet{.stop_requested = observer.stop_requested};
-  const TrainedModel teacher(teacher_files({options.out}).best(), resources, quiet);
+  const TrainedModel teacher(teacher_files({options.out}).best(), without_team(options.resources), quiet);
   const ModelDescription& model = teacher.description();
   const double doubtful = std::min(0.2, std::ranges::min(thresholds_by_class(model)));
   const double limit = job.recipe.length.seconds;

@@ -67,7 +67,7 @@ class RateSearch {
       return {&model_called(options_.recipe.model ? *options_.recipe.model : start_.description().value().name)};
     const Task task = task_of(dataset_);
     TrainOptions alone = options_;
-    alone.resources.team = std::make_shared<Team>();
+    alone.resources = without_team(alone.resources);
     const Observer quiet{.progress = observer_.progress, .stop_requested = observer_.stop_requested};
     const ModelSpec& usual = default_model(alone, dataset_, quiet);
     const std::string& weights = start_.name();

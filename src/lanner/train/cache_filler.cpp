@@ -12,6 +12,8 @@ constexpr const char* slow_without_cache =
 
 }  // namespace
 
+bool CacheFiller::any_rank(bool own) const { return std::ranges::count(run_.team.gather(own ? "yes" : ""), "yes") > 0; }
+
 int64_t CacheFiller::work_through(const Work& work, int64_t first, int64_t stride) {
   using Finder = Prefetcher<ViewFeatures::Finding>;
   const SizeRule size = run_.job.recipe.model.size;
@@ -36,7 +38,7 @@ int64_t CacheFiller::work_through(const Work& work, int64_t first, int64_t strid
     const bool is_missing = finding && !finding->pixels.empty();
     if (work.is_too_late_for) {
       const bool stops = is_missing && done >= fewest_views && (features_.refusal() || work.is_too_late_for(done));
-      if (std::ranges::count(run_.team.gather(stops ? "stop" : ""), "stop") > 0) break;
+      if (any_rank(stops)) break;
     }
     if (!finding) continue;
     recoveries_.within_memory("computing features", [&] { unstored_ += features_.store(*finding) ? 0 : 1; });
@@ -106,7 +108,7 @@ int64_t CacheFiller::fill_for_teaching(int64_t wanted) {
   }
   for (int64_t index = 0; index < work.count; ++index) features_.keep(work.view(index), true);
   state.views = share_out(work);
-  if (is_timed && std::ranges::count(run_.team.gather(features_.refusal() ? "no room" : ""), "no room") > 0)
+  if (is_timed && any_rank(features_.refusal().has_value()))
     state.views = run_.team.broadcast(std::min(state.views, features_.stored_count()));
   if (const auto& refusal = features_.refusal()) {
     note_refusal(*refusal, is_timed ? "the teacher helps with fewer images" : slow_without_cache);
@@ -138,7 +140,7 @@ double CacheFiller::fill(double ending_seconds) {
   const double evaluation_seconds = static_cast<double>(unstored_) * run_.forecast.image_seconds / run_.team.size();
   run_.state.views = is_timed ? share_out(training) : features_.views().count();
   const int64_t images = std::ssize(job.training().images);
-  if (std::ranges::count(run_.team.gather(features_.refusal() ? "no room" : ""), "no room") > 0)
+  if (any_rank(features_.refusal().has_value()))
     run_.state.views = std::max(run_.state.views, images);
   features_.views().use_first(run_.state.views);
 

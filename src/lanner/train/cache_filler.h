@@ -39,6 +39,8 @@ class CacheFiller {
     std::function<bool(int64_t)> is_too_late_for;
   };
 
+  /// Whether this holds on any rank. They all ask together.
+  bool any_rank(bool own) const;
   /// Does every `stride`th view from `first` on, and gives the number before which it has passed over none.
   int64_t work_through(const Work& work, int64_t first, int64_t stride);
   int64_t share_out(Work work);

@@ -19,10 +19,6 @@ Job teaching_job(Job job) {
   return job;
 }
 
-void finish_now(Sample& sample) {
-  if (const auto finish = std::exchange(sample.finish, {})) finish(sample);
-}
-
 }  // namespace
 
 Recipe teaching_recipe(const Recipe& pupil) {
@@ -83,7 +79,7 @@ void Teacher::prepare(RunContext& run, Recoveries& recoveries) {
     recoveries.within_memory("computing features", [&] {
       Sample seen = features_->whole_sample(views_.view(index), true);
       if (seen.unreadable) return;
-      finish_now(seen);
+      seen.finish_now();
       cv::reduce(tokens_of(seen), means.emplace_back(), 0, cv::REDUCE_AVG);
     });
   }
@@ -164,7 +160,7 @@ void Teacher::assemble(Sample& sample, Composition crop, std::span<Part> parts) 
   for (size_t index = 0; index < parts.size(); ++index) {
     auto& [seen, from_crop, extent] = parts[index];
     if (seen.file == nullptr) continue;
-    finish_now(seen);
+    seen.finish_now();
     held[index].file = held_image(seen.pixels(cv::Rect(0, 0, extent.width, extent.height)));
     crop.pieces[index].image = &held[index];
     crop.pieces[index].placement.canvas_from_image = from_crop.inverse();

@@ -2,12 +2,12 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/core/grad_mode.h>
-#include <ATen/ops/cat.h>
 #include <ATen/ops/maximum.h>
 
 #include "lanner/models/families/quick/body.h"
 #include "lanner/models/families/quick/losses.h"
 #include "lanner/models/families/quick/proposals.h"
+#include "lanner/models/families/quick/refinement.h"
 #include "lanner/ops/dispatch.h"
 
 namespace lanner::quick {
@@ -17,8 +17,11 @@ constexpr int64_t usual_limit = 100;
 constexpr int64_t candidates_an_object = 6;
 constexpr double least_score = 0.03;
 
-/// RoIAlign needs finite boxes, even from broken weights.
-Tensor without_nan(const Tensor& boxes) { return boxes.masked_fill(boxes.abs().lt(6e4).logical_not(), 0); }
+/// Whether its work may follow the scores. In training, memory must not depend on them.
+bool may_spare_work(const ImageBatch& images, const Tensor& scores, const Execution& execution) {
+  const bool wants_rows = images.complete_from || images.assumed_objects > 0;
+  return wants_rows && uses_host_kernels(scores, execution.kernels) && !execution.fixed_calls;
+}
 
 NmsOptions suppression_for(const ImageBatch& images, RowLimit limit) {
   return {.iou = images.nms_iou.value_or(0.6), .min_score = least_score, .min_side = 0.01, .limit = limit.rows};
@@ -96,18 +99,19 @@ class Quick final : public Detector {
   Detections detect(const ImageBatch& images, const Execution& execution) const override {
     const at::NoGradGuard no_gradient;
     const DenseOutputs outputs = cells_of(images, execution);
-    const Tensor cell_boxes = boxes_of(outputs, images);
+    Refinement refinement(refiner_.value(), is_live_ ? 1 : 2, outputs.maps, boxes_of(outputs, images), execution,
+                          may_spare_work(images, outputs.logits, execution));
     return with_enough_rows(images, usual_limit, least_score, [&](RowLimit limit) {
-      return choose_within(limit, outputs, cell_boxes, images, execution);
+      return choose_within(limit, outputs, refinement, images, execution);
     });
   }
 
  private:
-  Limited choose_within(RowLimit limit, const DenseOutputs& outputs, const Tensor& cell_boxes, const ImageBatch& images,
+  Limited choose_within(RowLimit limit, const DenseOutputs& outputs, Refinement& refinement, const ImageBatch& images,
                         const Execution& execution) const {
     Candidates best = best_candidates(outputs.logits, candidates_an_object * limit.objects, execution);
     if (is_live_) drop_the_weakest(best, images, execution);
-    const auto [boxes, judgements] = refined(outputs.maps, gather_rows(cell_boxes, best.cells), execution);
+    const auto [boxes, judgements] = refinement.of(best.cells);
     const Proposals all{clip_boxes(without_nan(boxes), images.extents),
                         (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices,
                         crossing_ ? gather_rows(outputs.sketches, best.cells).sigmoid() : Tensor()};
@@ -127,14 +131,13 @@ class Quick final : public Detector {
     return limited;
   }
 
-  /// Beside so small a network, refining every candidate takes long. The weakest get a score of 0. Where rows are asked
-  /// for on a CPU, they are also cut off; in training, memory must not depend on the scores.
+  /// Beside so small a network, refining every candidate takes long. The weakest get a score of 0, and are also cut
+  /// off where that may be.
   void drop_the_weakest(Candidates& best, const ImageBatch& images, const Execution& execution) const {
     constexpr double least_class_score = 0.12;
     const Tensor is_weak = best.scores.lt(std::log(least_class_score / (1 - least_class_score)));
     best.scores = best.scores.masked_fill(is_weak, -100);
-    const bool wants_rows = images.complete_from || images.assumed_objects > 0;
-    if (!wants_rows || !uses_host_kernels(best.scores, execution.kernels) || execution.fixed_calls) return;
+    if (!may_spare_work(images, best.scores, execution)) return;
     constexpr int64_t usual_candidates = 60;  // of an object
     const int64_t count =
         std::clamp<int64_t>(images.assumed_objects > 0 ? usual_candidates * images.assumed_objects
@@ -142,18 +145,6 @@ class Quick final : public Detector {
                             1, best.scores.size(1));
     best.are_all = best.are_all || count < best.scores.size(1);
     for (Tensor* rows : {&best.scores, &best.cells, &best.class_indices}) *rows = rows->narrow(1, 0, count);
-  }
-
-  /// The boxes after two rounds of the refiner, or one in a live model, and the logits of its judgement of them.
-  std::pair<Tensor, Tensor> refined(const Maps& maps, const Tensor& boxes, const Execution& execution) const {
-    constexpr int64_t boxes_at_once = 1200;
-    std::vector<Tensor> parts, judgements;
-    for (const Tensor& first : boxes.split(execution.fixed_calls ? boxes.size(1) : boxes_at_once, 1)) {
-      const Tensor second = is_live_ ? first : (*refiner_)(maps, without_nan(first), execution.kernels).first;
-      std::tie(parts.emplace_back(), judgements.emplace_back()) =
-          (*refiner_)(maps, without_nan(second), execution.kernels);
-    }
-    return {at::cat(parts, 1), at::cat(judgements, 1)};
   }
 
   MaskSource masks_in(const Tensor& boxes, const Tensor& sketches, const Maps& maps, Kernels kernels) const {
