@@ -172,7 +172,8 @@ TEST(Quick, RefiningEachCellOnceChangesNoRow) {
     Parameters::initialise(parameter, 0);
     if (parameter.name == "refiner.output.weight") parameter.value.normal_(0, 0.1);
   }
-  ImageBatch images{at::empty({2, 96, 128, 3}, at::kByte).random_(), upload<float>({128, 96, 128, 96}, at::kCPU, {2, 2})};
+  ImageBatch images{at::empty({2, 96, 128, 3}, at::kByte).random_(),
+                    upload<float>({128, 96, 128, 96}, at::kCPU, {2, 2})};
   images.complete_from = 0.01;
   const Detections remembered = model->detect(images, {});
   ASSERT_GT(remembered.scores.size(1), 100) << "it never raised its limit";

@@ -27,11 +27,20 @@ NmsOptions suppression_for(const ImageBatch& images, RowLimit limit) {
   return {.iou = images.nms_iou.value_or(0.6), .min_score = least_score, .min_side = 0.01, .limit = limit.rows};
 }
 
-Detections voted(const Proposals& all, const Proposals& chosen, const Kept& kept, const ImageBatch& images,
-                 const Execution& execution) {
-  return {clip_boxes(without_nan(voted_boxes(chosen, all, execution)), images.extents), chosen.scores,
-          chosen.class_indices, kept.valid.sum(1)};
-}
+/// What suppression has left of the proposals under one limit. Only those of the last limit are voted on.
+struct Choice {
+  Proposals all, chosen;
+
+  /// Its boxes are those of the proposals themselves.
+  Detections of(const Proposals& proposals, const Kept& kept) {
+    all = proposals;
+    chosen = all.selected(kept);
+    return {chosen.boxes, chosen.scores, chosen.class_indices, kept.valid.sum(1)};
+  }
+  Tensor voted(const ImageBatch& images, const Execution& execution) const {
+    return clip_boxes(without_nan(voted_boxes(chosen, all, execution)), images.extents);
+  }
+};
 
 /// A cell that was left out scores at most the fourth root of the last candidate's class score. Where that is under a
 /// tenth, hardly any comes near it, and refining them all would take several times as long as the rest of the model.
@@ -101,14 +110,18 @@ class Quick final : public Detector {
     const DenseOutputs outputs = cells_of(images, execution);
     Refinement refinement(refiner_.value(), is_live_ ? 1 : 2, outputs.maps, boxes_of(outputs, images), execution,
                           may_spare_work(images, outputs.logits, execution));
-    return with_enough_rows(images, usual_limit, least_score, [&](RowLimit limit) {
-      return choose_within(limit, outputs, refinement, images, execution);
+    Choice choice;
+    Detections found = with_enough_rows(images, usual_limit, least_score, [&](RowLimit limit) {
+      return choose_within(limit, outputs, refinement, choice, images, execution);
     });
+    found.boxes = choice.voted(images, execution);
+    if (mask_head_) found.masks = masks_in(found.boxes, choice.chosen.sketches, outputs.maps, execution.kernels);
+    return found;
   }
 
  private:
-  Limited choose_within(RowLimit limit, const DenseOutputs& outputs, Refinement& refinement, const ImageBatch& images,
-                        const Execution& execution) const {
+  Limited choose_within(RowLimit limit, const DenseOutputs& outputs, Refinement& refinement, Choice& choice,
+                        const ImageBatch& images, const Execution& execution) const {
     Candidates best = best_candidates(outputs.logits, candidates_an_object * limit.objects, execution);
     if (is_live_) drop_the_weakest(best, images, execution);
     const auto [boxes, judgements] = refinement.of(best.cells);
@@ -123,11 +136,8 @@ class Quick final : public Detector {
                            upload(images.row_per_class ? std::vector(stacks_.size(), 1.0F) : stacks_, store_.device()),
                            options)
             : nms(all.boxes, all.scores, all.class_indices, options);
-    const Proposals chosen = all.selected(kept);
-    Limited limited{voted(all, chosen, kept, images, execution)};
-    if (mask_head_)
-      limited.found.masks = masks_in(limited.found.boxes, chosen.sketches, outputs.maps, execution.kernels);
-    if (!best.are_all) limited.cutoff = [=] { return cutoff_of(best, kept, chosen.scores); };
+    Limited limited{choice.of(all, kept)};
+    if (!best.are_all) limited.cutoff = [=, scores = limited.found.scores] { return cutoff_of(best, kept, scores); };
     return limited;
   }
 
@@ -190,13 +200,16 @@ class Unrefined final : public OneStage {
   }
 
   Detections choose(const CellPredictions& cells, const ImageBatch& images, const Execution& execution) const override {
-    return with_enough_rows(images, usual_limit, least_score, [&](RowLimit limit) -> Limited {
+    Choice choice;
+    Detections found = with_enough_rows(images, usual_limit, least_score, [&](RowLimit limit) -> Limited {
       const Candidates best = best_candidates(cells.scores, candidates_an_object * limit.objects, execution);
       const Proposals all{clip_boxes(without_nan(gather_rows(cells.boxes, best.cells)), images.extents), best.scores,
                           best.class_indices};
       const Kept kept = nms(all.boxes, all.scores, all.class_indices, suppression_for(images, limit));
-      return {voted(all, all.selected(kept), kept, images, execution), best.cutoff()};
+      return {choice.of(all, kept), best.cutoff()};
     });
+    found.boxes = choice.voted(images, execution);
+    return found;
   }
 
  private:

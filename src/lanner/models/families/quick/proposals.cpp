@@ -5,7 +5,11 @@
 #include <ATen/ops/maximum.h>
 #include <ATen/ops/minimum.h>
 
+#include <map>
+
+#include "lanner/kernels/parallel.h"
 #include "lanner/models/families/quick/network.h"
+#include "lanner/models/layers/loss_parts.h"
 #include "lanner/ops/dispatch.h"
 
 namespace lanner::quick {
@@ -81,32 +85,63 @@ Tensor shape_likeness(const Proposals& some, const Proposals& all) {
 constexpr double least_likeness = 0.55;
 constexpr double least_voting_overlap = 0.5;
 
-/// Most pairs do not touch, and cost one comparison here.
+/// One image's proposals of one class, laid out so that a vote vectorises.
+class Voters {
+ public:
+  void add(const Box& box, float score) {
+    const float square = 4 * score * score;
+    for (size_t column = 0; const float value : {box.x1, box.y1, box.x2, box.y2, square * square})
+      columns_[column++].push_back(value);
+  }
+
+  Box vote_for(const Box& box) const {
+    const float *x1 = columns_[0].data(), *y1 = columns_[1].data(), *x2 = columns_[2].data(), *y2 = columns_[3].data();
+    const float* strengths = columns_[4].data();
+    const float left = box.x1, top = box.y1, right = box.x2, bottom = box.y2;
+    const float area = box.area() + 1e-12F;
+    const auto count = std::ssize(columns_[0]);
+    const auto lesser = [](float a, float b) { return a < b ? a : b; };
+    const auto greater = [](float a, float b) { return a > b ? a : b; };
+    const auto relu = [](float a) { return (a + std::abs(a)) / 2; };
+    float lefts = 0, tops = 0, rights = 0, bottoms = 0, total = 0;
+#pragma omp simd reduction(+ : lefts, tops, rights, bottoms, total)
+    for (int64_t i = 0; i < count; ++i) {
+      const float shared =
+          relu(lesser(right, x2[i]) - greater(left, x1[i])) * relu(lesser(bottom, y2[i]) - greater(top, y1[i]));
+      const float either = area + std::abs((x2[i] - x1[i]) * (y2[i] - y1[i])) - shared;
+      const float weight = relu(shared / either - static_cast<float>(least_voting_overlap)) * strengths[i];
+      lefts += weight * x1[i];
+      tops += weight * y1[i];
+      rights += weight * x2[i];
+      bottoms += weight * y2[i];
+      total += weight;
+    }
+    total = std::max(total, static_cast<float>(least_divisor));
+    return {lefts / total, tops / total, rights / total, bottoms / total};
+  }
+
+ private:
+  std::array<std::vector<float>, 5> columns_;  ///< the corners, and the strength
+};
+
 Tensor voted_on_host(const Proposals& kept, const Proposals& all) {
   const std::array own{download(kept.boxes), download(kept.scores), download(kept.class_indices)};
   const std::array theirs{download(all.boxes), download(all.scores), download(all.class_indices)};
-  const auto* boxes = static_cast<const Box*>(theirs[0].const_data_ptr());
   const auto scores = values_of<float>(theirs[1]);
   const auto classes = values_of<int64_t>(theirs[2]);
-  const int64_t rows = kept.scores.size(1), count = all.scores.size(1);
-  std::vector<float> means(own[0].numel());
-  for (int64_t row = 0; row < own[1].numel(); ++row) {
-    if (values_of<float>(own[1])[row] == 0) continue;
-    const Box box = box_at(own[0], row);
-    const int64_t class_index = values_of<int64_t>(own[2])[row];
-    std::array<double, 5> sums{};
-    for (int64_t i = row / rows * count, end = i + count; i < end; ++i) {
-      const Box& other = boxes[i];
-      if (std::min(box.x2, other.x2) <= std::max(box.x1, other.x1) || classes[i] != class_index) continue;
-      const double square = 4.0 * scores[i] * scores[i];
-      const double weight = std::max(0.0, iou(box, other) - least_voting_overlap) * square * square;
-      sums = {sums[0] + weight * other.x1, sums[1] + weight * other.y1, sums[2] + weight * other.x2,
-              sums[3] + weight * other.y2, sums[4] + weight};
+  const auto* boxes = static_cast<const Box*>(theirs[0].const_data_ptr());
+  std::map<std::pair<int64_t, int64_t>, Voters> voters;  // by image and class
+  for (int64_t i = 0, count = all.scores.size(1); i < std::ssize(scores); ++i)
+    voters[{i / count, classes[i]}].add(boxes[i], scores[i]);
+  const auto own_scores = values_of<float>(own[1]);
+  const auto own_classes = values_of<int64_t>(own[2]);
+  std::vector<Box> means(own_scores.size());
+  kernels::run_ranges(std::ssize(means), 128, [&, rows = kept.scores.size(1)](int64_t first, int64_t end) {
+    for (int64_t row = first; row < end; ++row) {
+      if (own_scores[row] != 0) means[row] = voters.at({row / rows, own_classes[row]}).vote_for(box_at(own[0], row));
     }
-    for (size_t side = 0; side < 4; ++side)
-      means[4 * row + side] = static_cast<float>(sums[side] / std::max<double>(sums[4], least_divisor));
-  }
-  return upload(means, at::kCPU, kept.boxes.sizes());
+  });
+  return upload_boxes(means, at::kCPU).view(kept.boxes.sizes());
 }
 
 }  // namespace
