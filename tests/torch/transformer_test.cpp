@@ -62,6 +62,24 @@ TEST(TransformerBlocks, EveryInstructionSetAgreesWithThePlainForm) {
   }
 }
 
+/// Queries that are only a bias lose nothing to bytes, so all of the error is that of attention's 16 bits.
+TEST(TransformerBlocks, RoundedAttentionKeepsBothPeaksAndLongTails) {
+  for (const auto& [count, windows, sharpness] : {std::tuple{1, 1, 1.0}, {701, 1, 0.1}, {701, 1, 2.0}, {148, 4, 9.0}}) {
+    TransformerBlock block = random_block();
+    block.windows = windows;
+    block.query = {at::zeros({384, 384}), at::randn({384}).mul(sharpness)};
+    block.mlp_scale.zero_();
+    const Tensor tokens = at::randn({1, count, 384});
+    const Tensor change = run_blocks(tokens, {&block, 1}, {Kernels::reference}).sub(tokens);
+    block.query = in_8_bits(block).query;
+    for (const kernels::SimdKernels* simd : kernels::supported_simd_kernels()) {
+      if (simd->panel == 32 && !kernels::has_byte_products()) continue;
+      EXPECT_LT(relative_error(through_simd_kernels(tokens, block, *simd).sub(tokens), change), 4e-3)
+          << simd->name << count;
+    }
+  }
+}
+
 TEST(TransformerBlocks, NeitherThreadsNorOtherImagesChangeABit) {
   const std::vector blocks{random_block(), random_block()};
   const Tensor tokens = at::randn({2, 170, 384});

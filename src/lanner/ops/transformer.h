@@ -25,7 +25,8 @@ struct TransformerBlock {
 };
 
 /// The block with each row of its weights also rounded to bytes. The host's kernels then round each token to bytes
-/// too, and multiply those, which needs kernels::has_byte_products. The plain form takes no notice.
+/// too, and multiply those, and attend in 16-bit integers, which needs kernels::has_byte_products. The plain form takes
+/// no notice.
 TransformerBlock in_8_bits(TransformerBlock block);
 
 /// tokens: float [N, count, width].

@@ -1,32 +1,14 @@
 #pragma once
 
-#include "lanner/kernels/vector/simd.h"
-#include "lanner/kernels/vector/simd_kernels.h"
+#include "lanner/kernels/vector/attention.h"
+#include "lanner/kernels/vector/rounded_attention.h"
 
 // A transformer block over panels of tokens. Each token has a lane of its own, so nothing is summed across a vector.
 
 namespace lanner::kernels::LANNER_VECTOR_SET {
 
-using Words = int32_t __attribute__((vector_size(lanes * sizeof(float))));
-using UnalignedWords = int32_t __attribute__((vector_size(lanes * sizeof(float)), aligned(4), may_alias));
-using Word = int32_t __attribute__((may_alias));
-
-/// Rows of a tile: of a layer's outputs, and of keys or a head's channels.
+/// Rows of a tile of a layer's outputs.
 constexpr int layer_rows = lanes == 16 ? 12 : 6;
-constexpr int attention_rows = lanes == 16 ? 8 : 4;
-
-inline Vector larger(Vector a, Vector b) { return a < b ? b : a; }
-
-/// 2^x for x <= 0, to within 3e-7 of it.
-inline Vector power_of_two(Vector x) {
-  constexpr float rounder = 12582912;  // 1.5 x 2^23: a sum with it has its whole part in its last bits
-  x = larger(x, Vector{} - 126);
-  const Vector shifted = x + rounder;
-  const Vector rest = (x - (shifted - rounder)) * 0.69314718F;
-  Vector series = rest * (1.0F / 720) + 1.0F / 120;
-  series = (((series * rest + 1.0F / 24) * rest + 1.0F / 6) * rest + 0.5F) * rest;
-  return ((series + 1) * rest + 1) * reinterpret_cast<Vector>((reinterpret_cast<Words>(shifted) + 127) << 23);
-}
 
 /// With the error function of Abramowitz and Stegun's formula 7.1.26.
 inline Vector gelu(Vector x) {
@@ -35,43 +17,6 @@ inline Vector gelu(Vector x) {
   const Vector series =
       ((((1.061405429F * t - 1.453152027F) * t + 1.421413741F) * t - 0.284496736F) * t + 0.254829592F) * t;
   return relu(x) - 0.5F * size * series * power_of_two(x * x * -0.72134752F);
-}
-
-inline void softmax(float* scores, int64_t rows, float scale) {
-  const float* end = scores + rows * panel;
-  Vector greatest[2] = {load(scores), load(scores + lanes)};
-  Vector totals[2] = {};
-  for (const float* row = scores; row != end; row += panel) {
-    LANNER_UNROLL for (int half = 0; half < 2; ++half) greatest[half] =
-        larger(greatest[half], load(row + half * lanes));
-  }
-  for (float* row = scores; row != end; row += panel) {
-    LANNER_UNROLL for (int half = 0; half < 2; ++half) {
-      const Vector weight = power_of_two((load(row + half * lanes) - greatest[half]) * (scale * 1.44269504F));
-      totals[half] += weight;
-      store(row + half * lanes, weight);
-    }
-  }
-  const Vector shares[2] = {1 / totals[0], 1 / totals[1]};
-  for (float* row = scores; row != end; row += panel) {
-    LANNER_UNROLL for (int half = 0; half < 2; ++half)
-        store(row + half * lanes, load(row + half * lanes) * shares[half]);
-  }
-}
-
-inline void softmax_backward(const float* shares, float* gradient, int64_t rows, float scale) {
-  Vector means[2] = {};
-  for (int64_t row = 0; row < rows * panel; row += panel) {
-    LANNER_UNROLL for (int half = 0; half < 2; ++half) {
-      means[half] += load(shares + row + half * lanes) * load(gradient + row + half * lanes);
-    }
-  }
-  for (int64_t row = 0; row < rows * panel; row += panel) {
-    LANNER_UNROLL for (int half = 0; half < 2; ++half) {
-      float* at = gradient + row + half * lanes;
-      store(at, (load(at) - means[half]) * load(shares + row + half * lanes) * scale);
-    }
-  }
 }
 
 inline void normalise(const DenseLayer& norm, const float* from, int64_t panels, float* to) {
@@ -89,22 +34,6 @@ inline void normalise(const DenseLayer& norm, const float* from, int64_t panels,
     for (int lane = 0; lane < lanes; ++lane) scale[lane] = 1 / __builtin_sqrtf(scale[lane]);
     for (int64_t c = 0; c < token_width; ++c)
       store(to + start + c * panel, (load(from + start + c * panel) - mean) * scale * norm.weight[c] + norm.bias[c]);
-  }
-}
-
-/// sums += a x b, for a: [Rows, depth] with these strides, and b: [depth, panel].
-template <int64_t RowStride, int64_t DepthStride, int Rows>
-__attribute__((always_inline)) inline void add_tile(Vector (&sums)[Rows][2], const float* a, const float* b,
-                                                    int64_t depth, const float* upcoming = nullptr) {
-  _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; ++k, a += DepthStride, b += panel) {
-    const Vector left = load(b);
-    const Vector right = load(b + lanes);
-    if (upcoming != nullptr) __builtin_prefetch(upcoming + k * Rows, 0, 2);
-    LANNER_UNROLL
-    for (int i = 0; i < Rows; ++i) {
-      sums[i][0] += a[i * RowStride] * left;
-      sums[i][1] += a[i * RowStride] * right;
-    }
   }
 }
 
@@ -201,59 +130,6 @@ void apply_layer(const DenseLayer& layer, const float* input, int64_t panels, fl
   }
 }
 
-/// The keys that a panel of queries attends to.
-struct Reach {
-  int64_t first;  ///< a multiple of attention_rows
-  int64_t end;
-  Words window_starts[2];  ///< of each query's own
-  int32_t window;
-};
-
-inline Reach reach_of(int64_t first_query, int64_t window, int64_t count) {
-  const auto start = [&](int64_t lane) { return smaller(first_query + lane, count - 1) / window * window; };
-  Reach reach{start(0) / attention_rows * attention_rows, start(panel - 1) + window, {}, static_cast<int32_t>(window)};
-  for (int lane = 0; lane < panel; ++lane)
-    reach.window_starts[lane / lanes][lane % lanes] = static_cast<int32_t>(start(lane));
-  return reach;
-}
-
-/// One head's result for one panel of queries. Each pointer is at the head's first channel.
-inline void attend(const float* queries, const float* keys, const float* values, const Reach& reach, float* scores,
-                   float* output) {
-  constexpr float to_exponent = 1.44269504F / 8;  // log2(e) / sqrt(head_width)
-  Vector greatest[2] = {Vector{} - 3e38F, Vector{} - 3e38F};
-  for (int64_t key = reach.first; key < reach.end; key += attention_rows) {
-    Vector sums[attention_rows][2] = {};
-    add_tile<1, panel>(sums, keys + key / panel * token_width * panel + key % panel, queries, head_width);
-    LANNER_UNROLL
-    for (int i = 0; i < 2 * attention_rows; ++i) {
-      const Words place = static_cast<int32_t>(key + i / 2) - reach.window_starts[i % 2];
-      const Vector score = (place | (reach.window - 1 - place)) < 0 ? Vector{} - 3e38F : sums[i / 2][i % 2];
-      greatest[i % 2] = larger(greatest[i % 2], score);
-      store(scores + key * panel + i * lanes, score);
-    }
-  }
-  Vector totals[2] = {};
-  for (float* row = scores + reach.first * panel; row != scores + reach.end * panel; row += panel) {
-    LANNER_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      const Vector weight = power_of_two((load(row + half * lanes) - greatest[half]) * to_exponent);
-      totals[half] += weight;
-      store(row + half * lanes, weight);
-    }
-  }
-  for (int64_t channel = 0; channel < head_width; channel += attention_rows) {
-    Vector sums[attention_rows][2] = {};
-    for (int64_t key = reach.first; key < reach.end; key += panel - key % panel) {
-      add_tile<panel, 1>(sums, values + (key / panel * token_width + channel) * panel + key % panel,
-                         scores + key * panel, smaller(panel - key % panel, reach.end - key));
-    }
-    LANNER_UNROLL
-    for (int i = 0; i < 2 * attention_rows; ++i)
-      store(output + channel * panel + i * lanes, sums[i / 2][i % 2] / totals[i % 2]);
-  }
-}
-
 inline void begin_block(const BlockLayers& block, const TokenPanels& image, int64_t first, int64_t panels,
                         float* scratch) {
   const int64_t start = first * token_width * panel;
@@ -262,6 +138,12 @@ inline void begin_block(const BlockLayers& block, const TokenPanels& image, int6
   apply_layer<token_width, token_width>(block.query, scratch, panels, image.queries + start, spare);
   apply_layer<token_width, token_width>(block.key, scratch, panels, image.keys + start, spare);
   apply_layer<token_width, token_width>(block.value, scratch, panels, image.values + start, spare);
+  if (block.query.bytes == nullptr) return;
+  for (int64_t head = start; head < start + panels * token_width * panel; head += head_width * panel) {
+    round_by_token(image.queries + head);
+    round_by_token(image.keys + head);
+    round_together(image.values + head);
+  }
 }
 
 inline void end_block(const BlockLayers& block, const TokenPanels& image, int64_t first, int64_t panels,
@@ -271,10 +153,11 @@ inline void end_block(const BlockLayers& block, const TokenPanels& image, int64_
   float* tokens = image.tokens + first * stride;
   float* hidden = scratch + panels * stride;
   float* spare = hidden + panels * hidden_width * panel;
+  const auto attend_as_stored = block.query.bytes != nullptr ? attend_rounded : attend;
   for (int64_t head = 0; head < stride; head += head_width * panel) {
     for (int64_t index = 0; index < panels; ++index) {
-      attend(image.queries + (first + index) * stride + head, image.keys + head, image.values + head,
-             reach_of((first + index) * panel, window, image.count), hidden, scratch + index * stride + head);
+      attend_as_stored(image.queries + (first + index) * stride + head, image.keys + head, image.values + head,
+                       reach_of((first + index) * panel, window, image.count), hidden, scratch + index * stride + head);
     }
   }
   apply_layer<token_width, token_width>(block.output, scratch, panels, tokens, spare, block.attention_scale);
