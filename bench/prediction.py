@@ -70,15 +70,17 @@ def client_milliseconds(runtime: str, file: Path, images: Sequence[Path]) -> flo
     return 1000 * float(run(python, __file__, runtime, file, *images)[0])
 
 
-def rows_beside_exports(model: str, size: int, count: int) -> Iterator[Row]:
+def rows_beside_exports(model: str, size: int, count: int, in_8_bits: bool = False) -> Iterator[Row]:
     """Neither side draws, and neither counts loading the model."""
     times: dict[str, list[float]] = {side: [] for side in ("Lanner", *RUNTIMES)}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         data = write_dataset(folder / "data", [(640, 480, 8)] * count, grain=True)
         few = write_dataset(folder / "few", [(640, 480, 8)] * 2)
-        start = ("--weights", "none", "--size", size, "--batch", 2, "--steps", 1, "--eval-every", 0, "--device", "cpu")
-        run(LANNER, "train", few, "--out", folder / "run", "--model", model, *start, "--json")
+        start = ("--weights", "none", "--size", size, "--batch", 2, "--device", "cpu")
+        # A timed run that is for a rate always gives weights that predict in 8 bits.
+        length = ("--time", "15s", "--fps", 2, "--lr", 1e-9) if in_8_bits else ("--steps", 1, "--eval-every", 0)
+        run(LANNER, "train", few, "--out", folder / "run", "--model", model, *start, *length, "--json")
         run(LANNER, "export", folder / "run", "--out", folder / "model.onnx", "--profile", "fixed", "--json")
         images = sorted((data / "val" / "images").iterdir())
         options = ("--out", folder / "found", "--no-pictures", "--device", "cpu", "--json")
@@ -89,13 +91,16 @@ def rows_beside_exports(model: str, size: int, count: int) -> Iterator[Row]:
             for runtime in RUNTIMES:
                 times[runtime].append(client_milliseconds(runtime, folder / "model.onnx", images))
     for runtime in RUNTIMES:
-        work = f"`predict`, `{model}` at {size}, an image"
-        yield faster(work, f"its export in {runtime}", times["Lanner"], times[runtime], "1", "ms")
+        work = f"`predict`, `{model}` at {size}{' in 8 bits' * in_8_bits}, an image"
+        yield faster(
+            work, f"its export in {runtime}", times["Lanner"], times[runtime], "1.5" if in_8_bits else "1", "ms"
+        )
 
 
 def rows() -> Iterator[Row]:
     yield from rows_beside_exports("yolov6-n", 640, 64)
     yield from rows_beside_exports("quick", 448, 24)
+    yield from rows_beside_exports("quick", 448, 24, in_8_bits=True)
     ours, theirs = [], []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

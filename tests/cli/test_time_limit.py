@@ -1,10 +1,12 @@
 """What a run does where its time or its cache is short. Its time is its work, by the work clock."""
 
 import json
+from pathlib import Path
 
 import pytest
 from blobs import QUICK, write_blobs
 from programs import work_clock
+from safetensors import safe_open
 
 SMALL = ("--model", "quick", *QUICK)
 
@@ -42,3 +44,28 @@ def test_with_no_room_for_features_a_timed_run_uses_every_image(lanner):
     result = lanner.in_least_time("train", "data", "--out", "run", *SMALL, env={"LANNER_FEATURE_CACHE_LIMIT": "0"})
     assert "features-not-stored" in result.codes
     assert "images-not-used" not in result.codes
+
+
+@pytest.mark.parametrize(
+    ("images", "more"), [(4, ()), (4, ("--fps", 1)), (20, ())], ids=["if as good", "for a rate", "in a short run"]
+)
+def test_a_timed_run_predicts_in_8_bits_as_it_was_judged(lanner, run_of, images, more):
+    flags = Path("/proc/cpuinfo").read_text().split()
+    if ("avx512_vnni" if "avx512f" in flags else "avx2") not in flags:
+        pytest.skip("this processor has no fast products of bytes")
+    lanner.env |= work_clock(2e-5)
+    write_blobs(lanner.folder / "data", splits=(("train", 4), ("val", images)), size=(200, 150), outlines=True)
+    words = ("--weights", run_of("quick-seg")[0].folder / "run", "--lr", 1e-5, "--views", 1, *more)
+    report = lanner.in_least_time("train", "data", "--out", "run", *words, time="20s").json
+    with safe_open(lanner.folder / "run/best.safetensors", "numpy") as weights:
+        in_8_bits = json.loads(weights.metadata()["lanner_model"]).get("in_8_bits", False)
+    usual, exact = (
+        lanner.json("eval", "run", *own, "--save-results", name)
+        for name, own in (("usual.json", ()), ("exact.json", ("--precision", "fp32")))
+    )
+    assert (usual["metrics"], usual["reported"]) == (report["metrics"], report["reported"])
+    assert ((lanner.folder / "usual.json").read_text() != (lanner.folder / "exact.json").read_text()) == in_8_bits
+    if more or images > 10:
+        assert in_8_bits
+    else:
+        assert usual["metrics"]["segm"]["AP"] > exact["metrics"]["segm"]["AP"] - 0.005

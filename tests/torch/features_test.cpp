@@ -118,7 +118,8 @@ TEST(Views, ACropsPixelsFeaturesAndLabelsShowTheSamePlace) {
   Views views(job.training().images, job.recipe);
   ViewFeatures features(job, views, learner.model(), {});
   views.use_first(5);
-  for (int64_t index = 0; index < 5; ++index) ASSERT_TRUE(features.store(features.look(views.view(index), true)));
+  for (int64_t index = 0; index < 5; ++index)
+    ASSERT_TRUE(features.store(features.look(views.view(index), ViewUse::training)));
   std::set<int64_t> seen;
   for (uint64_t position = 0; position < 60; ++position) {
     const Composition crop = views.crop(position);
@@ -128,7 +129,7 @@ TEST(Views, ACropsPixelsFeaturesAndLabelsShowTheSamePlace) {
     const ImageFile* reading = nullptr;
     // The labels go through the same placement as this picture.
     EXPECT_LT(cv::norm(sample.pixels, paint(crop, {}, reading), cv::NORM_L1) / (3.0 * window.area()), 0.5) << position;
-    const cv::Mat whole = features.whole_sample(views.view(index), true).features;
+    const cv::Mat whole = features.whole_sample(views.view(index), ViewUse::training).features;
     const int column = mirrored ? window.width / 16 - 2 : 1;
     EXPECT_EQ(cv::norm(sample.features({column * 1152, 2, 1152, 1}),
                        whole({(window.x / 16 + 1) * 1152, window.y / 16 + 2, 1152, 1})),

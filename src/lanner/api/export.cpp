@@ -249,7 +249,8 @@ ExportReport export_model(const ExportOptions& options, const Observer& observer
   }
   require_sound_choices(options.form);
   const fs::path weights = weights_file_of(options.model, observer);
-  const TrainedModel model(weights, {.device = "cpu", .threads = options.threads}, observer, options.choices);
+  const TrainedModel model(weights, {.device = "cpu", .threads = options.threads, .precision = Precision::fp32},
+                           observer, options.choices);
   const std::vector<ImageFile> images = sample_images(options, weights, observer);
   ExportReport report{.file = options.out,
                       .form = complete_form(options.form, model, images, observer),

@@ -65,6 +65,7 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
   images.nms_iou = options.nms_iou;
   images.row_per_class = options.row_per_class;
   images.assumed_objects = options.assumed_objects;
+  images.in_8_bits = inference.description.in_8_bits;
   images.score_total = images.extents.new_zeros({});
   const Detections detections = inference.model.detect(images, inference.plan.execution);
   const bool with_masks = detections.masks.maps && (!inference.task || has_masks(*inference.task));

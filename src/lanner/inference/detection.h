@@ -16,6 +16,8 @@ namespace lanner {
 class Detector;
 struct Sample;
 
+using MakeLoader = std::function<std::unique_ptr<Prefetcher<Sample>>(std::span<const ImageFile* const>, const Plan&)>;
+
 /// A model ready to look at images.
 struct Inference {
   const Detector& model;
@@ -23,8 +25,7 @@ struct Inference {
   Plan plan;
   PredictorOptions options;
   std::optional<Task> task;  ///< where less is wanted than the model gives
-  /// In place of plain_loader, where the images' features are known.
-  std::function<std::unique_ptr<Prefetcher<Sample>>(std::span<const ImageFile* const>, const Plan&)> loader;
+  MakeLoader loader;         ///< in place of plain_loader, where the images' features are known
 };
 
 /// The maps of this many detections are made at once, and turned into runs before the next are.

@@ -70,8 +70,8 @@ double frames_per_second(const ModelDescription& model, const Split& images, con
   const auto usual = static_cast<int64_t>(objects / images.images.size() + 1);
   // After a short run, a model on a frozen encoder is unsure of so much that it often raises its limit.
   const int64_t limit = find_spec(model.name)->encoder ? std::min<int64_t>(500, 60 * usual) : 0;
-  const auto [first, second] = rates_in(short_round_seconds, TrainedModel(model, for_a_camera(resources), quiet), images,
-                                        {.detection_limit = limit, .assumed_objects = usual}, quiet);
+  const auto [first, second] = rates_in(short_round_seconds, TrainedModel(model, for_a_camera(resources), quiet),
+                                        images, {.detection_limit = limit, .assumed_objects = usual}, quiet);
   return std::max(first, second);  // another program is unlikely to disturb both
 }
 

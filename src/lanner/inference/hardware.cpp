@@ -5,6 +5,7 @@
 #include "lanner/base/units.h"
 #include "lanner/inference/batches.h"
 #include "lanner/inference/fallbacks.h"
+#include "lanner/kernels/transformer.h"
 #include "lanner/machine/probe.h"
 #include "lanner/machine/process.h"
 #include "lanner/ops/trial.h"
@@ -100,6 +101,10 @@ Resources for_this_rank(Resources resources) {
 Resources without_team(Resources resources) {
   resources.team = std::make_shared<Team>();
   return resources;
+}
+
+bool allows_8_bits(const Resources& resources, bool on_cpu) {
+  return on_cpu && kernels::has_byte_products() && !resources.precision && resources.kernels == Kernels::tuned;
 }
 
 bool runs_on_cpu(const Resources& resources) { return device_for(resources, {}).is_cpu(); }

@@ -37,6 +37,10 @@ struct Hardware {
 /// Whether `resources` name a CPU, or would come to one.
 bool runs_on_cpu(const Resources& resources);
 
+/// Whether a FrozenEncoder may run in 8 bits: on a processor that is quick at it, and unless a precision or the
+/// reference kernels are asked for.
+bool allows_8_bits(const Resources& resources, bool on_cpu);
+
 /// `load`, with the check's threads and memory kept within the resources.
 LoadOptions within(LoadOptions load, const Resources& resources);
 

@@ -157,6 +157,7 @@ void TrainedModel::build(ModelDescription description, const fs::path& file, con
   auto detector = spec_called(description.name, file).build(description);
   parts_ = std::make_unique<Parts>(resources, measure_hardware(resources, observer), std::move(description),
                                    std::move(detector));
+  if (!allows_8_bits(resources, parts_->hardware.device.is_cpu())) parts_->description.in_8_bits = false;
   Parameters& store = parts_->detector->parameters();
   store.allocate(parts_->hardware.device, resources.kernels);
   if (resources.kernels == Kernels::tuned && resources.memory_bytes == 0) parts_->deployed.emplace(store.values());

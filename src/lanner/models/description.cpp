@@ -77,6 +77,7 @@ Metadata metadata_of(const ModelDescription& description) {
   json["detection_limit"] = description.detection_limit;
   if (description.crossing) json["crossing"] = true;
   if (!description.refines) json["refines"] = false;
+  if (description.in_8_bits) json["in_8_bits"] = true;
   const bool usual = description.conventions == Conventions();
   if (!usual) json["conventions"] = description.conventions;
   return {{"format_version", !description.calibration.empty() || description.crossing ? "3"
@@ -113,6 +114,7 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
     description.tile = json.value("tile", 0);
     description.crossing = json.value("crossing", false);
     description.refines = json.value("refines", true);
+    description.in_8_bits = json.value("in_8_bits", false);
     description.head_width = json.value("head_width", 0);
     if (description.head_width != 0 && std::ranges::count(head_widths, description.head_width) == 0)
       throw std::invalid_argument("its head's width is unknown");

@@ -75,6 +75,7 @@ struct ImageBatch {
   bool with_spare_rows = false;  ///< half as many again as the limit, for a caller that will drop some
   bool row_per_class = false;    ///< for a model that suppresses across classes itself
   int64_t assumed_objects = 0;   ///< for timing a model that has not learned: it works as if each image had so many
+  bool in_8_bits = false;        ///< for a FrozenEncoder
 
   void watch(const Tensor& scores) const {
     if (score_total.defined()) score_total.add_(scores.sum(at::kFloat));

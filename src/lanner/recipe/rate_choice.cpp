@@ -12,6 +12,7 @@
 #include "lanner/recipe/defaults.h"
 #include "lanner/train/crop_shapes.h"
 #include "lanner/train/pupil_recipe.h"
+#include "lanner/train/view_features.h"
 #include "lanner/train/view_recipe.h"
 
 namespace lanner {
@@ -101,6 +102,9 @@ class RateSearch {
                     .refines = chosen.refiner.value_or(!source || source->refines)};
     if (spec.trains_on_crops() && has_masks(spec.task))
       recipe.model.crossing = chosen.crossing ? *chosen.crossing : objects_cross(own.job.training());
+    // It is a run's evaluation that gives its weights 8 bits.
+    const bool evaluates = !options_.eval_every || options_.eval_every->amount > 0;
+    recipe.model.in_8_bits = spec.encoder && evaluates && encodes_in_8_bits(own.job, runs_on_cpu(options_.resources));
     const int largest = recipe.model.size.long_side;
     const bool keeps_size = chosen.size || (may_be_default && spec.leads_on_a_gpu);
     own.least_side = keeps_size ? largest : std::min(largest, spec.size.rounded_up(spec.encoder ? 192 : 128));

@@ -21,7 +21,7 @@ int64_t CacheFiller::work_through(const Work& work, int64_t first, int64_t strid
     if (index >= work.count) return std::nullopt;
     const Composition view = work.view(std::exchange(index, index + stride));
     Finder::Request request{0, 3 * pixel_count(view.pieces[0].placement.canvas),
-                            [&, view] { return features_.look(view, work.for_training); }};
+                            [&, view] { return features_.look(view, work.use); }};
     for (const Composition::Piece& piece : view.pieces)
       request.working_bytes =
           std::max(request.working_bytes, sample_bytes(piece.image->file, size, view.augmentations));
@@ -68,7 +68,7 @@ CacheFiller::Work CacheFiller::training_work(double ending_seconds) const {
   const Views& views = features_.views();
   const Recipe& recipe = run_.job.recipe;
   const RunState& state = run_.state;
-  Work work{"computing features", views.count(), [&](int64_t index) { return views.view(index); }, true};
+  Work work{"computing features", views.count(), [&](int64_t index) { return views.view(index); }};
   if (recipe.length.seconds > 0) {
     const bool is_new = state.now.step == state.origin.step || state.views == 0;
     if (!is_new) work.count = state.views;
@@ -99,14 +99,13 @@ int64_t CacheFiller::fill_for_teaching(int64_t wanted) {
   const bool is_timed = recipe.length.seconds > 0;
   // So short a run does not come to every image, and computes what it needs.
   if (!is_timed && (recipe.length.steps - state.now.step) * recipe.batch < wanted) return wanted;
-  Work work{"computing the teacher's features", wanted, [&](int64_t index) { return features_.views().view(index); },
-            true};
+  Work work{"computing the teacher's features", wanted, [&](int64_t index) { return features_.views().view(index); }};
   if (is_timed) {
     if (state.now.step > state.origin.step) work.count = std::min(wanted, state.views);
     const double end = std::lerp(run_.clock.seconds(), recipe.length.seconds, teaching_share);
     work.is_too_late_for = [=, this](int64_t) { return run_.clock.seconds() > end; };
   }
-  for (int64_t index = 0; index < work.count; ++index) features_.keep(work.view(index), true);
+  for (int64_t index = 0; index < work.count; ++index) features_.keep(work.view(index), work.use);
   state.views = share_out(work);
   if (is_timed && any_rank(features_.refusal().has_value()))
     state.views = run_.team.broadcast(std::min(state.views, features_.stored_count()));
@@ -127,25 +126,33 @@ void CacheFiller::note_refusal(const std::string& refusal, std::string_view cons
 double CacheFiller::fill(double ending_seconds) {
   const Job& job = run_.job;
   const Split* split = job.validation();
-  const Work validation{"computing validation features", split != nullptr ? std::ssize(split->images) : 0,
-                        [&](int64_t index) { return plain_view(split->images[index], job.recipe.model.size); }};
+  const int64_t judged = split != nullptr ? std::ssize(split->images) : 0;
+  judges_in_8_bits_ = !any_rank(!features_.has_8_bits());
+  const Work validation{"computing validation features", judges_exactly(job, judges_in_8_bits_) ? judged : 0,
+                        [&](int64_t index) { return plain_view(split->images[index], job.recipe.model.size); },
+                        ViewUse::judging};
+  const Work rounded{"computing validation features in 8 bits", judges_in_8_bits_ ? judged : 0, validation.view,
+                     ViewUse::judging_in_8_bits};
   const Work training = training_work(ending_seconds);
-  for (const Work* work : {&validation, &training}) {
-    for (int64_t index = 0; index < work->count; ++index) features_.keep(work->view(index), work->for_training);
+  for (const Work* work : {&validation, &rounded, &training}) {
+    for (int64_t index = 0; index < work->count; ++index) features_.keep(work->view(index), work->use);
   }
   // A full cache should rather hold what every step needs, but a time limit must first allow for the evaluation.
   const bool is_timed = job.recipe.length.seconds > 0;
   if (!is_timed) share_out(training);
   share_out(validation);
-  const double evaluation_seconds = static_cast<double>(unstored_) * run_.forecast.image_seconds / run_.team.size();
+  int64_t unstored = unstored_;
+  share_out(rounded);
+  unstored += unstored_;
+  const double evaluation_seconds = run_.forecast.validation_views_seconds * static_cast<double>(unstored) /
+                                    static_cast<double>(std::max<int64_t>(1, validation.count + rounded.count));
   run_.state.views = is_timed ? share_out(training) : features_.views().count();
   const int64_t images = std::ssize(job.training().images);
-  if (any_rank(features_.refusal().has_value()))
-    run_.state.views = std::max(run_.state.views, images);
+  if (any_rank(features_.refusal().has_value())) run_.state.views = std::max(run_.state.views, images);
   features_.views().use_first(run_.state.views);
 
   if (const auto& refusal = features_.refusal()) {
-    const bool has_enough = is_timed && features_.stored_count() > images + validation.count;
+    const bool has_enough = is_timed && features_.stored_count() > images + validation.count + rounded.count;
     note_refusal(*refusal, has_enough ? "the run has fewer views to learn from" : slow_without_cache);
   }
   if (run_.state.views < images) {

@@ -25,6 +25,8 @@ class CacheFiller {
   /// room, on at least every image's first. `ending_seconds` are needed after the last step. Gives the seconds that
   /// each evaluation will spend on features that could not be stored.
   double fill(double ending_seconds);
+  /// Once it has filled: whether the validation images' features are there in 8 bits too.
+  bool judges_in_8_bits() const { return judges_in_8_bits_; }
   /// For a run that a teacher's features only help. Gives how many of the first views it is to learn from: up to
   /// `wanted`, and under a time limit, those that were stored in time.
   int64_t fill_for_teaching(int64_t wanted);
@@ -34,7 +36,7 @@ class CacheFiller {
     std::string task;
     int64_t count = 0;
     std::function<Composition(int64_t)> view;
-    bool for_training = false;
+    ViewUse use = ViewUse::training;
     /// Asked before a view is computed. Empty where all must be.
     std::function<bool(int64_t)> is_too_late_for;
   };
@@ -51,6 +53,7 @@ class CacheFiller {
   Recoveries& recoveries_;
   ViewFeatures& features_;
   int64_t unstored_ = 0;
+  bool judges_in_8_bits_ = false;
 };
 
 }  // namespace lanner

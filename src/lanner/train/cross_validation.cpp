@@ -137,8 +137,8 @@ class CrossValidation {
     stop_if_asked(observer_);
     const Stopwatch watch;
     const Composition view = features_.views().view(views_done_++);
-    features_.keep(view, true);
-    const ViewFeatures::Finding finding = features_.look(view, true);
+    features_.keep(view, ViewUse::training);
+    const ViewFeatures::Finding finding = features_.look(view, ViewUse::training);
     trainer_.recoveries.within_memory("computing features", [&] { features_.store(finding); });
     // An audit that ended early has left the features of the first images, which say nothing of the others.
     if (finding.name.empty() || encoding_.count > 0) encoding_.add(watch);

@@ -115,7 +115,8 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
     const auto forward =
         fit.budget->rehearse(fit.reserve_bytes, [&] { fit.rows = rehearse_evaluation(job, *validation, fit); });
     if (!forward) return false;
-    fit.evaluator_bytes = evaluator_bytes(*validation, recipe.spec->task, fit.rows, fit.plan.ranks);
+    fit.evaluator_bytes =
+        evaluator_bytes(*validation, recipe.spec->task, fit.rows, fit.plan.ranks) * fit.forecast.evaluation_passes;
     evaluation = fit.budget->with_more_reserve(*forward, fit.evaluator_bytes);
   }
   fit.needed_bytes = std::max(step->needed_bytes, evaluation.needed_bytes);
@@ -271,6 +272,7 @@ PlannedLearner fit_plan(const Job& job, const Hardware& hardware, const PlanStar
   if (!fit) refuse(job, hardware);
   if (job.validation() != nullptr && job.recipe.length.seconds > 0)
     fit->forecast.evaluation_seconds += matching_seconds(*job.validation(), job.recipe.model, fit->rows);
+  fit->forecast.evaluation_seconds *= fit->forecast.evaluation_passes;
   observer.progress({"planning", 1});
   fit->forecast.planning_seconds = watch.seconds();
   return std::move(*fit);

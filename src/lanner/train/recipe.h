@@ -132,6 +132,7 @@ struct Forecast {
   double first_views_seconds = 0;  ///< of that, for one view of each training image
   double validation_views_seconds = 0;  ///< and for the validation images
   double ending_seconds = 0;            ///< from the last step to the command's end
+  int evaluation_passes = 1;            ///< over the validation images; `evaluation_seconds` has them all
   Moment start;                         ///< where the run stands once it is planned
 };
 

@@ -5,6 +5,7 @@
 
 #include "lanner/imaging/picture_cache.h"
 #include "lanner/inference/batches.h"
+#include "lanner/inference/detection.h"
 #include "lanner/train/composition.h"
 #include "lanner/train/order.h"
 #include "lanner/train/recipe.h"
@@ -60,6 +61,8 @@ class SampleSource {
   /// Some of the job's images, as they are.
   virtual std::unique_ptr<Loader> validation_loader(std::span<const ImageFile* const> files,
                                                     const Plan& plan) const = 0;
+  /// Once it is prepared: the same with features in 8 bits, where the run's weights may predict so; else empty.
+  virtual MakeLoader validation_loader_in_8_bits() const { return {}; }
 
  protected:
   std::span<const LabelledImage> images_;

@@ -77,7 +77,7 @@ void Teacher::prepare(RunContext& run, Recoveries& recoveries) {
   std::vector<cv::Mat> means;
   for (int64_t index = 0; index < std::min(count, CacheFiller::fewest_views); ++index) {
     recoveries.within_memory("computing features", [&] {
-      Sample seen = features_->whole_sample(views_.view(index), true);
+      Sample seen = features_->whole_sample(views_.view(index), ViewUse::training);
       if (seen.unreadable) return;
       seen.finish_now();
       cv::reduce(tokens_of(seen), means.emplace_back(), 0, cv::REDUCE_AVG);

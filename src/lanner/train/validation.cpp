@@ -5,6 +5,7 @@
 #include "lanner/inference/evaluation.h"
 #include "lanner/metrics/summary.h"
 #include "lanner/train/records.h"
+#include "lanner/train/view_features.h"
 
 namespace lanner {
 namespace {
@@ -93,7 +94,7 @@ bool Validator::is_out_of_patience() const {
          run_.job.controls.patience.has_passed(best()->at, run_.state.evaluated);
 }
 
-std::optional<Evaluation> Validator::evaluation_by_all() {
+std::optional<Validator::Verdict> Validator::verdict_of_all(const MakeLoader& loader) {
   const Split& split = *run_.job.validation();
   const ModelDescription& model = run_.job.recipe.model;
   Plan plan = run_.state.plan;
@@ -112,7 +113,7 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
         [&] {
           plan.execution = run_.state.plan.execution;
           Inference inference{run_.learner.result(), model, plan, options};
-          inference.loader = std::bind_front(&SampleSource::validation_loader, &run_.samples);
+          inference.loader = loader;
           own.emplace(evaluate_share(inference, split, model.classes, run_.observer, run_.job.tiles));
         },
         shrink, run_.evaluator_bytes);
@@ -124,13 +125,26 @@ std::optional<Evaluation> Validator::evaluation_by_all() {
   const std::vector<std::string> shares = run_.team.gather(!own ? "" : run_.team.leads() ? "own" : own->bytes());
   if (!run_.team.leads() || std::ranges::any_of(shares, &std::string::empty)) return std::nullopt;
   for (size_t rank = 1; rank < shares.size(); ++rank) own.value().add_packed(shares[rank]);
-  ModelDescription& judged = run_.judged.emplace(model);
+  ModelDescription judged = model;
   judged.calibration = own.value().calibrate();
   Evaluation evaluation = own.value().evaluation();
   judged.score_threshold = evaluation.mistakes.value().threshold;
   for (const ClassPoint& point : judged.score_threshold ? evaluation.mistakes->classes : std::vector<ClassPoint>())
     judged.class_thresholds.push_back(point.threshold);
-  return evaluation;
+  return Verdict{std::move(evaluation), std::move(judged)};
+}
+
+std::optional<Validator::Verdict> Validator::fastest_sound_verdict() {
+  constexpr double tolerated_loss = 0.005;
+  const MakeLoader in_8_bits = run_.samples.validation_loader_in_8_bits();
+  std::optional<Verdict> exact, rounded;
+  if (judges_exactly(run_.job, static_cast<bool>(in_8_bits)))
+    exact = verdict_of_all(std::bind_front(&SampleSource::validation_loader, &run_.samples));
+  if (in_8_bits) rounded = verdict_of_all(in_8_bits);
+  const auto ap_of = [](const Verdict& verdict) { return verdict.evaluation.main().ap().value_or(0); };
+  if (!rounded || (exact && ap_of(*exact) - ap_of(*rounded) >= tolerated_loss)) return exact;
+  rounded->model.in_8_bits = true;
+  return rounded;
 }
 
 void Validator::log(const Evaluation& evaluation) {
@@ -156,17 +170,18 @@ void Validator::log(const Evaluation& evaluation) {
 
 bool Validator::evaluate() {
   const Stopwatch watch;
-  const std::optional<Evaluation> evaluation = evaluation_by_all();
+  const std::optional<Verdict> verdict = fastest_sound_verdict();
   seconds_ = watch.seconds();
-  if (evaluation) {
+  if (verdict) {
+    run_.judged = verdict->model;
     recoveries_.within_memory("saving", [&] {
-      best_.offer(run_.learner.result().parameters(), run_.judged.value(), *evaluation, run_.now());
+      best_.offer(run_.learner.result().parameters(), verdict->model, verdict->evaluation, run_.now());
     });
-    log(*evaluation);
+    log(verdict->evaluation);
   }
   run_.state.evaluated = run_.now();
   run_.state.evaluated_progress = run_.state.progress;
-  return evaluation.has_value();
+  return verdict.has_value();
 }
 
 }  // namespace lanner

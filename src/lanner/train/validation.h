@@ -59,8 +59,15 @@ class Validator {
   bool evaluate();
 
  private:
-  /// Also sets the run's `judged`.
-  std::optional<Evaluation> evaluation_by_all();
+  struct Verdict {
+    Evaluation evaluation;
+    ModelDescription model;  ///< with the calibration and thresholds that follow from it
+  };
+
+  /// Only the leader gets one.
+  std::optional<Verdict> verdict_of_all(const MakeLoader& loader);
+  /// In 8 bits where that is about as good. The figures are then of the rows that `predict` will give.
+  std::optional<Verdict> fastest_sound_verdict();
   void log(const Evaluation& evaluation);
 
   RunContext& run_;

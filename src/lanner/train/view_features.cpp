@@ -4,7 +4,8 @@
 #include <opencv2/core.hpp>
 
 #include "lanner/base/units.h"
-#include "lanner/kernels/transformer.h"
+#include "lanner/inference/hardware.h"
+#include "lanner/kernels/parallel.h"
 
 namespace lanner {
 namespace {
@@ -62,15 +63,24 @@ void lay_out(Sample& sample, const Encoded& part, bool mirrored) {
 }  // namespace
 
 bool encodes_in_8_bits(const Job& job, bool on_cpu) {
-  return job.recipe.length.seconds > 0 && on_cpu && kernels::has_byte_products() && !job.resources.precision &&
-         job.resources.kernels == Kernels::tuned;
+  return job.recipe.length.seconds > 0 && allows_8_bits(job.resources, on_cpu);
+}
+
+bool judges_exactly(const Job& job, bool has_8_bits) {
+  constexpr double least_seconds_an_image = 2;  // of the run; about ten times what its exact features take
+  const Split* validation = job.dataset->find_split("val");
+  const double images = validation != nullptr ? static_cast<double>(validation->images.size()) : 0;
+  return !has_8_bits || (job.recipe.fps == 0 && job.recipe.length.seconds >= least_seconds_an_image * images);
 }
 
 double cached_share(const Job& job, const Recipe& recipe, const Split& split, int64_t number, bool on_cpu) {
   const FeatureCache cache;
   std::vector<std::string> encoders;
+  const bool has_8_bits = encodes_in_8_bits(job, on_cpu);
+  const auto forms =
+      &split == &job.training() ? std::set{false, has_8_bits} : std::set{!judges_exactly(job, has_8_bits)};
   const auto add = [&](const std::string& weights) {
-    for (const bool int8 : std::set{false, &split == &job.training() && encodes_in_8_bits(job, on_cpu)})
+    for (const bool int8 : forms)
       std::ranges::copy(cache.encoders_called(alias_of(job, recipe, weights, on_cpu, int8)),
                         std::back_inserter(encoders));
   };
@@ -115,45 +125,45 @@ ViewFeatures::ViewFeatures(const Job& job, Views& views, Detector& model, const 
     validation_images_[&image.file] = &image;
 }
 
-std::vector<std::string> ViewFeatures::names_of(const Composition& view, bool for_training) const {
+std::vector<std::string> ViewFeatures::names_of(const Composition& view, ViewUse use) const {
   const std::string key = view_key(view, job_.recipe.model.pixel_range);
   if (key.empty()) return {};
-  std::vector names{exact_encoder_ + "/" + key};
-  if (for_training && !int8_encoder_.empty()) names.push_back(int8_encoder_ + "/" + key);
+  std::vector<std::string> names;
+  if (use != ViewUse::judging_in_8_bits) names.push_back(exact_encoder_ + "/" + key);
+  if (computes_in_8_bits(use)) names.push_back(int8_encoder_ + "/" + key);
   return names;
 }
 
-void ViewFeatures::keep(const Composition& view, bool for_training) {
-  for (const std::string& name : names_of(view, for_training)) cache_.keep(name);
+void ViewFeatures::keep(const Composition& view, ViewUse use) {
+  for (const std::string& name : names_of(view, use)) cache_.keep(name);
 }
 
-ViewFeatures::Finding ViewFeatures::look(const Composition& view, bool for_training) const {
-  const std::vector<std::string> names = names_of(view, for_training);
+ViewFeatures::Finding ViewFeatures::look(const Composition& view, ViewUse use) const {
+  const std::vector<std::string> names = names_of(view, use);
   for (const std::string& name : names) {
-    if (cache_.is_sound(name, view.pieces[0].placement.canvas, encoder_.channels())) return {view, for_training, name};
+    if (cache_.is_sound(name, view.pieces[0].placement.canvas, encoder_.channels())) return {view, use, name};
   }
   try {
     const ImageFile* reading = nullptr;
     const cv::Mat pixels = paint(view, job_.recipe.model.pixel_range, reading);
-    return {view, for_training, "", names.empty() ? cv::Mat() : pixels};
+    return {view, use, "", names.empty() ? cv::Mat() : pixels};
   } catch (const Error&) {
     return {view};  // the run reports it when it comes to it
   }
 }
 
-Encoded ViewFeatures::encode(const Composition& view, bool for_training, const cv::Mat& pixels) const {
-  return {pixels, features_of(encoder_, pixels, view.pieces[0].placement, device_, execution_,
-                              for_training && !int8_encoder_.empty())};
+Encoded ViewFeatures::encode(const Composition& view, bool in_8_bits, const cv::Mat& pixels) const {
+  return {pixels, features_of(encoder_, pixels, view.pieces[0].placement, device_, execution_, in_8_bits)};
 }
 
 bool ViewFeatures::store(const Finding& finding) {
   std::string name = finding.name;
   if (name.empty()) {
     if (finding.pixels.empty() || refusal_) return false;
-    name = names_of(finding.view, finding.for_training).back();
+    name = names_of(finding.view, finding.use).back();
     // Two views may be the same, and the second was looked for before the first was stored.
     if (sound_.contains(name) && cache_.has(name)) return true;
-    refusal_ = cache_.write(name, encode(finding.view, finding.for_training, finding.pixels));
+    refusal_ = cache_.write(name, encode(finding.view, computes_in_8_bits(finding.use), finding.pixels));
     if (refusal_) return false;
   }
   if (const auto alias = aliases_.extract(name.substr(0, name.find('/'))))
@@ -162,7 +172,7 @@ bool ViewFeatures::store(const Finding& finding) {
   return true;
 }
 
-Sample ViewFeatures::filled(Sample sample, const Composition& view, bool for_training, const Composition* crop) const {
+Sample ViewFeatures::filled(Sample sample, const Composition& view, ViewUse use, const Composition* crop) const {
   const Size canvas = view.pieces[0].placement.canvas;
   cv::Rect part(0, 0, canvas.width, canvas.height);
   if (crop != nullptr) part &= crop->crop->pixels;
@@ -174,7 +184,7 @@ Sample ViewFeatures::filled(Sample sample, const Composition& view, bool for_tra
     if (colours) jitter_color(own.pixels, *colours);
   };
 
-  const std::vector<std::string> names = names_of(view, for_training);
+  const std::vector<std::string> names = names_of(view, use);
   const auto stored = std::ranges::find_if(names, [&](const std::string& name) { return sound_.contains(name); });
   if (stored != names.end()) {
     if (const auto encoded = cache_.read(*stored, canvas, encoder_.channels(), part)) {
@@ -186,7 +196,7 @@ Sample ViewFeatures::filled(Sample sample, const Composition& view, bool for_tra
                        [&](const ImageFile*& reading) { return paint(view, job_.recipe.model.pixel_range, reading); });
   // Where the file has gone or is damaged, it is stored again.
   const bool stores = stored != names.end() && !sample.unreadable;
-  const bool in_8_bits = stored == names.end() ? for_training : stored != names.begin();
+  const bool in_8_bits = stored == names.end() ? computes_in_8_bits(use) : !stored->starts_with(exact_encoder_);
   sample.finish = [=, this, name = stores ? *stored : ""](Sample& own) {
     const Encoded whole = encode(view, in_8_bits, std::exchange(own.pixels, {}));
     if (stores) cache_.write(name, whole);
@@ -199,23 +209,25 @@ Sample ViewFeatures::filled(Sample sample, const Composition& view, bool for_tra
 }
 
 Sample ViewFeatures::crop_sample(const Composition& crop) const {
-  return filled({&crop.pieces[0].image->file, crop.pieces[0].placement}, views_.view(crop.crop->view), true, &crop);
+  return filled({&crop.pieces[0].image->file, crop.pieces[0].placement}, views_.view(crop.crop->view),
+                ViewUse::training, &crop);
 }
 
-Sample ViewFeatures::whole_sample(const Composition& view, bool for_training) const {
-  return filled({&view.pieces[0].image->file, view.pieces[0].placement}, view, for_training, nullptr);
+Sample ViewFeatures::whole_sample(const Composition& view, ViewUse use) const {
+  return filled({&view.pieces[0].image->file, view.pieces[0].placement}, view, use, nullptr);
 }
 
-std::unique_ptr<Loader> ViewFeatures::validation_loader(std::span<const ImageFile* const> images,
-                                                        const Plan& plan) const {
-  auto source = [this, images]() mutable -> std::optional<Loader::Request> {
+std::unique_ptr<Loader> ViewFeatures::validation_loader(std::span<const ImageFile* const> images, const Plan& plan,
+                                                        ViewUse use) const {
+  if (job_.validation() == nullptr) use = ViewUse::training;
+  auto source = [this, images, use]() mutable -> std::optional<Loader::Request> {
     if (images.empty()) return std::nullopt;
     const LabelledImage& image = *validation_images_.at(images.front());
     images = images.subspan(1);
     const Composition view = plain_view(image, job_.recipe.model.size);
     const int64_t bytes = encoded_bytes(view.pieces[0].placement.canvas, encoder_.channels());
     return Loader::Request{std::max(bytes, sample_bytes(image.file, job_.recipe.model.size)), bytes,
-                           [this, view] { return whole_sample(view, job_.validation() == nullptr); }};
+                           [this, view, use] { return whole_sample(view, use); }};
   };
   return std::make_unique<Loader>(std::move(source), limits_of(plan));
 }

@@ -8,9 +8,19 @@
 
 namespace lanner {
 
-/// Whether a job's training views are encoded in 8 bits: under a time limit, on a processor that is quick at it, and
-/// unless a precision or the reference kernels are asked for.
+/// Whether a job's training views are encoded in 8 bits: under a time limit, where that is allowed.
 bool encodes_in_8_bits(const Job& job, bool on_cpu);
+
+/// Whether its validation images are encoded exactly. A model that was chosen for its rate in 8 bits has no choice,
+/// and a short run would lose more by the time than 8 bits can cost it.
+bool judges_exactly(const Job& job, bool has_8_bits);
+
+/// What a view's features are for, which decides their arithmetic.
+enum class ViewUse : uint8_t {
+  training,           ///< exact ones if the cache has them, and else 8 bits where the job has that
+  judging,            ///< exact ones
+  judging_in_8_bits,  ///< only for a job that has that
+};
 
 /// The share of a split's images whose view with this number the cache has, from the encoder that the job would have
 /// with this recipe. It looks at a sample, and reads no features.
@@ -26,7 +36,7 @@ class ViewFeatures {
   /// What `look` finds of a view: the name of a sound file, or else its picture, if that can be read and stored.
   struct Finding {
     Composition view;
-    bool for_training = false;
+    ViewUse use = ViewUse::judging;
     std::string name;
     cv::Mat pixels;
   };
@@ -35,11 +45,12 @@ class ViewFeatures {
   ViewFeatures(const Job& job, Views& views, Detector& model, const Plan& plan);
 
   Views& views() { return views_; }
+  bool has_8_bits() const { return !int8_encoder_.empty(); }
 
   /// Protects the view's files from this run's own writes.
-  void keep(const Composition& view, bool for_training);
+  void keep(const Composition& view, ViewUse use);
   /// Thread-safe.
-  Finding look(const Composition& view, bool for_training) const;
+  Finding look(const Composition& view, ViewUse use) const;
   /// Makes a finding's features ready for samples, by computing and storing them if need be. False if they are not.
   /// No loader may be making samples meanwhile.
   bool store(const Finding& finding);
@@ -50,16 +61,18 @@ class ViewFeatures {
   /// One of the Views' crops, without its targets. Thread-safe.
   Sample crop_sample(const Composition& crop) const;
   /// The same for a whole view.
-  Sample whole_sample(const Composition& view, bool for_training) const;
+  Sample whole_sample(const Composition& view, ViewUse use) const;
   /// In place of plain_loader, for some of the job's images as they are.
-  std::unique_ptr<Loader> validation_loader(std::span<const ImageFile* const> images, const Plan& plan) const;
+  std::unique_ptr<Loader> validation_loader(std::span<const ImageFile* const> images, const Plan& plan,
+                                            ViewUse use = ViewUse::judging) const;
 
  private:
   /// Under which the view may be stored, best first. Features that it computes go under the last.
-  std::vector<std::string> names_of(const Composition& view, bool for_training) const;
-  Encoded encode(const Composition& view, bool for_training, const cv::Mat& pixels) const;
+  std::vector<std::string> names_of(const Composition& view, ViewUse use) const;
+  bool computes_in_8_bits(ViewUse use) const { return has_8_bits() && use != ViewUse::judging; }
+  Encoded encode(const Composition& view, bool in_8_bits, const cv::Mat& pixels) const;
   /// `sample` has all but its pixels and features.
-  Sample filled(Sample sample, const Composition& view, bool for_training, const Composition* crop) const;
+  Sample filled(Sample sample, const Composition& view, ViewUse use, const Composition* crop) const;
 
   const Job& job_;
   const FrozenEncoder& encoder_;

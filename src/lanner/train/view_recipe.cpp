@@ -23,17 +23,18 @@ constexpr double fewest_head_steps = 6000;  ///< a larger head pays once it gets
 /// How long a job's parts take, by the usual rate of a matrix product on such a machine.
 class CostModel {
  public:
-  CostModel(const Job& job, bool on_cpu) : job_(job), costs_(*job.recipe.spec->encoder), on_cpu_(on_cpu) {
-    if (encodes_in_8_bits(job, on_cpu)) int8_gain_ = kernels::best_simd_kernels().panel >= 32 ? 3 : 1.8;
-  }
+  CostModel(const Job& job, bool on_cpu) : job_(job), costs_(*job.recipe.spec->encoder), on_cpu_(on_cpu) {}
 
   bool on_cpu() const { return on_cpu_; }
   double encoding_seconds(const Split* split, SizeRule size) const {
+    const bool is_wide = kernels::best_simd_kernels().panel >= 32;
     double flops = 0;
     for (const LabelledImage& image : split != nullptr ? std::span(split->images) : std::span<const LabelledImage>()) {
       const double tokens = tokens_in(canvas_for(image.file.size, size));
-      flops +=
-          tokens * (costs_.token_flops / (split == &job_.training() ? int8_gain_ : 1) + tokens * costs_.pair_flops);
+      const double layers = tokens * costs_.token_flops;
+      const double attention = tokens * tokens * costs_.pair_flops;
+      if (has_8_bits_) flops += is_wide ? layers / 3 + attention / 1.6 : layers / 1.8 + attention / 1.3;
+      if (split == &job_.training() ? !has_8_bits_ : judges_exactly(job_, has_8_bits_)) flops += layers + attention;
     }
     return flops / rate_;
   }
@@ -62,7 +63,7 @@ class CostModel {
   const Job& job_;
   const EncoderCosts& costs_;
   bool on_cpu_;
-  double int8_gain_ = 1;
+  bool has_8_bits_ = encodes_in_8_bits(job_, on_cpu_);
   double rate_ = usual_product_rate(job_, on_cpu_);
 };
 

@@ -33,6 +33,7 @@ class ViewSource final : public SampleSource {
   std::unique_ptr<Loader> validation_loader(std::span<const ImageFile* const> files, const Plan& plan) const override {
     return features_->validation_loader(files, plan);
   }
+  MakeLoader validation_loader_in_8_bits() const override;
 
   /// Once it is open.
   ViewFeatures& features() { return *features_; }
@@ -44,6 +45,7 @@ class ViewSource final : public SampleSource {
  private:
   Views views_;
   std::unique_ptr<ViewFeatures> features_;
+  bool judges_in_8_bits_ = false;
 };
 
 }  // namespace lanner

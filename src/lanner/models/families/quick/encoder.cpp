@@ -37,7 +37,7 @@ Tensor Encoder::taps_from(const Tensor& features, const Execution& execution) co
 
 Tensor Encoder::tokens(const ImageBatch& images, const Execution& execution, const Tensor& gains) const {
   const Tensor taps =
-      taps_from(images.features.defined() ? images.features : encode(images, execution, false), execution);
+      taps_from(images.features.defined() ? images.features : encode(images, execution, images.in_8_bits), execution);
   if (gains.defined()) taps.mul_(gains.view({-1, 1, 1, tap_channels}));
   return taps.movedim(-1, 1).to(scalar_type_of(execution.precision));
 }
