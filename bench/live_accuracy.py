@@ -18,7 +18,7 @@ from _harness import CHECKOUT, LANNER, run, write_dataset
 @dataclass
 class Case:
     data: str
-    fps: int  # 0 leaves the option out
+    fps: int
     minutes: int
     target: str = ""
     labelled: int = 0  # if set, only so many training pictures keep their labels
@@ -43,7 +43,7 @@ CASES = {
     "potholes": Case("potholes", 30, 10, "0.36"),
     "few": Case("aquarium", 60, 20, labelled=60),
     "few-and-unlabelled": Case("aquarium", 60, 20, "0.04 more", 60, with_the_rest=True),
-} | {f"curve-{fps}": Case("aquarium", fps, 1) for fps in (0, 15, 60, 150)}
+} | {f"curve-{fps}": Case("aquarium", fps, 1) for fps in (15, 60, 150)}
 
 
 def with_few_labels(data: Path, count: int, folder: Path) -> tuple[Path, Path]:
@@ -58,8 +58,7 @@ def with_few_labels(data: Path, count: int, folder: Path) -> tuple[Path, Path]:
 
 
 def measure(case: Case, datasets: Path, out: Path, folder: Path, more: list[str]) -> Result:
-    data, words = datasets / case.data, ["--time", f"{case.minutes}m", "--device", "cpu", *more]
-    words += ["--fps", str(case.fps)] if case.fps else []
+    data, words = datasets / case.data, ["--time", f"{case.minutes}m", "--fps", str(case.fps), "--device", "cpu", *more]
     if case.labelled:
         data, rest = with_few_labels(data, case.labelled, folder)
         words += ["--unlabelled", str(rest)] if case.with_the_rest else []
@@ -83,18 +82,18 @@ def plot(results: list[Result]) -> str:
     colours = {1: "#2a7ab0", 5: "#c8641e", 20: "#2e8b57"}
 
     def place(rate: float, ap: float) -> tuple[float, float]:
-        return round(60 + 560 * math.log(rate / 4) / math.log(80), 1), round(300 - 280 * (ap - 0.1) / 0.35, 1)
+        return round(60 + 560 * math.log(rate / 10) / math.log(28), 1), round(300 - 280 * (ap - 0.1) / 0.35, 1)
 
     def text(x: float, y: float, words: str, anchor: str = "middle", colour: str = "#333") -> str:
         return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{words}</text>'
 
     parts = ['<rect width="640" height="350" fill="white"/>', text(340, 340, "frames a second, on two cores")]
     parts.append(f'<g transform="rotate(-90 16 160)">{text(16, 160, "validation AP")}</g>')
-    for rate in 5, 15, 30, 60, 120, 240:
+    for rate in 15, 30, 60, 120, 240:
         x = place(rate, 0)[0]
         parts += [f'<path d="M{x} 20V300" stroke="#ddd"/>', text(x, 318, str(rate))]
     for ap in 0.1, 0.2, 0.3, 0.4:
-        y = place(4, ap)[1]
+        y = place(10, ap)[1]
         parts += [f'<path d="M60 {y}H620" stroke="#ddd"/>', text(52, y + 4, str(ap), "end")]
     for row, (minutes, colour) in enumerate(colours.items()):
         own = [one for one in results if one.case.data == "aquarium" and one.case.minutes == minutes]
@@ -139,7 +138,7 @@ def main() -> None:
                 )
             results.append(one := Result(**json.loads(kept.read_text()) | {"case": case}))
         test = "" if one.test_ap is None else f"{one.test_ap:.3f}"
-        words = f"`{f'--fps {case.fps} ' if case.fps else ''}--time {case.minutes}m`"
+        words = f"`--fps {case.fps} --time {case.minutes}m`"
         cells = name, words, f"`{one.model}`, {one.size}", one.steps, f"{one.rate:.0f}", f"{one.validation_ap:.3f}"
         print("|", " | ".join(map(str, (*cells, test, case.target))), "|", flush=True)
     if options.plot:

@@ -29,6 +29,7 @@ class Case:
 LITE = ("--weights", "imagenet")
 CASES = {
     "aquarium": [Case("aquarium", 5, "0.36"), Case("aquarium", 1, "0.30", keeps_cache=True)],
+    "aquarium-short": [Case("aquarium", 1)],
     "aquarium-long": [Case("aquarium", 20, "0.43")],
     "bccd": [Case("bccd", 3, "0.61")],
     "potholes": [Case("potholes", 5, "0.42", "segm")],
