@@ -50,12 +50,13 @@ std::string fish_script() {
                           shell_word(command.summary));
     for (const Option& option : named_options(command)) {
       const auto& values = values_to_offer(option);
-      script += fmt::format("complete -c lanner -n '__fish_seen_subcommand_from {}' -l {}{} -d {}\n", command.name,
-                            option.name.substr(2),
-                            !values.empty()   ? fmt::format(" -x -a '{}'", fmt::join(values, " "))
-                            : is_flag(option) ? ""
-                                              : " -r",
-                            shell_word(option.help));
+      script += fmt::format(
+          "complete -c lanner -n '__fish_seen_subcommand_from {}' -l {}{} -d {}\n", command.name, option.name.substr(2),
+          !values.empty()
+              ? fmt::format(" -{} -a '{}'", option.type == OptionType::paths ? 'r' : 'x', fmt::join(values, " "))
+          : is_flag(option) ? ""
+                            : " -r",
+          shell_word(option.help));
     }
   }
   return script;

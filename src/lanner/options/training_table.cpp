@@ -88,7 +88,8 @@ OptionRow<LoadOptions> unlabelled_row(bool learns) {
                 "what the dataset's own images with no label file are",
         .type = paths,
         .usual = "background in YOLO, else skip",
-        .repeated = true},
+        .repeated = true,
+        .suggestions = {"background", "skip"}},
        set,
        [](const LoadOptions& load) { return !load.unlabelled.empty() || !load.unlabelled_paths.empty(); },
        saved});
