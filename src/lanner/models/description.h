@@ -73,7 +73,7 @@ struct ModelDescription {
   int64_t detection_limit = 0;  ///< that suits its data's fullest image; 0 where the model's usual one does
   /// Its objects may share a box and have different masks, as crossing sticks do, and it tells them apart itself.
   bool crossing = false;
-  bool in_8_bits = false;  ///< its FrozenEncoder predicts so where it can, since its validation found that as good
+  bool in_8_bits = false;  ///< its FrozenEncoder predicts so where it can, and its figures are of that form
   bool refines = true;     ///< otherwise a model that can do without its second look at each box has none
 };
 
