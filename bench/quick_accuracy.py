@@ -1,6 +1,7 @@
-"""What `lanner train DATA --time TIME` reaches from an empty cache. With three seeds, all of it takes 2.5 hours."""
+"""What `lanner train DATA --time TIME` reaches from an empty cache. With three seeds, all of it takes nearly 3 hours."""
 
 import argparse
+import random
 import shutil
 import statistics
 import sys
@@ -28,12 +29,14 @@ class Case:
 
 LITE = ("--weights", "imagenet")
 CASES = {
-    "aquarium": [Case("aquarium", 5, "0.36"), Case("aquarium", 1, "0.30", keeps_cache=True)],
+    "aquarium": [Case("aquarium", 5, "0.41"), Case("aquarium", 1, "0.30", keeps_cache=True)],
     "aquarium-short": [Case("aquarium", 1)],
-    "aquarium-long": [Case("aquarium", 20, "0.43")],
+    "aquarium-long": [Case("aquarium", 20, "0.47")],
+    "aquarium-few": [Case("aquarium-few", 1)],
     "bccd": [Case("bccd", 3, "0.61")],
-    "potholes": [Case("potholes", 5, "0.42", "segm")],
-    "fine-print": [Case("fine-print", 2), Case("fine-print", 2, options=LITE)],
+    "potholes": [Case("potholes", 5, "0.45", "segm")],
+    "thermal": [Case("thermal", 5)],
+    "fine-print": [Case("fine-print", 1, "0.60"), Case("fine-print", 1, options=LITE)],
     "small-objects": [Case("small-objects", 2), Case("small-objects", 2, options=LITE)],
     "teabox": [Case("teabox", 2, kind="segm"), Case("teabox", 2, kind="segm", options=LITE)],
 }
@@ -43,6 +46,17 @@ def slowness(data: Path, folder: Path) -> float:
     """How many times as long a faster-rcnn-lite step takes here as on the processor that the targets are for."""
     words = ("--out", folder / "pace", *LITE, "--steps", 15, "--eval-every", 0, "--device", "cpu", "--json")
     return float(run(LANNER, "train", data, *words)[0]["step_seconds"]) / USUAL_STEP_SECONDS
+
+
+def with_few_pictures(data: Path, folder: Path) -> Path:
+    """A copy of the aquarium with 30 of its training pictures."""
+    pictures = random.Random(0).sample(sorted(data.glob("train/images/*")), 30)
+    labels = [data / "train" / "labels" / f"{picture.stem}.txt" for picture in pictures]
+    for file in (*pictures, *labels, *data.glob("valid/*/*"), *data.glob("test/*/*"), data / "data.yaml"):
+        copy = folder / file.relative_to(data)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    return folder
 
 
 @dataclass
@@ -117,6 +131,7 @@ def main() -> None:
             "small-objects": write_case(folder / "small", speck, 150),
         }
         if (options.data / "aquarium").exists():
+            places["aquarium-few"] = with_few_pictures(options.data / "aquarium", folder / "few")
             print(
                 f"The targets' times would be {slowness(options.data / 'aquarium', folder):.2f} times as long here.\n"
             )

@@ -54,7 +54,7 @@ def run_of(program_in, tmp_path_factory):
         lanner = program_in(folder)
         write_blobs(folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
         own = ("--steps", 200, "--batch", 8, "--augment", "flip") if "yolo" in model else ()
-        own = ("--steps", 200, "--batch", 4, "--views", 4) if "quick" in model else own
+        own = ("--steps", 200, "--batch", 4, "--views", 4, "--edges", "on") if "quick" in model else own
         own = ("--steps", 200, "--batch", 4) if "live" in model else own
         own = (
             ("--size", 48, "--batch", 4, "--steps", 100, "--lr", 5e-4, "--eval-every", 100, "--augment", "none")

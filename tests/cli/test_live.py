@@ -91,6 +91,8 @@ def test_without_a_refiner_it_has_a_raw_form(lanner, run_of):
     rows = json.loads((lanner.folder / "found/predictions.json").read_text())
     assert share_found(rows, sorted((data / "val/images").iterdir())) > 0.8
     assert "not-supported" in lanner("plan", data, "--model", "live-seg", "--refiner", "off", "--json", expect=2).codes
+    for option in ("--edges", "on"), ("--augment", "paste"):
+        assert "frozen backbone" in lanner("plan", data, "--model", "live", *option, expect=2).stderr
 
 
 def write_unlabelled(folder, data):

@@ -154,8 +154,8 @@ def test_the_recipe_follows_the_time_the_objects_and_the_cache(with_dinov2):
     short, medium, long = (plan["recipe"] for plan in plans)
     assert int(short["size"]) < int(medium["size"]) == int(long["size"])
     assert short["views"] < medium["views"] <= long["views"]
-    assert (short["trained_blocks"], short["head_width"]) < (long["trained_blocks"], long["head_width"])
-    assert long["trained_blocks"] == 3
+    assert short["head_width"] < long["head_width"]
+    assert long["trained_blocks"] == 0
     assert all(len(plan["reasons"]) == 3 and plan["expected_image_seconds"] > 0 for plan in plans)
     for file in data.glob("train/labels/*"):
         file.write_text("0 0.5 0.5 0.025 0.025\n")

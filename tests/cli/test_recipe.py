@@ -67,3 +67,17 @@ def test_a_run_whose_recipe_knows_neither_resumes_as_it_was(lanner):
     resumed = lanner.json(*words, "--out", "old", "--steps", 2, "--extend")
     assert resumed["steps"] == 2
     assert not {"crops", "crossing"} & set(resumed["recipe"])
+
+
+def test_weights_that_search_for_no_edges_go_on_without(lanner):
+    write_blobs(lanner.folder / "data", splits=(("train", 4), ("val", 1)))
+    words = ("train", "data", "--model", "quick", *QUICK, "--views", 1)
+    today = lanner.json(*words, "--out", "new", "--steps", 1)["recipe"]
+    assert today["edges"] == "on"
+    assert "paste" in today["augment"]
+    lanner(*words, "--out", "old", "--steps", 1, "--edges", "off")
+    assert "edges" not in (lanner.folder / "old/recipe.yaml").read_text()
+    assert "edges" not in lanner.json(*words, "--out", "old", "--steps", 2, "--extend")["recipe"]
+    after = ("train", "data", "--weights", "old", "--batch", 2, "--views", 1, "--steps", 1)
+    assert "edges" not in lanner.json(*after, "--out", "like")["recipe"]
+    assert lanner.json(*after, "--out", "more", "--edges", "on")["recipe"]["edges"] == "on"

@@ -7,6 +7,7 @@
 #include "lanner/geometry/rle.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/trained_model.h"
+#include "lanner/models/families/quick/network.h"
 #include "lanner/models/families/solov2/heads.h"
 #include "lanner/train/learner.h"
 #include "lanner/train/loader.h"
@@ -166,7 +167,7 @@ INSTANTIATE_TEST_SUITE_P(Small, Family,
 
 /// Asking for every row lets it refine each cell once, where otherwise it refines each pair of a cell and a class.
 TEST(Quick, RefiningEachCellOnceChangesNoRow) {
-  const auto model = find_spec("quick")->build({.classes = std::vector<Class>(5)});
+  const auto model = find_spec("quick")->build({.classes = std::vector<Class>(5), .edges = true});
   model->parameters().allocate(at::kCPU, Kernels::tuned);
   for (const Parameter& parameter : model->parameters().all()) {
     Parameters::initialise(parameter, 0);
@@ -183,6 +184,22 @@ TEST(Quick, RefiningEachCellOnceChangesNoRow) {
   EXPECT_TRUE(remembered.counts.equal(plain.counts));
   EXPECT_LT(relative_error(remembered.scores, plain.scores), 1e-6);
   EXPECT_LT(relative_error(remembered.boxes, plain.boxes), 1e-6);
+}
+
+TEST(Quick, TheRefinerMovesEachSideToItsOwnEdge) {
+  Parameters store;
+  const quick::Refiner refiner(store, 64, true);
+  store.allocate(at::kCPU, Kernels::tuned);
+  for (const Parameter& parameter : store.all()) Parameters::initialise(parameter, 0);
+  // An object's outermost cells, of stride 8: one on each side, anywhere along it.
+  Tensor edges = at::empty({1, 16, 40, 40}).zero_();
+  for (const auto& [side, row, column] : {std::array{0, 12, 9}, {1, 13, 24}, {2, 20, 27}, {3, 29, 15}})
+    edges[0][side].slice(0, row - 1, row + 2).slice(1, column - 1, column + 2).fill_(100);
+  const Tensor boxes = upload<float>({90, 90, 210, 220}, at::kCPU, {1, 1, 4});
+  const Tensor coarse = edges.new_zeros({1, 32, 40, 40});
+  EXPECT_LT(relative_error(refiner({{}, coarse, edges * 0}, boxes, Kernels::tuned).first, boxes), 1e-6);
+  const Tensor moved = refiner({{}, coarse, edges}, boxes, Kernels::tuned).first.flatten();
+  EXPECT_LT((moved - upload<float>({76, 108, 220, 236}, at::kCPU)).abs().max().item<float>(), 5) << moved;
 }
 
 TEST(Solov2, LocalityAddsAParaboloidAroundEachCell) {

@@ -139,6 +139,49 @@ TEST(Views, ACropsPixelsFeaturesAndLabelsShowTheSamePlace) {
   EXPECT_EQ(seen, (std::set<int64_t>{0, 1, 2, 3, 4}));
 }
 
+TEST(Views, APastedObjectBringsItsPixelsFeaturesAndMaskToAFreePlace) {
+  Job job = job_with_views(2);
+  Dataset dataset = tiny_dataset();
+  dataset.splits[0].images.resize(2);
+  for (LabelledImage& image : dataset.splits[0].images) {
+    image.objects = {{.box = {8, 8, 16, 14}, .mask = Polygons{{8, 8, 16, 8, 8, 14}}}};
+  }
+  job.dataset = &dataset;
+  job.recipe.model.size = {288, 288};
+  job.recipe.augmentations = {.flip = true, .scale = true, .paste = true};
+  const Learner learner(job.recipe, at::kCPU, Kernels::tuned);
+  load_starting_weights(learner.parameters(), job.recipe.model, {}, 0, {});
+  Views views(job.training().images, job.recipe);
+  ViewFeatures features(job, views, learner.model(), {});
+  for (int64_t index = 0; index < views.count(); ++index)
+    ASSERT_TRUE(features.store(features.look(views.view(index), ViewUse::training)));
+  size_t pasted = 0;
+  for (uint64_t position = 0; position < 40; ++position) {
+    const Composition crop = views.crop(position);
+    const Sample sample = features.crop_sample(crop);
+    const ImageFile* reading = nullptr;
+    EXPECT_LT(cv::norm(sample.pixels, paint(crop, {}, reading), cv::NORM_L1) / (3.0 * crop.crop->pixels.area()), 0.5);
+    const std::vector<Instance> objects = scene_of(crop).objects;
+    for (const auto& [part, place] : crop.patches) {
+      const cv::Rect tokens(place.x / 16 * 1152, place.y / 16, place.width / 16 * 1152, place.height / 16);
+      EXPECT_EQ(cv::norm(sample.features(tokens), features.crop_sample(part).features), 0) << position;
+      const cv::Rect2f area = place;
+      const auto touches = [&](const Instance& one) {
+        return intersection_area(one.box, {area.x, area.y, area.br().x, area.br().y}) > 0;
+      };
+      const std::vector<Instance> own = scene_of(part).objects;
+      ASSERT_EQ(std::ranges::count_if(objects, touches), std::ssize(own)) << position;
+      if (own.empty()) continue;
+      const Instance& moved = *std::ranges::find_if(objects, touches);
+      const Affine shift{1, 1, area.x, area.y};
+      EXPECT_LT(greatest_gap(moved.box, shift * own[0].box), 1e-3);
+      EXPECT_LT(greatest_gap(rle_bounds(*moved.rle()), shift * rle_bounds(*own[0].rle())), 1e-3);
+      ++pasted;
+    }
+  }
+  EXPECT_GT(pasted, 20);
+}
+
 TEST(Views, SomeCropsHoldEachLongObjectWhole) {
   const auto whole_in_crops = [](Box box, std::optional<Crops> crops) {
     Recipe recipe = job_with_views(1).recipe;

@@ -63,7 +63,6 @@ TrainOptions judges_options(const AuditOptions& options, double seconds) {
                      .length = Span{share_for_sizing * seconds, Span::Unit::seconds},
                      .views = 4,
                      .head_width = 64,
-                     .trained_blocks = 0,
                      .tile = 0},
           .resources = options.resources,
           .eval_every = Span()};
@@ -154,7 +153,8 @@ AuditReport audit(const AuditOptions& options, const Observer& listener) {
   const Metrics metrics = metrics_of(dataset, held_out);
   require_able_judges(metrics, held_out.fewest_steps, options);
 
-  const std::vector<Suspect> suspects = find_suspects(images, held_out.found, static_cast<int>(dataset.classes.size()));
+  const std::vector<Suspect> suspects =
+      find_suspects(images, held_out.found, static_cast<int>(dataset.classes.size()), held_out.rivals);
   report.images = std::ssize(images);
   report.ap50 = metrics.ap50();
   for (size_t i = 0; i < images.size(); ++i) {

@@ -26,6 +26,7 @@ struct Augmentations {
   bool mixup = false;   ///< now and then, a second picture blended in
   bool vflip = false;   ///< top to bottom, half of the time
   bool rot90 = false;   ///< by any number of quarter turns; what then overflows the canvas is cut off
+  bool paste = false;   ///< other pictures' objects on the free parts of a crop, with a frozen backbone's features
 
   static constexpr double largest_zoom = 1.25;  ///< of `scale`
 
@@ -37,7 +38,7 @@ struct AugmentationName {
   bool Augmentations::* is_on;
 };
 
-constexpr std::array<AugmentationName, 11> augmentation_names{{{"flip", &Augmentations::flip},
+constexpr std::array<AugmentationName, 12> augmentation_names{{{"flip", &Augmentations::flip},
                                                                {"scale", &Augmentations::scale},
                                                                {"color", &Augmentations::color},
                                                                {"crop", &Augmentations::crop},
@@ -47,7 +48,8 @@ constexpr std::array<AugmentationName, 11> augmentation_names{{{"flip", &Augment
                                                                {"mosaic", &Augmentations::mosaic},
                                                                {"mixup", &Augmentations::mixup},
                                                                {"vflip", &Augmentations::vflip},
-                                                               {"rot90", &Augmentations::rot90}}};
+                                                               {"rot90", &Augmentations::rot90},
+                                                               {"paste", &Augmentations::paste}}};
 
 /// Where an image lies on its canvas. No augmentation changes the canvas.
 struct Placement {

@@ -14,6 +14,15 @@ bool has_byte_products() {
 #endif
 }
 
+double relative_pace() {
+#ifdef __x86_64__
+  if (__builtin_cpu_is("znver1") != 0) return 0.5;
+  // No compiler before GCC 14 knows Zen 5 by name, and it is AMD's first with this instruction.
+  if (__builtin_cpu_is("amd") != 0 && __builtin_cpu_supports("avx512vp2intersect") != 0) return 2;
+#endif
+  return 1;
+}
+
 void run_blocks(std::span<const BlockLayers> blocks, const float* input, int64_t count, float* output,
                 const SimdKernels& simd) {
   const int64_t panel = simd.panel;

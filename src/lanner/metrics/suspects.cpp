@@ -93,8 +93,9 @@ std::vector<int> answered_labels(const LabelledImage& image, const std::vector<I
 
 class Auditor {
  public:
-  Auditor(std::span<const LabelledImage> images, std::span<const std::vector<Instance>> found, int class_count)
-      : images_(images), found_(found), supports_(class_count) {
+  Auditor(std::span<const LabelledImage> images, std::span<const std::vector<Instance>> found, int class_count,
+          std::span<const std::vector<RivalClass>> rivals)
+      : images_(images), found_(found), rivals_(rivals), supports_(class_count) {
     for (size_t image = 0; image < images.size(); ++image)
       answers_.push_back(answered_labels(images[image], found[image]));
     odds_ = odds_against([](const Instance&, size_t) { return true; });
@@ -217,11 +218,15 @@ class Auditor {
       }
       if (other.score > worst.score) worst = other;
     }
+    const RivalClass rival = rivals_.empty() ? RivalClass() : rivals_[image][index];
+    if (const double odds = prior_odds * rival.likelihood_ratio / (1 + own_odds); odds > worst.score)
+      worst = {nullptr, wrong_class, odds, label.box, label.class_index, label.box, rival.class_index};
     return worst;
   }
 
   std::span<const LabelledImage> images_;
   std::span<const std::vector<Instance>> found_;
+  std::span<const std::vector<RivalClass>> rivals_;
   std::vector<std::vector<int>> answers_;
   std::vector<ScoreOdds> odds_;  ///< these three are by class
   std::vector<ScoreOdds> odds_apart_;
@@ -231,8 +236,8 @@ class Auditor {
 }  // namespace
 
 std::vector<Suspect> find_suspects(std::span<const LabelledImage> images, std::span<const std::vector<Instance>> found,
-                                   int class_count) {
-  const Auditor auditor(images, found, class_count);
+                                   int class_count, std::span<const std::vector<RivalClass>> rivals) {
+  const Auditor auditor(images, found, class_count, rivals);
   std::vector<Suspect> suspects;
   for (size_t image = 0; image < images.size(); ++image) auditor.add_suspects(image, suspects);
   std::ranges::stable_sort(suspects, std::greater(), &Suspect::score);

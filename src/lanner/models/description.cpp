@@ -77,13 +77,12 @@ Metadata metadata_of(const ModelDescription& description) {
   json["detection_limit"] = description.detection_limit;
   if (description.crossing) json["crossing"] = true;
   if (!description.refines) json["refines"] = false;
+  if (description.edges) json["edges"] = true;
   if (description.in_8_bits) json["in_8_bits"] = true;
   const bool usual = description.conventions == Conventions();
   if (!usual) json["conventions"] = description.conventions;
-  return {{"format_version", !description.calibration.empty() || description.crossing ? "3"
-                             : usual                                                  ? "1"
-                                                                                      : "2"},
-          {"lanner_model", json_text(json, -1)}};
+  const bool needs_3 = !description.calibration.empty() || description.crossing || description.edges;
+  return {{"format_version", needs_3 ? "3" : usual ? "1" : "2"}, {"lanner_model", json_text(json, -1)}};
 }
 
 std::vector<double> thresholds_by_class(const ModelDescription& description) {
@@ -114,6 +113,7 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
     description.tile = json.value("tile", 0);
     description.crossing = json.value("crossing", false);
     description.refines = json.value("refines", true);
+    description.edges = json.value("edges", false);
     description.in_8_bits = json.value("in_8_bits", false);
     description.head_width = json.value("head_width", 0);
     if (description.head_width != 0 && std::ranges::count(head_widths, description.head_width) == 0)

@@ -75,6 +75,7 @@ struct ModelDescription {
   bool crossing = false;
   bool in_8_bits = false;  ///< its FrozenEncoder predicts so where it can, and its figures are of that form
   bool refines = true;     ///< otherwise a model that can do without its second look at each box has none
+  bool edges = false;      ///< that second look also searches along each side of the box for the object's edge
 };
 
 /// With `row_per_class`, it leaves all that the model's own suppression has kept.

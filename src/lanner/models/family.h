@@ -59,6 +59,7 @@ struct RecipeDefaults {
   int64_t fewest_steps = 500;
   Augmentations augmentations{.flip = true, .scale = true, .color = true};
   bool average = false;  ///< whether the result is a running average of the weights
+  bool edges = false;    ///< see ModelDescription
   int norm_group = 0;    ///< see ModelDescription
   Norm scratch_norm = Norm::group;
   Norm pretrained_norm = Norm::frozen;             ///< on a backbone from a file
@@ -71,7 +72,6 @@ struct RecipeDefaults {
 /// One size of what is trained on a frozen encoder.
 struct HeadSize {
   int width = 0;
-  int trained_blocks = 0;
   double token_flops = 0;  ///< what a step's time is worth for each token of a crop, at the rate of a matrix product
 };
 

@@ -42,6 +42,7 @@ struct RecipeOptions {
   std::optional<Crops> crops;
   std::optional<bool> crossing;
   std::optional<bool> refiner;
+  std::optional<bool> edges;
   std::optional<std::string> teacher;  ///< published weights, "none", a weights file or a run folder
   std::optional<double> fps;           ///< 0 for any rate
 };

@@ -279,10 +279,10 @@ OptionTable<RecipeOptions> recipe_rows() {
                       integer, "follows the length"},
                      &Own::head_width, head_width_in,
                      [](R r) { return r.model.head_width > 0 ? Json(r.model.head_width) : Json(); }),
-          recipe_row({"--trained-blocks", "N", "how many of a frozen backbone's last blocks learn too, up to 3",
-                      integer, "follows the time"},
-                     &Own::trained_blocks, whole(0, 3),
-                     [](R r) { return r.views > 0 ? Json(r.model.trained_blocks) : Json(); }),
+          recipe_row(
+              {"--trained-blocks", "N", "how many of a frozen backbone's last blocks learn too, up to 3", integer, "0"},
+              &Own::trained_blocks, whole(0, 3),
+              [](R r) { return r.views > 0 ? Json(r.model.trained_blocks) : Json(); }),
           recipe_row(
               keywords("--crops", "MODE", "whether such a head trains on crops that fit long objects", "fitted",
                        {"fitted", "square"}),
@@ -297,6 +297,11 @@ OptionTable<RecipeOptions> recipe_rows() {
                        "whether a small box model looks at each box again; it has a raw form if not", "on",
                        {"on", "off"}),
               &Own::refiner, flag_in, [](R r) { return r.model.refines ? Json() : Json("off"); }, "on"),
+          recipe_row(
+              keywords("--edges", "MODE",
+                       "whether a quick model searches along each side of a box for the object's edge", "the model's",
+                       {"on", "off"}),
+              &Own::edges, flag_in, [](R r) { return r.model.edges ? Json("on") : Json(); }, "off"),
       });
 }
 

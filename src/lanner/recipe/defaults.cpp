@@ -148,6 +148,8 @@ void require_options_that_apply(const TrainOptions& options, const ModelSpec& sp
     refuse("--head-width, --crops and --crossing are for a head that trains on crops", encoder_spec(spec.task));
   if (chosen.refiner == false && (!spec.pupil || has_masks(spec.task)))
     refuse("--refiner off needs a form with one stage", pupil_spec(Task::boxes));
+  if (!spec.encoder && (chosen.edges == true || (chosen.augmentations && chosen.augmentations->paste)))
+    refuse("--edges and --augment paste are for a frozen backbone", encoder_spec(spec.task));
   if (chosen.teacher.value_or("none") != "none" && !spec.pupil && options.load.unlabelled_paths.empty())
     refuse("without --unlabelled pictures, --teacher is for a backbone that is taught", pupil_spec(spec.task));
 }
@@ -180,8 +182,8 @@ Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& da
   recipe.weights = start.name();
   // A resumed run names all that the file would tell, so the file may have gone.
   const ModelSpec* named = chosen.model ? &model_called(*chosen.model) : rate.spec;
-  const bool names_all =
-      named != nullptr && chosen.size && chosen.optimizer && (!named->trains_on_crops() || chosen.head_width);
+  const bool names_all = named != nullptr && chosen.size && chosen.optimizer &&
+                         (!named->trains_on_crops() || (chosen.head_width && chosen.edges && chosen.refiner));
   const std::optional<ModelDescription> source = names_all ? std::nullopt : start.description();
   recipe.spec = named != nullptr ? named
                 : source         ? &model_called(source->name)
@@ -236,13 +238,15 @@ Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& da
   const std::optional<int> head_width =
       source && source->head_width > 0 ? chosen.head_width.value_or(source->head_width) : chosen.head_width;
   if (spec.encoder) {
+    recipe.model.trained_blocks = chosen.trained_blocks.value_or(0);
+    recipe.model.edges = chosen.edges.value_or(source ? source->edges : spec.recipe.edges);
     if (source) recipe.earlier_start = start_of_run(fs::path(recipe.weights).parent_path());
     // A wider head would predict more slowly than the one that was timed.
-    choose_views(job,
-                 {has_size ? std::optional(size) : std::nullopt, chosen.views,
-                  rate.spec != nullptr ? head_width.value_or(spec.encoder->heads[0].width) : head_width,
-                  chosen.trained_blocks, rate.largest_side},
-                 on_cpu);
+    choose_views(
+        job,
+        {has_size ? std::optional(size) : std::nullopt, chosen.views,
+         rate.spec != nullptr ? head_width.value_or(spec.encoder->heads[0].width) : head_width, rate.largest_side},
+        on_cpu);
   } else if (spec.pupil) {
     recipe.model.head_width = head_width.value_or(spec.pupil->head_width);
     recipe.model.refines = has_masks(spec.task) || chosen.refiner.value_or(!source || source->refines);

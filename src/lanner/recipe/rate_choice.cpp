@@ -99,7 +99,8 @@ class RateSearch {
                     .head_width = chosen.head_width.value_or(source ? source->head_width : 0),
                     .tile = start_.tile(),
                     .detection_limit = detection_limit_for({&own.job.training(), dataset_.find_split("val")}),
-                    .refines = chosen.refiner.value_or(!source || source->refines)};
+                    .refines = chosen.refiner.value_or(!source || source->refines),
+                    .edges = spec.encoder && chosen.edges.value_or(source ? source->edges : spec.recipe.edges)};
     if (spec.trains_on_crops() && has_masks(spec.task))
       recipe.model.crossing = chosen.crossing ? *chosen.crossing : objects_cross(own.job.training());
     // It is a run's evaluation that gives its weights 8 bits.

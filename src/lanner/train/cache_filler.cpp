@@ -83,8 +83,11 @@ CacheFiller::Work CacheFiller::training_work(double ending_seconds) const {
     // So short a run does not come to every view. A batch after its last step judges the weights.
     std::set<int64_t> drawn;
     for (int64_t position = state.now.step * recipe.batch; position < (recipe.length.steps + 1) * recipe.batch;
-         ++position)
-      drawn.insert(views.crop(position).crop->view);
+         ++position) {
+      const Composition sample = views.crop(position);
+      drawn.insert(sample.crop->view);
+      for (const Composition::Patch& patch : sample.patches) drawn.insert(patch.crop.crop->view);
+    }
     work.count = std::ssize(drawn);
     work.view = [&, indices = std::vector(drawn.begin(), drawn.end())](int64_t index) {
       return views.view(indices[index]);

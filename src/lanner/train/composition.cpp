@@ -64,6 +64,12 @@ Scene scene_of(const Composition& composition) {
   for (const Composition::Piece& piece : composition.pieces) {
     for (const Instance& object : piece.image->objects) add_object(scene, object, piece.placement);
   }
+  for (const auto& [crop, place] : composition.patches) {
+    Scene pasted = scene_of(crop);
+    for (Instance& object : pasted.objects)
+      shift(scene.objects.emplace_back(std::move(object)), place.x, place.y, composition.pieces[0].placement.extent);
+    for (const Box& crowd : pasted.crowds) scene.crowds.push_back(Affine{1, 1, 1.0 * place.x, 1.0 * place.y} * crowd);
+  }
   return scene;
 }
 
@@ -90,6 +96,7 @@ cv::Mat paint(const Composition& composition, PixelRange range, const ImageFile*
   }
   if (composition.augmentations.color) jitter_color(pixels, random("color"));
   if (composition.augmentations.hsv) jitter_hsv(pixels, random("hsv"));
+  for (const auto& [crop, place] : composition.patches) paint(crop, range, reading, cache).copyTo(pixels(place));
   return pixels;
 }
 

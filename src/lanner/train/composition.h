@@ -29,6 +29,15 @@ struct Composition {
     bool mirrored = false;
   };
   std::optional<Crop> crop;  ///< where the sample is one
+
+  /// A smaller crop that is pasted over this one, where that has no object.
+  struct Patch;
+  std::vector<Patch> patches;
+};
+
+struct Composition::Patch {
+  Composition crop;
+  cv::Rect place;  ///< whole tokens, within the extent
 };
 
 /// Mosaic and mixup draw their other images from `images`.

@@ -4,6 +4,7 @@
 
 #include "lanner/inference/detection.h"
 #include "lanner/metrics/coco.h"
+#include "lanner/train/label_classifier.h"
 #include "lanner/train/trainer.h"
 #include "lanner/train/view_source.h"
 
@@ -63,6 +64,11 @@ class CrossValidation {
       take_step();
     }
     detect(files, {});
+    LabelClassifier trial(class_count(), 1);
+    for (int64_t index = 0; index < std::ssize(files); ++index) {
+      show(*features_.views().view(index).pieces[0].image,
+           [&](const LabelledImage& image, const Sample& view) { trial.learn(image, view, 0); });
+    }
     start_seconds_ = clock_.seconds();
     require_time_for(steps_to_learn);
   }
@@ -93,6 +99,19 @@ class CrossValidation {
                *refusal + ", so features are computed each time that they are needed, which is many times slower",
            .help = "free some space, raise LANNER_FEATURE_CACHE_LIMIT, or set LANNER_CACHE to another folder"});
     }
+  }
+
+  std::vector<std::vector<RivalClass>> classify_labels(std::span<const int> folds) {
+    LabelClassifier classifier(class_count(), fold_count_);
+    for (const auto pass : {&LabelClassifier::learn, &LabelClassifier::judge}) {
+      for (size_t i = 0; i < folds.size(); ++i) {
+        show(job_.training().images[i],
+             [&](const LabelledImage& image, const Sample& view) { (classifier.*pass)(image, view, folds[i]); });
+        observer_.progress(
+            {"comparing labels", 1 - static_cast<double>(--unshown_) / static_cast<double>(2 * images_)});
+      }
+    }
+    return classifier.rivals();
   }
 
   /// Trains the next fold's model in its share of the time that is left. Gives the steps that it made.
@@ -144,6 +163,21 @@ class CrossValidation {
     if (finding.name.empty() || encoding_.count > 0) encoding_.add(watch);
   }
 
+  int class_count() const { return static_cast<int>(recipe_.model.classes.size()); }
+
+  /// Gives `use` the image's first view.
+  void show(const LabelledImage& image, const std::function<void(const LabelledImage&, const Sample&)>& use) {
+    stop_if_asked(observer_);
+    const Stopwatch watch;
+    trainer_.recoveries.within_memory("comparing labels", [&] {
+      Sample view = features_.whole_sample(plain_view(image, recipe_.model.size), ViewUse::training);
+      if (view.unreadable) throw Error(*view.unreadable);
+      view.finish_now();
+      use(image, view);
+    });
+    showing_.add(watch);
+  }
+
   void take_step() {
     const Stopwatch watch;
     if (const auto objection = trainer_.step().objection; objection && trainer_.run.state.guard.has_diverged())
@@ -176,7 +210,8 @@ class CrossValidation {
   /// Refuses unless each fold that is left can make so many steps, of which the present one has `made` some.
   void require_time_for(int64_t steps, int64_t made = 0) const {
     const double features = encoding_.of(std::max<int64_t>(0, images_ - views_done_));
-    if (clock_.seconds() + features + stepping_.of(folds_left_ * steps - made) + detecting_.of(undetected_) <=
+    if (clock_.seconds() + features + stepping_.of(folds_left_ * steps - made) + detecting_.of(undetected_) +
+            showing_.of(unshown_) <=
         recipe_.length.seconds)
       return;
     refuse_({.steps = steps_to_learn,
@@ -185,7 +220,7 @@ class CrossValidation {
              .all_feature_seconds =
                  encoding_.count > 0 ? encoding_.of(images_) : fit_.forecast.encoding_seconds / job_.recipe.views,
              .training_seconds = stepping_.of(fold_count_ * steps_to_learn),
-             .detecting_seconds = detecting_.of(images_)});
+             .detecting_seconds = detecting_.of(images_) + showing_.of(2 * images_)});
   }
 
   const Job& job_;
@@ -201,11 +236,13 @@ class CrossValidation {
   int fold_count_;
   int folds_left_;
   int64_t undetected_;
+  int64_t unshown_ = 2 * images_;
   int64_t views_done_ = 0;
   double start_seconds_ = 0;
   MeanTime encoding_;
   MeanTime stepping_;
   MeanTime detecting_;
+  MeanTime showing_;
 };
 
 }  // namespace
@@ -227,7 +264,7 @@ HeldOut cross_validate(const Job& job, std::span<const int> folds, const Stopwat
   work.time_the_work();
   work.compute_features();
   const std::vector<LabelledImage>& images = job.training().images;
-  HeldOut held_out{std::vector<std::vector<Instance>>(images.size()), INT64_MAX};
+  HeldOut held_out{std::vector<std::vector<Instance>>(images.size()), work.classify_labels(folds), INT64_MAX};
   for (int fold = 0; fold < count; ++fold) {
     others.clear();
     std::vector<const ImageFile*> own;

@@ -2,13 +2,15 @@
 
 #include "lanner/base/observer.h"
 #include "lanner/base/stopwatch.h"
+#include "lanner/metrics/suspects.h"
 #include "lanner/train/recipe.h"
 
 namespace lanner {
 
 struct HeldOut {
-  std::vector<std::vector<Instance>> found;  ///< for each training image, by the model that did not train on it
-  int64_t fewest_steps = 0;                  ///< of any fold
+  std::vector<std::vector<Instance>> found;     ///< for each training image, by the model that did not train on it
+  std::vector<std::vector<RivalClass>> rivals;  ///< for each of its labels
+  int64_t fewest_steps = 0;                     ///< of any fold
 };
 
 /// The least that a new cross-validation would take here, by what one has measured.

@@ -112,11 +112,15 @@ std::unique_ptr<Loader> training_loader(const SampleSource& source, const Detect
     Loader::Request request{
         .result_bytes = encoded_bytes(composition.pieces[0].placement.canvas, source.feature_channels(model)),
         .make = [step, index, &source, &model] { return training_sample(*step, index, model, source); }};
-    for (const Composition::Piece& piece : composition.pieces) {
-      request.working_bytes =
-          std::max(request.working_bytes,
-                   sample_bytes(piece.image->file, source.recipe().model.size, source.painted_with(composition)));
-    }
+    const auto allow_for = [&](const Composition& part) {
+      for (const Composition::Piece& piece : part.pieces) {
+        request.working_bytes =
+            std::max(request.working_bytes,
+                     sample_bytes(piece.image->file, source.recipe().model.size, source.painted_with(part)));
+      }
+    };
+    allow_for(composition);
+    for (const Composition::Patch& patch : composition.patches) allow_for(patch.crop);
     return request;
   };
   return std::make_unique<Loader>(std::move(next), limits_of(plan, recipe.batch - recipe.batch / plan.ranks));

@@ -84,7 +84,10 @@ bool Validator::is_due(double ending_seconds) const {
     return false;
   if (run_.job.controls.eval_every) return run_.job.controls.eval_every->has_passed(run_.state.evaluated, run_.now());
   if (run_.job.controls.patience.has_passed(run_.state.evaluated, run_.now())) return true;
-  return steps >= run_.job.recipe.spec->recipe.fewest_steps_between_evaluations &&
+  // The first comes early, to show whether the model learns at all.
+  constexpr int64_t steps_to_the_first = 500;
+  const int64_t fewest = run_.job.recipe.spec->recipe.fewest_steps_between_evaluations;
+  return steps >= (run_.state.evaluated.step == 0 ? std::min(fewest, steps_to_the_first) : fewest) &&
          steps * run_.job.recipe.batch >= 8 * std::ssize(validation->images) &&
          run_.state.progress - run_.state.evaluated_progress >= 0.05;
 }

@@ -5,7 +5,7 @@
 
 #include "lanner/base/units.h"
 #include "lanner/inference/hardware.h"
-#include "lanner/kernels/parallel.h"
+#include "lanner/kernels/transformer.h"
 
 namespace lanner {
 namespace {
@@ -60,6 +60,17 @@ void lay_out(Sample& sample, const Encoded& part, bool mirrored) {
   }
 }
 
+/// The elements of a row of features that a rectangle of whole tokens has.
+cv::Rect tokens_in(cv::Rect pixels, int channels) {
+  return {pixels.x / token_side * channels, pixels.y / token_side, pixels.width / token_side * channels,
+          pixels.height / token_side};
+}
+
+void paste(const Sample& patch, Sample& sample, cv::Rect place) {
+  patch.pixels.copyTo(sample.pixels(place));
+  patch.features.copyTo(sample.features(tokens_in(place, patch.features.cols * token_side / place.width)));
+}
+
 }  // namespace
 
 bool encodes_in_8_bits(const Job& job, bool on_cpu) {
@@ -67,7 +78,8 @@ bool encodes_in_8_bits(const Job& job, bool on_cpu) {
 }
 
 bool judges_exactly(const Job& job, bool has_8_bits) {
-  constexpr double least_seconds_an_image = 2;  // of the run; about ten times what its exact features take
+  // Of the run. It is about ten times what an image's exact features take.
+  const double least_seconds_an_image = 2 / std::min(1.0, kernels::relative_pace());
   const Split* validation = job.dataset->find_split("val");
   const double images = validation != nullptr ? static_cast<double>(validation->images.size()) : 0;
   return !has_8_bits || (job.recipe.fps == 0 && job.recipe.length.seconds >= least_seconds_an_image * images);
@@ -200,17 +212,27 @@ Sample ViewFeatures::filled(Sample sample, const Composition& view, ViewUse use,
   sample.finish = [=, this, name = stores ? *stored : ""](Sample& own) {
     const Encoded whole = encode(view, in_8_bits, std::exchange(own.pixels, {}));
     if (stores) cache_.write(name, whole);
-    const int channels = static_cast<int>(encoder_.channels());
-    const cv::Rect tokens(part.x / token_side * channels, part.y / token_side, part.width / token_side * channels,
-                          part.height / token_side);
-    complete(own, {whole.pixels(part), whole.features(tokens)});
+    complete(own, {whole.pixels(part), whole.features(tokens_in(part, static_cast<int>(encoder_.channels())))});
   };
   return sample;
 }
 
 Sample ViewFeatures::crop_sample(const Composition& crop) const {
-  return filled({&crop.pieces[0].image->file, crop.pieces[0].placement}, views_.view(crop.crop->view),
-                ViewUse::training, &crop);
+  Sample sample = filled({&crop.pieces[0].image->file, crop.pieces[0].placement}, views_.view(crop.crop->view),
+                         ViewUse::training, &crop);
+  for (const auto& [part, place] : crop.patches) {
+    if (sample.unreadable) break;
+    const auto patch = std::make_shared<Sample>(crop_sample(part));
+    if (patch->unreadable) return {.file = patch->file, .placement = sample.placement, .unreadable = patch->unreadable};
+    const bool waits = sample.finish || patch->finish;
+    sample.finish = [patch, place, before = std::move(sample.finish)](Sample& own) {
+      if (before) before(own);
+      patch->finish_now();
+      paste(*patch, own, place);
+    };
+    if (!waits) sample.finish_now();
+  }
+  return sample;
 }
 
 Sample ViewFeatures::whole_sample(const Composition& view, ViewUse use) const {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "lanner/base/units.h"
-#include "lanner/kernels/parallel.h"
+#include "lanner/kernels/transformer.h"
 #include "lanner/machine/probe.h"
 #include "lanner/train/cache_filler.h"
 
@@ -28,15 +28,17 @@ class CostModel {
   bool on_cpu() const { return on_cpu_; }
   double encoding_seconds(const Split* split, SizeRule size) const {
     const bool is_wide = kernels::best_simd_kernels().panel >= 32;
+    const double pace = on_cpu_ ? kernels::relative_pace() : 1;
     double flops = 0;
     for (const LabelledImage& image : split != nullptr ? std::span(split->images) : std::span<const LabelledImage>()) {
       const double tokens = tokens_in(canvas_for(image.file.size, size));
       const double layers = tokens * costs_.token_flops;
       const double attention = tokens * tokens * costs_.pair_flops;
-      if (has_8_bits_) flops += is_wide ? layers / 3 + attention / 1.6 : layers / 1.8 + attention / 1.3;
+      const double rounded = is_wide ? layers / 3 + attention / 1.6 : layers / 1.8 + attention / 1.3;
+      if (has_8_bits_) flops += pace < 1 ? layers + attention : rounded;
       if (split == &job_.training() ? !has_8_bits_ : judges_exactly(job_, has_8_bits_)) flops += layers + attention;
     }
-    return flops / rate_;
+    return flops / rate_ / pace;
   }
   /// The views of each image whose features fit in their share of the time, beside the validation images'.
   double affordable_views(SizeRule size) const {
@@ -75,8 +77,7 @@ HeadSize head_for(const Recipe& recipe, const CostModel& costs, SizeRule size) {
   const double work = costs.steps_of(heads[0], size) * heads[0].token_flops;
   HeadSize head = heads[0];
   for (const HeadSize& larger : heads) {
-    const bool is_allowed = larger.trained_blocks == 0 || recipe.length.seconds > 0;
-    if (is_allowed && work / larger.token_flops >= fewest_head_steps) head = larger;
+    if (work / larger.token_flops >= fewest_head_steps) head = larger;
   }
   return head;
 }
@@ -107,14 +108,7 @@ void choose_size(Job& job, const CostModel& costs, const ViewChoices& chosen) {
        recipe.length.seconds > 0 && other >= std::max(least_long_side, side - step); other -= step) {
     Recipe tried = recipe;
     tried.model.size = with_long_side(job, other);
-    // Trained blocks leave another encoder. Counting the steps is slow, so the cache is asked first.
-    const auto is_cached_with = [&](const HeadSize& head) {
-      tried.model.trained_blocks = chosen.trained_blocks.value_or(head.trained_blocks);
-      return cached_views(job, tried, costs) > 0;
-    };
-    if (std::ranges::none_of(recipe.spec->encoder->heads, is_cached_with) ||
-        !is_cached_with(head_for(recipe, costs, tried.model.size)))
-      continue;
+    if (cached_views(job, tried, costs) == 0) continue;
     side = other;
     reason = "the cache has features of this size already";
     break;
@@ -128,13 +122,11 @@ HeadSize choose_head(Job& job, const CostModel& costs, const ViewChoices& chosen
   const std::vector<HeadSize>& heads = recipe.spec->encoder->heads;
   const HeadSize head = head_for(recipe, costs, recipe.model.size);
   recipe.model.head_width = chosen.head_width.value_or(head.width);
-  recipe.model.trained_blocks = chosen.trained_blocks.value_or(head.trained_blocks);
-  if (!chosen.head_width && !chosen.trained_blocks) {
-    recipe.reasons.push_back(
-        fmt::format("a head of {} channels{}: {}", head.width,
-                    head.trained_blocks > 0 ? fmt::format(", and {} trained blocks", head.trained_blocks) : "",
-                    head.token_flops == heads.back().token_flops ? "the run is long enough for the largest"
-                                                                 : "a larger one would need a longer run"));
+  if (!chosen.head_width) {
+    recipe.reasons.push_back(fmt::format("a head of {} channels: {}", head.width,
+                                         head.token_flops == heads.back().token_flops
+                                             ? "the run is long enough for the largest"
+                                             : "a larger one would need a longer run"));
   }
   return head;
 }
@@ -147,7 +139,8 @@ void choose_count(Job& job, const CostModel& costs, const HeadSize& head, const 
   for (const LabelledImage& image : job.training().images)
     view_bytes += static_cast<double>(encoded_bytes(canvas_for(image.file.size, size), recipe.spec->encoder->channels));
   std::vector<std::pair<double, std::string>> limits{
-      {recipe.augmentations == Augmentations() ? 1 : most_views, "more would add nothing"},
+      {recipe.augmentations == Augmentations{.paste = recipe.augmentations.paste} ? 1 : most_views,
+       "more would add nothing"},
       {steps * recipe.batch / crops_per_view / static_cast<double>(job.training().images.size()),
        "the run is too short to use more"}};
   if (recipe.length.seconds > 0) {
@@ -206,8 +199,7 @@ void choose_views(Job& job, const ViewChoices& chosen, bool on_cpu) {
   const HeadSize head = choose_head(job, costs, chosen);
   recipe.views = chosen.views.value_or(0);
   if (!chosen.views) choose_count(job, costs, head, cache);
-  for (int* value : {&recipe.views, &recipe.model.head_width, &recipe.model.trained_blocks})
-    *value = team.broadcast(*value);
+  for (int* value : {&recipe.views, &recipe.model.head_width}) *value = team.broadcast(*value);
 }
 
 }  // namespace lanner

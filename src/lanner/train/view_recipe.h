@@ -12,7 +12,6 @@ struct ViewChoices {
   std::optional<SizeRule> size;
   std::optional<int> views;
   std::optional<int> head_width;
-  std::optional<int> trained_blocks;
   int largest_side = SizeRule::largest_side;  ///< at which it is fast enough
 };
 

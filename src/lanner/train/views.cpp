@@ -5,6 +5,8 @@
 namespace lanner {
 namespace {
 
+constexpr int stride = FrozenEncoder::stride;
+
 /// The index whose stretch of the running totals holds a uniform draw.
 int64_t draw_by_weight(std::span<const double> totals, Random& random) {
   return std::ranges::upper_bound(totals.first(totals.size() - 1), random.uniform() * totals.back()) - totals.begin();
@@ -15,6 +17,37 @@ Composition on_its_own_canvas(Composition view, SizeRule size) {
     piece.placement.canvas = {size.rounded_up(piece.placement.extent.width),
                               size.rounded_up(piece.placement.extent.height)};
   return view;
+}
+
+/// The whole tokens of a view that hold an object and a little around it; none if the view does not show it.
+cv::Rect tokens_around(const Instance& object, const Placement& view, Random& random) {
+  const Box box = view.canvas_from_image * object.box;
+  const auto token = [&](float place, double outward) {
+    return cvFloor((place + outward * random.uniform(stride / 4.0, 2 * stride)) / stride);
+  };
+  const cv::Point first{token(box.x1, -1), token(box.y1, -1)};
+  const cv::Point last{token(box.x2, 1), token(box.y2, 1)};
+  return cv::Rect(first * stride, (last + cv::Point(1, 1)) * stride) &
+         cv::Rect(0, 0, view.extent.width / stride * stride, view.extent.height / stride * stride);
+}
+
+Box box_of(cv::Rect pixels) {
+  const cv::Rect2f place = pixels;
+  return {place.x, place.y, place.br().x, place.br().y};
+}
+
+/// Whole tokens that touch none of the boxes, if a few draws find any.
+std::optional<cv::Rect> free_place(cv::Size size, Size extent, std::span<const Box> taken, Random& random) {
+  constexpr int draws = 10;
+  const auto start = [&](int own, int whole) {
+    return stride * static_cast<int>(random.below((whole - own) / stride + 1));
+  };
+  for (int draw = 0; draw < draws && size.width <= extent.width && size.height <= extent.height; ++draw) {
+    const cv::Rect place{start(size.width, extent.width), start(size.height, extent.height), size.width, size.height};
+    if (std::ranges::none_of(taken, [&](const Box& box) { return intersection_area(box, box_of(place)) > 0; }))
+      return place;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -70,8 +103,59 @@ Composition Views::new_view(const LabelledImage& image, const Augmentations& aug
   return on_its_own_canvas(compose(image, images_, size, augmentations, recipe_->seed, position), size);
 }
 
+int64_t Views::draw_view(int64_t rank, Random& random) const {
+  return rank + std::ssize(order_) * random.below((used_ - rank - 1) / std::ssize(order_) + 1);
+}
+
+const Instance& Views::draw_object(int64_t rank, size_t shape, Random& random) const {
+  const LabelledImage& image = *order_[rank];
+  std::vector<double> totals;
+  for (const Instance& object : image.objects)
+    totals.push_back((totals.empty() ? 0 : totals.back()) + weight_of(object, image, shape));
+  return image.objects[draw_by_weight(totals, random)];
+}
+
+Composition Views::cut(Composition view, int64_t index, cv::Rect window, uint64_t position, bool mirrors) const {
+  const bool is_cached = recipe_->views > 0;
+  const Size whole = view.pieces[0].placement.extent;
+  const Size extent{std::min(window.width, whole.width - window.x), std::min(window.height, whole.height - window.y)};
+  // Padding stays on the right. A mirrored token still tells its own slant, by which crossing objects are told apart.
+  const bool mirrored = mirrors && is_cached && extent.width == window.width && !recipe_->model.crossing;
+  const Affine crop_from_view = Affine{mirrored ? -1.0 : 1.0, 1, mirrored ? 1.0 * window.width : 0} *
+                                Affine{1, 1, -1.0 * window.x, -1.0 * window.y};
+  for (Composition::Piece& piece : view.pieces)
+    piece.placement = {{window.width, window.height}, extent, crop_from_view * piece.placement.canvas_from_image};
+  if (!is_cached) return view;
+  return {view.pieces, {.color = recipe_->augmentations.color}, recipe_->seed, position, {{index, window, mirrored}}};
+}
+
+/// A token has seen its whole picture, so an object keeps its surroundings wherever it is pasted.
+void Views::add_patches(Composition& crop) const {
+  constexpr int most_patches = 3;
+  constexpr double largest_share = 0.35;  // of the crop
+  const auto weights = std::span(weights_so_far_[CropShapes::square]).first(std::min(used_, std::ssize(order_)));
+  Random random(recipe_->seed, crop.position, "paste");
+  const Size extent = crop.pieces[0].placement.extent;
+  std::vector<Box> taken;
+  for (const Composition::Piece& piece : crop.pieces) {
+    for (const Instance& object : piece.image->objects) taken.push_back(piece.placement.canvas_from_image * object.box);
+  }
+  for (int patch = 0; patch < most_patches && weights.back() > 0; ++patch) {
+    const int64_t rank = draw_by_weight(weights, random);
+    const int64_t index = draw_view(rank, random);
+    const Composition source = view(index);
+    const cv::Rect window =
+        tokens_around(draw_object(rank, CropShapes::square, random), source.pieces[0].placement, random);
+    if (window.empty() || window.area() > largest_share * static_cast<double>(pixel_count(extent))) continue;
+    const std::optional<cv::Rect> place = free_place(window.size(), extent, taken, random);
+    if (!place) continue;
+    taken.push_back(box_of(*place));
+    const bool mirrors = random.chance(0.5) && recipe_->augmentations.flip;
+    crop.patches.push_back({cut(source, index, window, crop.position, mirrors), *place});
+  }
+}
+
 Composition Views::crop(uint64_t position, const Augmentations& augmentations) const {
-  constexpr int stride = FrozenEncoder::stride;
   const bool is_cached = recipe_->views > 0;
   Random random(recipe_->seed, position, "crop");
   const int64_t images = std::min(used_, std::ssize(order_));
@@ -80,17 +164,13 @@ Composition Views::crop(uint64_t position, const Augmentations& augmentations) c
   const auto weights = std::span(weights_so_far_[shape]).first(images);
   const bool on_object = random.chance(0.5) && weights.back() > 0;
   const int64_t rank = on_object ? draw_by_weight(weights, random) : random.below(images);
-  const int64_t index = rank + std::ssize(order_) * random.below((used_ - rank - 1) / std::ssize(order_) + 1);
-  Composition composition = is_cached ? view(index) : new_view(*order_[rank], augmentations, position);
+  const int64_t index = draw_view(rank, random);
+  const Composition composition = is_cached ? view(index) : new_view(*order_[rank], augmentations, position);
   const Placement whole = composition.pieces[0].placement;
 
   Point centre{random.uniform() * whole.canvas.width, random.uniform() * whole.canvas.height};
   if (on_object) {
-    const LabelledImage& image = *order_[rank];
-    std::vector<double> totals;
-    for (const Instance& object : image.objects)
-      totals.push_back((totals.empty() ? 0 : totals.back()) + weight_of(object, image, shape));
-    const Box box = whole.canvas_from_image * image.objects[draw_by_weight(totals, random)].box;
+    const Box box = whole.canvas_from_image * draw_object(rank, shape, random).box;
     // A crop that was shaped for the object stays around it.
     const auto near = [&](float low, float high, int side) {
       const double slack = shape == CropShapes::square ? 4 : (static_cast<double>(side) - high + low) / 2 / stride;
@@ -106,21 +186,9 @@ Composition Views::crop(uint64_t position, const Augmentations& augmentations) c
   const cv::Rect window(start(centre.x, size.width, whole.canvas.width, whole.extent.width),
                         start(centre.y, size.height, whole.canvas.height, whole.extent.height), size.width,
                         size.height);
-  const Size extent{std::min(size.width, whole.extent.width - window.x),
-                    std::min(size.height, whole.extent.height - window.y)};
-  // Padding stays on the right. A mirrored token still tells its own slant, by which crossing objects are told apart.
-  const bool mirrored =
-      random.chance(0.5) && is_cached && augmentations.flip && extent.width == size.width && !recipe_->model.crossing;
-  const Affine crop_from_view = Affine{mirrored ? -1.0 : 1.0, 1, mirrored ? 1.0 * size.width : 0} *
-                                Affine{1, 1, -1.0 * window.x, -1.0 * window.y};
-  for (Composition::Piece& piece : composition.pieces)
-    piece.placement = {size, extent, crop_from_view * piece.placement.canvas_from_image};
-  if (!is_cached) return composition;
-  return {composition.pieces,
-          {.color = recipe_->augmentations.color},
-          recipe_->seed,
-          position,
-          {{index, window, mirrored}}};
+  Composition sample = cut(composition, index, window, position, random.chance(0.5) && augmentations.flip);
+  if (is_cached && augmentations.paste) add_patches(sample);
+  return sample;
 }
 
 }  // namespace lanner

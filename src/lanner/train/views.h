@@ -26,6 +26,12 @@ class Views {
 
  private:
   Composition new_view(const LabelledImage& image, const Augmentations& augmentations, uint64_t position) const;
+  /// One of the views in use, of the image at this place in the order.
+  int64_t draw_view(int64_t rank, Random& random) const;
+  const Instance& draw_object(int64_t rank, size_t shape, Random& random) const;
+  /// The part of a view in a window. It is mirrored if asked, where that is allowed.
+  Composition cut(Composition view, int64_t index, cv::Rect window, uint64_t position, bool mirrors) const;
+  void add_patches(Composition& crop) const;
   double weight_of(const Instance& object, const LabelledImage& image, size_t shape) const;
 
   std::span<const LabelledImage> images_;

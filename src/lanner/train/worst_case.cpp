@@ -9,7 +9,7 @@ namespace {
 
 /// As many copies of an image as `augmentations` can join in one sample, all in view, and each on other cells.
 Composition fullest_composition(const LabelledImage& image, Size canvas, const Augmentations& augmentations) {
-  const int across = augmentations.mosaic ? 2 : 1;
+  const int across = augmentations.mosaic || augmentations.paste ? 2 : 1;
   const Size piece{canvas.width / across, canvas.height / across};
   const Affine mirror{-1, 1, static_cast<double>(canvas.width), 0};
   Composition composition;

@@ -57,5 +57,18 @@ TEST(Suspects, EachKindOfFaultIsListed) {
   }
 }
 
+TEST(Suspects, ALabelThatTheModelDoesNotSeeIsDoubtedForItsLooks) {
+  Audited data;
+  data.found[0].clear();
+  std::vector rivals(data.images.size(), std::vector<RivalClass>(4));
+  // The model is sure of the second one's own class.
+  rivals[0][2] = rivals[1][0] = {.class_index = 1, .likelihood_ratio = 40};
+  std::vector<Suspect> suspects = find_suspects(data.images, data.found, 2, rivals);
+  std::erase_if(suspects, [](const Suspect& one) { return one.kind != Suspect::Kind::wrong_class; });
+  ASSERT_EQ(suspects.size(), 1);
+  EXPECT_EQ(suspects[0].image, data.images.data());
+  EXPECT_EQ(std::pair(suspects[0].box.x1, suspects[0].suggested_class), std::pair(300.0F, 1));
+}
+
 }  // namespace
 }  // namespace lanner

@@ -61,9 +61,9 @@ class Quick final : public Detector {
         width_(description.head_width > 0 ? description.head_width : usual_width),
         body_(is_live ? live_body(store_, width_, has_masks(task))
                       : frozen_body(store_, width_, description.trained_blocks)),
-        head_(store_, width_, std::ssize(description.classes), crossing_),
+        head_(store_, width_, std::ssize(description.classes), crossing_, description.edges),
         stacks_(description.classes.size()) {
-    if (description.refines || !is_live || has_masks(task)) refiner_.emplace(store_, width_);
+    if (description.refines || !is_live || has_masks(task)) refiner_.emplace(store_, width_, description.edges);
     if (is_live) store_.mark_optional("refiner.", "refiner");
     if (has_masks(task)) mask_head_.emplace(store_, width_, crossing_);
     for (const auto& [one, other] : description.stacked_classes) {

@@ -61,8 +61,10 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
     const auto [overlaps, misfits] =
         overlaps_of(at::cat({first, better.flatten(0, 1)}), at::cat({assigned.positive_boxes, assigned.trial_wanted}));
     const Tensor fits = (2 * overlaps.detach().slice(0, first.size(0)) - 1).clamp_min(0);
+    // A refiner that finds edges needs only a rough box to start from.
+    const double first_weight = outputs.maps.edges.defined() ? box_weight / 2 : box_weight;
     terms.insert(terms.end(),
-                 {{"box", box_weight * (misfits.slice(0, 0, first.size(0)) * qualities).sum()},
+                 {{"box", first_weight * (misfits.slice(0, 0, first.size(0)) * qualities).sum()},
                   {"refined_box", box_weight * (misfits.slice(0, first.size(0)) * assigned.move_weights).sum()},
                   {"quality", (cross_entropy(judgements.flatten(), fits) * assigned.judgement_weights).sum()}});
   }

@@ -2,6 +2,7 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/stack.h>
 #include <ATen/ops/upsample_nearest2d.h>
 #include <ATen/ops/zeros.h>
 #include <fmt/format.h>
@@ -18,6 +19,8 @@ namespace {
 constexpr double norm_epsilon = 1e-5;
 constexpr int64_t refiner_bins = 7;
 constexpr int64_t refiner_width = 128;
+constexpr int64_t edge_width = 16;
+constexpr int64_t edge_places = 6;  ///< across a strip
 constexpr int64_t mask_width = 32;
 constexpr double sketch_gain = 4;  ///< so that a sketch is sharp within a short run
 
@@ -33,6 +36,38 @@ Layer upsampling_layer(Parameters& store, const std::string& name, int64_t in, i
 Tensor pooled(const Tensor& map, int level, const Tensor& boxes, int64_t bins, Kernels kernels) {
   const Tensor only_level = at::zeros({boxes.size(0), boxes.size(1)}, boxes.options().dtype(at::kLong));
   return roi_align({{map}, level}, boxes - (1 << (level - 1)), only_level, bins, kernels);
+}
+
+/// The most that the map shows anywhere along each side of a box, at each place across a strip that reaches so far to
+/// either hand. boxes: [N, R, 4]; reach: [N, R, 2] -> [N x R, 4, edge_places, edge_width].
+Tensor edge_profiles(const Tensor& map, const Tensor& boxes, const Tensor& reach, Kernels kernels) {
+  const auto sides = boxes.split(1, 2);
+  const Tensor both = at::cat({reach, reach}, 2);
+  const auto low = (boxes - both).split(1, 2);
+  const auto high = (boxes + both).split(1, 2);
+  const auto along = [&](int64_t axis, at::TensorList two_strips) {
+    const Tensor strips = at::cat(two_strips, 2).view({boxes.size(0), -1, 4});
+    return pooled(map, 3, strips, edge_places, kernels).movedim(1, -1).amax(axis);
+  };
+  return at::stack({along(1, {low[0], sides[1], high[0], sides[3], low[2], sides[1], high[2], sides[3]}),
+                    along(2, {sides[0], low[1], sides[2], high[1], sides[0], low[3], sides[2], high[3]})},
+                   1)
+      .view({-1, 4, edge_places, edge_width});
+}
+
+/// Where each side's edge is expected, from -1 to 1 across its strip. A side's own channel gives the evidence for each
+/// place, and a guess, in places from the middle, gives the prior. guesses: [N x R, 4].
+Tensor expected_edges(const Tensor& profiles, const Tensor& guesses) {
+  constexpr float evidence_gain = 3;
+  std::vector<float> own_channels(4 * edge_width), places;
+  for (int64_t side = 0; side < 4; ++side) own_channels[side * edge_width + side] = evidence_gain;
+  for (int64_t place = 0; place < edge_places; ++place)
+    places.push_back(static_cast<float>(2 * place + 1 - edge_places) / 2);
+  const Tensor centres = upload(places, profiles.device());
+  const Tensor evidence =
+      (profiles.to(at::kFloat) * upload(own_channels, profiles.device(), {4, 1, edge_width})).sum(3);
+  const Tensor logits = evidence - (guesses.unsqueeze(2) - centres).square() * 0.5;
+  return (logits.softmax(2) * centres).sum(2) * (2.0 / edge_places);
 }
 
 }  // namespace
@@ -56,7 +91,7 @@ Tensor doubled(const Tensor& map, const Tensor& finer) {
       .narrow(3, 0, finer.size(3));
 }
 
-DenseHead::DenseHead(Parameters& store, int64_t width, int64_t classes, bool crossing)
+DenseHead::DenseHead(Parameters& store, int64_t width, int64_t classes, bool crossing, bool edges)
     : mix_16_(head_unit(store, "mix_16", width, width)),
       mix_8_(head_unit(store, "mix_8", width / 2, width / 2)),
       up_8_(upsampling_layer(store, "head.up_8", width, width / 2)) {
@@ -74,6 +109,7 @@ DenseHead::DenseHead(Parameters& store, int64_t width, int64_t classes, bool cro
                        add_layer(store, "head." + name + ".sides", {4, own, 1, 1}, 0.01)});
     if (crossing) sketches_.push_back(add_layer(store, "sketch." + name, {sketch_cells, own, 1, 1}, 0.01));
   }
+  if (edges) edges_ = add_layer(store, "edges.map", {edge_width, width / 2, 3, 3});
 }
 
 DenseOutputs DenseHead::operator()(const HeadInputs& inputs, Pass pass) const {
@@ -102,12 +138,12 @@ DenseOutputs DenseHead::operator()(const HeadInputs& inputs, Pass pass) const {
   const auto parts = cells.split_with_sizes({4, cells.size(2) - 4}, 2);
   return {parts[1].contiguous(),
           parts[0].contiguous().clamp_max(4).exp() * 2,
-          {inputs.fine, p3},
+          {inputs.fine, p3, edges_ ? conv2d(p3, edges_->plain(), 1, pass.kernels) : Tensor()},
           sketches.empty() ? Tensor() : by_cell(sketches) * sketch_gain - 1.5,
           maps[0]};
 }
 
-Refiner::Refiner(Parameters& store, int64_t width) {
+Refiner::Refiner(Parameters& store, int64_t width, bool edges) {
   for (const auto& shape :
        {std::vector{refiner_width, width / 2, refiner_bins, refiner_bins}, std::vector{refiner_width, refiner_width}}) {
     const std::string name = fmt::format("refiner.{}", hidden_.size());
@@ -118,18 +154,30 @@ Refiner::Refiner(Parameters& store, int64_t width) {
   }
   output_ = add_layer(store, "refiner.output", {5, refiner_width});
   output_.weight->deviation = 0;
+  if (edges) profiles_ = add_layer(store, "edges.profiles", {refiner_width, 4 * edge_places * edge_width});
+  store.mark_optional("edges.", "search for edges");
 }
 
 std::pair<Tensor, Tensor> Refiner::operator()(const Maps& maps, const Tensor& boxes, Kernels kernels) const {
   constexpr double context = 0.2;  // of a box's sides, around it
+  constexpr double reach_share = 0.3;
+  constexpr double least_reach = 4;  // pixels
   const Tensor sides = boxes.narrow(2, 2, 2) - boxes.narrow(2, 0, 2);
   const Tensor around = boxes + at::cat({sides.neg(), sides}, 2) * context;
+  const Tensor reach = profiles_ ? (sides * reach_share).clamp_min(least_reach) : Tensor();
+  const Tensor profiles = profiles_ ? edge_profiles(maps.edges, boxes, reach, kernels) : Tensor();
   Tensor rows = pooled(maps.coarse, 3, around, refiner_bins, kernels);
-  for (const auto& [layer, norm] : hidden_)
-    rows =
-        token_norm(linear(rows, layer.plain(), kernels).to(at::kFloat), {norm.weight->value, norm.bias->value}).relu();
+  for (const auto& [layer, norm] : hidden_) {
+    rows = linear(rows, layer.plain(), kernels).to(at::kFloat);
+    if (profiles_ && &layer == &hidden_[0].layer)
+      rows = rows + linear(profiles.flatten(1), profiles_->plain(), kernels).to(at::kFloat);
+    rows = token_norm(rows, {norm.weight->value, norm.bias->value}).relu();
+  }
   const auto parts = linear(rows, output_.plain(), kernels).view({boxes.size(0), -1, 5}).split(4, 2);
-  return {boxes + parts[0] * at::cat({sides, sides}, 2) * 0.1, parts[1].squeeze(2)};
+  const Tensor moves =
+      profiles_ ? expected_edges(profiles, parts[0].flatten(0, 1)).view(boxes.sizes()) * at::cat({reach, reach}, 2)
+                : parts[0] * at::cat({sides, sides}, 2) * 0.1;
+  return {boxes + moves, parts[1].squeeze(2)};
 }
 
 MaskHead::MaskHead(Parameters& store, int64_t width, bool crossing) {

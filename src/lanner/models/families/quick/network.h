@@ -34,6 +34,7 @@ struct HeadInputs {
 struct Maps {
   Tensor fine;    ///< stride 4
   Tensor coarse;  ///< stride 8
+  Tensor edges;   ///< stride 8, where the refiner searches for edges
 };
 
 struct DenseOutputs {
@@ -47,7 +48,7 @@ struct DenseOutputs {
 /// Joins a body's maps, and predicts a box at every cell of three grids.
 class DenseHead {
  public:
-  DenseHead(Parameters& store, int64_t width, int64_t classes, bool crossing);
+  DenseHead(Parameters& store, int64_t width, int64_t classes, bool crossing, bool edges);
 
   DenseOutputs operator()(const HeadInputs& inputs, Pass pass) const;
 
@@ -66,14 +67,16 @@ class DenseHead {
   BatchNormConv mix_16_, mix_8_;
   std::vector<Descent> descents_;  ///< to strides 32 and 64; the second only lets cells see across large objects
   Layer up_8_;
+  std::optional<Layer> edges_;
   std::vector<Level> levels_;
   std::vector<Layer> sketches_;  ///< one for each level, or none
 };
 
 /// Looks at each box again, moves its sides, and judges how well it fits. It knows no classes.
+/// With `edges`, a side moves to where a strip along it shows the object's edge.
 class Refiner {
  public:
-  Refiner(Parameters& store, int64_t width);
+  Refiner(Parameters& store, int64_t width, bool edges);
 
   /// boxes: finite [N, R, 4] -> better ones, and the logits of their quality, [N, R].
   std::pair<Tensor, Tensor> operator()(const Maps& maps, const Tensor& boxes, Kernels kernels) const;
@@ -85,6 +88,7 @@ class Refiner {
   };
 
   std::vector<Hidden> hidden_;
+  std::optional<Layer> profiles_;
   Layer output_;
 };
 

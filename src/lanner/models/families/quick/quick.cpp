@@ -19,6 +19,8 @@ ModelSpec quick_model(const std::string& name, const std::string& summary) {
           .weights = {weights},
           .recipe = {.epochs = 60,
                      .fewest_steps = 3000,
+                     .augmentations = {.flip = true, .scale = true, .color = true, .paste = task == Task::boxes},
+                     .edges = task == Task::boxes,
                      .norm_group = 4,
                      .scratch_norm = Norm::batch,
                      .pretrained_norm = Norm::batch,
@@ -31,7 +33,7 @@ ModelSpec quick_model(const std::string& name, const std::string& summary) {
           .encoder = EncoderCosts{.token_flops = 24.0 * Dinov2::width * Dinov2::width * Dinov2::depth,
                                   .pair_flops = 4.0 * Dinov2::width * Dinov2::depth,
                                   .channels = Encoder::tap_channels,
-                                  .heads = {{usual_width, 0, 3e6}, {128, 0, 6.5e6}, {128, 3, 40e6}}}};
+                                  .heads = {{usual_width, 3e6}, {128, 6.5e6}}}};
 }
 
 template <Task task>
@@ -41,6 +43,7 @@ ModelSpec live_model(const std::string& name, const std::string& summary) {
   spec.weights[0].optimizer = OptimizerKind::muon;
   spec.recipe.epochs = 200;
   spec.recipe.fewest_steps = 6000;
+  spec.recipe.augmentations.paste = spec.recipe.edges = false;
   spec.recipe.norm_group = 8;
   spec.optimizer.adamw.muon_weight_decay = 0.2;
   // AdamW moves a weight five times as far as Muon does, which would soon undo what the backbone has learned.
