@@ -26,14 +26,20 @@ struct AxisTaps {
   }
 };
 
-AxisTaps axis_taps(const RoiSampling& sampling, float low, float high, float scale, int64_t cells,
-                   int64_t cell_stride) {
+/// Room that one RoI after another uses.
+struct RoiTaps {
+  AxisTaps down, across;
+  std::vector<Tap> bin;
+};
+
+void find_taps(const RoiSampling& sampling, float low, float high, float scale, int64_t cells, int64_t cell_stride,
+               AxisTaps& result) {
   const float length = high * scale - low * scale;
   const float start = low * scale - (sampling.aligned ? 0.5F : 0);
   const float bin_size = std::max(length, sampling.aligned ? 0.0F : 1.0F) / static_cast<float>(sampling.bins);
   const float samples = sampling.aligned ? std::min(static_cast<float>(cells), std::ceil(bin_size)) : 2;
-  AxisTaps result;
-  result.taps.reserve(4 * sampling.bins);
+  result.taps.clear();
+  result.starts.resize(1);
   for (int64_t bin = 0; bin < sampling.bins; ++bin) {
     for (int i = 0; i < static_cast<int>(samples); ++i) {
       const float position = start + (static_cast<float>(bin) + (static_cast<float>(i) + 0.5F) / samples) * bin_size;
@@ -46,26 +52,26 @@ AxisTaps axis_taps(const RoiSampling& sampling, float low, float high, float sca
     }
     result.starts.push_back(result.taps.size());
   }
-  return result;
 }
 
 /// Calls visit(the image's features, taps, their count, the bin's offset in the output) for each bin of one RoI.
 template <typename Visit>
-void for_each_bin(const RoiSampling& sampling, int64_t roi, Visit visit) {
+void for_each_bin(const RoiSampling& sampling, int64_t roi, RoiTaps& room, Visit visit) {
   const Level& level = sampling.levels[sampling.level_indices[roi]];
   const ImageShape& shape = level.shape;
   const float* box = &sampling.boxes[4 * roi];
   float* features = level.data + shape.offset(roi / (std::ssize(sampling.level_indices) / shape.batch), 0, 0);
-  const AxisTaps down = axis_taps(sampling, box[1], box[3], level.scale, shape.height, shape.offset(0, 1, 0));
-  const AxisTaps across = axis_taps(sampling, box[0], box[2], level.scale, shape.width, shape.channels);
-  std::vector<Tap> taps;
+  auto& [down, across, taps] = room;
+  find_taps(sampling, box[1], box[3], level.scale, shape.height, shape.offset(0, 1, 0), down);
+  find_taps(sampling, box[0], box[2], level.scale, shape.width, shape.channels, across);
+  taps.resize(std::max(taps.size(), down.taps.size() * across.taps.size()));
   for (int64_t y = 0; y < sampling.bins; ++y) {
     for (int64_t x = 0; x < sampling.bins; ++x) {
-      taps.clear();
+      Tap* end = taps.data();
       for (const Tap& row : down.of(y)) {
-        for (const Tap& column : across.of(x)) taps.push_back({row.offset + column.offset, row.weight * column.weight});
+        for (const Tap& column : across.of(x)) *end++ = {row.offset + column.offset, row.weight * column.weight};
       }
-      visit(features, taps.data(), std::ssize(taps), ((roi * sampling.bins + y) * sampling.bins + x) * shape.channels);
+      visit(features, taps.data(), end - taps.data(), ((roi * sampling.bins + y) * sampling.bins + x) * shape.channels);
     }
   }
 }
@@ -85,10 +91,14 @@ void max_pool(const ImageShape& shape, const float* input, float* output, const 
 
 void roi_align(const RoiSampling& sampling, float* output) {
   const int64_t channels = sampling.levels[0].shape.channels;
-  run_tasks(std::ssize(sampling.level_indices), 0, [&](int64_t roi, float*) {
-    for_each_bin(sampling, roi, [&](const float* features, const Tap* taps, int64_t count, int64_t bin) {
-      sampling.simd->gather_taps(features, taps, count, channels, output + bin);
-    });
+  const int64_t rois = std::ssize(sampling.level_indices);
+  run_ranges(rois, std::clamp<int64_t>(rois / 4 / thread_count(), 1, 64), [&](int64_t first, int64_t end) {
+    RoiTaps room;
+    for (int64_t roi = first; roi < end; ++roi) {
+      for_each_bin(sampling, roi, room, [&](const float* features, const Tap* taps, int64_t count, int64_t bin) {
+        sampling.simd->gather_taps(features, taps, count, channels, output + bin);
+      });
+    }
   });
 }
 
@@ -101,8 +111,9 @@ void add_roi_align_gradient(const RoiSampling& sampling, const float* output_gra
   run_tasks(shape.batch * slices, 0, [&](int64_t index, float*) {
     const int64_t first = index % slices * width;
     const int64_t channels = std::min(width, shape.channels - first);
+    RoiTaps room;
     for (int64_t roi = index / slices * rois; roi < (index / slices + 1) * rois; ++roi) {
-      for_each_bin(sampling, roi, [&](float* features, const Tap* taps, int64_t count, int64_t bin) {
+      for_each_bin(sampling, roi, room, [&](float* features, const Tap* taps, int64_t count, int64_t bin) {
         sampling.simd->scatter_taps(output_gradient + bin + first, taps, count, channels, features + first);
       });
     }
