@@ -94,6 +94,7 @@ class TrainOptions(Resources, DataOptions, total=False):
     crops: Literal["fitted", "square"]
     crossing: Literal["on", "off"]
     refiner: Literal["on", "off"]
+    edges: Literal["on", "off"]
     eval_every: float | str
     checkpoint_every: float | str
     patience: float | str

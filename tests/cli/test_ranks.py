@@ -178,6 +178,12 @@ def test_one_ranks_refusal_reaches_the_user(lanner, data):
     assert re.search(r"not-enough-memory\]: rank 1 ", done.stderr)
 
 
+def test_ranks_that_all_refuse_are_not_taken_for_lost(lanner, data):
+    """They race to leave, so it takes several tries."""
+    for _ in range(8):
+        assert lanner(*command(data, "run", "--device", "cuda:96,97,98,99"), expect=3).codes == ["no-device"]
+
+
 def test_one_device_needs_no_mpi(lanner, data):
     lanner.env["LANNER_MPI_LIBRARY"] = "no-such-library.so"
     lanner(*command(data, "one", *SMALLEST, "--steps", 1))

@@ -4,12 +4,13 @@
 #include <link.h>
 
 #include <string>
+#include <utility>
 
 #include "lanner/base/files.h"
 
 namespace lanner {
 
-/// A shared library that the machine may lack. It stays loaded.
+/// A shared library that the machine may lack. It stays loaded until it is closed.
 class Library {
  public:
   /// What `call` gives for a function that is not there. It is NVML's code for that.
@@ -20,6 +21,9 @@ class Library {
 
   explicit operator bool() const { return handle_ != nullptr; }
   void* symbol(const char* name) const { return ::dlsym(handle_, name); }
+
+  /// Runs its exit handlers. Nothing of it may be used after that.
+  void close() { ::dlclose(std::exchange(handle_, nullptr)); }
 
   /// Where it was found; empty if it was not.
   fs::path file() const {

@@ -298,9 +298,8 @@ OptionTable<RecipeOptions> recipe_rows() {
                        {"on", "off"}),
               &Own::refiner, flag_in, [](R r) { return r.model.refines ? Json() : Json("off"); }, "on"),
           recipe_row(
-              keywords("--edges", "MODE",
-                       "whether a quick model searches along each side of a box for the object's edge", "the model's",
-                       {"on", "off"}),
+              keywords("--edges", "MODE", "whether the refiner searches along each side of a box for the object's edge",
+                       "the model's", {"on", "off"}),
               &Own::edges, flag_in, [](R r) { return r.model.edges ? Json("on") : Json(); }, "off"),
       });
 }

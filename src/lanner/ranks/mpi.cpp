@@ -60,7 +60,12 @@ std::pair<int, int> Mpi::start() {
   return {rank, size};
 }
 
-void Mpi::finish() { library_.call("MPI_Finalize"); }
+/// MPICH tells its launcher only in an exit handler, which a process that ends by _exit never runs. The launcher would
+/// then take the first rank that leaves for dead, and kill the others.
+void Mpi::finish() {
+  library_.call("MPI_Finalize");
+  library_.close();
+}
 
 Mpi::Handle Mpi::begin_gather(std::span<const char> own, char* all, std::span<const int> counts,
                               std::span<const int> offsets) {
