@@ -150,7 +150,8 @@ def test_the_recipe_follows_the_time_the_objects_and_the_cache(with_dinov2):
     lanner = with_dinov2
     lanner.env |= work_clock()
     data = write_blobs(lanner.folder / "large", splits=(("train", 100), ("val", 2)), size=(640, 480))
-    plans = [lanner.in_least_time("plan", data, "--threads", 1, time=time).json for time in ("15s", "10m", "100h")]
+    slowly = ("--threads", 1, "--precision", "fp32")
+    plans = [lanner.in_least_time("plan", data, *slowly, time=time).json for time in ("15s", "10m", "100h")]
     short, medium, long = (plan["recipe"] for plan in plans)
     assert int(short["size"]) < int(medium["size"]) == int(long["size"])
     assert short["views"] < medium["views"] <= long["views"]
