@@ -16,8 +16,9 @@ namespace lanner {
 struct Class {
   std::string name;
   int64_t id = 0;
+  std::shared_ptr<const Skeleton> skeleton;  ///< null for a class without keypoints; its objects' poses share it
 
-  bool operator==(const Class&) const = default;
+  bool operator==(const Class& other) const { return name == other.name && id == other.id; }
 };
 
 /// Stands in for the size of an image that was not looked at and whose labels declare none.

@@ -11,7 +11,9 @@ enum class Edition : uint8_t {
   /// Leaves out leaks, duplicate objects and unlabelled pictures, knows drafts, takes a robust range, and follows the
   /// sources of CVAT and Label Studio.
   second = 2,
-  latest = second
+  /// Reads keypoints and oriented boxes, of which the others take the upright bounds or the outline.
+  third = 3,
+  latest = third
 };
 
 }  // namespace lanner

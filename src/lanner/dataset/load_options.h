@@ -8,6 +8,7 @@
 
 #include "lanner/base/units.h"
 #include "lanner/dataset/edition.h"
+#include "lanner/geometry/instance.h"
 
 namespace lanner {
 
@@ -32,6 +33,8 @@ struct LoadOptions {
   std::vector<std::string> unlabelled_paths;  ///< for `train` alone: pictures and videos with no labels, to learn from
   bool crowd_as_objects = false;
   bool rescale_labels = false;
+  /// The one finer shape to keep. Oriented boxes are then made of masks and boxes. By default, all that there are.
+  std::optional<Task> task;
   double max_discard = 0.05;  ///< the share of images, and of objects, that repairs may drop
 
   // These change no result, so a run does not save them.

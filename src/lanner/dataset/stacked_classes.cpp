@@ -5,6 +5,7 @@
 #include "lanner/geometry/box_grid.h"
 #include "lanner/geometry/resample.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner {
 namespace {
@@ -18,7 +19,7 @@ void for_overlapping(const Split& split, double least_iou, const Visit& visit) {
       const Instance& one = image.objects[i];
       if (one.crowd) continue;
       for (const size_t index : earlier.near(one.box)) {
-        if (iou(one.box, image.objects[index].box) > least_iou) visit(one, image.objects[index]);
+        if (iou(one, image.objects[index]) > least_iou) visit(one, image.objects[index]);
       }
       earlier.add(one.box, i);
     }

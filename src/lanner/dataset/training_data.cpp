@@ -94,6 +94,14 @@ Task task_of(const Dataset& dataset) {
   return 2 * masks > objects && 20 * rectangles < 19 * masks ? Task::masks : Task::boxes;
 }
 
+void keep_task(Dataset& dataset, Task task) {
+  for (Split& split : dataset.splits) {
+    for (LabelledImage& image : split.images) {
+      for (Instance& object : image.objects) keep_shapes_of(task, object);
+    }
+  }
+}
+
 void require_labels_for(Task task, const Dataset& dataset, const std::vector<std::string>& box_models) {
   const Shape& shape = shape_of(task);
   bool any = &shape == &box_shape();

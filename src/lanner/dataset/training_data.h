@@ -32,6 +32,10 @@ void warn_of_crowded_images(const Dataset& dataset, int64_t most_objects, const 
 /// What most of the objects are labelled for. Outlines are boxes where nearly all only stand for boxes.
 Task task_of(const Dataset& dataset);
 
+/// Leaves each object with its box and the task's shape alone. Oriented boxes are made of masks and of upright boxes,
+/// and masks of oriented boxes.
+void keep_task(Dataset& dataset, Task task);
+
 /// Throws `no-masks` where the task needs masks and no training object has one. Its remedy names `box_models`.
 void require_labels_for(Task task, const Dataset& dataset, const std::vector<std::string>& box_models = {});
 

@@ -93,6 +93,27 @@ Box polygons_bounds(const Polygons& parts) {
   return box.x1 <= box.x2 ? box : Box{};
 }
 
+std::optional<OrientedBox> smallest_rectangle(const Mask& mask) {
+  std::vector<Point> points;
+  if (const auto* parts = std::get_if<Polygons>(&mask)) {
+    for (const Polygon& part : *parts) {
+      for (size_t i = 0; i + 1 < part.size(); i += 2) points.push_back({part[i], part[i + 1]});
+    }
+  } else if (const auto* rle = std::get_if<Rle>(&mask)) {
+    const int64_t height = rle->size.height;
+    for (const auto [begin, end] : rle_spans(*rle)) {
+      for (int64_t column = begin / height; column * height < end; ++column) {
+        for (const int64_t y :
+             {std::max<int64_t>(begin - column * height, 0), std::min(end - column * height, height)}) {
+          for (const int64_t x : {column, column + 1})
+            points.push_back({static_cast<double>(x), static_cast<double>(y)});
+        }
+      }
+    }
+  }
+  return smallest_rectangle(points);
+}
+
 Polygon box_outline(const Box& box) { return {box.x1, box.y1, box.x2, box.y1, box.x2, box.y2, box.x1, box.y2}; }
 
 Rle rasterise(const Polygons& parts, Size size) {

@@ -16,6 +16,9 @@ Box polygons_bounds(const Polygons& parts);
 /// The four corners of a box.
 Polygon box_outline(const Box& box);
 
+/// The canonical rectangle of least area around a mask. Nothing for one that is empty.
+std::optional<OrientedBox> smallest_rectangle(const Mask& mask);
+
 /// The pixels whose centres lie inside any part, by the even-odd rule. Vertices may lie outside the image.
 Rle rasterise(const Polygons& parts, Size size);
 

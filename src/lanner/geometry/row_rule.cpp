@@ -1,6 +1,7 @@
 #include "lanner/geometry/row_rule.h"
 
 #include "lanner/geometry/box_grid.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner {
 
@@ -17,7 +18,7 @@ std::vector<bool> gets_a_row(std::span<const Instance> found, const RowRule& rul
   for (size_t i = 0; i < found.size(); ++i) {
     const Instance& one = found[i];
     has_row[i] = std::ranges::none_of(rows.near(one.box), [&](size_t better) {
-      const float overlap = std::min(1.0F, iou(found[better].box, one.box));
+      const float overlap = std::min(1.0F, iou(found[better], one));
       return overlap > 0 && overlap > rule.limit(found[better].class_index, one.class_index);
     });
     if (has_row[i]) rows.add(one.box, i);

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <numbers>
+
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/resample.h"
 #include "lanner/geometry/rle.h"
@@ -23,8 +25,10 @@ void join_boxes(Instance& whole, const Instance& piece) {
   whole.box = {std::min(a.x1, b.x1), std::min(a.y1, b.y1), std::max(a.x2, b.x2), std::max(a.y2, b.y2)};
 }
 
+/// To a power of two, so that x + width is exact.
+double rounded(double pixels) { return std::round(pixels * 64) / 64; }
+
 void add_box_json(const Instance& object, Json& row) {
-  const auto rounded = [](double value) { return std::round(value * 64) / 64; };  // so that x + width is exact
   const double x = rounded(object.box.x1);
   const double y = rounded(object.box.y1);
   row["bbox"] = {x, y, rounded(object.box.x2) - x, rounded(object.box.y2) - y};
@@ -86,6 +90,122 @@ std::string mask_text(const Instance& object) {
   return text;
 }
 
+// Keypoints.
+
+Instance pose_as_truth(const Instance& label, Size /*image*/) {
+  const bool states_area = label.pose && label.pose->area > 0;
+  return {.box = label.box,
+          .area = states_area ? label.pose->area : static_cast<float>(Pose::area_in_box * label.box.area()),
+          .crowd = label.crowd || !label.pose,
+          .pose = label.pose};
+}
+
+double pose_overlap(const Instance& found, double /*own*/, const Instance& truth, double /*theirs*/) {
+  if (!found.pose->skeleton) return 0;
+  const Pose none{found.pose->skeleton, std::vector<Keypoint>(found.pose->points.size())};
+  return oks(*found.pose, truth.pose ? *truth.pose : none, truth.box, truth.area);
+}
+
+/// A point that leaves the frame is absent from it.
+void warp_pose(const Instance& object, const Affine& map, Size frame, Warped& result) {
+  const std::shared_ptr<const Pose> moved = object.crowd ? nullptr : map * *object.pose;
+  if (!moved) return;
+  Pose pose = *moved;
+  for (Keypoint& point : pose.points) {
+    const Box place{point.x, point.y, point.x, point.y};
+    if (greatest_gap(clip(place, frame), place) > 1) point.score = 0;
+  }
+  if (std::ranges::any_of(pose.points, &Keypoint::is_there))
+    result.object.pose = std::make_shared<Pose>(std::move(pose));
+}
+
+/// Each point is taken from the piece that is surest of it.
+void join_poses(Instance& whole, const Instance& piece) {
+  Pose pose = *whole.pose;
+  for (size_t i = 0; i < pose.points.size(); ++i)
+    pose.points[i] = std::ranges::max(pose.points[i], piece.pose->points.at(i), {}, &Keypoint::score);
+  whole.pose = std::make_shared<Pose>(std::move(pose));
+}
+
+void add_pose_json(const Instance& object, Json& row) {
+  Json& numbers = row["keypoints"] = Json::array();
+  for (const auto& [x, y, score] : object.pose->points) {
+    for (const double number : {rounded(x), rounded(y), std::round(score * 1e4) / 1e4}) numbers.push_back(number);
+  }
+}
+
+std::string pose_text(const Instance& object) {
+  std::string text;
+  for (const auto& [x, y, score] : object.pose->points)
+    text += score > 0 ? fmt::format(" {:.2f},{:.2f},{}", x, y, score) : " -";
+  return text;
+}
+
+Figure pose_figure(const Instance& object) {
+  const auto& [skeleton, points, area] = *object.pose;
+  Figure figure;
+  if (!skeleton) return figure;
+  for (const Keypoint& point : points) {
+    if (point.is_there()) figure.dots.push_back({point.x, point.y});
+  }
+  for (const auto& [one, other] : skeleton->edges) {
+    const Keypoint &from = points[one], &to = points[other];
+    if (from.is_there() && to.is_there()) figure.lines.push_back({Point{from.x, from.y}, Point{to.x, to.y}});
+  }
+  return figure;
+}
+
+// Oriented boxes. An object without one is taken to stand upright.
+
+OrientedBox oriented_of(const Instance& object) { return object.oriented.value_or(turned(object.box)); }
+
+double oriented_overlap(const Instance& found, double own, const Instance& truth, double theirs) {
+  const double shared = intersection_area(oriented_of(found), oriented_of(truth));
+  return shared > 0 ? shared / (truth.crowd ? own : own + theirs - shared) : 0;
+}
+
+/// It keeps its shape where the frame cuts it.
+void warp_oriented(const Instance& object, const Affine& map, Size frame, Warped& result) {
+  const OrientedBox moved = map * oriented_of(object);
+  result.object.box = result.box = clip(bounds_of(moved), frame);
+  if (object.crowd) return;
+  result.object.oriented = moved;
+  const Box whole{0, 0, static_cast<float>(frame.width), static_cast<float>(frame.height)};
+  result.visible_share = intersection_area(moved, turned(whole)) / moved.area();
+}
+
+bool oriented_differ_in(const Box& window, const Instance& one, const Instance& other) {
+  const OrientedBox a = oriented_of(one), b = oriented_of(other), seen = turned(window);
+  return 3 * intersection_area(a, b) < std::min(intersection_area(a, seen), intersection_area(b, seen));
+}
+
+void join_oriented(Instance& whole, const Instance& piece) {
+  std::vector<Point> corners;
+  for (const OrientedBox& box : {oriented_of(whole), oriented_of(piece)})
+    std::ranges::copy(corners_of(box), std::back_inserter(corners));
+  whole.oriented = smallest_rectangle(corners).value_or(oriented_of(whole));
+}
+
+void add_oriented_json(const Instance& object, Json& row) {
+  const OrientedBox box = oriented_of(object);
+  const double degrees = std::round(box.radians * 180 / std::numbers::pi * 1000) / 1000;
+  row["obb"] = {rounded(box.x), rounded(box.y), rounded(box.width), rounded(box.height), degrees < 90 ? degrees : -90};
+}
+
+std::string oriented_text(const Instance& object) {
+  const OrientedBox box = oriented_of(object);
+  return fmt::format(" {:.2f} {:.2f} {:.2f} {:.2f} {:.3f}", box.x, box.y, box.width, box.height, box.radians);
+}
+
+Figure oriented_figure(const Instance& object) {
+  const auto [a, b, c, d] = corners_of(oriented_of(object));
+  return {.lines = {{a, b}, {b, c}, {c, d}, {d, a}}};
+}
+
+Affine shift_by(int x, int y) { return {1, 1, 1.0 * x, 1.0 * y}; }
+
+bool never_differ(const Box& /*window*/, const Instance& /*one*/, const Instance& /*other*/) { return false; }
+
 /// In the order of Task. A function is called only for objects that have the shape, unless it says otherwise.
 constexpr std::array shape_table{
     Shape{.task = Task::boxes,
@@ -95,12 +215,12 @@ constexpr std::array shape_table{
           .labels = "boxes",
           .is_in = [](const Instance&) { return true; },
           .warp = warp_box,
-          .shift = [](Instance& one, int x, int y, Size) { one.box = Affine{1, 1, 1.0 * x, 1.0 * y} * one.box; },
-          .differs_in = [](const Box&, const Instance&, const Instance&) { return false; },
+          .shift = [](Instance& one, int x, int y, Size) { one.box = shift_by(x, y) * one.box; },
+          .differs_in = never_differ,
           .join = join_boxes,
           .add_json = add_box_json,
           .text = box_text,
-          .figure = [](const Instance& one) { return Figure{.frame = one.box}; }},
+          .figure = [](const Instance& one) { return one.oriented ? Figure() : Figure{.frame = one.box}; }},
     Shape{.task = Task::masks,
           .name = "mask",
           .plural = "masks",
@@ -123,7 +243,48 @@ constexpr std::array shape_table{
                 row.update({{"area", rle_area(*one.rle())}, {"segmentation", rle_json(*one.rle())}});
               },
           .text = mask_text,
-          .figure = [](const Instance& one) { return Figure{.region = &one.mask}; }}};
+          .figure = [](const Instance& one) { return Figure{.region = &one.mask}; }},
+    Shape{.task = Task::keypoints,
+          .name = "keypoint",
+          .plural = "keypoints",
+          .key = "keypoints",
+          .column_prefix = "keypoint_",
+          .labels = "keypoints",
+          .yolo_task = "pose",
+          .is_in = [](const Instance& one) { return one.pose != nullptr; },
+          .remove = [](Instance& one) { one.pose = nullptr; },
+          .as_truth = pose_as_truth,
+          .area = [](const Instance& one) -> double { return one.pose ? bounds_of(*one.pose).area() : 0; },
+          .overlap = pose_overlap,
+          .warp = warp_pose,
+          .shift = [](Instance& one, int x, int y, Size) { one.pose = shift_by(x, y) * *one.pose; },
+          .differs_in = never_differ,
+          .join = join_poses,
+          .add_json = add_pose_json,
+          .text = pose_text,
+          .figure = pose_figure},
+    Shape{.task = Task::oriented,
+          .name = "oriented box",
+          .plural = "oriented boxes",
+          .key = "obb",
+          .column_prefix = "obb_",
+          .labels = "turned boxes or outlines",
+          .yolo_task = "obb",
+          .is_in = [](const Instance& one) { return one.oriented.has_value(); },
+          .remove = [](Instance& one) { one.oriented.reset(); },
+          .as_truth =
+              [](const Instance& label, Size) {
+                return Instance{.box = label.box, .crowd = label.crowd, .oriented = oriented_of(label)};
+              },
+          .area = [](const Instance& one) { return double{oriented_of(one).width} * oriented_of(one).height; },
+          .overlap = oriented_overlap,
+          .warp = warp_oriented,
+          .shift = [](Instance& one, int x, int y, Size) { one.oriented = shift_by(x, y) * oriented_of(one); },
+          .differs_in = oriented_differ_in,
+          .join = join_oriented,
+          .add_json = add_oriented_json,
+          .text = oriented_text,
+          .figure = oriented_figure}};
 
 }  // namespace
 
@@ -137,8 +298,15 @@ bool task_has(Task task, const Shape& shape) { return &shape == &box_shape() || 
 
 Json shapes_json(Task task) {
   Json json;
-  for (const Shape& shape : all_shapes().subspan(1)) json[std::string(shape.plural)] = task_has(task, shape);
+  for (const Shape& shape : all_shapes().subspan(1))
+    json[std::string(task_names.at(static_cast<size_t>(shape.task)))] = task_has(task, shape);
   return json;
+}
+
+float iou(const Instance& one, const Instance& other) {
+  const float upright = iou(one.box, other.box);
+  return upright > 0 && one.oriented && other.oriented ? static_cast<float>(iou(*one.oriented, *other.oriented))
+                                                       : upright;
 }
 
 void keep_shapes_of(Task task, Instance& object) {

@@ -22,6 +22,8 @@ struct Warped {
 struct Figure {
   const Mask* region = nullptr;  ///< tinted
   std::optional<Box> frame;
+  std::vector<std::array<Point, 2>> lines;
+  std::vector<Point> dots;
 };
 
 /// All that is particular to one way of telling where an object is. Every object has a box, and may have finer shapes.
@@ -74,8 +76,11 @@ const Shape& shape_of(Task task);
 const Shape& box_shape();
 /// Whether a model for the task gives this shape.
 bool task_has(Task task, const Shape& shape);
-/// For each finer shape, by its plural, whether the task has it.
+/// For each finer shape, by its task's name, whether the task has it.
 Json shapes_json(Task task);
+
+/// How much two objects overlap, from 0 to 1: by their oriented boxes where both have one, and else by their boxes.
+float iou(const Instance& one, const Instance& other);
 
 /// Removes the shapes that the task does not have.
 void keep_shapes_of(Task task, Instance& object);

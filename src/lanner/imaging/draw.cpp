@@ -84,13 +84,27 @@ void draw_annotations(cv::Mat& picture, Size image_size, std::span<const Annotat
     return cv::Rect(cv::Point(cvRound(box.x1 * scale.x), cvRound(box.y1 * scale.y)),
                     cv::Point(cvRound(box.x2 * scale.x), cvRound(box.y2 * scale.y)));
   };
+  constexpr int fraction_bits = 4;
+  const auto fine = [&](Point point) {
+    const auto own = [](double pixels) { return cvRound(std::clamp(pixels - 0.5, -1e6, 1e6) * (1 << fraction_bits)); };
+    return cv::Point(own(point.x * scale.x), own(point.y * scale.y));
+  };
   // Boxes come last, so that no tint dulls them.
   for (const Shape& shape : all_shapes() | std::views::reverse) {
     for (const auto& [object, colour_index, caption] : annotations) {
-      const auto [region, frame] = shape.is_in(object) ? shape.figure(object) : Figure();
+      const auto [region, frame, lines, dots] = shape.is_in(object) ? shape.figure(object) : Figure();
       const cv::Scalar colour = colour_of(colour_index);
       if (region != nullptr) tint(picture, mask_bitmap(*region, scale, {picture.cols, picture.rows}), colour);
       if (frame) cv::rectangle(picture, outline(*frame).tl(), outline(*frame).br(), colour, line_weight(picture));
+      for (const auto& [from, to] : lines)
+        cv::line(picture, fine(from), fine(to), colour, line_weight(picture), cv::LINE_AA, fraction_bits);
+      // A dark rim sets a dot off from any picture. A small object's dots must not hide it.
+      const double radius = std::clamp(std::sqrt(outline(object.box).area()) / 40, 1.5, 3.0 * line_weight(picture));
+      for (const Point dot : dots) {
+        for (const auto& [size, ink] : {std::pair{radius + 1, cv::Scalar()}, {radius, colour}})
+          cv::circle(picture, fine(dot), cvRound(size * (1 << fraction_bits)), ink, cv::FILLED, cv::LINE_AA,
+                     fraction_bits);
+      }
     }
   }
   std::vector<std::string> captions;

@@ -15,6 +15,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(AnchorRule, {{AnchorRule::rounded, "rounded"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Conventions, bgr, mean, deviation, stride_in_1x1, norm_epsilon, anchors,
                                    aligned_rois, inclusive_boxes, masks_in_boxes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScoreCurve, slope, shift)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Skeleton, names, edges, mirror, sigmas)
 
 namespace {
 
@@ -25,6 +26,18 @@ Norm norm_called(const std::string& name) {
   const auto found = std::ranges::find(norm_names, name);
   if (found == norm_names.end()) throw std::invalid_argument("its norm is unknown");
   return static_cast<Norm>(found - norm_names.begin());
+}
+
+Class class_from(const Json& json) {
+  if (!json.contains("skeleton")) return {json.at("name"), json.at("id")};
+  const auto skeleton = std::make_shared<Skeleton>(json["skeleton"].get<Skeleton>());
+  const auto is_a_point = [&](int index) { return index >= 0 && index < std::ssize(skeleton->names); };
+  const auto joins_points = [&](const auto& edge) { return is_a_point(edge.first) && is_a_point(edge.second); };
+  if (skeleton->sigmas.size() != skeleton->size() || !std::ranges::all_of(skeleton->edges, joins_points) ||
+      !std::ranges::all_of(skeleton->mirror, is_a_point) ||
+      (!skeleton->mirror.empty() && skeleton->mirror.size() != skeleton->size()))
+    throw std::invalid_argument("a skeleton does not fit its points");
+  return {json.at("name"), json.at("id"), skeleton};
 }
 
 /// Weights that store no limit may store their evaluation, which has one for its fullest image.
@@ -52,6 +65,12 @@ void read_reporting(const Json& json, const Metadata& metadata, ModelDescription
 
 }  // namespace
 
+int64_t most_keypoints(const std::vector<Class>& classes) {
+  size_t most = 0;
+  for (const Class& one : classes) most = std::max(most, one.skeleton ? one.skeleton->size() : 0);
+  return static_cast<int64_t>(most);
+}
+
 RowRule row_rule(const ModelDescription& description, bool row_per_class) {
   return {description.stacked_classes, !row_per_class && !description.crossing,
           !row_per_class && !shape_of(description.task).separates_objects};
@@ -59,7 +78,10 @@ RowRule row_rule(const ModelDescription& description, bool row_per_class) {
 
 Metadata metadata_of(const ModelDescription& description) {
   Json classes = Json::array();
-  for (const Class& one : description.classes) classes.push_back({{"name", one.name}, {"id", one.id}});
+  for (const Class& one : description.classes) {
+    classes.push_back({{"name", one.name}, {"id", one.id}});
+    if (one.skeleton && description.task == Task::keypoints) classes.back()["skeleton"] = *one.skeleton;
+  }
   Json json{{"name", description.name},
             {"classes", classes},
             {"norm", norm_names.at(static_cast<size_t>(description.norm))},
@@ -119,7 +141,7 @@ ModelDescription description_from(const Metadata& metadata, const fs::path& file
     if (description.head_width != 0 && std::ranges::count(head_widths, description.head_width) == 0)
       throw std::invalid_argument("its head's width is unknown");
     if (json.contains("score_threshold")) description.score_threshold = json["score_threshold"].get<double>();
-    for (const Json& one : json.at("classes")) description.classes.push_back({one.at("name"), one.at("id")});
+    for (const Json& one : json.at("classes")) description.classes.push_back(class_from(one));
     if (description.classes.empty()) throw std::invalid_argument("it has no classes");
     description.class_thresholds = json.value("class_thresholds", std::vector<double>());
     if (!description.class_thresholds.empty() && description.class_thresholds.size() != description.classes.size())

@@ -78,6 +78,9 @@ struct ModelDescription {
   bool edges = false;      ///< that second look also searches along each side of the box for the object's edge
 };
 
+/// The most that a class has.
+int64_t most_keypoints(const std::vector<Class>& classes);
+
 /// With `row_per_class`, it leaves all that the model's own suppression has kept.
 RowRule row_rule(const ModelDescription& description, bool row_per_class = false);
 

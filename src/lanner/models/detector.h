@@ -118,6 +118,11 @@ struct Detections {
   MaskSource masks;
   int64_t first_limit = INT64_MAX;  ///< before `complete_from` raised it, and without spare rows
   bool is_cut_short = false;        ///< `complete_from` was not reached within the highest limit
+  /// [N, K, 5], for a model that has them: the centre, the sides and the angle of an OrientedBox, in any of its forms.
+  Tensor oriented;
+  /// For rows of one image, [count, P, 3]: x and y in canvas pixels, and a score. P is the most that a class has, and
+  /// a class with fewer leaves zeros. Empty for a model without keypoints.
+  std::function<Tensor(int64_t image, const PickRows& pick)> keypoints;
 };
 
 /// Row `row` of a dense host tensor of boxes.
