@@ -59,6 +59,13 @@ Box box_from_numbers(const std::array<float, 4>& numbers, std::string_view box_f
   return {a, b, c, d};
 }
 
+Polygon outline_of(const OrientedBox& box) {
+  Polygon outline;
+  for (const Point corner : corners_of(box))
+    outline.insert(outline.end(), {static_cast<float>(corner.x), static_cast<float>(corner.y)});
+  return outline;
+}
+
 Size declared_size(std::optional<double> width, std::optional<double> height) {
   const auto side = [](std::optional<double> value) {
     return value && *value >= 1 && *value <= limits::side_pixels ? static_cast<int>(std::lround(*value)) : 0;

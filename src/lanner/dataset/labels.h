@@ -11,11 +11,13 @@ namespace lanner {
 
 /// One row of a file's class table, or an id or name that labels use without one.
 struct ClassEntry {
-  std::string name;    ///< empty for an id that no table declares
-  std::string key;     ///< the id as written; empty in formats that have none
-  std::string parent;  ///< COCO's supercategory
-  std::string table;   ///< the file that declares it, or should have
-  int part = 0;        ///< which of several DATA it is from
+  std::string name;           ///< empty for an id that no table declares
+  std::string key;            ///< the id as written; empty in formats that have none
+  std::string parent;         ///< COCO's supercategory
+  std::string table;          ///< the file that declares it, or should have
+  int part = 0;               ///< which of several DATA it is from
+  Skeleton skeleton;          ///< as far as the file states it; its labels' points have this order
+  bool lists_points = false;  ///< the file gives that order; otherwise names are added as they are met
 };
 
 /// How a file writes its objects.
@@ -28,14 +30,27 @@ struct Notation {
   bool operator==(const Notation&) const = default;
 };
 
+/// What few labels have, in the notation's units.
+struct FinerShapes {
+  Polygon corners;               ///< of a turned box, whose bounds are the label's numbers
+  std::vector<Keypoint> points;  ///< with their visibility as written; those past the end are absent
+
+  bool operator==(const FinerShapes&) const = default;
+};
+
 struct Label {
   int class_entry = 0;                          ///< into Labels::classes
   int position = 0;                             ///< see Notation::record_list
   std::optional<std::array<float, 4>> numbers;  ///< of the box, as written
   float area = 0;                               ///< 0 where none is stated
   bool crowd = false;
-  Mask mask;
   bool is_scored = false;  ///< it has a model's score
+  Mask mask;
+  std::shared_ptr<FinerShapes> finer;  ///< null where it has none
+
+  FinerShapes& finer_shapes() { return *(finer ? finer : finer = std::make_shared<FinerShapes>()); }
+  bool has_corners() const { return finer && !finer->corners.empty(); }
+  bool has_points() const { return finer && !finer->points.empty(); }
 };
 
 /// The class and box of each object that a model drafted for an image.
@@ -86,6 +101,8 @@ constexpr std::string_view ignore_class = "__ignore__";
 
 /// The corners that four numbers mean under "xyxy", "xywh" or "cxcywh".
 Box box_from_numbers(const std::array<float, 4>& numbers, std::string_view box_format);
+
+Polygon outline_of(const OrientedBox& box);
 
 /// A declared size; 0 x 0 where either side is absent or absurd.
 Size declared_size(std::optional<double> width, std::optional<double> height);

@@ -1,9 +1,11 @@
 #include "lanner/dataset/load.h"
 
 #include "lanner/dataset/checks/checks.h"
+#include "lanner/dataset/checks/mirror_pairs.h"
 #include "lanner/dataset/drafts.h"
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/source.h"
+#include "lanner/dataset/tasks.h"
 
 namespace lanner {
 namespace {
@@ -50,7 +52,9 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   dataset.format = labels.format;
   dataset.edition = options.edition;
   keep_usable_records(labels, options, findings);
-  const ClassTable table = resolve_classes(labels, options, findings);
+  ClassTable table = resolve_classes(labels, options, findings);
+  if (options.task.value_or(Task::keypoints) == Task::keypoints)
+    resolve_skeletons(labels, dataset.root, table, findings);
   dataset.classes = table.classes;
   report_unshared_classes(labels, table, all_data, findings);
   if (!options.crowd_as_objects) refuse_crowd_classes(labels, table, findings);
@@ -67,6 +71,10 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   const std::vector<Leak> near_copies = find_near_duplicates(dataset, thumbnails, findings);
   if (options.edition > Edition::first && !options.keeps_leaks) leave_out_leaks(dataset, near_copies, findings);
   report_class_balance(dataset, findings);
+  Diagnostics of_pairs;
+  if (!findings.has_errors()) settle_mirror_pairs(dataset, of_pairs);
+  for (Diagnostic& diagnostic : of_pairs) findings.add(std::move(diagnostic));
+  settle_task(dataset, options.task, findings);
   inspection.diagnostics = findings.diagnostics();
   return inspection;
 }

@@ -122,6 +122,16 @@ constexpr Problem absent_images{"absent-images", note, "row", "passed over {} fo
 constexpr Problem several_annotations{"several-annotations", warning, "image", "found {} labelled more than once",
                                       "the one marked as ground truth is used, or else the last"};
 constexpr Problem turned_box{"turned-box", note, "turned box", "took the upright bounds of {}", ""};
+constexpr Problem corner_rows{"corner-rows", note, "row", "took {} of four corners for oriented boxes",
+                              "if they are outlines, add `task: segment` to data.yaml, or --task masks"};
+constexpr Problem wrong_point_count{
+    "wrong-point-count", error, "object", "found {} with another number of keypoints than the class has",
+    "write x, y and visibility for every point of the class, and 0 0 0 for one that is absent; or add --task boxes"};
+constexpr Problem bad_skeleton{"bad-skeleton", warning, "list", "did not use {} describing a class's keypoints",
+                               "correct or delete it"};
+constexpr Problem loose_point{
+    "loose-point", warning, "keypoint", "skipped {} of no one object",
+    "they train as absent: draw a box around each object, and give it and its points one group or parent"};
 constexpr Problem two_readings{
     "two-readings", error, "row", "found {} that can be read in two ways",
     "say which in data.yaml: `task: segment` for outlines, or `kpt_shape: [COUNT, 2]` for a box and keypoints; "
@@ -229,6 +239,22 @@ constexpr Problem duplicate_object{"duplicate-object", warning, "object",
 constexpr Problem conflicting_object{"conflicting-object", warning, "object",
                                      "found {} with the very box of another class",
                                      "both are used: delete the one whose class is wrong"};
+constexpr Problem fitted_rectangle{"fitted-rectangle", note, "shape",
+                                   "fitted a rectangle around {} whose corners are not square", ""};
+constexpr Problem boxed_points{"boxed-points", note, "object", "made a box around the keypoints of {} that had none",
+                               ""};
+constexpr Problem odd_visibility{
+    "odd-visibility", warning, "object", "found {} with a visibility other than 0, 1 or 2",
+    "under 0.5 is taken for absent, and more for visible; if these values are coordinates, "
+    "the points are not written as x, y and visibility"};
+constexpr Problem unusable_points{"unusable-points",
+                                  warning,
+                                  "object",
+                                  "dropped keypoints of {} that are NaN, or nowhere near the object",
+                                  "write them in the units of the box: pixels, or in YOLO shares of the image's sides",
+                                  Loss::object};
+constexpr Problem points_off_box{"points-off-box", warning, "object", "found {} whose keypoints mostly miss the box",
+                                 "both are used as written: look at --preview DIR to see which is wrong"};
 constexpr Problem box_only{"box-only-objects", note, "object", "found {} without a mask among objects that have one",
                            "they train the box head only"};
 
@@ -236,6 +262,12 @@ constexpr Problem box_only{"box-only-objects", note, "object", "found {} without
 constexpr Problem unshared_class{
     "unshared-class", warning, "class name", "found {} that only some of the DATA have",
     "in the others, such objects train as background; if two names mean one thing, add --class-map FROM=TO"};
+constexpr Problem skeleton_conflict{
+    "skeleton-conflict", error, "class name", "found {} whose keypoints differ from one file or class to another",
+    "points are joined by name, which `kpt_names` gives them in YOLO: name them alike, keep the classes apart with "
+    "--class-map, or add --task boxes"};
+constexpr Problem unshared_points{"unshared-points", warning, "list", "found {} with only some of a class's keypoints",
+                                  "the others train as absent there: label them too"};
 constexpr Problem class_spacing{"class-name-spacing", warning, "class name",
                                 "removed stray spaces or control characters from {}", "nothing need be done"};
 constexpr Problem repeated_class{"repeated-class-name", warning, "class name",
@@ -255,6 +287,10 @@ constexpr Problem lost_crowds{"lost-crowds", warning, "crowd region", "left out 
                               "what lies in them now counts as background; COCO keeps them"};
 constexpr Problem lost_masks{"lost-masks", warning, "object", "wrote {} without the mask, since VOC's XML holds boxes",
                              "COCO and YOLO keep outlines"};
+constexpr Problem lost_shapes{"lost-shapes", warning, "shape", "left out {} that this format cannot hold",
+                              "COCO keeps them all; a YOLO dataset has one kind, which --task chooses"};
+constexpr Problem lost_areas{"lost-areas", note, "area", "could not keep {} by which keypoints are scored",
+                             "0.53 of each box's is used instead, so keypoint AP will differ; COCO keeps them"};
 constexpr Problem lost_holes{"lost-holes", warning, "mask",
                              "filled the holes of {}, since this format holds only outlines", "COCO keeps them"};
 constexpr Problem joined_parts{"joined-parts", warning, "mask",

@@ -36,6 +36,18 @@ OptionRow<LoadOptions> data_keyword_row(const Option& option, std::string LoadOp
   });
 }
 
+OptionRow<LoadOptions> task_row() {
+  const std::vector<std::string> names(task_names.begin(), task_names.end());
+  const auto set = [names](LoadOptions& load, Value value) {
+    const std::string word = fold(text_of(value));
+    load.task = word.empty() || word == "auto" ? std::nullopt : std::optional(static_cast<Task>(choice_in(word, names)));
+  };
+  return about_data<LoadOptions>(
+      {keywords("--task", "NAME", "the shape to learn, or to keep of the labels", "what the labels hold", names), set,
+       [](const LoadOptions& load) { return load.task.has_value(); },
+       [names](const Recipe&, const LoadOptions& load) { return load.task ? Json(names[static_cast<size_t>(*load.task)]) : Json(); }});
+}
+
 OptionRow<LoadOptions> class_map_row() {
   const auto set = [](LoadOptions& load, Value value) {
     load.class_rules.clear();
@@ -348,6 +360,7 @@ OptionTable<LoadOptions> data_rows(bool learns) {
       {
           data_keyword_row(keywords("--format", "NAME", "read this format only", "found from the files", format_names),
                            &Own::format),
+          task_row(),
           class_map_row(),
           data_row({"--images", "DIR", "where the images are, if not with their labels; not for YOLO", path},
                    &Own::images),

@@ -11,6 +11,7 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/dataset/tasks.h"
 #include "lanner/geometry/shape.h"
 #include "lanner/models/description.h"
 
@@ -32,7 +33,12 @@ std::string name_of(const LabelledImage& image, const Dataset& dataset) {
 
 std::string digest_of(const LabelledImage& image, Task task) {
   std::string text = fmt::format("{} {}", image.content_hash, image.file.orientation);
-  for (const Instance& object : image.objects) {
+  for (const Instance& label : image.objects) {
+    // A run's shape may have been made of another.
+    std::optional<Instance> made;
+    if (task == Task::oriented || (task == Task::masks && label.oriented))
+      keep_task(made.emplace(label), task, image.file.size);
+    const Instance& object = made ? *made : label;
     text += fmt::format(" {} {}", object.class_index, object.crowd);
     for (const Shape& shape : all_shapes())
       text += task_has(task, shape) && shape.is_in(object) ? shape.text(object) : "";

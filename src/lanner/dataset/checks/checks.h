@@ -25,6 +25,10 @@ struct ClassTable {
 /// Joins the files' class tables by name, applies the class map, and refuses ids that no table declares.
 ClassTable resolve_classes(const Labels& labels, const LoadOptions& options, Findings& findings);
 
+/// Gives each class that has keypoints its skeleton, joined by the points' names, and puts every label's points in that
+/// order. `data` is named for files that have no table of classes.
+void resolve_skeletons(Labels& labels, const fs::path& data, ClassTable& table, Findings& findings);
+
 /// Whether a label that should be in 0..1 is too far out for an overhang at the border.
 bool is_out_of_range(const Label& label);
 

@@ -21,6 +21,26 @@ constexpr int most_flagged_for_a_code = 12;
 bool is_finite(const Box& box) { return std::isfinite(box.width()) && std::isfinite(box.height()); }
 bool has_area(const Box& box) { return is_finite(box) && box.width() > 0 && box.height() > 0; }
 
+/// Whether a point lies within `share` of the box's longer side from it.
+bool is_near(const Keypoint& point, const Box& box, float share) {
+  const float reach = share * std::max(box.width(), box.height());
+  return point.x >= box.x1 - reach && point.x <= box.x2 + reach && point.y >= box.y1 - reach &&
+         point.y <= box.y2 + reach;
+}
+
+/// With a margin, since an object reaches past its points. Empty where none is there.
+Box box_around(const std::vector<Keypoint>& points, Size image) {
+  Polygon places;
+  for (const Keypoint& point : points) {
+    if (point.is_there()) places.insert(places.end(), {point.x, point.y});
+  }
+  if (places.empty()) return {};
+  const Box tight = polygons_bounds({places});
+  const float margin = std::max(0.1F * std::max(tight.width(), tight.height()), 4.0F);
+  const Box box{tight.x1 - margin, tight.y1 - margin, tight.x2 + margin, tight.y2 + margin};
+  return has_area(clip(box, image)) ? clip(box, image) : box;
+}
+
 /// Repairs the labels of one record.
 class LabelRepairer {
  public:
@@ -34,8 +54,8 @@ class LabelRepairer {
     if (!record.remark.empty()) marks.push_back({record.remark, {}});
   }
 
-  /// Nothing where the object is dropped.
-  std::optional<Instance> repair(Label& label) {
+  /// Nothing where the object is dropped. It keeps its points only if there is a `skeleton`.
+  std::optional<Instance> repair(Label& label, const std::shared_ptr<const Skeleton>& skeleton) {
     Box box;
     if (label.numbers) {
       box = box_from_numbers(*label.numbers,
@@ -55,18 +75,30 @@ class LabelRepairer {
       if (label.numbers) report(problems::rebuilt_box, label, outline);
       box = outline;
     }
+    std::vector<Keypoint> points = points_of(label, skeleton != nullptr);
+    if (const Box around = has_area(box) ? Box{} : box_around(points, size_); has_area(around)) {
+      findings_.add(problems::boxed_points, record_.place_at(label.position));
+      box = around;
+    }
+    const std::optional<OrientedBox> oriented = has_area(box) ? oriented_box_of(label) : std::nullopt;
+    if (oriented) box = bounds_of(*oriented);
+    if (!oriented && has_area(box) && label.has_corners()) return drop(problems::empty_box, label, box);
     if (!is_finite(box)) return drop(problems::non_finite_box, label, {});
     if (box.width() < 0 || box.height() < 0) return drop(problems::inverted_box, label, box);
     if (!has_area(box)) return drop(problems::empty_box, label, label.numbers ? box : outline);
     Instance object{.box = clip(box, size_), .area = label.area, .crowd = label.crowd && !options_.crowd_as_objects};
-    if (!has_area(object.box)) return drop(problems::outside_image, label, box);
+    if (!has_area(object.box) || (oriented && intersection_area(*oriented, turned(object.box)) <= 0))
+      return drop(problems::outside_image, label, box);
     const bool overhangs = greatest_gap(box, object.box) > rounding;
-    if (overhangs) report(problems::clipped_box, label, box);
+    if (overhangs && !oriented) report(problems::clipped_box, label, box);
     if (has_mask(label.mask) && !label.crowd && iou(box, outline) < 0.5F && greatest_gap(box, outline) > 3)
       report(problems::box_mask_mismatch, label, box);
 
     object.mask = std::move(label.mask);
-    if (!(object.area > 0) || !std::isfinite(object.area) || scale_ != std::array{1.0F, 1.0F})
+    object.oriented = oriented;
+    if (skeleton && !points.empty()) object.pose = pose_of(label, box, {skeleton, std::move(points)});
+    if ((oriented && !has_mask(object.mask)) || !(object.area > 0) || !std::isfinite(object.area) ||
+        scale_ != std::array{1.0F, 1.0F})
       object.area = area_of(object, overhangs);
     written_.reset();
     return object;
@@ -85,6 +117,54 @@ class LabelRepairer {
     report(problem, label, box);
     written_.reset();
     return std::nullopt;
+  }
+
+  std::optional<OrientedBox> oriented_box_of(const Label& label) {
+    if (!label.has_corners()) return std::nullopt;
+    Polygon corners = label.finer->corners;
+    for (size_t i = 0; i < corners.size(); ++i) corners[i] *= scale_[i % 2];
+    if (!is_usable(corners)) return std::nullopt;
+    const std::optional<OrientedBox> box = smallest_rectangle(Mask(Polygons{corners}));
+    if (box && polygons_area({corners}) < 0.9F * box->area())
+      report(problems::fitted_rectangle, label, bounds_of(*box));
+    return box;
+  }
+
+  /// In the image's pixels, each with a visibility of 0, 1 or 2.
+  std::vector<Keypoint> points_of(const Label& label, bool are_used) {
+    if (!label.has_points()) return {};
+    std::vector<Keypoint> points = label.finer->points;
+    bool is_odd = false;
+    bool is_broken = false;
+    for (Keypoint& point : points) {
+      is_odd |= point.score > 0 && point.score != 1 && point.score != 2;
+      const Keypoint own{point.x * scale_[0], point.y * scale_[1], point.score == 1 ? 1.0F : 2.0F};
+      const bool is_number = std::abs(own.x) < 1e9F && std::abs(own.y) < 1e9F;
+      is_broken |= point.is_there() && !is_number;
+      point = point.is_there() && is_number ? own : Keypoint();
+    }
+    if (are_used && is_odd) report(problems::odd_visibility, label, {});
+    if (are_used && is_broken) report(problems::unusable_points, label, {});
+    return points;
+  }
+
+  /// Null where no point is there, or where all seem to be in another unit than the box.
+  std::shared_ptr<const Pose> pose_of(const Label& label, const Box& box, Pose pose) {
+    const Box picture{0, 0, static_cast<float>(size_.width), static_cast<float>(size_.height)};
+    int there = 0;
+    int strays = 0;
+    int lost = 0;
+    for (const Keypoint& point : pose.points) {
+      if (!point.is_there()) continue;
+      ++there;
+      if (is_near(point, box, 0.5F)) continue;
+      ++strays;
+      lost += !is_near(point, picture, 0.25F) || is_near(point, {0, 0, 1, 1}, 0) ? 1 : 0;
+    }
+    if (2 * strays > there) report(lost == there ? problems::unusable_points : problems::points_off_box, label, box);
+    if (lost == there) return nullptr;
+    if (label.area > 0 && std::isfinite(label.area)) pose.area = label.area * scale_[0] * scale_[1];
+    return std::make_shared<const Pose>(std::move(pose));
   }
 
   /// Leaves a usable mask in the image's pixels, or none. Returns its bounds.
@@ -147,7 +227,7 @@ class LabelRepairer {
       for (size_t i = 0; overhangs && i < parts->size(); ++i) inside.push_back(clip((*parts)[i], size_));
       area = polygons_area(overhangs ? inside : *parts);
     }
-    return area > 0 ? area : object.box.area();
+    return area > 0 ? area : object.oriented ? object.oriented->area() : object.box.area();
   }
 
   const Labels& labels_;
@@ -158,6 +238,11 @@ class LabelRepairer {
   std::array<float, 2> scale_{};
   std::optional<Label> written_;
 };
+
+bool have_the_same_shapes(const Instance& a, const Instance& b) {
+  return a.mask == b.mask && a.oriented == b.oriented &&
+         (a.pose && b.pose ? a.pose->points == b.pose->points : a.pose == b.pose);
+}
 
 /// Drops an object that repeats another, and reports one that differs only in class. `origins` holds each one's label.
 void drop_duplicates(std::vector<Instance>& objects, const std::vector<const Label*>& origins,
@@ -175,7 +260,7 @@ void drop_duplicates(std::vector<Instance>& objects, const std::vector<const Lab
     Instance& object = objects[i];
     if (!in_this_box.empty() && in_this_box[0]->box != object.box) in_this_box.clear();
     const auto twin = std::find_if(in_this_box.rbegin(), in_this_box.rend(),
-                                   [&](const Instance* other) { return other->mask == object.mask; });
+                                   [&](const Instance* other) { return have_the_same_shapes(*other, object); });
     const bool has_twin = twin != in_this_box.rend();
     const bool repeats = has_twin && (*twin)->class_index == object.class_index;
     if (has_twin)
@@ -197,7 +282,7 @@ LabelledImage build_image(ImageRecord& record, const ClassTable& table, Edition 
   for (Label& label : record.labels) {
     const int index = table.index_of_entry[label.class_entry];
     if (index == ClassTable::left_out) continue;
-    std::optional<Instance> object = repairer.repair(label);
+    std::optional<Instance> object = repairer.repair(label, index >= 0 ? table.classes[index].skeleton : nullptr);
     if (!object) continue;
     if (index == ClassTable::unknown) {
       repairer.marks.push_back({"class-out-of-range", object->box});

@@ -32,6 +32,7 @@ void merge_repeated_listings(Labels& labels, Findings& findings) {
     for (Label& label : record.labels) {
       const auto is_same = [&](const Label& other) {
         return other.numbers == label.numbers && other.mask == label.mask &&
+               (other.finer && label.finer ? *other.finer == *label.finer : other.finer == label.finer) &&
                labels.classes[other.class_entry].name == labels.classes[label.class_entry].name;
       };
       if (std::ranges::none_of(first.labels, is_same)) first.labels.push_back(std::move(label));

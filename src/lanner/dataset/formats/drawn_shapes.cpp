@@ -15,12 +15,6 @@ bool is_drawable(const Polygon& points) {
   return points.size() % 2 == 0 && std::ranges::all_of(points, [](float value) { return std::abs(value) < 1e9F; });
 }
 
-Box extent_of(const Label& shape) {
-  if (shape.numbers) return box_from_numbers(*shape.numbers, "xyxy");
-  const auto* rle = std::get_if<Rle>(&shape.mask);
-  return rle != nullptr ? rle_bounds(*rle) : polygons_bounds(std::get<Polygons>(shape.mask));
-}
-
 Rle runs_of(Mask mask, Size size) {
   if (auto* parts = std::get_if<Polygons>(&mask)) std::erase_if(*parts, std::not_fn(is_drawable));
   return to_rle(mask, size);
@@ -40,6 +34,13 @@ bool is_upright(const Polygon& corners) {
     if (corners[i] != box.at(i % 2) && corners[i] != box.at(i % 2 + 2)) return false;
   }
   return true;
+}
+
+Box extent_of(const Label& shape) {
+  if (shape.numbers) return box_from_numbers(*shape.numbers, "xyxy");
+  if (const auto* rle = std::get_if<Rle>(&shape.mask)) return rle_bounds(*rle);
+  const auto* parts = std::get_if<Polygons>(&shape.mask);
+  return parts != nullptr ? polygons_bounds(*parts) : Box{};
 }
 
 Polygon ellipse_outline(double x, double y, double radius_x, double radius_y, double radians) {
@@ -70,6 +71,15 @@ void ShapeGroups::add(Label shape, const std::string& group) {
 
   Label& object = labels[index];
   object.crowd |= shape.crowd;
+  if (object.has_corners() || shape.has_corners()) {
+    Polygon corners;
+    for (const Label* part : {&object, &shape}) {
+      if (part->numbers)
+        std::ranges::copy(part->has_corners() ? part->finer->corners : box_outline(extent_of(*part)),
+                          std::back_inserter(corners));
+    }
+    object.finer_shapes().corners = std::move(corners);
+  }
   if (object.numbers || shape.numbers) {
     const Box a = extent_of(object);
     const Box b = extent_of(shape);
@@ -84,6 +94,12 @@ void ShapeGroups::add(Label shape, const std::string& group) {
   } else if (has_mask(shape.mask)) {
     object.mask = rle_union(runs_of(std::move(object.mask), size_), runs_of(std::move(shape.mask), size_));
   }
+}
+
+std::multimap<std::string, size_t> ShapeGroups::members() const {
+  std::multimap<std::string, size_t> members;
+  for (const auto& [key, index] : objects_) members.emplace(key.second, index);
+  return members;
 }
 
 }  // namespace lanner

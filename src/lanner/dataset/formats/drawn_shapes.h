@@ -13,6 +13,9 @@ std::array<float, 4> corners_around(const Polygon& points);
 /// Whether four corners are those of a box that is not turned.
 bool is_upright(const Polygon& corners);
 
+/// Of its box, or else of its mask.
+Box extent_of(const Label& shape);
+
 /// Close enough that no chord strays a tenth of a pixel. It is turned clockwise, as y points down.
 Polygon ellipse_outline(double x, double y, double radius_x, double radius_y, double radians = 0);
 
@@ -27,6 +30,8 @@ class ShapeGroups {
 
   /// A shape with an empty `group` is in none.
   void add(Label shape, const std::string& group);
+  /// The indices of the record's labels, by their groups.
+  std::multimap<std::string, size_t> members() const;
 
  private:
   ImageRecord& record_;

@@ -6,6 +6,7 @@
 #include <list>
 
 #include "lanner/base/units.h"
+#include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/formats/reader.h"
 #include "lanner/dataset/input/text.h"
 
@@ -17,6 +18,7 @@ struct Reading {
   std::unordered_set<std::string> images;  ///< that exist and have objects
   int64_t objects = 0;
   int64_t masks = 0;
+  int64_t finer_shapes = 0;
   bool is_divided = false;
 
   Reading(const Format& format, Source& source)
@@ -28,6 +30,9 @@ struct Reading {
       if (record.found && !record.labels.empty()) images.insert(record.image.path);
       objects += std::ssize(record.labels);
       masks += std::ranges::count_if(record.labels, has_mask, &Label::mask);
+      finer_shapes += std::ranges::count_if(record.labels, [](const Label& label) {
+        return label.has_points() || (label.has_corners() && !is_upright(label.finer->corners));
+      });
     }
     if (!reader.labels.records.empty()) reader.findings.attempt([&] { apply_split_lists(reader); });
     is_divided = std::ranges::any_of(reader.labels.records, [](const ImageRecord& record) {
@@ -36,7 +41,7 @@ struct Reading {
   }
 
   auto completeness() const {
-    return std::tuple(images.size(), objects, masks, !reader.findings.has_errors(), is_divided);
+    return std::tuple(images.size(), objects, masks + finer_shapes, !reader.findings.has_errors(), is_divided);
   }
 
   std::string summary() const {

@@ -102,8 +102,8 @@ void read_dota_file(Reader& reader, ImageRecord& record) {
     Polygon& corners = row->numbers;
     if (corners.size() > 8) reader.note_field(record, line.number, "difficult", fmt::format("{}", corners[8]));
     corners.resize(8);
-    if (!is_upright(corners)) reader.report(record, line.number, line.text, problems::turned_box);
     record.labels.push_back({reader.labels.class_named(row->name), line.number, corners_around(corners)});
+    reader.orient(record, record.labels.back(), std::move(corners));
   }
 }
 

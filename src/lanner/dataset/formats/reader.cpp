@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/input/text.h"
 
 namespace lanner {
@@ -73,7 +74,7 @@ void Reader::take_field(const ImageRecord& record, Label& label, std::string_vie
   if (is_one_of(key, {"score", "confidence"})) label.is_scored = number > 0.0 && number < 1.0;
   // An outline is mostly written as it lies, so its rotation is only reported.
   if (key == "rotation" && number && !record.notation->normalised && !has_mask(label.mask)) {
-    turn(record, label, *number * std::numbers::pi / 180);
+    if (*number != 0) turn(record, label, *number * std::numbers::pi / 180);
   } else if (is_one_of(key, {"ignore", "ignored", "iscrowd", "crowd", "isgroupof"}) &&
              (number || is_unset(value) || is_one_of(plain_key(value), {"true", "yes"}))) {
     label.crowd |= number ? *number > 0 : !is_unset(value);
@@ -115,11 +116,13 @@ void Reader::take_fields(const ImageRecord& record, Label& label, JsonValue obje
 }
 
 void Reader::turn(const ImageRecord& record, Label& label, double radians) {
-  if (radians == 0 || !label.numbers) return;
+  if (!label.numbers) return;
   const std::string_view format =
       source.options.box_format.empty() ? record.notation->box_format : source.options.box_format;
   const Box box = box_from_numbers(*label.numbers, format);
   if (box.width() <= 0 || box.height() <= 0) return;
+  orient(record, label, outline_of(turned(box, radians)));
+  if (radians == 0) return;
   const double along = std::abs(std::cos(radians));
   const double across = std::abs(std::sin(radians));
   const auto width = static_cast<float>(box.width() * along + box.height() * across);
@@ -130,7 +133,14 @@ void Reader::turn(const ImageRecord& record, Label& label, double radians) {
                   : format == "xyxy" ? std::array{x, y, x + width, y + height}
                                      : std::array{x + width / 2, y + height / 2, width, height};
   label.area = 0;
-  report(record, label.position, fmt::format("{:.4g} degrees", radians * 180 / std::numbers::pi), problems::turned_box);
+}
+
+void Reader::orient(const ImageRecord& record, Label& label, Polygon corners) {
+  if (reads_finer_shapes()) {
+    label.finer_shapes().corners = std::move(corners);
+  } else if (!is_upright(corners)) {
+    report(record, label.position, "", problems::turned_box);
+  }
 }
 
 void Reader::report_progress(size_t done, size_t total) const {

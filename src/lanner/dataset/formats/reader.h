@@ -41,8 +41,17 @@ struct Reader {
   void take_fields(const ImageRecord& record, Label& label, JsonValue object,
                    std::initializer_list<std::string_view> read);
 
-  /// Makes a label's box the upright bounds of that box turned about its centre.
+  /// Whether keypoints and oriented boxes are read.
+  bool reads_finer_shapes() const { return source.options.edition >= Edition::third; }
+  /// Whether faults in keypoints matter.
+  bool keeps_points() const {
+    return reads_finer_shapes() && source.options.task.value_or(Task::keypoints) == Task::keypoints;
+  }
+
+  /// Turns a label's box clockwise about its centre.
   void turn(const ImageRecord& record, Label& label, double radians);
+  /// Makes an oriented box of a label whose numbers are the bounds of these corners.
+  void orient(const ImageRecord& record, Label& label, Polygon corners);
 
   void report_progress(size_t done, size_t total) const;
 

@@ -6,6 +6,7 @@
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
 #include "lanner/dataset/formats/reader.h"
+#include "lanner/dataset/skeletons.h"
 
 namespace lanner {
 
@@ -24,6 +25,10 @@ struct YoloSettings {
   std::string names_file;
   std::optional<int64_t> class_count;
   bool keypoints = false;
+  std::vector<double> point_shape;                      ///< `kpt_shape`, unchecked
+  SkeletonLists shared_lists;                           ///< of every class
+  std::map<std::string, SkeletonLists> lists_by_class;  ///< by id or name
+  bool corners = false;   ///< rows of four corners are oriented boxes, whatever they look like
   bool outlines = false;  ///< long rows are outlines, whatever they look like
   std::vector<std::pair<Place, Problem>> remarks;
 };

@@ -4,7 +4,8 @@
 
 #include <cmath>
 
-#include "lanner/dataset/formats/yolo_layout.h"
+#include "lanner/dataset/formats/points.h"
+#include "lanner/dataset/formats/yolo_shapes.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/geometry/polygon.h"
@@ -156,9 +157,9 @@ bool starts_with_yolo_row(std::string_view text) {
 
 void interpret_long_rows(Reader& reader, const YoloSettings& settings,
                          const std::function<int(const ImageRecord&, int64_t)>& class_entry) {
-  const LongRows kind = settings.keypoints  ? LongRows::keypoints
-                        : settings.outlines ? LongRows::outlines
-                                            : judge_long_rows(reader.labels.records);
+  if (settings.keypoints) return read_pose_rows(reader, settings);
+  const bool is_declared = settings.outlines || (settings.corners && reader.reads_finer_shapes());
+  const LongRows kind = is_declared ? LongRows::outlines : judge_long_rows(reader.labels.records);
   for (ImageRecord& record : reader.labels.records) {
     std::vector<Label> labels;
     labels.reserve(record.labels.size());
@@ -169,7 +170,7 @@ void interpret_long_rows(Reader& reader, const YoloSettings& settings,
         place.excerpt += fmt::format(" ({})", meaning);
         reader.findings.add(problem, std::move(place));
       };
-      if (values != nullptr && (kind == LongRows::outlines || (values->size() == 5 && !settings.keypoints) ||
+      if (values != nullptr && (kind == LongRows::outlines || values->size() == 5 ||
                                 (kind == LongRows::box_then_outline && !outline_fault(*values).empty()))) {
         if (const std::string fault = outline_fault(*values); !fault.empty()) {
           report(problems::bad_row, fault);
@@ -179,16 +180,13 @@ void interpret_long_rows(Reader& reader, const YoloSettings& settings,
         report(problems::two_readings, kind == LongRows::maybe_runs ? "an outline, or several boxes on one line"
                                                                     : "an outline, or a box and keypoints");
       } else if (values != nullptr) {
-        if (settings.keypoints)
-          reader.note_field(record, label.position, "keypoints", count_of(std::ssize(*values) - 4, "value"));
-        if (!settings.keypoints) {
-          report(problems::undeclared_rows, kind == LongRows::keypoints ? "a box, and keypoints that are passed over"
-                                            : kind == LongRows::runs_of_boxes ? "several boxes on one line"
-                                                                              : "a box, then its outline");
-        }
+        report(problems::undeclared_rows, kind == LongRows::keypoints       ? "a box and keypoints"
+                                          : kind == LongRows::runs_of_boxes ? "several boxes on one line"
+                                                                            : "a box, then its outline");
         const Polygon n = std::move(*values);
         label.numbers = {n[0], n[1], n[2], n[3]};
         label.mask = kind == LongRows::box_then_outline ? Mask(Polygons{after_box(n)}) : Mask();
+        if (kind == LongRows::keypoints && reader.keeps_points()) set_points(label, std::span(n).subspan(4), 3);
         labels.push_back(label);
         for (size_t i = 4; kind == LongRows::runs_of_boxes && i < n.size(); i += 5)
           labels.push_back({class_entry(record, static_cast<int64_t>(n[i])), label.position,
@@ -199,6 +197,8 @@ void interpret_long_rows(Reader& reader, const YoloSettings& settings,
     }
     record.labels = std::move(labels);
   }
+  if (kind == LongRows::keypoints) require_point_counts(reader, reader.labels.records);
+  if (kind == LongRows::outlines && reader.reads_finer_shapes()) read_corner_rows(reader, settings);
 }
 
 }  // namespace lanner

@@ -17,7 +17,8 @@ YoloRow parse_yolo_row(std::string_view line);
 bool starts_with_yolo_row(std::string_view text);
 
 /// Decides what the rows of more than five values are, from the settings or else from all such rows together: outlines,
-/// a box with keypoints or with its outline, or boxes that run together. `class_entry` gives a record's class of an id.
+/// oriented boxes, a box with keypoints or with its outline, or boxes that run together. `class_entry` gives a record's
+/// class of an id.
 void interpret_long_rows(Reader& reader, const YoloSettings& settings,
                          const std::function<int(const ImageRecord&, int64_t)>& class_entry);
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
+#include <cmath>
 #include <set>
 
 #include "lanner/dataset/formats/yolo_layout.h"
@@ -72,6 +73,43 @@ std::string_view split_of_key(std::string_view key) {
                                                                  : "";
 }
 
+/// The items of a list, or of the lists in it.
+std::vector<std::string> texts_in(const YAML::Node& node) {
+  if (!node.IsSequence()) return {node.Scalar()};
+  std::vector<std::string> texts;
+  for (const auto& item : node) std::ranges::move(texts_in(item), std::back_inserter(texts));
+  return texts;
+}
+
+std::vector<double> numbers_in(const YAML::Node& node) {
+  std::vector<double> numbers;
+  for (const std::string& text : texts_in(node)) {
+    for (const std::string_view field : split_fields(text, node.IsScalar() ? ", ()" : " "))
+      numbers.push_back(parse_number(field).value_or(NAN));
+  }
+  return numbers;
+}
+
+/// False for a key that says nothing of keypoints. `skeletons` has all the lists for each class.
+bool read_point_key(const std::string& key, const YAML::Node& value, SkeletonLists& lists, YoloSettings& settings) {
+  if (std::vector<double>* numbers = lists.numbers_under(key)) {
+    *numbers = numbers_in(value);
+  } else if (is_one_of(key, {"kpt_names", "keypoints"}) && value.IsSequence()) {
+    lists.names = texts_in(value);
+  } else if (key == "kpt_names" && value.IsMap()) {
+    for (const auto& item : value) settings.lists_by_class[item.first.Scalar()].names = texts_in(item.second);
+  } else if (key == "skeletons" && value.IsMap()) {
+    for (const auto& item : value) {
+      if (!item.second.IsMap()) return false;
+      for (const auto& list : item.second)
+        read_point_key(list.first.Scalar(), list.second, settings.lists_by_class[item.first.Scalar()], settings);
+    }
+  } else {
+    return false;
+  }
+  return true;
+}
+
 /// Takes a key that is no setting: a class's name that was not indented, or something of no use.
 void read_other_key(const std::string& key, const YAML::Node& name, const YAML::Node& value, bool names_are_blank,
                     YoloSettings& settings) {
@@ -84,6 +122,7 @@ void read_other_key(const std::string& key, const YAML::Node& name, const YAML::
     settings.remarks.emplace_back(place, problems::unindented_names);
   } else if (key == "task") {
     settings.outlines = fold(trim(value.Scalar())).starts_with("seg");
+    settings.corners = fold(trim(value.Scalar())) == "obb";
   } else if (!is_bookkeeping(key) && !is_one_of(key, {"download", "roboflow", "is_coco"})) {
     settings.remarks.emplace_back(place, problems::unused_field);
   }
@@ -108,7 +147,7 @@ YoloSettings parse_data_yaml(const std::string& text, const fs::path& file) {
     const YAML::Node value = item.second;
     const std::string_view split = split_of_key(key);
     names_are_blank |= key == "names" && value.IsNull();
-    if (value.IsNull()) continue;
+    if (value.IsNull() || read_point_key(key, value, settings.shared_lists, settings)) continue;
     if (split.empty() && !is_one_of(key, {"path", "names", "nc", "kpt_shape"})) {
       read_other_key(key, item.first, value, names_are_blank, settings);
       continue;
@@ -119,6 +158,7 @@ YoloSettings parse_data_yaml(const std::string& text, const fs::path& file) {
     if (key == "names") read_names(value, settings);
     if (key == "nc") settings.class_count = whole_number(value, "nc", file);
     settings.keypoints |= key == "kpt_shape";
+    if (key == "kpt_shape") settings.point_shape = numbers_in(value);
   }
   return settings;
 }

@@ -16,6 +16,7 @@ constexpr int64_t json_record_bytes = 256 * mebibyte;
 constexpr int64_t nesting = 64;
 constexpr int64_t yaml_values = 1'000'000;  ///< with every alias expanded
 constexpr int64_t vertices = 250'000;       ///< of one object
+constexpr int64_t keypoints = 10'000;       ///< of one class
 constexpr int64_t classes = 100'000;
 constexpr int64_t side_pixels = 1'000'000;
 constexpr int64_t mask_pixels = 400'000'000;
