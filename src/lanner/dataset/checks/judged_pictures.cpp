@@ -8,14 +8,14 @@
 namespace lanner {
 namespace {
 
-/// 1 less their correlation, in the pose in which they are most alike; or 1, if their hashes are far apart.
-double least_gap(const Thumbnail& own, const std::array<uint64_t, poses>& hashes, const Thumbnail& other,
+/// 1 less their correlation, in the facing in which they are most alike; or 1, if their hashes are far apart.
+double least_gap(const Thumbnail& own, const std::array<uint64_t, facings>& hashes, const Thumbnail& other,
                  uint64_t hash) {
   constexpr int most_differing_bits = 20;
   double least = 1;
-  for (Pose pose; pose.bits < poses; ++pose.bits) {
-    if (std::popcount(hashes.at(pose.bits) ^ hash) <= most_differing_bits)
-      least = std::min(least, 1 - correlation(own, pose, other));
+  for (Facing facing; facing.bits < facings; ++facing.bits) {
+    if (std::popcount(hashes.at(facing.bits) ^ hash) <= most_differing_bits)
+      least = std::min(least, 1 - correlation(own, facing, other));
   }
   return least;
 }
@@ -37,7 +37,7 @@ JudgedPictures::JudgedPictures(const Dataset& dataset, const LoadOptions& option
   std::vector<DecodedImage> decoded;
   for (const LabelledImage* image : images) decoded.push_back({{.path = image->file.path}});
   decode_all(decoded, dataset.root / "--judged", false, options, observer);
-  std::vector<std::array<uint64_t, poses>> hashes;
+  std::vector<std::array<uint64_t, facings>> hashes;
   for (const DecodedImage& one : decoded) hashes.push_back(hashes_of(one.facts.thumbnail));
   for (size_t index = trained; index < images.size(); ++index) {
     const Thumbnail& thumbnail = decoded[index].facts.thumbnail;

@@ -10,14 +10,14 @@ namespace lanner {
 constexpr int frequencies = 8;  ///< a side, of the cosine transform whose signs are a picture's perceptual hash
 
 /// One of the eight ways to flip and turn a picture.
-struct Pose {
+struct Facing {
   int bits = 0;
 
   bool mirrors_x() const { return (bits & 1) != 0; }
   bool mirrors_y() const { return (bits & 2) != 0; }
   bool swaps() const { return (bits & 4) != 0; }
 
-  Pose inverse() const { return {swaps() && mirrors_x() != mirrors_y() ? bits ^ 3 : bits}; }
+  Facing inverse() const { return {swaps() && mirrors_x() != mirrors_y() ? bits ^ 3 : bits}; }
 
   /// A point of the unit square.
   cv::Point2f operator()(cv::Point2f point) const {
@@ -27,24 +27,24 @@ struct Pose {
   }
 };
 
-constexpr int poses = 8;
+constexpr int facings = 8;
 
 struct HashedImage {
   LabelledImage* image;
   size_t split;
   const Thumbnail* thumbnail;
-  std::array<uint64_t, poses> hashes{};
+  std::array<uint64_t, facings> hashes{};
 };
 
-std::array<uint64_t, poses> hashes_of(Thumbnail thumbnail);
+std::array<uint64_t, facings> hashes_of(Thumbnail thumbnail);
 
-/// Of `a`, so posed, with `b`, once each is less the plane that fits it best.
-double correlation(const Thumbnail& a, Pose pose, const Thumbnail& b);
+/// Of `a`, so turned, with `b`, once each is less the plane that fits it best.
+double correlation(const Thumbnail& a, Facing facing, const Thumbnail& b);
 
-/// Whether `a`, so posed, shows the scene of `b`. `in_a_row` says that their names follow each other.
-bool are_alike(const HashedImage& a, Pose pose, const HashedImage& b, bool in_a_row);
+/// Whether `a`, so turned, shows the scene of `b`. `in_a_row` says that their names follow each other.
+bool are_alike(const HashedImage& a, Facing facing, const HashedImage& b, bool in_a_row);
 
-/// How far `a`, so posed, is from `b`. Both parts are about 0 for a copy.
+/// How far `a`, so turned, is from `b`. Both parts are about 0 for a copy.
 struct Unlikeness {
   static constexpr double other_objects = 0.1;
 
@@ -54,6 +54,6 @@ struct Unlikeness {
   double total() const { return pixels + labels; }
 };
 
-Unlikeness unlikeness(const HashedImage& a, Pose pose, const HashedImage& b);
+Unlikeness unlikeness(const HashedImage& a, Facing facing, const HashedImage& b);
 
 }  // namespace lanner

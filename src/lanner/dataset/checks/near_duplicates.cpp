@@ -62,10 +62,10 @@ class Scenes {
       };
       for (const size_t i : order) {
         const auto& hashes = pictures_[i].hashes;
-        for (Pose pose; pose.bits < poses; ++pose.bits) {
-          const uint64_t own = hashes.at(pose.bits);
+        for (Facing facing; facing.bits < facings; ++facing.bits) {
+          const uint64_t own = hashes.at(facing.bits);
           for (const auto& [hash, other] : bucket_of(own)) {
-            if (other != SIZE_MAX && std::popcount(hash ^ own) <= most_differing_bits) compare(i, pose, other, false);
+            if (other != SIZE_MAX && std::popcount(hash ^ own) <= most_differing_bits) compare(i, facing, other, false);
           }
         }
         auto& bucket = bucket_of(hashes[0]);
@@ -169,11 +169,11 @@ class Scenes {
 
   bool may_leak(size_t i, size_t j) const { return (pictures_[i].split == 0) != (pictures_[j].split == 0); }
 
-  void compare(size_t i, Pose pose, size_t j, bool in_a_row) {
-    if ((leader_of(i) == leader_of(j) && !may_leak(i, j)) || !are_alike(pictures_[i], pose, pictures_[j], in_a_row))
+  void compare(size_t i, Facing facing, size_t j, bool in_a_row) {
+    if ((leader_of(i) == leader_of(j) && !may_leak(i, j)) || !are_alike(pictures_[i], facing, pictures_[j], in_a_row))
       return;
     if (leader_of(i) != leader_of(j)) join(i, j);
-    if (may_leak(i, j)) offer_nearest(i, j, unlikeness(pictures_[i], pose, pictures_[j]));
+    if (may_leak(i, j)) offer_nearest(i, j, unlikeness(pictures_[i], facing, pictures_[j]));
   }
 
   void offer_nearest(size_t i, size_t j, Unlikeness gap) {
@@ -189,10 +189,10 @@ class Scenes {
         if (i >= j || !may_leak(i, j)) continue;
         const std::string name = name_of_original(pictures_[i]);
         const bool is_named_alike = !name.empty() && name == name_of_original(pictures_[j]);
-        for (Pose pose; pose.bits < poses; ++pose.bits) {
-          compare(i, pose, j, false);
+        for (Facing facing; facing.bits < facings; ++facing.bits) {
+          compare(i, facing, j, false);
           if (!is_named_alike) continue;
-          if (const double pixels = unlikeness(pictures_[i], pose, pictures_[j]).pixels; pixels < 0.5)
+          if (const double pixels = unlikeness(pictures_[i], facing, pictures_[j]).pixels; pixels < 0.5)
             offer_nearest(i, j, {.pixels = pixels});
         }
       }
