@@ -12,6 +12,7 @@
 #include "lanner/export/exported_model.h"
 #include "lanner/export/graph.h"
 #include "lanner/export/reduction.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/models/catalog.h"
 #include "lanner/models/layers/dense.h"
@@ -161,6 +162,10 @@ int usual_limit(const ModelDescription& model, Profile profile, const Observer& 
 ExportForm complete_form(ExportForm form, const TrainedModel& model, const std::vector<ImageFile>& images,
                          const Observer& observer) {
   const ModelDescription& description = model.description();
+  if (form.profile == Profile::epd && description.task > Task::masks) {
+    fail(Failure::usage, "not-supported", fmt::format("EPD takes boxes and masks, and {} gives {}", description.name, shape_of(description.task).plural),
+         "give --profile standard or fixed, or train with --task boxes");
+  }
   if (form.most_detections == 0 && form.profile != Profile::raw)
     form.most_detections = usual_limit(description, form.profile, observer);
   if (form.precision == FilePrecision::int8) form.opset = std::max(form.opset, oldest_int8_opset);

@@ -6,6 +6,7 @@
 #include "lanner/export/client.h"
 #include "lanner/export/session.h"
 #include "lanner/geometry/resample.h"
+#include "lanner/inference/found_shapes.h"
 #include "lanner/inference/prefetcher.h"
 #include "lanner/machine/probe.h"
 #include "lanner/metrics/coco.h"
@@ -57,7 +58,8 @@ std::vector<exporting::Rows> ExportedModel::rows_in_each(std::span<const cv::Mat
     return {exporting::used_rows(model.choose(cells, images, {}), images, {}, {pictures[0].cols, pictures[0].rows})};
   }
   auto outputs = session_->run(exporting::client_input(form_, pictures));
-  exporting::Rows rows{outputs.at("boxes"), outputs.at("labels"), outputs.at("scores"), outputs["masks"]};
+  exporting::Rows rows{outputs.at("boxes"), outputs.at("labels"), outputs.at("scores")};
+  for (const auto& [name, field] : exporting::shape_outputs) rows.*field = outputs[name];
   if (form_.profile == Profile::epd) {
     rows.labels = rows.labels - std::ssize(epd::first_labels);
     if (rows.masks.defined()) rows.masks = rows.masks.squeeze(1);
@@ -68,14 +70,14 @@ std::vector<exporting::Rows> ExportedModel::rows_in_each(std::span<const cv::Mat
     const auto own = [&, count = outputs.at("count")[image].item<int64_t>()](const Tensor& all) {
       return all.defined() ? all[image].narrow(0, 0, count) : all;
     };
-    each.push_back({own(rows.boxes), own(rows.labels).to(at::kLong), own(rows.scores), own(rows.masks)});
+    each.push_back({own(rows.boxes), own(rows.labels).to(at::kLong), own(rows.scores), own(rows.masks), own(rows.keypoints), own(rows.obb)});
   }
   return each;
 }
 
 std::vector<Instance> ExportedModel::found_in(const exporting::Rows& rows, const cv::Mat& picture, Size image,
                                               const PredictorOptions& options) const {
-  const auto& [boxes, labels, scores, masks] = rows;
+  const auto& [boxes, labels, scores, masks, keypoints, obb] = rows;
   const Affine image_from_picture = Affine::stretch(image, {picture.cols, picture.rows});
   std::vector<Instance> found;
   for (int64_t row = 0; row < scores.size(0) && scores[row].item<float>() >= options.min_score; ++row) {
@@ -83,6 +85,8 @@ std::vector<Instance> ExportedModel::found_in(const exporting::Rows& rows, const
     Instance& one = found.emplace_back(
         Instance{.class_index = labels[row].item<int>(), .box = clip(box, image), .score = scores[row].item<float>()});
     TORCH_CHECK(one.class_index >= 0 && one.class_index < std::ssize(description_.classes), "a label is out of range");
+    if (keypoints.defined()) one.pose = pose_in(keypoints[row], description_.classes[one.class_index], image_from_picture, image);
+    if (obb.defined()) orient(one, image_from_picture * exporting::obb_at(obb, row), image);
     if (!masks.defined()) continue;
     const auto side = static_cast<int>(masks.size(1));
     one.mask = paste(values_of<float>(download(masks[row])), {side, side}, box, image);

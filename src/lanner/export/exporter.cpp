@@ -27,7 +27,7 @@ void add_detection(Graph& graph, const Prologue& prologue, const Detector& model
                    Size canvas, const ExportForm& form) {
   ImageBatch images = stand_in(canvas);
   const Tensor scales = upload<float>({1, 1, 1, 1}, at::kCPU);
-  int64_t mask_side = 0;
+  std::vector<Port> shapes;
   const std::vector<Value> values = record(
       graph,
       {{images.pixels, prologue.pixels}, {images.extents, prologue.extents}, {scales, prologue.image_from_canvas}},
@@ -36,7 +36,11 @@ void add_detection(Graph& graph, const Prologue& prologue, const Detector& model
         graph.most_rows = detections.scores.size(1);
         const Rows rows = padded_rows(detections, images, scales, row_options(form));
         std::vector results{detections.counts, rows.boxes, rows.labels, rows.scores};
-        if (rows.masks.defined()) mask_side = results.emplace_back(rows.masks).size(1);
+        for (const auto& [name, field] : shape_outputs) {
+          if (!(rows.*field).defined()) continue;
+          Port& port = shapes.emplace_back(Port{name, {}, at::kFloat, {"detections"}});
+          for (const int64_t size : results.emplace_back(rows.*field).sizes().slice(1)) port.shape.emplace_back(size);
+        }
         return results;
       });
 
@@ -48,12 +52,12 @@ void add_detection(Graph& graph, const Prologue& prologue, const Detector& model
   graph.outputs = {{"boxes", used(boxes), at::kFloat, {"detections", 4}},
                    {"labels", used(labels), at::kLong, {"detections"}},
                    {"scores", used(values[3]), at::kFloat, {"detections"}}};
-  if (mask_side == 0) return;
-  Port& masks = graph.outputs.emplace_back(Port{"masks",
-                                                used(for_epd ? graph.unsqueeze(values[4], 1) : values[4]),
-                                                at::kFloat,
-                                                {"detections", mask_side, mask_side}});
-  if (for_epd) masks.shape.insert(masks.shape.begin() + 1, 1);
+  for (Port& port : shapes) {
+    const Value rows = values[graph.outputs.size() + 1];
+    port.value = used(for_epd ? graph.unsqueeze(rows, 1) : rows);
+    if (for_epd) port.shape.insert(port.shape.begin() + 1, 1);
+    graph.outputs.push_back(port);
+  }
 }
 
 Graph whole_graph(const Detector& model, const ModelDescription& description, const ExportForm& form,
@@ -126,7 +130,9 @@ Graph fixed_graph(const Detector& model, const ModelDescription& description, co
     give("scores", stacked(&Rows::scores));
     give("labels", stacked(&Rows::labels).to(at::kInt));
     give("count", detections.counts.to(at::kInt));
-    if (each[0].masks.defined()) give("masks", stacked(&Rows::masks));
+    for (const auto& [name, field] : shape_outputs) {
+      if ((each[0].*field).defined()) give(name, stacked(field));
+    }
     return results;
   });
   for (size_t i = 0; i < values.size(); ++i) graph.outputs[i].value = values[i];
@@ -148,6 +154,11 @@ Metadata file_metadata(const Detector& model, const ModelDescription& descriptio
   metadata["profile"] = profile_names.at(static_cast<size_t>(form.profile));
   metadata["precision"] = file_precision_names.at(static_cast<size_t>(form.precision));
   metadata["classes"] = json_text(class_names(description.classes), -1);
+  if (description.task == Task::keypoints) {
+    Json names = Json::array();
+    for (const Class& one : description.classes) names.push_back(one.skeleton ? Json(one.skeleton->names) : Json::array());
+    metadata["keypoints"] = json_text(names, -1);
+  }
   std::vector<double> thresholds = thresholds_by_class(description);
   double common = description.score_threshold.value_or(usual_threshold);
   if (form.profile != Profile::raw) {

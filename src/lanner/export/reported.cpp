@@ -2,13 +2,14 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/maximum.h>
 #include <ATen/ops/minimum.h>
 #include <ATen/ops/zeros.h>
 
 #include <numbers>
 
-#include "lanner/ops/nms.h"
+#include "lanner/ops/oriented.h"
 
 namespace lanner::exporting {
 namespace {
@@ -37,11 +38,17 @@ Detections ranked_by(const Detections& found, const Tensor& scores, int64_t coun
   const auto [best, order] = scores.topk(count, 1);
   const Kept kept{order, best.gt(0)};
   Detections ranked{select(found.boxes, kept), best, select(found.class_indices, kept), kept.valid.sum(1), found.masks};
+  using OfRows = decltype(Detections::keypoints);
+  const auto in_order = [indices = order](const OfRows& source) -> OfRows {
+    return [=](int64_t image, const PickRows& pick) {
+      return source(image, [&](const Tensor& rows) { return rows.index_select(0, pick(indices[image])); });
+    };
+  };
+  if (found.oriented.defined()) ranked.oriented = select(found.oriented, kept);
+  if (found.keypoints) ranked.keypoints = in_order(found.keypoints);
   if (!found.masks.maps) return ranked;
   ranked.masks.frames = found.masks.frames.is_same(found.boxes) ? ranked.boxes : gather_rows(found.masks.frames, order);
-  ranked.masks.maps = [maps = found.masks.maps, indices = order](int64_t image, const PickRows& pick) {
-    return maps(image, [&](const Tensor& rows) { return rows.index_select(0, pick(indices[image])); });
-  };
+  ranked.masks.maps = in_order(found.masks.maps);
   return ranked;
 }
 
@@ -64,11 +71,16 @@ Tensor are_rivals(const Tensor& class_indices, const RowRule& rule, int64_t clas
   return (rivals - one_hot.matmul(upload(stacked, at::kCPU, {count, count})).bmm(one_hot.movedim(1, 2))).relu();
 }
 
-/// 1 for each row that stays, and else 0: [N, K]. Each round settles one more link of a chain of rivals.
-Tensor keeps_its_row(const Detections& found, const RowRule& rule, int64_t classes) {
-  constexpr int rounds = 8;
+Tensor across(const Tensor& column) { return column.movedim(1, 2); }
+
+/// Whether each two rows overlap enough to be one object: [N, K, K].
+Tensor overlap_as_one(const Detections& found, const Execution& execution) {
+  if (found.oriented.defined()) {
+    std::vector<Tensor> bands;
+    for (const Tensor& band : found.oriented.split(200, 1)) bands.push_back(oriented_ious(band, found.oriented, execution));
+    return at::cat(bands, 1).gt(one_object_iou);
+  }
   const std::vector<Tensor> corners = (found.boxes * length_scale).split(1, 2);
-  const auto across = [](const Tensor& column) { return column.movedim(1, 2); };
   const auto shared_along = [&](size_t axis) {
     return (at::minimum(corners[axis + 2], across(corners[axis + 2])) -
             at::maximum(corners[axis], across(corners[axis])))
@@ -76,7 +88,13 @@ Tensor keeps_its_row(const Detections& found, const RowRule& rule, int64_t class
   };
   // IoU passes a threshold t where the shared area passes t / (1 + t) of the two areas.
   const Tensor areas = (corners[2] - corners[0]) * (corners[3] - corners[1]) * (one_object_iou / (1 + one_object_iou));
-  const Tensor overlaps = (shared_along(0) * shared_along(1)).gt(areas + across(areas));
+  return (shared_along(0) * shared_along(1)).gt(areas + across(areas));
+}
+
+/// 1 for each row that stays, and else 0: [N, K]. Each round settles one more link of a chain of rivals.
+Tensor keeps_its_row(const Detections& found, const RowRule& rule, int64_t classes, const Execution& execution) {
+  constexpr int rounds = 8;
+  const Tensor overlaps = overlap_as_one(found, execution);
   // Made to depend on the image, or the file would store their K x K comparison.
   const Tensor places = (found.scores * 0 + at::arange(found.scores.size(1), at::kFloat)).unsqueeze(2);
   const Tensor takes =
@@ -100,7 +118,7 @@ Detections reported_detections(const Detector& model, const ModelDescription& de
   const Detections found = model.detect(images, execution);
   const int64_t rows = found.scores.size(1);
   const int64_t limit = std::min(rows, form.most_detections > 0 ? form.most_detections : found.first_limit);
-  const Tensor stays = drops_rows ? keeps_its_row(found, rule, classes) : found.scores.gt(0).to(at::kFloat);
+  const Tensor stays = drops_rows ? keeps_its_row(found, rule, classes, execution) : found.scores.gt(0).to(at::kFloat);
   const Tensor scores =
       description.calibration.empty() ? found.scores : calibrated_scores(found, description.calibration);
   return ranked_by(found, scores * stays, limit);

@@ -6,6 +6,10 @@
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 
+#include <numbers>
+
+#include "lanner/ops/oriented.h"
+
 namespace lanner::exporting {
 namespace {
 
@@ -70,13 +74,39 @@ std::pair<Tensor, Tensor> outline_along(const Gaps& along, const Gaps& across, c
   return {furthest(along.first.neg(), at_first, at_last).neg(), furthest(along.last, at_last, at_first) + 1};
 }
 
+/// The twin of an Affine times an OrientedBox. boxes: [K, 5]; scales: [2].
+Tensor obb_rows(const Tensor& boxes, const Tensor& scales) {
+  constexpr double quarter_turn = std::numbers::pi / 2;
+  const auto parts = boxes.split(1, 1);
+  const Tensor radians = parts[4] + parts[3].gt(parts[2]).to(at::kFloat) * quarter_turn;
+  const Tensor side = at::cat({radians.cos(), radians.sin()}, 1) * scales;
+  const Tensor stretch = side.square().sum(1, true).sqrt();
+  const Tensor along = parts[2].maximum(parts[3]) * stretch;
+  const Tensor across = parts[2].minimum(parts[3]) * (scales.narrow(0, 0, 1) / stretch * scales.narrow(0, 1, 1));
+  const Tensor degrees = angle_of(side) * (90 / quarter_turn) + across.gt(along).to(at::kFloat) * 90;
+  return at::cat({boxes.narrow(1, 0, 2) * scales, along.maximum(across), along.minimum(across),
+                  (degrees - (degrees / 180 + 0.5).floor() * 180).clamp(-90, 89.9999)},
+                 1);
+}
+
 }  // namespace
+
+OrientedBox obb_at(const Tensor& obb, int64_t row) {
+  OrientedBox box = oriented_box_at(download(obb[row]), 0);
+  box.radians *= std::numbers::pi_v<float> / 180;
+  return box;
+}
 
 Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas,
                  const RowOptions& options, int64_t image) {
   const int64_t count = std::min(detections.scores.size(1), options.most > 0 ? options.most : INT64_MAX);
   const auto first = [&](const Tensor& values) { return values[image].narrow(0, 0, count); };
   Rows rows{first(detections.boxes), first(detections.class_indices), first(detections.scores)};
+  if (detections.oriented.defined()) rows.obb = obb_rows(first(detections.oriented), image_from_canvas.narrow(0, 0, 2));
+  if (detections.keypoints) {
+    const auto parts = detections.keypoints(image, rows_from(0, count)).split(2, 2);
+    rows.keypoints = at::cat({parts[0].relu().minimum(images.extents[image]) * image_from_canvas.narrow(0, 0, 2), parts[1]}, 2);
+  }
   const MaskSource& masks = detections.masks;
   if (!masks.maps) return rows;
   rows.masks = masks.maps(image, rows_from(0, count));
@@ -106,7 +136,7 @@ Rows used_rows(const Detections& detections, const ImageBatch& images, const Row
   const Tensor sides = upload<float>({static_cast<float>(size.width), static_cast<float>(size.height)}, at::kCPU);
   const Tensor image_from_canvas = (sides / images.extents[0]).repeat(2);
   Rows rows = padded_rows(detections, images, image_from_canvas, {std::max<int64_t>(used, 1), options.mask_side});
-  for (Tensor* values : {&rows.boxes, &rows.labels, &rows.scores, &rows.masks}) {
+  for (Tensor* values : {&rows.boxes, &rows.labels, &rows.scores, &rows.masks, &rows.keypoints, &rows.obb}) {
     if (values->defined()) *values = values->narrow(0, 0, used);
   }
   rows.boxes = rows.boxes * image_from_canvas;

@@ -12,8 +12,17 @@ struct Rows {
   Tensor boxes;   ///< [K, 4]
   Tensor labels;  ///< int64 [K]
   Tensor scores;  ///< [K]
-  Tensor masks;   ///< probabilities [K, M, M], relative to the box; undefined for a box model
+  Tensor masks;   ///< probabilities [K, M, M], relative to the box; undefined for a model without them
+  Tensor keypoints;  ///< [K, P, 3], likewise
+  Tensor obb;        ///< [K, 5], likewise: a canonical OrientedBox, with its angle in degrees
 };
+
+/// The outputs that follow those of every model, by their names in a file.
+constexpr std::array<std::pair<const char*, Tensor Rows::*>, 3> shape_outputs{
+    {{"masks", &Rows::masks}, {"keypoints", &Rows::keypoints}, {"obb", &Rows::obb}}};
+
+/// A row of Rows::obb.
+OrientedBox obb_at(const Tensor& obb, int64_t row);
 
 struct RowOptions {
   int64_t most = 0;         ///< 0 for the model's own limit
@@ -24,7 +33,7 @@ inline RowOptions row_options(const ExportForm& form) {
   return {form.most_detections, form.profile == Profile::epd ? epd::mask_side : RowOptions().mask_side};
 }
 
-/// All the rows of one image, used or not, in canvas pixels. This is recorded.
+/// All the rows of one image, used or not. Boxes are in canvas pixels, and keypoints and oriented boxes in the image's. This is recorded.
 /// image_from_canvas: [4], the scales for a box.
 Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas,
                  const RowOptions& options, int64_t image = 0);

@@ -24,6 +24,23 @@ cv::Mat drawing() {
   return picture;
 }
 
+/// How far two rows are apart at the side, the corner or the keypoint where they differ most.
+double gap_between(const Rows& own, int64_t i, const Rows& other, int64_t j) {
+  double gap = greatest_gap(box_at(own.boxes, i), box_at(other.boxes, j));
+  if (own.keypoints.defined()) {
+    // A score counts as a length of 100 pixels.
+    const auto gaps = (own.keypoints[i] - other.keypoints[j]).abs().split(2, 1);
+    gap = std::max({gap, gaps[0].max().item<double>(), 100 * gaps[1].max().item<double>()});
+  }
+  if (own.obb.defined()) {
+    const OrientedBox box = exporting::obb_at(own.obb, i);
+    const auto corners = corners_of(box), theirs = corners_of(form_nearest(exporting::obb_at(other.obb, j), box.radians));
+    for (size_t k = 0; k < corners.size(); ++k)
+      gap = std::max({gap, std::abs(corners[k].x - theirs[k].x), std::abs(corners[k].y - theirs[k].y)});
+  }
+  return gap;
+}
+
 /// Looks for each of `own` rows among `other`. Which of several equal scores wins is up to the runtime, and on a blank
 /// picture every cell ties with its neighbours, so there only a confident row must have an equal.
 void match_rows(const Rows& own, const Rows& other, bool blank, double scale, Agreement& agreement) {
@@ -42,7 +59,7 @@ void match_rows(const Rows& own, const Rows& other, bool blank, double scale, Ag
       const double score_gap = std::abs(scores[i] - other_scores[j]);
       if (!(score_gap <= 0.01) || values_of<int64_t>(own.labels)[i] != values_of<int64_t>(other.labels)[j]) continue;
       explained = explained || (may_tie && (blank || score_gap < tie));
-      const double box_gap = greatest_gap(box, box_at(other.boxes, j)) / scale;
+      const double box_gap = gap_between(own, i, other, j) / scale;
       if (!(box_gap <= reach)) continue;
       const double mask_gap = own.masks.defined() ? (own.masks[i] - other.masks[j]).abs().mean().item<double>() : 0;
       if (const std::array gaps{score_gap, box_gap, mask_gap}; mask_gap <= 0.02)

@@ -8,6 +8,8 @@
 #include "lanner/geometry/resample.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/inference/batches.h"
+#include "lanner/inference/found_shapes.h"
+#include "lanner/ops/oriented.h"
 #include "lanner/runtime/tensor.h"
 
 namespace lanner {
@@ -52,6 +54,25 @@ void add_masks(const Inference& inference, const MaskSource& masks, const Tensor
   paste_chunks();
 }
 
+void add_keypoints(const Inference& inference, const Detections& detections, std::span<const Sample> samples,
+                   std::vector<std::vector<Instance>>& found) {
+  std::vector<std::tuple<int64_t, int64_t, Tensor>> chunks;
+  for (int64_t image = 0; image < std::ssize(found); ++image) {
+    for (int64_t first = 0; first < std::ssize(found[image]); first += masks_at_once) {
+      const int64_t count = std::min(masks_at_once, std::ssize(found[image]) - first);
+      chunks.emplace_back(image, first, begin_download(detections.keypoints(image, rows_from(first, count))));
+    }
+  }
+  if (!chunks.empty()) finish_downloads(detections.boxes.device());
+  for (const auto& [image, first, points] : chunks) {
+    for (int64_t i = 0; i < points.size(0); ++i) {
+      Instance& one = found[image][first + i];
+      one.pose = pose_in(points[i], inference.description.classes[one.class_index],
+                         samples[image].placement.canvas_from_image.inverse(), samples[image].file->size);
+    }
+  }
+}
+
 /// Nothing if a score is not a number, unless that is allowed.
 std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& inference,
                                                                std::span<const Sample> samples, bool allows_nan,
@@ -74,6 +95,7 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
   const Tensor classes = begin_download(detections.class_indices);
   const Tensor counts = begin_download(detections.counts);
   const Tensor frames = with_masks ? begin_download(detections.masks.frames) : Tensor();
+  const Tensor oriented = detections.oriented.defined() ? begin_download(detections.oriented) : Tensor();
   const Tensor total = begin_download(images.score_total);
   finish_downloads(device);
   if (!allows_nan && !std::isfinite(values_of<float>(total)[0])) return std::nullopt;
@@ -91,6 +113,7 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
       found[image].push_back({.class_index = static_cast<int>(values_of<int64_t>(classes)[row]),
                               .box = clip(image_from_canvas * box_at(boxes, row), sample.file->size),
                               .score = score});
+      if (oriented.defined()) orient(found[image].back(), image_from_canvas * oriented_box_at(oriented, row), sample.file->size);
     }
   }
   if (detections.is_cut_short) {
@@ -99,6 +122,8 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
                                        "give --tile, so that each part of it has fewer, or a higher --threshold"));
   }
   if (with_masks) add_masks(inference, detections.masks, frames, samples, found);
+  if (detections.keypoints && inference.task.value_or(Task::keypoints) == Task::keypoints)
+    add_keypoints(inference, detections, samples, found);
   return found;
 }
 

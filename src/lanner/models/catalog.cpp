@@ -62,7 +62,7 @@ const ModelSpec& first_spec(Task task, const std::function<bool(const ModelSpec&
 }
 
 const ModelSpec& default_spec(bool on_cpu, Task task) {
-  return first_spec(task, [&](const ModelSpec& spec) { return spec.suits_a_cpu == on_cpu; });
+  return first_spec(task, [&](const ModelSpec& spec) { return spec.pupil || (spec.suits_a_cpu == on_cpu && !spec.encoder); });
 }
 
 const ModelSpec& encoder_spec(Task task) {
@@ -73,7 +73,11 @@ const ModelSpec& pupil_spec(Task task) {
   return first_spec(task, [](const ModelSpec& spec) { return spec.pupil.has_value(); });
 }
 
-const ModelSpec& gpu_spec(Task task) { return first_spec(task, &ModelSpec::leads_on_a_gpu); }
+const ModelSpec& gpu_spec(Task task) {
+  const auto leads = [&](const ModelSpec* spec) { return spec->task == task && spec->leads_on_a_gpu; };
+  const auto found = std::ranges::find_if(all_specs(), leads);
+  return found != all_specs().end() ? **found : encoder_spec(task);
+}
 
 std::vector<std::string> model_names(const std::function<bool(const ModelSpec&)>& wanted) {
   std::vector<std::string> names;

@@ -17,7 +17,7 @@ const ModelSpec* find_spec(std::string_view name);
 /// The model that `file` names. Throws `newer-format` for an unknown one.
 const ModelSpec& spec_called(std::string_view name, const fs::path& file);
 
-/// The first model for the task that passes a test. Throws `not-supported` if none does, as the next four do.
+/// The first model for the task that passes a test. Throws `not-supported` if none does, as the next four may.
 const ModelSpec& first_spec(Task task, const std::function<bool(const ModelSpec&)>& suits);
 /// The default among the models that train whole. On a CPU, this is also the one that needs the least memory.
 const ModelSpec& default_spec(bool on_cpu, Task task);

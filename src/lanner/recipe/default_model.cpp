@@ -76,7 +76,7 @@ bool can_start(const ModelSpec& spec, bool on_cpu, const Observer& observer) {
 
 const ModelSpec& default_model(const TrainOptions& options, const Dataset& dataset, const Observer& observer) {
   const std::string weights = options.recipe.weights.value_or("auto");
-  const Task task = task_of(dataset);
+  const Task task = options.load.task.value_or(task_of(dataset));
   if (encoder_spec(task).find_weights(weights) != nullptr) return encoder_spec(task);
   Team& team = *options.resources.team;
   const bool on_cpu = team.broadcast(runs_on_cpu(options.resources));

@@ -78,6 +78,12 @@ Augmentations choose_augmentations(const ModelSpec& spec, const TrainOptions& op
   Augmentations augmentations = asked.value_or(spec.recipe.augmentations);
   const bool resumes = asked && !options.out.empty() && fs::exists(RunFiles{options.out}.recipe());
   if (!augmentations.flip || resumes) return augmentations;
+  // The data's check has said so. A mirrored object would teach no points.
+  const auto lacks_pairs = [](const Class& one) { return one.skeleton && one.skeleton->mirror.empty(); };
+  if (!asked && spec.task == Task::keypoints && std::ranges::any_of(dataset.classes, lacks_pairs)) {
+    augmentations.flip = false;
+    return augmentations;
+  }
   Team& team = *options.resources.team;
   const auto confused = team.leads() ? confused_by_mirroring(dataset, observer) : std::vector<std::string>();
   if (team.broadcast(confused.empty())) return augmentations;
@@ -146,12 +152,21 @@ void require_options_that_apply(const TrainOptions& options, const ModelSpec& sp
     refuse("--views and --trained-blocks are for a frozen backbone", encoder_spec(spec.task));
   if (!spec.trains_on_crops() && (chosen.head_width || chosen.crops == Crops::fitted || chosen.crossing == true))
     refuse("--head-width, --crops and --crossing are for a head that trains on crops", encoder_spec(spec.task));
-  if (chosen.refiner == false && (!spec.pupil || has_masks(spec.task)))
+  if (chosen.refiner == false && (!spec.pupil || spec.task != Task::boxes))
     refuse("--refiner off needs a form with one stage", pupil_spec(Task::boxes));
   if (!spec.encoder && (chosen.edges == true || (chosen.augmentations && chosen.augmentations->paste)))
     refuse("--edges and --augment paste are for a frozen backbone", encoder_spec(spec.task));
   if (chosen.teacher.value_or("none") != "none" && !spec.pupil && options.load.unlabelled_paths.empty())
     refuse("without --unlabelled pictures, --teacher is for a backbone that is taught", pupil_spec(spec.task));
+}
+
+/// The model of the starting weights, or for another --task, the one that can take most of them.
+const ModelSpec& model_from(const ModelDescription& source, const TrainOptions& options, const Dataset& dataset,
+                            const Observer& observer) {
+  const ModelSpec& own = model_called(source.name);
+  const Task task = options.load.task.value_or(own.task);
+  if (task == own.task) return own;
+  return own.trains_on_crops() ? (own.encoder ? encoder_spec : pupil_spec)(task) : default_model(options, dataset, observer);
 }
 
 Interval interval_of(Span span, const Recipe& recipe, const Split& training) {
@@ -186,10 +201,9 @@ Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& da
                          (!named->trains_on_crops() || (chosen.head_width && chosen.edges && chosen.refiner));
   const std::optional<ModelDescription> source = names_all ? std::nullopt : start.description();
   recipe.spec = named != nullptr ? named
-                : source         ? &model_called(source->name)
+                : source         ? &model_from(*source, options, dataset, observer)
                                  : &default_model(options, dataset, observer);
   const ModelSpec& spec = *recipe.spec;
-  require_labels_for(spec.task, dataset, model_names([](const ModelSpec& other) { return other.task == Task::boxes; }));
 
   if (recipe.weights == "auto") recipe.weights = best_start(spec, observer);
   require_published(spec, recipe.weights);
@@ -249,7 +263,7 @@ Job job_for(const TrainOptions& options, StartingPoint& start, const Dataset& da
         on_cpu);
   } else if (spec.pupil) {
     recipe.model.head_width = head_width.value_or(spec.pupil->head_width);
-    recipe.model.refines = has_masks(spec.task) || chosen.refiner.value_or(!source || source->refines);
+    recipe.model.refines = spec.task != Task::boxes || chosen.refiner.value_or(!source || source->refines);
     if (!has_size) {
       std::string reason;
       const int side = options.resources.team->broadcast(pupil_long_side(job, rate.largest_side, on_cpu, reason));

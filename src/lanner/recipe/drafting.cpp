@@ -5,6 +5,7 @@
 #include "lanner/base/ownership.h"
 #include "lanner/dataset/tiling.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/inference/calibrated.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/inference/tiled_predictor.h"
@@ -105,7 +106,7 @@ std::vector<Instance> drafts_from(std::vector<Instance> found, const ModelDescri
   });
   for (Instance& one : found) {
     one.crowd = one.score < thresholds[one.class_index];
-    if (one.crowd) one.mask = {};
+    if (one.crowd) keep_shapes_of(Task::boxes, one);
   }
   return found;
 }

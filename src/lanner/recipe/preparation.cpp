@@ -1,5 +1,7 @@
 #include "lanner/recipe/preparation.h"
 
+#include <fmt/format.h>
+
 #include "lanner/dataset/training_data.h"
 #include "lanner/geometry/shape.h"
 #include "lanner/inference/hardware.h"
@@ -28,6 +30,27 @@ void require_the_runs_shape(const std::string& model, const Dataset& dataset, co
   }
 }
 
+/// That of the model which is named, or else --task, or that of the starting weights, or what the labels hold.
+Task task_to_learn(const TrainOptions& options, StartingPoint& start, const Dataset& dataset, const Observer& observer) {
+  const std::optional<Task>& asked = options.load.task;
+  const Task held = task_of(dataset);
+  if (!options.recipe.model && (asked || !start.description())) return asked.value_or(held);
+  const ModelSpec& spec = model_called(options.recipe.model ? *options.recipe.model : start.description().value().name);
+  if (asked && *asked != spec.task) {
+    fail(Failure::usage, "not-supported",
+         fmt::format("{} learns {}, and --task asks for {}", spec.name, shape_of(spec.task).plural, shape_of(*asked).plural),
+         fmt::format("give --model {} or {}, or leave --model out", encoder_spec(*asked).name, pupil_spec(*asked).name));
+  }
+  if (!asked && held > Task::masks && held != spec.task) {
+    observer.diagnostic({.code = "shapes-not-learned",
+                         .severity = Severity::warning,
+                         .message = fmt::format("the labels have {}, which {} does not learn", shape_of(held).plural, spec.name),
+                         .help = fmt::format("to learn them, give --model {}; to silence this, give --task {}", encoder_spec(held).name,
+                                             task_names.at(static_cast<size_t>(spec.task)))});
+  }
+  return spec.task;
+}
+
 }  // namespace
 
 Preparation::Preparation(const TrainOptions& options, const Observer& observer, const std::function<void()>& on_checked)
@@ -39,6 +62,11 @@ Preparation::Preparation(const TrainOptions& options, const Observer& observer, 
   if (const RunFiles files{options.out}; !options.out.empty() && has_recipe(files) && has_record(files))
     require_the_runs_shape(text_of(saved_recipe(files)["--model"]), dataset_, files);
   StartingPoint& start = start_.emplace(options, observer);
+  const Task task = task_to_learn(options, start, dataset_, observer);
+  if (!options.load.task)
+    require_labels_for(task, dataset_, model_names([](const ModelSpec& other) { return other.task == Task::boxes; }));
+  // Finer shapes still serve a model of boxes, since they tell the box of an object that is turned or cut.
+  if (task != Task::boxes) keep_task(dataset_, task);
   if (start.tile() > 0) tiled_ = cut_into_tiles(dataset_, start.tile(), observer);
   const Dataset& trained = tiled_ ? tiled_->dataset : dataset_;
   // A run that goes on has its model and size already.

@@ -66,7 +66,7 @@ class RateSearch {
   std::vector<const ModelSpec*> open_models() const {
     if (is_settled())
       return {&model_called(options_.recipe.model ? *options_.recipe.model : start_.description().value().name)};
-    const Task task = task_of(dataset_);
+    const Task task = options_.load.task.value_or(task_of(dataset_));
     TrainOptions alone = options_;
     alone.resources = without_team(alone.resources);
     const Observer quiet{.progress = observer_.progress, .stop_requested = observer_.stop_requested};

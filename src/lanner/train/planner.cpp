@@ -69,9 +69,10 @@ int64_t rehearse_evaluation(const Job& job, const Split& validation, PlannedLear
   double image_seconds = watch.seconds() / count;
   // A model that has learned little fills all its rows.
   const int64_t rows = found.scores.size(1);
-  if (found.masks.maps) {
+  for (const auto& of_rows : {found.masks.maps, found.keypoints}) {
+    if (!of_rows) continue;
     const Stopwatch chunk;
-    download(found.masks.maps(0, rows_from(0, std::min(masks_at_once, rows))));
+    download(of_rows(0, rows_from(0, std::min(masks_at_once, rows))));
     image_seconds += chunk.seconds() * static_cast<double>(rows) / masks_at_once;
   }
   fit.forecast.evaluation_seconds = image_seconds * in_largest_canvases(validation.images, size) / fit.plan.ranks;

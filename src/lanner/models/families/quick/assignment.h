@@ -4,7 +4,8 @@
 
 namespace lanner::quick {
 
-/// A batch's assignment, as the losses take it. Rows with no weight hold a box that is safe.
+/// A batch's assignment, as the losses take it. Rows with no weight hold a box that is safe. Boxes have angles
+/// where the predictions do.
 struct BatchAssignment {
   Tensor scores;           ///< [N, cells, classes]
   Tensor counted;          ///< [N, cells, 1]: 0 where a cell is ignored

@@ -2,8 +2,10 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/core/grad_mode.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/maximum.h>
 
+#include "lanner/models/families/quick/angles.h"
 #include "lanner/models/families/quick/body.h"
 #include "lanner/models/families/quick/losses.h"
 #include "lanner/models/families/quick/proposals.h"
@@ -27,6 +29,11 @@ NmsOptions suppression_for(const ImageBatch& images, RowLimit limit) {
   return {.iou = images.nms_iou.value_or(0.6), .min_score = least_score, .min_side = 0.01, .limit = limit.rows};
 }
 
+/// An oriented box keeps its shape at the picture's edge.
+Tensor in_picture(const Tensor& boxes, const ImageBatch& images) {
+  return has_angles(boxes) ? without_nan(boxes) : clip_boxes(without_nan(boxes), images.extents);
+}
+
 /// What suppression has left of the proposals under one limit. Only those of the last limit are voted on.
 struct Choice {
   Proposals all, chosen;
@@ -38,7 +45,7 @@ struct Choice {
     return {chosen.boxes, chosen.scores, chosen.class_indices, kept.valid.sum(1)};
   }
   Tensor voted(const ImageBatch& images, const Execution& execution) const {
-    return clip_boxes(without_nan(voted_boxes(chosen, all, execution)), images.extents);
+    return in_picture(voted_boxes(chosen, all, execution), images);
   }
 };
 
@@ -61,11 +68,12 @@ class Quick final : public Detector {
         width_(description.head_width > 0 ? description.head_width : usual_width),
         body_(is_live ? live_body(store_, width_, has_masks(task))
                       : frozen_body(store_, width_, description.trained_blocks)),
-        head_(store_, width_, std::ssize(description.classes), crossing_, description.edges),
+        head_(store_, width_, std::ssize(description.classes), crossing_, description.edges, task == Task::oriented),
         stacks_(description.classes.size()) {
-    if (description.refines || !is_live || has_masks(task)) refiner_.emplace(store_, width_, description.edges);
+    if (description.refines || !is_live || task != Task::boxes) heads_.refiner.emplace(store_, width_, description.edges, task == Task::oriented);
     if (is_live) store_.mark_optional("refiner.", "refiner");
-    if (has_masks(task)) mask_head_.emplace(store_, width_, crossing_);
+    if (has_masks(task)) heads_.masks.emplace(store_, width_, crossing_);
+    if (task == Task::keypoints) heads_.points.emplace(store_, width_, description.classes);
     for (const auto& [one, other] : description.stacked_classes) {
       if (one != other) stacks_[one] = stacks_[other] = 1;
     }
@@ -87,10 +95,9 @@ class Quick final : public Detector {
     const Pass pass{execution.kernels, norm_group_, execution.precision};
     const HeadInputs inputs = (*body_)(images, own, execution, pass);
     const DenseOutputs outputs = head_(inputs, pass);
-    std::vector<LossTerm> terms = losses_of(outputs, boxes_of(outputs, images), own, refiner_ ? &*refiner_ : nullptr,
-                                            mask_head_ ? &*mask_head_ : nullptr, execution.kernels);
+    std::vector<LossTerm> terms = losses_of(outputs, boxes_of(outputs, images), own, heads_, execution);
     if (body_->is_taught() && images.features.defined()) {
-      const Tensor unlikeness = body_->unlikeness(inputs, outputs.middle, images.features, execution.kernels);
+      const Tensor unlikeness = body_->unlikeness(inputs, outputs.maps.middle, images.features, execution.kernels);
       terms.push_back({"teaching", teaching_loss(unlikeness, own)});
     }
     return terms;
@@ -102,36 +109,55 @@ class Quick final : public Detector {
   }
 
   Tensor boxes_of(const DenseOutputs& outputs, const ImageBatch& images) const {
-    return boxes_around(cell_table(pyramid_grids(images.canvas(), level_count), store_.device()), outputs.distances);
+    Tensor upright = boxes_around(cell_table(pyramid_grids(images.canvas(), level_count), store_.device()), outputs.distances);
+    if (!outputs.codes.defined()) return upright;
+    // That gives the centre and the area, and the code gives the rest.
+    const auto ends = upright.split(2, 2);
+    const auto roots = (ends[1] - ends[0]).clamp_min(0.01).sqrt().split(1, 2);
+    return decoded((ends[0] + ends[1]) / 2, roots[0] * roots[1], outputs.codes);
   }
 
   Detections detect(const ImageBatch& images, const Execution& execution) const override {
     const at::NoGradGuard no_gradient;
     const DenseOutputs outputs = cells_of(images, execution);
-    Refinement refinement(refiner_.value(), is_live_ ? 1 : 2, outputs.maps, boxes_of(outputs, images), execution,
+    Refinement refinement(heads_.refiner.value(), is_live_ ? 1 : 2, outputs.maps, boxes_of(outputs, images), execution,
                           may_spare_work(images, outputs.logits, execution));
     Choice choice;
     Detections found = with_enough_rows(images, usual_limit, least_score, [&](RowLimit limit) {
       return choose_within(limit, outputs, refinement, choice, images, execution);
     });
     found.boxes = choice.voted(images, execution);
-    if (mask_head_) found.masks = masks_in(found.boxes, choice.chosen.sketches, outputs.maps, execution.kernels);
+    if (has_angles(found.boxes)) {
+      found.oriented = as_oriented(found.boxes);
+      found.boxes = clip_boxes(upright_bounds(found.oriented), images.extents);
+    }
+    if (heads_.masks) found.masks = masks_in(found.boxes, choice.chosen.sketches, outputs.maps, execution.kernels);
+    if (heads_.points) {
+      found.keypoints = [this, boxes = found.boxes, classes = found.class_indices, maps = outputs.maps,
+                         kernels = execution.kernels](int64_t image, const PickRows& pick) {
+        const at::NoGradGuard none;
+        return heads_.points.value().points({.coarse = maps.coarse.narrow(0, image, 1), .middle = maps.middle.narrow(0, image, 1)},
+                                     pick(boxes[image]).unsqueeze(0), pick(classes[image]), kernels);
+      };
+    }
     return found;
   }
 
  private:
   Limited choose_within(RowLimit limit, const DenseOutputs& outputs, Refinement& refinement, Choice& choice,
                         const ImageBatch& images, const Execution& execution) const {
-    Candidates best = best_candidates(outputs.logits, candidates_an_object * limit.objects, execution);
+    // An exported file compares every two oriented boxes.
+    const int64_t most = task_ == Task::oriented && execution.fixed_calls ? most_ranked : INT64_MAX;
+    Candidates best = best_candidates(outputs.logits, std::min(most, candidates_an_object * limit.objects), execution);
     if (is_live_) drop_the_weakest(best, images, execution);
     const auto [boxes, judgements] = refinement.of(best.cells);
-    const Proposals all{clip_boxes(without_nan(boxes), images.extents),
+    const Proposals all{in_picture(boxes, images),
                         (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices,
                         crossing_ ? gather_rows(outputs.sketches, best.cells).sigmoid() : Tensor()};
     images.watch(all.scores);
     const NmsOptions options = suppression_for(images, limit);
     const Kept kept =
-        crossing_
+        has_angles(all.boxes) ? oriented_nms(as_oriented(all.boxes), all.scores, all.class_indices, options, execution) : crossing_
             ? nms_by_shape(all,
                            upload(images.row_per_class ? std::vector(stacks_.size(), 1.0F) : stacks_, store_.device()),
                            options)
@@ -161,7 +187,7 @@ class Quick final : public Detector {
     const auto draw = [this, boxes, sketches, maps, kernels](int64_t image, const PickRows& pick) {
       const at::NoGradGuard no_gradient;
       const auto own = [&](const Tensor& batch) { return batch.narrow(0, image, 1); };
-      return (*mask_head_)({own(maps.fine), own(maps.coarse)}, pick(boxes[image]).unsqueeze(0),
+      return heads_.masks.value()({own(maps.fine), own(maps.coarse)}, pick(boxes[image]).unsqueeze(0),
                            crossing_ ? pick(sketches[image]) : sketches, kernels)
           .sigmoid();
     };
@@ -176,9 +202,8 @@ class Quick final : public Detector {
   Parameters store_;
   std::unique_ptr<Body> body_;
   DenseHead head_;
-  std::optional<Refiner> refiner_;
+  BoxHeads heads_;
   std::vector<float> stacks_;  ///< see nms_by_shape
-  std::optional<MaskHead> mask_head_;
 };
 
 /// The head alone, whose raw form is convolutions and nothing else.
@@ -219,7 +244,7 @@ class Unrefined final : public OneStage {
 }  // namespace
 
 std::unique_ptr<Detector> build_detector(const ModelDescription& description, Task task, bool is_live) {
-  if (is_live && !has_masks(task) && !description.refines) return std::make_unique<Unrefined>(description);
+  if (is_live && task == Task::boxes && !description.refines) return std::make_unique<Unrefined>(description);
   return std::make_unique<Quick>(description, task, is_live);
 }
 

@@ -3,15 +3,13 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/cat.h>
 
+#include "lanner/models/families/quick/angles.h"
 #include "lanner/models/families/quick/assignment.h"
 #include "lanner/models/layers/loss_parts.h"
 #include "lanner/ops/dispatch.h"
 
 namespace lanner::quick {
 namespace {
-
-/// What fills a row that has no weight.
-constexpr Box spare_box{0, 0, 8, 8};
 
 Tensor mask_loss(const MaskHead& head, const Maps& maps, std::span<const QuickTargets* const> targets,
                  const Tensor& image_qualities, const Tensor& sketches, Kernels kernels) {
@@ -38,10 +36,13 @@ Tensor mask_loss(const MaskHead& head, const Maps& maps, std::span<const QuickTa
 }  // namespace
 
 std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes,
-                                std::span<const QuickTargets* const> targets, const Refiner* refiner,
-                                const MaskHead* mask_head, Kernels kernels) {
+                                std::span<const QuickTargets* const> targets, const BoxHeads& heads, const Execution& execution) {
   constexpr double box_weight = 2;
   constexpr double mask_weight = 2;
+  constexpr double code_weight = 0.5;
+  static const double point_weight = getenv("XW") ? atof(getenv("XW")) : 2;
+  const Kernels kernels = execution.kernels;
+  const auto compared = has_angles(boxes) ? turned_overlaps_of : overlaps_of;
   const Tensor& logits = outputs.logits;
   const bool crossing = outputs.sketches.defined();
   const BatchAssignment assigned =
@@ -54,12 +55,12 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
   const Tensor& qualities = assigned.qualities;
   const Tensor first = boxes.flatten(0, 1).index_select(0, assigned.positive_cells);
   std::vector<LossTerm> terms{{"class", class_loss}};
-  if (refiner == nullptr) {
-    terms.push_back({"box", box_weight * (overlaps_of(first, assigned.positive_boxes).second * qualities).sum()});
+  if (!heads.refiner) {
+    terms.push_back({"box", box_weight * (compared(first, assigned.positive_boxes).second * qualities).sum()});
   } else {
-    const auto [better, judgements] = (*refiner)(outputs.maps, assigned.trial_boxes, kernels);
+    const auto [better, judgements] = (*heads.refiner)(outputs.maps, assigned.trial_boxes, execution);
     const auto [overlaps, misfits] =
-        overlaps_of(at::cat({first, better.flatten(0, 1)}), at::cat({assigned.positive_boxes, assigned.trial_wanted}));
+        compared(at::cat({first, better.flatten(0, 1)}), at::cat({assigned.positive_boxes, assigned.trial_wanted}));
     const Tensor fits = (2 * overlaps.detach().slice(0, first.size(0)) - 1).clamp_min(0);
     // A refiner that finds edges needs only a rough box to start from.
     const double first_weight = outputs.maps.edges.defined() ? box_weight / 2 : box_weight;
@@ -67,6 +68,14 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
                  {{"box", first_weight * (misfits.slice(0, 0, first.size(0)) * qualities).sum()},
                   {"refined_box", box_weight * (misfits.slice(0, first.size(0)) * assigned.move_weights).sum()},
                   {"quality", (cross_entropy(judgements.flatten(), fits) * assigned.judgement_weights).sum()}});
+  }
+  if (has_angles(boxes)) {
+    const Tensor gaps_of_codes =
+        outputs.codes.flatten(0, 1).index_select(0, assigned.positive_cells) - codes_of(assigned.positive_boxes);
+    terms.push_back({"angle", code_weight * (gaps_of_codes.abs().sum(1) * qualities).sum()});
+  }
+  if (heads.points) {
+    terms.push_back({"keypoint", point_weight * (heads.points->losses(outputs.maps, targets, kernels) * assigned.image_qualities).sum()});
   }
   terms.push_back({.name = "positives", .sum = qualities.sum(), .is_divisor = true});
   Tensor sketches;
@@ -77,8 +86,8 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
     terms.push_back({"sketch", mask_weight / sketch_cells * (misses * qualities).sum()});
     sketches = all.detach().index_select(0, assigned.mask_cells).sigmoid();
   }
-  if (mask_head != nullptr)
-    terms.push_back({"mask", mask_weight * mask_loss(*mask_head, outputs.maps, targets, assigned.image_qualities,
+  if (heads.masks)
+    terms.push_back({"mask", mask_weight * mask_loss(*heads.masks, outputs.maps, targets, assigned.image_qualities,
                                                      sketches, kernels)});
   return terms;
 }

@@ -21,6 +21,9 @@ BatchNormConv head_unit(Parameters& store, const std::string& name, int64_t in, 
 /// Each cell repeated 2x2, and cut to the size of a finer map, whose sides may be odd.
 Tensor doubled(const Tensor& map, const Tensor& finer);
 
+/// RoIAlign on one map of stride 2^level. boxes: finite [N, R, 4] -> [N x R, C, bins, bins].
+Tensor pooled(const Tensor& map, int level, const Tensor& boxes, int64_t bins, Kernels kernels);
+
 /// What a body gives the head, by stride.
 struct HeadInputs {
   Tensor fine;                 ///< stride 4, with fine_width channels; only masks need it
@@ -30,11 +33,12 @@ struct HeadInputs {
   std::vector<Tensor> stages;  ///< for the body's own use
 };
 
-/// What the refiner and the mask head pool from.
+/// What the refiner and the heads of masks and keypoints pool from.
 struct Maps {
   Tensor fine;    ///< stride 4
   Tensor coarse;  ///< stride 8
   Tensor edges;   ///< stride 8, where the refiner searches for edges
+  Tensor middle;  ///< stride 16
 };
 
 struct DenseOutputs {
@@ -42,13 +46,13 @@ struct DenseOutputs {
   Tensor distances;  ///< [N, cells, 4]: to the sides of a box, in strides
   Maps maps;
   Tensor sketches;  ///< logits [N, cells, sketch_cells], where objects cross
-  Tensor middle;    ///< its map of stride 16
+  Tensor codes;     ///< [N, cells, code_size], for oriented boxes
 };
 
 /// Joins a body's maps, and predicts a box at every cell of three grids.
 class DenseHead {
  public:
-  DenseHead(Parameters& store, int64_t width, int64_t classes, bool crossing, bool edges);
+  DenseHead(Parameters& store, int64_t width, int64_t classes, bool crossing, bool edges, bool oriented);
 
   DenseOutputs operator()(const HeadInputs& inputs, Pass pass) const;
 
@@ -69,17 +73,18 @@ class DenseHead {
   Layer up_8_;
   std::optional<Layer> edges_;
   std::vector<Level> levels_;
-  std::vector<Layer> sketches_;  ///< one for each level, or none
+  std::vector<Layer> sketches_, codes_;  ///< one for each level, or none
 };
 
 /// Looks at each box again, moves its sides, and judges how well it fits. It knows no classes.
 /// With `edges`, a side moves to where a strip along it shows the object's edge.
 class Refiner {
  public:
-  Refiner(Parameters& store, int64_t width, bool edges);
+  Refiner(Parameters& store, int64_t width, bool edges, bool oriented);
 
-  /// boxes: finite [N, R, 4] -> better ones, and the logits of their quality, [N, R].
-  std::pair<Tensor, Tensor> operator()(const Maps& maps, const Tensor& boxes, Kernels kernels) const;
+  /// boxes: finite [N, R, 4], or with angles -> better ones, and the logits of their quality, [N, R]. It sees an
+  /// oriented box in that box's own frame, and turns it too.
+  std::pair<Tensor, Tensor> operator()(const Maps& maps, const Tensor& boxes, const Execution& execution) const;
 
  private:
   struct Hidden {
@@ -90,6 +95,7 @@ class Refiner {
   std::vector<Hidden> hidden_;
   std::optional<Layer> profiles_;
   Layer output_;
+  std::optional<Layer> from_codes_, turn_;
 };
 
 /// Draws the object in a box. It knows no classes.

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "lanner/kernels/parallel.h"
+#include "lanner/models/families/quick/angles.h"
 #include "lanner/models/families/quick/network.h"
 #include "lanner/models/layers/loss_parts.h"
 #include "lanner/ops/dispatch.h"
@@ -144,6 +145,21 @@ Tensor voted_on_host(const Proposals& kept, const Proposals& all) {
   return upload_boxes(means, at::kCPU).view(kept.boxes.sizes());
 }
 
+/// Oriented boxes are averaged by their centres, sizes and codes, which do not jump.
+Tensor voted_with_angles(const Proposals& kept, const Proposals& all, const Tensor& strengths, const Execution& execution) {
+  const Tensor oriented = as_oriented(all.boxes);
+  const auto roots = oriented.narrow(2, 2, 2).relu().sqrt().split(1, 2);
+  const Tensor votes = at::cat({oriented.narrow(2, 0, 2), roots[0] * roots[1], codes_of(all.boxes)}, 2);
+  std::vector<Tensor> means;
+  for (const Proposals& run : in_runs(kept)) {
+    const Tensor overlaps = oriented_ious(as_oriented(run.boxes), oriented, execution);
+    const Tensor weights = (overlaps - least_voting_overlap).relu() * of_one_class(run, all) * strengths;
+    means.push_back((weights / weights.sum(2, true).clamp_min(least_divisor)).bmm(votes));
+  }
+  const auto parts = at::cat(means, 1).split_with_sizes({2, 1, code_size}, 2);
+  return decoded(parts[0], parts[1], parts[2]);
+}
+
 }  // namespace
 
 Proposals Proposals::selected(const Kept& kept) const {
@@ -152,10 +168,11 @@ Proposals Proposals::selected(const Kept& kept) const {
 }
 
 Tensor voted_boxes(const Proposals& kept, const Proposals& all, const Execution& execution) {
-  if (uses_host_kernels(all.boxes, execution.kernels) && !execution.fixed_calls && !all.sketches.defined())
+  if (uses_host_kernels(all.boxes, execution.kernels) && !execution.fixed_calls && !all.sketches.defined() && !has_angles(all.boxes))
     return voted_on_host(kept, all);
   // Doubled, so that in fp16 the weakest still counts, and the sum of all still fits.
   const Tensor strengths = (all.scores * 2).square().square().unsqueeze(1);
+  if (has_angles(all.boxes)) return voted_with_angles(kept, all, strengths, execution);
   std::vector<Tensor> means;
   for (const Proposals& run : in_runs(kept)) {
     Tensor weights = (box_overlaps(run, all) - least_voting_overlap).relu() * of_one_class(run, all) * strengths;

@@ -9,7 +9,7 @@ namespace lanner::quick {
 
 /// [N, M] each, and more where it says so.
 struct Proposals {
-  Tensor boxes;  ///< [N, M, 4]
+  Tensor boxes;  ///< [N, M, 4], or with angles
   Tensor scores;
   Tensor class_indices;
   Tensor sketches;  ///< [N, M, sketch_cells] in 0..1, where objects cross

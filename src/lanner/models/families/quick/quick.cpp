@@ -9,6 +9,7 @@ namespace {
 
 template <Task task>
 ModelSpec quick_model(const std::string& name, const std::string& summary) {
+  constexpr bool ends_at_boxes = task == Task::boxes || task == Task::oriented;
   PublishedWeights weights = dinov2_weights();
   weights.optimizer = OptimizerKind::muon;
   return {.name = name,
@@ -19,8 +20,8 @@ ModelSpec quick_model(const std::string& name, const std::string& summary) {
           .weights = {weights},
           .recipe = {.epochs = 60,
                      .fewest_steps = 3000,
-                     .augmentations = {.flip = true, .scale = true, .color = true, .paste = task == Task::boxes},
-                     .edges = task == Task::boxes,
+                     .augmentations = {.flip = true, .scale = true, .color = true, .paste = ends_at_boxes},
+                     .edges = ends_at_boxes,
                      .norm_group = 4,
                      .scratch_norm = Norm::batch,
                      .pretrained_norm = Norm::batch,
@@ -62,8 +63,12 @@ Family family() {
           .models = {quick_model<Task::boxes>("quick",
                                               "boxes: a small head on a frozen DINOv2, the best in minutes on a CPU"),
                      quick_model<Task::masks>("quick-seg", "the same with masks within boxes"),
+                     quick_model<Task::keypoints>("quick-pose", "the same with keypoints"),
+                     quick_model<Task::oriented>("quick-obb", "the same with oriented boxes"),
                      live_model<Task::boxes>("live", "boxes: that head on a MobileNet, for the speed of a camera"),
-                     live_model<Task::masks>("live-seg", "the same with masks within boxes")},
+                     live_model<Task::masks>("live-seg", "the same with masks within boxes"),
+                     live_model<Task::keypoints>("live-pose", "the same with keypoints"),
+                     live_model<Task::oriented>("live-obb", "the same with oriented boxes")},
           .key_schemes = {dinov2_scheme(), mobilenet_scheme()},
           .export_notes = {.why_no_raw_form = "refines its boxes in a second stage",
                            .raw_options = "--model live --refiner off"}};

@@ -28,7 +28,7 @@ std::pair<Tensor, Tensor> Refinement::computed_for(const Tensor& cells) const {
   std::vector<Tensor> judgements(parts.size());
   for (size_t i = 0; i < parts.size(); ++i) {
     for (int round = 0; round < rounds_; ++round)
-      std::tie(parts[i], judgements[i]) = refiner_(maps_, without_nan(parts[i]), execution_.kernels);
+      std::tie(parts[i], judgements[i]) = refiner_(maps_, without_nan(parts[i]), execution_);
   }
   return {at::cat(parts, 1), at::cat(judgements, 1)};
 }

@@ -64,7 +64,25 @@ void add_owners(QuickTargets& targets) {
   }
 }
 
-Box box_in(const float* row) { return {row[0], row[1], row[2], row[3]}; }
+void add_poses(QuickTargets& targets) {
+  const Scene& scene = targets.scene;
+  std::vector<size_t> posed;
+  for (size_t object = 0; object < scene.objects.size(); ++object) {
+    if (scene.objects[object].pose && !scene.objects[object].pose->points.empty()) posed.push_back(object);
+  }
+  Random random = scene.random("poses");
+  random.shuffle(posed);
+  for (size_t i = 0; i < posed_boxes && !posed.empty(); ++i) {
+    const size_t object = posed[i % posed.size()];
+    targets.poses.emplace_back(shaken(scene.objects[object].box, 0.06, random), object);
+  }
+}
+
+size_t box_columns(const QuickTargets& targets) { return targets.oriented ? 5 : 4; }
+
+Region region_in(const float* row, const QuickTargets& targets) {
+  return {{row[0], row[1], row[2], row[3]}, targets.oriented ? row[4] : 0};
+}
 
 /// Draws indices in proportion to their weights, one from each equal stretch of the total.
 class Lottery {
@@ -95,24 +113,32 @@ std::vector<Claim> claims_of(const QuickTargets& targets, size_t object, std::sp
   const Scene& scene = targets.scene;
   const bool owns_cells = std::ranges::count(targets.owners, static_cast<int>(object)) > 0;
   const size_t row_size = predictions.size() / grids.back().end();
-  const Box& wanted = scene.objects[object].box;
-  const double wider = std::max(0.0, grids[0].stride.x - wanted.width()) / 2;
-  const double higher = std::max(0.0, grids[0].stride.y - wanted.height()) / 2;
+  const Region& wanted = targets.regions[object];
+  const auto [x1, y1, x2, y2] = wanted.box;
+  const double wider = std::max(0.0, grids[0].stride.x - wanted.box.width()) / 2;
+  const double higher = std::max(0.0, grids[0].stride.y - wanted.box.height()) / 2;
+  const Affine turn = Affine::rotation(wanted.radians, {(x1 + x2) / 2.0, (y1 + y2) / 2.0});
+  const Affine box_from_canvas = turn.inverse();
+  const Box bounds = turn * wanted.box;
+  const double margin = grids[0].stride.x;
   std::vector<Claim> claims;
   for (const CellGrid& grid : grids) {
     const auto column = [&](double x) { return first_centre_from(x / grid.stride.x, grid.cells.width); };
     const auto line = [&](double y) { return first_centre_from(y / grid.stride.y, grid.cells.height); };
-    const int64_t left = column(wanted.x1 - wider);
-    const int64_t right = column(wanted.x2 + wider);
-    for (int64_t y = line(wanted.y1 - higher); y < line(wanted.y2 + higher); ++y) {
-      for (int64_t cell = grid.number(left, y); cell < grid.number(right, y); ++cell) {
+    const int64_t left = column(bounds.x1 - margin);
+    const int64_t right = column(bounds.x2 + margin);
+    for (int64_t y = line(bounds.y1 - margin); y < line(bounds.y2 + margin); ++y) {
+      for (int64_t x = left; x < right; ++x) {
+        const Point place = turn.turns() ? box_from_canvas.map(grid.centre(x, y)) : grid.centre(x, y);
+        if (place.x < x1 - wider || place.x >= x2 + wider || place.y < y1 - higher || place.y >= y2 + higher) continue;
+        const int64_t cell = grid.number(x, y);
         if (owns_cells && targets.owners[cell] != static_cast<int>(object)) continue;
         const float* row = &predictions[cell * row_size];
-        const Box box = box_in(row);
+        const Region box = region_in(row, targets);
         const double overlap = iou(box, wanted);
         const double cubed = overlap * overlap * overlap;
         const double merit =
-            cubed * cubed / std::sqrt(1 + std::exp(-double{row[4 + scene.objects[object].class_index]}));
+            cubed * cubed / std::sqrt(1 + std::exp(-double{row[box_columns(targets) + scene.objects[object].class_index]}));
         if (merit > 0) claims.push_back({{cell, object, 0, box}, static_cast<float>(overlap), merit});
       }
     }
@@ -123,6 +149,20 @@ std::vector<Claim> claims_of(const QuickTargets& targets, size_t object, std::sp
 }
 
 }  // namespace
+
+float iou(const Region& a, const Region& b) {
+  if (a.radians == 0 && b.radians == 0) return iou(a.box, b.box);
+  return static_cast<float>(iou(turned(a.box, a.radians), turned(b.box, b.radians)));
+}
+
+Tensor upload_regions(std::span<const Region> regions, bool angles, Device device) {
+  std::vector<float> rows;
+  for (const auto& [box, radians] : regions) {
+    rows.insert(rows.end(), {box.x1, box.y1, box.x2, box.y2});
+    if (angles) rows.push_back(radians);
+  }
+  return upload(rows, device, {-1, angles ? 5 : 4});
+}
 
 Box shaken(const Box& box, double share, Random& random) {
   const auto move = [&](float side) {
@@ -136,7 +176,13 @@ std::unique_ptr<QuickTargets> targets_of(const Scene& scene, Task task, bool cro
   auto targets = std::make_unique<QuickTargets>();
   targets->scene = scene;
   targets->background = background_labels(pyramid_grids(scene.canvas, level_count), scene);
+  targets->oriented = task == Task::oriented;
+  for (const Instance& object : scene.objects) {
+    const bool is_turned = targets->oriented && object.oriented;
+    targets->regions.push_back(is_turned ? Region{object.oriented->unturned(), object.oriented->radians} : Region{object.box});
+  }
   if (has_masks(task)) add_masks(*targets);
+  if (task == Task::keypoints) add_poses(*targets);
   if (crossing) {
     add_sketches(*targets);
     add_owners(*targets);
@@ -176,23 +222,27 @@ std::vector<Trial> draw_for_refiner(const QuickTargets& targets, std::span<const
   const auto weight = static_cast<float>(good.total() / refined_boxes);
   for (const size_t index : good.draw(refined_boxes * 2 / 3, random)) {
     const Positive& one = positives[index];
-    trials.push_back({trials.size() % 2 == 1 ? shaken(one.box, trial_shake, random) : one.box,
-                      scene.objects[one.object].box, weight, weight});
+    Region box = one.box;
+    if (trials.size() % 2 == 1) {
+      box.box = shaken(box.box, trial_shake, random);
+      if (targets.oriented) box.radians += static_cast<float>(random.uniform(-trial_turn, trial_turn));
+    }
+    trials.push_back({box, targets.regions[one.object], weight, weight});
   }
 
   const size_t row_size = predictions.size() / targets.background.size();
   Lottery confident;
   for (size_t cell = 0; cell < targets.background.size(); ++cell) {
     const auto row = predictions.subspan(cell * row_size, row_size);
-    const double score = 1 / (1 + std::exp(-std::ranges::max(row.subspan(4))));
-    const bool counts = targets.background[cell] != ignored_label && std::isfinite(score + box_in(row.data()).area());
+    const double score = 1 / (1 + std::exp(-std::ranges::max(row.subspan(box_columns(targets)))));
+    const bool counts = targets.background[cell] != ignored_label && std::isfinite(score + region_in(row.data(), targets).box.area());
     confident.add(counts ? score * score : 0);
   }
   for (const size_t cell : confident.draw(refined_boxes / 3, random)) {
     Trial& trial = trials.emplace_back();
-    trial.box = box_in(&predictions[cell * row_size]);
-    for (const Instance& object : scene.objects) {
-      if (iou(trial.box, object.box) > iou(trial.box, trial.wanted)) trial.wanted = object.box;
+    trial.box = region_in(&predictions[cell * row_size], targets);
+    for (const Region& object : targets.regions) {
+      if (iou(trial.box, object) > iou(trial.box, trial.wanted)) trial.wanted = object;
     }
     trial.judgement_weight = std::max(weight, static_cast<float>(confident.total() / refined_boxes));
     if (iou(trial.box, trial.wanted) > least_overlap_to_move) trial.move_weight = trial.judgement_weight;

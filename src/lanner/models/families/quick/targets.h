@@ -6,12 +6,29 @@
 
 namespace lanner::quick {
 
-/// How many boxes of each image the refiner and the mask head learn from in a step.
+/// How many boxes of each image the refiner, the mask head and the point head learn from in a step.
 constexpr int64_t refined_boxes = 24;
 constexpr int64_t masked_boxes = 4;
+constexpr int64_t posed_boxes = 2;
+
+/// What fills a row that has no weight.
+constexpr Box spare_box{0, 0, 8, 8};
+
+/// A box as angles.h has them. Its angle is 0 unless the model is oriented.
+struct Region {
+  Box box;
+  float radians = 0;
+};
+
+float iou(const Region& a, const Region& b);
+/// [regions, 4], or with `angles` [regions, 5].
+Tensor upload_regions(std::span<const Region> regions, bool angles, Device device);
 
 struct QuickTargets : Targets {
   Scene scene;
+  bool oriented = false;
+  std::vector<Region> regions;       ///< of its objects
+  std::vector<std::pair<Box, size_t>> poses;  ///< posed_boxes boxes and their objects, or none if no object has points
   std::vector<int64_t> background;   ///< see background_labels
   std::vector<Box> mask_boxes;       ///< masked_boxes of them, or none if no object has a mask
   std::vector<float> masks;          ///< the share of the object in each cell of each of those
@@ -29,6 +46,7 @@ Box shaken(const Box& box, double share, Random& random);
 
 constexpr size_t cells_per_object = 10;
 constexpr double trial_shake = 0.08;
+constexpr double trial_turn = 0.15;  ///< the most that a shaken trial turns, in radians
 constexpr double least_overlap_to_move = 0.3;
 
 /// A cell that is to predict an object.
@@ -36,17 +54,17 @@ struct Positive {
   int64_t cell = 0;
   size_t object = 0;
   float quality = 0;  ///< the score that it should have, and its weight in the box's loss
-  Box box;            ///< as it predicts it
+  Region box;         ///< as it predicts it
 };
 
 /// Task-aligned assignment: each object takes the cells in it whose score and box fit it best. They come in the order
-/// of the cells. predictions: [cells, 4 + classes], a box and then the logits.
+/// of the cells. predictions: a row for each cell, with its box and then its logits.
 std::vector<Positive> assign_cells(const QuickTargets& targets, std::span<const float> predictions);
 
 /// A box that the refiner learns from.
 struct Trial {
-  Box box{0, 0, 8, 8};
-  Box wanted{-1e4, -1e4, -9e3, -9e3};  ///< out of every box's reach, where there is no object
+  Region box{spare_box};
+  Region wanted{{-1e4, -1e4, -9e3, -9e3}};  ///< out of every box's reach, where there is no object
   float move_weight = 0;
   float judgement_weight = 0;
 };
