@@ -10,6 +10,7 @@
 #include "lanner/base/json.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/dataset/skeletons.h"
 
 namespace lanner::cli {
 namespace {
@@ -19,9 +20,12 @@ Json spread_json(const Spread<T>& spread, const Convert& convert) {
   return {{"least", convert(spread.least)}, {"median", convert(spread.median)}, {"most", convert(spread.most)}};
 }
 
+std::string_view task_name(const CheckReport& report) { return task_names.at(static_cast<size_t>(report.task)); }
+
 /// The keys that `check` and `convert` share. A default report gives their blank forms.
 Json dataset_json(const CheckReport& report) {
   Json document{{"format", report.format.empty() ? Json() : Json(report.format)},
+                {"task", report.format.empty() ? Json() : Json(task_name(report))},
                 {"classes", Json::array()},
                 {"splits", Json::object()}};
   const DatasetSummary& summary = report.summary;
@@ -33,9 +37,15 @@ Json dataset_json(const CheckReport& report) {
   for (const Class& own : report.classes) {
     document["classes"].push_back(own.name);
     details["class_ids"].push_back(own.id);
+    if (!own.skeleton) continue;
+    const auto& [names, edges, mirror, sigmas] = *own.skeleton;
+    details["skeletons"][own.name] = {{"names", names}, {"edges", edges}, {"mirror", mirror}, {"sigmas", sigmas}};
   }
   for (const SplitSummary& split : summary.splits) {
     details["splits"][split.name] = {{"masks", split.masks},
+                                     {"oriented_boxes", split.oriented_boxes},
+                                     {"poses", split.poses},
+                                     {"keypoints", split.points},
                                      {"crowds", split.crowds},
                                      {"backgrounds", split.backgrounds},
                                      {"objects_by_class", split.objects_by_class}};
@@ -50,7 +60,7 @@ Json dataset_json(const CheckReport& report) {
   return document;
 }
 
-/// The format, a table of splits and classes, and the sizes of images and objects.
+/// The format, a table of splits and classes, the sizes of images and objects, and the task.
 std::string dataset_text(const CheckReport& report) {
   const DatasetSummary& summary = report.summary;
   std::string text = fmt::format("{} dataset in {}", report.format, printable(report.root.native()));
@@ -60,8 +70,16 @@ std::string dataset_text(const CheckReport& report) {
   TextRows counts = count_rows(report.classes, summary);
   for (Row& row : counts) row[0] = printable(row[0]);
   text += '\n' + format_table(counts);
-  const TextRows sizes = size_rows(summary);
-  return sizes.empty() ? text : text + '\n' + format_table(sizes, "l");
+  TextRows facts = size_rows(summary);
+  facts.push_back({"task", std::string(task_name(report))});
+  for (const Class& own : report.classes) {
+    if (!own.skeleton) continue;
+    const std::vector<std::string>& names = own.skeleton->names;
+    facts.push_back({"points of " + printable(own.name),
+                     fmt::format("{}: {}", names.size(),
+                                 names == numbered_points(names.size()) ? "unnamed" : excerpt_of_list(names))});
+  }
+  return text + '\n' + format_table(facts, "l");
 }
 
 void run_check(const OptionValues& arguments, Context& context) {

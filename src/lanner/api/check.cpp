@@ -52,11 +52,12 @@ void require_outside_loaded(const fs::path& folder, const Dataset& dataset, cons
   for (const fs::path& home : homes) require_outside(folder, home);
 }
 
-CheckReport report_of(const Dataset& dataset) {
+CheckReport report_of(const Dataset& dataset, const LoadOptions& load) {
   CheckReport report{.format = dataset.format,
                      .root = with_original_paths(dataset.root.string()),
                      .classes = dataset.classes,
-                     .summary = summarise(dataset)};
+                     .summary = summarise(dataset),
+                     .task = load.task.value_or(task_of(dataset))};
   for (const fs::path& root : dataset.more_roots) report.more_roots.emplace_back(with_original_paths(root.string()));
   return report;
 }
@@ -76,7 +77,7 @@ CheckReport check(const CheckOptions& options, const Observer& listener) {
   const Inspection inspection = inspect_dataset(options.data, options.load, observer, options.more_data);
   const Dataset& dataset = inspection.dataset;
   if (is_shared) require_outside_loaded(options.preview, dataset, options.load);
-  CheckReport report = report_of(dataset);
+  CheckReport report = report_of(dataset, options.load);
   report.errors = report_warnings(inspection, observer);
   if (report.errors.empty()) warn_of_small_objects(dataset, options.long_side, observer);
   if (!options.preview.empty()) report.previews = write_previews(inspection, options.preview, observer);
@@ -91,7 +92,7 @@ CheckReport convert(const ConvertOptions& options, const Observer& observer) {
   require_outside_loaded(options.out, dataset, options.load);
   const int64_t corrections = options.decisions.empty() ? 0 : apply_decisions(dataset, options.decisions, observer);
   write_dataset(dataset, options.to, options.out, observer);
-  CheckReport report = report_of(dataset);
+  CheckReport report = report_of(dataset, options.load);
   report.corrections = corrections;
   return report;
 }

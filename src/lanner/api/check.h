@@ -25,6 +25,7 @@ struct CheckReport {
   Diagnostics errors;                ///< training would refuse the dataset for these
   std::vector<fs::path> more_roots;  ///< of `more_data`
   int64_t corrections = 0;           ///< that `convert` has made
+  Task task = Task::boxes;           ///< that training would take
 };
 
 /// Checks a dataset as training does. Warnings and notes go to the observer. Throws Error only where there is no

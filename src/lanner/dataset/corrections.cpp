@@ -9,6 +9,8 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/findings.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/dataset/skeletons.h"
+#include "lanner/dataset/training_data.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/resample.h"
 #include "lanner/geometry/rle.h"
@@ -30,7 +32,13 @@ std::string whole_path(const std::string& file) { return (fs::current_path() / f
 
 std::string content_name(uint64_t content_hash) { return fmt::format("{:016x}", content_hash); }
 
-/// The mask follows its box.
+int64_t points_inside(const Pose& pose, const Box& box) {
+  return std::ranges::count_if(pose.points, [&](const Keypoint& point) {
+    return point.is_there() && point.x >= box.x1 && point.x <= box.x2 && point.y >= box.y1 && point.y <= box.y2;
+  });
+}
+
+/// Finer shapes follow the box. Points stay, if the new box holds as many of them as the old one did.
 void move_to(Instance& object, const Box& box, Size image) {
   const double across = box.width() / object.box.width();
   const double down = box.height() / object.box.height();
@@ -43,13 +51,27 @@ void move_to(Instance& object, const Box& box, Size image) {
   }
   if (object.rle() != nullptr) object.mask = warp(object.mask, map, image);
   object.area *= static_cast<float>(across * down);
-  object.box = box;
+  if (object.pose) {
+    const bool stays = points_inside(*object.pose, box) >= points_inside(*object.pose, object.box);
+    Pose pose = stays ? *object.pose : *(map * *object.pose);
+    pose.area = object.pose->area * static_cast<float>(across * down);
+    object.pose = std::make_shared<const Pose>(std::move(pose));
+  }
+  if (object.oriented) object.oriented = map * *object.oriented;
+  object.box = object.oriented ? clip(bounds_of(*object.oriented), image) : box;
+}
+
+/// The points that the skeleton has too, by name. Null where none of those is there.
+std::shared_ptr<const Pose> pose_in(const std::shared_ptr<const Skeleton>& skeleton, const Pose& pose) {
+  if (!skeleton) return nullptr;
+  Pose own{skeleton, points_at(pose.points, places_in(*skeleton, *pose.skeleton), skeleton->size()), pose.area};
+  return std::ranges::any_of(own.points, &Keypoint::is_there) ? std::make_shared<const Pose>(std::move(own)) : nullptr;
 }
 
 /// Each call throws std::invalid_argument or a Json::exception with what is wrong.
 class Corrector {
  public:
-  explicit Corrector(Dataset& dataset) : dataset_(dataset) {
+  explicit Corrector(Dataset& dataset) : dataset_(dataset), task_(task_of(dataset)) {
     for (Split& split : dataset.splits) {
       for (LabelledImage& image : split.images) {
         by_content_.emplace(content_name(image.content_hash), &image);
@@ -75,6 +97,10 @@ class Corrector {
   }
 
   int64_t added_without_masks = 0;
+  Diagnostic unshaped{.code = "corrected-without-shape",
+                      .severity = Severity::warning,
+                      .count = 0,
+                      .help = "give them their keypoints or their angle in your labelling tool"};
   int64_t added_by_name = 0;  ///< to pictures of which only the name is known to be right
 
  private:
@@ -130,6 +156,11 @@ class Corrector {
     return box;
   }
 
+  void note_unshaped(const LabelledImage& image, const Instance& object) {
+    if (++unshaped.count <= static_cast<int64_t>(most_examples))
+      unshaped.examples.push_back({.file = image.file.path, .excerpt = dataset_.classes[object.class_index].name});
+  }
+
   void change(LabelledImage& image, Suspect::Kind kind, const Json& suspect) {
     using enum Suspect::Kind;
     const Size size = image.file.size;
@@ -147,6 +178,8 @@ class Corrector {
       objects.push_back(added);
       objects.back().area = added.box.area();
       added_without_masks += std::ranges::any_of(objects, has_mask, &Instance::mask) ? 1 : 0;
+      if (task_ == Task::oriented) objects.back().oriented = canonical(turned(added.box));
+      if (task_ == Task::oriented || dataset_.classes[added.class_index].skeleton) note_unshaped(image, added);
       return;
     }
     const Box box = box_in(suspect.at("bbox"), size);
@@ -158,11 +191,17 @@ class Corrector {
     if (label == image.objects.end() || gap(*label) > 1) throw std::invalid_argument("its image has no such label");
     Instance& object = objects[label - image.objects.begin()];
     if (kind == spurious) object.class_index = -1;
-    if (kind == wrong_class && object.class_index >= 0) object.class_index = class_in(suggested("class"));
+    if (kind == wrong_class && object.class_index >= 0) {
+      object.class_index = class_in(suggested("class"));
+      const std::shared_ptr<const Skeleton>& skeleton = dataset_.classes[object.class_index].skeleton;
+      if (object.pose) object.pose = pose_in(skeleton, *object.pose);
+      if (skeleton && !object.pose) note_unshaped(image, object);
+    }
     if (kind == misplaced) move_to(object, box_in(suggested("bbox"), size), size);
   }
 
   Dataset& dataset_;
+  Task task_;
   Images by_content_;
   Images by_path_;
   Images by_name_;
@@ -243,6 +282,11 @@ int64_t apply_decisions(Dataset& dataset, const fs::path& file, const Observer& 
                          .message = fmt::format("{} only a box", count_of(corrector.added_without_masks,
                                                                           "added object has", "added objects have")),
                          .help = "outline them in your labelling tool, or they teach a mask model only their boxes"});
+  }
+  if (Diagnostic& unshaped = corrector.unshaped; unshaped.count > 0) {
+    unshaped.message =
+        count_of(unshaped.count, "corrected object has", "corrected objects have") + " only an upright box";
+    observer.diagnostic(unshaped);
   }
   return accepted;
 }

@@ -9,6 +9,19 @@ namespace lanner {
 namespace {
 
 constexpr int drafts_version = 1;
+constexpr float whole_pixel = 1;  // some tools round what they save
+
+/// In any order. An object whose points were not read is as drafted.
+bool has_drafted_points(const Instance& object, const Polygon& drafted) {
+  if (!object.pose) return true;
+  bool all_stay = places_of(object.pose->points).size() == drafted.size();
+  for (size_t i = 0; all_stay && i < drafted.size(); i += 2) {
+    all_stay = std::ranges::any_of(object.pose->points, [&](const Keypoint& point) {
+      return std::abs(point.x - drafted[i]) < whole_pixel && std::abs(point.y - drafted[i + 1]) < whole_pixel;
+    });
+  }
+  return all_stay;
+}
 
 }  // namespace
 
@@ -16,7 +29,10 @@ void write_drafts(const fs::path& folder, const Drafts& drafts) {
   Json images = Json::array();
   for (const auto& [content_hash, draft] : drafts) {
     Json objects = Json::array();
-    for (const auto& [name, box] : draft) objects.push_back({name, box.x1, box.y1, box.x2, box.y2});
+    for (const auto& [name, box, points] : draft) {
+      objects.push_back({name, box.x1, box.y1, box.x2, box.y2});
+      if (!points.empty()) objects.back().push_back(points);
+    }
     images.push_back({{"content", content_hash}, {"objects", std::move(objects)}});
   }
   const std::string text = json_text({{"format_version", drafts_version}, {"images", std::move(images)}}, -1) + "\n";
@@ -31,8 +47,8 @@ Drafts read_drafts(const fs::path& file) {
     for (const Json& image : json.at("images")) {
       Draft draft;
       for (const Json& object : image.at("objects"))
-        draft.emplace_back(object.at(0).get<std::string>(),
-                           Box{object.at(1), object.at(2), object.at(3), object.at(4)});
+        draft.push_back({object.at(0).get<std::string>(), Box{object.at(1), object.at(2), object.at(3), object.at(4)},
+                         object.size() > 5 ? object[5].get<Polygon>() : Polygon()});
       drafts.emplace(image.at("content").get<uint64_t>(), std::move(draft));
     }
     return drafts;
@@ -55,14 +71,14 @@ bool DraftJudge::is_uncorrected(const ImageRecord& record, const LabelledImage& 
 }
 
 bool DraftJudge::is_as_drafted(const Draft& draft, const LabelledImage& image) const {
-  constexpr float whole_pixel = 1;  // some tools round what they save
   std::vector<bool> was_drafted(image.objects.size());
-  for (const auto& [name, box] : draft) {
+  for (const auto& [name, box, points] : draft) {
     const auto index = index_of_name_.find(name);
     if (index == index_of_name_.end()) return false;
     bool is_there = index->second == ClassTable::left_out;
     for (size_t i = 0; i < image.objects.size(); ++i) {
-      if (image.objects[i].class_index == index->second && greatest_gap(image.objects[i].box, box) < whole_pixel)
+      if (image.objects[i].class_index == index->second && greatest_gap(image.objects[i].box, box) < whole_pixel &&
+          has_drafted_points(image.objects[i], points))
         was_drafted[i] = is_there = true;
     }
     if (!is_there) return false;

@@ -66,6 +66,14 @@ Polygon outline_of(const OrientedBox& box) {
   return outline;
 }
 
+Polygon places_of(const std::vector<Keypoint>& points) {
+  Polygon places;
+  for (const Keypoint& point : points) {
+    if (point.is_there()) places.insert(places.end(), {point.x, point.y});
+  }
+  return places;
+}
+
 Size declared_size(std::optional<double> width, std::optional<double> height) {
   const auto side = [](std::optional<double> value) {
     return value && *value >= 1 && *value <= limits::side_pixels ? static_cast<int>(std::lround(*value)) : 0;

@@ -31,11 +31,11 @@ struct Notation {
 };
 
 /// What few labels have, in the notation's units.
-struct FinerShapes {
+struct WrittenShapes {
   Polygon corners;               ///< of a turned box, whose bounds are the label's numbers
   std::vector<Keypoint> points;  ///< with their visibility as written; those past the end are absent
 
-  bool operator==(const FinerShapes&) const = default;
+  bool operator==(const WrittenShapes&) const = default;
 };
 
 struct Label {
@@ -46,15 +46,20 @@ struct Label {
   bool crowd = false;
   bool is_scored = false;  ///< it has a model's score
   Mask mask;
-  std::shared_ptr<FinerShapes> finer;  ///< null where it has none
+  std::shared_ptr<WrittenShapes> finer;  ///< null where it has none
 
-  FinerShapes& finer_shapes() { return *(finer ? finer : finer = std::make_shared<FinerShapes>()); }
+  WrittenShapes& finer_shapes() { return *(finer ? finer : finer = std::make_shared<WrittenShapes>()); }
   bool has_corners() const { return finer && !finer->corners.empty(); }
   bool has_points() const { return finer && !finer->points.empty(); }
 };
 
-/// The class and box of each object that a model drafted for an image.
-using Draft = std::vector<std::pair<std::string, Box>>;
+struct DraftedObject {
+  std::string name;  ///< of its class
+  Box box;
+  Polygon points;  ///< x and y of the keypoints that are there
+};
+/// The objects that a model drafted for an image.
+using Draft = std::vector<DraftedObject>;
 /// By the image's content hash.
 using Drafts = std::multimap<uint64_t, Draft>;
 
@@ -103,6 +108,8 @@ constexpr std::string_view ignore_class = "__ignore__";
 Box box_from_numbers(const std::array<float, 4>& numbers, std::string_view box_format);
 
 Polygon outline_of(const OrientedBox& box);
+/// x and y of those that are there.
+Polygon places_of(const std::vector<Keypoint>& points);
 
 /// A declared size; 0 x 0 where either side is absent or absurd.
 Size declared_size(std::optional<double> width, std::optional<double> height);

@@ -25,10 +25,10 @@ std::optional<std::vector<int>> point_indices(const std::vector<double>& numbers
 }  // namespace
 
 std::vector<double>* SkeletonLists::numbers_under(std::string_view key) {
-  return key == "skeleton"                              ? &edges
-         : key == "flip_idx"                            ? &mirror
-         : is_one_of(key, {"sigmas", "kpt_oks_sigmas"}) ? &sigmas
-                                                        : nullptr;
+  return key == "skeleton"                                                     ? &edges
+         : key == "flip_idx"                                                   ? &mirror
+         : is_one_of(key, {"sigmas", "kpt_oks_sigmas", "keypoint_oks_sigmas"}) ? &sigmas
+                                                                               : nullptr;
 }
 
 std::vector<std::string> numbered_points(size_t count) {

@@ -44,9 +44,12 @@ DatasetSummary summarise(const Dataset& dataset) {
         ++count;
         ++own.objects_by_class[object.class_index];
         own.masks += has_mask(object.mask) ? 1 : 0;
+        own.oriented_boxes += object.oriented ? 1 : 0;
+        own.poses += object.pose ? 1 : 0;
+        own.points += object.pose ? std::ranges::count_if(object.pose->points, &Keypoint::is_there) : 0;
         if (image.file.size == unknown_size) continue;
         ++summary.objects_by_size.at(object.area < 32 * 32 ? 0 : object.area < 96 * 96 ? 1 : 2);
-        sides.push_back(std::sqrt(object.box.area()));
+        sides.push_back(std::sqrt(object.oriented ? object.oriented->area() : object.box.area()));
       }
       own.objects += count;
       own.crowds += count_crowds(image);
@@ -77,6 +80,9 @@ TextRows count_rows(const std::vector<Class>& classes, const DatasetSummary& sum
   add_if_any("  background", &SplitSummary::backgrounds);
   add("objects", "", &SplitSummary::objects);
   add_if_any("  with a mask", &SplitSummary::masks);
+  add_if_any("  with an oriented box", &SplitSummary::oriented_boxes);
+  add_if_any("  with keypoints", &SplitSummary::poses);
+  add_if_any("keypoints", &SplitSummary::points);
   add_if_any("ignored regions", &SplitSummary::crowds);
   if (classes.empty()) return rows;
   rows.emplace_back(1);

@@ -11,6 +11,9 @@ struct SplitSummary {
   int64_t images = 0;
   int64_t objects = 0;  ///< without crowds
   int64_t masks = 0;
+  int64_t poses = 0;
+  int64_t points = 0;  ///< that are not absent
+  int64_t oriented_boxes = 0;
   int64_t crowds = 0;
   int64_t backgrounds = 0;  ///< images with no object
   std::vector<int64_t> objects_by_class;

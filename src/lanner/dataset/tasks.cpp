@@ -129,7 +129,10 @@ void require_labels_for(Task task, const Dataset& dataset, const std::vector<std
   if (any) return;
   const Task own = task_of(dataset);
   const std::string_view held = own == Task::boxes && task == Task::oriented ? "upright boxes" : shape_of(own).plural;
-  fail(Failure::refused, fmt::format("no-{}", task_names.at(static_cast<size_t>(task))),
+  fail(Failure::refused,
+       task == Task::masks       ? "no-masks"
+       : task == Task::keypoints ? "no-keypoints"
+                                 : "no-oriented",
        fmt::format("{} {}, but the labels are all {}", box_models.empty() ? "the task is" : "this model learns",
                    shape.plural, held),
        box_models.empty() ? fmt::format("label {}, or leave out --task", shape.labels)

@@ -85,7 +85,7 @@ bool check_pixels(const Batch& batch, Findings& findings) {
 
 /// Whether a box, so read, has a positive size and agrees with its mask or, without one, with the image.
 bool fits(const ImageRecord& record, const Label& label, std::string_view box_format) {
-  if (!label.numbers) return true;
+  if (!label.numbers || label.has_corners()) return true;
   const Box box = box_from_numbers(*label.numbers, box_format);
   if (box.width() < 0 || box.height() < 0) return false;
   const auto* parts = std::get_if<Polygons>(&label.mask);

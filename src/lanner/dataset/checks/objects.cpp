@@ -30,10 +30,7 @@ bool is_near(const Keypoint& point, const Box& box, float share) {
 
 /// With a margin, since an object reaches past its points. Empty where none is there.
 Box box_around(const std::vector<Keypoint>& points, Size image) {
-  Polygon places;
-  for (const Keypoint& point : points) {
-    if (point.is_there()) places.insert(places.end(), {point.x, point.y});
-  }
+  const Polygon places = places_of(points);
   if (places.empty()) return {};
   const Box tight = polygons_bounds({places});
   const float margin = std::max(0.1F * std::max(tight.width(), tight.height()), 4.0F);

@@ -12,9 +12,7 @@ bool is_named_like_coco(const fs::path& file) {
          (stem.size() <= 10 && !split_in_name(stem).empty() && stem.find_first_of("_- ") == std::string::npos);
 }
 
-bool is_for_another_task(const fs::path& file) {
-  return has_word(file.stem().native(), {"captions", "keypoints", "panoptic", "stuff", "info"});
-}
+bool is_of_keypoints(const fs::path& file) { return has_word(file.stem().native(), {"keypoints"}); }
 
 std::vector<fs::path> find_coco_files(Reader& reader) {
   Source& source = reader.source;
@@ -23,10 +21,17 @@ std::vector<fs::path> find_coco_files(Reader& reader) {
     const FileKind& kind = source.kind_of(file);
     return kind.title.empty() ? source.file.empty() && !is_named_like_coco(file) : kind.format != "coco";
   });
+  const bool wants_points = source.options.task == Task::keypoints && std::ranges::any_of(files, is_of_keypoints);
+  const auto is_for_another_task = [&](const fs::path& file) {
+    return wants_points
+               ? !is_of_keypoints(file)
+               : is_of_keypoints(file) || has_word(file.stem().native(), {"captions", "panoptic", "stuff", "info"});
+  };
   // Beside panoptic labels, a file of captions is not all that there is.
   if (std::ranges::all_of(files, is_for_another_task) && source.files_of("panoptic").empty()) return files;
   std::erase_if(files, [&](const fs::path& file) {
-    if (is_for_another_task(file)) reader.leave_out(file, "it is for another task");
+    if (is_for_another_task(file))
+      reader.leave_out(file, is_of_keypoints(file) ? "it is for --task keypoints" : "it is for another task");
     return is_for_another_task(file);
   });
   return files;

@@ -2,12 +2,14 @@
 
 #include <charconv>
 #include <deque>
+#include <numbers>
 #include <numeric>
 #include <unordered_map>
 
 #include "lanner/dataset/formats/coco_records.h"
+#include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/formats/formats.h"
-#include "lanner/dataset/formats/reader.h"
+#include "lanner/dataset/formats/points.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/labels.h"
@@ -119,7 +121,9 @@ class CocoReader {
 
   bool read() {
     bool is_coco = false;
-    read_coco_records<float>(file_, {.other_fields = true}, [&](Record& parsed) {
+    const size_t first_record = labels_.records.size();
+    const CocoReading reading{.other_fields = true, .finer_shapes = reader_.reads_finer_shapes()};
+    read_coco_records<float>(file_, reading, [&](Record& parsed) {
       if (parsed.list == CocoList::bare) return note_others(parsed);
       is_coco = true;
       if (!accept_flaws(parsed)) return;
@@ -128,6 +132,7 @@ class CocoReader {
       if (parsed.list == CocoList::categories) add_category(parsed);
     });
     join();
+    require_point_counts(reader_, std::span(labels_.records).subspan(first_record));
     return is_coco;
   }
 
@@ -180,6 +185,12 @@ class CocoReader {
       return refuse(parsed, fmt::format("the id of {} is also {}'s", excerpt_of(parsed.name), entry.name));
     entry.name = parsed.name;
     entry.parent = parsed.supercategory;
+    if (reader_.keeps_points()) {
+      // Without names, its other lists say how many points it has.
+      SkeletonLists lists = parsed.skeleton;
+      if (lists.names.empty()) lists.names = numbered_points(std::max(lists.sigmas.size(), lists.mirror.size()));
+      entry.skeleton = skeleton_from(lists, place_of(file_, parsed.list, parsed.position), findings_);
+    }
     note_others(parsed);
   }
 
@@ -193,6 +204,19 @@ class CocoReader {
     std::erase_if(parsed.other_fields,
                   [&](const auto& field) { return take_split(record, field.first, field.second); });
     note_others(parsed);
+  }
+
+  /// Its corners may be the segmentation too, for tools that know no other way.
+  void take_oriented_box(const std::array<float, 5>& obb, Label& label) {
+    const auto [x, y, width, height, degrees] = obb;
+    Polygon corners = outline_of({x, y, width, height, static_cast<float>(degrees * std::numbers::pi / 180)});
+    const auto [x1, y1, x2, y2] = corners_around(corners);
+    label.numbers = {x1, y1, x2 - x1, y2 - y1};
+    if (const auto *parts = std::get_if<Polygons>(&label.mask);
+        parts != nullptr && parts->size() == 1 &&
+        std::ranges::equal(parts->front(), corners, [](float a, float b) { return std::abs(a - b) < 0.05F; }))
+      label.mask = {};
+    reader_.orient(any_record_, label, std::move(corners));
   }
 
   void add_annotation(Record& parsed) {
@@ -211,6 +235,14 @@ class CocoReader {
       } else if (name != "bbox_mode" || value != "1") {
         reader_.take_field(any_record_, label, name, value);
       }
+    }
+    if (parsed.obb) take_oriented_box(*parsed.obb, label);
+    if (parsed.keypoints.size() % 3 == 0) {
+      set_points(label, parsed.keypoints, 3);
+    } else if (reader_.keeps_points()) {
+      reader_.report(any_record_, label.position,
+                     count_of(std::ssize(parsed.keypoints), "number") + ", which are no triples",
+                     problems::wrong_point_count);
     }
     if (parsed.score) reader_.take_field(any_record_, label, "score", fmt::format("{}", *parsed.score));
     store_.add(image_ids_.number_of(id_text(*parsed.image_id)), std::move(label));

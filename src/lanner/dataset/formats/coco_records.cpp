@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lanner/dataset/formats/reader.h"
+#include "lanner/dataset/formats/points.h"
 #include "lanner/dataset/input/json_stream.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
@@ -42,6 +42,7 @@ class RecordParser {
       return object.for_each_member([this](std::string_view key, JsonValue value) { read_instance_field(key, value); });
 
     object.for_each_member([this](std::string_view key, JsonValue value) {
+      if (record_.list == CocoList::categories && reading_.finer_shapes && is_skeleton_key(key)) return;
       if (record_.list == CocoList::images ? !is_one_of(key, {"file_name", "width", "height"})
                                            : !is_one_of(key, {"name", "supercategory"}))
         keep_other(key, value);
@@ -50,6 +51,7 @@ class RecordParser {
     if (record_.list == CocoList::categories) {
       record_.name = object["name"].key();
       record_.supercategory = object["supercategory"].text();
+      if (reading_.finer_shapes) record_.skeleton = skeleton_lists_in(object);
       return;
     }
     record_.name = object["file_name"].text();
@@ -90,9 +92,27 @@ class RecordParser {
       read_crowd(value);
     } else if (key == "segmentation" && reading_.segmentations) {
       read_mask(value);
-    } else {
+    } else if (!reading_.finer_shapes || !read_finer_field(key, value)) {
       keep_other(key, value);
     }
+  }
+
+  static bool is_skeleton_key(std::string_view key) {
+    return key == "keypoints" || SkeletonLists().numbers_under(key) != nullptr;
+  }
+
+  /// False for any other field, and for one in another form.
+  bool read_finer_field(std::string_view key, JsonValue value) {
+    if (key == "num_keypoints") return (record_.num_keypoints = value.number()).has_value();
+    if (!value.is_list() || !is_one_of(key, {"keypoints", "obb"})) return false;
+    std::vector<Real> n = value.coordinates<Real>();
+    if (key == "obb") {
+      if (n.size() == 5 && all_finite(n)) record_.obb = {n[0], n[1], n[2], n[3], n[4]};
+      return record_.obb.has_value();
+    }
+    if (!n.empty() && std::isnan(n[0]) && value.items()[0].is_object()) return false;
+    record_.keypoints = std::move(n);
+    return true;
   }
 
   std::optional<CocoId> id_in(std::string_view key, std::string_view rule, JsonValue value) {

@@ -7,6 +7,7 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
+#include "lanner/dataset/skeletons.h"
 #include "lanner/geometry/instance.h"
 
 namespace lanner {
@@ -56,6 +57,12 @@ struct CocoRecord {
   bool crowd = false;
   std::variant<std::monostate, std::vector<std::vector<Real>>, Rle> mask;  ///< an Rle is whole, and no polygon is empty
 
+  // These are read only with `finer_shapes`.
+  std::vector<Real> keypoints;  ///< as written, of any length; NaN for what is no number
+  std::optional<double> num_keypoints;
+  std::optional<std::array<Real, 5>> obb;  ///< centre, sides, and degrees clockwise
+  SkeletonLists skeleton;                  ///< a category's
+
   std::vector<CocoFlaw> flaws;
   std::vector<std::pair<std::string, std::string>> other_fields;  ///< names and texts, if they are asked for
 };
@@ -68,6 +75,7 @@ struct CocoReading {
   bool segmentations = true;  ///< whether they and the sizes of images are read
   bool results = false;       ///< the file may be one bare list
   bool other_fields = false;  ///< those of the file itself come as a record of no list
+  bool finer_shapes = false;
 };
 
 /// Hands over each record in turn, which `take` may empty. Memory does not grow with the file. False if the file has

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numbers>
 
+#include "lanner/dataset/formats/cvat_skeletons.h"
 #include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/pairing.h"
@@ -49,6 +50,7 @@ class CvatFile {
   bool read() {
     const pugi::xml_node root = child(xml_.top(), "annotations");
     read_settings(child(root, "meta"));
+    if (reader_.keeps_points()) skeletons_ = cvat_skeletons_in(child(root, "meta"), file_, reader_.findings);
     has_masks_ = !root.select_node("track/mask").node().empty();
     for (const pugi::xml_node node : root.children()) {
       const std::string tag = tag_of(node);
@@ -57,7 +59,7 @@ class CvatFile {
       if (!is_one_of(tag, {"", "image", "track", "meta"}))
         reader_.note_field(reader_.record_in(file_), xml_.line_of(node), tag, "...");
     }
-    for (auto& [key, frame] : frames_) reader_.labels.records.push_back(std::move(frame.record));
+    for (auto& [key, frame] : frames_) finish(frame);
     return !frames_.empty();
   }
 
@@ -65,6 +67,8 @@ class CvatFile {
   struct Frame {
     ImageRecord record;
     std::optional<ShapeGroups> groups;
+    std::vector<DrawnPoint> points;
+    std::vector<std::pair<pugi::xml_node, pugi::xml_node>> skeletons;  ///< each with what has its class and group
   };
 
   struct CvatTask {
@@ -188,9 +192,10 @@ class CvatFile {
     if (name.empty()) return reader_.report(record, xml_.line_of(image), "the image has no name");
     record.declared = declared_size(number_at(image, "width"), number_at(image, "height"));
     note_attributes(record, image, {"name", "width", "height", "subset"});
-    ShapeGroups groups(record, record.declared.value_or(Size{}));
-    for (const pugi::xml_node shape : image.children()) read_shape(shape, shape, record, groups);
-    reader_.labels.records.push_back(std::move(record));
+    Frame frame{std::move(record)};
+    frame.groups.emplace(frame.record, frame.record.declared.value_or(Size{}));
+    for (const pugi::xml_node shape : image.children()) read_shape(shape, shape, frame);
+    finish(frame);
   }
 
   /// CVAT writes a track's shape for every frame, and not only for its keyframes.
@@ -205,21 +210,65 @@ class CvatFile {
         continue;
       }
       Frame& frame = frames_[{task.subset, *number}];
-      if (!frame.groups) frame.record = record_of_frame(*number, task);
-      ShapeGroups& groups =
-          frame.groups ? *frame.groups : frame.groups.emplace(frame.record, frame.record.declared.value_or(Size{}));
-      if (!shape.attribute("outside").as_bool()) read_shape(shape, track, frame.record, groups);
+      if (!frame.groups) {
+        frame.record = record_of_frame(*number, task);
+        frame.groups.emplace(frame.record, frame.record.declared.value_or(Size{}));
+      }
+      if (!shape.attribute("outside").as_bool()) read_shape(shape, track, frame);
     }
   }
 
+  static std::string group_of(pugi::xml_node owner) {
+    const std::string group = owner.attribute("group_id").value();
+    return group == "0" ? "" : group;
+  }
+
+  /// Points come last, when every shape that may own them is there.
+  void finish(Frame& frame) {
+    const GroupMembers members = frame.groups->members();
+    attach_points(reader_, frame.record, members, frame.points);
+    for (const auto& [shape, owner] : frame.skeletons) read_skeleton(shape, owner, members, frame.record);
+    reader_.labels.records.push_back(std::move(frame.record));
+  }
+
+  /// It is an object of its own, unless it is grouped with one that has no points yet.
+  void read_skeleton(pugi::xml_node shape, pugi::xml_node owner, const GroupMembers& members, ImageRecord& record) {
+    const std::string name = owner.attribute("label").value();
+    if (trim(name).empty()) return reader_.report(record, xml_.line_of(shape), "the shape has no label");
+    std::vector<std::pair<std::string, Keypoint>> joints;
+    for (const pugi::xml_node joint : shape.children("points")) {
+      const auto point = cvat_point_in(joint);
+      if (!point) return reader_.report(record, xml_.line_of(joint), "a skeleton's joint must be one point");
+      joints.emplace_back(joint.attribute("label").value(), *point);
+    }
+    // So a track's skeleton leaves the picture.
+    if (std::ranges::none_of(joints, [](const auto& joint) { return joint.second.is_there(); })) return;
+    const auto member = members.find(group_of(owner));
+    const bool joins = members.count(group_of(owner)) == 1 && !record.labels[member->second].has_points();
+    Label& label = joins ? record.labels[member->second]
+                         : record.labels.emplace_back(Label{reader_.labels.class_named(name), xml_.line_of(shape)});
+    if (skeletons_.contains(name) && declared_.emplace(label.class_entry, name).second)
+      declare_points(reader_.labels.classes[label.class_entry], skeletons_[name]);
+    for (const auto& [joint, point] : joints) {
+      if (!add_point(reader_.labels, label, joint, point))
+        reader_.report(record, xml_.line_of(shape), joint + ": its object has one of that name", problems::loose_point);
+    }
+    for (const pugi::xml_node field : shape.children("attribute"))
+      reader_.take_field(record, label, field.attribute("name").value(), text_of(field));
+  }
+
   /// `owner` has the class and the group.
-  void read_shape(pugi::xml_node shape, pugi::xml_node owner, const ImageRecord& record, ShapeGroups& groups) {
+  void read_shape(pugi::xml_node shape, pugi::xml_node owner, Frame& frame) {
+    const ImageRecord& record = frame.record;
     const std::string tag = tag_of(shape);
     if (tag.empty()) return;
     const std::string name = owner.attribute("label").value();
     Label label{.position = xml_.line_of(shape)};
     const auto at = [&](const char* attribute) { return coordinate_at(shape, attribute); };
     if (tag == "tag") return reader_.note_field(record, label.position, tag, name);
+    if (reader_.reads_finer_shapes() && tag == "skeleton") return frame.skeletons.push_back({shape, owner});
+    if (const auto point = reader_.reads_finer_shapes() && tag == "points" ? cvat_point_in(shape) : std::nullopt)
+      return frame.points.push_back({name, *point, group_of(owner), label.position});
     if (tag == "box") {
       label.numbers = {at("xtl"), at("ytl"), at("xbr"), at("ybr")};
     } else if (tag == "polygon") {
@@ -249,8 +298,7 @@ class CvatFile {
       if (!tag_of(field).empty())
         reader_.take_field(record, label, field.attribute("name").as_string(field.name()), text_of(field));
     }
-    const std::string group = owner.attribute("group_id").value();
-    groups.add(std::move(label), group == "0" ? "" : group);
+    frame.groups->add(std::move(label), group_of(owner));
   }
 
   Reader& reader_;
@@ -259,6 +307,8 @@ class CvatFile {
   std::map<std::string, CvatTask> tasks_;
   std::map<std::pair<std::string, int64_t>, Frame> frames_;                 ///< by subset and number
   std::map<std::pair<std::string, bool>, std::vector<fs::path>> pictures_;  ///< by subset and kind of task
+  std::map<std::string, Skeleton> skeletons_;
+  std::set<std::pair<int, std::string>> declared_;  ///< the classes that have been given each skeleton
   bool has_masks_ = false;
 };
 

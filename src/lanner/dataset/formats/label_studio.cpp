@@ -7,6 +7,7 @@
 #include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/pairing.h"
+#include "lanner/dataset/formats/points.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/imaging/bitmap.h"
@@ -111,15 +112,14 @@ bool read_region_shape(Reader& reader, const ImageRecord& record, const Region& 
   } else if (value["height"] || is_of_kind(region, "rectangle")) {
     // A rectangle turns about its first corner.
     Polygon corners;
-    for (const double along : {0.0, at("width") * across}) {
-      for (const double below : {0.0, at("height") * down}) {
-        corners.push_back(static_cast<float>(at("x") * across + along * std::cos(radians) - below * std::sin(radians)));
-        corners.push_back(static_cast<float>(at("y") * down + along * std::sin(radians) + below * std::cos(radians)));
-      }
+    const double width = at("width") * across;
+    const double height = at("height") * down;
+    for (const auto& [along, below] : {std::pair{0.0, 0.0}, {width, 0.0}, {width, height}, {0.0, height}}) {
+      corners.push_back(static_cast<float>(at("x") * across + along * std::cos(radians) - below * std::sin(radians)));
+      corners.push_back(static_cast<float>(at("y") * down + along * std::sin(radians) + below * std::cos(radians)));
     }
     label.numbers = corners_around(as_shares(corners));
-    if (radians != 0)
-      reader.report(record, label.position, fmt::format("{:.4g} degrees", at("rotation")), problems::turned_box);
+    if (radians != 0) reader.orient(record, label, as_shares(corners));
   } else {
     reader.report(record, label.position, value.json(), problems::skipped_shape);
     return false;
@@ -134,6 +134,12 @@ bool has_shape(const Region& region, Edition edition) {
     return true;
   return edition > Edition::first && (value["y"] || value["height"] || is_of_kind(region, "rectangle") ||
                                       is_of_kind(region, "polygon") || is_of_kind(region, "ellipse"));
+}
+
+bool is_point(const Region& region) {
+  const JsonValue value = region.value;
+  return is_of_kind(region, "keypoint") || (value["x"] && !value["height"] && !value["radiusX"] &&
+                                            !is_of_kind(region, "rectangle") && !is_of_kind(region, "ellipse"));
 }
 
 std::string shape_text(JsonValue value) {
@@ -160,6 +166,8 @@ void read_regions(Reader& reader, ImageRecord& record, const std::vector<Region>
     if (size != Size{} && !record.declared) record.declared = size;
   }
   std::map<std::string, std::string> shapes_by_id;
+  GroupMembers owners;
+  std::vector<DrawnPoint> points;
   for (int position = -1; const Region& region : regions) {
     const JsonValue result = region.result;
     const JsonValue value = region.value;
@@ -175,8 +183,13 @@ void read_regions(Reader& reader, ImageRecord& record, const std::vector<Region>
       if (is_new) shapes_by_id.erase(first);
       continue;
     }
-    if (!read_region_shape(reader, record, region, label)) continue;
     const std::vector<JsonValue> names = names_in(value).empty() && !id.empty() ? names_by_id[id] : names_in(value);
+    if (reader.reads_finer_shapes() && is_point(region) && !names.empty()) {
+      const Keypoint point{value["x"].coordinate() / 100, value["y"].coordinate() / 100, 2};
+      points.push_back({names[0].key(), point, result["parentID"].key(), position});
+      continue;
+    }
+    if (!read_region_shape(reader, record, region, label)) continue;
     if (names.empty() && result["type"].text().ends_with("labels")) {
       reader.report(record, position, "the region has no label");
       continue;
@@ -193,8 +206,10 @@ void read_regions(Reader& reader, ImageRecord& record, const std::vector<Region>
     };
     value.for_each_member(take);
     result.for_each_member(take);
+    if (!id.empty()) owners.emplace(id, record.labels.size());
     record.labels.push_back(std::move(label));
   }
+  attach_points(reader, record, owners, points);
 }
 
 /// The annotation that counts: the ground truth, or else the last that was not skipped.

@@ -11,6 +11,7 @@
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/mask_pictures.h"
 #include "lanner/dataset/formats/pairing.h"
+#include "lanner/dataset/formats/points.h"
 #include "lanner/dataset/input/limits.h"
 #include "lanner/dataset/input/text.h"
 
@@ -25,6 +26,8 @@ struct LabelMeShape {
 
 struct Document {
   std::vector<LabelMeShape> shapes;
+  std::vector<DrawnPoint> points;
+  std::vector<std::pair<std::string, SkeletonLists>> skeletons;  ///< by class, as Lanner writes them
   std::string image_path;
   std::string image_bytes;
   std::string version;
@@ -62,7 +65,8 @@ std::optional<LabelMeShape> read_shape(Reader& reader, const ImageRecord& record
   if (has_word(type, {"rectangle", "rotation"}) || (type == "mask" && points.size() == 4)) {
     label.numbers = corners_around(points);
     if (type == "mask") shape.mask_png = from_base64(value["mask"].text());
-    if (is_turned) reader.report(record, index, name, problems::turned_box);
+    if (is_turned || (points.size() == 8 && has_word(type, {"oriented", "rotation"})))
+      reader.orient(record, label, points);
   } else if (type == "circle" && points.size() == 4) {
     const double radius = std::hypot(points[2] - points[0], points[3] - points[1]);
     label.mask = Polygons{ellipse_outline(points[0], points[1], radius, radius)};
@@ -78,6 +82,21 @@ std::optional<LabelMeShape> read_shape(Reader& reader, const ImageRecord& record
   return shape;
 }
 
+/// Nothing for any other shape. X-AnyLabeling calls a hidden point difficult.
+std::optional<DrawnPoint> read_point(Reader& reader, const ImageRecord& record, int index, JsonValue value) {
+  if (!reader.reads_finer_shapes() || fold(trim(value["shape_type"].text())) != "point") return std::nullopt;
+  const Polygon place = value["points"].coordinates();
+  if (place.size() != 2 || trim(value["label"].key()).empty()) return std::nullopt;
+  bool is_hidden = value["difficult"].number() > 0.0;
+  value["flags"].for_each_member([&](std::string_view flag, JsonValue set) {
+    if (!is_one_of(plain_key(flag), {"hidden", "occluded", "difficult"})) return reader.note_member(record, flag, set);
+    is_hidden |= set.number() > 0.0;
+  });
+  reader.note_fields(record, value, {"label", "points", "shape_type", "group_id", "difficult", "flags", "score"});
+  return DrawnPoint{
+      value["label"].key(), {place[0], place[1], is_hidden ? 1.0F : 2.0F}, value["group_id"].key(), index};
+}
+
 Document read_document(Reader& reader, const ImageRecord& record) {
   Document document;
   stream_json(record.label_file, [&](std::string_view member, int64_t index, JsonValue value) {
@@ -90,8 +109,14 @@ Document read_document(Reader& reader, const ImageRecord& record) {
       document.image_bytes = from_base64(value.text());
     } else if (member == "imageWidth" || member == "imageHeight") {
       (member == "imageWidth" ? document.width : document.height) = value.number();
+    } else if (member == "skeletons" && value.is_object() && index < 0) {
+      value.for_each_member([&](std::string_view name, JsonValue lists) {
+        document.skeletons.emplace_back(name, skeleton_lists_in(lists));
+      });
     } else if (member != "shapes") {
       reader.note_member(record, member, value);
+    } else if (auto point = read_point(reader, record, static_cast<int>(index), value)) {
+      document.points.push_back(std::move(*point));
     } else if (auto shape = read_shape(reader, record, static_cast<int>(index), value)) {
       document.shapes.push_back(std::move(*shape));
     }
@@ -161,6 +186,11 @@ void read_labelme_file(Reader& reader, ImageRecord& record) {
     label.is_scored &= document.version == written_labelme_version;
     groups.add(std::move(label), group);
   }
+  for (const auto& [name, lists] : document.skeletons) {
+    if (const auto entry = reader.labels.entry_by_name.find(name); entry != reader.labels.entry_by_name.end())
+      declare_points(reader.labels.classes[entry->second], skeleton_from(lists, {.file = file}, reader.findings));
+  }
+  attach_points(reader, record, groups.members(), document.points);
 }
 
 }  // namespace

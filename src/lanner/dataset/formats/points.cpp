@@ -34,7 +34,7 @@ void set_points(Label& label, std::span<const float> values, size_t stride) {
     label.finer_shapes().points = std::move(points);
 }
 
-void require_point_counts(Reader& reader, std::span<const ImageRecord> records) {
+void require_point_counts(Reader& reader, std::span<ImageRecord> records) {
   std::map<int, std::map<size_t, int64_t>> uses_of_count;
   for (const ImageRecord& record : records) {
     for (const Label& label : record.labels) {
@@ -48,12 +48,15 @@ void require_point_counts(Reader& reader, std::span<const ImageRecord> records) 
     if (entry.skeleton.size() == 0) entry.skeleton.names = numbered_points(commonest);
     entry.lists_points = true;
   }
-  for (const ImageRecord& record : records) {
-    for (const Label& label : record.labels) {
+  for (ImageRecord& record : records) {
+    for (Label& label : record.labels) {
+      if (!label.has_points()) continue;
       const ClassEntry& entry = reader.labels.classes[label.class_entry];
-      if (!label.has_points() || label.finer->points.size() == entry.skeleton.size()) continue;
+      std::vector<Keypoint>& points = label.finer->points;
+      while (points.size() > entry.skeleton.size() && !points.back().is_there()) points.pop_back();
+      if (points.size() == entry.skeleton.size()) continue;
       reader.report(record, label.position,
-                    fmt::format("{}, where {} has {}", count_of(std::ssize(label.finer->points), "point"),
+                    fmt::format("{}, where {} has {}", count_of(std::ssize(points), "point"),
                                 entry.name.empty() ? entry.key : entry.name, entry.skeleton.size()),
                     problems::wrong_point_count);
     }
@@ -90,7 +93,11 @@ void attach_points(Reader& reader, ImageRecord& record, const GroupMembers& memb
                    std::span<const DrawnPoint> points) {
   if (points.empty()) return;
   std::vector<Box> extents;
-  std::ranges::transform(record.labels, std::back_inserter(extents), extent_of);
+  for (const Label& label : record.labels) {
+    const auto* rle = std::get_if<Rle>(&label.mask);
+    const bool is_in_pixels = record.notation->normalised && !label.numbers && rle != nullptr;
+    extents.push_back(is_in_pixels ? Affine::stretch({1, 1}, rle->size) * extent_of(label) : extent_of(label));
+  }
   std::vector<size_t> everyone(extents.size());
   std::iota(everyone.begin(), everyone.end(), 0);
   for (const auto& [name, point, group, position] : points) {

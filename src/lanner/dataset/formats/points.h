@@ -15,7 +15,8 @@ namespace lanner {
 void set_points(Label& label, std::span<const float> values, size_t stride);
 
 /// Refuses labels with another number of points than their class. A class that lists none gets the commonest number.
-void require_point_counts(Reader& reader, std::span<const ImageRecord> records);
+/// Absent points may pad a label.
+void require_point_counts(Reader& reader, std::span<ImageRecord> records);
 
 // Where each point is drawn and named by itself.
 

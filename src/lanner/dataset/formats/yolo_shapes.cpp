@@ -135,10 +135,6 @@ void read_pose_rows(Reader& reader, const YoloSettings& settings) {
       }
       any_fits = true;
       set_points(label, std::span(n).subspan(4), shape->stride);
-      if (!label.has_points()) continue;
-      std::vector<Keypoint>& points = label.finer->points;
-      const size_t named = reader.labels.classes[label.class_entry].skeleton.size();
-      while (points.size() > named && !points.back().is_there()) points.pop_back();
     }
   }
   if (wrong.count == 0) return require_point_counts(reader, reader.labels.records);

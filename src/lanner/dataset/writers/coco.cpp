@@ -1,8 +1,12 @@
 #include <fmt/format.h>
 
+#include <numbers>
+
 #include "lanner/base/json.h"
+#include "lanner/dataset/skeletons.h"
 #include "lanner/dataset/writers/writers.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner {
 namespace {
@@ -15,6 +19,27 @@ Record segmentation_of(const Mask& mask) {
   const auto* rle = std::get_if<Rle>(&mask);
   if (rle == nullptr) return Record::array();
   return Record(rle_json(*rle));
+}
+
+/// `bbox` stays the upright bounds. The corners are the segmentation too, for tools that do not know `obb`.
+void add_oriented_box(const Instance& object, Record& record) {
+  const OrientedBox& box = *object.oriented;
+  record["obb"] = {box.x, box.y, box.width, box.height, static_cast<float>(box.radians * 180 / std::numbers::pi)};
+  if (!has_mask(object.mask)) record["segmentation"] = Polygons{outline_of(box)};
+}
+
+/// `area` becomes that by which Lanner scores the points, so that pycocotools agrees.
+void add_keypoints(const Instance& object, const Skeleton& skeleton, Record& record) {
+  const std::vector<Keypoint> points =
+      has_points(object) ? object.pose->points : std::vector<Keypoint>(skeleton.size());
+  Record& numbers = record["keypoints"] = Record::array();
+  for (const Keypoint& point : points) {
+    for (const float value : {point.x, point.y}) numbers.push_back(point.is_there() ? value : 0.0F);
+    numbers.push_back(visibility_of(point));
+  }
+  record["num_keypoints"] = std::ranges::count_if(points, &Keypoint::is_there);
+  if (has_points(object) && (object.pose->area > 0 || !has_mask(object.mask)))
+    record["area"] = shape_of(Task::keypoints).as_truth(object, {}).area;
 }
 
 /// Writes a file's lists one record at a time.
@@ -50,7 +75,11 @@ void write_coco_file(const fs::path& file, const std::vector<Class>& classes, st
                      std::span<const std::string> names) {
   ListWriter writer(file);
   writer.begin("categories");
-  for (const Class& own : classes) writer.add({{"id", own.id}, {"name", own.name}});
+  for (const Class& own : classes) {
+    Record record{{"id", own.id}, {"name", own.name}};
+    if (own.skeleton) record.update(Record(skeleton_json(*own.skeleton)));
+    writer.add(record);
+  }
   writer.begin("images");
   for (size_t i = 0; i < images.size(); ++i) {
     writer.add({{"id", writer.next_id()},
@@ -68,6 +97,8 @@ void write_coco_file(const fs::path& file, const std::vector<Class>& classes, st
                     {"area", object.area},
                     {"iscrowd", object.crowd ? 1 : 0},
                     {"segmentation", segmentation_of(object.mask)}};
+      if (object.oriented) add_oriented_box(object, record);
+      if (const auto& skeleton = classes[object.class_index].skeleton) add_keypoints(object, *skeleton, record);
       if (object.score < 1) record["score"] = object.score;
       writer.add(record);
     }

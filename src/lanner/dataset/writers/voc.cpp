@@ -2,6 +2,7 @@
 #include <pugixml.hpp>
 
 #include <cmath>
+#include <numbers>
 #include <sstream>
 
 #include "lanner/dataset/writers/writers.h"
@@ -25,6 +26,8 @@ std::string xml_of(const LabelledImage& image, const fs::path& copy, Output& out
   for (const Instance& object : image.objects) {
     if (object.crowd) continue;
     if (has_mask(object.mask)) output.findings.add(problems::lost_masks, {.file = image.file.path});
+    if (has_points(object))
+      output.findings.add(problems::lost_shapes, {.file = image.file.path, .excerpt = "keypoints"});
     pugi::xml_node node = root.append_child("object");
     add(node, "name", output.note_class(object));
     add(node, "pose", "Unspecified");
@@ -38,6 +41,13 @@ std::string xml_of(const LabelledImage& image, const fs::path& copy, Output& out
                                      {"ymax", object.box.y2}}) {
       add(box, tag, std::round(static_cast<double>(value) * 100) / 100);
     }
+    if (!object.oriented) continue;
+    // As roLabelImg has it, with an angle from 0 to pi.
+    const auto& [x, y, width, height, radians] = *object.oriented;
+    const float angle = radians < 0 ? radians + std::numbers::pi_v<float> : radians;
+    const pugi::xml_node turned = node.append_child("robndbox");
+    for (const auto& [tag, value] : {std::pair{"cx", x}, {"cy", y}, {"w", width}, {"h", height}, {"angle", angle}})
+      add(turned, tag, value);
   }
   std::ostringstream text;
   document.save(text, "  ");

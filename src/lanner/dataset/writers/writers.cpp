@@ -109,7 +109,8 @@ fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolde
   if (image.is_draft) {
     Draft& draft = drafts.emplace(content_hash_of(sha256(bytes)), Draft())->second;
     for (const Instance& object : image.objects)
-      draft.emplace_back(dataset.classes[object.class_index].name, object.box);
+      draft.push_back({dataset.classes[object.class_index].name, object.box,
+                       object.pose ? places_of(object.pose->points) : Polygon()});
   }
   ++copied_;
   observer_.progress({.task = "writing",
@@ -132,6 +133,12 @@ Polygons Output::outlines_of(const Instance& object, const ImageFile& image) {
   if (!parts.empty() && greatest_gap(polygons_bounds(parts), object.box) > 1.5F)
     findings.add(problems::lost_boxes, place);
   return parts;
+}
+
+void Output::note_lost_area(const Instance& object, const ImageFile& image) {
+  const float area = object.pose->area;
+  if (area > 0 && std::abs(area - Pose::area_in_box * object.box.area()) > 0.01 * area)
+    findings.add(problems::lost_areas, {.file = image.path});
 }
 
 void Output::note_lost_crowds(const LabelledImage& image) {

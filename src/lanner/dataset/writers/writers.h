@@ -25,6 +25,13 @@ void require_outside(const fs::path& folder, const fs::path& dataset);
 void write_coco_file(const fs::path& file, const std::vector<Class>& classes, std::span<const LabelledImage> images,
                      std::span<const std::string> names);
 
+/// COCO's: 0 if it is absent, 1 if hidden, 2 if visible.
+inline int visibility_of(const Keypoint& point) { return point.score == 1 ? 1 : point.is_there() ? 2 : 0; }
+
+inline bool has_points(const Instance& object) {
+  return object.pose && std::ranges::any_of(object.pose->points, &Keypoint::is_there);
+}
+
 /// What the writers share: the folder being filled, and the record of what was lost.
 class Output {
  public:
@@ -40,6 +47,8 @@ class Output {
 
   /// An object's mask as outlines inside the image; none for an object with only a box.
   Polygons outlines_of(const Instance& object, const ImageFile& image);
+  /// For a format that cannot state the area by which an object's points are scored.
+  void note_lost_area(const Instance& object, const ImageFile& image);
   /// For a format that cannot mark crowd regions.
   void note_lost_crowds(const LabelledImage& image);
   /// For a format that knows a class only by its objects: the first gives an object's class name, and the second warns,

@@ -1,9 +1,10 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <yaml-cpp/emitter.h>
 
 #include <algorithm>
 
-#include "lanner/dataset/training_data.h"
+#include "lanner/dataset/skeletons.h"
+#include "lanner/dataset/tasks.h"
 #include "lanner/dataset/writers/writers.h"
 #include "lanner/geometry/shape.h"
 
@@ -21,46 +22,123 @@ Polygon join_parts(const Polygons& parts) {
   return joined;
 }
 
-std::string rows_of(const LabelledImage& image, bool among_masks, Output& output) {
-  Findings& findings = output.findings;
+/// What the rows hold. A YOLO dataset has one kind.
+struct RowKind {
+  Task task = Task::boxes;
+  size_t points = 0;  ///< the most of any class
+};
+
+/// The labels' own task. Where that is boxes, it is any finer shape that the rows can keep.
+RowKind row_kind_for(const Dataset& dataset) {
+  bool any_mask = false;
+  bool any_oriented = false;
+  bool all_oriented = true;
+  for (const Split& split : dataset.splits) {
+    for (const LabelledImage& image : split.images) {
+      for (const Instance& object : image.objects) {
+        any_mask |= !object.crowd && has_mask(object.mask);
+        any_oriented |= object.oriented.has_value();
+        all_oriented &= object.crowd || object.oriented;
+      }
+    }
+  }
+  RowKind kind{task_of(dataset)};
+  for (const Class& own : dataset.classes) kind.points = std::max(kind.points, own.skeleton ? own.skeleton->size() : 0);
+  if (kind.task != Task::boxes) return kind;
+  kind.task = any_mask                       ? Task::masks
+              : kind.points > 0              ? Task::keypoints
+              : any_oriented && all_oriented ? Task::oriented
+                                             : Task::boxes;
+  return kind;
+}
+
+/// In pixels: its corners, its outline or its box.
+Polygon row_values(Instance object, const ImageFile& image, Task task, Output& output) {
+  for (const Shape& shape : all_shapes()) {
+    if (!task_has(task, shape) && shape.is_in(object))
+      output.findings.add(problems::lost_shapes, {.file = image.path, .excerpt = std::string(shape.plural)});
+  }
+  keep_task(object, task, image.size);
+  if (object.oriented) return outline_of(*object.oriented);
+  const Polygons parts = output.outlines_of(object, image);
+  if (parts.size() > 1) output.findings.add(problems::joined_parts, {.file = image.path});
+  if (!parts.empty()) return join_parts(parts);
+  if (task == Task::masks) output.findings.add(problems::mixed_rows, {.file = image.path});
+  const Box& box = object.box;
+  return {(box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2, box.width(), box.height()};
+}
+
+std::string rows_of(const LabelledImage& image, RowKind kind, Output& output) {
   const std::array<double, 2> sides{static_cast<double>(image.file.size.width),
                                     static_cast<double>(image.file.size.height)};
   std::string text;
   for (const Instance& object : image.objects) {
     if (object.crowd) continue;
-    const Polygons parts = output.outlines_of(object, image.file);
-    if (parts.size() > 1) findings.add(problems::joined_parts, {.file = image.file.path});
-    Polygon values = join_parts(parts);
-    if (values.empty()) {
-      const Box& box = object.box;
-      values = {(box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2, box.width(), box.height()};
-      if (among_masks) findings.add(problems::mixed_rows, {.file = image.file.path});
-    }
+    const Polygon values = row_values(object, image.file, kind.task, output);
     text += std::to_string(object.class_index);
     for (size_t i = 0; i < values.size(); ++i) text += fmt::format(" {:.7f}", values[i] / sides.at(i % 2));
+    for (size_t i = 0; kind.task == Task::keypoints && i < kind.points; ++i) {
+      const Keypoint point = object.pose && i < object.pose->points.size() ? object.pose->points[i] : Keypoint();
+      text += point.is_there()
+                  ? fmt::format(" {:.7f} {:.7f} {}", point.x / sides[0], point.y / sides[1], visibility_of(point))
+                  : " 0 0 0";
+    }
+    if (kind.task == Task::keypoints && object.pose) output.note_lost_area(object, image.file);
     text += '\n';
   }
   return text;
+}
+
+/// The list that every class with points agrees on, as far as its own go. Empty where there is none.
+template <typename Value>
+std::vector<Value> shared_list(const std::vector<Class>& classes, std::vector<Value> Skeleton::* list) {
+  std::vector<Value> longest;
+  for (const Class& own : classes) {
+    if (!own.skeleton) continue;
+    const std::vector<Value>& values = *own.skeleton.*list;
+    const auto [in_own, in_longest] = std::ranges::mismatch(values, longest);
+    if (values.empty() || (in_own != values.end() && in_longest != longest.end())) return {};
+    if (values.size() > longest.size()) longest = values;
+  }
+  return longest;
+}
+
+/// Other trainers have one `flip_idx` and one list of sigmas for all classes, and no edges. `skeletons` has the rest.
+std::string point_settings(const std::vector<Class>& classes, size_t points) {
+  std::string text = fmt::format("kpt_shape: [{}, 3]\n", points);
+  const auto mirror = shared_list(classes, &Skeleton::mirror);
+  if (!mirror.empty()) text += fmt::format("flip_idx: [{}]\n", fmt::join(mirror, ", "));
+  const auto sigmas = shared_list(classes, &Skeleton::sigmas);
+  if (!sigmas.empty()) text += fmt::format("kpt_oks_sigmas: [{}]\n", fmt::join(sigmas, ", "));
+  std::string names = "kpt_names:\n";
+  std::string skeletons = "skeletons:\n";
+  for (size_t i = 0; i < classes.size(); ++i) {
+    if (!classes[i].skeleton) continue;
+    Json lists = skeleton_json(*classes[i].skeleton);
+    names += fmt::format("  {}: {}\n", i, json_text(lists["keypoints"], -1));
+    lists.erase("keypoints");
+    if (!mirror.empty()) lists.erase("flip_idx");
+    if (!sigmas.empty()) lists.erase("sigmas");
+    skeletons += fmt::format("  {}: {}\n", i, json_text(lists, -1));
+  }
+  return text + names + skeletons;
 }
 
 }  // namespace
 
 void write_yolo(Output& output) {
   const Dataset& dataset = output.dataset;
-  const bool any_mask = std::ranges::any_of(dataset.splits, [](const Split& split) {
-    return std::ranges::any_of(split.images, [](const LabelledImage& image) {
-      return std::ranges::any_of(image.objects,
-                                 [](const Instance& object) { return !object.crowd && has_mask(object.mask); });
-    });
-  });
+  const RowKind kind = row_kind_for(dataset);
   YAML::Emitter yaml;
   yaml << YAML::BeginMap;
-  if (const std::string task(shape_of(task_of(dataset)).yolo_task); !task.empty()) yaml << "task" << task;
+  // Outlines that only stand for boxes are not declared.
+  if (kind.task == Task::masks ? task_of(dataset) == Task::masks : kind.task != Task::boxes)
+    yaml << "task" << std::string(shape_of(kind.task).yolo_task);
   for (const Split& split : dataset.splits) {
     yaml << split.name << "images/" + split.name;
     for (const LabelledImage& image : split.images) {
       const fs::path copy = output.copy_image(image, fs::path("images") / split.name);
-      output.write(fs::path("labels") / split.name / (copy.stem() += ".txt"), rows_of(image, any_mask, output));
+      output.write(fs::path("labels") / split.name / (copy.stem() += ".txt"), rows_of(image, kind, output));
       output.note_lost_crowds(image);
     }
   }
@@ -73,7 +151,8 @@ void write_yolo(Output& output) {
     yaml << index++ << YAML::DoubleQuoted << own.name;
   }
   yaml << YAML::EndMap << YAML::EndMap;
-  output.write("data.yaml", std::string(yaml.c_str()) + '\n');
+  output.write("data.yaml", std::string(yaml.c_str()) + '\n' +
+                                (kind.task == Task::keypoints ? point_settings(dataset.classes, kind.points) : ""));
 }
 
 }  // namespace lanner
