@@ -24,15 +24,22 @@ function button(label, onclick) {
   return element("button", { onclick }, label);
 }
 
-/** Boxes over a picture of a crop of an image. The crop and each `box` are x, y, width and height in the image's pixels. */
+/**
+ * Boxes over a picture of a crop of an image. The crop and each `box` are x, y, width and height in the image's pixels.
+ * An item may also have SVG paths: an `outline` in place of its box, and `lines` and `dots` beside it.
+ */
 function annotatedFigure(url, crop, boxes, caption) {
   const place = ([x, y, width, height]) => ({ x, y, width, height });
-  const outline = { fill: "transparent", "stroke-width": 2, "vector-effect": "non-scaling-stroke" };
+  const pen = { fill: "transparent", "stroke-width": 2, "vector-effect": "non-scaling-stroke" };
   const viewBox = crop.join(" ");
   const image = svgElement("image", { ...place(crop), href: url, preserveAspectRatio: "none" });
-  const rectangles = boxes.map(({ box, colour, title }) =>
-    svgElement("rect", { ...place(box), ...outline, stroke: colour }, svgElement("title", {}, title)),
-  );
+  const path = (d, stroke, width) =>
+    d ? svgElement("path", { ...pen, d, stroke, "stroke-width": width, "stroke-linecap": "round" }) : [];
+  const rectangles = boxes.flatMap(({ box, outline, lines, dots, colour, title }) => {
+    const [tag, where] = outline ? ["path", { d: outline }] : ["rect", place(box)];
+    const frame = svgElement(tag, { ...where, ...pen, stroke: colour }, svgElement("title", {}, title));
+    return [path(lines, colour, 1), path(dots, "black", 6), path(dots, colour, 4), frame].flat();
+  });
   // The inner one clips the boxes to the crop.
   const drawing = svgElement(
     "svg",

@@ -16,8 +16,9 @@ widget("browser", (root, { fates, classes, images }) => {
 
   function draw(image) {
     const marks = image.marks.filter(matches);
-    const boxes = marks.map(([fate, classIndex, score, ...box]) => ({
-      box,
+    const boxes = marks.map(([fate, classIndex, score, x, y, width, height, paths]) => ({
+      box: [x, y, width, height],
+      ...paths,
       colour: colours[fates[fate]],
       title: `${fates[fate]}: ${classes[classIndex]} ${score || ""}`,
     }));

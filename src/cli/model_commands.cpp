@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <string>
 #include <vector>
@@ -15,36 +16,41 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/metrics/coco.h"
+#include "lanner/metrics/deviations.h"
 #include "lanner/metrics/summary.h"
 
 namespace lanner::cli {
 namespace {
 
-/// The twelve figures, each with its meaning.
+/// COCO's figures, each with its meaning.
 std::string metrics_table(const Metrics& metrics) {
-  constexpr std::array<std::string_view, Metrics::names.size()> meanings = {
-      "average precision over IoU 0.50 to 0.95",
-      "at IoU 0.50",
-      "at IoU 0.75",
-      "small objects, up to 32x32 pixels",
-      "medium objects",
-      "large objects, from 96x96 pixels",
-      "average recall with 1 detection of a class in an image",
-      "with 10",
-      "with 100",
-      "small objects",
-      "medium objects",
-      "large objects"};
+  const bool of_points = metrics.cap == keypoint_detection_cap;
+  const std::string overlap = of_points ? "OKS" : "IoU";
+  const std::map<std::string_view, std::string> meanings{
+      {"AP", "average precision over " + overlap + " 0.50 to 0.95"},
+      {"AP50", "at " + overlap + " 0.50"},
+      {"AP75", "at " + overlap + " 0.75"},
+      {"APs", "small objects, up to 32x32 pixels"},
+      {"APm", "medium objects"},
+      {"APl", "large objects, from 96x96 pixels"},
+      {"AR1", "average recall with 1 detection of a class in an image"},
+      {"AR10", "with 10"},
+      {"AR100", "with 100"},
+      {"AR", "with 20"},
+      {"AR50", "at OKS 0.50"},
+      {"AR75", "at OKS 0.75"},
+      {"ARs", "small objects"},
+      {"ARm", "medium objects"},
+      {"ARl", "large objects"}};
   std::vector<Row> rows;
-  for (size_t i = 0; i < meanings.size(); ++i) {
-    const Metric& value = metrics.values[i];
-    rows.push_back(
-        {std::string(Metrics::names[i]), value ? format_metric(value) : "n/a, 0 objects", std::string(meanings[i])});
+  for (const auto& [name, value] : named_figures(metrics)) {
+    if (of_points && is_one_of(name, {"APs", "AR100", "ARs"})) continue;
+    rows.push_back({std::string(name), value ? format_metric(value) : "n/a, 0 objects", meanings.at(name)});
   }
   if (metrics.raised_cap_ap) {
-    rows.push_back({fmt::format("AP@{}", metrics.raised_cap), format_metric(metrics.raised_cap_ap),
-                    fmt::format("AP with {} detections in place of {}", format_count(metrics.raised_cap),
-                                standard_detection_cap)});
+    rows.push_back(
+        {fmt::format("AP@{}", metrics.raised_cap), format_metric(metrics.raised_cap_ap),
+         fmt::format("AP with {} detections in place of {}", format_count(metrics.raised_cap), metrics.cap)});
   }
   return format_table(rows, "l");
 }
@@ -86,9 +92,9 @@ void show(const ResultsReport& report, Context& context) {
   context.document["reported"] = reported_json(evaluation);
   context.document["details"] = details_json(evaluation, report.class_names);
   if (!report.files.empty()) context.document["per_image"] = per_image_json(report);
-  context.text =
-      fmt::format("{}, {}, {}\n", count_of(report.images, "image"), count_of(evaluation.main().objects, "object"),
-                  count_of(evaluation.main().detections, "detection"));
+  context.text = fmt::format("{}, {}, {}\n", count_of(report.images, "image"),
+                             count_of(evaluation.by_shape.begin()->second.objects, "object"),
+                             count_of(evaluation.main().detections, "detection"));
   for (const auto& [shape, metrics] : evaluation.by_shape) {
     if (&evaluation.main_shape() != &box_shape()) context.text += fmt::format("\n{}\n", capitalised(shape->plural));
     context.text +=
@@ -96,6 +102,10 @@ void show(const ResultsReport& report, Context& context) {
                     class_table(metrics, report.class_names,
                                 shape == &box_shape() && evaluation.mistakes ? &*evaluation.mistakes : nullptr),
                     metrics_table(metrics));
+    const Json& details = context.document["details"][std::string(shape->key)];
+    if (const std::string oks = oks_text(details); !oks.empty()) context.text += oks + "\n";
+    if (const auto rows = deviation_rows(details); !rows.empty()) context.text += "\n" + format_table(rows);
+    if (const std::string median = deviation_text(details); !median.empty()) context.text += median + "\n";
   }
   if (const Json reported = reported_json(evaluation); !reported.is_null()) {
     context.text += fmt::format("\nwhat predict reports: {}\n", reported_text(reported));

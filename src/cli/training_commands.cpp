@@ -7,6 +7,7 @@
 #include "lanner/api/train.h"
 #include "lanner/base/units.h"
 #include "lanner/inference/frame_rate.h"
+#include "lanner/metrics/deviations.h"
 #include "lanner/metrics/summary.h"
 #include "lanner/models/catalog.h"
 #include "lanner/ranks/team.h"
@@ -43,6 +44,10 @@ std::string classes_text(const Json& details) {
   constexpr size_t most_shown = 20;
   if (!details.contains("bbox") || !details["bbox"]["classes"][0].contains("threshold")) return "";
   auto classes = details["bbox"]["classes"].get<std::vector<Json>>();
+  // The shape that such a model is for stands beside the box.
+  const char* finer = details.contains("keypoints") ? "keypoints" : details.contains("obb") ? "obb" : nullptr;
+  for (size_t i = 0; finer != nullptr && i < classes.size(); ++i)
+    classes[i]["finer"] = details[finer]["classes"][i]["AP"];
   std::vector<std::string> unjudged;
   for (const Json& one : classes) {
     if (one["AP"].is_null()) unjudged.push_back(one["name"]);
@@ -52,12 +57,14 @@ std::string classes_text(const Json& details) {
   if (count > most_shown)
     std::ranges::stable_sort(classes, {}, [](const Json& one) { return one["AP"].get<double>(); });
   std::vector<Row> rows{{"class", "objects", "box AP", "threshold", "precision", "recall"}};
+  if (finer != nullptr) rows[0].insert(rows[0].begin() + 3, fmt::format("{} AP", finer));
   for (const Json& one : std::span(classes).first(std::min(count, most_shown))) {
     const auto figure = [&](const char* key) {
       return one[key].is_null() ? "n/a" : fmt::format("{:.3f}", one[key].get<double>());
     };
     rows.push_back({one["name"], format_count(one["objects"]), figure("AP"),
                     fmt::format("{:.2f}", one["threshold"].get<double>()), figure("precision"), figure("recall")});
+    if (finer != nullptr) rows.back().insert(rows.back().begin() + 3, figure("finer"));
   }
   return fmt::format("\n{}{}{}\n", format_table(rows),
                      count > most_shown ? fmt::format("and {} with a higher AP\n", count - most_shown) : "",
@@ -78,8 +85,11 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
                              format_seconds(report.seconds), format_bytes(report.memory.peak_bytes));
   for (const auto& [kind, figures] : report.metrics.items()) {
     if (figures["AP"].is_null()) continue;
-    context.text += fmt::format("best {} AP {:.3f}, AP50 {:.3f} on val\n", kind, figures["AP"].get<double>(),
-                                figures["AP50"].get<double>());
+    const Json details = report.details.value(kind, Json::object());
+    const std::string median = deviation_text(details);
+    context.text += fmt::format("best {} AP {:.3f}, AP50 {:.3f} on val{}\n", kind, figures["AP"].get<double>(),
+                                figures["AP50"].get<double>(), median.empty() ? "" : "; " + median);
+    if (const std::string oks = oks_text(details); !oks.empty()) context.text += oks + "\n";
   }
   if (!report.reported.is_null())
     context.text += fmt::format("what predict reports there: {}\n", reported_text(report.reported));

@@ -56,9 +56,12 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
   require_sound(description, {.tile = options.tile});
   std::optional<RowsFile> results;
   if (!options.results_file.empty()) results.emplace(options.results_file);
-  const auto [dataset, split] =
+  JudgedData data =
       judged_data({options.model, options.data, options.split, options.load, options.resources, options.more_data},
                   {weights.parent_path()}, observer);
+  fit_to_task(data, description.task);
+  const Dataset& dataset = data.dataset;
+  const Split& split = data.split;
   description.classes = classes_against(description, dataset, observer);
   const Thresholds thresholds = thresholds_against(description, dataset.classes, options.thresholds);
 
@@ -107,22 +110,23 @@ ResultsReport evaluate_results(const EvaluateResultsOptions& options, const Obse
   report::require_page_name(options.report);
   Diagnostics warnings;
   const Observer observer = recording(listener, warnings);
-  const bool of_masks = has_masks(options.task);
-  ShapeOverlaps masks(shape_of(options.task));
-  const CocoPair pair = of_masks ? read_coco_masks(options.truth, options.results, masks)
-                                 : read_coco_pair(options.truth, options.results);
+  const bool of_boxes = options.task == Task::boxes;
+  ShapeOverlaps overlaps(shape_of(options.task));
+  const CocoPair pair = of_boxes ? read_coco_pair(options.truth, options.results)
+                                 : read_coco_shapes(options.truth, options.results, options.task, overlaps);
   for (const Diagnostic& warning : pair.warnings) observer.diagnostic(warning);
   const auto classes = static_cast<int>(pair.class_names.size());
   ResultsReport report{pair.class_names, pair.images};
   report.evaluation.by_shape[&shape_of(options.task)] =
-      of_masks ? masks.metrics(pair.detections, classes) : evaluate_boxes(pair.truth, pair.detections, classes);
+      of_boxes ? evaluate_boxes(pair.truth, pair.detections, classes)
+               : overlaps.metrics(pair.detections, classes, pair.skeletons);
   for (const Diagnostic& warning : metrics_warnings(report.evaluation.main())) observer.diagnostic(warning);
   ModelDescription names;
   for (const std::string& name : pair.class_names) names.classes.push_back({name});
   std::optional<Thresholds> given;
   if (options.thresholds.common || !options.thresholds.by_class.empty())
     given = thresholds_against(names, names.classes, options.thresholds);
-  if (!of_masks && (given || !options.report.empty()))
+  if (of_boxes && (given || !options.report.empty()))
     report.evaluation.mistakes =
         find_mistakes(pair.truth, pair.detections, {},
                       {.class_count = classes, .image_count = static_cast<int>(pair.images), .given = given});

@@ -101,9 +101,10 @@ Instance pose_as_truth(const Instance& label, Size /*image*/) {
 }
 
 double pose_overlap(const Instance& found, double /*own*/, const Instance& truth, double /*theirs*/) {
-  if (!found.pose->skeleton) return 0;
+  if (!found.pose || !found.pose->skeleton) return 0;
+  if (truth.pose) return oks(*found.pose, *truth.pose, truth.box, truth.area);
   const Pose none{found.pose->skeleton, std::vector<Keypoint>(found.pose->points.size())};
-  return oks(*found.pose, truth.pose ? *truth.pose : none, truth.box, truth.area);
+  return oks(*found.pose, none, truth.box, truth.area);
 }
 
 /// A point that leaves the frame is absent from it.
@@ -160,7 +161,9 @@ Figure pose_figure(const Instance& object) {
 OrientedBox oriented_of(const Instance& object) { return object.oriented.value_or(turned(object.box)); }
 
 double oriented_overlap(const Instance& found, double own, const Instance& truth, double theirs) {
-  const double shared = intersection_area(oriented_of(found), oriented_of(truth));
+  const OrientedBox a = oriented_of(found), b = oriented_of(truth);
+  if (std::max(std::abs(a.x - b.x), std::abs(a.y - b.y)) > (a.width + a.height + b.width + b.height) / 2) return 0;
+  const double shared = intersection_area(a, b);
   return shared > 0 ? shared / (truth.crowd ? own : own + theirs - shared) : 0;
 }
 
@@ -274,7 +277,8 @@ constexpr std::array shape_table{
           .remove = [](Instance& one) { one.oriented.reset(); },
           .as_truth =
               [](const Instance& label, Size) {
-                return Instance{.box = label.box, .crowd = label.crowd, .oriented = oriented_of(label)};
+                const OrientedBox box = oriented_of(label);
+                return Instance{.box = label.box, .area = box.area(), .crowd = label.crowd, .oriented = box};
               },
           .area = [](const Instance& one) { return double{oriented_of(one).width} * oriented_of(one).height; },
           .overlap = oriented_overlap,

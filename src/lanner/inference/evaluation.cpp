@@ -1,10 +1,12 @@
 #include "lanner/inference/evaluation.h"
 
 #include <map>
+#include <numbers>
 
 #include "lanner/base/packing.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/inference/calibrated.h"
+#include "lanner/inference/point_order.h"
 #include "lanner/inference/tiled_predictor.h"
 
 namespace lanner {
@@ -18,6 +20,27 @@ Task judged_task(const ModelDescription& model, const Split& split) {
     return std::ranges::any_of(image.objects, shape_of(model.task).is_in);
   });
   return is_labelled ? model.task : Task::boxes;
+}
+
+/// The rows of an image whose points are kept to be drawn.
+size_t most_drawn_poses(const LabelledImage& image) { return image.objects.size() + 3; }
+
+/// As a results file has them, so that the figures of such a file are these.
+void round_as_written(Instance& one) {
+  const auto round = [](float& pixels) { pixels = std::round(pixels * 64) / 64; };
+  if (one.oriented) {
+    for (float* pixels : {&one.oriented->x, &one.oriented->y, &one.oriented->width, &one.oriented->height})
+      round(*pixels);
+    constexpr double steps = 180'000 / std::numbers::pi;
+    one.oriented->radians = static_cast<float>(std::round(one.oriented->radians * steps) / steps);
+  }
+  if (!one.pose) return;
+  auto pose = std::make_shared<Pose>(*one.pose);
+  for (Keypoint& point : pose->points) {
+    round(point.x);
+    round(point.y);
+  }
+  one.pose = std::move(pose);
 }
 
 }  // namespace
@@ -41,15 +64,39 @@ Evaluator::Evaluator(const ModelDescription& model, const std::vector<Class>& ow
   detections_.reserve(most);
   has_row_.reserve(most);
   if (const Shape& shape = shape_of(task_); shape.overlap != nullptr) overlaps_.emplace(shape).reserve(most);
+  if (task_ == Task::oriented) turned_.reserve(most);
+  if (task_ != Task::keypoints) return;
+  for (const Class& one : classes) skeletons_.push_back(one.skeleton);
+  for (const Class& own : own_classes) {
+    const auto index = in_data(static_cast<int>(point_orders_.size()));
+    const auto order =
+        index && own.skeleton && skeletons_[*index] ? point_order(*own.skeleton, *skeletons_[*index]) : std::nullopt;
+    point_orders_.push_back(order.value_or(std::vector<int>()));
+  }
+  states_areas_ = std::ranges::any_of(split.images, [](const LabelledImage& image) {
+    return std::ranges::any_of(image.objects, [](const Instance& one) { return one.pose && one.pose->area > 0; });
+  });
+}
+
+void Evaluator::match_points(std::vector<Instance>& found) const {
+  if (task_ != Task::keypoints) return;
+  for (Instance& one : found) {
+    const std::vector<int>& order = point_orders_[one.class_index];
+    auto pose = std::make_shared<Pose>();
+    if (!order.empty()) pose->skeleton = skeletons_[index_in_data_[one.class_index]];
+    for (const int index : order) pose->points.push_back(one.pose->points.at(index));
+    one.pose = std::move(pose);
+  }
 }
 
 void Evaluator::add(size_t image_index, std::vector<Instance> found) {
   const auto image = static_cast<int>(image_index);
-  const auto truth =
-      overlaps_ ? shaped_truth_of(shape_of(task_), split_.images[image], image) : std::vector<ShapedTruth>();
+  const auto truth = overlaps_ ? shaped_truth_of(shape_of(task_), split_.images[image], image, states_areas_)
+                               : std::vector<ShapedTruth>();
   const size_t first_object = overlaps_ ? overlaps_->add_truth(truth) : 0;
   while (found.size() > most_rows_ && found.back().score < complete_from) found.pop_back();
   const std::vector<bool> has_row = gets_a_row(found, rule_);
+  const size_t most_poses = poses_.size() + (task_ == Task::keypoints ? most_drawn_poses(split_.images[image]) : 0);
   for (size_t i = 0; i < found.size(); ++i) {
     Instance& one = found[i];
     const int class_index = index_in_data_[one.class_index];
@@ -57,8 +104,13 @@ void Evaluator::add(size_t image_index, std::vector<Instance> found) {
     detections_.push_back({image, class_index, one.box, calibrated(one.class_index, one.score)});
     has_row_.push_back(has_row[i] ? 1 : 0);
     if (!overlaps_) continue;
-    const double area = shape_of(task_).area(one);
-    overlaps_->add_detection(truth, first_object, {{image, class_index}, std::move(one), area});
+    round_as_written(one);
+    if (task_ == Task::oriented) turned_.push_back(one.oriented.value_or(turned(one.box)));
+    if (has_row[i] && one.pose && poses_.size() < most_poses) poses_[detections_.size() - 1] = one.pose;
+    // pycocotools takes the size band of a row with both a box and points from the box.
+    const double area = task_ == Task::keypoints ? one.box.area() : shape_of(task_).area(one);
+    const ScoredObject scored{image, class_index, {}, one.score};
+    overlaps_->add_detection(truth, first_object, {scored, std::move(one), area});
   }
 }
 
@@ -67,19 +119,51 @@ std::string Evaluator::bytes() const {
   pack(packed, detections_);
   pack(packed, has_row_);
   if (overlaps_) overlaps_->pack_into(packed);
+  pack(packed, turned_);
+  for (const auto& [position, pose] : poses_) {
+    pack(packed, position);
+    pack(packed, pose->points);
+  }
   return packed;
 }
 
 void Evaluator::add_packed(std::string_view bytes) {
+  const size_t first = detections_.size();
   unpack(bytes, detections_);
   unpack(bytes, has_row_);
   if (overlaps_) overlaps_->add_packed(bytes);
+  unpack(bytes, turned_);
+  while (!bytes.empty()) {
+    size_t position = 0;
+    auto pose = std::make_shared<Pose>();
+    unpack(bytes, position);
+    unpack(bytes, pose->points);
+    if (!pose->points.empty()) pose->skeleton = skeletons_.at(detections_.at(first + position).class_index);
+    poses_[first + position] = std::move(pose);
+  }
+}
+
+FinerShapes Evaluator::finer_shapes(std::vector<OrientedBox>& objects) const {
+  if (task_ != Task::oriented && task_ != Task::keypoints) return {};
+  std::vector<const Instance*> labels;
+  for (const LabelledImage& image : split_.images) {
+    for (const Instance& object : image.objects) labels.push_back(&object);
+  }
+  if (task_ == Task::keypoints) {
+    return {.true_pose = [labels](size_t i) { return labels[i]->pose; },
+            .found_pose = [this](size_t i) { return poses_.contains(i) ? poses_.at(i) : nullptr; }};
+  }
+  for (const Instance* label : labels) objects.push_back(label->oriented.value_or(turned(label->box)));
+  return {objects, turned_};
 }
 
 std::vector<ScoreCurve> Evaluator::calibrate() {
   ScoreRecord record(class_count_);
-  for_each_verdict(truth_of(split_), detections_, has_row_,
-                   [&](const ScoredObject& one, bool is_hit) { record.add(one.class_index, one.score, is_hit); });
+  std::vector<OrientedBox> objects;
+  for_each_verdict(
+      truth_of(split_), detections_, has_row_,
+      [&](const ScoredObject& one, bool is_hit) { record.add(one.class_index, one.score, is_hit); },
+      finer_shapes(objects));
   calibration_ = record.fit();
   for (CompactObject& one : detections_) one.score = calibrated(one.class_index, one.score);
   return calibration_;
@@ -109,10 +193,11 @@ Evaluation Evaluator::evaluation(const std::optional<Thresholds>& given) const {
   }
   const std::vector<TruthObject> truth = truth_of(split_);
   Evaluation evaluation{{{&box_shape(), evaluate_boxes(truth, detections_, class_count_)}}};
-  if (overlaps_) evaluation.by_shape[&shape_of(task_)] = overlaps_->metrics(detections_, class_count_);
-  evaluation.mistakes =
-      find_mistakes(truth, detections_, scales,
-                    {class_count_, static_cast<int>(split_.images.size()), given, has_row_, !calibration_.empty()});
+  if (overlaps_) evaluation.by_shape[&shape_of(task_)] = overlaps_->metrics(detections_, class_count_, skeletons_);
+  std::vector<OrientedBox> objects;
+  evaluation.mistakes = find_mistakes(truth, detections_, scales,
+                                      {class_count_, static_cast<int>(split_.images.size()), given, has_row_,
+                                       !calibration_.empty(), finer_shapes(objects)});
   return evaluation;
 }
 
@@ -135,20 +220,29 @@ int64_t evaluator_bytes(const Split& split, Task task, int64_t detections_in_an_
   constexpr int64_t bytes_for_a_match = 128;
   constexpr int64_t matches_of_an_object = 8;  // after NMS, few detections can overlap one object by half
   const auto stored =
-      static_cast<int64_t>(sizeof(CompactObject) + 1 + (shape_of(task).overlap != nullptr ? sizeof(double) : 0));
+      static_cast<int64_t>(sizeof(CompactObject) + 1 + (shape_of(task).overlap != nullptr ? sizeof(double) : 0) +
+                           (task == Task::oriented ? sizeof(OrientedBox) : 0));
   // Ranks also hold each other's detections as messages.
   const int64_t bytes_for_a_detection = stored * (ranks > 1 ? 4 : 1) + 5;
+  const bool marks_shapes = task == Task::keypoints || task == Task::oriented;
   int64_t bytes = 0;
+  int64_t most_points = 0;
+  int64_t poses = 0;
   for (const LabelledImage& image : split.images) {
     const int64_t objects = std::ssize(image.objects);
     const int64_t matches = count_crowds(image) > 0 ? detections_in_an_image
                                                     : std::min(detections_in_an_image, matches_of_an_object * objects);
     bytes += bytes_for_an_image + objects * bytes_for_an_object + matches * bytes_for_a_match +
              detections_in_an_image * bytes_for_a_detection;
+    poses += static_cast<int64_t>(most_drawn_poses(image));
+    for (const Instance& object : image.objects)
+      most_points = std::max(most_points, object.pose ? std::ssize(object.pose->points) : 0);
   }
+  // Each object's deviations, and the poses to draw, which the best evaluation so far holds too.
+  if (marks_shapes) bytes += poses * (256 + 24 * most_points) * (ranks > 1 ? 5 : 2);
   // The marks of its mistakes, beside those of the best evaluation so far.
   return bytes + 2 * std::min<int64_t>(Mistakes::most_marks, std::ssize(split.images) * detections_in_an_image) *
-                     static_cast<int64_t>(sizeof(Mark));
+                     static_cast<int64_t>(sizeof(Mark) + (marks_shapes ? sizeof(Instance) + 32 : 0));
 }
 
 Evaluator evaluate_share(Inference inference, const Split& split, const std::vector<Class>& classes,
@@ -204,6 +298,7 @@ Evaluator evaluate_split(const Predictor& predictor, const std::vector<Class>& o
        .complete_from = least},
       observer, [&](size_t image, std::vector<Instance> found) {
         if (options.rows_only) keep_rows(found, row_rule(model));
+        evaluator.match_points(found);
         if (options.watch) {
           std::vector<Instance> shown = found;
           calibrate(shown, model.calibration);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "lanner/dataset/tiling.h"
 #include "lanner/inference/detection.h"
 #include "lanner/metrics/bootstrap.h"
@@ -20,7 +22,9 @@ class Evaluator {
 
   /// As much of the model's task as the split has labels for.
   Task task() const { return task_; }
-  /// `found` has the network's own scores, best first.
+  /// Gives the model's detections the data's points, in the data's order. See point_order.h.
+  void match_points(std::vector<Instance>& found) const;
+  /// `found` has the network's own scores, best first, and the data's points.
   void add(size_t image_index, std::vector<Instance> found);
 
   /// These two pass one rank's images to another. The bytes are never empty.
@@ -40,6 +44,8 @@ class Evaluator {
 
  private:
   float calibrated(int own_class, float score) const;
+  /// `objects` is filled with the split's, and the result refers to it.
+  FinerShapes finer_shapes(std::vector<OrientedBox>& objects) const;
 
   const Split& split_;
   RowRule rule_;
@@ -51,8 +57,13 @@ class Evaluator {
   size_t most_rows_;  ///< that count in an image
   std::vector<int> index_in_data_;
   std::vector<CompactObject> detections_;
-  std::vector<uint8_t> has_row_;           ///< for each of those
-  std::optional<ShapeOverlaps> overlaps_;  ///< of a finer shape than the box
+  std::vector<uint8_t> has_row_;                ///< for each of those
+  std::optional<ShapeOverlaps> overlaps_;       ///< of a finer shape than the box
+  Skeletons skeletons_;                         ///< the data's, if keypoints are judged
+  std::vector<std::vector<int>> point_orders_;  ///< for each of the model's classes then
+  bool states_areas_ = false;
+  std::vector<OrientedBox> turned_;                      ///< of each detection, if oriented boxes are judged
+  std::map<size_t, std::shared_ptr<const Pose>> poses_;  ///< of each image's best rows, for the report's pictures
 };
 
 /// The limit on an image's detections that suits a model's training and validation images; 0 for its usual one.

@@ -22,10 +22,10 @@ ResampledAps resampled_aps(std::span<const TruthObject> truth, ScoredObjects det
       for (const size_t i : detections_of[source])
         own_detections.emplace_back(detections[detection_origins.emplace_back(i)]).image_index = image;
     }
-    const Metrics metrics =
-        evaluate_overlaps(own_truth, own_detections, class_count,
-                          {[&](size_t i) { return overlap.area(detection_origins[i]); },
-                           [&](size_t i, size_t j) { return overlap.iou(detection_origins[i], truth_origins[j]); }});
+    const Metrics metrics = evaluate_overlaps(
+        own_truth, own_detections, class_count,
+        {[&](size_t i) { return overlap.area(detection_origins[i]); },
+         [&](size_t i, size_t j) { return overlap.iou(detection_origins[i], truth_origins[j]); }, overlap.is_oks});
     for (const ClassMetrics& own : metrics.classes) aps[draw].push_back(own.ap);
     aps[draw].push_back(metrics.ap());
   }

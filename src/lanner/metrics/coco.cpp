@@ -38,7 +38,15 @@ Trials trials_outside(double area) {
   return trials;
 }
 
-Trials trials_ignoring(const TruthObject& object) { return object.crowd ? ~Trials{0} : trials_outside(object.area); }
+Trials trials_ignoring(const TruthObject& object) {
+  return object.crowd || object.ignored ? ~Trials{0} : trials_outside(object.area);
+}
+
+/// The detections of a class in an image that count.
+struct Caps {
+  int standard = 0;
+  int raised = 0;
+};
 
 /// A detection's place among those of its class: the least is the best.
 struct Standing {
@@ -119,7 +127,7 @@ class Matcher {
 /// The outcomes of those of one class's detections that are near an object, best first. `objects` and `found` are the
 /// class's positions in the two lists.
 std::vector<Outcome> match_class(std::span<const TruthObject> truth, ScoredObjects detections,
-                                 std::vector<uint32_t> objects, std::vector<uint32_t> found, int cap,
+                                 std::vector<uint32_t> objects, std::vector<uint32_t> found, Caps caps,
                                  const Overlap& overlap) {
   const auto image_of = [&](size_t i) { return truth[i].image_index; };
   std::ranges::stable_sort(objects, {}, image_of);
@@ -130,7 +138,7 @@ std::vector<Outcome> match_class(std::span<const TruthObject> truth, ScoredObjec
       const ScoredObject detection = detections[found[i]];
       const bool goes_on = i > 0 && detection.image_index == standing.image_index;
       standing = {-detection.score, detection.image_index, goes_on ? standing.rank + 1 : 0};
-      if (standing.rank < cap) visit(i, standing);
+      if (standing.rank < caps.raised) visit(i, standing);
     }
   };
   Matcher matcher(truth, overlap);
@@ -148,7 +156,7 @@ std::vector<Outcome> match_class(std::span<const TruthObject> truth, ScoredObjec
         is_near[i] ? outcomes.end() : std::ranges::lower_bound(outcomes, standing, {}, &Outcome::standing);
     if (next == outcomes.end()) return;
     const Trials misses = ~trials_outside(overlap.area(found[i]));
-    for (int band = 0; band < band_count && standing.rank < standard_detection_cap; ++band)
+    for (int band = 0; band < band_count && standing.rank < caps.standard; ++band)
       next->plain_misses[band] += (misses & trial(band, 0)) != 0 ? 1 : 0;
     next->plain_misses[band_count] += (misses & trial(0, 0)) != 0 ? 1 : 0;
   });
@@ -161,13 +169,13 @@ struct Curve {
 };
 
 /// Under a cap below the standard one, only the recall is right.
-Curve trace_curve(const std::vector<Outcome>& outcomes, int band, int threshold, int cap, double objects,
+Curve trace_curve(const std::vector<Outcome>& outcomes, int band, int threshold, int cap, Caps caps, double objects,
                   std::vector<float>* samples = nullptr) {
   std::vector<double> precisions;  // at each hit
   int64_t counted = 0;
   for (const auto& [standing, hits, misses, plain_misses] : outcomes) {
     const Trials bit = standing.rank < cap ? trial(band, threshold) : 0;
-    counted += plain_misses[cap > standard_detection_cap ? band_count : band] + (((hits | misses) & bit) != 0 ? 1 : 0);
+    counted += plain_misses[cap > caps.standard ? band_count : band] + (((hits | misses) & bit) != 0 ? 1 : 0);
     if ((hits & bit) != 0)
       precisions.push_back(static_cast<double>(precisions.size() + 1) / static_cast<double>(counted));
   }
@@ -183,28 +191,28 @@ Curve trace_curve(const std::vector<Outcome>& outcomes, int band, int threshold,
   return {sum / (recall_steps + 1), static_cast<double>(precisions.size()) / objects};
 }
 
-Curve mean_curve(const std::vector<Outcome>& outcomes, int band, int cap, double objects) {
+Curve mean_curve(const std::vector<Outcome>& outcomes, int band, int cap, Caps caps, double objects) {
   Curve sum;
   for (int threshold = 0; threshold < threshold_count; ++threshold) {
-    const Curve curve = trace_curve(outcomes, band, threshold, cap, objects);
+    const Curve curve = trace_curve(outcomes, band, threshold, cap, caps, objects);
     sum.average_precision += curve.average_precision;
     sum.recall += curve.recall;
   }
   return {sum.average_precision / threshold_count, sum.recall / threshold_count};
 }
 
-/// The twelve standard figures, then AP at the raised cap.
-using Figures = std::array<Metric, 13>;
+/// The twelve standard figures, then AP at the raised cap, AR50 and AR75.
+using Figures = std::array<Metric, 15>;
 
-Figures class_figures(const std::vector<Outcome>& outcomes, const std::array<double, band_count>& objects,
-                      int raised_cap, std::vector<float>& precisions) {
-  constexpr int cap = standard_detection_cap;
+Figures class_figures(const std::vector<Outcome>& outcomes, const std::array<double, band_count>& objects, Caps caps,
+                      std::vector<float>& precisions) {
+  const int cap = caps.standard;
   Figures figures;
-  auto& [ap, ap50, ap75, ap_small, ap_medium, ap_large, ar1, ar10, ar100, ar_small, ar_medium, ar_large, raised] =
-      figures;
+  auto& [ap, ap50, ap75, ap_small, ap_medium, ap_large, ar1, ar10, ar100, ar_small, ar_medium, ar_large, raised, ar50,
+         ar75] = figures;
   const auto fill_band = [&](int band, Metric& precision, Metric& recall) {
     if (objects[band] == 0) return;
-    const Curve curve = mean_curve(outcomes, band, cap, objects[band]);
+    const Curve curve = mean_curve(outcomes, band, cap, caps, objects[band]);
     precision = curve.average_precision;
     recall = curve.recall;
   };
@@ -213,11 +221,15 @@ Figures class_figures(const std::vector<Outcome>& outcomes, const std::array<dou
   fill_band(2, ap_medium, ar_medium);
   fill_band(3, ap_large, ar_large);
   if (objects[0] == 0) return figures;
-  ap50 = trace_curve(outcomes, 0, threshold_50, cap, objects[0], &precisions).average_precision;
-  ap75 = trace_curve(outcomes, 0, threshold_75, cap, objects[0]).average_precision;
-  ar1 = mean_curve(outcomes, 0, 1, objects[0]).recall;
-  ar10 = mean_curve(outcomes, 0, 10, objects[0]).recall;
-  if (raised_cap > cap) raised = mean_curve(outcomes, 0, raised_cap, objects[0]).average_precision;
+  const Curve at_50 = trace_curve(outcomes, 0, threshold_50, cap, caps, objects[0], &precisions);
+  const Curve at_75 = trace_curve(outcomes, 0, threshold_75, cap, caps, objects[0]);
+  ap50 = at_50.average_precision;
+  ap75 = at_75.average_precision;
+  ar50 = at_50.recall;
+  ar75 = at_75.recall;
+  ar1 = mean_curve(outcomes, 0, 1, caps, objects[0]).recall;
+  ar10 = mean_curve(outcomes, 0, 10, caps, objects[0]).recall;
+  if (caps.raised > cap) raised = mean_curve(outcomes, 0, caps.raised, caps, objects[0]).average_precision;
   return figures;
 }
 
@@ -244,7 +256,7 @@ int most_objects_in_one_image(std::span<const TruthObject> truth) {
   std::unordered_map<int, int> counts;
   int most = 0;
   for (const TruthObject& object : truth) {
-    if (!object.crowd) most = std::max(most, ++counts[object.image_index]);
+    if (!object.crowd && !object.ignored) most = std::max(most, ++counts[object.image_index]);
   }
   return most;
 }
@@ -259,6 +271,11 @@ void ScoredObjects::sort_by_image(std::span<uint32_t> positions) const {
   compact_.empty() ? sort_in(exact_) : sort_in(compact_);
 }
 
+Box box_from(const CocoBox& box) {
+  const auto narrow = [](double value) { return static_cast<float>(value); };
+  return {narrow(box.x), narrow(box.y), narrow(box.x + box.width), narrow(box.y + box.height)};
+}
+
 double box_iou(const CocoBox& found, const CocoBox& object, bool crowd) {
   const double width = std::min(found.x + found.width, object.x + object.width) - std::max(found.x, object.x);
   const double height = std::min(found.y + found.height, object.y + object.height) - std::max(found.y, object.y);
@@ -268,16 +285,19 @@ double box_iou(const CocoBox& found, const CocoBox& object, bool crowd) {
   return shared / (crowd ? own : own + object.width * object.height - shared);
 }
 
-int detection_cap(std::span<const TruthObject> truth) {
+int detection_cap(std::span<const TruthObject> truth, int cap) {
   const int most = most_objects_in_one_image(truth);
-  return most <= standard_detection_cap ? standard_detection_cap : (2 * most + 99) / 100 * 100;
+  return most <= cap ? cap : (2 * most + 99) / 100 * 100;
 }
 
 Metrics evaluate_overlaps(std::span<const TruthObject> truth, ScoredObjects detections, int class_count,
                           const Overlap& overlap) {
+  const int cap = overlap.is_oks ? keypoint_detection_cap : standard_detection_cap;
+  const Caps caps{cap, detection_cap(truth, cap)};
   Metrics metrics{.detections = static_cast<int64_t>(detections.size()),
                   .most_objects = most_objects_in_one_image(truth),
-                  .raised_cap = detection_cap(truth)};
+                  .raised_cap = caps.raised,
+                  .cap = cap};
   for (size_t i = 0; i < detections.size(); ++i)
     metrics.highest_score = std::max(metrics.highest_score, std::optional(detections[i].score));
 
@@ -291,16 +311,19 @@ Metrics evaluate_overlaps(std::span<const TruthObject> truth, ScoredObjects dete
       const Trials ignored = trials_ignoring(truth[object]);
       for (int band = 0; band < band_count; ++band) counts[band] += (ignored & trial(band, 0)) == 0 ? 1 : 0;
     }
+    if (overlap.is_oks) counts[1] = 0;
     const auto outcomes =
-        match_class(truth, detections, std::move(objects[index]), std::move(found[index]), metrics.raised_cap, overlap);
+        match_class(truth, detections, std::move(objects[index]), std::move(found[index]), caps, overlap);
     std::vector<float> precisions;
-    const Figures& figures = classes[index] = class_figures(outcomes, counts, metrics.raised_cap, precisions);
+    const Figures& figures = classes[index] = class_figures(outcomes, counts, caps, precisions);
     metrics.classes[index] = {static_cast<int64_t>(counts[0]), figures[0], figures[1], figures[2],
                               std::move(precisions)};
   });
   for (const ClassMetrics& one : metrics.classes) metrics.objects += one.objects;
   for (size_t i = 0; i < metrics.values.size(); ++i) metrics.values[i] = mean_over_classes(classes, i);
   metrics.raised_cap_ap = mean_over_classes(classes, metrics.values.size());
+  metrics.ar50 = mean_over_classes(classes, metrics.values.size() + 1);
+  metrics.ar75 = mean_over_classes(classes, metrics.values.size() + 2);
   return metrics;
 }
 

@@ -12,6 +12,7 @@
 #include "lanner/dataset/input/json_stream.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/metrics/coco_shapes.h"
 
 namespace lanner {
 namespace {
@@ -33,9 +34,14 @@ Place place_of(const fs::path& file, const Record& record, std::string excerpt =
 }
 
 /// read_coco_records, with no flaw let through, and with polygons as pycocotools takes them.
-bool read_sound_records(const fs::path& file, bool reads_masks, const std::function<void(Record&)>& take) try {
-  return read_coco_records<double>(file, {.segmentations = reads_masks, .results = true}, [&](Record& record) {
+bool read_sound_records(const fs::path& file, Task task, const std::function<void(Record&)>& take) try {
+  const CocoReading reading{.segmentations = task == Task::masks || task == Task::oriented,
+                            .results = true,
+                            .other_fields = task == Task::oriented,
+                            .finer_shapes = task == Task::keypoints || task == Task::oriented};
+  return read_coco_records<double>(file, reading, [&](Record& record) {
     if (!record.flaws.empty()) refuse_flaw(file, record);
+    if (record.position < 0) return;  // the file's own fields
     if (auto* parts = std::get_if<1>(&record.mask)) {
       std::erase_if(*parts, [](const auto& part) { return part.size() < 6; });
       if (parts->empty()) record.mask = {};
@@ -150,19 +156,19 @@ ShapedTruth box_as_region(TruthObject object, Size image) {
 
 class PairReader {
  public:
-  PairReader(const fs::path& truth_file, fs::path results_file, bool reads_masks)
-      : reads_masks_(reads_masks), results_file_(std::move(results_file)) {
+  PairReader(const fs::path& truth_file, fs::path results_file, Task task)
+      : task_(task), results_file_(std::move(results_file)) {
     read_truth(truth_file);
   }
 
-  void read_results(const std::function<void(ShapedDetection)>& take_mask) {
+  void read_results(const std::function<void(ShapedDetection)>& take_shape) {
     const fs::path& file = results_file_;
     FaultCounter unknown_images;
     FaultCounter unknown_categories;
     FaultCounter inverted;
     bool none_left = true;
     int64_t named = 0;
-    const bool listed = read_sound_records(file, reads_masks_, [&](Record& record) {
+    const bool listed = read_sound_records(file, task_, [&](Record& record) {
       if (record.list == CocoList::images || record.list == CocoList::categories) return;
       // Ids mean something only if they were written for a ground truth. Those of predictions.json are the model's own.
       const bool by_name = !record.image_id && !record.file.empty();
@@ -175,10 +181,10 @@ class PairReader {
           by_name ? named_images_.find(record.file) : images_.find(required(record.image_id, "image_id", file, record)),
           by_name ? named_categories_.try_emplace(record.class_name, -1).first->second
                   : categories_.find(required(record.category_id, "category_id", file, record)),
-          reads_masks_
-              ? box_of(record).value_or(CocoBox())
-              : required(box_of(record), "bbox", file, record,
-                         "give each detection a bbox: x, y, width and height; or for masks, add --iou-type segm"),
+          task_ != Task::boxes ? box_of(record).value_or(CocoBox())
+                               : required(box_of(record), "bbox", file, record,
+                                          "give each detection a bbox: x, y, width and height; or for another shape, "
+                                          "add --iou-type segm, keypoints or obb"),
           required(record.score, "score", file, record, "give the detections as --results and the labels as --truth")};
       if (detection.image_index < 0)
         return unknown_images.add(file, record, by_name ? "file" : "image_id", *record.image_id);
@@ -186,13 +192,7 @@ class PairReader {
         return unknown_categories.add(file, record, by_name ? "class" : "category_id", *record.category_id);
       if (detection.box.width < 0 || detection.box.height < 0) inverted.add(file, record, "image_id", *record.image_id);
       none_left = false;
-      if (!reads_masks_) return pair.detections.push_back(detection);
-      std::optional<Rle> given = mask_of(file, record, detection.image_index);
-      required(given, "segmentation", file, record, "give each detection one; or for boxes, leave --iou-type out");
-      Rle& mask = *given;
-      // As in pycocotools, a detection that has a box takes its size band from that.
-      const double area = record.box ? detection.box.width * detection.box.height : static_cast<double>(rle_area(mask));
-      take_mask({detection, {.mask = std::move(mask)}, area});
+      task_ == Task::boxes ? pair.detections.push_back(detection) : take_shape(shaped(file, record, detection));
     });
     if (!listed) {
       fail(Failure::refused, "not-coco", fmt::format("{} is not a COCO results file", file.string()),
@@ -223,15 +223,45 @@ class PairReader {
   CocoPair pair;
 
  private:
+  ShapedDetection shaped(const fs::path& file, Record& record, const ScoredObject& detection) {
+    const int index = detection.class_index;
+    if (task_ == Task::keypoints)
+      return posed_detection(file, record, detection, pair.skeletons[index], pair.class_names[index]);
+    if (task_ == Task::oriented) return turned_detection(file, record, detection);
+    std::optional<Rle> mask = mask_of(file, record, detection.image_index);
+    required(mask, "segmentation", file, record, "give each detection one; or for boxes, leave --iou-type out");
+    // As in pycocotools, a detection that has a box takes its size band from that.
+    const double area = record.box ? detection.box.width * detection.box.height : static_cast<double>(rle_area(*mask));
+    return {detection, {.mask = std::move(*mask)}, area};
+  }
+
+  void add_skeletons(const fs::path& file, const std::vector<Record>& categories,
+                     const std::vector<Record>& annotations) {
+    std::vector<size_t> counts(categories_.size());
+    for (const Record& record : annotations) {
+      const int index = record.category_id ? categories_.find(*record.category_id) : -1;
+      if (index >= 0 && counts[index] == 0) counts[index] = (record.keypoints.size() + 2) / 3;
+    }
+    pair.skeletons.resize(counts.size());
+    for (const Record& category : categories) {
+      const int index = categories_.find(*category.id);
+      pair.skeletons[index] = skeleton_of_category(file, category, counts[index]);
+    }
+    if (std::ranges::count(pair.skeletons, nullptr) < std::ssize(counts)) return;
+    fail(Failure::refused, "no-keypoints", fmt::format("{} has no keypoints", file.string()),
+         "give ground truth that has, or for boxes, leave --iou-type out", {.file = file});
+  }
+
   void read_truth(const fs::path& file) {
     std::map<CocoId, std::string> images;
     std::map<CocoId, std::string> categories;
-    std::vector<Record> annotations;
+    std::vector<Record> annotations, category_records;
     std::map<CocoId, Size> sizes;
-    const bool annotated = read_sound_records(file, reads_masks_, [&](Record& record) {
+    const bool annotated = read_sound_records(file, task_, [&](Record& record) {
       if (record.list == CocoList::bare) fail_not_truth(file);
       if (record.list == CocoList::annotations) return annotations.push_back(std::move(record));
       add_name(record.list == CocoList::images ? images : categories, file, record);
+      if (record.list == CocoList::categories && task_ == Task::keypoints) category_records.push_back(record);
       if (record.list == CocoList::images)
         sizes[*record.id] = {static_cast<int>(record.width.value_or(0)), static_cast<int>(record.height.value_or(0))};
     });
@@ -243,9 +273,10 @@ class PairReader {
     for (const auto& [id, name] : categories) named_categories_.emplace(name, categories_.find(id));
     for (const auto& [id, name] : images) named_images_.add(name, images_.find(id));
     for (const auto& [id, size] : sizes) sizes_.push_back(size);
-    pair.truth_masks.resize(reads_masks_ ? sizes_.size() : 0);
+    pair.truth_shapes.resize(task_ != Task::boxes ? sizes_.size() : 0);
 
-    if (reads_masks_) fill_polygons(annotations);
+    if (has_masks(task_)) fill_polygons(annotations);
+    if (task_ == Task::keypoints) add_skeletons(file, category_records, annotations);
     add_annotations(file, annotations);
   }
 
@@ -293,7 +324,8 @@ class PairReader {
     for (Record& record : annotations) {
       const int image = images_.find(required(record.image_id, "image_id", file, record));
       const int category = categories_.find(required(record.category_id, "category_id", file, record));
-      const CocoBox box = required(box_of(record), "bbox", file, record);
+      const CocoBox box =
+          record.obb && task_ == Task::oriented ? CocoBox() : required(box_of(record), "bbox", file, record);
       if (image < 0) {
         strays.add(file, record, "image_id", *record.image_id);
       } else if (category < 0) {
@@ -301,14 +333,20 @@ class PairReader {
       } else {
         const bool has_area = record.area > 0.0;
         TruthObject object{image, category, box, has_area ? *record.area : box.width * box.height, record.crowd};
-        if (!reads_masks_) {
+        if (task_ == Task::boxes) {
           pair.truth.push_back(object);
+        } else if (task_ == Task::keypoints) {
+          if (!has_area) object.area = 0;
+          pair.truth_shapes[image].push_back(
+              posed_truth(file, record, object, pair.skeletons[category], pair.class_names[category]));
+        } else if (task_ == Task::oriented) {
+          pair.truth_shapes[image].push_back(turned_truth(file, record, object));
         } else if (auto mask = mask_of(file, record, image)) {
           if (!has_area) object.area = static_cast<double>(rle_area(*mask));
-          pair.truth_masks[image].push_back({object, {.crowd = object.crowd, .mask = std::move(*mask)}});
+          pair.truth_shapes[image].push_back({object, {.crowd = object.crowd, .mask = std::move(*mask)}});
         } else {
           maskless.add(file, record, "image_id", *record.image_id);
-          pair.truth_masks[image].push_back(box_as_region(object, sizes_[image]));
+          pair.truth_shapes[image].push_back(box_as_region(object, sizes_[image]));
         }
       }
     }
@@ -319,7 +357,7 @@ class PairReader {
                   "list them, or remove the annotations");
   }
 
-  bool reads_masks_;
+  Task task_;
   fs::path results_file_;
 
   std::vector<Size> sizes_;
@@ -332,15 +370,16 @@ class PairReader {
 }  // namespace
 
 CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file) {
-  PairReader reader(truth_file, results_file, false);
+  PairReader reader(truth_file, results_file, Task::boxes);
   reader.read_results({});
   return std::move(reader.pair);
 }
 
-CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, ShapeOverlaps& evaluation) {
+CocoPair read_coco_shapes(const fs::path& truth_file, const fs::path& results_file, Task task,
+                          ShapeOverlaps& evaluation) {
   constexpr size_t batch_size = 2048;
-  PairReader reader(truth_file, results_file, true);
-  const auto& truth = reader.pair.truth_masks;
+  PairReader reader(truth_file, results_file, task);
+  const auto& truth = reader.pair.truth_shapes;
   std::vector<size_t> first_objects;
   for (const auto& objects : truth) first_objects.push_back(evaluation.add_truth(objects));
   // One batch is compared while the next is read.

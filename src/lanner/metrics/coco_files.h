@@ -17,14 +17,16 @@ struct CocoPair {
   std::vector<TruthObject> truth;
   std::vector<ScoredObject> detections;
   Diagnostics warnings;
-  /// The objects by image, in place of `truth`, where masks are read.
-  std::vector<std::vector<ShapedTruth>> truth_masks;
+  /// The objects by image, in place of `truth`, where a finer shape is read.
+  std::vector<std::vector<ShapedTruth>> truth_shapes;
+  Skeletons skeletons;  ///< where keypoints are read
 };
 
 /// Takes boxes as they are written: unlike the dataset readers, it opens no image, and clips and drops no box.
 CocoPair read_coco_pair(const fs::path& truth_file, const fs::path& results_file);
 
-/// The same with masks, each of which goes into `evaluation` as it is read, and is not kept.
-CocoPair read_coco_masks(const fs::path& truth_file, const fs::path& results_file, ShapeOverlaps& evaluation);
+/// The same with the task's finer shape. Each detection's goes into `evaluation` as it is read, and is not kept.
+CocoPair read_coco_shapes(const fs::path& truth_file, const fs::path& results_file, Task task,
+                          ShapeOverlaps& evaluation);
 
 }  // namespace lanner

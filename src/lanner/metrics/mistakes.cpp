@@ -28,13 +28,39 @@ class Answers {
   std::vector<const TruthObject*> objects;
   std::vector<const TruthObject*> crowds;
   std::vector<Judged> found;
+  const TruthObject* first_object = nullptr;  ///< of all images
+  const FinerShapes* shapes = nullptr;
+
+  Instance shapes_of(const TruthObject* object) const {
+    Instance own{object->class_index, box_from(object->box)};
+    if (is_turned()) own.oriented = shapes->true_boxes[object - first_object];
+    if (shapes->true_pose) own.pose = shapes->true_pose(object - first_object);
+    return own;
+  }
+
+  Instance shapes_of(const Judged& one) const {
+    Instance own{one.detection.class_index, box_from(one.detection.box)};
+    if (is_turned()) own.oriented = shapes->found_boxes[one.position];
+    if (shapes->found_pose) own.pose = shapes->found_pose(one.position);
+    return own;
+  }
+
+  bool is_turned() const { return !shapes->true_boxes.empty(); }
+
+  /// With `within`, the intersection over the detection's own area.
+  double overlap_of(const Judged& one, const TruthObject* object, bool within = false) const {
+    const double upright = box_iou(one.detection.box, object->box, within);
+    if (upright == 0 || !is_turned()) return upright;
+    const OrientedBox &own = shapes->found_boxes[one.position], &theirs = shapes->true_boxes[object - first_object];
+    return within && own.area() > 0 ? intersection_area(own, theirs) / own.area() : iou(own, theirs);
+  }
 
   /// The object that a detection overlaps most, and by at least `least`, among those that pass the test; or -1.
   template <typename Test>
-  int nearest(const ScoredObject& detection, double least, const Test& test) const {
+  int nearest(const Judged& one, double least, const Test& test) const {
     int best = -1;
     for (int i = 0; i < std::ssize(objects); ++i) {
-      const double overlap = box_iou(detection.box, objects[i]->box, false);
+      const double overlap = overlap_of(one, objects[i]);
       if (overlap < least || !test(i)) continue;
       best = i;
       least = overlap;
@@ -49,18 +75,17 @@ class Answers {
   /// Also drops the detections that a crowd region excuses.
   void find_hits() {
     std::vector<bool> taken(objects.size());
-    for (auto& [detection, position, object] : found) {
-      const int own_class = detection.class_index;
-      object =
-          nearest(detection, matching_iou, [&](int i) { return !taken[i] && objects[i]->class_index == own_class; });
-      if (object >= 0) taken[object] = true;
+    for (Judged& one : found) {
+      const int own_class = one.detection.class_index;
+      one.object = nearest(one, matching_iou, [&](int i) { return !taken[i] && objects[i]->class_index == own_class; });
+      if (one.object >= 0) taken[one.object] = true;
     }
     std::erase_if(found, [&](const Judged& one) {
       return one.object < 0 && std::ranges::any_of(
                                    crowds,
                                    [&](const TruthObject* crowd) {
                                      return crowd->class_index == one.detection.class_index &&
-                                            box_iou(one.detection.box, crowd->box, true) >= matching_iou;
+                                            overlap_of(one, crowd, true) >= matching_iou;
                                    });
     });
   }
@@ -70,7 +95,7 @@ class Answers {
 class AllAnswers {
  public:
   AllAnswers(std::span<const TruthObject> truth, ScoredObjects detections, int image_count,
-             std::span<const uint8_t> has_row)
+             std::span<const uint8_t> has_row, const FinerShapes& shapes)
       : detections_(detections), positions_(detections.size()) {
     std::iota(positions_.begin(), positions_.end(), 0);
     if (!has_row.empty()) std::erase_if(positions_, [&](uint32_t position) { return has_row[position] == 0; });
@@ -82,6 +107,10 @@ class AllAnswers {
     for (int image = 0; image < image_count; ++image) images_[image];
     for (int last = -1; const uint32_t position : positions_) {
       if (const int image = detections[position].image_index; std::exchange(last, image) != image) images_[image];
+    }
+    for (auto& [image, answers] : images_) {
+      answers.first_object = truth.data();
+      answers.shapes = &shapes;
     }
   }
 
@@ -221,13 +250,10 @@ class MarkedImages {
   size_t marks_ = 0;
 };
 
-Box box_of(const CocoBox& box) {
-  const auto narrow = [](double value) { return static_cast<float>(value); };
-  return {narrow(box.x), narrow(box.y), narrow(box.x + box.width), narrow(box.y + box.height)};
-}
-
-Mark mark_of(Fate fate, int class_index, const CocoBox& box, double score) {
-  return {fate, class_index, box_of(box), static_cast<float>(score)};
+Mark mark_of(Fate fate, Instance shapes, double score) {
+  Mark mark{fate, shapes.class_index, shapes.box, static_cast<float>(score)};
+  if (shapes.oriented || shapes.pose) mark.shapes = std::make_shared<Instance>(std::move(shapes));
+  return mark;
 }
 
 using Cells = std::map<std::pair<int, int>, int64_t>;
@@ -248,18 +274,18 @@ Fates fates_of(const Answers& answers, Cells& cells) {
   for (const Judged& one : answers.found) {
     const ScoredObject& detection = one.detection;
     const auto is_same = [&](int i) { return answers.objects[i]->class_index == detection.class_index; };
-    const int other = answers.nearest(detection, matching_iou, [&](int i) { return !answered(i) && !is_same(i); });
-    const int near = answers.nearest(detection, touching_iou, [&](int i) { return !answered(i) && is_same(i); });
-    const int repeated = answers.nearest(detection, matching_iou, answered);
+    const int other = answers.nearest(one, matching_iou, [&](int i) { return !answered(i) && !is_same(i); });
+    const int near = answers.nearest(one, touching_iou, [&](int i) { return !answered(i) && is_same(i); });
+    const int repeated = answers.nearest(one, matching_iou, answered);
     const auto holds_it = [&](int i) {
-      return answered(i) && is_same(i) && box_iou(detection.box, answers.objects[i]->box, true) >= matching_iou;
+      return answered(i) && is_same(i) && answers.overlap_of(one, answers.objects[i], true) >= matching_iou;
     };
-    const Fate fate = one.object >= 0                                ? Fate::hit
-                      : other >= 0                                   ? Fate::confused
-                      : repeated >= 0                                ? Fate::duplicate
-                      : near >= 0                                    ? Fate::misplaced
-                      : answers.nearest(detection, 0, holds_it) >= 0 ? Fate::duplicate
-                                                                     : Fate::false_alarm;
+    const Fate fate = one.object >= 0                          ? Fate::hit
+                      : other >= 0                             ? Fate::confused
+                      : repeated >= 0                          ? Fate::duplicate
+                      : near >= 0                              ? Fate::misplaced
+                      : answers.nearest(one, 0, holds_it) >= 0 ? Fate::duplicate
+                                                               : Fate::false_alarm;
     fates.second_classes += fate == Fate::duplicate && repeated >= 0 && !is_same(repeated) ? 1 : 0;
     const int labelled = fate == Fate::hit        ? detection.class_index
                          : fate == Fate::confused ? answers.objects[other]->class_index
@@ -268,19 +294,21 @@ Fates fates_of(const Answers& answers, Cells& cells) {
     if (fate == Fate::misplaced) ++cells[{detection.class_index, -1}];
     if (fate == Fate::confused || fate == Fate::misplaced)
       fates.of_objects[fate == Fate::confused ? other : near] = fate;
-    fates.marks.push_back(mark_of(fate, detection.class_index, detection.box, detection.score));
+    fates.marks.push_back(mark_of(fate, answers.shapes_of(one), detection.score));
   }
   for (int i = 0; i < std::ssize(answers.objects); ++i) {
     if (answered(i)) continue;
     ++cells[{answers.objects[i]->class_index, -1}];
-    fates.marks.push_back(mark_of(Fate::missed, answers.objects[i]->class_index, answers.objects[i]->box, 0));
+    fates.marks.push_back(mark_of(Fate::missed, answers.shapes_of(answers.objects[i]), 0));
   }
   return fates;
 }
 
 void add_small_objects(Mistakes& mistakes, const Answers& answers, const Fates& fates, double scale) {
   for (size_t i = 0; i < answers.objects.size(); ++i) {
-    const double side = scale * std::min(answers.objects[i]->box.width, answers.objects[i]->box.height);
+    const TruthObject* object = answers.objects[i];
+    const CocoBox box = answers.is_turned() ? coco_box(answers.shapes_of(object).oriented->unturned()) : object->box;
+    const double side = scale * std::min(box.width, box.height);
     if (side >= Mistakes::small_side) continue;
     ++mistakes.small_objects;
     mistakes.small_confused += fates.of_objects[i] == Fate::confused ? 1 : 0;
@@ -310,11 +338,11 @@ RowChange with_best_iou(const AllAnswers& images, const Thresholds& thresholds) 
   for (const double limit : suppressing_ious) changes.push_back({limit});
   images.for_each_image(thresholds, [&](int, const Answers& answers) {
     std::vector<Instance> found;
-    for (const Judged& one : answers.found) found.push_back({one.detection.class_index, box_of(one.detection.box)});
+    for (const Judged& one : answers.found) found.push_back(answers.shapes_of(one));
     for (RowChange& change : std::span(changes).subspan(1)) {
       const std::vector<bool> has_row = gets_a_row(found, {.across_classes = false, .class_iou = change.value});
       if (std::ranges::count(has_row, false) == 0) continue;
-      Answers rest{answers.objects, answers.crowds};
+      Answers rest{answers.objects, answers.crowds, {}, answers.first_object, answers.shapes};
       for (size_t i = 0; i < found.size(); ++i) {
         if (has_row[i]) rest.found.push_back(answers.found[i]);
       }
@@ -341,7 +369,7 @@ Metric ClassPoint::recall() const { return objects > 0 ? Metric(share_of(hits, o
 
 Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detections, std::span<const double> scales,
                        const MistakeOptions& options) {
-  const AllAnswers images(truth, detections, options.image_count, options.has_row);
+  const AllAnswers images(truth, detections, options.image_count, options.has_row, options.shapes);
   const std::optional<double> best = images.best_threshold();
   Mistakes mistakes{options.given ? options.given->common : best};
   Thresholds thresholds = options.given.value_or(Thresholds{mistakes.threshold.value_or(usual_threshold)});
@@ -368,10 +396,8 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
   images.for_each_image(thresholds, [&](int image, const Answers& answers) {
     miscounted += std::abs(std::ssize(answers.found) - std::ssize(answers.objects));
     ++image_count;
-    for (const auto& [detection, position, object] : answers.found) {
-      if (object < 0) continue;
-      tight += box_iou(detection.box, answers.objects[object]->box, false) >= tight_iou ? 1 : 0;
-    }
+    for (const Judged& one : answers.found)
+      tight += one.object >= 0 && answers.overlap_of(one, answers.objects[one.object]) >= tight_iou ? 1 : 0;
     Fates fates = fates_of(answers, cells);
     mistakes.second_classes += fates.second_classes;
     if (!scales.empty()) add_small_objects(mistakes, answers, fates, scales[image]);
@@ -401,8 +427,8 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
 }
 
 void for_each_verdict(std::span<const TruthObject> truth, ScoredObjects detections, std::span<const uint8_t> has_row,
-                      const std::function<void(const ScoredObject&, bool)>& take) {
-  AllAnswers(truth, detections, 0, has_row).for_each_image(std::nullopt, [&](int, const Answers& answers) {
+                      const std::function<void(const ScoredObject&, bool)>& take, const FinerShapes& shapes) {
+  AllAnswers(truth, detections, 0, has_row, shapes).for_each_image(std::nullopt, [&](int, const Answers& answers) {
     for (const Judged& one : answers.found) take(one.detection, one.object >= 0);
   });
 }

@@ -13,7 +13,8 @@
 
 namespace lanner {
 
-/// What became of a detection, or for `missed`, of an object that no detection answers. Overlaps are of boxes.
+/// What became of a detection, or for `missed`, of an object that no detection answers. Overlaps are of boxes, which
+/// are turned where `FinerShapes` has such.
 enum class Fate : uint8_t {
   hit,          ///< overlaps an object of its class by 0.5
   missed,       ///< nothing was detected there
@@ -32,6 +33,7 @@ struct Mark {
   int class_index = 0;
   Box box;
   float score = 0;
+  std::shared_ptr<const Instance> shapes;  ///< with its turned box or its points, if known; they are not stored
 };
 
 struct FaultyImage {
@@ -113,12 +115,21 @@ struct Thresholds {
   std::vector<double> by_class;
 };
 
+/// What is known beyond upright boxes, by position in the two lists.
+struct FinerShapes {
+  std::span<const OrientedBox> true_boxes;  ///< both empty, or objects are compared by these
+  std::span<const OrientedBox> found_boxes;
+  std::function<std::shared_ptr<const Pose>(size_t)> true_pose;  ///< only for the marks; they may give null
+  std::function<std::shared_ptr<const Pose>(size_t)> found_pose;
+};
+
 struct MistakeOptions {
   int class_count = 0;  ///< with 0, every class is at the common threshold
   int image_count = 0;
   std::optional<Thresholds> given;
   std::span<const uint8_t> has_row;  ///< for each detection, whether it takes part; empty if all do
   bool has_probabilities = false;
+  FinerShapes shapes;
 };
 
 /// `scales` has, for each image, the factor by which the network sees it resized; it is empty where that is unknown.
@@ -128,7 +139,7 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
 
 /// Tells of each detection with a row whether it is a hit, unless a crowd region excuses it.
 void for_each_verdict(std::span<const TruthObject> truth, ScoredObjects detections, std::span<const uint8_t> has_row,
-                      const std::function<void(const ScoredObject&, bool)>& take);
+                      const std::function<void(const ScoredObject&, bool)>& take, const FinerShapes& shapes = {});
 
 /// The threshold, precision, recall and counts: what a report's `details` hold.
 Json mistakes_json(const Mistakes& mistakes);

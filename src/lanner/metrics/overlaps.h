@@ -7,6 +7,7 @@
 #include "lanner/geometry/instance.h"
 #include "lanner/geometry/shape.h"
 #include "lanner/metrics/coco.h"
+#include "lanner/metrics/deviations.h"
 
 namespace lanner {
 
@@ -35,8 +36,8 @@ class ShapeOverlaps {
   size_t add_truth(std::span<const ShapedTruth> truth);
   void add_detection(std::span<const ShapedTruth> truth, size_t first_object, const ShapedDetection& found);
 
-  /// `detections` are those that were added, in their order.
-  Metrics metrics(ScoredObjects detections, int class_count) const;
+  /// `detections` are those that were added, in their order. Keypoints need the `skeletons`.
+  Metrics metrics(ScoredObjects detections, int class_count, const Skeletons& skeletons = {}) const;
   /// What that is made of. The overlap refers to this.
   const std::vector<TruthObject>& truth() const { return truth_; }
   Overlap overlap() const;
@@ -52,13 +53,22 @@ class ShapeOverlaps {
     double iou;
   };
 
+  bool has_deviations() const { return shape_->task == Task::keypoints || shape_->task == Task::oriented; }
+
   const Shape* shape_;
   std::vector<TruthObject> truth_;
   std::vector<double> areas_;
   std::vector<double> truth_areas_;
   std::vector<Match> matches_;  ///< only those that could count, by detection
+  Deviations deviations_;
+  int64_t stated_areas_ = 0;
 };
 
-std::vector<ShapedTruth> shaped_truth_of(const Shape& shape, const LabelledImage& image, int image_index);
+/// With `states_areas`, the OKS of an object without points takes its area as the others' does: from its label.
+std::vector<ShapedTruth> shaped_truth_of(const Shape& shape, const LabelledImage& image, int image_index,
+                                         bool states_areas = false);
+
+/// From a row of predictions.json: centre, sides and degrees.
+OrientedBox oriented_from(std::span<const double> numbers);
 
 }  // namespace lanner

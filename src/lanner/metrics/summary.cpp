@@ -1,3 +1,10 @@
+#include "lanner/metrics/summary.h"
+
+#include <fmt/ranges.h>
+
+#include "lanner/base/units.h"
+#include "lanner/metrics/deviations.h"
+
 namespace nlohmann {
 
 template <typename T>
@@ -9,12 +16,6 @@ struct adl_serializer<std::optional<T>> {
 };
 
 }  // namespace nlohmann
-
-#include "lanner/metrics/summary.h"
-
-#include <fmt/ranges.h>
-
-#include "lanner/base/units.h"
 
 namespace lanner {
 
@@ -34,7 +35,7 @@ Json metrics_json(const Evaluation& evaluation) {
 Json details_json(const Evaluation& evaluation, const std::vector<std::string>& class_names) {
   Json json = Json::object();
   for (const auto& [shape, metrics] : evaluation.by_shape)
-    json[std::string(shape->key)] = details_json(metrics, class_names);
+    json[std::string(shape->key)] = details_json(*shape, metrics, class_names);
   if (!evaluation.mistakes) return json;
   Json& mistakes = json["bbox"]["mistakes"] = mistakes_json(*evaluation.mistakes);
   std::vector<double> thresholds;
@@ -64,13 +65,23 @@ std::string reported_text(const Json& reported) {
                      figure("precision"), figure("recall"), figure("f1"), figure("count_error"));
 }
 
+std::vector<std::pair<std::string_view, Metric>> named_figures(const Metrics& metrics) {
+  std::vector<std::pair<std::string_view, Metric>> figures;
+  for (size_t i = 0; i < Metrics::names.size(); ++i) figures.emplace_back(Metrics::names[i], metrics.values[i]);
+  if (metrics.cap == standard_detection_cap) return figures;
+  const auto hundred = std::ranges::find(figures, "AR100", &std::pair<std::string_view, Metric>::first);
+  const Metric recall = std::exchange(hundred->second, std::nullopt);
+  figures.insert(hundred + 1, {{"AR", recall}, {"AR50", metrics.ar50}, {"AR75", metrics.ar75}});
+  return figures;
+}
+
 Json metrics_json(const Metrics& metrics) {
   Json json = Json::object();
-  for (size_t i = 0; i < Metrics::names.size(); ++i) json[std::string(Metrics::names[i])] = or_null(metrics.values[i]);
+  for (const auto& [name, value] : named_figures(metrics)) json[std::string(name)] = or_null(value);
   return json;
 }
 
-Json details_json(const Metrics& metrics, const std::vector<std::string>& class_names) {
+Json details_json(const Shape& shape, const Metrics& metrics, const std::vector<std::string>& class_names) {
   Json classes = Json::array();
   for (size_t i = 0; i < metrics.classes.size(); ++i) {
     const ClassMetrics& figures = metrics.classes[i];
@@ -82,18 +93,21 @@ Json details_json(const Metrics& metrics, const std::vector<std::string>& class_
   }
   Json raised;
   if (metrics.raised_cap_ap) raised = {{"detections", metrics.raised_cap}, {"AP", *metrics.raised_cap_ap}};
-  return {{"objects", metrics.objects},
-          {"detections", metrics.detections},
-          {"highest_score", or_null(metrics.highest_score)},
-          {"raised_cap", std::move(raised)},
-          {"classes", std::move(classes)}};
+  Json details{{"objects", metrics.objects},
+               {"detections", metrics.detections},
+               {"highest_score", or_null(metrics.highest_score)},
+               {"raised_cap", std::move(raised)},
+               {"classes", std::move(classes)}};
+  add_deviations_json(details, shape.task, metrics);
+  return details;
 }
 
-std::string unjudged_text(const std::vector<std::string>& unjudged_names) {
+std::string unjudged_text(const std::vector<std::string>& unjudged_names, bool of_keypoints) {
   constexpr size_t most_named = 20;
   const size_t count = unjudged_names.size();
   if (count == 0) return "";
-  return fmt::format("Not judged, and not in the AP, since these images have none: {}{}.",
+  return fmt::format("Not judged, and not in the AP, since these images have none{}: {}{}.",
+                     of_keypoints ? " with keypoints" : "",
                      fmt::join(std::span(unjudged_names).first(std::min(count, most_named)), ", "),
                      count > most_named ? fmt::format(" and {} more", count - most_named) : "");
 }
@@ -103,7 +117,7 @@ std::string unjudged_text(const Metrics& metrics, const std::vector<std::string>
   for (size_t i = 0; i < metrics.classes.size(); ++i) {
     if (metrics.classes[i].objects == 0) names.push_back(class_names.at(i));
   }
-  return unjudged_text(names);
+  return unjudged_text(names, metrics.cap == keypoint_detection_cap);
 }
 
 std::string format_metric(const Metric& value) { return value ? fmt::format("{:.3f}", *value) : "n/a"; }
@@ -122,13 +136,15 @@ Diagnostics metrics_warnings(const Metrics& metrics) {
     warn("no-matches",
          fmt::format("no detection matches an object, of {}; the highest score is {:.3g}",
                      format_count(metrics.detections), metrics.highest_score.value_or(0)),
-         "train for longer; for a results file, check its category ids, and that boxes are x, y, width, height in "
-         "pixels");
+         fmt::format("train for longer; for a results file, check its category ids, and that {} in pixels",
+                     metrics.cap == keypoint_detection_cap ? "points are in the ground truth's order, and"
+                     : metrics.deviations.empty() ? "boxes are x, y, width, height"
+                                                  : "angles are clockwise degrees, and boxes are centre and sides"));
   }
   if (metrics.raised_cap_ap) {
     warn("crowded-images",
          fmt::format("an image has {} objects, but COCO's figures count only {} detections of a class in an image",
-                     format_count(metrics.most_objects), standard_detection_cap),
+                     format_count(metrics.most_objects), metrics.cap),
          fmt::format("with up to {} detections, AP is {:.3f}", format_count(metrics.raised_cap),
                      *metrics.raised_cap_ap));
   }
@@ -146,8 +162,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mistakes, threshold, counts, con
                                                 small_lost_side, second_classes, lower_threshold, higher_threshold,
                                                 lower_iou)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassMetrics, objects, ap, ap50, ap75, precisions)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Metrics, values, classes, objects, detections, highest_score, most_objects,
-                                   raised_cap, raised_cap_ap)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointDeviation, name, sigma, matched, median)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassDeviations, matched, median, points)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Metrics, values, classes, objects, detections, highest_score,
+                                                most_objects, raised_cap, raised_cap_ap, cap, ar50, ar75, deviations,
+                                                median_deviation, stated_areas)
 
 Json stored_json(const Evaluation& evaluation) {
   Json json;

@@ -13,7 +13,7 @@ namespace lanner {
 
 struct Evaluation {
   std::map<const Shape*, Metrics> by_shape;  ///< those that were evaluated
-  std::optional<Mistakes> mistakes;          ///< of the boxes
+  std::optional<Mistakes> mistakes;          ///< of the boxes, turned or upright
 
   /// What a model is judged by: its finest shape.
   const Shape& main_shape() const { return *by_shape.rbegin()->first; }
@@ -30,17 +30,19 @@ Json reported_json(const Evaluation& evaluation);
 /// The same in words.
 std::string reported_text(const Json& reported);
 
-/// The twelve figures by name, null where there are no objects: what goes under `metrics.bbox`.
+/// The twelve figures by name. Keypoints have AR, AR50 and AR75 too, and none for AR100.
+std::vector<std::pair<std::string_view, Metric>> named_figures(const Metrics& metrics);
+/// Those, null where there are no objects: what goes under `metrics.bbox`.
 Json metrics_json(const Metrics& metrics);
 
 /// The rest, for `details.bbox`: counts, the highest score, AP at the raised cap, and each class's figures.
-Json details_json(const Metrics& metrics, const std::vector<std::string>& class_names);
+Json details_json(const Shape& shape, const Metrics& metrics, const std::vector<std::string>& class_names);
 
 /// An object with a number for each class, by name.
 Json by_class_json(const std::vector<std::string>& class_names, const std::vector<double>& values);
 
 /// A line for under a table of classes, about those of which the images have no object. Empty if there are none.
-std::string unjudged_text(const std::vector<std::string>& unjudged_names);
+std::string unjudged_text(const std::vector<std::string>& unjudged_names, bool of_keypoints = false);
 std::string unjudged_text(const Metrics& metrics, const std::vector<std::string>& class_names);
 
 /// "0.412", or "n/a".

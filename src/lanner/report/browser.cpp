@@ -3,9 +3,34 @@
 #include <fmt/format.h>
 
 #include "lanner/base/units.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/imaging/draw.h"
 
 namespace lanner::report {
+namespace {
+
+/// Of the worst images, so that the page stays small.
+constexpr size_t most_path_bytes = 4 << 20;
+
+/// As SVG has it, in halves of pixels. A dot is a line of no length.
+std::string path_of(std::span<const std::array<Point, 2>> lines, std::span<const Point> dots, bool joins) {
+  const auto text = [](Point point) {
+    return fmt::format("{} {}", std::round(2 * point.x) / 2, std::round(2 * point.y) / 2);
+  };
+  std::string path;
+  for (const auto& [from, to] : lines) path += (joins && !path.empty() ? "" : "M" + text(from)) + "L" + text(to);
+  for (const Point dot : dots) path += "M" + text(dot) + "h0";
+  return path;
+}
+
+/// See annotatedFigure in pages/ui.js.
+Json paths_json(const Instance& object) {
+  if (object.oriented) return {{"outline", path_of(shape_of(Task::oriented).figure(object).lines, {}, true)}};
+  const Figure figure = shape_of(Task::keypoints).figure(object);
+  return {{"lines", path_of(figure.lines, {}, false)}, {"dots", path_of({}, figure.dots, false)}};
+}
+
+}  // namespace
 
 void add_browser(Page& page, const Mistakes& mistakes, const Split& split, const std::vector<std::string>& class_names,
                  PixelRange range) {
@@ -15,12 +40,17 @@ void add_browser(Page& page, const Mistakes& mistakes, const Split& split, const
   const double side = longest_side * std::min(1.0, std::sqrt(400.0 / static_cast<double>(count)));
   const auto rounded = [](double value, double parts) { return std::round(value * parts) / parts; };
   Json images = Json::array();
+  size_t path_bytes = 0;
   for (const FaultyImage& image : *mistakes.marked) {
     const ImageFile& file = split.images.at(image.image_index).file;
     Json marks = Json::array();
-    for (const auto& [fate, class_index, box, score] : image.marks)
+    for (const auto& [fate, class_index, box, score, shapes] : image.marks) {
       marks.push_back({fate, class_index, rounded(score, 100), rounded(box.x1, 2), rounded(box.y1, 2),
                        rounded(box.width(), 2), rounded(box.height(), 2)});
+      if (!shapes || path_bytes > most_path_bytes) continue;
+      marks.back().push_back(paths_json(*shapes));
+      path_bytes += marks.back().back().dump().size();
+    }
     std::string picture;
     try {
       picture =

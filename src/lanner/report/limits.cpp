@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "lanner/base/units.h"
@@ -201,6 +202,38 @@ Cause poor_masks(const Evaluation& evaluation) {
                        format_metric(of_boxes), format_metric(of_masks))}};
 }
 
+/// Such as "nose of cow (4.2), tail of cow (3.0)".
+std::string worst_points(const Metrics& metrics, const std::vector<std::string>& names) {
+  constexpr size_t most_named = 3;
+  std::vector<std::pair<double, std::string>> points;
+  for (size_t index = 0; index < metrics.deviations.size(); ++index) {
+    for (const auto& [name, sigma, matched, median] : metrics.deviations[index].points) {
+      if (median) points.emplace_back(*median, fmt::format("\"{}\" of {} ({:.1f})", name, names[index], *median));
+    }
+  }
+  std::ranges::sort(points, std::greater());
+  points.resize(std::min(points.size(), most_named));
+  return fmt::format("{}", fmt::join(points | std::views::values, ", "));
+}
+
+/// Weighed as poor masks and loose boxes are.
+Cause poor_keypoints(const Evaluation& evaluation, const std::vector<std::string>& names) {
+  const Metrics& points = evaluation.main();
+  if (evaluation.main_shape().task != Task::keypoints || !points.median_deviation) return {};
+  double cost = 0;
+  for (size_t index = 0; index < points.classes.size(); ++index) {
+    const ClassMetrics& own = points.classes[index];
+    const double ap50 = own.ap50.value_or(0);
+    cost += as_real(own.objects) *
+            (evaluation.boxes().classes[index].ap50.value_or(0) - ap50 + (ap50 - own.ap75.value_or(0)) / 4);
+  }
+  return {cost,
+          {"poor-keypoints", "Poor keypoints.",
+           fmt::format("The median point is {:.1f} pixels off, and the worst are {}. Check that those are labelled by "
+                       "one rule, with left and right never swapped. If they are, train for longer.",
+                       *points.median_deviation, worst_points(points, names))}};
+}
+
 std::vector<Cause> causes_of(const Evaluation& evaluation, const Background& background) {
   const Mistakes& mistakes = evaluation.mistakes.value();
   const ErrorCounts all = all_errors(mistakes);
@@ -215,7 +248,7 @@ std::vector<Cause> causes_of(const Evaluation& evaluation, const Background& bac
   }
   // AP weighs all classes alike, so the few objects of a rare one count for more.
   const auto classes =
-      std::ranges::count_if(evaluation.main().classes, [](const auto& own) { return own.objects > 0; });
+      std::ranges::count_if(evaluation.boxes().classes, [](const auto& own) { return own.objects > 0; });
   const double objects_a_class = all.objects / as_real(std::max<int64_t>(1, classes));
   const double rare_weight =
       std::max(1.0, objects_a_class * as_real(std::ssize(rare_classes)) / std::max(1.0, rare.objects));
@@ -224,7 +257,9 @@ std::vector<Cause> causes_of(const Evaluation& evaluation, const Background& bac
           {rare_weight * rare.total(), too_little_data(rare_classes, background)},
           {unexplained * as_real(mistakes.count(Fate::missed)), missed(mistakes)},
           {unexplained * as_real(mistakes.count(Fate::misplaced)), misplaced(mistakes)},
-          loose(mistakes),
+          // Keypoint AP does not ask for tight boxes.
+          evaluation.main_shape().task == Task::keypoints ? poor_keypoints(evaluation, background.class_names)
+                                                          : loose(mistakes),
           {all.confused - std::max(small.confused, rare.confused), confused(mistakes, background.class_names)},
           {as_real(mistakes.count(Fate::duplicate)), duplicates(mistakes)},
           {as_real(mistakes.count(Fate::false_alarm)), false_alarms(mistakes)},
@@ -246,11 +281,11 @@ Limit no_cause(const Evaluation& evaluation) {
 }
 
 /// Where the run had few steps, or the last third of it still raised its AP by a tenth.
-std::optional<Limit> too_short(Log log) {
+std::optional<Limit> too_short(Log log, const Shape& judged) {
   constexpr double few_steps = 200;
   if (log.empty()) return std::nullopt;
   const double steps = log.back().at("step");
-  const Series ap = series_of(log, "AP", "");
+  const Series ap = series_of(log, fmt::format("{}AP", has_masks(judged.task) ? "" : judged.column_prefix), "");
   std::optional<std::pair<double, double>> earlier;
   double best = 0;
   for (size_t i = 0; i < ap.x.size(); ++i) {
@@ -278,7 +313,8 @@ std::vector<Limit> limits_of(const Evaluation& evaluation, const Background& bac
   for (const auto& [cost, limit] : std::span(causes).first(3)) {
     if (cost >= std::max(0.02 * as_real(mistakes.objects()), causes[0].cost / 4)) limits.push_back(limit);
   }
-  if (const auto longer = too_short(background.log); longer && (!limits.empty() || evaluation.main().ap() < high_ap))
+  if (const auto longer = too_short(background.log, evaluation.main_shape());
+      longer && (!limits.empty() || evaluation.main().ap() < high_ap))
     limits.insert(limits.begin(), *longer);
   if (limits.empty()) limits.push_back(no_cause(evaluation));
   if (mistakes.objects() < 50) {

@@ -8,6 +8,7 @@
 
 #include "lanner/base/units.h"
 #include "lanner/imaging/draw.h"
+#include "lanner/metrics/deviations.h"
 
 namespace lanner::report {
 namespace {
@@ -45,7 +46,7 @@ Cell metric_cell(const Metric& value) { return {format_metric(value), value.valu
 Table class_table(const Evaluation& evaluation, const std::vector<std::string>& names) {
   Table rows{{{"class"}, {"objects"}}};
   for (size_t i = 0; i < names.size(); ++i)
-    rows.push_back({{names[i]}, {format_count(evaluation.main().classes[i].objects)}});
+    rows.push_back({{names[i]}, {format_count(evaluation.by_shape.begin()->second.classes[i].objects)}});
   for (const auto& [shape, metrics] : evaluation.by_shape) {
     for (size_t i = 0; i < 3; ++i) rows[0].push_back({fmt::format("{} {}", shape->name, Metrics::names.at(i))});
     for (size_t i = 0; i < names.size(); ++i) {
@@ -81,8 +82,10 @@ Chart f1_chart(const Mistakes& mistakes, const Metrics& metrics, const std::vect
 }
 
 Chart precision_recall_chart(const Shape* shape, const Metrics& metrics, const std::vector<std::string>& names) {
-  Chart chart{
-      .title = fmt::format("Precision by recall, at {} IoU 0.5", shape->name), .x_label = "recall", .up_to_one = true};
+  Chart chart{.title = fmt::format("Precision by recall, at {} {} 0.5", shape->name,
+                                   shape->task == Task::keypoints ? "OKS" : "IoU"),
+              .x_label = "recall",
+              .up_to_one = true};
   for (const int index : shown_classes(metrics)) {
     auto precisions = metrics.classes[index].precisions;
     precisions.resize(101);
@@ -113,6 +116,18 @@ Table confusion_table(const Mistakes& mistakes, std::vector<int> shown, const st
   return rows;
 }
 
+void add_deviations(Page& page, const Evaluation& evaluation, const std::vector<std::string>& names) {
+  if (evaluation.main().deviations.empty()) return;
+  const Json details = details_json(evaluation.main_shape(), evaluation.main(), names);
+  const TextRows rows = deviation_rows(details);
+  if (rows.empty()) return;
+  const std::string oks = oks_text(details);
+  page.heading(oks.empty() ? "Angles" : "Points");
+  page.paragraph(oks.empty() ? "Of the objects that a detection overlaps by half. A near-square has no long side."
+                             : fmt::format("Of the objects that are found by their box or their points. {}.", oks));
+  page.table(table_of(rows));
+}
+
 void add_mistakes(Page& page, const Evaluation& evaluation, const Mistakes& mistakes,
                   const std::vector<std::string>& names) {
   page.section("Mistakes");
@@ -120,7 +135,8 @@ void add_mistakes(Page& page, const Evaluation& evaluation, const Mistakes& mist
                                           100 * mistakes.precision(), 100 * mistakes.recall());
   if (mistakes.threshold) {
     page.paragraph(
-        fmt::format("With each class at its own, {}. All below is at those thresholds, and box IoU 0.5.", outcome),
+        fmt::format("With each class at its own, {}. All below is at those thresholds, and {} IoU 0.5.", outcome,
+                    evaluation.main_shape().task == Task::oriented ? evaluation.main_shape().name : "box"),
         fmt::format("Common score threshold: {:.2f}.", *mistakes.threshold));
   } else {
     page.paragraph(fmt::format(
@@ -169,6 +185,11 @@ Figures headline_figures(const Evaluation& evaluation) {
     figures.emplace_back(fmt::format("{} AP", shape->name), format_metric(metrics.ap()));
     figures.emplace_back(fmt::format("{} AP50", shape->name), format_metric(metrics.ap50()));
   }
+  if (const Metric median = evaluation.main().median_deviation) {
+    const bool of_points = evaluation.main_shape().task == Task::keypoints;
+    figures.emplace_back(of_points ? "median point error" : "median angle error",
+                         fmt::format("{:.1f}{}", *median, of_points ? " px" : "°"));
+  }
   if (const auto& rows = evaluation.mistakes; rows && rows->count_error) {
     figures.emplace_back("precision", format_metric(rows->precision()));
     figures.emplace_back("recall", format_metric(rows->recall()));
@@ -198,8 +219,8 @@ std::vector<Picture> worst_pictures(const Mistakes& mistakes, const Split& split
       const std::string words = fate_words(mark.fate);
       const std::string caption =
           mark.fate == Fate::hit ? "" : fmt::format("{}: {}", words, class_names.at(mark.class_index));
-      annotations.push_back(
-          {{.box = mark.box}, colours.at(static_cast<size_t>(mark.fate)), faulty.mistakes > 25 ? "" : caption});
+      annotations.push_back({mark.shapes ? *mark.shapes : Instance{.box = mark.box},
+                             colours.at(static_cast<size_t>(mark.fate)), faulty.mistakes > 25 ? "" : caption});
       ++counts[words];
     }
     draw_annotations(picture, file.size, annotations);
@@ -215,6 +236,7 @@ void add_evaluation(Page& page, const Evaluation& evaluation, const std::vector<
   page.section("Classes");
   page.table(class_table(evaluation, class_names));
   if (const std::string text = unjudged_text(evaluation.main(), class_names); !text.empty()) page.paragraph(text);
+  add_deviations(page, evaluation, class_names);
   std::vector<Chart> charts;
   for (const auto& [shape, metrics] : evaluation.by_shape)
     charts.push_back(precision_recall_chart(shape, metrics, class_names));

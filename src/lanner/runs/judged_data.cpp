@@ -7,7 +7,9 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/load.h"
+#include "lanner/dataset/tasks.h"
 #include "lanner/inference/hardware.h"
+#include "lanner/inference/point_order.h"
 #include "lanner/options/recipe_file.h"
 #include "lanner/runs/run_folder.h"
 
@@ -114,6 +116,31 @@ void compare_classes(const std::vector<std::string>& known, const Dataset& datas
   observer.diagnostic(diagnostic);
 }
 
+void compare_points(const std::vector<Class>& own_classes, const Dataset& dataset, const Observer& observer) {
+  for (const Class& theirs : dataset.classes) {
+    if (!theirs.skeleton) continue;
+    const auto own = std::ranges::find(own_classes, theirs.name, &Class::name);
+    if (own == own_classes.end() || (own->skeleton && point_order(*own->skeleton, *theirs.skeleton))) continue;
+    if (!own->skeleton) {
+      observer.diagnostic(
+          {.code = "points-differ",
+           .severity = Severity::warning,
+           .message = fmt::format("the model has no points for {}, whose keypoint AP is therefore 0", own->name),
+           .help = "train on labels that have them"});
+      continue;
+    }
+    const auto listed = [](const Skeleton& skeleton) {
+      return fmt::format("{} ({:.300})", count_of(std::ssize(skeleton.names), "point"),
+                         fmt::format("{}", fmt::join(skeleton.names, ", ")));
+    };
+    fail(Failure::refused, "points-differ",
+         fmt::format("{} has {} in the data, but {} in the model", own->name, listed(*theirs.skeleton),
+                     listed(*own->skeleton)),
+         "give the data's points the model's names; or to judge the boxes alone, convert the data with --task boxes",
+         {.file = dataset.root});
+  }
+}
+
 fs::path folder_of_data(const fs::path& data) {
   std::error_code absent;
   return fs::is_directory(data, absent) ? data : data.parent_path();
@@ -200,6 +227,7 @@ JudgedData judged_data(JudgingOptions options, const RunFiles& run, const Observ
     };
   }
   JudgedData data{load_dataset(options.data, within(load, options.resources), own, options.more_data)};
+  data.is_the_runs = has_its_images;
   std::optional<Split> saved;
   if (record && is_one_of(options.split, {"", "val"}))
     saved = runs_validation(data.dataset, *record, is_its_data, observer);
@@ -209,9 +237,20 @@ JudgedData judged_data(JudgingOptions options, const RunFiles& run, const Observ
   return data;
 }
 
+void fit_to_task(JudgedData& data, Task task) {
+  const bool has_outlines = std::ranges::any_of(data.split.images, [](const LabelledImage& image) {
+    return std::ranges::any_of(image.objects, [](const Instance& one) { return one.oriented || has_mask(one.mask); });
+  });
+  if (task == Task::oriented ? !has_outlines && !data.is_the_runs : task != Task::masks || !has_outlines) return;
+  for (LabelledImage& image : data.split.images) {
+    for (Instance& object : image.objects) keep_task(object, task, image.file.size);
+  }
+}
+
 std::vector<Class> classes_against(const ModelDescription& model, const Dataset& dataset, const Observer& observer) {
   std::vector<Class> classes = assumed_classes(model, dataset, observer);
   compare_classes(class_names(classes), dataset, observer);
+  if (model.task == Task::keypoints) compare_points(classes, dataset, observer);
   return classes;
 }
 

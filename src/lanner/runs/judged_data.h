@@ -33,6 +33,7 @@ struct JudgingOptions {
 struct JudgedData {
   Dataset dataset;
   Split split;
+  bool is_the_runs = false;
 };
 
 /// Reads the options' data, or with none, the run's. The run's own data is read as the run read it, and other data with
@@ -40,8 +41,12 @@ struct JudgedData {
 /// their bytes, are judged only where the options ask for train or there are no others.
 JudgedData judged_data(JudgingOptions options, const RunFiles& run, const Observer& observer);
 
+/// Gives the split's objects the shape that a model of this task is judged by, if the labels allow that: outlines and
+/// oriented boxes stand for each other, and a run's own data has what the run made of it.
+void fit_to_task(JudgedData& data, Task task);
+
 /// The names under which a model's classes meet the data's. Warns of those that it lacks, and refuses it if it has
-/// none.
+/// none, or lacks points that the data has.
 std::vector<Class> classes_against(const ModelDescription& model, const Dataset& dataset, const Observer& observer);
 
 }  // namespace lanner

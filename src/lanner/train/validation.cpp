@@ -155,12 +155,12 @@ void Validator::log(const Evaluation& evaluation) {
   EvaluationEvent event{
       run_.state.now.step, run_.epochs(), {}, best() && evaluation.main().ap().value_or(0) >= best()->ap};
   for (const auto& [shape, metrics] : evaluation.by_shape) {
-    for (size_t i = 0; i < Metrics::names.size(); ++i) {
-      const Metric value = metrics.values[i];
+    for (size_t i = 0; const auto& [figure, value] : named_figures(metrics)) {
+      const bool is_logged = i++ < 3;
       if (!value) continue;
-      const std::string name = fmt::format("{}{}", shape->column_prefix, Metrics::names[i]);
+      const std::string name = fmt::format("{}{}", shape->column_prefix, figure);
       event.metrics.emplace_back(name, *value);
-      if (i < 3) run_.log_row()[name] = *value;
+      if (is_logged) run_.log_row()[name] = *value;
     }
     line += fmt::format("{} AP {:.3f}, AP50 {:.3f}", shape == &box_shape() ? "" : fmt::format("; {}", shape->name),
                         metrics.ap().value_or(0), metrics.ap50().value_or(0));
