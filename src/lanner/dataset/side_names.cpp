@@ -28,11 +28,25 @@ std::string spaced_words(std::string_view name) {
 using Spelling = std::pair<std::string_view, std::string_view>;
 
 /// The two-letter ones are for front, hind, rear, back, top and middle.
-constexpr auto plain_sides = std::to_array<Spelling>(
-    {{"left", "right"}, {"左", "右"},     {" link", " recht"}, {"gauche", "droit"}, {"gauche", "droite"},
-     {"izquierd", "derech"}, {" l ", " r "}, {" lf ", " rf "}, {" lh ", " rh "},    {" lr ", " rr "},
-     {" lb ", " rb "},  {" lt ", " rt "}, {" lm ", " rm "},    {" fl ", " fr "},    {" hl ", " hr "},
-     {" rl ", " rr "},  {" bl ", " br "}, {" tl ", " tr "},    {" ml ", " mr "}});
+constexpr auto plain_sides = std::to_array<Spelling>({{"left", "right"},
+                                                      {"左", "右"},
+                                                      {" link", " recht"},
+                                                      {"gauche", "droit"},
+                                                      {"gauche", "droite"},
+                                                      {"izquierd", "derech"},
+                                                      {" l ", " r "},
+                                                      {" lf ", " rf "},
+                                                      {" lh ", " rh "},
+                                                      {" lr ", " rr "},
+                                                      {" lb ", " rb "},
+                                                      {" lt ", " rt "},
+                                                      {" lm ", " rm "},
+                                                      {" fl ", " fr "},
+                                                      {" hl ", " hr "},
+                                                      {" rl ", " rr "},
+                                                      {" bl ", " br "},
+                                                      {" tl ", " tr "},
+                                                      {" ml ", " mr "}});
 /// As in lsho and rsho, but also in lock and rock.
 constexpr auto doubtful_sides = std::to_array<Spelling>({{" l", " r"}, {"l ", "r "}});
 
@@ -79,7 +93,8 @@ SideNames side_names(const std::vector<std::string>& names) {
   pair_up(doubtful_sides, true);
   // A doubtful spelling must be the rule among the names.
   if (sides.pairs.size() < 2 || 6 * sides.pairs.size() < names.size()) sides.pairs.resize(plain);
-  for (const auto& [words, index] : unpaired) sides.has_lone_side |= contains(words, " left ") || contains(words, " right ");
+  for (const auto& [words, index] : unpaired)
+    sides.has_lone_side |= contains(words, " left ") || contains(words, " right ");
   return sides;
 }
 

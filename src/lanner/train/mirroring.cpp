@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "lanner/dataset/input/text.h"
+#include "lanner/dataset/side_names.h"
 #include "lanner/train/looks.h"
 
 namespace lanner {
@@ -92,27 +92,15 @@ std::set<std::pair<size_t, size_t>> likeliest_twins(const std::vector<ClassLooks
   return twins;
 }
 
-/// The name of the right-hand twin of a left-hand class; empty for any other.
-std::string right_hand_name(std::string name) {
-  if (const size_t at = name.find("left"); at != std::string::npos) return name.replace(at, 4, "right");
-  const auto is_gap = [](char letter) { return letter == '_' || letter == '-' || letter == ' '; };
-  if (name.size() > 2 && name.front() == 'l' && is_gap(name[1])) return name.replace(0, 1, "r");
-  if (name.size() > 2 && name.back() == 'l' && is_gap(name[name.size() - 2]))
-    return name.replace(name.size() - 1, 1, "r");
-  return "";
-}
-
 }  // namespace
 
 std::vector<std::string> confused_by_mirroring(const Dataset& dataset, const Observer& observer) {
   const std::vector<Class>& classes = dataset.classes;
   std::vector<std::string> confused;
-  std::map<std::string, const Class*> by_name;
-  for (const Class& own : classes) by_name[fold(own.name)] = &own;
-  for (const auto& [name, own] : by_name) {
-    if (const auto twin = by_name.find(right_hand_name(name)); twin != by_name.end())
-      confused.push_back(fmt::format("{} and {}", own->name, twin->second->name));
-  }
+  std::vector<std::string> names;
+  for (const Class& own : classes) names.push_back(own.name);
+  const SideNames sides = side_names(names);
+  for (const auto& [left, right] : sides.pairs) confused.push_back(fmt::format("{} and {}", names[left], names[right]));
   if (!confused.empty()) return confused;
 
   const std::vector<ClassLooks> looks = sample_looks(dataset, observer);

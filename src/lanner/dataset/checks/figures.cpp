@@ -49,7 +49,8 @@ float normalise(Figure& figure) {
 
 bool coincide(const Figure& one, const Figure& other, float reach) {
   for (size_t i = 0; i < one.places.size(); ++i) {
-    if (one.visibility[i] != 0 && other.visibility[i] != 0 && std::norm(one.places[i] - other.places[i]) > reach * reach)
+    if (one.visibility[i] != 0 && other.visibility[i] != 0 &&
+        std::norm(one.places[i] - other.places[i]) > reach * reach)
       return false;
   }
   return true;
@@ -74,7 +75,8 @@ std::vector<Figure> sample_figures(std::span<const Instance* const> objects) {
   constexpr float copy_reach = 0.2F;  // of the radius
   std::vector<std::pair<uint64_t, const Instance*>> drawn;
   for (const Instance* object : objects) {
-    if (std::ranges::count_if(object->pose->points, &Keypoint::is_there) >= 2) drawn.emplace_back(pose_key(*object), object);
+    if (std::ranges::count_if(object->pose->points, &Keypoint::is_there) >= 2)
+      drawn.emplace_back(pose_key(*object), object);
   }
   std::ranges::sort(drawn, {}, [](const auto& entry) { return entry.first; });
   drawn.resize(std::min(drawn.size(), most_drawn));
