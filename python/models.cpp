@@ -25,9 +25,22 @@ Options checked_options(const char* name, const OptionValues& values) {
 
 Json vocabulary_json(const std::vector<Class>& classes, Task task) {
   Json facts{{"classes", class_names(classes)}, {"class_ids", Json::array()}};
+  Json& skeletons = facts["skeletons"] = Json::array();
+  for (const Class& own : classes) {
+    if (own.skeleton && task == Task::keypoints)
+      skeletons.push_back({own.name, own.skeleton->names, own.skeleton->edges});
+  }
   for (const Class& own : classes) facts["class_ids"].push_back(own.id);
   facts.update(shapes_json(task));
   return facts;
+}
+
+bool is_mostly_outlined(const Dataset& dataset) {
+  int64_t surplus = 0;
+  for (const LabelledImage& image : dataset.splits.at(0).images) {
+    for (const Instance& object : image.objects) surplus += has_mask(object.mask) ? 1 : -1;
+  }
+  return surplus > 0;
 }
 
 class LoadedModel {
@@ -150,7 +163,9 @@ class OpenDataset {
     return call.run([&] {
       const auto options = checked_options<CheckOptions>("check", values);
       dataset_ = load_dataset(options.data, options.load, call.context.observer, options.more_data);
-      Json& facts = call.context.document = vocabulary_json(dataset_.classes, task_of(dataset_));
+      const Task task = options.load.task.value_or(task_of(dataset_));
+      Json& facts = call.context.document = vocabulary_json(dataset_.classes, task);
+      if (task == Task::keypoints) facts["masks"] = is_mostly_outlined(dataset_);
       facts.update({{"format", dataset_.format}, {"splits", Json::object()}});
       for (const Split& split : dataset_.splits) facts["splits"][split.name] = split.images.size();
     });
@@ -197,13 +212,14 @@ void bind_models(nb::module_& module) {
              new (own) Tracker([](const Instance& one) { return one.track_id == 1; },
                                checked_options<WatchOptions>("predict", values_in(given)).line);
            })
-      .def("update",
-           [](Tracker& own, const Array<const double>& rows, double seconds, int width, int height) {
-             std::vector<std::pair<int, int>> results;
-             for (const auto [id, class_index] : own.update(objects_in(rows), seconds, {width, height}))
-               results.emplace_back(id, class_index);
-             return results;
-           })
+      .def(
+          "update",
+          [](Tracker& own, const Array<const double>& rows, const Poses& poses, double seconds, int width, int height) {
+            std::vector<std::pair<int, int>> results;
+            for (const auto [id, class_index] : own.update(objects_in(rows, poses), seconds, {width, height}))
+              results.emplace_back(id, class_index);
+            return results;
+          })
       .def("counts", counts_of);
   nb::class_<FollowedPictures>(module, "Follower")
       .def(nb::init<const LoadedModel&, const nb::dict&>(), nb::keep_alive<1, 2>())

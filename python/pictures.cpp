@@ -3,16 +3,15 @@
 #include "pictures.h"
 
 #include <fmt/format.h>
-#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
+
+#include <numbers>
 
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/bitmap.h"
 #include "lanner/imaging/draw.h"
+#include "lanner/metrics/overlaps.h"
 #include "lanner/predictions/prediction_output.h"
 
 namespace lanner::python {
@@ -40,6 +39,28 @@ std::vector<std::array<double, 7>> rows_of(const Annotated& own) {
   for (const Instance& one : own.objects) {
     rows.push_back({one.box.x1, one.box.y1, one.box.x2, one.box.y2, one.score, static_cast<double>(one.class_index),
                     static_cast<double>(one.track_id)});
+  }
+  return rows;
+}
+
+/// `points` is [N, K, 3], and starts as zeros.
+void fill_keypoints(const Annotated& own, const Array<float>& points) {
+  for (size_t i = 0; i < own.objects.size(); ++i) {
+    const std::shared_ptr<const Pose>& pose = own.objects[i].pose;
+    for (size_t k = 0; pose && k < std::min(pose->points.size(), points.shape(1)); ++k) {
+      const auto [x, y, score] = pose->points[k];
+      std::ranges::copy(std::array{x, y, score}, points.data() + 3 * (i * points.shape(1) + k));
+    }
+  }
+}
+
+/// An object without one stands upright.
+std::vector<std::array<double, 5>> oriented_rows_of(const Annotated& own) {
+  std::vector<std::array<double, 5>> rows;
+  for (const Instance& one : own.objects) {
+    const auto [x, y, width, height, radians] = one.oriented.value_or(canonical(turned(one.box)));
+    const double degrees = radians * 180 / std::numbers::pi;
+    rows.push_back({x, y, width, height, std::abs(degrees) < 89.9999 ? degrees : -90});
   }
   return rows;
 }
@@ -75,11 +96,11 @@ Pixels rgb_of(const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& samples,
 }
 
 Pixels drawn(const Array<const uint8_t>& pixels, const Array<const double>& rows, const std::vector<std::string>& names,
-             const std::optional<Array<const bool>>& masks, bool with_scores, int longest_side) {
+             const std::optional<Array<const bool>>& masks, const Poses& poses, bool with_scores, int longest_side) {
   const cv::Mat source = picture_in(pixels);
   cv::Mat picture =
       std::max(source.cols, source.rows) > longest_side ? with_long_side(source, longest_side) : source.clone();
-  std::vector<Instance> objects = objects_in(rows);
+  std::vector<Instance> objects = objects_in(rows, poses);
   for (size_t i = 0; masks && i < objects.size(); ++i) objects[i].mask = mask_in(*masks, i);
   draw_objects(
       picture, {source.cols, source.rows}, objects,
@@ -103,14 +124,24 @@ cv::Mat picture_in(const Array<const uint8_t>& pixels) {
           const_cast<uint8_t*>(pixels.data())};
 }
 
-std::vector<Instance> objects_in(const Array<const double>& rows) {
+std::vector<Instance> objects_in(const Array<const double>& rows, const Poses& poses) {
   std::vector<Instance> objects;
   for (size_t i = 0; i < rows.shape(0); ++i) {
-    const auto at = [&](size_t column) { return static_cast<float>(rows.data()[7 * i + column]); };
+    const std::span row(rows.data() + rows.shape(1) * i, rows.shape(1));
+    const auto at = [&](size_t column) { return static_cast<float>(row[column]); };
     objects.push_back({.class_index = static_cast<int>(at(5)),
                        .box = {at(0), at(1), at(2), at(3)},
                        .score = at(4),
-                       .track_id = static_cast<int>(rows.data()[7 * i + 6])});
+                       .track_id = static_cast<int>(row[6])});
+    if (row.size() == 12) objects.back().oriented = oriented_from(row.subspan(7));
+    if (poses.empty()) continue;
+    const auto& [names, edges, points] = poses.at(i);
+    const auto is_point = [&](int index) { return index >= 0 && index < std::ssize(points); };
+    if (!std::ranges::all_of(edges, [&](const auto& edge) { return is_point(edge.first) && is_point(edge.second); }))
+      fail(Failure::usage, "bad-value", "a skeleton's edge names a point that its object lacks", "count them from 0");
+    Pose pose{std::make_shared<Skeleton>(Skeleton{names, edges})};
+    for (const auto& [x, y, score] : points) pose.points.push_back({x, y, score});
+    objects.back().pose = std::make_shared<Pose>(std::move(pose));
   }
   return objects;
 }
@@ -128,10 +159,12 @@ void bind_pictures(nb::module_& module) {
       .def_ro("seconds", &Annotated::seconds)
       .def("pixels", [](const Annotated& own) { return array_of(*own.image.held); })
       .def("rows", rows_of)
+      .def("oriented_rows", oriented_rows_of)
+      .def("fill_keypoints", fill_keypoints)
       .def("fill_masks", fill_masks);
   module.def("rgb_of", rgb_of);
   module.def("read_picture", read_picture);
-  module.def("drawn", drawn, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  module.def("drawn", drawn, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   module.def("save_picture", save_picture);
   module.def("rle",
              [](const Array<const bool>& masks, size_t index) { return object_of(rle_json(mask_in(masks, index))); });

@@ -24,7 +24,7 @@ from ._reports import (
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
-    from ._detections import Detection, Detections, Source
+    from ._detections import Detection, Detections, Skeleton, Source
     from ._model import Model, load
     from ._tracker import Tracker
 else:
@@ -34,6 +34,7 @@ else:
         "Detection": "_detections",
         "Detections": "_detections",
         "Model": "_model",
+        "Skeleton": "_detections",
         "Source": "_detections",
         "Tracker": "_tracker",
         "load": "_model",
@@ -72,6 +73,7 @@ __all__ = [
     "PredictReport",
     "Progress",
     "RefusedError",
+    "Skeleton",
     "Source",
     "StepEvent",
     "StoppedError",

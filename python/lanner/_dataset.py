@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Self, Unpack, overload
 
 from ._call import listening, turn, values_of
-from ._detections import Detections, Vocabulary
+from ._detections import Detections, Skeleton, Vocabulary
 from ._errors import UsageError
 from ._events import OnProgress
 from ._functions import Data
@@ -27,7 +27,9 @@ class Dataset(Sequence[Detections]):
         self.format: str = facts["format"]
         self.classes: list[str] = facts["classes"]
         self.has_masks: bool = facts["masks"]
-        self._vocabulary = Vocabulary(self.classes, facts["class_ids"], self.has_masks, is_labelled=True)
+        self._vocabulary = Vocabulary.of(facts, is_labelled=True)
+        self.has_obb: bool = self._vocabulary.has_obb
+        self.skeletons: dict[str, Skeleton] = dict(self._vocabulary.skeletons)
         self._split_names: list[str] = list(facts["splits"])
         self._places = [(split, row) for split, count in enumerate(facts["splits"].values()) for row in range(count)]
 

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from ._call import Value, listening, turn, values_of
-from ._detections import Detections, Vocabulary
+from ._detections import Detections, Skeleton, Vocabulary
 from ._errors import UsageError
 from ._events import OnProgress
 from ._listener import Listener
@@ -39,7 +39,10 @@ def _values_of(options: Mapping[str, object]) -> dict[str, Value]:
 
 
 class Model:
-    """`class_thresholds` has the least score that `predict` reports for each class, and `threshold` the common one."""
+    """`class_thresholds` has the least score that `predict` reports for each class, and `threshold` the common one.
+
+    `skeletons` has the points of each class that has keypoints.
+    """
 
     def __init__(self, model: PathLike, **options: Unpack[LoadOptions]) -> None:
         with listening() as listen:
@@ -52,7 +55,9 @@ class Model:
         self.has_masks: bool = facts["masks"]
         self.threshold: float = facts["threshold"]
         self.class_thresholds: dict[str, float] = dict(zip(self.classes, facts["class_thresholds"], strict=True))
-        self._vocabulary = Vocabulary(self.classes, facts["class_ids"], self.has_masks)
+        self._vocabulary = Vocabulary.of(facts)
+        self.has_obb: bool = self._vocabulary.has_obb
+        self.skeletons: dict[str, Skeleton] = dict(self._vocabulary.skeletons)
         self._deep_range = tuple(facts["pixel_range"])
 
     @overload

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
+Shape = Literal["bbox", "segm", "keypoints", "obb"]
+
 
 class Example(TypedDict):
     file: str
@@ -44,8 +46,8 @@ class PlanReport(Planned):
 
 
 class Evaluated(Report):
-    metrics: dict[Literal["bbox", "segm"], dict[str, float | None]]
-    details: dict[Literal["bbox", "segm"], dict[str, Any]]
+    metrics: dict[Shape, dict[str, float | None]]
+    details: dict[Shape, dict[str, Any]]
     reported: dict[str, float] | None
 
 
@@ -111,7 +113,7 @@ class AuditReport(Report):
 class CompareReport(Report):
     runs: list[str]
     images: int
-    kind: Literal["bbox", "segm"]
+    kind: Shape
     recipe: dict[str, list[str]]
     data: dict[str, list[str]]
     all: dict[str, Any]

@@ -66,7 +66,9 @@ class Tracker:
         size = (found.source.width, found.source.height) if found.source else (0, 0)
         rows = found._rows()
         rows[:, 6] = rows[:, 4] >= [self._by_class.get(name, self._common) for name in found.names]
-        results = np.array(self._tracker.update(rows, self._frame / self._rate, *size), np.int64).reshape(-1, 2)
+        results = np.array(
+            self._tracker.update(rows, found._poses(), self._frame / self._rate, *size), np.int64
+        ).reshape(-1, 2)
         kept = np.flatnonzero(results[:, 0])
         ids, voted = results[kept].T
         found = dataclasses.replace(

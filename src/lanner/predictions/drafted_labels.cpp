@@ -9,6 +9,21 @@
 #include "lanner/imaging/draw.h"
 
 namespace lanner {
+namespace {
+
+/// As a label has them: visible where they are there and in the image, and else absent. Null if none is left.
+std::shared_ptr<const Pose> drafted_pose(const Instance& found, Size image) {
+  if (!found.pose) return nullptr;
+  auto pose = std::make_shared<Pose>(*found.pose);
+  for (Keypoint& point : pose->points) {
+    const Box place{point.x, point.y, point.x, point.y};
+    const Box inside = clip(place, image);
+    point = point.is_there() && greatest_gap(inside, place) <= 1 ? Keypoint{inside.x1, inside.y1, 2} : Keypoint();
+  }
+  return std::ranges::any_of(pose->points, &Keypoint::is_there) ? pose : nullptr;
+}
+
+}  // namespace
 
 DraftedLabels::DraftedLabels(std::string format, fs::path folder, const ModelDescription& model, size_t most_images)
     : format_(std::move(format)),
@@ -52,6 +67,9 @@ void DraftedLabels::add(const ImageFile& image, const std::vector<Instance>& fou
           .class_index = one.class_index, .box = polygons_bounds(parts), .area = polygons_area(parts), .mask = parts};
     }
     object.score = one.score;
+    object.pose = drafted_pose(one, image.size);
+    object.oriented = one.oriented;
+    if (one.oriented) object.area = one.oriented->area();
     if (object.box.width() >= 1 && object.box.height() >= 1) labelled.objects.push_back(std::move(object));
   }
   by_doubt_.emplace(doubt, images_.insert(images_.end(), std::move(labelled)));

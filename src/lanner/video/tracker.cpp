@@ -39,6 +39,11 @@ TrackCounts& TrackCounts::operator+=(const TrackCounts& other) {
   return *this;
 }
 
+bool Tracker::Track::may_take(const Instance& detection) const {
+  const Skeleton* other = detection.pose ? detection.pose->skeleton.get() : nullptr;
+  return skeleton.get() == other || (skeleton && other != nullptr && skeleton->names == other->names);
+}
+
 bool Tracker::is_in_view(const Box& box) const {
   return picture_ == Size() || 3 * clip(box, picture_).area() > box.area();
 }
@@ -115,7 +120,7 @@ void Tracker::match_by_overlap(Look& look, bool sure, bool of_new_tracks, float 
   pair_up(
       rows.size(), columns.size(),
       [&](size_t row, size_t column) {
-        const float margin = fit(row, column).first;
+        const float margin = rows[row].first->may_take(look.detections[columns[column]]) ? fit(row, column).first : 0;
         const float staleness = 1 + static_cast<float>(rows[row].first->misses) / 20;
         return margin > 0 ? margin * likeness_of(rows[row].second[0], look.sightings[columns[column]]) / staleness : 0;
       },
@@ -143,6 +148,7 @@ void Tracker::match_by_distance(Look& look) {
   pair_up(
       rows.size(), columns.size(),
       [&](size_t row, size_t column) {
+        if (!rows[row]->may_take(look.detections[columns[column]])) return 0.0F;
         const ClassSighting own = expected(*rows[row]);
         const ClassSighting& seen = look.sightings[columns[column]];
         const std::optional<Point> velocity = rows[row]->motion.velocity();
@@ -233,7 +239,8 @@ std::vector<Tracked> Tracker::update(std::span<const Instance> detections, doubl
                        .id = look.results[i].id,
                        .seen_at = now_,
                        .is_counted = is_first,
-                       .votes = {{one.class_index, one.score}}});
+                       .votes = {{one.class_index, one.score}},
+                       .skeleton = one.pose ? one.pose->skeleton : nullptr});
     note_crossing(tracks_.back(), look.sightings[i].box);
   }
   return look.results;

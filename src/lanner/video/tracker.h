@@ -62,6 +62,10 @@ class Tracker {
     std::map<int, double> votes;
     std::optional<Point> last_aside;  ///< where it was last seen clear of the line
     std::array<int64_t, 2> crossings{};
+    std::shared_ptr<const Skeleton> skeleton;
+
+    /// A row takes its track's class, whose points it must then have.
+    bool may_take(const Instance& detection) const;
   };
 
   /// One frame's detections, and what has become of them.
