@@ -1,5 +1,6 @@
 """Keypoints are read from each tool, joined by name, and written so that they read back the same."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -308,6 +309,16 @@ def test_corrections_keep_the_points_that_still_fit(lanner, tmp_path):
     found = read(lanner, root, "--apply", put(tmp_path / "decisions.json", {"suspects": suspects}))
     assert poses_in(found) == {"a": [{"tip": (5, 15, 2)}, {"tip": (25, 45, 2)}, {}, {"top": (65, 15, 2)}, {}]}
     assert found.result.diagnostic("corrected-without-shape")["count"] == 2
+
+
+@pytest.mark.parametrize(("x", "is_draft"), [(15.4, True), (18, False)])
+def test_moving_a_point_corrects_a_draft(lanner, tmp_path, x, is_draft):
+    shapes = [shape("pin", "rectangle", [[10, 10], [40, 40]]), shape("tip", "point", [[x, 20]])]
+    root = one_picture(tmp_path / "data", shapes)
+    content = int(hashlib.sha256((root / "a.jpg").read_bytes()).hexdigest()[:16], 16)
+    drafted = {"content": content, "objects": [["pin", 10, 10, 40, 40, [15, 20]]]}
+    put(root / "a.lanner-drafts", {"format_version": 1, "images": [drafted]})
+    assert any(read(lanner, root).folder.glob("*.lanner-drafts")) == is_draft
 
 
 def test_the_real_cows(lanner, shared_data):

@@ -36,7 +36,8 @@ def write_rows(root, tail):
 )
 def test_what_follows_a_box_is_read_where_the_values_decide(lanner, tmp_path, tail, masks):
     found = read(lanner, write_rows(tmp_path / "data", tail))
-    assert (found.objects, found.result.codes) == (expected(scenes()), ["undeclared-rows"])
+    assert (found.objects, found.result.codes[0]) == (expected(scenes()), "undeclared-rows")
+    assert {item.get("num_keypoints") for item in found.annotations} == {None if masks else 1}
     assert {bool(item["segmentation"]) for item in found.annotations} == {masks}
 
 
@@ -52,7 +53,9 @@ def test_keypoints_that_could_be_an_outline_are_refused_until_the_settings_say(l
     )
     assert "an outline, or a box and keypoints" in excerpts(check(lanner, root, expect=1), "two-readings")[0]
     settings = (root / "data.yaml").read_text()
-    assert read(lanner, put(root / "data.yaml", settings + "kpt_shape: [2, 2]")).objects == expected(scenes())
+    assert read(lanner, put(root / "data.yaml", settings + f"kpt_shape: [2, {2 + len(score)}]")).objects == expected(
+        scenes()
+    )
     assert all(
         item["segmentation"] for item in read(lanner, put(root / "data.yaml", settings + "task: segment")).annotations
     )

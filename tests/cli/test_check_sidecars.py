@@ -144,7 +144,7 @@ def test_labelme_shapes(lanner, tmp_path):
     assert len(items[2]["segmentation"]) == 2
     assert (bitmap(items[3])[40:50, 70:82] == ring // 255).all()
     assert [(item["name"], item["iscrowd"]) for item in items[4:]] == [("cat", 1), ("dog", 1)]
-    assert [found.result.diagnostic(code)["count"] for code in ("skipped-shape", "zero-area-box")] == [2, 1]
+    assert {found.result.diagnostic(code)["count"] for code in ("skipped-shape", "loose-point", "zero-area-box")} == {1}
 
 
 def test_labelme_points_that_are_no_numbers_and_names_with_control_characters(lanner, tmp_path):

@@ -76,7 +76,7 @@ def test_cvat_shapes(lanner, root):
     ]
     assert (coco_mask.decode(found.annotations[3]["segmentation"]) == L_SHAPE).all()
     assert crowds_of(found) == {(0, 50, 9, 10)}
-    assert {"skipped-shape", "unused-field", "turned-box"} <= set(found.result.codes)
+    assert {"skipped-shape", "unused-field"} <= set(found.result.codes)
     put(file, file.read_text().replace(", 24", ", 25"))
     assert check(lanner, root, expect=1).diagnostic("bad-record")["examples"][0]["line"] == 5
 
@@ -102,7 +102,7 @@ def test_label_studio_regions(lanner, root):
         studio_result("brushlabels", "dog", format="rle", rle=brush_bytes(L_SHAPE * 255)),
         studio_result("rectangle", None, **corners) | {"id": "r"},
         studio_result("labels", "dog", **corners) | {"id": "r"},
-        studio_result("keypointlabels", "dog", x=5, y=5, width=0.2),
+        studio_result("keypointlabels", "dog", x=95, y=95, width=0.2),
         {"type": "choices", "value": {"choices": ["night"]}},
     ]
     wrong = [{"result": [studio_box("bird", 1, 1, 9, 9)]}]
@@ -119,7 +119,7 @@ def test_label_studio_regions(lanner, root):
     ]
     assert (coco_mask.decode(found.annotations[3]["segmentation"]) == L_SHAPE).all()
     assert counts(found.result) == {"train": (1, 5)}
-    assert {"unfinished-image", "skipped-shape", "guessed-image"} <= set(found.result.codes)
+    assert {"unfinished-image", "loose-point", "guessed-image"} <= set(found.result.codes)
     assert found.result.diagnostic("unused-field")["count"] == 2
 
 
@@ -290,12 +290,13 @@ def test_kitti_with_two_cameras_and_regions_to_ignore(lanner, tmp_path):
     assert check(lanner, root, expect=1).diagnostic("bad-record")["examples"][0]["file"].endswith("val0.txt")
 
 
-def test_dotas_turned_boxes_give_their_bounds(lanner, tmp_path):
+def test_dotas_corners_give_the_rectangle_around_them(lanner, tmp_path):
     root = write_dota(tmp_path / "data", scenes(counts=[("train", 1)]))
     put(root / "train/labelTxt/train0.txt", "20 10 30 20 25 25 15 15 small-car 1\n")
     found = read(lanner, root)
-    assert boxes_of(found) == [("small-car", 15, 10, 15, 15, False)]
-    assert {"turned-box", "unused-field"} <= set(found.result.codes)
+    assert boxes_of(found) == [("small-car", 15, 10, 15, 15, True)]
+    assert found.annotations[0]["obb"] == pytest.approx([22.5, 17.5, 200**0.5, 50**0.5, 45])
+    assert "unused-field" in found.result.codes
 
 
 def test_mot_sequences(lanner, tmp_path):

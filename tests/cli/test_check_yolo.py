@@ -106,12 +106,13 @@ def test_rows_as_people_write_them(lanner, root):
     assert [bool(item["segmentation"]) for item in found.annotations[40:]] == [False, False, False, True]
 
 
-def test_keypoints_are_passed_over_where_the_yaml_declares_them(lanner, root):
+def test_keypoints_are_read_with_a_warning_unless_the_yaml_declares_them(lanner, root):
     for file in root.rglob("*.txt"):
         file.write_text(file.read_text().replace("\n", " 0.5 0.5 2 0.4 0.4 2\n"))
-    assert check(lanner, root).codes == ["undeclared-rows"]
+    assert {"undeclared-rows", "points-off-box"} <= set(check(lanner, root).codes)
     put(root / "data.yaml", "train: images/train\nval: images/val\nkpt_shape: [2, 3]\n" + NAMES)
-    assert read(lanner, root).objects == expected(scenes())
+    found = read(lanner, root)
+    assert (found.objects, "undeclared-rows" in found.result.codes) == (expected(scenes()), False)
 
 
 @pytest.mark.parametrize(

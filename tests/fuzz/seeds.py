@@ -42,6 +42,8 @@ def label_files():
         for kind in ("rectangle", "circle", "mask")
     ]
     shapes.append({"label": "__ignore__", "shape_type": "polygon", "points": [[1, 1], [9, 1], [5, 7]]})
+    shapes.append({"label": "nose", "shape_type": "point", "points": [[3, 3]], "group_id": 1})
+    shapes.append({"label": "dog", "shape_type": "rotation", "points": [[5, 1], [9, 5], [7, 7], [3, 3]]})
     labelme = {"shapes": shapes, "imagePath": "a.jpg", "imageData": None, "imageWidth": 12, "imageHeight": 8}
     return [
         json.dumps(coco),
@@ -50,7 +52,8 @@ def label_files():
         "<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>7</ymax></bndbox>"
         "<polygon><x1>1</x1><y1>1</y1><pt><x>9</x><y>1</y></pt><x3>5</x3><y3>7</y3></polygon></object></annotation>",
         "0 0.5 0.5 0.2 0.2\r\n1.0\t0,1\t0,1\t0,9\t0,1\t0,5\t0,9\n# note\n0,0.5,0.5,1e-1,0.2",
-        "path: .\ntrain: &a [.]\nval: *a\nnc: 2\nkpt_shape: [1, 3]\nnames:\n  0: cat\n  1: 'dog'\n",
+        "path: .\ntrain: &a [.]\nval: *a\nnc: 2\nkpt_shape: [1, 3]\nnames:\n  0: cat\n  1: 'dog'\n"
+        "flip_idx: [0]\nkpt_names: {0: [nose]}\nskeletons: {0: {skeleton: [[1, 1]], sigmas: [0.1]}}\n",
         "classes = 2\ntrain = .\nvalid = .\nnames = classes.txt\n",
         "a.jpg\nA.JPG\nb.png\n",
         "0=dog,dog=a\\,b,7=-",
@@ -66,6 +69,7 @@ def exported_files():
         with tempfile.TemporaryDirectory() as folder:
             texts[name] = next(EXPORTS[name](Path(folder), made).rglob(patterns.get(name, "*.json"))).read_text()
     shapes = '<mask label="a" rle="1, 2, 1" left="1" top="1" width="2" height="2" group_id="1"/>'
+    shapes += '<skeleton label="b" group_id="1"><points label="nose" points="2,2" occluded="1"/></skeleton>'
     shapes += '<ellipse label="a" cx="5" cy="5" rx="2" ry="3" rotation="9" group_id="1"/></image>'
     shapes += '<track label="a"><polygon frame="0" points="1,1;5,1;3,4"/></track>'
     texts["cvat"] = texts["cvat"].replace("</image>", shapes)

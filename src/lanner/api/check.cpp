@@ -91,7 +91,7 @@ CheckReport convert(const ConvertOptions& options, const Observer& observer) {
   Dataset dataset = load_dataset(options.data, options.load, observer, options.more_data);
   require_outside_loaded(options.out, dataset, options.load);
   const int64_t corrections = options.decisions.empty() ? 0 : apply_decisions(dataset, options.decisions, observer);
-  write_dataset(dataset, options.to, options.out, observer);
+  write_dataset(dataset, options.to, options.out, observer, options.load.task);
   CheckReport report = report_of(dataset, options.load);
   report.corrections = corrections;
   return report;

@@ -40,12 +40,15 @@ OptionRow<LoadOptions> task_row() {
   const std::vector<std::string> names(task_names.begin(), task_names.end());
   const auto set = [names](LoadOptions& load, Value value) {
     const std::string word = fold(text_of(value));
-    load.task = word.empty() || word == "auto" ? std::nullopt : std::optional(static_cast<Task>(choice_in(word, names)));
+    load.task =
+        word.empty() || word == "auto" ? std::nullopt : std::optional(static_cast<Task>(choice_in(word, names)));
   };
   return about_data<LoadOptions>(
       {keywords("--task", "NAME", "the shape to learn, or to keep of the labels", "what the labels hold", names), set,
        [](const LoadOptions& load) { return load.task.has_value(); },
-       [names](const Recipe&, const LoadOptions& load) { return load.task ? Json(names[static_cast<size_t>(*load.task)]) : Json(); }});
+       [names](const Recipe&, const LoadOptions& load) {
+         return load.task ? Json(names[static_cast<size_t>(*load.task)]) : Json();
+       }});
 }
 
 OptionRow<LoadOptions> class_map_row() {

@@ -156,6 +156,33 @@ TEST(Load, TheFirstEditionKeepsWhatLaterOnesLeaveOut) {
   EXPECT_EQ(std::pair(latest.images.size(), latest.images[0].objects.size()), (std::pair<size_t, size_t>(1, 1)));
 }
 
+TEST(Load, EarlierEditionsKnowNeitherKeypointsNorOrientedBoxes) {
+  const support::ScratchFolder scratch;
+  const auto objects_in = [&](const char* folder, const char* file, const std::string& text, Edition edition) {
+    write_picture(scratch / folder / "a.png", cv::Mat(100, 100, CV_8UC3, cv::Scalar::all(1)));
+    write_file(scratch / folder / file, text);
+    return load_dataset(scratch / folder, {.labels_only = true, .edition = edition}, {})
+        .splits.at(0)
+        .images.at(0)
+        .objects;
+  };
+  for (const Edition edition : {Edition::first, Edition::second, Edition::third}) {
+    const bool is_new = edition == Edition::third;
+    const Instance corners = objects_in("obb", "a.txt", "0 .5 .1 .9 .5 .7 .7 .3 .3", edition).at(0);
+    EXPECT_EQ(std::pair(corners.oriented.has_value(), has_mask(corners.mask)), std::pair(is_new, !is_new));
+
+    write_file(scratch / "pose/data.yaml", "train: .\nnames: [cat]\nkpt_shape: [1, 3]");
+    EXPECT_EQ(objects_in("pose", "a.txt", "0 .5 .5 .4 .4 .5 .5 2", edition).at(0).pose != nullptr, is_new);
+
+    const std::vector<Instance> drawn = objects_in("cvat", "annotations.xml", R"(<annotations>
+      <image name="a.png" width="100" height="100"><box label="cat" xtl="30" ytl="40" xbr="70" ybr="60" rotation="30"/>
+      <skeleton label="dog"><points label="nose" points="9,9"/></skeleton></image></annotations>)",
+                                                   edition);
+    EXPECT_EQ(std::pair(std::ssize(drawn), drawn.at(0).oriented.has_value()), std::pair(is_new ? 2L : 1L, is_new));
+    EXPECT_NEAR(drawn[0].box.width(), 20 * std::sqrt(3) + 10, 1e-3);
+  }
+}
+
 TEST(Load, GivesTheReasonForABadImageInACopyOfTheData) {
   const support::ScratchFolder scratch;
   ::setenv("LANNER_CACHE", (scratch / "cache").c_str(), 1);

@@ -61,10 +61,12 @@ void require_writable(std::string_view format, const fs::path& folder) {
        "choose a new folder, or empty that one yourself", {.file = folder});
 }
 
-void write_dataset(const Dataset& dataset, std::string_view format, const fs::path& folder, const Observer& observer) {
+void write_dataset(const Dataset& dataset, std::string_view format, const fs::path& folder, const Observer& observer,
+                   std::optional<Task> task) {
   require_writable(format, folder);
   const Staging staging(real_path(folder));
   Output output(dataset, staging.folder, observer);
+  output.task = task;
   (format == "coco" ? write_coco : format == "yolo" ? write_yolo : format == "voc" ? write_voc : write_labelme)(output);
   if (!output.drafts.empty()) write_drafts(staging.folder, output.drafts);
   staging.keep();

@@ -12,8 +12,10 @@
 namespace lanner {
 
 /// Writes a dataset, images included, as "coco", "yolo", "voc" or "labelme", and warns of what that format cannot hold.
-/// `folder` must be new or empty. It is left as it was if writing fails.
-void write_dataset(const Dataset& dataset, std::string_view format, const fs::path& folder, const Observer& observer);
+/// `folder` must be new or empty. It is left as it was if writing fails. YOLO holds one kind of shape: that of `task`,
+/// or else of the labels' own.
+void write_dataset(const Dataset& dataset, std::string_view format, const fs::path& folder, const Observer& observer,
+                   std::optional<Task> task = {});
 
 /// Throws what write_dataset would about its format and folder, before any time is spent on reading.
 void require_writable(std::string_view format, const fs::path& folder);
@@ -58,6 +60,7 @@ class Output {
 
   const Dataset& dataset;
   const fs::path folder;
+  std::optional<Task> task;  ///< that was asked for
   Findings findings;
   Drafts drafts;  ///< of the images that were copied
 

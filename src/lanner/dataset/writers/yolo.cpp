@@ -28,27 +28,16 @@ struct RowKind {
   size_t points = 0;  ///< the most of any class
 };
 
-/// The labels' own task. Where that is boxes, it is any finer shape that the rows can keep.
-RowKind row_kind_for(const Dataset& dataset) {
-  bool any_mask = false;
-  bool any_oriented = false;
-  bool all_oriented = true;
-  for (const Split& split : dataset.splits) {
-    for (const LabelledImage& image : split.images) {
-      for (const Instance& object : image.objects) {
-        any_mask |= !object.crowd && has_mask(object.mask);
-        any_oriented |= object.oriented.has_value();
-        all_oriented &= object.crowd || object.oriented;
-      }
-    }
-  }
-  RowKind kind{task_of(dataset)};
+/// Rows of boxes can lie among outlines, so a few masks are kept.
+RowKind row_kind_for(const Dataset& dataset, Task task) {
+  const bool any_mask = std::ranges::any_of(dataset.splits, [](const Split& split) {
+    return std::ranges::any_of(split.images, [](const LabelledImage& image) {
+      return std::ranges::any_of(image.objects,
+                                 [](const Instance& object) { return !object.crowd && has_mask(object.mask); });
+    });
+  });
+  RowKind kind{task == Task::boxes && any_mask ? Task::masks : task};
   for (const Class& own : dataset.classes) kind.points = std::max(kind.points, own.skeleton ? own.skeleton->size() : 0);
-  if (kind.task != Task::boxes) return kind;
-  kind.task = any_mask                       ? Task::masks
-              : kind.points > 0              ? Task::keypoints
-              : any_oriented && all_oriented ? Task::oriented
-                                             : Task::boxes;
   return kind;
 }
 
@@ -128,12 +117,11 @@ std::string point_settings(const std::vector<Class>& classes, size_t points) {
 
 void write_yolo(Output& output) {
   const Dataset& dataset = output.dataset;
-  const RowKind kind = row_kind_for(dataset);
+  const Task task = output.task.value_or(task_of(dataset));
+  const RowKind kind = row_kind_for(dataset, task);
   YAML::Emitter yaml;
   yaml << YAML::BeginMap;
-  // Outlines that only stand for boxes are not declared.
-  if (kind.task == Task::masks ? task_of(dataset) == Task::masks : kind.task != Task::boxes)
-    yaml << "task" << std::string(shape_of(kind.task).yolo_task);
+  if (task != Task::boxes) yaml << "task" << std::string(shape_of(task).yolo_task);
   for (const Split& split : dataset.splits) {
     yaml << split.name << "images/" + split.name;
     for (const LabelledImage& image : split.images) {
