@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "lanner/base/random.h"
+#include "lanner/dataset/checks/figures.h"
 #include "lanner/dataset/side_names.h"
 
 namespace lanner {
@@ -195,16 +196,20 @@ TEST(MirrorPairs, NamesGivePairsAndForbidOthers) {
   EXPECT_EQ(settled({.sketch = rigid_thing({0}), .flip_idx = {0}, .names = {"left_eye"}}).mirror, Twins{});
 }
 
-TEST(MirrorPairs, TheImagesOrderDoesNotMatter) {
-  // At the edge of what the labels can show, where the sample's order would tell.
-  for (int count = 10; count < 24; ++count) {
-    Dataset one = dataset_of({.sketch = walking_animal(0.5), .count = count}), other = one;
-    Random(2, count, "order").shuffle(other.splits[0].images);
-    Diagnostics diagnostics;
-    settle_mirror_pairs(one, diagnostics);
-    settle_mirror_pairs(other, diagnostics);
-    const Twins& mirror = one.classes[0].skeleton->mirror;
-    EXPECT_EQ(mirror, other.classes[0].skeleton->mirror);
+TEST(MirrorPairs, TheSampleHasNoNearCopiesAndIgnoresTheImagesOrder) {
+  const Dataset dataset = dataset_of({.sketch = walking_animal(0.5), .count = 12, .frames = 5});
+  std::vector<const Instance*> objects;
+  for (const LabelledImage& image : dataset.splits[0].images) objects.push_back(&image.objects[0]);
+  const std::vector<Figure> sample = sample_figures(objects);
+  Random(2, 0, "order").shuffle(objects);
+  EXPECT_EQ(sample.size(), 12);
+  EXPECT_TRUE(std::ranges::equal(sample, sample_figures(objects), {}, &Figure::places, &Figure::places));
+}
+
+TEST(MirrorPairs, FewPosesGiveTheRightPairsOrNone) {
+  for (int count = 6; count < 30; count += 2) {
+    const Twins mirror =
+        settled({.sketch = walking_animal(0.3), .count = count, .absent = 0.2, .flip_idx = unpaired_points(11)}).mirror;
     EXPECT_TRUE(mirror.empty() || mirror == animal_twins) << count;
   }
 }
