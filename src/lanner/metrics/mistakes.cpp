@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "lanner/geometry/row_rule.h"
+#include "lanner/geometry/shape.h"
 
 namespace lanner {
 namespace {
@@ -70,6 +71,18 @@ class Answers {
 
   int64_t hits() const {
     return std::ranges::count_if(found, [](const Judged& one) { return one.object >= 0; });
+  }
+
+  /// Of the hits whose points are known; 1 if there is none.
+  double least_oks() const {
+    const Shape& shape = shape_of(Task::keypoints);
+    double least = 1;
+    for (const Judged& one : found) {
+      if (one.object < 0 || !shapes->found_pose) continue;
+      const Instance own = shapes_of(one), truth = shape.as_truth(shapes_of(objects[one.object]), {});
+      if (own.pose && truth.pose) least = std::min(least, shape.overlap(own, 0, truth, 0));
+    }
+    return least;
   }
 
   /// Also drops the detections that a crowd region excuses.
@@ -229,24 +242,28 @@ double class_threshold(const std::vector<double>& f1, int64_t objects, double co
   return std::max(threshold_near_best(f1, objects, common), of_probabilities ? std::ranges::max(f1) / 3 : -INFINITY);
 }
 
-/// Keeps the worst images, within Mistakes' limits.
+/// Keeps the worst images, within Mistakes' limits. Of two with as many mistakes, the worse has the poorer points.
 class MarkedImages {
  public:
-  void add(FaultyImage image) {
+  void add(FaultyImage image, double least_oks) {
     constexpr size_t most_in_one = 2000;
     image.marks.resize(std::min(image.marks.size(), most_in_one));
     image.marks.shrink_to_fit();
     marks_ += image.marks.size();
-    images_.insert(std::ranges::upper_bound(images_, image.mistakes, std::greater(), &FaultyImage::mistakes),
-                   std::move(image));
-    for (; images_.size() > Mistakes::most_marked_images || marks_ > Mistakes::most_marks; images_.pop_back())
-      marks_ -= images_.back().marks.size();
+    const std::pair merit(-image.mistakes, least_oks);
+    images_.emplace(merit, std::move(image));
+    for (; images_.size() > Mistakes::most_marked_images || marks_ > Mistakes::most_marks;)
+      marks_ -= images_.extract(std::prev(images_.end())).mapped().marks.size();
   }
 
-  std::vector<FaultyImage> take() { return std::move(images_); }
+  std::vector<FaultyImage> take() {
+    std::vector<FaultyImage> images;
+    for (auto& [merit, image] : images_) images.push_back(std::move(image));
+    return images;
+  }
 
  private:
-  std::vector<FaultyImage> images_;
+  std::multimap<std::pair<int64_t, double>, FaultyImage> images_;
   size_t marks_ = 0;
 };
 
@@ -410,7 +427,7 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
       mistakes.classes[mark.class_index].hits += mark.fate == Fate::hit ? 1 : 0;
       mistakes.classes[mark.class_index].detections += mark.fate == Fate::missed ? 0 : 1;
     }
-    marked.add(std::move(faulty));
+    marked.add(std::move(faulty), answers.least_oks());
   });
   mistakes.marked = std::make_shared<const std::vector<FaultyImage>>(marked.take());
   for (const FaultyImage& image : *mistakes.marked) {

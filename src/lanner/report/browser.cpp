@@ -41,6 +41,7 @@ void add_browser(Page& page, const Mistakes& mistakes, const Split& split, const
   const auto rounded = [](double value, double parts) { return std::round(value * parts) / parts; };
   Json images = Json::array();
   size_t path_bytes = 0;
+  bool has_points = false;
   for (const FaultyImage& image : *mistakes.marked) {
     const ImageFile& file = split.images.at(image.image_index).file;
     Json marks = Json::array();
@@ -48,6 +49,7 @@ void add_browser(Page& page, const Mistakes& mistakes, const Split& split, const
       marks.push_back({fate, class_index, rounded(score, 100), rounded(box.x1, 2), rounded(box.y1, 2),
                        rounded(box.width(), 2), rounded(box.height(), 2)});
       if (!shapes || path_bytes > most_path_bytes) continue;
+      has_points |= shapes->pose != nullptr;
       marks.back().push_back(paths_json(*shapes));
       path_bytes += marks.back().back().dump().size();
     }
@@ -66,10 +68,11 @@ void add_browser(Page& page, const Mistakes& mistakes, const Split& split, const
   }
   page.section("Images");
   page.paragraph(
-      fmt::format("{}, those with most mistakes first. Point at a box for its class and score.",
+      fmt::format("{}, those with most mistakes first{}. Point at a box for its class and score.",
                   count == std::ssize(split.images)
                       ? "All " + count_of(count, "image")
-                      : fmt::format("{} of the {}", format_count(count), count_of(std::ssize(split.images), "image"))));
+                      : fmt::format("{} of the {}", format_count(count), count_of(std::ssize(split.images), "image")),
+                  has_points ? ", and then those with the poorest points" : ""));
   page.widget("browser", {{"fates", fate_names}, {"classes", class_names}, {"images", std::move(images)}});
 }
 

@@ -228,7 +228,7 @@ Cause poor_keypoints(const Evaluation& evaluation, const std::vector<std::string
             (evaluation.boxes().classes[index].ap50.value_or(0) - ap50 + (ap50 - own.ap75.value_or(0)) / 4);
   }
   return {cost,
-          {"poor-keypoints", "Poor keypoints.",
+          {"poor-keypoints", "Imprecise keypoints.",
            fmt::format("The median point is {:.1f} pixels off, and the worst are {}. Check that those are labelled by "
                        "one rule, with left and right never swapped. If they are, train for longer.",
                        *points.median_deviation, worst_points(points, names))}};
