@@ -20,6 +20,7 @@ nav:
   - Guides:
       - docs/choosing.md
       - docs/improving.md
+      - docs/poses.md
       - docs/memory.md
       - docs/gpus.md
       - docs/clusters.md

@@ -380,6 +380,7 @@ const std::vector<DiagnosticGroup>& diagnostic_table() {
          "the `--task` that is named"},
         {"skeleton-conflict", "exit 1", "the files or merged classes of one class have different keypoints",
          "name them alike, or `--task boxes`"},
+        {"rare-point", "warning", "a keypoint's name is seldom used, and may be misspelt", "correct it"},
         {"unshared-points", "warning", "a file has only some of a class's keypoints; the others train as absent",
          "label them"},
         {"wrong-mirror-pairs", "warning",

@@ -9,6 +9,7 @@ from functools import cache
 
 import pytest
 from blobs import QUICK, SAME_THREADS, write_blobs
+from posed_data import write_arrows
 from programs import BIN, CHECKOUT, Program
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -46,13 +47,17 @@ def program_in(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def run_of(program_in, tmp_path_factory):
-    """Trains each model once, on diamonds. Gives a Program whose folder has `data` and `run`, and the run's report."""
+    """Trains each model once, on diamonds or arrows. Gives a Program in a folder with `data` and `run`, and its report."""
     own_temp = tmp_path_factory.getbasetemp()
     all_workers_temp = own_temp.parent if "PYTEST_XDIST_WORKER" in os.environ else own_temp
 
     def train_once(folder, model):
         lanner = program_in(folder)
-        write_blobs(folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
+        task = {"pose": "keypoints", "obb": "oriented"}.get(model.split("-")[-1])
+        if task:
+            write_arrows(folder / "data", task)
+        else:
+            write_blobs(folder / "data", splits=(("train", 24), ("val", 6)), size=(200, 150), outlines=True)
         own = ("--steps", 200, "--batch", 8, "--augment", "flip") if "yolo" in model else ()
         own = ("--steps", 200, "--batch", 4, "--views", 4, "--edges", "on") if "quick" in model else own
         own = ("--steps", 200, "--batch", 4) if "live" in model else own
@@ -61,6 +66,7 @@ def run_of(program_in, tmp_path_factory):
             if "detr" in model
             else own
         )
+        own = (*own, "--steps", 300, "--augment", "flip,rotate") if task else own
         options = ("--model", model, *QUICK, "--size", 96, "--steps", 120, "--augment", "flip,crop,rotate", *own)
         (folder / "report.json").write_text(
             lanner("train", "data", "--out", "run", *options, *SAME_THREADS, "--json").stdout

@@ -33,6 +33,8 @@ def has_twin(own: Rows, other: Rows, rounding: Rounding) -> np.ndarray:
     twins = are_alike(own, other, rounding) & (np.abs(own["boxes"][:, None] - other["boxes"]).max(2) <= rounding.box)
     if "masks" in own and "masks" in other:
         twins &= np.abs(own["masks"][:, None] - other["masks"]).mean((2, 3)) <= rounding.mask
+    for name in {"keypoints", "obb"} & own.keys() & other.keys():
+        twins &= np.abs(own[name][:, None] - other[name]).reshape(*twins.shape, -1).max(2) <= rounding.box
     return twins.any(1)
 
 

@@ -14,7 +14,7 @@ OPERATORS_BY_TYPES = (
         FLOATS,
         "AveragePool Ceil Clip Conv ConvTranspose Cos Erf Exp Floor Gemm InstanceNormalization Log MatMul MaxPool",
     ),
-    (FLOATS, "LayerNormalization Pow QuantizeLinear Reciprocal Resize RoiAlign Round Sigmoid Sin Softmax Sqrt"),
+    (FLOATS, "Atan LayerNormalization Pow QuantizeLinear Reciprocal Resize RoiAlign Round Sigmoid Sin Softmax Sqrt"),
     (NUMBERS, "Abs Add ArgMax Div Equal Greater Less Max Min Mul Neg Pad Relu Sub TopK"),
     (NUMBERS, "ReduceMax ReduceMean ReduceMin ReduceSum"),
     (ANY, "Cast Concat Expand Flatten Gather GatherElements Identity Reshape"),

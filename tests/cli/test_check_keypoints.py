@@ -251,6 +251,19 @@ def test_a_point_of_no_one_object_is_named(lanner, tmp_path):
     assert excerpts(found.result, "loose-point") == [f"tip: {reason}" for reason in reasons]
 
 
+def test_a_misspelt_point_is_named(lanner, tmp_path):
+    root = POSE_EXPORTS["labelme"](tmp_path / "data", MADE)
+    file = next(file for file in sorted(root.rglob("*.json")) if '"knot"' in file.read_text())
+    put(file, file.read_text().replace('"knot"', '"knto"'))
+    assert excerpts(check(lanner, root), "rare-point")[0].startswith('"knto" of kite, in 1 of')
+
+
+def test_a_damaged_drawing_of_a_skeleton_is_named(lanner, tmp_path):
+    root = POSE_EXPORTS["cvat"](tmp_path / "data", MADE)
+    edit_all(root, "*.xml", lambda text: text.replace("&lt;/line&gt;", "", 1))
+    assert "<svg> of kite" in excerpts(check(lanner, root), "bad-skeleton")[0]
+
+
 def test_objects_in_one_box_differ_by_their_points(lanner, tmp_path):
     shapes = []
     for group, x in enumerate((15, 25, 25)):

@@ -15,6 +15,7 @@ from programs import CHECKOUT
 from same_rows import Rounding, assert_same_rows, of_image
 
 LIMIT = 20
+SHAPES = "masks", "keypoints", "obb"
 FAMILIES = (
     "faster-rcnn-lite",
     "mask-rcnn-lite",
@@ -24,6 +25,8 @@ FAMILIES = (
     "quick-seg",
     "live-seg",
     "rf-detr-seg-nano",
+    "quick-pose",
+    "live-obb",
 )
 
 
@@ -89,7 +92,7 @@ def fixed(request, run_of, export_of):
 def test_the_fixed_contract(fixed):
     lanner, file, _, outputs = fixed
     onnx.checker.check_model(file, full_check=True)
-    assert {name: (rows.dtype.name, rows.shape) for name, rows in outputs.items() if name != "masks"} == {
+    assert {name: (rows.dtype.name, rows.shape) for name, rows in outputs.items() if name not in SHAPES} == {
         "boxes": ("float32", (2, LIMIT, 4)),
         "scores": ("float32", (2, LIMIT)),
         "labels": ("int32", (2, LIMIT)),
@@ -98,6 +101,7 @@ def test_the_fixed_contract(fixed):
     pictures = "on-canvas-0.png", "on-canvas-1.png"
     lanner("predict", "run", *pictures, "--out", "found", "--threshold", 0, "--max-detections", LIMIT, "--no-pictures")
     rows = json.loads((lanner.folder / "found/predictions.json").read_text())
+    classes = json.loads(next(one.value for one in onnx.load(file).metadata_props if one.key == "classes"))
     for index, (scores, count) in enumerate(zip(outputs["scores"], outputs["count"], strict=True)):
         assert (np.diff(scores) <= 0).all()
         assert (scores > 0).sum() == count
@@ -105,7 +109,8 @@ def test_the_fixed_contract(fixed):
         boxes = np.array([row["bbox"] for row in own])
         boxes[:, 2:] += boxes[:, :2]
         wanted = {
-            name: np.array([row[key] for row in own]) for name, key in (("scores", "score"), ("labels", "class_id"))
+            "scores": np.array([row["score"] for row in own]),
+            "labels": np.array([classes.index(row["class"]) for row in own]),
         }
         assert_same_rows(of_image(outputs, index), wanted | {"boxes": boxes}, Rounding(), LIMIT)
 

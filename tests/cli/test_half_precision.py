@@ -26,6 +26,8 @@ CANVASES = {
     "quick-seg": "1152x96",
     "live-seg": "1152x96",
     "rf-detr-seg-nano": "48x48",
+    "quick-pose": "96x96",
+    "live-obb": "1152x96",
 }
 
 

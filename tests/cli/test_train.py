@@ -234,10 +234,7 @@ def test_models_are_listed(lanner):
         *names,
         "yolov6-n",
         "yolov6-s",
-        "quick",
-        "quick-seg",
-        "live",
-        "live-seg",
+        *(kind + shape for kind in ("quick", "live") for shape in ("", "-seg", "-pose", "-obb")),
         *(f"rf-detr-{kind}{size}" for kind in ("", "seg-") for size in ("nano", "small")),
     ]
     assert all(model["licence"] and model["parameters"] > 1e7 for model in models[: len(names)])

@@ -110,7 +110,7 @@ TEST_P(OnDevice, RunningOutOfMemoryChangesNoUpdate) {
   ASSERT_EQ(finished.error_code(), "");
   EXPECT_EQ(finished.recoveries("memory-recovered"), 1);
   EXPECT_LT(finished.outcome.state.plan.micro_batch, 4);  // so it was the step that ran out
-  EXPECT_EQ(finished.outcome.metrics.size(), has_masks(job.recipe.spec->task) ? 2 : 1);
+  EXPECT_EQ(finished.outcome.metrics.size(), job.recipe.spec->task != Task::boxes ? 2 : 1);
   EXPECT_LT(update_error(job, finished, on_host), 0.02);
 }
 
@@ -169,7 +169,8 @@ TEST_P(OnDevice, HalfPrecisionFollowsFp32) {
 
 INSTANTIATE_TEST_SUITE_P(Small, OnDevice,
                          testing::Values("faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite",
-                                         "yolov6-n", "quick-seg", "live-seg", "rf-detr-seg-nano"));
+                                         "yolov6-n", "quick-seg", "live-seg", "rf-detr-seg-nano", "live-pose",
+                                         "live-obb"));
 
 TEST(DeviceBudget, IsACapWhileItLives) {
   const auto allocate = [] { at::empty({1 << 20}, Device("sim:0")); };

@@ -5,6 +5,7 @@
 
 #include "jobs.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/trained_model.h"
 #include "lanner/models/families/quick/network.h"
@@ -74,7 +75,7 @@ class Family : public testing::TestWithParam<const char*> {
     for (LabelledImage& image : dataset.splits[0].images) change(image.objects, image.file.size);
   }
 
-  Dataset dataset = tiny_dataset();
+  Dataset dataset = tiny_dataset(find_spec(GetParam())->task);
   Job job = tiny_job(*find_spec(GetParam()), 2);
 };
 
@@ -108,12 +109,14 @@ TEST_P(Family, BackgroundTrainsAndCrowdsAreIgnored) {
 }
 
 TEST_P(Family, AnObjectWithOnlyABoxTrainsOnlyTheBoxParts) {
-  if (!has_masks(job.recipe.spec->task)) GTEST_SKIP() << "it has only box parts";
-  EXPECT_GT(losses().at("mask"), 0);
+  const Task task = job.recipe.spec->task;
+  if (task == Task::boxes || task == Task::oriented) GTEST_SKIP() << "it has only box parts";
+  const std::string own(shape_of(task).name);
+  EXPECT_GT(losses().at(own), 0);
   change_objects([](std::vector<Instance>& objects, Size) {
-    for (Instance& object : objects) object.mask = {};
+    for (Instance& object : objects) keep_shapes_of(Task::boxes, object);
   });
-  for (const auto& [name, value] : losses()) EXPECT_EQ(value > 0, name != "mask" && name != "dice") << name;
+  for (const auto& [name, value] : losses()) EXPECT_EQ(value > 0, name != own && name != "dice") << name;
 }
 
 TEST_P(Family, StoppingChangesNoBit) {
@@ -152,7 +155,8 @@ TEST_P(Family, ASecondDeviceFindsWhatTheHostFinds) {
     for (const Instance& expected : std::span(host[image]).first(3)) {
       ASSERT_EQ(has_mask(expected.mask), has_masks(job.recipe.spec->task));
       const auto same = [&](const Instance& found) {
-        return std::abs(found.score - expected.score) < 1e-4 &&
+        return std::abs(found.score - expected.score) < 1e-4 && (!expected.oriented || iou(found, expected) > 0.99) &&
+               (!expected.pose || greatest_gap(bounds_of(*found.pose), bounds_of(*expected.pose)) < 0.1) &&
                (!has_mask(expected.mask) ||
                 rle_intersection(*found.rle(), *expected.rle()) + 3 >= rle_area(*expected.rle()));
       };
@@ -163,7 +167,7 @@ TEST_P(Family, ASecondDeviceFindsWhatTheHostFinds) {
 
 INSTANTIATE_TEST_SUITE_P(Small, Family,
                          testing::Values("mask-rcnn-lite", "solov2-lite", "condinst-lite", "yolov6-n", "quick-seg",
-                                         "live-seg", "rf-detr-seg-small"));
+                                         "live-seg", "rf-detr-seg-small", "live-pose", "quick-obb"));
 
 /// Asking for every row lets it refine each cell once, where otherwise it refines each pair of a cell and a class.
 TEST(Quick, RefiningEachCellOnceChangesNoRow) {
@@ -188,7 +192,7 @@ TEST(Quick, RefiningEachCellOnceChangesNoRow) {
 
 TEST(Quick, TheRefinerMovesEachSideToItsOwnEdge) {
   Parameters store;
-  const quick::Refiner refiner(store, 64, true);
+  const quick::Refiner refiner(store, 64, true, false);
   store.allocate(at::kCPU, Kernels::tuned);
   for (const Parameter& parameter : store.all()) Parameters::initialise(parameter, 0);
   // An object's outermost cells, of stride 8: one on each side, anywhere along it.
@@ -197,8 +201,8 @@ TEST(Quick, TheRefinerMovesEachSideToItsOwnEdge) {
     edges[0][side].slice(0, row - 1, row + 2).slice(1, column - 1, column + 2).fill_(100);
   const Tensor boxes = upload<float>({90, 90, 210, 220}, at::kCPU, {1, 1, 4});
   const Tensor coarse = edges.new_zeros({1, 32, 40, 40});
-  EXPECT_LT(relative_error(refiner({{}, coarse, edges * 0}, boxes, Kernels::tuned).first, boxes), 1e-6);
-  const Tensor moved = refiner({{}, coarse, edges}, boxes, Kernels::tuned).first.flatten();
+  EXPECT_LT(relative_error(refiner({{}, coarse, edges * 0}, boxes, {}).first, boxes), 1e-6);
+  const Tensor moved = refiner({{}, coarse, edges}, boxes, {}).first.flatten();
   EXPECT_LT((moved - upload<float>({76, 108, 220, 236}, at::kCPU)).abs().max().item<float>(), 5) << moved;
 }
 

@@ -11,7 +11,7 @@ namespace lanner {
 /// A short run from scratch on the tiny dataset. On a busy machine, a second thread would take ten times as long to
 /// wake as its work does.
 inline Job tiny_job(const ModelSpec& spec, int64_t steps, OptimizerKind optimizer = OptimizerKind::sgd) {
-  const Dataset& dataset = tiny_dataset();
+  const Dataset& dataset = tiny_dataset(spec.task);
   return {.recipe = {.model = {.name = spec.name,
                                .classes = dataset.classes,
                                .norm = Norm::group,

@@ -18,7 +18,8 @@ inline double relative_error(const Tensor& actual, const Tensor& expected) {
 /// A new folder, deleted when the tests end.
 fs::path scratch_folder();
 
-/// 12 training and 4 validation images of shapes, 64 pixels a side.
-const Dataset& tiny_dataset();
+/// 12 training and 4 validation images of shapes, 64 pixels a side. As keypoints, squares and triangles have their
+/// corners, and circles none.
+const Dataset& tiny_dataset(Task task = Task::boxes);
 
 }  // namespace lanner

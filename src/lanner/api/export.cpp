@@ -163,7 +163,8 @@ ExportForm complete_form(ExportForm form, const TrainedModel& model, const std::
                          const Observer& observer) {
   const ModelDescription& description = model.description();
   if (form.profile == Profile::epd && description.task > Task::masks) {
-    fail(Failure::usage, "not-supported", fmt::format("EPD takes boxes and masks, and {} gives {}", description.name, shape_of(description.task).plural),
+    fail(Failure::usage, "not-supported",
+         fmt::format("EPD takes boxes and masks, and {} gives {}", description.name, shape_of(description.task).plural),
          "give --profile standard or fixed, or train with --task boxes");
   }
   if (form.most_detections == 0 && form.profile != Profile::raw)

@@ -268,6 +268,8 @@ constexpr Problem skeleton_conflict{
     "--class-map, or add --task boxes"};
 constexpr Problem unshared_points{"unshared-points", warning, "list", "found {} with only some of a class's keypoints",
                                   "the others train as absent there: label them too"};
+constexpr Problem rare_point{"rare-point", warning, "keypoint name", "found {} that few objects of the class have",
+                             "each is learned as a point of its own: correct those that are misspelt"};
 constexpr Problem class_spacing{"class-name-spacing", warning, "class name",
                                 "removed stray spaces or control characters from {}", "nothing need be done"};
 constexpr Problem repeated_class{"repeated-class-name", warning, "class name",

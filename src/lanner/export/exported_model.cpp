@@ -70,7 +70,8 @@ std::vector<exporting::Rows> ExportedModel::rows_in_each(std::span<const cv::Mat
     const auto own = [&, count = outputs.at("count")[image].item<int64_t>()](const Tensor& all) {
       return all.defined() ? all[image].narrow(0, 0, count) : all;
     };
-    each.push_back({own(rows.boxes), own(rows.labels).to(at::kLong), own(rows.scores), own(rows.masks), own(rows.keypoints), own(rows.obb)});
+    each.push_back({own(rows.boxes), own(rows.labels).to(at::kLong), own(rows.scores), own(rows.masks),
+                    own(rows.keypoints), own(rows.obb)});
   }
   return each;
 }
@@ -85,7 +86,8 @@ std::vector<Instance> ExportedModel::found_in(const exporting::Rows& rows, const
     Instance& one = found.emplace_back(
         Instance{.class_index = labels[row].item<int>(), .box = clip(box, image), .score = scores[row].item<float>()});
     TORCH_CHECK(one.class_index >= 0 && one.class_index < std::ssize(description_.classes), "a label is out of range");
-    if (keypoints.defined()) one.pose = pose_in(keypoints[row], description_.classes[one.class_index], image_from_picture, image);
+    if (keypoints.defined())
+      one.pose = pose_in(keypoints[row], description_.classes[one.class_index], image_from_picture, image);
     if (obb.defined()) orient(one, image_from_picture * exporting::obb_at(obb, row), image);
     if (!masks.defined()) continue;
     const auto side = static_cast<int>(masks.size(1));

@@ -156,7 +156,8 @@ Metadata file_metadata(const Detector& model, const ModelDescription& descriptio
   metadata["classes"] = json_text(class_names(description.classes), -1);
   if (description.task == Task::keypoints) {
     Json names = Json::array();
-    for (const Class& one : description.classes) names.push_back(one.skeleton ? Json(one.skeleton->names) : Json::array());
+    for (const Class& one : description.classes)
+      names.push_back(one.skeleton ? Json(one.skeleton->names) : Json::array());
     metadata["keypoints"] = json_text(names, -1);
   }
   std::vector<double> thresholds = thresholds_by_class(description);

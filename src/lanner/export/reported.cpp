@@ -77,7 +77,8 @@ Tensor across(const Tensor& column) { return column.movedim(1, 2); }
 Tensor overlap_as_one(const Detections& found, const Execution& execution) {
   if (found.oriented.defined()) {
     std::vector<Tensor> bands;
-    for (const Tensor& band : found.oriented.split(200, 1)) bands.push_back(oriented_ious(band, found.oriented, execution));
+    for (const Tensor& band : found.oriented.split(200, 1))
+      bands.push_back(oriented_ious(band, found.oriented, execution));
     return at::cat(bands, 1).gt(one_object_iou);
   }
   const std::vector<Tensor> corners = (found.boxes * length_scale).split(1, 2);

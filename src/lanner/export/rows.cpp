@@ -105,7 +105,8 @@ Rows padded_rows(const Detections& detections, const ImageBatch& images, const T
   if (detections.oriented.defined()) rows.obb = obb_rows(first(detections.oriented), image_from_canvas.narrow(0, 0, 2));
   if (detections.keypoints) {
     const auto parts = detections.keypoints(image, rows_from(0, count)).split(2, 2);
-    rows.keypoints = at::cat({parts[0].relu().minimum(images.extents[image]) * image_from_canvas.narrow(0, 0, 2), parts[1]}, 2);
+    rows.keypoints =
+        at::cat({parts[0].relu().minimum(images.extents[image]) * image_from_canvas.narrow(0, 0, 2), parts[1]}, 2);
   }
   const MaskSource& masks = detections.masks;
   if (!masks.maps) return rows;

@@ -9,10 +9,10 @@ namespace lanner::exporting {
 
 /// One image's detections as an exported file gives them, best first.
 struct Rows {
-  Tensor boxes;   ///< [K, 4]
-  Tensor labels;  ///< int64 [K]
-  Tensor scores;  ///< [K]
-  Tensor masks;   ///< probabilities [K, M, M], relative to the box; undefined for a model without them
+  Tensor boxes;      ///< [K, 4]
+  Tensor labels;     ///< int64 [K]
+  Tensor scores;     ///< [K]
+  Tensor masks;      ///< probabilities [K, M, M], relative to the box; undefined for a model without them
   Tensor keypoints;  ///< [K, P, 3], likewise
   Tensor obb;        ///< [K, 5], likewise: a canonical OrientedBox, with its angle in degrees
 };
@@ -33,8 +33,8 @@ inline RowOptions row_options(const ExportForm& form) {
   return {form.most_detections, form.profile == Profile::epd ? epd::mask_side : RowOptions().mask_side};
 }
 
-/// All the rows of one image, used or not. Boxes are in canvas pixels, and keypoints and oriented boxes in the image's. This is recorded.
-/// image_from_canvas: [4], the scales for a box.
+/// All the rows of one image, used or not. Boxes are in canvas pixels, and keypoints and oriented boxes in the image's.
+/// This is recorded. image_from_canvas: [4], the scales for a box.
 Rows padded_rows(const Detections& detections, const ImageBatch& images, const Tensor& image_from_canvas,
                  const RowOptions& options, int64_t image = 0);
 

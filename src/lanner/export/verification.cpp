@@ -34,7 +34,8 @@ double gap_between(const Rows& own, int64_t i, const Rows& other, int64_t j) {
   }
   if (own.obb.defined()) {
     const OrientedBox box = exporting::obb_at(own.obb, i);
-    const auto corners = corners_of(box), theirs = corners_of(form_nearest(exporting::obb_at(other.obb, j), box.radians));
+    const auto corners = corners_of(box),
+               theirs = corners_of(form_nearest(exporting::obb_at(other.obb, j), box.radians));
     for (size_t k = 0; k < corners.size(); ++k)
       gap = std::max({gap, std::abs(corners[k].x - theirs[k].x), std::abs(corners[k].y - theirs[k].y)});
   }

@@ -179,7 +179,7 @@ void warp_oriented(const Instance& object, const Affine& map, Size frame, Warped
 
 bool oriented_differ_in(const Box& window, const Instance& one, const Instance& other) {
   const OrientedBox a = oriented_of(one), b = oriented_of(other), seen = turned(window);
-  return 3 * intersection_area(a, b) < std::min(intersection_area(a, seen), intersection_area(b, seen));
+  return 3 * intersection_area(a, b) <= intersection_area(a, seen) + intersection_area(b, seen);
 }
 
 void join_oriented(Instance& whole, const Instance& piece) {

@@ -44,7 +44,9 @@ bool shapes_differ(const TileDetection& a, const TileDetection& b) {
 
 /// Two detections are of one object if they agree where both windows look. Within a window, the model has decided.
 bool is_same_object(const TileDetection& a, const TileDetection& b) {
-  return a.window != b.window && iou(part_within(a.box, b.window), part_within(b.box, a.window)) > 0.5F &&
+  // The pieces of a long, slanting object have bounds that hardly agree.
+  const float least_iou = a.oriented && b.oriented ? 0 : 0.5F;
+  return a.window != b.window && iou(part_within(a.box, b.window), part_within(b.box, a.window)) > least_iou &&
          !shapes_differ(a, b);
 }
 

@@ -113,7 +113,8 @@ std::optional<std::vector<std::vector<Instance>>> detect_batch(const Inference& 
       found[image].push_back({.class_index = static_cast<int>(values_of<int64_t>(classes)[row]),
                               .box = clip(image_from_canvas * box_at(boxes, row), sample.file->size),
                               .score = score});
-      if (oriented.defined()) orient(found[image].back(), image_from_canvas * oriented_box_at(oriented, row), sample.file->size);
+      if (oriented.defined())
+        orient(found[image].back(), image_from_canvas * oriented_box_at(oriented, row), sample.file->size);
     }
   }
   if (detections.is_cut_short) {

@@ -2,7 +2,8 @@
 
 namespace lanner {
 
-std::shared_ptr<const Pose> pose_in(const Tensor& points, const Class& kind, const Affine& image_from_frame, Size image) {
+std::shared_ptr<const Pose> pose_in(const Tensor& points, const Class& kind, const Affine& image_from_frame,
+                                    Size image) {
   const Tensor dense = download(points);
   const auto values = values_of<float>(dense);
   Pose pose{kind.skeleton};

@@ -7,7 +7,8 @@
 namespace lanner {
 
 /// points: [P, 3], of which the class's own come first. They are kept within the image.
-std::shared_ptr<const Pose> pose_in(const Tensor& points, const Class& kind, const Affine& image_from_frame, Size image);
+std::shared_ptr<const Pose> pose_in(const Tensor& points, const Class& kind, const Affine& image_from_frame,
+                                    Size image);
 
 /// Gives it this oriented box, and its bounds as its box.
 void orient(Instance& object, const OrientedBox& box, Size image);

@@ -62,7 +62,8 @@ const ModelSpec& first_spec(Task task, const std::function<bool(const ModelSpec&
 }
 
 const ModelSpec& default_spec(bool on_cpu, Task task) {
-  return first_spec(task, [&](const ModelSpec& spec) { return spec.pupil || (spec.suits_a_cpu == on_cpu && !spec.encoder); });
+  return first_spec(task,
+                    [&](const ModelSpec& spec) { return spec.pupil || (spec.suits_a_cpu == on_cpu && !spec.encoder); });
 }
 
 const ModelSpec& encoder_spec(Task task) {

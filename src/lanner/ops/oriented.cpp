@@ -5,6 +5,7 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/maximum.h>
 #include <ATen/ops/minimum.h>
+#include <ATen/ops/zeros.h>
 
 #include <map>
 #include <numbers>
@@ -49,7 +50,7 @@ Tensor clipped_ious(const Tensor& a, const Tensor& b) {
 /// over a's four edges, of how far each rises within b times its mean x there. No quotient can pass 1, even in fp16.
 Tensor integrated_ious(const Tensor& a, const Tensor& b) {
   const Tensor scales = upload<float>({length_scale, length_scale, length_scale / 2, length_scale / 2, 1}, a.device());
-  const auto own = (a * scales).unsqueeze(1).split(1, 3);                           // each [N, 1, A, 1]
+  const auto own = (a * scales).unsqueeze(1).split(1, 3);                                // each [N, 1, A, 1]
   const auto theirs = (b * scales).movedim(2, 1).unsqueeze(2).contiguous().split(1, 1);  // each [N, 1, 1, B]
   const Tensor across = own[0] - theirs[0], down = own[1] - theirs[1];
   const Tensor cosine = (own[4] - theirs[4]).cos(), sine = (own[4] - theirs[4]).sin();
@@ -107,7 +108,8 @@ Kept searched_nms(const Tensor& boxes, const Tensor& scores, const Tensor& group
 
 /// A block of candidates at a time. Within a block, each round settles one more link of every chain.
 Kept multiplied_nms(const Tensor& boxes, const Tensor& scores, const Tensor& groups, const NmsOptions& options) {
-  constexpr int64_t block = 200;
+  // Their number must be the same on every canvas. The smallest has 21 cells.
+  const int64_t blocks = std::clamp<int64_t>(options.limit / 40, 1, 20);
   constexpr int rounds = 16;
   const int64_t count = boxes.size(1);
   const Tensor too_small = boxes.narrow(2, 2, 2).neg().amax(2).gt(-options.min_side);
@@ -115,12 +117,13 @@ Kept multiplied_nms(const Tensor& boxes, const Tensor& scores, const Tensor& gro
   const Tensor sorted = gather_rows(boxes, order), classes = gather_rows(groups, order);
   const Tensor usable = best.gt(options.min_score).to(at::kFloat).unsqueeze(1);
   std::vector<Tensor> kept;
-  for (int64_t first = 0; first < count; first += block) {
-    const int64_t size = std::min(block, count - first), end = first + size;
-    const Tensor hits = integrated_ious(sorted.narrow(1, 0, end), sorted.narrow(1, first, size))
-                            .gt(options.iou)
-                            .logical_and(classes.narrow(1, 0, end).unsqueeze(2).eq(classes.narrow(1, first, size).unsqueeze(1)))
-                            .to(at::kFloat);
+  for (int64_t block = 0; block < blocks; ++block) {
+    const int64_t first = count * block / blocks, end = count * (block + 1) / blocks, size = end - first;
+    const Tensor hits =
+        integrated_ious(sorted.narrow(1, 0, end), sorted.narrow(1, first, size))
+            .gt(options.iou)
+            .logical_and(classes.narrow(1, 0, end).unsqueeze(2).eq(classes.narrow(1, first, size).unsqueeze(1)))
+            .to(at::kFloat);
     Tensor open = usable.narrow(2, first, size);
     if (first > 0) open = (open - at::cat(kept, 2).bmm(hits.narrow(1, 0, first))).relu();
     // Made to depend on the image, or the file would store their comparison.
@@ -130,13 +133,11 @@ Kept multiplied_nms(const Tensor& boxes, const Tensor& scores, const Tensor& gro
     for (int round = 0; round < rounds; ++round) alive = (open - alive.bmm(takes)).relu();
     kept.push_back(alive);
   }
-  const int64_t rows = std::min(count, options.limit);
-  const auto [left, ranks] = (at::cat(kept, 2).squeeze(1) * best).topk(rows, 1);
-  if (rows == options.limit) return {gather_rows(order, ranks), left.gt(0)};
   const auto padded = [&](const Tensor& values) {
-    return at::cat({values, values.new_zeros({values.size(0), options.limit - rows})}, 1);
+    return at::cat({values, at::zeros({values.size(0), options.limit}, values.options())}, 1);
   };
-  return {padded(gather_rows(order, ranks)), padded(left).gt(0)};
+  const auto [left, ranks] = padded(at::cat(kept, 2).squeeze(1) * best).topk(options.limit, 1);
+  return {gather_rows(padded(order), ranks), left.gt(0)};
 }
 
 }  // namespace

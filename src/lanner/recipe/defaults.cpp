@@ -166,7 +166,8 @@ const ModelSpec& model_from(const ModelDescription& source, const TrainOptions& 
   const ModelSpec& own = model_called(source.name);
   const Task task = options.load.task.value_or(own.task);
   if (task == own.task) return own;
-  return own.trains_on_crops() ? (own.encoder ? encoder_spec : pupil_spec)(task) : default_model(options, dataset, observer);
+  return own.trains_on_crops() ? (own.encoder ? encoder_spec : pupil_spec)(task)
+                               : default_model(options, dataset, observer);
 }
 
 Interval interval_of(Span span, const Recipe& recipe, const Split& training) {

@@ -31,22 +31,26 @@ void require_the_runs_shape(const std::string& model, const Dataset& dataset, co
 }
 
 /// That of the model which is named, or else --task, or that of the starting weights, or what the labels hold.
-Task task_to_learn(const TrainOptions& options, StartingPoint& start, const Dataset& dataset, const Observer& observer) {
+Task task_to_learn(const TrainOptions& options, StartingPoint& start, const Dataset& dataset,
+                   const Observer& observer) {
   const std::optional<Task>& asked = options.load.task;
   const Task held = task_of(dataset);
   if (!options.recipe.model && (asked || !start.description())) return asked.value_or(held);
   const ModelSpec& spec = model_called(options.recipe.model ? *options.recipe.model : start.description().value().name);
   if (asked && *asked != spec.task) {
-    fail(Failure::usage, "not-supported",
-         fmt::format("{} learns {}, and --task asks for {}", spec.name, shape_of(spec.task).plural, shape_of(*asked).plural),
-         fmt::format("give --model {} or {}, or leave --model out", encoder_spec(*asked).name, pupil_spec(*asked).name));
+    fail(
+        Failure::usage, "not-supported",
+        fmt::format("{} learns {}, and --task asks for {}", spec.name, shape_of(spec.task).plural,
+                    shape_of(*asked).plural),
+        fmt::format("give --model {} or {}, or leave --model out", encoder_spec(*asked).name, pupil_spec(*asked).name));
   }
   if (!asked && held > Task::masks && held != spec.task) {
-    observer.diagnostic({.code = "shapes-not-learned",
-                         .severity = Severity::warning,
-                         .message = fmt::format("the labels have {}, which {} does not learn", shape_of(held).plural, spec.name),
-                         .help = fmt::format("to learn them, give --model {}; to silence this, give --task {}", encoder_spec(held).name,
-                                             task_names.at(static_cast<size_t>(spec.task)))});
+    observer.diagnostic(
+        {.code = "shapes-not-learned",
+         .severity = Severity::warning,
+         .message = fmt::format("the labels have {}, which {} does not learn", shape_of(held).plural, spec.name),
+         .help = fmt::format("to learn them, give --model {}; to silence this, give --task {}", encoder_spec(held).name,
+                             task_names.at(static_cast<size_t>(spec.task)))});
   }
   return spec.task;
 }

@@ -119,8 +119,9 @@ Composition Views::cut(Composition view, int64_t index, cv::Rect window, uint64_
   const bool is_cached = recipe_->views > 0;
   const Size whole = view.pieces[0].placement.extent;
   const Size extent{std::min(window.width, whole.width - window.x), std::min(window.height, whole.height - window.y)};
-  // Padding stays on the right. A mirrored token still tells its own slant, by which crossing objects are told apart.
-  const bool mirrored = mirrors && is_cached && extent.width == window.width && !recipe_->model.crossing;
+  // Padding stays on the right. A mirrored token still tells its own slant, and which side of its object it shows.
+  const bool needs_neither = !recipe_->model.crossing && recipe_->model.task <= Task::masks;
+  const bool mirrored = mirrors && is_cached && extent.width == window.width && needs_neither;
   const Affine crop_from_view = Affine{mirrored ? -1.0 : 1.0, 1, mirrored ? 1.0 * window.width : 0} *
                                 Affine{1, 1, -1.0 * window.x, -1.0 * window.y};
   for (Composition::Piece& piece : view.pieces)

@@ -18,7 +18,34 @@ constexpr Size shapes_image{200, 160};
 Instance label_with_every_shape(Random& random) {
   const auto whole = [&](int low, int high) { return static_cast<float>(low + random.below(high - low)); };
   const Box box{whole(40, 70), whole(40, 60), whole(100, 130), whole(90, 120)};
-  return {.class_index = 3, .box = box, .mask = Polygons{{box.x1, box.y1, box.x2, box.y2, box.x1, box.y2}}};
+  const auto skeleton =
+      std::make_shared<Skeleton>(Skeleton{{"top", "left", "right"}, {}, {0, 2, 1}, {0.05, 0.05, 0.05}});
+  return {
+      .class_index = 3,
+      .box = box,
+      .mask = Polygons{{box.x1, box.y1, box.x2, box.y2, box.x1, box.y2}},
+      .oriented = canonical(turned(box)),
+      .pose = std::make_shared<Pose>(Pose{skeleton, {{box.x1, box.y1, 2}, {box.x1, box.y2, 1}, {box.x2, box.y2, 2}}})};
+}
+
+TEST(Shapes, PairsChangePlacesUnderEveryMapThatMirrorsAndNoOther) {
+  Random random(3, 0, "shapes");
+  Instance label = label_with_every_shape(random);
+  const auto left_is_hidden = [&](const Affine& map) {
+    return warp(label, map, {200, 200}).object.pose->points[1].score == 1;
+  };
+  const Affine mirror{-1, 1, 200, 0}, upside_down{1, -1, 0, 200}, transposed{0, 0, 0, 0, 1, 1};
+  for (const Affine& map : {mirror, upside_down, transposed}) EXPECT_FALSE(left_is_hidden(map));
+  for (const Affine& map : {Affine(), mirror * upside_down, mirror * transposed}) EXPECT_TRUE(left_is_hidden(map));
+
+  const Instance cut = warp(label, {}, {90, 200}).object;
+  EXPECT_TRUE(cut.pose->points[1].is_there());
+  EXPECT_FALSE(cut.pose->points[2].is_there());
+
+  Skeleton unpaired = *label.pose->skeleton;
+  unpaired.mirror.clear();
+  label.pose = std::make_shared<Pose>(Pose{std::make_shared<Skeleton>(unpaired), label.pose->points});
+  EXPECT_EQ(warp(label, mirror, {200, 200}).object.pose, nullptr);
 }
 
 TEST(Shapes, AreInTheOrderOfTheirTasksAndEachTaskKeepsItsOwn) {
@@ -76,8 +103,10 @@ TEST(Shapes, AShiftIsAWarpByWholePixels) {
 }
 
 TEST(Shapes, ALabelWithoutOneIsARegionToIgnoreInItsEvaluation) {
+  // An upright box is an oriented one.
   for (const Shape& shape : all_shapes().subspan(1))
-    EXPECT_TRUE(shape.as_truth({.box = {10, 10, 40, 40}}, shapes_image).crowd) << shape.name;
+    EXPECT_EQ(shape.as_truth({.box = {10, 10, 40, 40}}, shapes_image).crowd, shape.task != Task::oriented)
+        << shape.name;
 }
 
 }  // namespace

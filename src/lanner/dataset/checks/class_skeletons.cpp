@@ -53,6 +53,23 @@ std::shared_ptr<const Skeleton> joined_skeleton(const std::vector<const ClassEnt
   return std::make_shared<const Skeleton>(std::move(whole));
 }
 
+/// Where no file lists the points, a slip in a name makes a new one.
+void warn_of_rare_points(const ClassEntry& entry, const std::vector<Label*>& labels, const fs::path& data,
+                         Findings& findings) {
+  std::vector<int64_t> uses(entry.skeleton.size());
+  for (const Label* label : labels) {
+    for (size_t i = 0; i < std::min(uses.size(), label->finer->points.size()); ++i)
+      uses[i] += label->finer->points[i].is_there() ? 1 : 0;
+  }
+  for (size_t i = 0; i < uses.size(); ++i) {
+    if (10 * uses[i] > std::ssize(labels)) continue;
+    findings.add(problems::rare_point,
+                 {.file = data,
+                  .excerpt = fmt::format("\"{}\" of {}, in {} of {}", excerpt_of(entry.skeleton.names[i]),
+                                         excerpt_of(entry.name), uses[i], count_of(std::ssize(labels), "object"))});
+  }
+}
+
 }  // namespace
 
 void resolve_skeletons(Labels& labels, const fs::path& data, ClassTable& table, Findings& findings) {
@@ -72,6 +89,7 @@ void resolve_skeletons(Labels& labels, const fs::path& data, ClassTable& table, 
   for (const auto& [entry, own] : labels_of_entry) {
     const Skeleton* whole = table.classes[table.index_of_entry[entry]].skeleton.get();
     if (whole == nullptr) continue;
+    if (!labels.classes[entry].lists_points) warn_of_rare_points(labels.classes[entry], own, data, findings);
     const std::vector<int> places = places_in(*whole, labels.classes[entry].skeleton);
     for (Label* label : own) label->finer->points = points_at(label->finer->points, places, whole->size());
   }

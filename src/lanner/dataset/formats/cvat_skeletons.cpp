@@ -5,10 +5,10 @@
 namespace lanner {
 namespace {
 
-/// A node names its joint, or else its number is the joint's place.
-void add_svg_edges(const std::string& svg, SkeletonLists& lists) {
+/// A node names its joint, or else its number is the joint's place. False for a damaged drawing.
+bool add_svg_edges(const std::string& svg, SkeletonLists& lists) {
   pugi::xml_document drawing;
-  if (!drawing.load_string(svg.c_str(), pugi::parse_default | pugi::parse_fragment)) return;
+  if (!drawing.load_string(svg.c_str(), pugi::parse_default | pugi::parse_fragment)) return false;
   std::map<std::string, double> joint_of_node;
   for (const pugi::xpath_node& found : drawing.select_nodes("//circle")) {
     const auto joint = std::ranges::find(lists.names, trim(found.node().attribute("data-label-name").value()));
@@ -22,6 +22,7 @@ void add_svg_edges(const std::string& svg, SkeletonLists& lists) {
       lists.edges.push_back(joint_of_node.try_emplace(node.value(), node.as_double(-1)).first->second);
     }
   }
+  return true;
 }
 
 }  // namespace
@@ -31,8 +32,10 @@ std::map<std::string, Skeleton> cvat_skeletons_in(pugi::xml_node meta, const fs:
   for (const pugi::xpath_node& joint : meta.select_nodes("*/labels/label[parent]"))
     lists[text_of(child(joint.node(), "parent"))].names.emplace_back(trim(text_of(child(joint.node(), "name"))));
   for (const pugi::xpath_node& label : meta.select_nodes("*/labels/label[svg and not(parent)]")) {
-    if (const auto own = lists.find(text_of(child(label.node(), "name"))); own != lists.end())
-      add_svg_edges(text_of(child(label.node(), "svg")), own->second);
+    const auto own = lists.find(text_of(child(label.node(), "name")));
+    if (own != lists.end() && !add_svg_edges(text_of(child(label.node(), "svg")), own->second))
+      findings.add(problems::bad_skeleton,
+                   {.file = file, .excerpt = "the <svg> of " + excerpt_of(own->first) + " is damaged"});
   }
   std::map<std::string, Skeleton> skeletons;
   for (const auto& [name, own] : lists) skeletons[name] = skeleton_from(own, {.file = file}, findings);

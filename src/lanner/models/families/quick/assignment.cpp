@@ -75,7 +75,8 @@ Tensor draw_in_proportion(const Tensor& weights, const Tensor& places) {
   return at::searchsorted(ends, at::minimum(wanted, ends.slice(1, -1)));
 }
 
-/// The random numbers of draw_for_refiner: [N, refined_boxes, 6], a place in its lottery, how each side moves, and a turn.
+/// The random numbers of draw_for_refiner: [N, refined_boxes, 6], a place in its lottery, how each side moves, and a
+/// turn.
 Tensor refiner_chances(std::span<const QuickTargets* const> targets, Device device) {
   std::vector<float> numbers(targets.size() * refined_boxes * 6);
   for (float* rows = numbers.data(); const QuickTargets* own : targets) {

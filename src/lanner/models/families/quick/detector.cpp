@@ -70,7 +70,8 @@ class Quick final : public Detector {
                       : frozen_body(store_, width_, description.trained_blocks)),
         head_(store_, width_, std::ssize(description.classes), crossing_, description.edges, task == Task::oriented),
         stacks_(description.classes.size()) {
-    if (description.refines || !is_live || task != Task::boxes) heads_.refiner.emplace(store_, width_, description.edges, task == Task::oriented);
+    if (description.refines || !is_live || task != Task::boxes)
+      heads_.refiner.emplace(store_, width_, description.edges, task == Task::oriented);
     if (is_live) store_.mark_optional("refiner.", "refiner");
     if (has_masks(task)) heads_.masks.emplace(store_, width_, crossing_);
     if (task == Task::keypoints) heads_.points.emplace(store_, width_, description.classes);
@@ -109,7 +110,8 @@ class Quick final : public Detector {
   }
 
   Tensor boxes_of(const DenseOutputs& outputs, const ImageBatch& images) const {
-    Tensor upright = boxes_around(cell_table(pyramid_grids(images.canvas(), level_count), store_.device()), outputs.distances);
+    Tensor upright =
+        boxes_around(cell_table(pyramid_grids(images.canvas(), level_count), store_.device()), outputs.distances);
     if (!outputs.codes.defined()) return upright;
     // That gives the centre and the area, and the code gives the rest.
     const auto ends = upright.split(2, 2);
@@ -136,8 +138,9 @@ class Quick final : public Detector {
       found.keypoints = [this, boxes = found.boxes, classes = found.class_indices, maps = outputs.maps,
                          kernels = execution.kernels](int64_t image, const PickRows& pick) {
         const at::NoGradGuard none;
-        return heads_.points.value().points({.coarse = maps.coarse.narrow(0, image, 1), .middle = maps.middle.narrow(0, image, 1)},
-                                     pick(boxes[image]).unsqueeze(0), pick(classes[image]), kernels);
+        return heads_.points.value().points(
+            {.coarse = maps.coarse.narrow(0, image, 1), .middle = maps.middle.narrow(0, image, 1)},
+            pick(boxes[image]).unsqueeze(0), pick(classes[image]), kernels);
       };
     }
     return found;
@@ -151,13 +154,13 @@ class Quick final : public Detector {
     Candidates best = best_candidates(outputs.logits, std::min(most, candidates_an_object * limit.objects), execution);
     if (is_live_) drop_the_weakest(best, images, execution);
     const auto [boxes, judgements] = refinement.of(best.cells);
-    const Proposals all{in_picture(boxes, images),
-                        (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(), best.class_indices,
-                        crossing_ ? gather_rows(outputs.sketches, best.cells).sigmoid() : Tensor()};
+    const Proposals all{in_picture(boxes, images), (best.scores.sigmoid().sqrt() * judgements.sigmoid()).sqrt(),
+                        best.class_indices, crossing_ ? gather_rows(outputs.sketches, best.cells).sigmoid() : Tensor()};
     images.watch(all.scores);
     const NmsOptions options = suppression_for(images, limit);
     const Kept kept =
-        has_angles(all.boxes) ? oriented_nms(as_oriented(all.boxes), all.scores, all.class_indices, options, execution) : crossing_
+        has_angles(all.boxes) ? oriented_nms(as_oriented(all.boxes), all.scores, all.class_indices, options, execution)
+        : crossing_
             ? nms_by_shape(all,
                            upload(images.row_per_class ? std::vector(stacks_.size(), 1.0F) : stacks_, store_.device()),
                            options)
@@ -187,8 +190,9 @@ class Quick final : public Detector {
     const auto draw = [this, boxes, sketches, maps, kernels](int64_t image, const PickRows& pick) {
       const at::NoGradGuard no_gradient;
       const auto own = [&](const Tensor& batch) { return batch.narrow(0, image, 1); };
-      return heads_.masks.value()({own(maps.fine), own(maps.coarse)}, pick(boxes[image]).unsqueeze(0),
-                           crossing_ ? pick(sketches[image]) : sketches, kernels)
+      return heads_.masks
+          .value()({own(maps.fine), own(maps.coarse)}, pick(boxes[image]).unsqueeze(0),
+                   crossing_ ? pick(sketches[image]) : sketches, kernels)
           .sigmoid();
     };
     return {draw, boxes};

@@ -36,11 +36,12 @@ Tensor mask_loss(const MaskHead& head, const Maps& maps, std::span<const QuickTa
 }  // namespace
 
 std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes,
-                                std::span<const QuickTargets* const> targets, const BoxHeads& heads, const Execution& execution) {
+                                std::span<const QuickTargets* const> targets, const BoxHeads& heads,
+                                const Execution& execution) {
   constexpr double box_weight = 2;
   constexpr double mask_weight = 2;
   constexpr double code_weight = 0.5;
-  static const double point_weight = getenv("XW") ? atof(getenv("XW")) : 2;
+  constexpr double point_weight = 2;
   const Kernels kernels = execution.kernels;
   const auto compared = has_angles(boxes) ? turned_overlaps_of : overlaps_of;
   const Tensor& logits = outputs.logits;
@@ -75,7 +76,9 @@ std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes
     terms.push_back({"angle", code_weight * (gaps_of_codes.abs().sum(1) * qualities).sum()});
   }
   if (heads.points) {
-    terms.push_back({"keypoint", point_weight * (heads.points->losses(outputs.maps, targets, kernels) * assigned.image_qualities).sum()});
+    terms.push_back(
+        {"keypoint",
+         point_weight * (heads.points->losses(outputs.maps, targets, kernels) * assigned.image_qualities).sum()});
   }
   terms.push_back({.name = "positives", .sum = qualities.sum(), .is_divisor = true});
   Tensor sketches;

@@ -15,7 +15,8 @@ struct BoxHeads {
 /// Every term, and their divisor: the sum of the positives' qualities. boxes: [N, cells, 4], as the cells predict
 /// them. Where objects cross, it waits once for the device, since cells are then assigned on the host.
 std::vector<LossTerm> losses_of(const DenseOutputs& outputs, const Tensor& boxes,
-                                std::span<const QuickTargets* const> targets, const BoxHeads& heads, const Execution& execution);
+                                std::span<const QuickTargets* const> targets, const BoxHeads& heads,
+                                const Execution& execution);
 
 /// unlikeness: [N, cells of stride 16], from a teacher's features. The targets count their objects.
 Tensor teaching_loss(const Tensor& unlikeness, std::span<const QuickTargets* const> targets);

@@ -62,7 +62,8 @@ PointHead::PointHead(Parameters& store, int64_t width, const std::vector<Class>&
   };
   from_coarse_ = layer("from_coarse", width / 2, 1);
   from_middle_ = layer("from_middle", width, 1);
-  places_ = store.add({.name = "point_head.places", .shape = {window_cells * point_width}, .role = Role::undecayed, .deviation = 0.1});
+  places_ = store.add(
+      {.name = "point_head.places", .shape = {window_cells * point_width}, .role = Role::undecayed, .deviation = 0.1});
   down_ = layer("down", point_width, 3);
   whole_ = layer("whole", point_width, window_side / 2);
   context_ = layer("context", point_width, 3);
@@ -101,7 +102,7 @@ PointHead::Votes PointHead::votes(const Maps& maps, const Tensor& windows, const
 
 Tensor PointHead::points(const Maps& maps, const Tensor& boxes, const Tensor& class_indices, Kernels kernels) const {
   // Nearly the likeliest cell alone, but with no jump where two tie.
-  static const double sharpness = getenv("XS") ? atof(getenv("XS")) : 2;
+  constexpr double sharpness = 2;
   const Tensor windows = windows_around(boxes);
   const auto [logits, x, y, presence] = votes(maps, windows, class_indices, kernels);
   const Tensor weights = (logits * sharpness).softmax(2);

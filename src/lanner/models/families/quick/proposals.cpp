@@ -146,7 +146,8 @@ Tensor voted_on_host(const Proposals& kept, const Proposals& all) {
 }
 
 /// Oriented boxes are averaged by their centres, sizes and codes, which do not jump.
-Tensor voted_with_angles(const Proposals& kept, const Proposals& all, const Tensor& strengths, const Execution& execution) {
+Tensor voted_with_angles(const Proposals& kept, const Proposals& all, const Tensor& strengths,
+                         const Execution& execution) {
   const Tensor oriented = as_oriented(all.boxes);
   const auto roots = oriented.narrow(2, 2, 2).relu().sqrt().split(1, 2);
   const Tensor votes = at::cat({oriented.narrow(2, 0, 2), roots[0] * roots[1], codes_of(all.boxes)}, 2);
@@ -168,7 +169,8 @@ Proposals Proposals::selected(const Kept& kept) const {
 }
 
 Tensor voted_boxes(const Proposals& kept, const Proposals& all, const Execution& execution) {
-  if (uses_host_kernels(all.boxes, execution.kernels) && !execution.fixed_calls && !all.sketches.defined() && !has_angles(all.boxes))
+  if (uses_host_kernels(all.boxes, execution.kernels) && !execution.fixed_calls && !all.sketches.defined() &&
+      !has_angles(all.boxes))
     return voted_on_host(kept, all);
   // Doubled, so that in fp16 the weakest still counts, and the sum of all still fits.
   const Tensor strengths = (all.scores * 2).square().square().unsqueeze(1);

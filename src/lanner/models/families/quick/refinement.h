@@ -7,8 +7,8 @@ namespace lanner::quick {
 /// What the refiner makes of the boxes of a batch's cells, as a model predicts.
 class Refinement {
  public:
-  /// cell_boxes: [N, cells, 4], or with angles. The refiner knows no classes, so with `remembers` a cell is refined only once, however
-  /// many classes and limits ask for it. That needs the host, and its memory follows the scores.
+  /// cell_boxes: [N, cells, 4], or with angles. The refiner knows no classes, so with `remembers` a cell is refined
+  /// only once, however many classes and limits ask for it. That needs the host, and its memory follows the scores.
   Refinement(const Refiner& refiner, int rounds, Maps maps, Tensor cell_boxes, const Execution& execution,
              bool remembers);
 

@@ -138,7 +138,8 @@ std::vector<Claim> claims_of(const QuickTargets& targets, size_t object, std::sp
         const double overlap = iou(box, wanted);
         const double cubed = overlap * overlap * overlap;
         const double merit =
-            cubed * cubed / std::sqrt(1 + std::exp(-double{row[box_columns(targets) + scene.objects[object].class_index]}));
+            cubed * cubed /
+            std::sqrt(1 + std::exp(-double{row[box_columns(targets) + scene.objects[object].class_index]}));
         if (merit > 0) claims.push_back({{cell, object, 0, box}, static_cast<float>(overlap), merit});
       }
     }
@@ -179,7 +180,8 @@ std::unique_ptr<QuickTargets> targets_of(const Scene& scene, Task task, bool cro
   targets->oriented = task == Task::oriented;
   for (const Instance& object : scene.objects) {
     const bool is_turned = targets->oriented && object.oriented;
-    targets->regions.push_back(is_turned ? Region{object.oriented->unturned(), object.oriented->radians} : Region{object.box});
+    targets->regions.push_back(is_turned ? Region{object.oriented->unturned(), object.oriented->radians}
+                                         : Region{object.box});
   }
   if (has_masks(task)) add_masks(*targets);
   if (task == Task::keypoints) add_poses(*targets);
@@ -235,7 +237,8 @@ std::vector<Trial> draw_for_refiner(const QuickTargets& targets, std::span<const
   for (size_t cell = 0; cell < targets.background.size(); ++cell) {
     const auto row = predictions.subspan(cell * row_size, row_size);
     const double score = 1 / (1 + std::exp(-std::ranges::max(row.subspan(box_columns(targets)))));
-    const bool counts = targets.background[cell] != ignored_label && std::isfinite(score + region_in(row.data(), targets).box.area());
+    const bool counts =
+        targets.background[cell] != ignored_label && std::isfinite(score + region_in(row.data(), targets).box.area());
     confident.add(counts ? score * score : 0);
   }
   for (const size_t cell : confident.draw(refined_boxes / 3, random)) {

@@ -27,12 +27,12 @@ Tensor upload_regions(std::span<const Region> regions, bool angles, Device devic
 struct QuickTargets : Targets {
   Scene scene;
   bool oriented = false;
-  std::vector<Region> regions;       ///< of its objects
+  std::vector<Region> regions;                ///< of its objects
   std::vector<std::pair<Box, size_t>> poses;  ///< posed_boxes boxes and their objects, or none if no object has points
-  std::vector<int64_t> background;   ///< see background_labels
-  std::vector<Box> mask_boxes;       ///< masked_boxes of them, or none if no object has a mask
-  std::vector<float> masks;          ///< the share of the object in each cell of each of those
-  std::vector<size_t> mask_objects;  ///< whose those are
+  std::vector<int64_t> background;            ///< see background_labels
+  std::vector<Box> mask_boxes;                ///< masked_boxes of them, or none if no object has a mask
+  std::vector<float> masks;                   ///< the share of the object in each cell of each of those
+  std::vector<size_t> mask_objects;           ///< whose those are
   /// These two only where objects cross. Each object's sketch; and for each cell, the one object whose mask is there,
   /// which alone may take the cell, or else -1.
   std::vector<std::array<float, sketch_cells>> sketches;
