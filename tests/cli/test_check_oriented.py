@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from blobs import write_blobs
 from few_scenes import edit_all
 from made_data import SIZE, Scene, check, picture, put, read, scenes, shape, write_coco, write_yolo
 from tool_exports import (
@@ -102,6 +103,10 @@ def test_four_corners_in_yolo_are_outlines_unless_they_are_rectangles(lanner, tm
     edit_all(root, "*.txt", lambda _: "0 0.1 0.1 0.9 0.2 0.6 0.8 0.3 0.7\n")
     assert check(lanner, root).json["task"] == "masks"
     assert check(lanner, put(root / "data.yaml", settings + "task: obb")).json["task"] == "oriented"
+
+
+def test_diamonds_of_all_proportions_are_outlines(lanner, tmp_path):
+    assert check(lanner, write_blobs(tmp_path / "data", outlines=True)).json["task"] == "masks"
 
 
 def test_boxes_that_cross_are_no_duplicates(lanner, tmp_path):

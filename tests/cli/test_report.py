@@ -42,8 +42,7 @@ def hostile(program_in):
     """A run whose class names, folder and file names are markup."""
     lanner = program_in()
     data = write_blobs(lanner.folder / "data", (("train", 24), ("val", 6)), outlines=True)
-    settings = f"task: segment\ntrain: train/images\nval: val/images\nnames: {json.dumps(HOSTILE)}\n"
-    (data / "data.yaml").write_text(settings)
+    (data / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: {json.dumps(HOSTILE)}\n")
     (data / "val" / "labels" / "0.txt").rename(data / "val" / "labels" / "<i>.txt")
     (data / "val" / "images" / "0.jpg").rename(data / "val" / "images" / "<i>.jpg")
     with (data / "val" / "labels" / "<i>.txt").open("a") as labels:

@@ -87,9 +87,10 @@ ReductionData reduction_data(const ExportOptions& options, const ModelDescriptio
     // Its check has been heard before.
     Observer quiet = observer;
     if (options.data.empty()) quiet.diagnostic = [](const Diagnostic&) {};
-    const JudgedData data = judged_data(
+    JudgedData data = judged_data(
         {.model = options.model, .data = options.data, .resources = {.device = "cpu", .threads = options.threads}}, run,
         quiet);
+    fit_to_task(data, model.task);
     return {spread_over(training_files(data), most_images),
             Split{data.split.name, spread_over(data.split.images, most_judged_images)}, data.dataset.classes,
             classes_against(model, data.dataset, observer)};

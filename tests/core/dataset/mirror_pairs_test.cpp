@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "lanner/base/random.h"
-#include "lanner/dataset/checks/figures.h"
+#include "lanner/dataset/checks/postures.h"
 #include "lanner/dataset/side_names.h"
 
 namespace lanner {
@@ -200,10 +200,10 @@ TEST(MirrorPairs, TheSampleHasNoNearCopiesAndIgnoresTheImagesOrder) {
   const Dataset dataset = dataset_of({.sketch = walking_animal(0.5), .count = 12, .frames = 5});
   std::vector<const Instance*> objects;
   for (const LabelledImage& image : dataset.splits[0].images) objects.push_back(&image.objects[0]);
-  const std::vector<Figure> sample = sample_figures(objects);
+  const std::vector<Posture> sample = sample_postures(objects);
   Random(2, 0, "order").shuffle(objects);
   EXPECT_EQ(sample.size(), 12);
-  EXPECT_TRUE(std::ranges::equal(sample, sample_figures(objects), {}, &Figure::places, &Figure::places));
+  EXPECT_TRUE(std::ranges::equal(sample, sample_postures(objects), {}, &Posture::places, &Posture::places));
 }
 
 TEST(MirrorPairs, FewPosesGiveTheRightPairsOrNone) {

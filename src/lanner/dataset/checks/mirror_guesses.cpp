@@ -10,7 +10,7 @@ namespace lanner {
 namespace {
 
 /// A point that the cheapest assignment puts in a longer cycle, or that is never labelled, stays in its place.
-Pairing cheapest_pairing(const Figure& mean, const auto& cost_of) {
+Pairing cheapest_pairing(const Posture& mean, const auto& cost_of) {
   std::vector<int> points;
   Pairing pairing;
   for (int i = 0; i + 1 < std::ssize(mean.places); ++i) {
@@ -28,7 +28,7 @@ Pairing cheapest_pairing(const Figure& mean, const auto& cost_of) {
   return pairing;
 }
 
-std::vector<Pairing> pairings_across_axes(const Figure& mean) {
+std::vector<Pairing> pairings_across_axes(const Posture& mean) {
   constexpr int axes = 72;
   constexpr size_t most = 4;
   std::vector<std::complex<float>> places(mean.places.begin(), mean.places.end() - 1);
@@ -76,13 +76,13 @@ struct PointSpread {
   float yy = 0;
 };
 
-PointSpread spread_of_point(std::span<const Figure> figures, size_t point, std::complex<float> mean) {
+PointSpread spread_of_point(std::span<const Posture> postures, size_t point, std::complex<float> mean) {
   constexpr float least = 5e-4F;
-  const auto count = std::ranges::count_if(figures, [&](const Figure& one) { return one.visibility[point] != 0; });
+  const auto count = std::ranges::count_if(postures, [&](const Posture& one) { return one.visibility[point] != 0; });
   PointSpread spread{least, 0, least};
-  for (const Figure& figure : figures) {
-    if (figure.visibility[point] == 0) continue;
-    const std::complex<float> gap = figure.places[point] - mean;
+  for (const Posture& posture : postures) {
+    if (posture.visibility[point] == 0) continue;
+    const std::complex<float> gap = posture.places[point] - mean;
     spread.xx += gap.real() * gap.real() / count;
     spread.xy += gap.real() * gap.imag() / count;
     spread.yy += gap.imag() * gap.imag() / count;
@@ -90,21 +90,21 @@ PointSpread spread_of_point(std::span<const Figure> figures, size_t point, std::
   return spread;
 }
 
-/// Matches the points of the figures that face one way with those of the others, by mean place and visibility.
-Pairing pairing_in_profile(std::span<const Figure> figures, const Figure& mean) {
-  std::array<std::vector<Figure>, 2> sides;
-  for (const Figure& figure : figures) sides[figure.is_reflected ? 1 : 0].push_back(figure);
+/// Matches the points of the postures that face one way with those of the others, by mean place and visibility.
+Pairing pairing_in_profile(std::span<const Posture> postures, const Posture& mean) {
+  std::array<std::vector<Posture>, 2> sides;
+  for (const Posture& posture : postures) sides[posture.is_reflected ? 1 : 0].push_back(posture);
   const size_t fewer = std::min(sides[0].size(), sides[1].size());
   if (fewer == 0) return {};
-  std::array<Figure, 2> means{mean_figure(sides[0]), mean_figure(sides[1])};
+  std::array<Posture, 2> means{mean_posture(sides[0]), mean_posture(sides[1])};
   std::array<std::vector<float>, 2> visibility;
   std::vector<PointSpread> spreads;
   for (size_t i = 0; i < mean.places.size(); ++i) {
-    spreads.push_back(spread_of_point(figures, i, mean.places[i]));
+    spreads.push_back(spread_of_point(postures, i, mean.places[i]));
     for (const int side : {0, 1}) {
       if (means[side].visibility[i] == 0) means[side].places[i] = mean.places[i];
       float sum = 0;
-      for (const Figure& figure : sides[side]) sum += figure.visibility[i];
+      for (const Posture& posture : sides[side]) sum += posture.visibility[i];
       visibility[side].push_back(sum / sides[side].size());
     }
   }
@@ -128,9 +128,9 @@ std::vector<Pairing> MirrorGuesses::all() const {
   return pairings;
 }
 
-MirrorGuesses guess_mirrors(std::span<const Figure> figures) {
-  const Figure mean = mean_figure(figures);
-  return {pairings_across_axes(mean), pairing_in_profile(figures, mean)};
+MirrorGuesses guess_mirrors(std::span<const Posture> postures) {
+  const Posture mean = mean_posture(postures);
+  return {pairings_across_axes(mean), pairing_in_profile(postures, mean)};
 }
 
 }  // namespace lanner

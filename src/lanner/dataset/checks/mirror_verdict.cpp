@@ -43,16 +43,16 @@ bool names_allow(const Pairing& pairing, const std::vector<std::string>& names, 
   return true;
 }
 
-/// The pairings that were stated and those that the figures suggest, with the evidence on each.
+/// The pairings that were stated and those that the postures suggest, with the evidence on each.
 class MirrorTrial {
  public:
-  /// `laid` are the figures, superimposed.
-  MirrorTrial(std::span<const Figure> figures, std::span<const Figure> laid, const std::vector<Pairing>& stated)
+  /// `laid` are the postures, superimposed.
+  MirrorTrial(std::span<const Posture> postures, std::span<const Posture> laid, const std::vector<Pairing>& stated)
       : laid_(laid),
-        identity_(pairing_of(figures[0].places.size() - 1)),
+        identity_(pairing_of(postures[0].places.size() - 1)),
         guesses_(guess_mirrors(laid)),
         candidates_(candidates_with(stated)),
-        evidence_(figures, candidates_) {}
+        evidence_(postures, candidates_) {}
 
   bool is_beaten(const Pairing& pairing) const {
     return std::ranges::any_of(
@@ -87,7 +87,7 @@ class MirrorTrial {
   /// Whether pairs that fit are no accident. Three points or a row of them are often symmetric in a profile too, and
   /// noise would not suggest the same pairs in both halves of the sample.
   bool is_sure_of(const Pairing& pairing) const {
-    const auto suggests = [&](std::span<const Figure> half) {
+    const auto suggests = [&](std::span<const Posture> half) {
       return std::ranges::count(guess_mirrors(half).all(), pairing) > 0;
     };
     return pairing.size() > 3 && (!is_row() || pairing == guesses_.in_profile) &&
@@ -114,7 +114,7 @@ class MirrorTrial {
     });
   }
 
-  std::span<const Figure> laid_;
+  std::span<const Posture> laid_;
   Pairing identity_;
   MirrorGuesses guesses_;
   std::vector<Pairing> candidates_;
@@ -124,7 +124,7 @@ class MirrorTrial {
 }  // namespace
 
 MirrorVerdict judge_mirror(const Skeleton& skeleton, std::span<const Instance* const> objects) {
-  constexpr size_t least_figures = 8;
+  constexpr size_t least_postures = 8;
   const Pairing &file = skeleton.mirror, identity = pairing_of(skeleton.size());
   const SideNames sides = side_names(skeleton.names);
   const Pairing named = pairing_of(skeleton.size(), sides.pairs);
@@ -134,10 +134,10 @@ MirrorVerdict judge_mirror(const Skeleton& skeleton, std::span<const Instance* c
   if (named != identity && !sides.has_lone_side) stated.push_back(named);
 
   MirrorVerdict verdict{.refutes_file = !file.empty() && !is_well_formed};
-  std::vector<Figure> figures = sample_figures(objects);
-  if (figures.size() >= least_figures) {
-    const std::vector<Figure> laid = superimpose(figures);
-    const MirrorTrial trial(figures, laid, stated);
+  std::vector<Posture> postures = sample_postures(objects);
+  if (postures.size() >= least_postures) {
+    const std::vector<Posture> laid = superimpose(postures);
+    const MirrorTrial trial(postures, laid, stated);
     const auto standing = std::ranges::find_if(stated, [&](const Pairing& own) { return !trial.contradicts(own); });
     const Pairing found = verdict.likeliest = trial.winner();
     if (standing != stated.end()) {

@@ -84,6 +84,37 @@ bool is_parallelogram(const Polygon& p) {
          0.002F + 0.03F * std::hypot(p[4] - p[0], p[5] - p[1]);
 }
 
+/// Whether most turned parallelograms have right angles: in their own picture, or in one of the proportions that the
+/// row before implies, as all do after one stretch. Diamonds and slanted fields each imply other proportions.
+bool have_right_angles(const std::vector<ImageRecord>& records) {
+  constexpr int enough_rows = 500;
+  int right = 0, rows = 0;
+  double earlier_aspect = 1;
+  for (const ImageRecord& record : records) {
+    Size size;
+    for (const Label& label : record.labels) {
+      const Polygon* corners = four_corners_of(label);
+      if (rows == enough_rows || corners == nullptr || !is_parallelogram(*corners) || is_upright(*corners)) continue;
+      const Polygon& p = *corners;
+      const Point u{p[2] - p[0], p[3] - p[1]}, v{p[6] - p[0], p[7] - p[1]};
+      const auto is_right_at = [&](double aspect) {
+        constexpr double rounding = 0.002;  // about a pixel
+        const double one = std::hypot(u.x * aspect, u.y), other = std::hypot(v.x * aspect, v.y);
+        return std::abs(u.x * v.x * aspect * aspect + u.y * v.y) <=
+               0.03 * one * other + rounding * std::max(one, other);
+      };
+      if (size.width == 0 && record.found) Findings().attempt([&] { size = inspect_image(record.image.path).size; });
+      const bool is_right =
+          is_right_at(earlier_aspect) || size.width == 0 || is_right_at(1.0 * size.width / size.height);
+      right += is_right ? 1 : 0;
+      ++rows;
+      if (const double squared = -u.y * v.y / (u.x * v.x); !is_right && squared > 0 && std::isfinite(squared))
+        earlier_aspect = std::sqrt(squared);
+    }
+  }
+  return 3 * right >= 2 * rows;
+}
+
 bool look_like_oriented_boxes(const std::vector<ImageRecord>& records) {
   int64_t rectangles = 0;
   int64_t others = 0;
@@ -102,7 +133,7 @@ bool look_like_oriented_boxes(const std::vector<ImageRecord>& records) {
       }
     }
   }
-  return any_turned && 9 * others <= rectangles;
+  return any_turned && 9 * others <= rectangles && have_right_angles(records);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "lanner/dataset/checks/figures.h"
+#include "lanner/dataset/checks/postures.h"
 
 #include <algorithm>
 #include <bit>
@@ -20,34 +20,36 @@ uint64_t pose_key(const Instance& object) {
 }
 
 /// In pixels.
-Figure figure_of(const Instance& object) {
-  Figure figure;
+Posture posture_of(const Instance& object) {
+  Posture posture;
   for (const Keypoint& point : object.pose->points) {
-    figure.places.emplace_back(point.is_there() ? point.x : 0, point.is_there() ? point.y : 0);
-    figure.visibility.push_back(point.is_there() ? (point.score < 1.5F ? 1 : 2) : 0);
+    posture.places.emplace_back(point.is_there() ? point.x : 0, point.is_there() ? point.y : 0);
+    posture.visibility.push_back(point.is_there() ? (point.score < 1.5F ? 1 : 2) : 0);
   }
-  figure.places.emplace_back((object.box.x1 + object.box.x2) / 2, (object.box.y1 + object.box.y2) / 2);
-  figure.visibility.push_back(2);
-  return figure;
+  posture.places.emplace_back((object.box.x1 + object.box.x2) / 2, (object.box.y1 + object.box.y2) / 2);
+  posture.visibility.push_back(2);
+  return posture;
 }
 
-size_t points_there(const Figure& figure) { return figure.places.size() - std::ranges::count(figure.visibility, 0); }
+size_t points_there(const Posture& posture) {
+  return posture.places.size() - std::ranges::count(posture.visibility, 0);
+}
 
 /// Gives the radius that it had.
-float normalise(Figure& figure) {
-  const auto count = static_cast<float>(points_there(figure));
+float normalise(Posture& posture) {
+  const auto count = static_cast<float>(points_there(posture));
   std::complex<float> centre;
-  for (const std::complex<float> place : figure.places) centre += place / count;
+  for (const std::complex<float> place : posture.places) centre += place / count;
   float squares = 0;
-  for (size_t i = 0; i < figure.places.size(); ++i) {
-    if (figure.visibility[i] != 0) squares += std::norm(figure.places[i] -= centre);
+  for (size_t i = 0; i < posture.places.size(); ++i) {
+    if (posture.visibility[i] != 0) squares += std::norm(posture.places[i] -= centre);
   }
   const float radius = std::sqrt(squares / count);
-  for (std::complex<float>& place : figure.places) place /= radius;
+  for (std::complex<float>& place : posture.places) place /= radius;
   return radius;
 }
 
-bool coincide(const Figure& one, const Figure& other, float reach) {
+bool coincide(const Posture& one, const Posture& other, float reach) {
   for (size_t i = 0; i < one.places.size(); ++i) {
     if (one.visibility[i] != 0 && other.visibility[i] != 0 &&
         std::norm(one.places[i] - other.places[i]) > reach * reach)
@@ -57,7 +59,7 @@ bool coincide(const Figure& one, const Figure& other, float reach) {
 }
 
 /// Gives the squared distance that is left.
-float lay_on(Figure& moved, const Figure& fixed) {
+float lay_on(Posture& moved, const Posture& fixed) {
   const Overlay overlay = overlay_of(moved, fixed);
   float squares = 0;
   for (size_t i = 0; i < moved.places.size(); ++i) {
@@ -70,7 +72,7 @@ float lay_on(Figure& moved, const Figure& fixed) {
 
 }  // namespace
 
-std::vector<Figure> sample_figures(std::span<const Instance* const> objects) {
+std::vector<Posture> sample_postures(std::span<const Instance* const> objects) {
   constexpr size_t most_drawn = 1000;
   constexpr float copy_reach = 0.2F;  // of the radius
   std::vector<std::pair<uint64_t, const Instance*>> drawn;
@@ -80,25 +82,25 @@ std::vector<Figure> sample_figures(std::span<const Instance* const> objects) {
   }
   std::ranges::sort(drawn, {}, [](const auto& entry) { return entry.first; });
   drawn.resize(std::min(drawn.size(), most_drawn));
-  std::vector<Figure> figures, in_pixels;
+  std::vector<Posture> postures, in_pixels;
   for (const auto& [key, object] : drawn) {
-    Figure placed = figure_of(*object);
-    Figure figure = placed;
-    const float radius = normalise(figure);
-    const auto is_copy = [&](const Figure& kept) { return coincide(placed, kept, copy_reach * radius); };
+    Posture placed = posture_of(*object);
+    Posture posture = placed;
+    const float radius = normalise(posture);
+    const auto is_copy = [&](const Posture& kept) { return coincide(placed, kept, copy_reach * radius); };
     if (!std::isnormal(radius) || std::ranges::any_of(in_pixels, is_copy)) continue;
     in_pixels.push_back(std::move(placed));
-    figures.push_back(std::move(figure));
+    postures.push_back(std::move(posture));
   }
-  return figures;
+  return postures;
 }
 
-Figure reflected(Figure figure) {
-  for (std::complex<float>& place : figure.places) place = -std::conj(place);
-  return figure;
+Posture reflected(Posture posture) {
+  for (std::complex<float>& place : posture.places) place = -std::conj(place);
+  return posture;
 }
 
-Overlay overlay_of(const Figure& moved, const Figure& fixed) {
+Overlay overlay_of(const Posture& moved, const Posture& fixed) {
   std::complex<float> from, to, product;
   float count = 0, from_squares = 0, to_squares = 0;
   for (size_t i = 0; i < moved.places.size(); ++i) {
@@ -116,21 +118,21 @@ Overlay overlay_of(const Figure& moved, const Figure& fixed) {
   to_squares -= std::norm(to) / count;
   constexpr float least = 1e-4F;
   Overlay overlay;
-  // Equal sizes, since least squares would shrink a figure that fits badly.
+  // Equal sizes, since least squares would shrink a posture that fits badly.
   if (std::min({from_squares, to_squares, std::norm(product)}) > least)
     overlay.factor = product * std::sqrt(to_squares / from_squares / std::norm(product));
   overlay.shift = (to - overlay.factor * from) / count;
   return overlay;
 }
 
-Figure mean_figure(std::span<const Figure> figures) {
-  Figure mean;
-  for (size_t i = 0; i < figures[0].places.size(); ++i) {
+Posture mean_posture(std::span<const Posture> postures) {
+  Posture mean;
+  for (size_t i = 0; i < postures[0].places.size(); ++i) {
     std::complex<float> sum;
     float count = 0;
-    for (const Figure& figure : figures) {
-      sum += figure.places[i];
-      count += figure.visibility[i] != 0 ? 1 : 0;
+    for (const Posture& posture : postures) {
+      sum += posture.places[i];
+      count += posture.visibility[i] != 0 ? 1 : 0;
     }
     mean.places.push_back(sum / std::max(count, 1.0F));
     mean.visibility.push_back(count > 0 ? 2 : 0);
@@ -138,19 +140,19 @@ Figure mean_figure(std::span<const Figure> figures) {
   return mean;
 }
 
-std::vector<Figure> superimpose(std::span<Figure> figures) {
+std::vector<Posture> superimpose(std::span<Posture> postures) {
   constexpr int rounds = 6;
-  Figure mean = *std::ranges::max_element(figures, {}, points_there);
-  std::vector<Figure> laid;
+  Posture mean = *std::ranges::max_element(postures, {}, points_there);
+  std::vector<Posture> laid;
   for (int round = 0; round < rounds; ++round) {
     laid.clear();
-    for (Figure& figure : figures) {
-      Figure plain = figure, other = reflected(figure);
-      figure.is_reflected = lay_on(other, mean) < lay_on(plain, mean);
-      laid.push_back(std::move(figure.is_reflected ? other : plain));
-      laid.back().is_reflected = figure.is_reflected;
+    for (Posture& posture : postures) {
+      Posture plain = posture, other = reflected(posture);
+      posture.is_reflected = lay_on(other, mean) < lay_on(plain, mean);
+      laid.push_back(std::move(posture.is_reflected ? other : plain));
+      laid.back().is_reflected = posture.is_reflected;
     }
-    mean = mean_figure(laid);
+    mean = mean_posture(laid);
     normalise(mean);
   }
   return laid;
