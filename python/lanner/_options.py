@@ -40,6 +40,7 @@ class DataOptions(TypedDict, total=False):
         "panoptic",
         "masks",
     ]
+    task: Literal["boxes", "masks", "keypoints", "oriented"]
     class_map: str | Mapping[str, str] | Mapping[int, str]
     images: PathLike
     box_format: Literal["xywh", "xyxy", "cxcywh"]
@@ -110,7 +111,7 @@ class EvaluateOptions(Resources, DataOptions, ModelOptions, total=False):
     save_results: PathLike
     truth: PathLike
     results: PathLike
-    iou_type: Literal["bbox", "segm"]
+    iou_type: Literal["bbox", "segm", "keypoints", "obb"]
 
 
 class PredictOptions(Resources, ModelOptions, total=False):

@@ -98,10 +98,10 @@ bool have_right_angles(const std::vector<ImageRecord>& records) {
       const Polygon& p = *corners;
       const Point u{p[2] - p[0], p[3] - p[1]}, v{p[6] - p[0], p[7] - p[1]};
       const auto is_right_at = [&](double aspect) {
-        constexpr double rounding = 0.002;  // about a pixel
+        constexpr double about_a_pixel = 0.002;
         const double one = std::hypot(u.x * aspect, u.y), other = std::hypot(v.x * aspect, v.y);
         return std::abs(u.x * v.x * aspect * aspect + u.y * v.y) <=
-               0.03 * one * other + rounding * std::max(one, other);
+               0.03 * one * other + about_a_pixel * std::max(one, other);
       };
       if (size.width == 0 && record.found) Findings().attempt([&] { size = inspect_image(record.image.path).size; });
       const bool is_right =
