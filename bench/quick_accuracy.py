@@ -1,4 +1,4 @@
-"""What `lanner train DATA --time TIME` reaches from an empty cache. With three seeds, all of it takes nearly 3 hours."""
+"""What `lanner train DATA --time TIME` reaches from an empty cache. With three seeds, it takes nearly 3 hours."""
 
 import argparse
 import random

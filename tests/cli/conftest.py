@@ -47,7 +47,7 @@ def program_in(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def run_of(program_in, tmp_path_factory):
-    """Trains each model once, on diamonds or arrows. Gives a Program in a folder with `data` and `run`, and its report."""
+    """Trains each model once, on diamonds or arrows. Gives a Program beside `data` and `run`, and its report."""
     own_temp = tmp_path_factory.getbasetemp()
     all_workers_temp = own_temp.parent if "PYTEST_XDIST_WORKER" in os.environ else own_temp
 

@@ -159,7 +159,7 @@ TEST_F(Fallbacks, NoOperatorsFailureIsABug) {
   std::set<std::string> left = words_in(device_operators);
   std::set<std::string> survived;
   for (const char* model :
-       {"yolov6-n", "mask-rcnn-lite", "condinst-lite", "solov2-lite", "quick-seg", "rf-detr-seg-nano"}) {
+       {"yolov6-n", "mask-rcnn-lite", "condinst-lite", "solov2-lite", "quick-seg", "live-obb", "rf-detr-seg-nano"}) {
     Job job = job_of(model);
     if (job.recipe.spec->task == Task::boxes) job.recipe.optimizer = OptimizerKind::sgd;
     simulated::before_launch = nullptr;
@@ -184,7 +184,8 @@ TEST_F(Fallbacks, NoOperatorsFailureIsABug) {
 TEST_F(Fallbacks, TheTrialHasEveryKindOfOperator) {
   // These share one loop over elements on a device.
   const std::set<std::string> by_element = words_in(
-      "abs addcmul arange bitwise_and bitwise_right_shift bitwise_xor ceil clamp clamp_max clamp_min cos eq exp eye "
+      "abs addcmul arange atan bitwise_and bitwise_right_shift bitwise_xor ceil clamp clamp_max clamp_min cos eq exp "
+      "eye "
       "floor ge gt le lerp log log2 log_sigmoid_forward logical_and logical_not logical_or lt masked_fill_ "
       "maximum minimum nan_to_num ne neg reciprocal relu relu_ remainder rsqrt sgn sigmoid sigmoid_backward silu sin "
       "smooth_l1_loss smooth_l1_loss_backward softplus softplus_backward sqrt where");

@@ -42,7 +42,7 @@ Metric median_deviation(std::vector<float> sizes) {
 }
 
 std::string area_words(const Metrics& metrics) {
-  const std::string of_the_box = fmt::format("{} of the box's area", Pose::area_in_box);
+  std::string of_the_box = fmt::format("{} of the box's area", Pose::area_in_box);
   if (metrics.stated_areas == 0) return of_the_box;
   return metrics.stated_areas == metrics.objects ? "the labels' own area" : "the labels' own area, or " + of_the_box;
 }

@@ -110,7 +110,8 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
   });
   if (!step) return false;
   // ATen chooses a convolution's algorithm by its shape, and a smaller canvas can need a larger workspace.
-  if (fit.plan.execution.kernels == Kernels::reference) step = fit.budget->with_more_reserve(*step, 40 * mebibyte);
+  if (fit.plan.execution.kernels == Kernels::reference)
+    step = fit.budget->with_more_reserve(*step, (fit.plan.micro_batch > 1 ? 80 : 40) * mebibyte);
   Rehearsal evaluation = *step;
   if (const Split* validation = job.validation()) {
     const auto forward =
