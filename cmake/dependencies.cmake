@@ -6,6 +6,8 @@ find_package(yaml-cpp REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
+# Not find_package: it would turn on TLS and compression, of which a page on the loopback address needs neither.
+find_path(HTTPLIB_HEADERS httplib.h REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(JPEG REQUIRED)

@@ -37,6 +37,7 @@ def copy_licences(libraries: set[Path], prefix: Path, folder: Path) -> None:
         package = json.loads(record.read_text())
         if wanted.isdisjoint(package["files"]) and package["name"] not in (
             "cli11",
+            "cpp-httplib",
             "indicators",
             "nanobind",
             "nlohmann_json",

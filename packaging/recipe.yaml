@@ -52,6 +52,7 @@ requirements:
     - libcurl >=8.5,<9
     - openssl >=3,<4
     - indicators 2.3.*
+    - cpp-httplib >=0.30,<1
     - libzip >=1.10,<2
     - libarchive >=3.7,<4 lgpl*
     - zlib >=1.2,<2

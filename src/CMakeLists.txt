@@ -29,6 +29,9 @@ file(GLOB_RECURSE page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pages/*.htm
 lanner_embed(page_files lanner::report::page_file ${page_files} ${PLOTLY_SCRIPT})
 lanner_layer(report USES metrics PRIVATE page_files protobuf::libprotobuf absl::crc32c absl::strings)
 
+lanner_layer(serving USES base PRIVATE OpenSSL::Crypto)
+target_include_directories(lanner_serving SYSTEM PRIVATE ${HTTPLIB_HEADERS})
+
 lanner_layer(memory)
 
 # Only the three files in vector/ are built for a particular instruction set; one is chosen at run time.
@@ -69,13 +72,17 @@ lanner_layer(runs USES options report)
 
 lanner_layer(predictions USES inference video)
 
-lanner_layer(recipe USES runs predictions)
+lanner_layer(outlining USES inference PRIVATE opencv_imgproc)
+
+lanner_layer(recipe USES runs predictions outlining)
+
+lanner_layer(labelling USES recipe serving PRIVATE page_files opencv_imgproc opencv_imgcodecs)
 
 # The public face: options in, report out, and no LibTorch type in its headers.
-lanner_layer(api USES recipe predictions export)
+lanner_layer(api USES recipe predictions export labelling)
 
 # Their time is spent inside the kernels and the libraries, so more optimisation would only lengthen the build.
-foreach(layer video report runtime ops models inference export train options runs recipe predictions api)
+foreach(layer video serving report runtime ops models inference export train options runs recipe predictions outlining labelling api)
   target_compile_options(lanner_${layer} PRIVATE -O1)
 endforeach()
 

@@ -1,0 +1,1 @@
+#include "lanner/outlining/outliner.h"
