@@ -13,6 +13,7 @@ lanner_bench(load_annotations dataset)
 lanner_bench(loader_rate train)
 lanner_bench(profile_step train)
 lanner_bench(backbone_rate models)
+lanner_bench(outline_rate outlining)
 
 # Only launches.py builds it, since the tests compile the same device.
 add_executable(count_launches count_launches.cpp ../tests/torch/simulated_device.cpp)

@@ -35,6 +35,10 @@ add_executable(model_probe parity/model_probe.cpp)
 target_compile_options(model_probe PRIVATE -O0)
 target_link_libraries(model_probe PRIVATE lanner_models)
 
+add_executable(sam_probe parity/sam_probe.cpp)
+target_compile_options(sam_probe PRIVATE -O0)
+target_link_libraries(sam_probe PRIVATE lanner_outlining)
+
 add_executable(nccl_fixture cli/nccl_fixture.cpp)
 target_compile_options(nccl_fixture PRIVATE -O0)
 target_link_libraries(nccl_fixture PRIVATE lanner_runtime)
@@ -63,7 +67,7 @@ add_library(library_example OBJECT ../examples/library/train_and_find.cpp)
 target_link_libraries(library_example PRIVATE lanner_api)
 
 # What `make test` builds. It runs each program whose name ends in _tests; pytest runs the others.
-add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe frame_fixture archive_fixture mask_fixture
+add_custom_target(lanner_tests DEPENDS core_tests torch_tests model_probe sam_probe frame_fixture archive_fixture mask_fixture
                                        detect_example nccl_fixture mock_nvidia-ml mock_cuda mock_nccl work_clock lanner_library)
 if(LANNER_PYTHON)
   add_dependencies(lanner_tests lanner_python)

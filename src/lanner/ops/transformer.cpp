@@ -56,7 +56,6 @@ Tensor host_blocks(const Tensor& tokens, std::span<const TransformerBlock> block
 
 Tensor host_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, int64_t sequences,
                       int64_t heads) {
-  TORCH_CHECK(queries.size(1) % (32 * heads) == 0, "attention: a head's channels are not a multiple of 32");
   const std::array kept{dense(queries), dense(keys), dense(values)};
   const kernels::Attention attention{
       sequences,          queries.size(0) / sequences, heads, queries.size(1) / heads, floats_of(kept[0]),
@@ -102,14 +101,17 @@ Tensor run_blocks(const Tensor& tokens, std::span<const TransformerBlock> blocks
 
 Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values, int64_t sequences, int64_t heads,
                  const Execution& execution) {
-  if (uses_host_kernels(queries, execution.kernels) && !execution.fixed_calls)
+  const bool suits_kernels = queries.size(0) == keys.size(0) && queries.size(1) % (32 * heads) == 0;
+  if (uses_host_kernels(queries, execution.kernels) && suits_kernels && !execution.fixed_calls)
     return as_one_op("lanner::attention", {}, [&] { return host_attention(queries, keys, values, sequences, heads); });
   const auto by_head = [&](const Tensor& rows) {
     return rows.view({sequences, -1, heads, rows.size(1) / heads}).movedim(2, 1);
   };
   const Tensor own_queries = by_head(queries);
   const Tensor own_keys = by_head(keys);
-  return at::scaled_dot_product_attention(own_queries, own_keys, by_head(values)).movedim(1, 2).reshape(values.sizes());
+  return at::scaled_dot_product_attention(own_queries, own_keys, by_head(values))
+      .movedim(1, 2)
+      .reshape(queries.sizes());
 }
 
 Tensor token_norm(const Tensor& tokens, const TransformerBlock::Layer& norm, double epsilon) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "lanner/base/observer.h"
@@ -22,6 +23,10 @@ struct Prompt {
   std::vector<Click> clicks;
 };
 
+/// The part of an image to embed for an object, or nothing where the whole shows it well enough at this side. Windows
+/// lie on a grid, so that objects near each other share one.
+std::optional<Box> window_for(const Box& object, Size image, int side);
+
 /// What the image encoder has made of one picture, or of a window in it.
 struct Embedding;
 
@@ -30,14 +35,18 @@ struct Embedding;
 class Outliner {
  public:
   /// `side` is that of the square which a picture is stretched to: 512 or 1,024. Fetches the weights if need be.
+  /// It keeps a copy of the observer, to tell of a device's fallbacks.
   Outliner(int side, const Resources& resources, const Observer& observer);
   ~Outliner();
 
   /// `picture` is 8-bit RGB, and shows an image of `size`, perhaps reduced. `window` is in that image's pixels.
   std::shared_ptr<const Embedding> embed(const cv::Mat& picture, Size size, std::optional<Box> window = {}) const;
 
-  /// Of the image's size, and cut to the prompt's box. It may be empty.
+  /// Of the image's size, and cut to the prompt's box. It may be empty. It works on the calling thread alone, so that
+  /// it waits for no other on a busy machine.
   Rle mask(const Embedding& embedding, const Prompt& prompt) const;
+  /// The same for many, on all threads.
+  std::vector<Rle> masks(const Embedding& embedding, std::span<const Prompt> prompts) const;
 
  private:
   struct Parts;
