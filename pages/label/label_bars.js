@@ -81,7 +81,7 @@ function showHint() {
 }
 
 const showList = onlyIfChanged((list) => {
-  const label = list && `${LISTS[list.status].title}: ${number(list.total - list.index - 1)} more`;
+  const label = list && `${LISTS[list.status].title}: ${number(list.total - list.index)} left`;
   const title = "Leave this list, and let the model choose the next picture";
   fill(byId("list"), list && button([label, icon("cross")], leaveList, { className: "chip", title }));
 });

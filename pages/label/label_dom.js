@@ -38,7 +38,8 @@ export const number = (value) => value.toLocaleString("en");
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** A first word that is a file's name stays as it is. */
+export const capitalised = (text) => text.replace(/^[a-z](?=[a-z]*(,? |$))/, (letter) => letter.toUpperCase());
 
 /** Text whose `backticks` become elements of this tag. */
 export function marked(text, tag = "code") {

@@ -5,7 +5,7 @@ import { ringsOf, VISIBLE } from "./label_shapes.js";
 // Light enough for dark lettering, and for any picture once they have a dark rim.
 const COLOURS = "#2ee6a6 #ffc933 #ff6fb5 #4db8ff #ff8a47 #b79bff #b8ee3c #ff6b6b #4fe8f0 #f0a8ff".split(" ");
 const INK = "#10141b";
-const RIM = "rgb(0 0 0 / 45%)";
+const RIM = "rgb(0 0 0 / 36%)";
 const TAG_HEIGHT = 17;
 
 /** Beyond the first ten, hues are a golden angle apart. */
@@ -25,7 +25,7 @@ export function freshPen(canvas, width, height) {
   });
 }
 
-export function drawLines(pen, lines, colour, { width = 2, dash = [], fill = 0, isClosed = true } = {}) {
+export function drawLines(pen, lines, colour, { width = 2, dash = [], fill = 0, isClosed = true, glows = false } = {}) {
   pen.beginPath();
   for (const line of lines) {
     for (const [index, [x, y]] of line.entries()) pen[index ? "lineTo" : "moveTo"](x, y);
@@ -33,6 +33,7 @@ export function drawLines(pen, lines, colour, { width = 2, dash = [], fill = 0, 
   }
   if (fill) Object.assign(pen, { fillStyle: colour, globalAlpha: fill }).fill();
   pen.globalAlpha = 1;
+  if (glows) Object.assign(pen, { strokeStyle: "#fff", lineWidth: width + 4 }).stroke();
   Object.assign(pen, { strokeStyle: RIM, lineWidth: width + 1.25 }).stroke();
   pen.setLineDash(dash);
   Object.assign(pen, { strokeStyle: colour, lineWidth: width }).stroke();
@@ -78,13 +79,22 @@ function drawPoints(pen, object, project, radius) {
   }
 }
 
-/** A draft is dashed. The `emphasis` is 0, or 1 under the pointer, or 2 where it is selected. */
-export function drawObject(pen, object, project, { isDraft = false, emphasis = 0, isThin = false } = {}) {
+/**
+ * A draft is dashed. The `emphasis` is 0, or 1 under the pointer, or 2 where it is selected.
+ * In a crowd, or among several that are selected, that alone would not show, so it also glows.
+ */
+export function drawObject(
+  pen,
+  object,
+  project,
+  { isDraft = false, emphasis = 0, isThin = false, isAmongSeveral = false } = {},
+) {
   const rings = ringsOf(object).map((ring) => ring.map(project));
   drawLines(pen, rings, colourOf(object.class), {
     width: emphasis ? 2.5 : isThin ? 1.6 : 2,
     dash: isDraft ? (isThin ? [5, 3] : [7, 5]) : [],
-    fill: (object.outline ? 0.18 : isThin ? 0.1 : 0) + (emphasis && !object.points ? 0.14 : 0),
+    fill: (object.outline ? 0.18 : isThin ? 0.1 : 0) + (emphasis === 1 && !object.points ? 0.12 : 0),
+    glows: emphasis > 0 && (isThin || isAmongSeveral),
   });
   if (object.points) drawPoints(pen, object, project, emphasis ? 4.5 : isThin ? 2.5 : 3.5);
 }

@@ -6,7 +6,7 @@ import { shapeHandles } from "./label_handles.js";
 import { awaited } from "./label_masks.js";
 import { colourOf, drawDot, drawLines, drawObject, drawTag, drawText, freshPen, tagBox } from "./label_pens.js";
 import { pointer } from "./label_pointer.js";
-import { classOf, pointNames } from "./label_server.js";
+import { classOf, pointNames, server } from "./label_server.js";
 import { frameThrough, ringsOf, withFrame } from "./label_shapes.js";
 import { closesOutline } from "./label_sketch.js";
 import { pictureFromScreen, screenFromPicture, view } from "./label_view.js";
@@ -46,7 +46,7 @@ function paintPicture() {
 /** A name that would cover another, or dwarf its object, waits for the pointer. */
 function paintNames(pen, objects, emphasisOf) {
   const taken = [];
-  const showsAll = looks.showsNames && objects.length <= CROWD;
+  const showsAll = looks.showsNames && objects.length <= CROWD && server.state.classes.length > 1;
   const named = objects.toReversed().flatMap((object) => {
     const isDraft = isModelDraft(object);
     const isWanted = object.key === pointer.hovered || object.key === onlySelected()?.key;
@@ -91,7 +91,12 @@ function paintObjects(pen) {
     .filter(({ box }) => overlap(box, sight))
     .sort((a, b) => emphasisOf(a) - emphasisOf(b));
   for (const object of objects) {
-    const style = { isDraft: isModelDraft(object), emphasis: emphasisOf(object), isThin: objects.length > CROWD };
+    const style = {
+      isDraft: isModelDraft(object),
+      emphasis: emphasisOf(object),
+      isThin: objects.length > CROWD,
+      isAmongSeveral: editor.selection.size > 1,
+    };
     drawObject(pen, object, screenFromPicture, style);
   }
   if (!changed.size && !editor.placing) paintNames(pen, objects, emphasisOf);
@@ -104,6 +109,7 @@ function paintObjects(pen) {
 function paintSuspects(pen) {
   for (const [index, { box }] of (editor.picture.suspects ?? []).entries()) {
     const [[x1, y1], [x2, y2]] = [screenFromPicture(box), screenFromPicture(box.slice(2))];
+    if (!overlap([x1, y1, x2, y2], [0, 0, view.width, view.height])) continue;
     drawLines(pen, ringsOf({ box: [x1 - 6, y1 - 6, x2 + 6, y2 + 6] }), SUSPECT_COLOUR, { width: 2, dash: [2, 4] });
     drawTag(pen, `Suspect ${index + 1}`, [x1 - 7, Math.min(y2 + 26, view.height)], SUSPECT_COLOUR);
   }
