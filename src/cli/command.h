@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct Context {
   Deaths deaths;  ///< of earlier processes, for a supervised command
   Json document;  ///< `diagnostics` is added afterwards
   std::string text;
+  /// Prints at once what cannot wait for the result: on standard output, unless that is kept for JSON.
+  std::function<void(const std::string&)> announce;
   std::shared_ptr<Team> team = std::make_shared<Team>();
   double spent_seconds = 0;  ///< between the user's command and this call
 };
@@ -40,8 +43,9 @@ struct Command {
   bool (*runs_until_stopped)(const OptionValues&) = nullptr;
 };
 
-/// Reads the words after the command's name. Throws a usage error, with the nearest name for a mistyped option.
-OptionValues parse_arguments(const Command& command, const std::vector<std::string>& words);
+/// Reads the words after the command's name. Throws a usage error, which may point to one of the `others`.
+OptionValues parse_arguments(const Command& command, const std::vector<std::string>& words,
+                             std::span<const Command> others = {});
 
 /// The same checks for values that come by name, as from Python. A flag that is false is left out.
 OptionValues checked_arguments(const Command& command, OptionValues arguments);

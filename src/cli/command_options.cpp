@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "lanner/dataset/input/text.h"
+#include "lanner/dataset/writers/writers.h"
 #include "lanner/options/recipe_file.h"
 
 namespace lanner {
@@ -115,8 +116,6 @@ int long_side_in(Value value) {
   return static_cast<int>(side);
 }
 
-const std::vector<std::string> written_formats{"coco", "yolo", "voc", "labelme"};
-
 Option data_option(bool is_required = true) {
   return {.name = "DATA",
           .help = "a dataset's folder, a label file such as data.yaml, or a zip or tar file; several are joined",
@@ -160,11 +159,13 @@ OptionTable<ConvertOptions> rows_for(const ConvertOptions* /*target*/) {
   using Own = ConvertOptions;
   return joined<Own>(
       {{{data_option(), set_data<Own>},
-        row(choices("--to", "FORMAT", "the format to write", "", written_formats, true), &Own::to),
+        row(choices("--to", "FORMAT", "the format to write", "", written_formats(), true), &Own::to),
         row(needed_path("--out", "DIR", "a new or empty folder"), &Own::out),
         row({"--apply", "FILE", "make the corrections that are accepted in an audit's decisions.json", path},
-            &Own::decisions)},
-       for_member(&Own::load, data_rows())});
+            &Own::decisions),
+        row({"--outline", "", "give each box a model-labelled mask, with SAM 2.1; masks that are there stay"},
+            &Own::outline, flag_in)},
+       for_member(&Own::load, data_rows()), for_member(&Own::resources, resource_rows())});
 }
 
 OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {
@@ -246,7 +247,7 @@ OptionTable<PredictOptions> rows_for(const PredictOptions* /*target*/) {
          }},
         row(track_option(), &Own::track, flag_in),
         line_row<Own>(),
-        row(choices("--labels", "FORMAT", "also write a dataset to correct and train on", "", written_formats),
+        row(choices("--labels", "FORMAT", "also write a dataset to correct and train on", "", written_formats()),
             &Own::labels),
         row({"--top", "N", "draft only the N images that would teach most", integer, "all"}, &Own::top,
             [](Value value) { return static_cast<int>(integer_in(value, 1, 1'000'000'000)); }),
@@ -269,6 +270,29 @@ OptionTable<AuditOptions> rows_for(const AuditOptions* /*target*/) {
         row({"--size", "SIZE", "as in training", amount, "follows the objects and the time"}, &Own::size, size_in),
         row({"--weights", "SOURCE", "the frozen backbone: dinov2, or its file", path, "dinov2"}, &Own::weights),
         row({"--seed", "N", "decides the folds and every random draw", integer, "0"}, &Own::seed, seed_in)},
+       for_member(&Own::resources, resource_rows()),
+       for_member(&Own::load, data_rows())});
+}
+
+OptionTable<LabelOptions> rows_for(const LabelOptions* /*target*/) {
+  using Own = LabelOptions;
+  return joined<Own>(
+      {{row({.name = "PATH",
+             .help = "pictures, videos, folders of them, a dataset to go on from, or an audit's folder",
+             .type = paths,
+             .required = true,
+             .repeated = true},
+            &Own::paths, paths_in),
+        row(needed_path("--out", "DIR", "the folder that becomes the dataset"), &Own::out),
+        row({"--classes", "A,B|FILE", "classes to start with; the page can add more", names}, &Own::class_names,
+            class_names_in),
+        row({"--port", "N", "where the page is served", integer, "the last one, or any that is free"}, &Own::port,
+            whole(0, 65535)),
+        row({.name = "--time", .value_name = "DURATION", .help = "for the final model to train", .usual = "10m"},
+            &Own::final_seconds, seconds_in),
+        row({"--weights", "SOURCE", "the frozen backbone: dinov2, or its file", path, "dinov2"}, &Own::weights),
+        row({"--seed", "N", "decides the validation pictures and every random draw", integer, "0"}, &Own::seed,
+            seed_in)},
        for_member(&Own::resources, resource_rows()),
        for_member(&Own::load, data_rows())});
 }
@@ -372,6 +396,7 @@ template const OptionTable<PredictOptions>& option_table();
 template const OptionTable<ExportOptions>& option_table();
 template const OptionTable<DetectOptions>& option_table();
 template const OptionTable<WatchOptions>& option_table();
+template const OptionTable<LabelOptions>& option_table();
 template const OptionTable<AuditOptions>& option_table();
 template const OptionTable<CompareOptions>& option_table();
 template const OptionTable<OpenOptions>& option_table();

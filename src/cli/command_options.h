@@ -5,6 +5,7 @@
 #include "lanner/api/convert.h"
 #include "lanner/api/evaluate.h"
 #include "lanner/api/export.h"
+#include "lanner/api/label.h"
 #include "lanner/api/predict.h"
 #include "lanner/api/watch.h"
 #include "lanner/options/training_table.h"
@@ -33,7 +34,8 @@ struct DoctorOptions {
 };
 
 /// The options of the command that takes a Target. There is one for each struct above, and for CheckOptions,
-/// ConvertOptions, PredictOptions, DetectOptions, WatchOptions, ExportOptions, AuditOptions and CompareOptions.
+/// ConvertOptions, PredictOptions, DetectOptions, WatchOptions, ExportOptions, LabelOptions, AuditOptions and
+/// CompareOptions.
 template <typename Target>
 const OptionTable<Target>& option_table();
 

@@ -84,6 +84,7 @@ Command completion_command() {
 }
 
 Command demo_command();
+Command label_command();
 Command check_command();
 Command plan_command();
 Command train_command();
@@ -100,9 +101,9 @@ Command completion_command();
 
 const std::vector<Command>& all_commands() {
   static const std::vector<Command> commands = {
-      demo_command(),    check_command(),   plan_command(),    train_command(),     eval_command(),
-      predict_command(), export_command(),  convert_command(), audit_command(),     compare_command(),
-      doctor_command(),  explain_command(), models_command(),  completion_command()};
+      demo_command(),    label_command(),   check_command(),   plan_command(),    train_command(),
+      eval_command(),    predict_command(), export_command(),  convert_command(), audit_command(),
+      compare_command(), doctor_command(),  explain_command(), models_command(),  completion_command()};
   return commands;
 }
 

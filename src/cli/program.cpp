@@ -13,12 +13,12 @@
 #include "caller.h"
 #include "command.h"
 #include "console.h"
-#include "lanner/base/address.h"
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
 #include "lanner/machine/probe.h"
 #include "lanner/ranks/team.h"
 #include "supervisor.h"
+#include "unknown_words.h"
 
 namespace lanner::cli {
 namespace {
@@ -62,6 +62,9 @@ class Report {
         if (!quiet) show(news);
       };
     };
+    context.announce = [this](const std::string& text) {
+      if (as_json_ || console_.result(printable_lines(text), Console::Kind::prose)) shown_.log(text);
+    };
     context.observer = {.progress = unless_quiet(shown_.progress),
                         .diagnostic = [this](const Diagnostic& diagnostic) { add(diagnostic); },
                         .log = unless_quiet(shown_.log),
@@ -86,10 +89,10 @@ class Report {
 
   int finish(const Diagnostics& errors, int exit_code) {
     std::optional<Error> lost;
-    if (!as_json_ && !quiet) lost = console_.result(printable_lines(context.text));
+    if (!as_json_ && !quiet) lost = console_.result(printable_lines(context.text), Console::Kind::prose);
     for (const Diagnostic& error : errors) add(error);
     context.document["diagnostics"] = diagnostics_json(diagnostics_);
-    if (as_json_ && !quiet) lost = console_.result(json_text(context.document));
+    if (as_json_ && !quiet) lost = console_.result(json_text(context.document), Console::Kind::data);
     if (lost) add(lost->diagnostics()[0]);
     return lost && exit_code == 0 ? static_cast<int>(lost->failure()) : exit_code;
   }
@@ -178,7 +181,7 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
     return answer("help", help_text(command), help_text(command));
   }
   context.document = command.blank_document;
-  const OptionValues arguments = parse_arguments(command, {words.begin() + 1, words.end()});
+  const OptionValues arguments = parse_arguments(command, {words.begin() + 1, words.end()}, commands);
   if (command.rank_count != nullptr && this_launch().size == 1) {
     if (const int ranks = command.rank_count(arguments); ranks > 1) return run_own_ranks(ranks, all_words);
   }
@@ -196,7 +199,12 @@ Error current_error() {
   try {
     throw;
   } catch (const Error& error) {
-    return error;
+    Diagnostics diagnostics = error.diagnostics();
+    for (Diagnostic& one : diagnostics) {
+      // A stop that was asked for ends the work as an error does, but nothing has gone wrong.
+      if (one.code == "stopped" || one.code == "check-interrupted") one.severity = Severity::note;
+    }
+    return {error.failure(), diagnostics};
   } catch (const DevicePoisoned& error) {
     return error_of(Failure::machine, "device-failed", error.what(), "run the same command again");
   } catch (const std::bad_alloc&) {
@@ -210,13 +218,9 @@ Error current_error() {
 }
 
 const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
-  std::vector<std::string> names = {"--help", "--version"};
-  for (const Command& command : commands) {
-    if (command.name == name) return command;
-    names.push_back(command.name);
-  }
-  fail(Failure::usage, "unknown-command", fmt::format("there is no command \"{}\"", safe_name(name)),
-       fmt::format("the nearest is {}; lanner --help lists them all", nearest_name(name, names)));
+  const auto found = std::ranges::find(commands, name, &Command::name);
+  if (found == commands.end()) refuse_command(commands, name);
+  return *found;
 }
 
 int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words, std::string (*build)()) {

@@ -32,20 +32,6 @@ std::vector<size_t> classes_called(const ModelDescription& model, std::span<cons
   return indices;
 }
 
-/// A score counts fully at its threshold, and not at all from half of it away. Within a class, each adds less than the
-/// last.
-double doubt_of(const std::vector<Instance>& found, const std::vector<double>& thresholds) {
-  std::map<int, double> by_class;
-  for (const Instance& one : found) {
-    const double threshold = thresholds[one.class_index];
-    if (threshold > 0 && threshold <= 1)
-      by_class[one.class_index] += std::max(0.0, 1 - std::abs(one.score - threshold) / (threshold / 2));
-  }
-  double doubt = 0;
-  for (const auto& [index, sum] : by_class) doubt += std::sqrt(sum);
-  return doubt;
-}
-
 }  // namespace
 
 void require_sound(const ModelDescription& model, const DetectOptions& options) {

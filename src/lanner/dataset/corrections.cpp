@@ -121,12 +121,10 @@ class Corrector {
   std::vector<LabelledImage*> images_of(const Json& suspect) {
     const auto file = suspect.at("file").get<std::string>();
     const std::string name = suspect.value("image", "");
-    std::string content = suspect.value("content", "");
-    // Version 1 has no content, but the audited file may still be there to tell it.
-    if (content.empty()) {
-      if (by_path_.contains(whole_path(file))) return all_under(by_path_, whole_path(file));
-      Findings().attempt([&] { content = content_name(content_hash_of(file_digest(file))); });
-    }
+    if (suspect.value("content", "").empty() && by_path_.contains(whole_path(file)))
+      return all_under(by_path_, whole_path(file));
+    const std::optional<uint64_t> hash = content_of_suspect(suspect);
+    const std::string content = hash ? content_name(*hash) : "";
     std::vector<LabelledImage*> images = content.empty() ? all_under(by_name_, name) : all_under(by_content_, content);
     if (images.empty()) {
       throw std::invalid_argument(by_name_.contains(name) ? fmt::format("the data's {} is another picture", name)
@@ -227,20 +225,32 @@ Json audit_json(const Dataset& dataset, std::span<const Suspect> suspects) {
   return {{"format_version", audit_version}, {"suspects", std::move(rows)}};
 }
 
-int64_t apply_decisions(Dataset& dataset, const fs::path& file, const Observer& observer) {
+Json suspects_in(const fs::path& file) {
   const Json document = Json::parse(read_text(file, 256 * mebibyte), nullptr, false);
   if (!document.is_object() || !document.contains("suspects") || !document["suspects"].is_array()) {
     fail(Failure::refused, "bad-decisions", fmt::format("{} is not JSON with a list of suspects", file.string()),
          "give the decisions.json that audit.html saves", {.file = file});
   }
   if (document.contains("format_version")) require_known_format(file, document["format_version"].dump(), audit_version);
+  return document["suspects"];
+}
+
+std::optional<uint64_t> content_of_suspect(const Json& suspect) {
+  std::string content = suspect.value("content", "");
+  // Version 1 has no content, but the audited file may still be there to tell it.
+  if (content.empty()) Findings().attempt([&] { content = file_digest(suspect.at("file").get<std::string>()); });
+  return content.empty() ? std::nullopt : std::optional(content_hash_of(content));
+}
+
+int64_t apply_decisions(Dataset& dataset, const fs::path& file, const Observer& observer) {
+  const Json suspects = suspects_in(file);
   Corrector corrector(dataset);
   Diagnostic misfits{.code = "bad-decisions",
                      .count = 0,
                      .help = "give the data as it was audited, with the same options; or audit it again"};
   int64_t accepted = 0;
-  for (size_t index = 0; index < document["suspects"].size(); ++index) {
-    const Json& suspect = document["suspects"][index];
+  for (size_t index = 0; index < suspects.size(); ++index) {
+    const Json& suspect = suspects[index];
     try {
       if (const Json decision = suspect.value("accepted", Json()); decision.is_null() || !decision.get<bool>())
         continue;

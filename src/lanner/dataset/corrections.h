@@ -26,6 +26,11 @@ struct Suspect {
 
 Json audit_json(const Dataset& dataset, std::span<const Suspect> suspects);
 
+/// The list in such a file. Throws `bad-decisions` or `newer-format`.
+Json suspects_in(const fs::path& file);
+/// The `content_hash` of a suspect's picture, where that can be told.
+std::optional<uint64_t> content_of_suspect(const Json& suspect);
+
 /// Makes the changes that are accepted in the file, and gives their number. Throws `bad-decisions` if the file cannot
 /// be read, or if an accepted suspect's picture, class or label is not in the dataset. A picture is its content.
 int64_t apply_decisions(Dataset& dataset, const fs::path& file, const Observer& observer);

@@ -1,7 +1,8 @@
 #include "lanner/inference/thresholds.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "lanner/base/typos.h"
 #include "lanner/dataset/input/text.h"
 
 namespace lanner {
@@ -10,8 +11,13 @@ size_t class_called(const ModelDescription& model, const std::string& name, cons
   const std::vector<std::string> names = class_names(model.classes);
   const auto found = std::ranges::find(names, compose(trim(name)));
   if (found != names.end()) return found - names.begin();
+  constexpr size_t most_named = 20;
+  const std::string likely = likely_name(name, names);
   fail(Failure::usage, "bad-value", fmt::format("{} names \"{}\", which is not one of the classes", option, name),
-       fmt::format("the nearest is \"{}\"", nearest_name(name, names)));
+       likely.empty() ? fmt::format("give names from among \"{}\"{}",
+                                    fmt::join(std::span(names).first(std::min(most_named, names.size())), "\", \""),
+                                    names.size() > most_named ? " and others" : "")
+                      : fmt::format("the nearest is \"{}\"", likely));
 }
 
 double threshold_for(const ModelDescription& model, const ThresholdOptions& options) {
@@ -42,6 +48,18 @@ Thresholds thresholds_against(const ModelDescription& model, const std::vector<C
   for (const Class& one : classes)
     thresholds.by_class.push_back(by_name.try_emplace(one.name, thresholds.common).first->second);
   return thresholds;
+}
+
+double doubt_of(const std::vector<Instance>& found, const std::vector<double>& thresholds) {
+  std::map<int, double> by_class;
+  for (const Instance& one : found) {
+    const double threshold = thresholds[one.class_index];
+    if (threshold > 0 && threshold <= 1)
+      by_class[one.class_index] += std::max(0.0, 1 - std::abs(one.score - threshold) / (threshold / 2));
+  }
+  double doubt = 0;
+  for (const auto& [index, sum] : by_class) doubt += std::sqrt(sum);
+  return doubt;
 }
 
 }  // namespace lanner

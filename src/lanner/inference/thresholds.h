@@ -21,6 +21,11 @@ std::vector<double> class_thresholds_for(const ModelDescription& model, const Th
 Thresholds thresholds_against(const ModelDescription& model, const std::vector<Class>& classes,
                               const ThresholdOptions& options = {});
 
+/// How unsure a model is of a picture.
+/// A score counts fully at its threshold, and not at all from half of it away. Within a class, each adds less than the
+/// last.
+double doubt_of(const std::vector<Instance>& found, const std::vector<double>& thresholds);
+
 /// The index of a class that `option` names. Throws a usage error, with the nearest name.
 size_t class_called(const ModelDescription& model, const std::string& name, const char* option);
 

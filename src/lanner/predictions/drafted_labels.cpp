@@ -25,6 +25,25 @@ std::shared_ptr<const Pose> drafted_pose(const Instance& found, Size image) {
 
 }  // namespace
 
+std::vector<Instance> drafted_objects(const std::vector<Instance>& found, Size image) {
+  std::vector<Instance> objects;
+  for (const Instance& one : found) {
+    Instance object{one.class_index, one.box, one.box.area()};
+    if (one.rle() != nullptr) {
+      const Polygons parts = rough_outlines(*one.rle());
+      if (parts.empty()) continue;
+      object = {
+          .class_index = one.class_index, .box = polygons_bounds(parts), .area = polygons_area(parts), .mask = parts};
+    }
+    object.score = one.score;
+    object.pose = drafted_pose(one, image);
+    object.oriented = one.oriented;
+    if (one.oriented) object.area = one.oriented->area();
+    if (object.box.width() >= 1 && object.box.height() >= 1) objects.push_back(std::move(object));
+  }
+  return objects;
+}
+
 DraftedLabels::DraftedLabels(std::string format, fs::path folder, const ModelDescription& model, size_t most_images)
     : format_(std::move(format)),
       folder_(std::move(folder)),
@@ -58,20 +77,7 @@ void DraftedLabels::add(const ImageFile& image, const std::vector<Instance>& fou
     write_picture(file, *image.held);
     labelled.file = inspect_image(file);
   }
-  for (const Instance& one : found) {
-    Instance object{one.class_index, one.box, one.box.area()};
-    if (one.rle() != nullptr) {
-      const Polygons parts = rough_outlines(*one.rle());
-      if (parts.empty()) continue;
-      object = {
-          .class_index = one.class_index, .box = polygons_bounds(parts), .area = polygons_area(parts), .mask = parts};
-    }
-    object.score = one.score;
-    object.pose = drafted_pose(one, image.size);
-    object.oriented = one.oriented;
-    if (one.oriented) object.area = one.oriented->area();
-    if (object.box.width() >= 1 && object.box.height() >= 1) labelled.objects.push_back(std::move(object));
-  }
+  labelled.objects = drafted_objects(found, image.size);
   by_doubt_.emplace(doubt, images_.insert(images_.end(), std::move(labelled)));
 }
 

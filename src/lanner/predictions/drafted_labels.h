@@ -7,6 +7,9 @@
 
 namespace lanner {
 
+/// Detections as labels for a person to edit: masks become outlines with few corners.
+std::vector<Instance> drafted_objects(const std::vector<Instance>& found, Size image);
+
 /// Predictions, gathered as a dataset for people to correct. Masks become outlines with few corners.
 class DraftedLabels {
  public:

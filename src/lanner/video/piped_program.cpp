@@ -94,6 +94,10 @@ bool PipedProgram::has_output() const {
 
 void PipedProgram::hang_up() const { ::shutdown(socket_.get(), SHUT_RDWR); }
 
+void PipedProgram::ask_to_stop() const {
+  if (process_ > 0) ::kill(process_, SIGTERM);
+}
+
 bool PipedProgram::finish() {
   ::shutdown(socket_.get(), SHUT_WR);
   int status = -1;

@@ -9,7 +9,8 @@
 
 namespace lanner {
 
-/// ffmpeg or ffprobe, running with its standard input and output joined to this process. No shell is involved.
+/// ffmpeg, ffprobe or Lanner itself, running with its standard input and output joined to this process. No shell is
+/// involved.
 class PipedProgram {
  public:
   /// Takes the program that came with OpenCV, or else the one on the PATH. Throws `no-ffmpeg`.
@@ -28,6 +29,8 @@ class PipedProgram {
   /// Makes every read fail, also one that another thread is waiting in.
   void hang_up() const;
 
+  /// Sends it SIGTERM.
+  void ask_to_stop() const;
   /// Ends its input, and waits. True if it succeeded.
   bool finish();
   /// The whole lines that it has written to standard error since the last call, which then take no more memory.

@@ -59,18 +59,25 @@ Json shapes_of(const LabelledImage& image, Output& output) {
 
 }  // namespace
 
+std::string labelme_text(const LabelledImage& image, const std::string& image_name, Output& output) {
+  Json document{{"version", written_labelme_version},
+                {"flags", Json::object()},
+                {"shapes", shapes_of(image, output)},
+                {"imagePath", image_name},
+                {"imageData", nullptr},
+                {"imageHeight", image.file.size.height},
+                {"imageWidth", image.file.size.width}};
+  add_skeletons(image, output.dataset.classes, document);
+  return json_text(document) + "\n";
+}
+
 void write_labelme(Output& output) {
   const std::vector<Split>& splits = output.dataset.splits;
   for (const Split& split : splits) {
     for (const LabelledImage& image : split.images) {
       const fs::path copy =
           output.copy_image(image, splits.size() == 1 && split.name == "train" ? "" : split.name, ".json");
-      Json document{
-          {"version", written_labelme_version},    {"flags", Json::object()}, {"shapes", shapes_of(image, output)},
-          {"imagePath", copy.filename().string()}, {"imageData", nullptr},    {"imageHeight", image.file.size.height},
-          {"imageWidth", image.file.size.width}};
-      add_skeletons(image, output.dataset.classes, document);
-      output.write(fs::path(copy).replace_extension(".json"), json_text(document) + "\n");
+      output.write(fs::path(copy).replace_extension(".json"), labelme_text(image, copy.filename(), output));
       output.note_lost_crowds(image);
     }
   }

@@ -1,6 +1,6 @@
 #include "lanner/dataset/writers/writers.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <fstream>
@@ -18,6 +18,18 @@
 namespace lanner {
 namespace {
 
+struct Writer {
+  std::string_view format;
+  void (*write)(Output&);
+};
+
+constexpr auto writers = std::to_array<Writer>({{"coco", write_coco},
+                                                {"yolo", write_yolo},
+                                                {"voc", write_voc},
+                                                {"labelme", write_labelme},
+                                                {"cvat", write_cvat},
+                                                {"label-studio", write_label_studio}});
+
 fs::path real_path(const fs::path& path) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical(fs::absolute(path) / "", error);
@@ -27,7 +39,8 @@ fs::path real_path(const fs::path& path) {
   return real.has_filename() ? real : real.parent_path();
 }
 
-/// A stem that is safe in a list of names, in XML and on any file system.
+}  // namespace
+
 std::string plain_stem(const fs::path& file) {
   std::string stem = compose(trim(file.stem().native()));
   const bool is_text = Findings().attempt([&] { require_utf8(stem, file); });
@@ -36,7 +49,19 @@ std::string plain_stem(const fs::path& file) {
   return stem.empty() || stem.starts_with('.') || fold(stem) == "classes" ? "_" + stem : stem;
 }
 
-}  // namespace
+ImageCopy upright_copy(const ImageFile& image, PixelRange range) {
+  std::string bytes = read_file(image.path);
+  const std::string usual_suffix = image.encoding.codec == Codec::jpeg ? ".jpg" : ".png";
+  if (inspect_image(image.path, bytes).orientation != 1)
+    return {encode_picture(usual_suffix, decode_image(image, range), 97), usual_suffix, true};
+  return {std::move(bytes), is_image_name(image.path) ? image.path.extension().native() : usual_suffix};
+}
+
+std::vector<std::string> written_formats() {
+  std::vector<std::string> names(writers.size());
+  std::ranges::transform(writers, names.begin(), &Writer::format);
+  return names;
+}
 
 void require_outside(const fs::path& folder, const fs::path& dataset) {
   if (!is_inside(real_path(folder), real_path(dataset))) return;
@@ -46,9 +71,9 @@ void require_outside(const fs::path& folder, const fs::path& dataset) {
 }
 
 void require_writable(std::string_view format, const fs::path& folder) {
-  if (format != "coco" && format != "yolo" && format != "voc" && format != "labelme") {
+  if (std::ranges::count(writers, format, &Writer::format) == 0) {
     fail(Failure::usage, "bad-data-option", fmt::format("cannot write the format \"{}\"", format),
-         "give one of coco, yolo, voc, labelme");
+         fmt::format("give one of {}", fmt::join(written_formats(), ", ")));
   }
   const fs::path real = real_path(folder);
   if (!fs::exists(real)) return;
@@ -67,7 +92,7 @@ void write_dataset(const Dataset& dataset, std::string_view format, const fs::pa
   const Staging staging(real_path(folder));
   Output output(dataset, staging.folder, observer);
   output.task = task;
-  (format == "coco" ? write_coco : format == "yolo" ? write_yolo : format == "voc" ? write_voc : write_labelme)(output);
+  std::ranges::find(writers, format, &Writer::format)->write(output);
   if (!output.drafts.empty()) write_drafts(staging.folder, output.drafts);
   staging.keep();
   for (const Diagnostic& diagnostic : output.findings.diagnostics()) observer.diagnostic(diagnostic);
@@ -87,14 +112,8 @@ void Output::write(const fs::path& file, std::string_view bytes) const {
 
 fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolder, std::string_view label_suffix) {
   const fs::path& source = image.file.path;
-  std::string bytes = read_file(source);
-  const bool is_png = image.file.encoding.codec != Codec::jpeg;
-  std::string suffix = is_image_name(source) ? source.extension() : is_png ? ".png" : ".jpg";
-  if (inspect_image(source, bytes).orientation != 1) {
-    suffix = is_png ? ".png" : ".jpg";
-    bytes = encode_picture(suffix, decode_image(image.file, dataset.pixel_range), 97);
-    findings.add(problems::turned_image, {.file = source});
-  }
+  const auto [bytes, suffix, is_turned] = upright_copy(image.file, dataset.pixel_range);
+  if (is_turned) findings.add(problems::turned_image, {.file = source});
 
   const std::string_view longer = suffix.size() > label_suffix.size() ? std::string_view(suffix) : label_suffix;
   std::string stem;
@@ -137,6 +156,18 @@ Polygons Output::outlines_of(const Instance& object, const ImageFile& image) {
   return parts;
 }
 
+Polygon Output::one_outline_of(const Instance& object, const ImageFile& image) {
+  const Polygons parts = outlines_of(object, image);
+  if (parts.size() == 1) return parts[0];
+  if (!parts.empty()) findings.add(problems::joined_parts, {.file = image.path});
+  Polygon joined;
+  for (const Polygon& part : parts) {
+    joined.insert(joined.end(), part.begin(), part.end());
+    joined.insert(joined.end(), {part[0], part[1], parts[0][0], parts[0][1]});
+  }
+  return joined;
+}
+
 void Output::note_lost_area(const Instance& object, const ImageFile& image) {
   const float area = object.pose->area;
   if (area > 0 && std::abs(area - Pose::area_in_box * object.box.area()) > 0.01 * area)
@@ -157,8 +188,13 @@ void Output::note_lost_classes() {
   for (int i = 0; i < std::ssize(dataset.classes); ++i) {
     if (!written_classes_.contains(i))
       findings.add(problems::lost_classes, {.file = dataset.root, .excerpt = dataset.classes[i].name});
-    if (dataset.format == "coco" || dataset.format == "yolo") findings.add(problems::lost_class_ids, {});
   }
+  note_lost_class_ids();
+}
+
+void Output::note_lost_class_ids() {
+  if (dataset.format == "coco" || dataset.format == "yolo")
+    findings.add(problems::lost_class_ids, {}, std::ssize(dataset.classes));
 }
 
 }  // namespace lanner

@@ -11,7 +11,10 @@
 
 namespace lanner {
 
-/// Writes a dataset, images included, as "coco", "yolo", "voc" or "labelme", and warns of what that format cannot hold.
+/// The names of the formats that can be written.
+std::vector<std::string> written_formats();
+
+/// Writes a dataset, images included, in one of those, and warns of what that format cannot hold.
 /// `folder` must be new or empty. It is left as it was if writing fails. YOLO holds one kind of shape: that of `task`,
 /// or else of the labels' own.
 void write_dataset(const Dataset& dataset, std::string_view format, const fs::path& folder, const Observer& observer,
@@ -34,14 +37,25 @@ inline bool has_points(const Instance& object) {
   return object.pose && std::ranges::any_of(object.pose->points, &Keypoint::is_there);
 }
 
+/// A stem that is safe in a list of names, in XML and on any file system.
+std::string plain_stem(const fs::path& file);
+
+struct ImageCopy {
+  std::string bytes;
+  std::string suffix;
+  bool is_turned = false;
+};
+
+/// An image's file. One with an EXIF orientation is encoded as its labels see it, so that every reader agrees.
+ImageCopy upright_copy(const ImageFile& image, PixelRange range);
+
 /// What the writers share: the folder being filled, and the record of what was lost.
 class Output {
  public:
   Output(const Dataset& source, fs::path target, const Observer& observer);
 
   /// Puts an image into a subfolder under a stem that no other image there has, and returns where. Only the last name
-  /// of its path is used. An image with an EXIF orientation is written as its labels see it, so that every reader
-  /// agrees.
+  /// of its path is used.
   fs::path copy_image(const LabelledImage& image, const fs::path& subfolder, std::string_view label_suffix = ".txt");
 
   /// Writes a small file below the folder.
@@ -49,6 +63,8 @@ class Output {
 
   /// An object's mask as outlines inside the image; none for an object with only a box.
   Polygons outlines_of(const Instance& object, const ImageFile& image);
+  /// The same as one outline, which goes round each part and returns to its start, so that the links enclose nothing.
+  Polygon one_outline_of(const Instance& object, const ImageFile& image);
   /// For a format that cannot state the area by which an object's points are scored.
   void note_lost_area(const Instance& object, const ImageFile& image);
   /// For a format that cannot mark crowd regions.
@@ -57,6 +73,8 @@ class Output {
   /// at the end, of the classes that had none.
   const std::string& note_class(const Instance& object);
   void note_lost_classes();
+  /// For a format that lists the classes, but not their numbers.
+  void note_lost_class_ids();
 
   const Dataset& dataset;
   const fs::path folder;
@@ -77,5 +95,9 @@ void write_coco(Output& output);
 void write_yolo(Output& output);
 void write_voc(Output& output);
 void write_labelme(Output& output);
+/// The label file of one image, which lies beside it as `image_name`.
+std::string labelme_text(const LabelledImage& image, const std::string& image_name, Output& output);
+void write_cvat(Output& output);
+void write_label_studio(Output& output);
 
 }  // namespace lanner
