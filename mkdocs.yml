@@ -18,9 +18,13 @@ nav:
   - docs/installing.md
   - docs/tutorial.md
   - Guides:
+      - docs/labelling.md
       - docs/choosing.md
       - docs/improving.md
-      - docs/poses.md
+      - docs/live-video.md
+      - docs/masks.md
+      - docs/keypoints.md
+      - docs/oriented-boxes.md
       - docs/memory.md
       - docs/gpus.md
       - docs/clusters.md
@@ -37,6 +41,7 @@ nav:
       - docs/benchmarks.md
   - Reference:
       - docs/options.md
+      - docs/python-reference.md
       - docs/diagnostics.md
       - docs/label-formats.md
       - CHANGELOG.md
@@ -46,4 +51,5 @@ nav:
       - contributing/architecture.md
       - contributing/models.md
       - contributing/formats.md
+      - contributing/labelling.md
       - contributing/measurements.md

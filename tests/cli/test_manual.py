@@ -161,12 +161,30 @@ def test_the_python_examples_run(page, reader, start, tmp_path, monkeypatch, cap
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LANNER_CACHE", str(tmp_path / "cache"))
     shutil.rmtree("run")
-    code = blocks_of(CHECKOUT / page, "python")
+    code = blocks_of(CHECKOUT / page, "python").replace('"cat"', '"red"')
     exec(code.replace('time="10m"', f'steps=2, weights="{start[1]}", lr=1e-6, augment=[]'), {})
     assert package.load("model.onnx").predict("photo.jpg").names == ["red"]
     for file in re.findall(r'save\("(.*)"\)', code):
         assert Image.open(file).size == (200, 150)
     assert "print(" not in code or re.search(r"^red 0\.[5-9]", capsys.readouterr().out, re.M)
+
+
+@pytest.mark.parametrize(
+    ("page", "model", "line"),
+    [
+        ("live-video.md", "yolov6-n", r"^0 \['red'\] \[1\] "),
+        ("keypoints.md", "quick-pose", r"^arrow tip \d+ \d+$"),
+        ("oriented-boxes.md", "live-obb", r"^bar -?\d+ \[(\[\S+, \S+\],? ?){4}\]$"),
+    ],
+)
+def test_a_guides_python_prints_what_its_model_finds(page, model, line, run_of, desk, monkeypatch, capsys):
+    folder = run_of(model)[0].folder
+    (folder / "photo.jpg").symlink_to(folder / "data/val/images/0.jpg")
+    (folder / "drive.mp4").symlink_to(desk / "drive.mp4")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("LANNER_CACHE", str(folder / "cache"))
+    exec(blocks_of(CHECKOUT / "docs" / page, "python"), {})
+    assert re.search(line, capsys.readouterr().out, re.M)
 
 
 def test_the_table_of_diagnostics_has_the_sources_codes(lanner):
@@ -188,4 +206,4 @@ def test_the_table_of_diagnostics_has_the_sources_codes(lanner):
 
 def test_the_manual_stays_short():
     written = [page.read_text() for page in PAGES if page.parent.name == "docs" or page.name == "README.md"]
-    assert sum(len(text.split()) for text in written if not text.startswith("<!--")) <= 20_000
+    assert sum(len(text.split()) for text in written if not text.startswith("<!--")) <= 22_000
