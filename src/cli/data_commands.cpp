@@ -106,6 +106,12 @@ void run_convert(const OptionValues& arguments, Context& context) {
   context.document["out"] = options.out.string();
   context.text =
       fmt::format("{}\nwrote it as {} in {}\n", dataset_text(report), options.to, printable(options.out.native()));
+  if (options.outline) {
+    context.document["outlined"] = report.outlined;
+    context.text += report.outlined == 0
+                        ? "every object had a mask already\n"
+                        : fmt::format("with {}, made from boxes\n", count_of(report.outlined, "model-labelled mask"));
+  }
   if (options.decisions.empty()) return;
   context.document["corrections"] = report.corrections;
   context.text += fmt::format("with {}\n", count_of(report.corrections, "correction"));
@@ -124,13 +130,13 @@ Command check_command() {
 }
 
 Command convert_command() {
-  return {
-      .name = "convert",
-      .summary = "write the checked dataset in another format",
-      .options = options_in(option_table<ConvertOptions>()),
-      .run = run_convert,
-      .blank_document = dataset_json({}),
-      .examples = {"my-data --to coco --out my-data-coco", "my-data --apply decisions.json --to yolo --out mended"}};
+  return {.name = "convert",
+          .summary = "write the checked dataset in another format",
+          .options = options_in(option_table<ConvertOptions>()),
+          .run = run_convert,
+          .blank_document = dataset_json({}),
+          .examples = {"my-data --to coco --out my-data-coco", "my-boxes --outline --to coco --out my-masks",
+                       "my-data --apply decisions.json --to yolo --out mended"}};
 }
 
 }  // namespace lanner::cli

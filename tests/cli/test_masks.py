@@ -58,8 +58,7 @@ def test_the_default_model_follows_the_labels(lanner):
     boxes, outlines = (write_blobs(lanner.folder / str(flag), outlines=flag) for flag in (False, True))
     assert lanner.json("plan", outlines, *QUICK)["recipe"]["model"] == "mask-rcnn-lite"
     assert lanner.json("plan", boxes, *QUICK)["recipe"]["model"] == "faster-rcnn-lite"
-    refusal = lanner("train", boxes, "--out", "run", "--model", "solov2-lite", "--json", expect=1)
-    assert all(name in refusal.diagnostic("no-masks")["help"] for name in ("faster-rcnn-lite", "yolov6-n"))
+    assert lanner.json("plan", boxes, *QUICK, "--task", "masks")["recipe"]["model"] == "mask-rcnn-lite"
 
 
 def test_a_changed_outline_is_noticed_on_resuming(lanner):

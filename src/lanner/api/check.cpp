@@ -6,9 +6,14 @@
 #include "lanner/base/ownership.h"
 #include "lanner/dataset/corrections.h"
 #include "lanner/dataset/input/folders.h"
+#include "lanner/dataset/input/text.h"
 #include "lanner/dataset/load.h"
+#include "lanner/dataset/made_masks.h"
+#include "lanner/dataset/tasks.h"
 #include "lanner/dataset/training_data.h"
 #include "lanner/dataset/writers/writers.h"
+#include "lanner/inference/hardware.h"
+#include "lanner/outlining/outlining.h"
 #include "lanner/report/parts.h"
 
 namespace lanner {
@@ -62,6 +67,25 @@ CheckReport report_of(const Dataset& dataset, const LoadOptions& load) {
   return report;
 }
 
+void require_room_for_masks(const ConvertOptions& options) {
+  if (options.to == "voc")
+    fail(Failure::usage, "bad-data-option", "--outline makes masks, and VOC's XML holds only boxes",
+         "give --to coco or --to yolo");
+  if (options.load.task.value_or(Task::masks) != Task::masks)
+    fail(Failure::usage, "bad-data-option", "--outline makes masks, and --task leaves masks out",
+         "give only one of the two");
+}
+
+int64_t outline_all(Dataset& dataset, const Resources& resources, const Observer& observer) {
+  forget_rectangles(dataset);
+  std::vector<Split*> splits;
+  for (Split& split : dataset.splits) splits.push_back(&split);
+  Outlining outlining(splits, dataset.pixel_range);
+  outlining.finish(resources, observer);
+  if (const auto note = made_masks_note(outlining.objects())) observer.diagnostic(*note);
+  return outlining.objects();
+}
+
 }  // namespace
 
 CheckReport check(const CheckOptions& options, const Observer& listener) {
@@ -85,15 +109,26 @@ CheckReport check(const CheckOptions& options, const Observer& listener) {
   return report;
 }
 
-CheckReport convert(const ConvertOptions& options, const Observer& observer) {
+CheckReport convert(const ConvertOptions& options, const Observer& listener) {
+  if (options.outline) require_room_for_masks(options);
+  Observer observer = listener;
+  observer.diagnostic = [&](const Diagnostic& one) {
+    const bool is_mended = is_one_of(one.code, {"box-only-objects", "added-without-mask", "rectangles-as-masks"});
+    if (one.code != "boxes-to-outline" && !(options.outline && is_mended)) listener.diagnostic(one);
+  };
   require_outside_all(options.out, options);
   require_writable(options.to, options.out);
-  Dataset dataset = load_dataset(options.data, options.load, observer, options.more_data);
+  const LoadOptions load = options.outline ? within(options.load, options.resources) : options.load;
+  Dataset dataset = load_dataset(options.data, load, observer, options.more_data);
+  if (load.task == Task::masks && !options.outline) require_labels_for(Task::masks, dataset);
   require_outside_loaded(options.out, dataset, options.load);
   const int64_t corrections = options.decisions.empty() ? 0 : apply_decisions(dataset, options.decisions, observer);
-  write_dataset(dataset, options.to, options.out, observer, options.load.task);
+  const int64_t outlined = options.outline ? outline_all(dataset, options.resources, observer) : 0;
+  write_dataset(dataset, options.to, options.out, observer, options.outline ? Task::masks : load.task);
+  if (options.to != "voc") write_made_masks(options.out, dataset);
   CheckReport report = report_of(dataset, options.load);
   report.corrections = corrections;
+  report.outlined = outlined;
   return report;
 }
 

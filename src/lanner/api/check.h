@@ -26,6 +26,7 @@ struct CheckReport {
   std::vector<fs::path> more_roots;  ///< of `more_data`
   int64_t corrections = 0;           ///< that `convert` has made
   Task task = Task::boxes;           ///< that training would take
+  int64_t outlined = 0;              ///< the objects that `convert` has given a mask
 };
 
 /// Checks a dataset as training does. Warnings and notes go to the observer. Throws Error only where there is no

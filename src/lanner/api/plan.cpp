@@ -15,7 +15,7 @@ PlanReport plan(const TrainOptions& given, const Observer& listener) {
   const Observer observer = recording(listener, said);
   TrainOptions options = given;
   options.resources.device = devices_in(given.resources.device)[0];
-  Preparation prepared(options, observer);
+  Preparation prepared(options, observer, Preparation::Outlines::guessed);
   prepared.add_starting_weights(observer);
   Job& job = prepared.job;
   if (!options.load.unlabelled_paths.empty()) {

@@ -55,6 +55,20 @@ void label_unlabelled(const TrainOptions& options, const Preparation& prepared, 
   invocation.clock = Stopwatch(invocation.clock.seconds() + earlier_seconds);
 }
 
+/// Outlining is part of --time, but takes no more than half of it.
+void leave_time_to_train(const Preparation& prepared, Invocation& invocation, const Observer& observer) {
+  const double limit = prepared.job.recipe.length.seconds;
+  const double excess = prepared.job.resources.team->broadcast(prepared.outlining_seconds) - limit / 2;
+  if (limit == 0 || excess <= 0) return;
+  invocation.clock = Stopwatch(std::max(0.0, invocation.clock.seconds() - excess));
+  observer.diagnostic(
+      {.code = "outlined-past-time",
+       .severity = Severity::warning,
+       .message = fmt::format("outlining the boxes took {}, which is over half of --time, so the run will end {} late",
+                              format_seconds(excess + limit / 2), format_seconds(excess)),
+       .help = "the masks are cached, so the next run on this data has all of its time for training"});
+}
+
 void measure_rate(const Preparation& prepared, const RunFiles& files, const Observer& observer, TrainReport& report) {
   const Job& job = prepared.job;
   const double rate = frames_per_second(files.best(), *prepared.dataset().find_split("val"), job.resources, {});
@@ -89,7 +103,8 @@ void check_and_train(const TrainOptions& given, const Observer& listener, TrainR
   if (fs::exists(files.folder)) lock_if_writable();
   TrainOptions options = resumed_options(given, saved, files.recipe());
   options.resources = for_this_rank(options.resources);
-  Preparation prepared(options, observer, lock_if_writable);
+  Preparation prepared(options, observer, Preparation::Outlines::made, lock_if_writable);
+  leave_time_to_train(prepared, invocation, observer);
   Job& job = prepared.job;
   const DatasetRecord& record = prepared.record;
   bool extended = false;

@@ -13,8 +13,8 @@ namespace lanner {
 namespace {
 
 /// All that Lanner keeps at the top of its cache.
-constexpr std::array<std::string_view, 7> cache_parts{"checked-images", "embedded", "features", "fonts",
-                                                      "tiles",          "unpacked", "weights"};
+constexpr std::array<std::string_view, 9> cache_parts{"checked-images", "embedded", "features", "fonts",  "labelling",
+                                                      "masks",          "tiles",    "unpacked", "weights"};
 constexpr fs::perms others_rights = fs::perms::group_all | fs::perms::others_all;
 
 fs::path named_cache_folder() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,6 +61,7 @@ struct Dataset {
   PixelRange pixel_range;
   std::vector<fs::path> more_roots;  ///< of the DATA after the first
   Edition edition = Edition::latest;
+  std::optional<Task> task;  ///< that was asked for
 
   /// Null where the dataset has no such split.
   const Split* find_split(std::string_view name) const;

@@ -12,6 +12,7 @@ enum class Edition : uint8_t {
   /// sources of CVAT and Label Studio.
   second = 2,
   /// Reads keypoints and oriented boxes, of which the others take the upright bounds or the outline.
+  /// Outlines boxes for a mask model.
   third = 3,
   latest = third
 };

@@ -5,31 +5,33 @@
 #include "lanner/dataset/drafts.h"
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/source.h"
+#include "lanner/dataset/made_masks.h"
 #include "lanner/dataset/tasks.h"
 
 namespace lanner {
 namespace {
 
-Drafts drafts_in(Source& source, Findings& findings) {
-  Drafts drafts;
-  std::vector<fs::path> files = source.files_ending(drafts_suffix);
-  // DATA may name just the drafts' label file, or its folder.
+/// Lanner's own lists beside the labels.
+std::vector<fs::path> lists_in(Source& source, std::string_view suffix) {
+  std::vector<fs::path> files = source.files_ending(suffix);
+  // DATA may name just a label file, or its folder.
   if (const fs::path top = default_image_root(source.root); top != source.root || !source.file.empty())
     std::ranges::copy(source.folders.files_in(top), std::back_inserter(files));
-  for (const fs::path& file : files) {
-    if (has_suffix(file, drafts_suffix)) findings.attempt([&] { drafts.merge(read_drafts(file)); });
-  }
-  return drafts;
+  std::erase_if(files, [&](const fs::path& file) { return !has_suffix(file, suffix); });
+  return files;
 }
 
 /// Fills the dataset's roots.
 Labels read_all(const std::vector<fs::path>& all_data, const LoadOptions& options, const Observer& observer,
-                Dataset& dataset, Findings& findings) {
+                Dataset& dataset, MadeMasks& made_masks, Findings& findings) {
   Labels labels;
   for (int part = 0; const fs::path& data : all_data) {
     Source source(data, options, observer);
     Labels own = read_labels(source, findings);
-    own.drafts = drafts_in(source, findings);
+    for (const fs::path& file : lists_in(source, drafts_suffix))
+      findings.attempt([&] { own.drafts.merge(read_drafts(file)); });
+    for (const fs::path& file : lists_in(source, made_masks_suffix))
+      findings.attempt([&] { made_masks.merge(read_made_masks(file)); });
     // Among several, a DATA called val or val.zip is that split, unless it has splits of its own.
     const fs::path name = (data / "").parent_path().filename();
     name_unsplit_records(own, all_data.size() > 1 ? split_in_name(name.native()) : "");
@@ -48,9 +50,11 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   Dataset& dataset = inspection.dataset;
   std::vector<fs::path> all_data{data};
   all_data.insert(all_data.end(), more_data.begin(), more_data.end());
-  Labels labels = read_all(all_data, options, observer, dataset, findings);
+  MadeMasks made_masks;
+  Labels labels = read_all(all_data, options, observer, dataset, made_masks, findings);
   dataset.format = labels.format;
   dataset.edition = options.edition;
+  dataset.task = options.task;
   keep_usable_records(labels, options, findings);
   ClassTable table = resolve_classes(labels, options, findings);
   if (options.task.value_or(Task::keypoints) == Task::keypoints)
@@ -74,6 +78,7 @@ Inspection inspect_dataset(const fs::path& data, const LoadOptions& options, con
   Diagnostics of_pairs;
   if (!findings.has_errors()) settle_mirror_pairs(dataset, of_pairs);
   for (Diagnostic& diagnostic : of_pairs) findings.add(std::move(diagnostic));
+  if (options.task.value_or(Task::masks) == Task::masks) mark_made_masks(dataset, made_masks, findings);
   settle_task(dataset, options.task, findings);
   inspection.diagnostics = findings.diagnostics();
   return inspection;

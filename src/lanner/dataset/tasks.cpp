@@ -7,6 +7,7 @@
 
 #include "lanner/base/units.h"
 #include "lanner/dataset/labels.h"
+#include "lanner/dataset/made_masks.h"
 #include "lanner/dataset/training_objects.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/shape.h"
@@ -41,7 +42,8 @@ struct ShapeCounts {
   int64_t poses = 0;
   int64_t with_skeleton = 0;
 
-  bool are_outlined() const { return 2 * masks > objects && 20 * rectangles < 19 * masks; }
+  bool are_rectangles() const { return masks > 0 && 20 * rectangles >= 19 * masks; }
+  bool are_outlined() const { return 2 * masks > objects && !are_rectangles(); }
 };
 
 ShapeCounts count_shapes(const Dataset& dataset) {
@@ -49,7 +51,7 @@ ShapeCounts count_shapes(const Dataset& dataset) {
   for_training_objects(dataset, [&](const LabelledImage& image, const Instance& object) {
     ++counts.objects;
     counts.masks += has_mask(object.mask) ? 1 : 0;
-    counts.rectangles += stands_for_a_box(object, image.rectangles) ? 1 : 0;
+    counts.rectangles += !object.is_mask_made && stands_for_a_box(object, image.rectangles) ? 1 : 0;
     counts.aslant += is_aslant(object) ? 1 : 0;
     counts.poses += object.pose ? 1 : 0;
     counts.with_skeleton += dataset.classes[object.class_index].skeleton ? 1 : 0;
@@ -87,6 +89,25 @@ void note_other_shapes(const ShapeCounts& counts, Task task, Findings& findings)
                                          shape_of(other).plural),
                   .help = fmt::format("to learn those, add --task {}", task_names.at(static_cast<size_t>(other)))});
   }
+}
+
+void note_boxes_among_masks(Dataset& dataset, const ShapeCounts& counts, Findings& findings) {
+  int64_t boxes = 0;
+  for_all_objects(dataset, [&](const Instance& object, Size) { boxes += has_only_a_box(object) ? 1 : 0; });
+  if (boxes > 0) {
+    findings.add({.code = "boxes-to-outline",
+                  .severity = Severity::note,
+                  .count = boxes,
+                  .message = fmt::format("{} only a box, which training outlines with SAM 2.1",
+                                         count_of(boxes, "object has", "objects have")),
+                  .help = "to see or correct those masks first, write them with `lanner convert --outline`"});
+  }
+  if (!counts.are_rectangles()) return;
+  findings.add({.code = "rectangles-as-masks",
+                .severity = Severity::note,
+                .count = counts.rectangles,
+                .message = "the outlines are rectangles, so a mask model will learn rectangles",
+                .help = "for the objects' own shapes, train on what `lanner convert --outline` writes"});
 }
 
 }  // namespace
@@ -129,15 +150,17 @@ void require_labels_for(Task task, const Dataset& dataset, const std::vector<std
   if (any) return;
   const Task own = task_of(dataset);
   const std::string_view held = own == Task::boxes && task == Task::oriented ? "upright boxes" : shape_of(own).plural;
+  const std::string remedy =
+      task == Task::masks ? "add --outline, which gives each box a mask" : fmt::format("label {}", shape.labels);
   fail(Failure::refused,
        task == Task::masks       ? "no-masks"
        : task == Task::keypoints ? "no-keypoints"
                                  : "no-oriented",
        fmt::format("{} {}, but the labels are all {}", box_models.empty() ? "the task is" : "this model learns",
                    shape.plural, held),
-       box_models.empty() ? fmt::format("label {}, or leave out --task", shape.labels)
-                          : fmt::format("label {}, or choose a model that detects boxes: {}", shape.labels,
-                                        fmt::join(box_models, ", ")),
+       box_models.empty()
+           ? remedy + ", or leave out --task"
+           : fmt::format("{}, or choose a model that detects boxes: {}", remedy, fmt::join(box_models, ", ")),
        {.file = dataset.root});
 }
 
@@ -153,7 +176,21 @@ void settle_task(Dataset& dataset, std::optional<Task> asked, Findings& findings
   });
   if (findings.has_errors()) return;
   if (!asked) return note_other_shapes(counts, own, findings);
-  if (findings.attempt([&] { require_labels_for(*asked, dataset); })) keep_task(dataset, *asked);
+  if (*asked != Task::masks && !findings.attempt([&] { require_labels_for(*asked, dataset); })) return;
+  keep_task(dataset, *asked);
+  if (*asked == Task::masks && needs_outlines(dataset)) note_boxes_among_masks(dataset, counts, findings);
+}
+
+void forget_rectangles(Dataset& dataset) {
+  const ShapeCounts counts = count_shapes(dataset);
+  if (!counts.are_rectangles()) return;
+  for (Split& split : dataset.splits) {
+    for (LabelledImage& image : split.images) {
+      for (Instance& object : image.objects) {
+        if (!object.crowd && !object.is_mask_made && stands_for_a_box(object, image.rectangles)) object.mask = {};
+      }
+    }
+  }
 }
 
 }  // namespace lanner

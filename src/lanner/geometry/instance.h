@@ -46,6 +46,7 @@ struct Instance {
   Mask mask;                            ///< on a canvas or from a model, always runs
   float score = 1;                      ///< a model's confidence
   int track_id = 0;                     ///< from 1, where it is followed through frames
+  bool is_mask_made = false;            ///< a label's mask is model-labelled: made of its box, and not corrected since
   std::optional<OrientedBox> oriented;  ///< canonical; `box` is then its bounds within the image
   std::shared_ptr<const Pose> pose;     ///< null for a label none of whose points is there
 

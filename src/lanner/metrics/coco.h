@@ -125,6 +125,8 @@ struct Metrics {
   Metric median_deviation;
   int64_t stated_areas = 0;  ///< the objects whose labels give OKS its area
 
+  int64_t made_masks = 0;  ///< for masks: the objects whose own are model-labelled
+
   Metric ap() const { return values[0]; }
   Metric ap50() const { return values[1]; }
 };

@@ -17,11 +17,6 @@
 namespace lanner {
 namespace {
 
-Resources alone_in_fp32(Resources resources) {
-  resources.precision = Precision::fp32;
-  return without_team(std::move(resources));
-}
-
 std::vector<PromptPoint> points_of(const Prompt& prompt, const Box& frame) {
   using enum PromptPoint::Kind;
   std::vector<PromptPoint> points;
@@ -39,24 +34,31 @@ std::vector<PromptPoint> points_of(const Prompt& prompt, const Box& frame) {
 }  // namespace
 
 std::optional<Box> window_for(const Box& object, Size image, int side) {
-  // A mask has a cell for every four pixels of the square, so this is a dozen cells.
-  constexpr float enough_pixels = 48;
   const auto whole = static_cast<float>(std::max(image.width, image.height));
   const auto square = static_cast<float>(side);
   const float length = std::max(object.width(), object.height());
+  // A mask has a cell for every four pixels of the square. A crop gives an object 16 cells where the image has the
+  // detail, and 8 where it must be enlarged.
+  const auto is_too_wide = [&](float reach) {
+    return reach >= square && length * square / reach < (reach >= 2 * square ? 64.0F : 32.0F);
+  };
   float reach = whole;
-  while (length * square < enough_pixels * reach && reach >= 1.5F * square) reach = std::ceil(reach / 2);
+  while (is_too_wide(reach)) reach = std::ceil(reach / 2);
   if (reach == whole) return std::nullopt;
   // Neighbouring windows overlap by half, and the object is in the one whose middle is nearest.
   const auto start = [&](float centre, int extent) {
     const float step = std::floor(reach / 2);
     const float last = std::max(0.0F, static_cast<float>(extent) - reach);
-    const float own = std::round(centre / step - 1) * step;
-    return own > last - step / 4 ? last : std::max(own, 0.0F);
+    return std::clamp(std::round(centre / step - 1) * step, 0.0F, last);
   };
   const float left = start((object.x1 + object.x2) / 2, image.width);
   const float top = start((object.y1 + object.y2) / 2, image.height);
-  return clip({left, top, left + reach, top + reach}, image);
+  return clip(Box{left, top, left + reach, top + reach}, image);
+}
+
+Resources alone_in_fp32(Resources resources) {
+  resources.precision = Precision::fp32;
+  return without_team(std::move(resources));
 }
 
 struct Embedding {

@@ -27,6 +27,9 @@ struct Prompt {
 /// lie on a grid, so that objects near each other share one.
 std::optional<Box> window_for(const Box& object, Size image, int side);
 
+/// SAM runs on one rank, and in fp32 on any device.
+Resources alone_in_fp32(Resources resources);
+
 /// What the image encoder has made of one picture, or of a window in it.
 struct Embedding;
 

@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "lanner/base/stopwatch.h"
+#include "lanner/base/units.h"
+#include "lanner/dataset/made_masks.h"
 #include "lanner/dataset/training_data.h"
 #include "lanner/geometry/shape.h"
 #include "lanner/inference/hardware.h"
+#include "lanner/outlining/outlining.h"
 #include "lanner/recipe/defaults.h"
 #include "lanner/recipe/drafting.h"
 #include "lanner/recipe/earlier_run.h"
@@ -57,7 +61,8 @@ Task task_to_learn(const TrainOptions& options, StartingPoint& start, const Data
 
 }  // namespace
 
-Preparation::Preparation(const TrainOptions& options, const Observer& observer, const std::function<void()>& on_checked)
+Preparation::Preparation(const TrainOptions& options, const Observer& observer, Outlines outlines,
+                         const std::function<void()>& on_checked)
     : dataset_(split_data(options, observer)) {
   for (Split& split : dataset_.splits) {
     if (split.name == "val") read_as_predict_does(split, options.resources);
@@ -67,10 +72,13 @@ Preparation::Preparation(const TrainOptions& options, const Observer& observer, 
     require_the_runs_shape(text_of(saved_recipe(files)["--model"]), dataset_, files);
   StartingPoint& start = start_.emplace(options, observer);
   const Task task = task_to_learn(options, start, dataset_, observer);
-  if (!options.load.task)
+  const bool lacks_outlines = task == Task::masks && needs_outlines(dataset_);
+  if (!options.load.task && !lacks_outlines)
     require_labels_for(task, dataset_, model_names([](const ModelSpec& other) { return other.task == Task::boxes; }));
   // Finer shapes still serve a model of boxes, since they tell the box of an object that is turned or cut.
   if (task != Task::boxes) keep_task(dataset_, task);
+  record = DatasetRecord::of(dataset_, task);
+  const int64_t guessed = lacks_outlines ? outline_boxes(options, outlines, observer) : 0;
   if (start.tile() > 0) tiled_ = cut_into_tiles(dataset_, start.tile(), observer);
   const Dataset& trained = tiled_ ? tiled_->dataset : dataset_;
   // A run that goes on has its model and size already.
@@ -80,9 +88,37 @@ Preparation::Preparation(const TrainOptions& options, const Observer& observer, 
       is_timed ? choose_for_rate(options, start, trained, *dataset_.find_split("val"), observer) : RateChoice());
   if (!options.load.unlabelled_paths.empty()) require_room_for_a_teacher(job);
   if (tiled_) job.tiles = &tiled_->validation;
-  record = DatasetRecord::of(dataset_, job.recipe.spec->task);
+  if (guessed > 0) {
+    job.recipe.reasons.push_back(fmt::format("SAM 2.1 first outlines the boxes of {}, which the times here leave out",
+                                             count_of(guessed, "picture")));
+  }
   record.sources.push_back(fs::absolute(options.data));
   for (const fs::path& data : options.more_data) record.sources.push_back(fs::absolute(data));
+}
+
+int64_t Preparation::outline_boxes(const TrainOptions& options, Outlines outlines, const Observer& observer) {
+  std::vector<Split*> used;
+  for (Split& split : dataset_.splits) {
+    if (split.name != "test") used.push_back(&split);
+  }
+  Outlining outlining(used, dataset_.pixel_range);
+  const int64_t waiting = outlining.waiting();
+  if (outlines == Outlines::guessed) {
+    outlining.guess();
+    return waiting;
+  }
+  if (options.resources.team->broadcast(waiting) > 0) {
+    // Outlining may take long, so a run that would be refused for its options or its data is refused now.
+    if (const RunFiles files{options.out}; has_recipe(files) && has_record(files))
+      DatasetRecord::read(files.dataset()).require_same(record, files.folder);
+    job_for(options, start_.value(), dataset_,
+            {.progress = observer.progress, .stop_requested = observer.stop_requested});
+  }
+  const Stopwatch watch;
+  outlining.finish(options.resources, observer);
+  outlining_seconds = watch.seconds();
+  if (const auto note = made_masks_note(outlining.objects())) observer.diagnostic(*note);
+  return 0;
 }
 
 void Preparation::add_starting_weights(const Observer& observer) {

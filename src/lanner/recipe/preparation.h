@@ -10,8 +10,13 @@ namespace lanner {
 /// other.
 class Preparation {
  public:
+  /// What boxes get, where a mask model needs them outlined and the cache lacks their masks.
+  enum class Outlines : uint8_t { made, guessed };
+
   /// `options` must outlive it. `on_checked` is called once the data has passed its check.
-  Preparation(const TrainOptions& options, const Observer& observer, const std::function<void()>& on_checked = [] {});
+  Preparation(
+      const TrainOptions& options, const Observer& observer, Outlines outlines,
+      const std::function<void()>& on_checked = [] {});
   Preparation(const Preparation&) = delete;
   Preparation& operator=(const Preparation&) = delete;
 
@@ -22,9 +27,13 @@ class Preparation {
   const Dataset& dataset() const { return dataset_; }
 
   Job job;
-  DatasetRecord record;
+  DatasetRecord record;  ///< of the labels as their files have them
+  double outlining_seconds = 0;
 
  private:
+  /// Gives the number of pictures whose masks are only guessed.
+  int64_t outline_boxes(const TrainOptions& options, Outlines outlines, const Observer& observer);
+
   Dataset dataset_;
   std::optional<StartingPoint> start_;
   std::optional<TiledDataset> tiled_;

@@ -94,7 +94,8 @@ void report_class_balance(const Dataset& dataset, Findings& findings) {
       }
     }
   }
-  for (size_t i = 0; any_mask && i < dataset.splits.size(); ++i) {
+  const bool will_be_outlined = dataset.task == Task::masks && dataset.edition >= Edition::third;
+  for (size_t i = 0; any_mask && !will_be_outlined && i < dataset.splits.size(); ++i) {
     for (const LabelledImage& image : dataset.splits[i].images) {
       const auto count = std::ranges::count_if(
           image.objects, [](const Instance& object) { return !object.crowd && !has_mask(object.mask); });
