@@ -20,69 +20,43 @@ function svgElement(tag, attributes, ...children) {
   return made;
 }
 
-function button(label, onclick) {
-  return element("button", { onclick }, label);
-}
-
-/**
- * Boxes over a picture of a crop of an image. The crop and each `box` are x, y, width and height in the image's pixels.
- * An item may also have SVG paths: an `outline` in place of its box, and `lines` and `dots` beside it.
- */
-function annotatedFigure(url, crop, boxes, caption) {
-  const place = ([x, y, width, height]) => ({ x, y, width, height });
-  const pen = { fill: "transparent", "stroke-width": 2, "vector-effect": "non-scaling-stroke" };
-  const viewBox = crop.join(" ");
-  const image = svgElement("image", { ...place(crop), href: url, preserveAspectRatio: "none" });
-  const path = (d, stroke, width) =>
-    d ? svgElement("path", { ...pen, d, stroke, "stroke-width": width, "stroke-linecap": "round" }) : [];
-  const rectangles = boxes.flatMap(({ box, outline, lines, dots, colour, title }) => {
-    const [tag, where] = outline ? ["path", { d: outline }] : ["rect", place(box)];
-    const frame = svgElement(tag, { ...where, ...pen, stroke: colour }, svgElement("title", {}, title));
-    return [path(lines, colour, 1), path(dots, "black", 6), path(dots, colour, 4), frame].flat();
-  });
-  // The inner one clips the boxes to the crop.
-  const drawing = svgElement(
-    "svg",
-    { class: "annotated", viewBox },
-    svgElement("svg", { ...place(crop), viewBox }, image, ...rectangles),
-  );
-  return element("figure", {}, drawing, element("figcaption", {}, caption));
+/** `key` is shown beside the label, as the one that does the same. */
+function button(label, onclick, key) {
+  return element("button", { onclick }, label, ...(key ? [element("kbd", {}, key)] : []));
 }
 
 /** A menu whose `value` is the index of the chosen label, or "" for `any`. */
 function filterMenu(any, labels) {
-  return element("select", {}, new Option(any, ""), ...labels.map((label, index) => new Option(label, index)));
+  const options = [new Option(any, ""), ...labels.map((label, index) => new Option(label, index))];
+  return element("select", { ariaLabel: any }, ...options);
 }
 
 /** Shows the page of a list that holds the current item, under a toolbar. Nothing is drawn until `reset`. */
 class Pager {
-  static pageSize = 12;
   items = [];
   position = 0;
 
   /**
-   * `list()` gives the items that the `filters` let through, `draw(item, position)` the element of one, and `status(pager)`
-   * the toolbar's text. An element of the class "current" is scrolled to.
+   * `list()` gives the items that the filters let through, and `draw(item, position)` the element of one. The `controls`
+   * begin the toolbar. An element of the class "current" is scrolled to.
    */
-  constructor(root, { list, draw, status, filters = [], buttons = [], gridClass = "" }) {
-    Object.assign(this, { list, draw, status });
-    this.label = element("span");
-    this.grid = element("div", { className: `grid ${gridClass}` });
-    for (const filter of filters) filter.addEventListener("change", () => this.reset());
-    const previous = button("Previous", () => this.go(this.position - Pager.pageSize));
-    const next = button("Next", () => this.go(this.position + Pager.pageSize));
-    root.append(
-      element("div", { className: "toolbar" }, ...filters, previous, next, ...buttons, this.label),
-      this.grid,
-    );
+  constructor(root, { list, draw, pageSize, controls, gridClass }) {
+    Object.assign(this, { list, draw, pageSize });
+    this.label = element("span", { className: "place" });
+    this.grid = element("div", { className: gridClass });
+    const turner = (text, ariaLabel, pages) =>
+      Object.assign(
+        button(text, () => this.go(this.pageStart + pages * pageSize)),
+        { ariaLabel, title: ariaLabel },
+      );
+    this.previous = turner("‹", "Previous page", -1);
+    this.next = turner("›", "Next page", 1);
+    const turning = element("div", { className: "turning" }, this.label, this.previous, this.next);
+    root.append(element("div", { className: "toolbar" }, ...controls, turning), this.grid);
   }
 
   get pageStart() {
-    return this.position - (this.position % Pager.pageSize);
-  }
-
-  get pageEnd() {
-    return Math.min(this.pageStart + Pager.pageSize, this.items.length);
+    return this.position - (this.position % this.pageSize);
   }
 
   reset() {
@@ -92,19 +66,24 @@ class Pager {
 
   go(position, { scroll = true } = {}) {
     this.position = Math.max(0, Math.min(position, this.items.length - 1));
-    const page = this.items.slice(this.pageStart, this.pageEnd);
-    this.grid.replaceChildren(...page.map((item, offset) => this.draw(item, this.pageStart + offset)));
-    this.label.textContent = this.status(this);
-    if (scroll) this.grid.querySelector(".current")?.scrollIntoView({ block: "center" });
+    const { items, pageStart } = this;
+    const page = items.slice(pageStart, pageStart + this.pageSize);
+    this.grid.replaceChildren(...page.map((item, offset) => this.draw(item, pageStart + offset)));
+    if (!page.length) this.grid.append(element("p", { className: "note" }, "There is none of this kind."));
+    this.label.textContent = page.length ? `${pageStart + 1}–${pageStart + page.length} of ${items.length}` : "";
+    this.previous.disabled = pageStart === 0;
+    this.next.disabled = pageStart + page.length === items.length;
+    if (scroll) this.grid.querySelector(".current")?.scrollIntoView({ block: "nearest" });
   }
 }
 
-/** `actions` has a function for each key's name in lower case. */
-function bindKeys(actions) {
-  document.addEventListener("keydown", (event) => {
+/** `actions` has a function for each key's name in lower case. A key that `target` takes goes no further. */
+function bindKeys(target, actions) {
+  target.addEventListener("keydown", (event) => {
     const action = actions[event.key.toLowerCase()];
     if (!action || event.ctrlKey || event.metaKey || event.altKey || event.target.tagName === "SELECT") return;
     event.preventDefault();
+    event.stopPropagation();
     action();
   });
 }

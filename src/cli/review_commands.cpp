@@ -41,12 +41,35 @@ void run_audit(const OptionValues& arguments, Context& context) {
                 format_table(rows), count_of(report.probable, "is", "are"), printable(report.page.native()));
 }
 
+std::string differing_text(const CompareReport& report) {
+  constexpr size_t most_listed = 5;
+  std::vector<Row> rows{{"image", "differences"}};
+  for (const std::string& run : report.runs) rows[0].push_back("mistakes of " + run);
+  for (const auto& [file, differences, mistakes] : report.differing_images) {
+    if (rows.size() > most_listed) break;
+    Row& row = rows.emplace_back(Row{fs::path(file).filename(), format_count(differences)});
+    for (const int64_t count : mistakes) row.push_back(format_count(count));
+  }
+  return rows.size() > 1 ? "\nwhere they differ most\n" + format_table(rows) : "";
+}
+
 void run_compare(const OptionValues& arguments, Context& context) {
   const auto options = options_from<CompareOptions>(arguments);
   const CompareReport report = compare(options, context.observer);
-  context.document = {{"runs", report.runs},        {"images", report.images}, {"kind", report.shape->key},
-                      {"recipe", Json::object()},   {"data", Json::object()},  {"classes", Json::array()},
-                      {"reported", report.reported}};
+  context.document = {{"runs", report.runs},
+                      {"images", report.images},
+                      {"kind", report.shape->key},
+                      {"recipe", Json::object()},
+                      {"data", Json::object()},
+                      {"classes", Json::array()},
+                      {"reported", report.reported},
+                      {"verdict", report.verdict},
+                      {"take", report.take ? Json(report.runs[*report.take]) : Json()},
+                      {"frames_per_second", report.frames_per_second},
+                      {"differing_images", Json::array()}};
+  for (const auto& [file, differences, mistakes] : report.differing_images)
+    context.document["differing_images"].push_back(
+        {{"file", file}, {"differences", differences}, {"mistakes", mistakes}});
   std::vector<Row> differences{report.runs};
   differences[0].emplace(differences[0].begin(), "what differs");
   for (const auto& [key, rows] : {std::pair{"recipe", report.recipe}, {"data", report.data}}) {
@@ -69,11 +92,10 @@ void run_compare(const OptionValues& arguments, Context& context) {
     entry["name"] = report.class_names[index];
     context.document["classes"].push_back(std::move(entry));
   }
-  context.text =
-      fmt::format("{}\n{} AP on the same {}\n{}\nwhat predict reports there\n{}",
-                  differences.size() > 1 ? format_table(differences, "l") : "the recipes and the data are the same\n",
-                  report.shape->name, count_of(report.images, "image"), format_table(report.ap_rows()),
-                  format_table(report.reported_rows()));
+  context.text = fmt::format(
+      "{}\n\n{}\n{}\n{} AP on the same {}\n{}{}", printable(report.verdict), format_table(report.reported_rows()),
+      differences.size() > 1 ? format_table(differences, "l") : "the recipes and the data are the same\n",
+      report.shape->name, count_of(report.images, "image"), format_table(report.ap_rows()), differing_text(report));
   if (!options.out.empty()) context.text += fmt::format("\npage: {}\n", printable(options.out.native()));
 }
 

@@ -1,16 +1,15 @@
 """`lanner audit`, its page, and `convert --apply`."""
 
-import base64
 import hashlib
 import json
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 from blobs import write_blobs
-from programs import PATIENCE, work_clock
+from programs import work_clock
+from shown_pages import shown
 
 SWAPPED, DELETED = "train/images/4.jpg", "train/images/9.jpg"
 
@@ -50,29 +49,50 @@ def test_each_suspect_names_its_pictures_content(audited):
         assert one["content"] == hashlib.sha256(Path(one["file"]).read_bytes()).hexdigest()[:16]
 
 
-def test_the_page_takes_decisions_by_keyboard(audited, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("there is no Chromium")
+def decisions_saved_by(page):
+    page.value("URL.createObjectURL = (blob) => { window.saved = blob; }; HTMLAnchorElement.prototype.click = () => {}")
+    page.press("s")
+    return json.loads(page.value("saved.text()"))["suspects"]
+
+
+def test_the_page_takes_decisions_and_undoes_the_last(audited):
     lanner, suspects = audited
-    # Its policy allows no script but its own, so the test's goes into a copy without that.
-    page = re.sub(
-        r'<meta http-equiv="Content-Security-Policy"[^>]*>', "", (lanner.folder / "audit/audit.html").read_text()
-    )
-    (tmp_path / "page.html").write_text(
-        page
-        + """<script>addEventListener("load", () => setTimeout(() => {
-          URL.createObjectURL = blob => { blob.text().then(text => document.title = btoa(text)); return "#"; };
-          HTMLAnchorElement.prototype.click = () => {};
-          for (const key of "ars") document.dispatchEvent(new KeyboardEvent("keydown", {key}));
-        }, 500))</script>"""
-    )
-    flags = "--headless", "--no-sandbox", f"--user-data-dir={tmp_path}/profile", "--host-resolver-rules=MAP * ~NOTFOUND"
-    shown = subprocess.check_output(
-        [browser, *flags, "--virtual-time-budget=9000", "--dump-dom", tmp_path / "page.html"],
-        text=True,
-        timeout=PATIENCE,
-    )
-    saved = json.loads(base64.b64decode(re.search("<title>(.*?)</title>", shown)[1]))["suspects"]
-    assert saved == [suspects[0] | {"accepted": True}, suspects[1] | {"accepted": False}, *suspects[2:]]
+    with shown(file := lanner.folder / "audit/audit.html") as page:
+        page.press("a", "r")
+        assert decisions_saved_by(page) == [
+            suspects[0] | {"accepted": True},
+            suspects[1] | {"accepted": False},
+            *suspects[2:],
+        ]
+        page.click_on(".card .choices button:nth-child(2)")
+        assert decisions_saved_by(page)[0]["accepted"] is False
+
+        page.visit(file.as_uri())
+        page.press("u")
+        assert [one["accepted"] for one in decisions_saved_by(page)[:2]] == [True, False]
+        assert page.text(".current h3").startswith("1. ")
+        page.click_on(".card .abreast")
+        page.press("u")
+        assert page.text(".viewer h3").startswith("2. ")
+        page.press("u", "u")
+        assert decisions_saved_by(page) == suspects
+
+
+def test_the_buttons_say_what_they_do_and_the_other_labels_are_named(audited, tmp_path):
+    text = (audited[0].folder / "audit/audit.html").read_text()
+    written = re.search(r'data-widget="audit"><script type="text/plain">(.*?)</script>', text)[1]
+    data = json.loads(written)
+    first, picture = data["audit"]["suspects"][0], data["pictures"][0]
+    names = {"class": "green", "suggested_class": "red", "suggested_bbox": first["bbox"]}
+    data["audit"]["suspects"] = [first | names | {"kind": kind} for kind in data["kinds"]]
+    data["pictures"] = [picture | {"others": [["neighbour", *picture["crop"][:2], 9, 9]]}] * 4
+    (tmp_path / "kinds.html").write_text(text.replace(written, json.dumps(data)))
+    with shown(tmp_path / "kinds.html") as page:
+        assert page.each(".choices button", "one.firstChild.data") == [
+            "Add the label", "Add nothing", "Change to red", "Keep green",
+            "Move the box", "Keep the box", "Delete the label", "Keep the label",
+        ]  # fmt: skip
+        assert page.legible(".card").count("neighbour") == 8
 
 
 def suspect(kind, image, bbox, name, **more):

@@ -1,6 +1,7 @@
 """The second round: thresholds by class, predictions to work with, more data, and comparing runs."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -10,6 +11,7 @@ from programs import work_clock
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from safetensors import safe_open
+from shown_pages import shown
 
 
 @pytest.fixture
@@ -138,6 +140,24 @@ def test_compare_tells_a_difference_from_noise(trained):
     assert "model" not in compared["recipe"]
     assert "<b>short" not in (lanner.folder / "both.html").read_text()
     assert lanner("compare", "run", "--json", expect=2).codes == ["missing-argument"]
+    assert compared["take"] in ("run", "run/best.safetensors")
+    assert len(compared["frames_per_second"]) == 3
+
+
+def test_compare_opens_with_the_run_to_take(trained, tmp_path):
+    lanner, _ = trained
+    lanner("train", "data", "--out", tmp_path / "<b>short", *SMALLEST, "--steps", 2)
+    printed = lanner("compare", tmp_path / "<b>short", "run", "--out", tmp_path / "both.html").stdout
+    assert printed.startswith("Take run: it beats ")
+    assert re.search(r"^run +box AP +frames a second +precision +recall +F1 +count error$", printed, re.M)
+    listed = re.findall(r"^(\d+\.jpg) +[1-9]", printed, re.M)
+    with shown(tmp_path / "both.html") as page:
+        assert page.text(".verdict") == printed.splitlines()[0]
+        assert page.each(".rows .file") == listed[:2] != []
+        page.click_on(".rows .abreast")
+        page.press("ArrowRight")
+        assert page.each(".viewer b") == [listed[1], str(tmp_path / "<b>short"), "run"]
+        assert page.each(".viewer figure", "one.querySelectorAll('g.hit').length") == [0, 1]
 
 
 def test_too_little_time_is_said_before_the_run(lanner):

@@ -13,7 +13,7 @@ import test_eval_keypoints as keypoints
 import test_eval_oriented as oriented
 from PIL import Image
 from posed_data import POINTS, write_arrows
-from test_report import Page, in_browser
+from shown_pages import shown
 
 import lanner as package
 
@@ -95,13 +95,15 @@ def test_logs_and_comparisons_go_by_the_finest_shape(model, key, run_of):
 
 
 @BOTH
-def test_the_report_draws_them(model, key, run_of, tmp_path):
-    file = run_of(model)[0].folder / "run/report.html"
-    (plain := tmp_path / "plain.html").write_text(file.read_text().replace('data-widget="chart"', ""))  # for speed
-    page = Page(in_browser(plain, tmp_path))
-    pattern = r"(M[\d. ]+h0){3}" if key == "keypoints" else r"M[-\d. ]+(L[-\d. ]+){4}"
-    assert sum(bool(re.fullmatch(pattern, path.get("d", ""))) for path in page.all("path")) >= 8
-    assert ("arrow: left_fin" if key == "keypoints" else "square") in page.text_of("td")
+def test_the_report_draws_them(model, key, run_of):
+    with shown(run_of(model)[0].folder / "run/report.html") as page:
+        pattern = r"(M[\d. ]+h0){3}" if key == "keypoints" else r"M[-\d. ]+(L[-\d. ]+){3}Z"
+        paths = page.each("#images path:not(.halo)", "one.getAttribute('d')")
+        assert sum(bool(re.fullmatch(pattern, path)) for path in paths) >= 4
+        assert ("arrow: left_fin" if key == "keypoints" else "square") in page.each("td")
+        page.click_on(".chips button", "hit")
+        page.click_on("#images figure")
+        assert page.each(".viewer .errors") if key == "keypoints" else "°, labelled at" in page.text(".viewer ul")
 
 
 @BOTH

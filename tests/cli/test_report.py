@@ -5,13 +5,13 @@ import json
 import re
 import shutil
 import signal
-import subprocess
 import time
 from html.parser import HTMLParser
 
 import pytest
 from blobs import QUICK, write_blobs
 from safetensors import safe_open
+from shown_pages import shown
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 HOSTILE = ("<script>document.title='taken'</script>", '"><img src=x onerror=document.write(1)><b>é&amp;')
@@ -54,63 +54,103 @@ def test_a_runs_page_has_every_part_and_needs_no_other_file(hostile):
     lanner, report = hostile
     page = Page((lanner.folder / "<u>run" / "report.html").read_text())
     assert page.text_of("h2") == [
-        "What most limits this model", "Training", "Classes", "Mistakes", "Worst images", "Images",
-        "What the network was fed", "Dataset", "Findings", "Recipe and plan", "Recoveries",
+        "Verdict", "Mistakes", "Classes", "Images", "Confusion matrix", "Curves", "Training",
+        "Learning rate and memory", "What the network was fed", "Dataset", "Recipe and plan", "Recoveries", "Findings",
     ]  # fmt: skip
     assert {"finished", f"{report['metrics']['segm']['AP']:.3f}"} <= set(page.text_of("b"))
     links = [value for _, attributes in page.elements for name, value in attributes.items() if name in ("src", "href")]
     assert all(link.startswith(("data:image/jpeg;base64,/9j/", "#")) for link in links)
-    assert len(page.all("img")) >= 7
+    assert len(page.all("img")) == 6
     assert set(HOSTILE) <= set(page.text_of("td")) & set(page.text_of("th"))
-    assert any(re.match("<i>.jpg .* missed", text) for text in page.text_of("figcaption"))
+    assert not any("`" in text for _, text in page.texts)
     assert not any("src" in script for script in page.all("script"))
-    assert not page.all("i") + page.all("u") + [meta for meta in page.all("meta") if "refresh" in meta.values()]
+    assert not page.all("i") + page.all("u")
+    assert page.all("body") == [{"class": "final"}]
 
 
-def in_browser(file, folder, script=""):
-    """The page's HTML after its scripts, and then this one, have run."""
-    browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("there is no Chromium")
-    copy = folder / "shown.html"
-    copy.write_text(f"{file.read_text()}<script>{script}</script>")
-    flags = "--headless", "--no-sandbox", f"--user-data-dir={folder}/profile", "--host-resolver-rules=MAP * ~NOTFOUND"
-    return subprocess.check_output(
-        [browser, *flags, "--virtual-time-budget=9000", "--dump-dom", copy], text=True, timeout=200
-    )
+@pytest.fixture(scope="module")
+def report_page(hostile):
+    with shown(hostile[0].folder / "<u>run" / "report.html") as page:
+        yield page
 
 
-def test_a_browser_draws_the_curves_and_shows_names_as_text(hostile, tmp_path):
-    shown = in_browser(hostile[0].folder / "<u>run" / "report.html", tmp_path)
-    page = Page(shown)
-    assert "<title>mask-rcnn-lite in &lt;u&gt;run</title>" in shown
-    assert sum("js-plotly-plot" in one.get("class", "") for one in page.all("div")) == 7
-    assert sum(one.get("class") == "js-line" and bool(one.get("d")) for one in page.all("path")) >= 18
-    assert set(HOSTILE) <= set(page.text_of("text"))
+def test_the_first_screen_has_the_verdict_the_classes_and_pictures_of_mistakes(hostile, report_page):
+    recall = hostile[1]["reported"]["recall"]
+    assert report_page.text(".verdict").startswith(f"It finds {recall:.0%} of the objects")
+    for part in ".verdict", "#verdict h3", "#classes table", "#images figure":
+        assert report_page.each(part, "one.getBoundingClientRect().bottom")[0] < 650
+    assert report_page.value("document.documentElement.scrollHeight") < 3000
+    assert report_page.value("document.title") == "mask-rcnn-lite in <u>run"
+    assert any(re.search("missed.*<i>.jpg", text) for text in report_page.each("#images figcaption"))
+    assert set(report_page.legible("#images")) >= set(HOSTILE)
 
 
-def test_the_images_are_paged_and_filtered(hostile, tmp_path):
+def test_masks_lie_on_their_labels(report_page):
+    report_page.click_on("#images figure", "1 hit")
+    centre = "((box) => [box.x + box.width / 2, box.y + box.height / 2])(one.getBBox())"
+    ((found,), (label,)) = (report_page.each(f".viewer .{kind} .mask", centre) for kind in ("hit", "label"))
+    report_page.press("Escape")
+    assert found == pytest.approx(label, abs=8)
+
+
+def test_the_matrix_adds_up_to_the_table_of_mistakes(report_page):
+    counts = {kind: int(count) for kind, _, count in report_page.rows("#mistakes")[1:]}
+    header, *rows = report_page.rows("#confusion-matrix")
+    for kind in "missed", "misplaced", "duplicate", "false alarm":
+        cells = [row[header.index(f"({kind})")] for row in rows] if f"({kind})" in header else None
+        cells = cells or next(row[1:] for row in rows if row[0] == f"({kind})")
+        assert sum(int(cell) for cell in cells if cell != "·") == counts[kind]
+    assert counts["missed"] > 0
+
+
+def test_curves_show_names_as_text_and_follow_the_dark_mode(report_page):
+    def shades():
+        styles = "getComputedStyle(document.body).backgroundColor, getComputedStyle(one).fill"
+        return [int(re.search(r"\d+", colour)[0]) for colour in report_page.each(".gtitle", f"[{styles}]")[0]]
+
+    report_page.value("document.querySelector('details').open = true")
+    report_page.wait_for("document.querySelectorAll('.gtitle').length === 7")
+    assert sum(report_page.each("path.js-line", "Boolean(one.getAttribute('d'))")) >= 18
+    assert set(HOSTILE) <= set(report_page.each("text"))
+    background, title = shades()
+    assert background > 200 > 50 > title
+    report_page.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": "dark"}])
+    report_page.wait_for(f"!getComputedStyle(document.querySelector('.gtitle')).fill.startsWith('rgb({title},')")
+    background, title = shades()
+    assert title > 200 > 50 > background
+
+
+def test_the_images_are_paged_filtered_and_enlarged(hostile, tmp_path):
     lanner = hostile[0]
-    write_blobs(tmp_path / "data", (("train", 1), ("val", 27)), outlines=True)
+    write_blobs(tmp_path / "data", (("train", 1), ("val", 15)), outlines=True)
+    (tmp_path / "data/val/labels/3.txt").write_text("0 0.01 0.01 0.1 0.01 0.1 0.1\n")
     shutil.copy(lanner.folder / "data" / "data.yaml", tmp_path / "data")
     lanner("eval", "<u>run", tmp_path / "data", "--report", tmp_path / "eval.html")
-    script = """
-      const root = document.querySelector("[data-widget=browser]");
-      const [previous, next] = root.querySelectorAll("button"), menu = root.querySelectorAll("select")[1];
-      const seen = [], texts = selector => [...root.querySelectorAll(selector)].map(one => one.textContent);
-      const look = () => seen.push([...texts("span"), texts("figcaption"), texts("rect")]);
-      for (const one of [previous, next, next, next, previous]) { one.click(); look(); }
-      menu.selectedIndex = 2;
-      menu.dispatchEvent(new Event("change"));
-      look();
-      document.body.append(element("output", {}, JSON.stringify(seen)));
-    """
-    shown = Page(in_browser(tmp_path / "eval.html", tmp_path, script))
-    places, captions, boxes = zip(*json.loads(shown.text_of("output")[0]), strict=True)
-    assert places[:5] == ("1 to 12 of 27", "13 to 24 of 27", "25 to 27 of 27", "25 to 27 of 27", "13 to 24 of 27")
-    files = [caption.split()[0] for page in captions[:3] for caption in page]
-    assert sorted(files) == sorted(f"{number}.jpg" for number in range(27))
-    assert places[5].startswith("1 to ")
-    assert {box.split(": ")[1].rsplit(" ", 1)[0] for box in boxes[0]} == set(HOSTILE)
-    assert {box.split(": ")[1].rsplit(" ", 1)[0] for box in boxes[5]} == {HOSTILE[1]}
+    with shown(tmp_path / "eval.html") as page:
+        files = []
+        for place in "1-6", "7-12", "13-15":
+            assert page.text(".place").replace("\N{EN DASH}", "-") == f"{place} of 15"
+            files += page.each("#images .file")
+            page.click_on("[aria-label='Next page']")
+        assert sorted(files) == sorted(f"{number}.jpg" for number in range(15))
+        page.press("ArrowLeft")
+
+        page.click_on("#images figure")
+        assert page.text(".viewer b") == files[6]
+        assert page.each(".viewer .frame", "one.clientHeight")[0] > 600
+        page.press("ArrowLeft", "ArrowLeft", "ArrowRight", "h")
+        assert page.text(".viewer b") == files[5]
+        assert page.each(".viewer svg", "getComputedStyle(one).opacity") == ["0"]
+        page.press("Escape")
+        page.wait_for("!document.querySelector('.viewer')")
+        assert page.each("#images .file") == files[:6]
+
+        page.click_on("#classes td", HOSTILE[1])
+        assert {text.split(" as ")[-1] for text in page.legible("#images") if " as " not in text} == {HOSTILE[1]}
+        page.click_on("#classes td", HOSTILE[1])
+        page.click_on(".chips button", "missed")
+        assert "3.jpg" in page.each("#images .file")
+        assert set(page.each("#images g", "one.classList[0]")) == {"missed"}
 
 
 def test_predict_and_exported_files_use_the_suggested_threshold(hostile):
@@ -132,7 +172,7 @@ def test_check_and_eval_write_their_parts(hostile, evaluate, tmp_path):
     judged = lanner.json("eval", "<u>run", "data", "--report", "eval.html")
     for key, wanted in report["details"]["bbox"]["mistakes"].items():
         assert judged["details"]["bbox"]["mistakes"][key] == pytest.approx(wanted, abs=1e-4)
-    parts = ["What most limits this model", "Classes", "Mistakes", "Worst images", "Images", "Findings"]
+    parts = ["Verdict", "Mistakes", "Classes", "Images", "Confusion matrix", "Curves", "Findings"]
     assert Page((lanner.folder / "eval.html").read_text()).text_of("h2") == parts
 
     truth = {
@@ -154,9 +194,9 @@ def test_a_class_with_no_validation_object_is_named(lanner, tmp_path):
     write_blobs(tmp_path / "data", (("train", 8), ("val", 1)))
     line = "Not judged, and not in the AP, since these images have none: green."
     for words in ("train", "data", "--out", "run", *QUICK, "--steps", 2), ("eval", "run"):
-        shown = lanner(*words).stdout
-        assert re.search(r"^green +0 +n/a", shown, re.MULTILINE)
-        assert line in shown
+        printed = lanner(*words).stdout
+        assert re.search(r"^green +0 +n/a", printed, re.MULTILINE)
+        assert line in printed
     assert line in Page((tmp_path / "run" / "report.html").read_text()).text_of("p")
 
 
@@ -184,6 +224,7 @@ def test_both_are_written_during_training_and_go_on_after_a_stop(lanner, tmp_pat
         process.send_signal(signal.SIGINT)
         assert process.wait() == 75
     assert "training" in Page(text).text_of("b")
+    assert Page(text).all("body") == [{"class": "live"}]
     assert "stopped" in Page(file.read_text()).text_of("b")
     lanner(*command)
     assert_events_match_the_log(tmp_path / "run")

@@ -8,8 +8,11 @@
 #include "lanner/base/units.h"
 #include "lanner/dataset/findings.h"
 #include "lanner/inference/evaluation.h"
+#include "lanner/inference/frame_rate.h"
 #include "lanner/inference/tiled_predictor.h"
+#include "lanner/metrics/differences.h"
 #include "lanner/options/recipe_file.h"
+#include "lanner/report/browser.h"
 #include "lanner/report/curves.h"
 #include "lanner/report/parts.h"
 #include "lanner/runs/judged_data.h"
@@ -19,6 +22,7 @@ namespace lanner {
 namespace {
 
 constexpr size_t most_compared_images = 1000;
+constexpr size_t most_differing_images = 24;
 constexpr int bootstrap_draws = 400;
 
 using Facts = std::map<std::string, std::string>;
@@ -132,26 +136,37 @@ report::Table page_table(const TextTable& rows) {
   return table;
 }
 
-void write_comparison(const fs::path& file, const CompareReport& compared, const std::vector<ComparedRun>& runs,
-                      const Diagnostics& warnings) {
-  report::Page page(fmt::format("{}", fmt::join(compared.runs, " beside ")));
-  page.section("Accuracy");
-  page.paragraph(
-      fmt::format("{} AP on the same {}. Each interval holds 95% of the differences from the first run, over {} random "
-                  "draws of those images. "
-                  "It does not cover the luck of another seed.",
-                  capitalised(compared.shape->name), count_of(compared.images, "image"), bootstrap_draws));
-  page.table(page_table(compared.ap_rows()));
-  page.heading("What predict reports");
-  page.table(page_table(compared.reported_rows()));
-  for (auto [title, rows] : {std::pair{"Recipe", compared.recipe}, {"Data", compared.data}}) {
-    page.section(title);
-    if (rows.empty()) page.paragraph("Nothing differs.");
-    if (rows.empty()) continue;
-    rows.insert(rows.begin(), compared.runs);
-    rows[0].emplace(rows[0].begin());
-    page.table(page_table(rows), rows[0].size());
+TextTable transposed(const TextTable& rows) {
+  TextTable columns(rows[0].size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) columns[i].push_back(row[i]);
   }
+  return columns;
+}
+
+void add_comparison(report::Page& page, const CompareReport& compared, const Diagnostics& warnings) {
+  page.subtitle("on the same " + count_of(compared.images, "image"));
+  page.section("Verdict", report::Place::left);
+  page.verdict(compared.verdict);
+  page.table(page_table(transposed(compared.reported_rows())));
+  page.note(
+      "Speed is on this machine, with one picture at a time. The last four are of the rows that `predict` gives.");
+  report::add_pointer_to_findings(page, warnings);
+  page.section("What differs", report::Place::left);
+  TextTable rows{compared.runs};
+  rows[0].emplace(rows[0].begin());
+  for (const TextTable* part : {&compared.recipe, &compared.data}) rows.insert(rows.end(), part->begin(), part->end());
+  if (rows.size() == 1) page.paragraph("The recipes and the data are the same.");
+  if (rows.size() > 1) page.table(page_table(rows), rows[0].size(), "wrapped");
+  page.section("Classes");
+  page.table(page_table(compared.ap_rows()));
+  page.note(
+      fmt::format("{} AP. Each interval holds 95% of the differences from the first run, over {} random draws of "
+                  "the images. It does not cover the luck of another seed.",
+                  capitalised(compared.shape->name), bootstrap_draws));
+}
+
+void add_compared_curves(report::Page& page, const CompareReport& compared, const std::vector<ComparedRun>& runs) {
   page.section("Training");
   const std::string ap = fmt::format("{}AP", compared.shape->column_prefix);
   std::vector<report::Chart> charts{
@@ -162,8 +177,6 @@ void write_comparison(const fs::path& file, const CompareReport& compared, const
           report::series_of(runs[i].log, chart.up_to_one ? ap : "loss", compared.runs[i], 1, chart.x_label));
   }
   page.charts(charts);
-  report::add_findings(page, warnings);
-  page.write(file);
 }
 
 }  // namespace
@@ -192,9 +205,11 @@ TextTable CompareReport::ap_rows() const {
 }
 
 TextTable CompareReport::reported_rows() const {
-  TextTable rows{{"run", "precision", "recall", "F1", "count error"}};
+  TextTable rows{
+      {"run", fmt::format("{} AP", shape->name), "frames a second", "precision", "recall", "F1", "count error"}};
   for (size_t run = 0; run < runs.size(); ++run) {
-    auto& row = rows.emplace_back(std::vector{runs[run]});
+    auto& row =
+        rows.emplace_back(std::vector{runs[run], format_metric(aps.back()[run].ap), rate_text(frames_per_second[run])});
     for (const Json& figure : reported.at(run)) row.push_back(format_metric(figure.get<double>()));
   }
   return rows;
@@ -226,9 +241,10 @@ CompareReport compare(const CompareOptions& options, const Observer& listener) {
   report.images = std::ssize(data.split.images);
   report.class_names = class_names(data.dataset.classes);
   report.aps.resize(report.class_names.size() + 1);
-  ResampledAps first;
+  std::vector<Contender> contenders;
+  std::vector<Mistakes> mistakes;
   for (const ComparedRun& run : runs) {
-    const auto model = open_predictor(run.weights, {}, options.resources, observer);
+    const auto model = open_predictor(run.weights, {}, for_a_camera(options.resources), observer);
     ModelDescription description = model->description();
     description.classes = classes_against(description, data.dataset, observer);
     const Evaluator evaluator = evaluate_split(TiledPredictor(*model, description.tile), description.classes,
@@ -236,18 +252,40 @@ CompareReport compare(const CompareOptions& options, const Observer& listener) {
     const Evaluation evaluation = evaluator.evaluation(thresholds_against(description, data.dataset.classes));
     const Metrics& metrics = evaluation.main();
     report.reported.push_back(reported_json(evaluation));
-    const ResampledAps own = evaluator.resampled(bootstrap_draws);
+    mistakes.push_back(evaluation.mistakes.value());
+    report.frames_per_second.push_back(frames_per_second(*model, data.split, observer));
+    contenders.push_back({report.runs[contenders.size()], metrics.ap(), evaluator.resampled(bootstrap_draws),
+                          report.frames_per_second.back()});
     report.shape = &evaluation.main_shape();
     report.objects.clear();
     for (size_t index = 0; index < report.aps.size(); ++index) {
       const bool is_all = index == metrics.classes.size();
       report.objects.push_back(is_all ? metrics.objects : metrics.classes[index].objects);
-      report.aps[index].push_back({is_all ? metrics.ap() : metrics.classes[index].ap,
-                                   first.empty() ? std::nullopt : difference_interval(first, own, index)});
+      report.aps[index].push_back(
+          {is_all ? metrics.ap() : metrics.classes[index].ap,
+           contenders.size() == 1 ? std::nullopt
+                                  : difference_interval(contenders[0].resampled, contenders.back().resampled, index)});
     }
-    if (first.empty()) first = own;
   }
-  if (!options.out.empty()) write_comparison(options.out, report, runs, warnings);
+  const Recommendation choice = recommend(contenders, fmt::format("{} AP", report.shape->name), report.images);
+  report.verdict = choice.sentence;
+  report.take = choice.run;
+  const std::vector<ImageDifference> differences = differing_images(mistakes, most_differing_images);
+  for (const ImageDifference& difference : differences) {
+    DifferingImage& own = report.differing_images.emplace_back();
+    own.file = with_original_paths(data.split.images[difference.by_run[0]->image_index].file.path);
+    own.differences = difference.size;
+    for (const FaultyImage* image : difference.by_run) own.mistakes.push_back(image->mistakes);
+  }
+  if (options.out.empty()) return report;
+
+  report::Page page(fmt::format("{}", fmt::join(report.runs, " beside ")));
+  add_comparison(page, report, warnings);
+  report::add_differences(page, differences, report.runs, {data.split, report.class_names, data.dataset.pixel_range},
+                          report.shape->task);
+  add_compared_curves(page, report, runs);
+  report::add_findings(page, warnings);
+  page.write(options.out);
   return report;
 }
 

@@ -14,6 +14,7 @@
 #include "lanner/metrics/summary.h"
 #include "lanner/predictions/prediction_output.h"
 #include "lanner/report/browser.h"
+#include "lanner/report/evaluation_parts.h"
 #include "lanner/report/parts.h"
 #include "lanner/runs/judged_data.h"
 
@@ -28,18 +29,16 @@ Json image_id_of(const Split& split, size_t index, bool keeps_ids) {
   return number && std::to_string(*number) == id ? Json(*number) : Json(id);
 }
 
-/// The evaluation's part of a run's report, alone. With `images`, one can page through them.
+/// The evaluation's part of a run's report, alone. `images` are from report::browser_json, or null.
 void write_evaluation_page(const fs::path& file, const std::string& title, const ResultsReport& results,
-                           const report::Background& background, const std::vector<report::Picture>& worst,
-                           const Diagnostics& warnings, const Split* images = nullptr, PixelRange range = {}) {
+                           const report::Background& background, const Json& images, const Diagnostics& warnings) {
   report::Page page(title);
-  report::Figures figures = report::headline_figures(results.evaluation);
-  figures.emplace_back("images", format_count(results.images));
-  page.figures(figures);
-  report::add_limits(page, results.evaluation, background);
-  report::add_evaluation(page, results.evaluation, results.class_names, worst);
-  if (images != nullptr)
-    report::add_browser(page, results.evaluation.mistakes.value(), *images, results.class_names, range);
+  page.subtitle(count_of(results.images, "image"));
+  const Evaluation& evaluation = results.evaluation;
+  report::add_verdict(page, evaluation,
+                      evaluation.mistakes ? report::limits_of(evaluation, background) : std::vector<report::Limit>(),
+                      warnings);
+  report::add_evaluation(page, evaluation, results.class_names, images);
   report::add_findings(page, warnings);
   page.write(file);
 }
@@ -96,13 +95,12 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
     if (one.name == "train" && split.name != "train" && options.data.empty())
       background.training_objects = one.objects_by_class;
   }
-  write_evaluation_page(
-      options.report,
-      fmt::format("{} on {} of {}", options.model.string(), split.name,
-                  options.data.empty() ? "its data" : options.data.string()),
-      report, background,
-      report::worst_pictures(report.evaluation.mistakes.value(), split, report.class_names, dataset.pixel_range),
-      warnings, &split, dataset.pixel_range);
+  write_evaluation_page(options.report,
+                        fmt::format("{} on {} of {}", options.model.string(), split.name,
+                                    options.data.empty() ? "its data" : options.data.string()),
+                        report, background,
+                        report::browser_json(report.evaluation, {split, report.class_names, dataset.pixel_range}),
+                        warnings);
   return report;
 }
 

@@ -5,6 +5,7 @@
 
 #include "lanner/base/packing.h"
 #include "lanner/geometry/rle.h"
+#include "lanner/imaging/sketch.h"
 #include "lanner/inference/calibrated.h"
 #include "lanner/inference/point_order.h"
 #include "lanner/inference/tiled_predictor.h"
@@ -22,8 +23,8 @@ Task judged_task(const ModelDescription& model, const Split& split) {
   return is_labelled ? model.task : Task::boxes;
 }
 
-/// The rows of an image whose points are kept to be drawn.
-size_t most_drawn_poses(const LabelledImage& image) { return image.objects.size() + 3; }
+/// The rows of an image whose points or masks are kept to be drawn.
+size_t most_drawn_rows(const LabelledImage& image) { return image.objects.size() + image.objects.size() / 4 + 4; }
 
 /// As a results file has them, so that the figures of such a file are these.
 void round_as_written(Instance& one) {
@@ -96,7 +97,7 @@ void Evaluator::add(size_t image_index, std::vector<Instance> found) {
   const size_t first_object = overlaps_ ? overlaps_->add_truth(truth) : 0;
   while (found.size() > most_rows_ && found.back().score < complete_from) found.pop_back();
   const std::vector<bool> has_row = gets_a_row(found, rule_);
-  const size_t most_poses = poses_.size() + (task_ == Task::keypoints ? most_drawn_poses(split_.images[image]) : 0);
+  const size_t most_drawn = poses_.size() + sketches_.size() + most_drawn_rows(split_.images[image]);
   for (size_t i = 0; i < found.size(); ++i) {
     Instance& one = found[i];
     const int class_index = index_in_data_[one.class_index];
@@ -106,7 +107,10 @@ void Evaluator::add(size_t image_index, std::vector<Instance> found) {
     if (!overlaps_) continue;
     round_as_written(one);
     if (task_ == Task::oriented) turned_.push_back(one.oriented.value_or(turned(one.box)));
-    if (has_row[i] && one.pose && poses_.size() < most_poses) poses_[detections_.size() - 1] = one.pose;
+    if (has_row[i] && poses_.size() + sketches_.size() < most_drawn) {
+      if (task_ == Task::keypoints && one.pose) poses_[detections_.size() - 1] = one.pose;
+      if (has_masks(task_)) sketches_[detections_.size() - 1] = sketch_of(one.mask);
+    }
     // pycocotools takes the size band of a row with both a box and points from the box.
     const double area = task_ == Task::keypoints ? one.box.area() : shape_of(task_).area(one);
     const ScoredObject scored{image, class_index, {}, one.score};
@@ -120,6 +124,11 @@ std::string Evaluator::bytes() const {
   pack(packed, has_row_);
   if (overlaps_) overlaps_->pack_into(packed);
   pack(packed, turned_);
+  pack(packed, sketches_.size());
+  for (const auto& [position, parts] : sketches_) {
+    pack(packed, position);
+    pack(packed, parts);
+  }
   for (const auto& [position, pose] : poses_) {
     pack(packed, position);
     pack(packed, pose->points);
@@ -133,6 +142,12 @@ void Evaluator::add_packed(std::string_view bytes) {
   unpack(bytes, has_row_);
   if (overlaps_) overlaps_->add_packed(bytes);
   unpack(bytes, turned_);
+  size_t sketches = 0;
+  for (unpack(bytes, sketches); sketches > 0; --sketches) {
+    size_t position = 0;
+    unpack(bytes, position);
+    unpack(bytes, sketches_[first + position]);
+  }
   while (!bytes.empty()) {
     size_t position = 0;
     auto pose = std::make_shared<Pose>();
@@ -144,7 +159,9 @@ void Evaluator::add_packed(std::string_view bytes) {
 }
 
 FinerShapes Evaluator::finer_shapes(std::vector<OrientedBox>& objects) const {
-  if (task_ != Task::oriented && task_ != Task::keypoints) return {};
+  if (has_masks(task_))
+    return {.found_mask = [this](size_t i) { return sketches_.contains(i) ? Mask(sketches_.at(i)) : Mask(); }};
+  if (task_ == Task::boxes) return {};
   std::vector<const Instance*> labels;
   for (const LabelledImage& image : split_.images) {
     for (const Instance& object : image.objects) labels.push_back(&object);
@@ -224,22 +241,23 @@ int64_t evaluator_bytes(const Split& split, Task task, int64_t detections_in_an_
                            (task == Task::oriented ? sizeof(OrientedBox) : 0));
   // Ranks also hold each other's detections as messages.
   const int64_t bytes_for_a_detection = stored * (ranks > 1 ? 4 : 1) + 5;
-  const bool marks_shapes = task == Task::keypoints || task == Task::oriented;
+  const bool marks_shapes = task != Task::boxes;
   int64_t bytes = 0;
   int64_t most_points = 0;
-  int64_t poses = 0;
+  int64_t drawn_rows = 0;
   for (const LabelledImage& image : split.images) {
     const int64_t objects = std::ssize(image.objects);
     const int64_t matches = count_crowds(image) > 0 ? detections_in_an_image
                                                     : std::min(detections_in_an_image, matches_of_an_object * objects);
     bytes += bytes_for_an_image + objects * bytes_for_an_object + matches * bytes_for_a_match +
              detections_in_an_image * bytes_for_a_detection;
-    poses += static_cast<int64_t>(most_drawn_poses(image));
+    drawn_rows += static_cast<int64_t>(most_drawn_rows(image));
     for (const Instance& object : image.objects)
       most_points = std::max(most_points, object.pose ? std::ssize(object.pose->points) : 0);
   }
-  // Each object's deviations, and the poses to draw, which the best evaluation so far holds too.
-  if (marks_shapes) bytes += poses * (256 + 24 * most_points) * (ranks > 1 ? 5 : 2);
+  // Each object's deviations, and the shapes to draw, which the best evaluation so far holds too. Marks copy a sketch.
+  if (marks_shapes) bytes += drawn_rows * (256 + 24 * most_points) * (ranks > 1 ? 5 : 2);
+  if (has_masks(task)) bytes += drawn_rows * int64_t{8 * most_sketched_corners} * (ranks > 1 ? 6 : 3);
   // The marks of its mistakes, beside those of the best evaluation so far.
   return bytes + 2 * std::min<int64_t>(Mistakes::most_marks, std::ssize(split.images) * detections_in_an_image) *
                      static_cast<int64_t>(sizeof(Mark) + (marks_shapes ? sizeof(Instance) + 32 : 0));

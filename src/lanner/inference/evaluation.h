@@ -64,6 +64,7 @@ class Evaluator {
   bool states_areas_ = false;
   std::vector<OrientedBox> turned_;                      ///< of each detection, if oriented boxes are judged
   std::map<size_t, std::shared_ptr<const Pose>> poses_;  ///< of each image's best rows, for the report's pictures
+  std::map<size_t, Polygons> sketches_;                  ///< the same, of their masks
 };
 
 /// The limit on an image's detections that suits a model's training and validation images; 0 for its usual one.

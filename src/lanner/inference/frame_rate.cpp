@@ -15,16 +15,11 @@ namespace {
 
 constexpr double short_round_seconds = 0.3;
 
-Resources for_a_camera(Resources resources) {
-  resources.micro_batch = 1;
-  return without_team(resources);
-}
-
 /// The run has said all that there is to say of the machine and the images.
 Observer only_for_stops(const Observer& observer) { return {.stop_requested = observer.stop_requested}; }
 
 /// Over so many pictures, spread evenly through the split.
-double rate_over(size_t count, const TrainedModel& model, const Split& split, PredictorOptions options,
+double rate_over(size_t count, const Predictor& model, const Split& split, PredictorOptions options,
                  const Observer& observer) {
   options.on_unreadable = [](const ImageFile&, const Error&) {};
   std::vector<ImageFile> images;
@@ -39,27 +34,43 @@ double rate_over(size_t count, const TrainedModel& model, const Split& split, Pr
 }
 
 /// The rates of a short round, and then of one of about `seconds`.
-std::pair<double, double> rates_in(double seconds, const TrainedModel& model, const Split& split,
-                                   const PredictorOptions& options, const Observer& observer) {
+std::pair<double, double> rates_in(double seconds, const Predictor& model, const Split& split,
+                                   const PredictorOptions& options, const Observer& observer,
+                                   double most_pictures = 256) {
   const auto round_of = [&](double pictures) {
-    return rate_over(static_cast<size_t>(std::clamp(pictures, 3.0, 256.0)), model, split, options, observer);
+    return rate_over(static_cast<size_t>(std::clamp(pictures, 3.0, most_pictures)), model, split, options, observer);
   };
   // The first picture also packs the weights.
   const double first = round_of(short_round_seconds * rate_over(1, model, split, options, observer));
   return {first, round_of(seconds * first)};
 }
 
+double rate_of_rows(const Predictor& model, const Split& split, const Observer& observer, double most_pictures = 256) {
+  const double least = std::ranges::min(thresholds_by_class(model.description()));
+  // Its time depends on what it finds, so only many pictures tell.
+  return rates_in(long_round_seconds, model, split, {.min_score = least, .complete_from = least}, observer,
+                  most_pictures)
+      .second;
+}
+
 }  // namespace
+
+Resources for_a_camera(Resources resources) {
+  resources.micro_batch = 1;
+  return without_team(resources);
+}
 
 std::string rate_text(double fps) { return fps < 10 ? fmt::format("{:.2g}", fps) : fmt::format("{:.0f}", fps); }
 
 double frames_per_second(const fs::path& weights, const Split& images, const Resources& resources,
                          const Observer& observer) {
   const Observer quiet = only_for_stops(observer);
-  const TrainedModel model(weights, for_a_camera(resources), quiet);
-  const double least = std::ranges::min(thresholds_by_class(model.description()));
-  // Its time depends on what it finds, so only many pictures tell.
-  return rates_in(long_round_seconds, model, images, {.min_score = least, .complete_from = least}, quiet).second;
+  return rate_of_rows(TrainedModel(weights, for_a_camera(resources), quiet), images, quiet);
+}
+
+double frames_per_second(const Predictor& model, const Split& images, const Observer& observer) {
+  return rate_of_rows(model, images, only_for_stops(observer),
+                      std::clamp(static_cast<double>(images.images.size()), 8.0, 256.0));
 }
 
 double frames_per_second(const ModelDescription& model, const Split& images, const Resources& resources,

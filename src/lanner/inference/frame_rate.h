@@ -12,6 +12,10 @@ namespace lanner {
 double frames_per_second(const fs::path& weights, const Split& images, const Resources& resources,
                          const Observer& observer);
 
+/// The same for one that is open, with `for_a_camera` resources. It sees each image about once, or fewer of them.
+double frames_per_second(const Predictor& model, const Split& images, const Observer& observer);
+Resources for_a_camera(Resources resources);
+
 /// Of a model that has yet to be trained, if it finds as many objects as the images have.
 double frames_per_second(const ModelDescription& model, const Split& images, const Resources& resources,
                          const Observer& observer);

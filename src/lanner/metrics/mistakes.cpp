@@ -46,6 +46,9 @@ class Answers {
     return own;
   }
 
+  /// Among the objects of all images; -1 stays that.
+  int position_of(int object) const { return object < 0 ? -1 : static_cast<int>(objects[object] - first_object); }
+
   bool is_turned() const { return !shapes->true_boxes.empty(); }
 
   /// With `within`, the intersection over the detection's own area.
@@ -267,9 +270,10 @@ class MarkedImages {
   size_t marks_ = 0;
 };
 
-Mark mark_of(Fate fate, Instance shapes, double score) {
-  Mark mark{fate, shapes.class_index, shapes.box, static_cast<float>(score)};
-  if (shapes.oriented || shapes.pose) mark.shapes = std::make_shared<Instance>(std::move(shapes));
+Mark mark_of(Fate fate, Instance shapes, double score, int object) {
+  Mark mark{fate, shapes.class_index, shapes.box, static_cast<float>(score), object};
+  if (shapes.oriented || shapes.pose || has_mask(shapes.mask))
+    mark.shapes = std::make_shared<Instance>(std::move(shapes));
   return mark;
 }
 
@@ -309,14 +313,16 @@ Fates fates_of(const Answers& answers, Cells& cells) {
                                                   : -1;
     ++cells[{labelled, detection.class_index}];
     if (fate == Fate::misplaced) ++cells[{detection.class_index, -1}];
-    if (fate == Fate::confused || fate == Fate::misplaced)
-      fates.of_objects[fate == Fate::confused ? other : near] = fate;
-    fates.marks.push_back(mark_of(fate, answers.shapes_of(one), detection.score));
+    const int object = fate == Fate::confused ? other : fate == Fate::misplaced ? near : one.object;
+    if (object >= 0) fates.of_objects[object] = fate;
+    Instance shapes = answers.shapes_of(one);
+    if (answers.shapes->found_mask) shapes.mask = answers.shapes->found_mask(one.position);
+    fates.marks.push_back(mark_of(fate, std::move(shapes), detection.score, answers.position_of(object)));
   }
   for (int i = 0; i < std::ssize(answers.objects); ++i) {
     if (answered(i)) continue;
     ++cells[{answers.objects[i]->class_index, -1}];
-    fates.marks.push_back(mark_of(Fate::missed, answers.shapes_of(answers.objects[i]), 0));
+    fates.marks.push_back(mark_of(Fate::missed, answers.shapes_of(answers.objects[i]), 0, answers.position_of(i)));
   }
   return fates;
 }
@@ -424,8 +430,11 @@ Mistakes find_mistakes(std::span<const TruthObject> truth, ScoredObjects detecti
       faulty.mistakes += mark.fate == Fate::hit ? 0 : 1;
       if (options.image_count > 0) ++mistakes.counts_by_image[image].at(static_cast<size_t>(mark.fate));
       if (options.class_count == 0) continue;
-      mistakes.classes[mark.class_index].hits += mark.fate == Fate::hit ? 1 : 0;
-      mistakes.classes[mark.class_index].detections += mark.fate == Fate::missed ? 0 : 1;
+      ClassPoint& own = mistakes.classes[mark.class_index];
+      own.hits += mark.fate == Fate::hit ? 1 : 0;
+      own.misplaced += mark.fate == Fate::misplaced ? 1 : 0;
+      own.duplicates += mark.fate == Fate::duplicate ? 1 : 0;
+      own.detections += mark.fate == Fate::missed ? 0 : 1;
     }
     marked.add(std::move(faulty), answers.least_oks());
   });

@@ -33,7 +33,8 @@ struct Mark {
   int class_index = 0;
   Box box;
   float score = 0;
-  std::shared_ptr<const Instance> shapes;  ///< with its turned box or its points, if known; they are not stored
+  int object = -1;                         ///< the position in the truth of the object whose fate this is, if any
+  std::shared_ptr<const Instance> shapes;  ///< with its turned box, points or mask's sketch, if known; not stored
 };
 
 struct FaultyImage {
@@ -57,6 +58,8 @@ struct ClassPoint {
   int64_t hits = 0;
   int64_t detections = 0;
   std::vector<uint8_t> f1_percents;  ///< at thresholds of 0, 0.01 and so on; empty for a class with no objects
+  int64_t misplaced = 0;             ///< these two are 0 in what earlier releases stored
+  int64_t duplicates = 0;
 
   Metric precision() const;
   Metric recall() const;
@@ -121,6 +124,7 @@ struct FinerShapes {
   std::span<const OrientedBox> found_boxes;
   std::function<std::shared_ptr<const Pose>(size_t)> true_pose;  ///< only for the marks; they may give null
   std::function<std::shared_ptr<const Pose>(size_t)> found_pose;
+  std::function<Mask(size_t)> found_mask;  ///< the same
 };
 
 struct MistakeOptions {

@@ -152,10 +152,11 @@ Diagnostics metrics_warnings(const Metrics& metrics) {
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Box, x1, y1, x2, y2)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mark, fate, class_index, box, score)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mark, fate, class_index, box, score, object)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FaultyImage, image_index, mistakes, marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Confusion, labelled, detected, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassPoint, threshold, objects, hits, detections, f1_percents)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ClassPoint, threshold, objects, hits, detections, f1_percents,
+                                                misplaced, duplicates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowChange, value, hits, others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mistakes, threshold, counts, confusion, worst, small_objects,
                                                 small_hits, tight_share, classes, count_error, small_confused,

@@ -18,14 +18,18 @@ Box crop_around(const Suspect& suspect) {
   const Box& b = suspect.kind == Suspect::Kind::spurious ? a : suspect.suggested_box;
   const Box both{std::min(a.x1, b.x1), std::min(a.y1, b.y1), std::max(a.x2, b.x2), std::max(a.y2, b.y2)};
   const float reach = std::max({both.width(), both.height(), 32.0F});
-  const float x = (both.x1 + both.x2) / 2;
-  const float y = (both.y1 + both.y2) / 2;
-  return clip(Box{std::floor(x - reach), std::floor(y - reach), std::ceil(x + reach), std::ceil(y + reach)},
-              suspect.image->file.size);
+  const Size size = suspect.image->file.size;
+  // At the image's border it moves inward, so that it stays square.
+  const auto centre = [&](float middle, int side) {
+    return std::max(reach, std::min(middle, static_cast<float>(side) - reach));
+  };
+  const float x = centre((both.x1 + both.x2) / 2, size.width);
+  const float y = centre((both.y1 + both.y2) / 2, size.height);
+  return clip(Box{std::floor(x - reach), std::floor(y - reach), std::ceil(x + reach), std::ceil(y + reach)}, size);
 }
 
 Json picture_json(const Suspect& suspect, const Dataset& dataset, const cv::Mat& whole, int64_t most_bytes) {
-  constexpr int longest_side = 288;
+  constexpr int longest_side = 480;
   const Box crop = crop_around(suspect);
   const cv::Mat part = whole(cv::Rect(cv::Point2f(crop.x1, crop.y1), cv::Point2f(crop.x2, crop.y2)));
   Json others = Json::array();
@@ -59,9 +63,10 @@ void add_suspects(Page& page, const Dataset& dataset, std::span<const Suspect> s
   }
   std::vector<std::string> names;
   for (const Class& one : dataset.classes) names.push_back(one.name);
-  page.paragraph(fmt::format(
-      "The most probable come first{}. A accepts a suggestion, R rejects it and U undoes that. The arrow keys move, "
-      "and S saves decisions.json. White boxes are the other labels.",
+  page.note(fmt::format(
+      "The most probable come first{}. Nothing changes until you save your decisions and run `lanner convert DATA "
+      "--apply "
+      "decisions.json --to coco --out mended`, which writes a corrected copy.",
       count < suspects.size() ? fmt::format(", and the first {} are drawn", format_count(static_cast<int64_t>(count)))
                               : ""));
   page.widget("audit", {{"key", "lanner audit " + sha256(json_text(document, -1))},

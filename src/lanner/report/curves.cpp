@@ -118,7 +118,9 @@ void add_curves(Page& page, Log log, int64_t budget_bytes) {
   if (const double budget = static_cast<double>(budget_bytes) / mebibyte; budget > 0)
     memory.series.push_back({"budget", {0, log.back().at("step")}, {budget, budget}, true});
   memory.series.push_back(series_of(log, "device_bytes", "device's peak", mebibyte));
-  page.charts({loss, ap, {"Learning rate", "step", {series_of(log, "lr", "rate")}}, memory});
+  page.charts({ap, loss});
+  page.section("Learning rate and memory", Place::folded);
+  page.charts({{"Learning rate", "step", {series_of(log, "lr", "rate")}}, memory});
 }
 
 void EventFile::append(std::string_view records) {

@@ -20,6 +20,8 @@ class Html {
   /// Bytes that are not UTF-8 become U+FFFD.
   Html(const std::string& text);
   Html(const char* text) : Html(std::string(text)) {}
+  /// The same, but options, and what stands between backticks, are set as code.
+  static Html prose(std::string_view text);
   /// For the inside of a script element.
   static Html json(const Json& data);
 

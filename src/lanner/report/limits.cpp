@@ -325,10 +325,4 @@ std::vector<Limit> limits_of(const Evaluation& evaluation, const Background& bac
   return limits;
 }
 
-void add_limits(Page& page, const Evaluation& evaluation, const Background& background) {
-  if (!evaluation.mistakes) return;
-  page.section("What most limits this model");
-  for (const Limit& limit : limits_of(evaluation, background)) page.paragraph(limit.advice, limit.headline);
-}
-
 }  // namespace lanner::report

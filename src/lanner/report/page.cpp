@@ -1,9 +1,12 @@
 #include "lanner/report/page.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <cmath>
+#include <functional>
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/ownership.h"
@@ -16,6 +19,10 @@ constexpr std::string_view plotly_file = "plotly.min.js";
 
 std::string jpeg_url(const cv::Mat& rgb, int quality) {
   return "data:image/jpeg;base64," + absl::Base64Escape(encode_picture(".jpg", rgb, quality));
+}
+
+std::string section_id(const std::string& title) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(title), {{" ", "-"}});
 }
 
 }  // namespace
@@ -39,23 +46,27 @@ void require_page_name(const fs::path& file, std::string_view option) {
        "give a file whose name ends in .html");
 }
 
-void Page::section(const std::string& title) {
-  const Html::Fields fields{{"number", std::to_string(++sections_)}, {"title", title}};
-  links_.add("link", fields);
-  body_.add("section", fields);
+void Page::subtitle(const std::string& text, const std::string& lead) {
+  subtitle_.add("subtitle", {{"lead", lead}, {"text", text}});
 }
 
+void Page::section(const std::string& title, Place place) { sections_.push_back({title, place}); }
+
 void Page::paragraph(const std::string& text, const std::string& lead) {
-  body_.add(lead.empty() ? "paragraph" : "lead-paragraph", {{"lead", lead}, {"text", text}});
+  body().add(lead.empty() ? "paragraph" : "lead-paragraph", {{"lead", lead}, {"text", Html::prose(text)}});
+}
+
+void Page::pointer(const std::string& section, const std::string& text) {
+  body().add("pointer", {{"id", section_id(section)}, {"text", text}});
 }
 
 void Page::figures(const Figures& named) {
   Html stats;
   for (const auto& [name, value] : named) stats.add("stat", {{"name", name}, {"value", value}});
-  body_.add("stats", {{"stats", stats}});
+  body().add("stats", {{"stats", stats}});
 }
 
-void Page::table(const Table& rows, size_t text_columns) {
+void Page::table(const Table& rows, size_t text_columns, const char* style) {
   Html table;
   for (const std::vector<Cell>& row : rows) {
     Html cells;
@@ -65,17 +76,17 @@ void Page::table(const Table& rows, size_t text_columns) {
                 {{"text", text},
                  {"type", column++ < text_columns ? "text" : "number"},
                  {"tone", shade > 0 ? "good" : "bad"},
-                 {"opacity", fmt::format("{:.2f}", 0.08 + std::abs(shade) / 2)}});
+                 {"opacity", fmt::format("{:.2f}", 0.04 + std::abs(shade) / 2)}});
     }
     table.add("row", {{"cells", cells}});
   }
-  body_.add("table", {{"rows", table}});
+  body().add("table", {{"rows", table}, {"style", style}});
 }
 
 void Page::gallery(const std::vector<Picture>& pictures) {
   Html items;
   for (const auto& [url, caption] : pictures) items.add("picture", {{"url", url}, {"caption", caption}});
-  body_.add("gallery", {{"pictures", items}});
+  body().add("gallery", {{"pictures", items}});
 }
 
 void Page::charts(const std::vector<Chart>& charts) {
@@ -89,7 +100,7 @@ void Page::charts(const std::vector<Chart>& charts) {
       add_widget(items, "chart",
                  {{"title", title}, {"x_label", x_label}, {"series", series}, {"up_to_one", up_to_one}});
   }
-  body_.add("grid", {{"items", items}});
+  body().add("charts", {{"items", items}});
 }
 
 void Page::add_widget(Html& parent, const std::string& name, const Json& data) {
@@ -100,26 +111,52 @@ void Page::add_widget(Html& parent, const std::string& name, const Json& data) {
 int64_t Page::script_bytes() { return std::ssize(page_file(plotly_file)); }
 
 void Page::write(const fs::path& file) const {
-  const Html head = live_ ? Html().add("refresh") : Html();
-  const std::string frame =
-      Html().fill(page_file("page.html"), {{"title", title_}, {"head", head}, {"links", links_}}).markup();
-  const size_t head_end = frame.find("</head>");
-  const size_t body_end = frame.find("</body>");
   // The large parts go straight to the file, since a run writes its page within its memory budget.
   OutputFile output(file);
+  const auto write_around = [&](const Html& frame, const std::vector<std::function<void()>>& contents) {
+    constexpr std::string_view slot = "<slot></slot>";
+    std::string_view rest = frame.markup();
+    for (const auto& write_content : contents) {
+      output.write(rest.substr(0, rest.find(slot)));
+      rest.remove_prefix(rest.find(slot) + slot.size());
+      write_content();
+    }
+    output.write(rest);
+  };
+  const auto write_sections = [&](Place place) {
+    for (const Section& one : sections_) {
+      if (one.place != place) continue;
+      write_around(Html().add(one.place == Place::folded ? "folded-section" : "section",
+                              {{"id", section_id(one.title)}, {"title", one.title}}),
+                   {[&] { output.write(one.body.markup()); }});
+    }
+  };
   const auto embed = [&](std::string_view tag, std::string_view name) {
     output.write(fmt::format("<{}>", tag));
     output.write(page_file(name));
     output.write(fmt::format("</{}>\n", tag));
   };
-  output.write(frame.substr(0, head_end));
-  embed("style", "style.css");
-  output.write(frame.substr(head_end, body_end - head_end));
-  output.write(body_.markup());
-  if (widgets_.contains("chart")) embed("script", plotly_file);
-  if (!widgets_.empty()) embed("script", "ui.js");
-  for (const std::string& name : widgets_) embed("script", name + ".js");
-  output.write(frame.substr(body_end));
+  const auto write_scripts = [&] {
+    if (widgets_.contains("chart")) embed("script", plotly_file);
+    for (const char* name : {"ui.js", "figures.js", "viewer.js", "page.js"}) embed("script", name);
+    for (const std::string& name : widgets_) embed("script", name + ".js");
+  };
+  Html links;
+  for (const Section& one : sections_) {
+    if (one.place == Place::whole) links.add("link", {{"id", section_id(one.title)}, {"title", one.title}});
+  }
+  write_around(Html().fill(page_file("page.html"), {{"title", title_},
+                                                    {"subtitle", subtitle_},
+                                                    {"state", live_ ? "live" : "final"},
+                                                    {"links", links},
+                                                    {"opening", opening_}}),
+               {[&] { embed("style", "style.css"); }, [&] { write_sections(Place::left); },
+                [&] { write_sections(Place::right); },
+                [&] {
+                  write_sections(Place::whole);
+                  write_sections(Place::folded);
+                },
+                write_scripts});
   output.commit();
 }
 

@@ -49,39 +49,63 @@ using Table = std::vector<std::vector<Cell>>;
 /// Throws a usage error unless the name is empty or ends in .html, so that no other kind of file is replaced.
 void require_page_name(const fs::path& file, std::string_view option = "--report");
 
+/// Where a section stands. A page opens with two columns, if it has sections for them, and ends with the folded ones.
+enum class Place : uint8_t {
+  left,
+  right,  ///< the wider column
+  whole,
+  folded,  ///< until it is clicked
+};
+
 /// One HTML file that needs no other. Every string that it is given stays text.
 class Page {
  public:
   /// A `live` page reloads itself in the browser.
   explicit Page(const std::string& title, bool live = false) : title_(title), live_(live) {}
 
-  void section(const std::string& title);
-  void heading(const std::string& title) { body_.add("heading", {{"title", title}}); }
-  /// `lead` comes first, in bold.
+  /// Beside the title. `lead` comes first, in bold.
+  void subtitle(const std::string& text, const std::string& lead = {});
+  /// What follows goes in it. What comes before the first stands under the title.
+  void section(const std::string& title, Place place = Place::whole);
+  void heading(const std::string& title) { body().add("heading", {{"title", title}}); }
+  /// The page's answer, in large type.
+  void verdict(const std::string& text) { body().add("verdict", {{"text", text}}); }
+  /// `lead` comes first, in bold. See Html::prose.
   void paragraph(const std::string& text, const std::string& lead = {});
-  void preformatted(const std::string& text) { body_.add("preformatted", {{"text", text}}); }
+  /// A paragraph in small type.
+  void note(const std::string& text) { body().add("note", {{"text", Html::prose(text)}}); }
+  /// A link to the section with this title.
+  void pointer(const std::string& section, const std::string& text);
+  void preformatted(const std::string& text) { body().add("preformatted", {{"text", text}}); }
   /// Large figures, each with its name.
   void figures(const Figures& named);
-  /// The first row is the header. The first `text_columns` are aligned left.
-  void table(const Table& rows, size_t text_columns = 1);
+  /// The first row is the header. The first `text_columns` are aligned left. `style` has classes of pages/style.css.
+  void table(const Table& rows, size_t text_columns = 1, const char* style = "");
   void gallery(const std::vector<Picture>& pictures);
   /// Side by side. One with no points is left out.
   void charts(const std::vector<Chart>& charts);
   /// A part that pages/widgets/NAME.js draws from the data.
-  void widget(const std::string& name, const Json& data) { add_widget(body_, name, data); }
+  void widget(const std::string& name, const Json& data) { add_widget(body(), name, data); }
 
   /// What a page with charts holds beyond its own contents.
   static int64_t script_bytes();
   void write(const fs::path& file) const;
 
  private:
+  struct Section {
+    std::string title;
+    Place place;
+    Html body;
+  };
+
+  Html& body() { return sections_.empty() ? opening_ : sections_.back().body; }
   void add_widget(Html& parent, const std::string& name, const Json& data);
 
   Html title_;
   bool live_;
-  Html links_;
-  Html body_;
-  int sections_ = 0;
+  Html subtitle_;
+  Html opening_;
+  std::vector<Section> sections_;
   std::set<std::string> widgets_;
 };
 

@@ -12,22 +12,18 @@
 
 namespace lanner::report {
 
+/// Rows of under two cells are left out.
+Table table_of(const std::vector<std::vector<std::string>>& rows);
+
 /// Counts by split and class, and the sizes of images and objects.
-void add_dataset(Page& page, const std::vector<Class>& classes, const DatasetSummary& summary);
+void add_dataset(Page& page, const std::vector<Class>& classes, const DatasetSummary& summary,
+                 Place place = Place::whole);
 
 /// Each with its examples and its remedy.
 void add_findings(Page& page, const Diagnostics& diagnostics);
 
-/// AP and AP50 of each kind, and the suggested threshold.
-Figures headline_figures(const Evaluation& evaluation);
-
-/// The images with the most mistakes, which are drawn on them. One that cannot be read is left out.
-std::vector<Picture> worst_pictures(const Mistakes& mistakes, const Split& split,
-                                    const std::vector<std::string>& class_names, PixelRange range);
-
-/// Each class's figures and curve, the threshold, the confusion matrix and the worst images.
-void add_evaluation(Page& page, const Evaluation& evaluation, const std::vector<std::string>& class_names,
-                    const std::vector<Picture>& worst);
+/// A link to them, if any is more than a note.
+void add_pointer_to_findings(Page& page, const Diagnostics& diagnostics);
 
 /// What is known of the model beside its evaluation.
 struct Background {
@@ -46,7 +42,5 @@ struct Limit {
 
 /// The gravest first, and never none. The evaluation must have its mistakes.
 std::vector<Limit> limits_of(const Evaluation& evaluation, const Background& background);
-
-void add_limits(Page& page, const Evaluation& evaluation, const Background& background);
 
 }  // namespace lanner::report

@@ -4,6 +4,7 @@
 
 #include "lanner/base/units.h"
 #include "lanner/report/browser.h"
+#include "lanner/report/evaluation_parts.h"
 #include "lanner/runs/plan_report.h"
 #include "lanner/train/loader.h"
 
@@ -11,7 +12,7 @@ namespace lanner {
 
 void RunPages::refresh(const RunOutcome& outcome, const std::string& status, bool may_decode) {
   try {
-    if (may_decode) draw_pictures(outcome);
+    if (may_decode) draw_pictures(outcome, status == "finished");
     write_page(outcome, status);
     events_.update(outcome.state.log, outcome.state.now.seconds);
   } catch (const std::exception& error) {
@@ -23,14 +24,16 @@ void RunPages::refresh(const RunOutcome& outcome, const std::string& status, boo
   }
 }
 
-void RunPages::draw_pictures(const RunOutcome& outcome) {
+void RunPages::draw_pictures(const RunOutcome& outcome, bool is_finished) {
   if (samples_.empty()) {
     for (const auto& [file, picture] : fed_samples(job_, 6, report::picture_side))
       samples_.push_back(report::picture_for_page(picture, file.filename()));
   }
-  if (!outcome.evaluation || !outcome.evaluation->mistakes || outcome.details == drawn_details_) return;
-  worst_ = report::worst_pictures(*outcome.evaluation->mistakes, job_.judged(), class_names(job_.recipe.model.classes),
-                                  job_.recipe.model.pixel_range);
+  if (!outcome.evaluation || (outcome.details == drawn_details_ && !is_finished)) return;
+  constexpr size_t most_while_training = 6;
+  const ModelDescription& model = job_.recipe.model;
+  images_ = report::browser_json(*outcome.evaluation, {job_.judged(), class_names(model.classes), model.pixel_range},
+                                 is_finished ? Mistakes::most_marked_images : most_while_training);
   drawn_details_ = outcome.details;
 }
 
@@ -49,37 +52,32 @@ void RunPages::write_page(const RunOutcome& outcome, const std::string& status) 
   const ModelDescription& model = job_.recipe.model;
   const std::optional<Evaluation>& evaluation = outcome.evaluation;
   report::Page page(fmt::format("{} in {}", model.name, files_.folder.string()), status == "training");
-  auto figures = evaluation ? report::headline_figures(*evaluation) : report::Figures();
-  figures.emplace_back(fmt::format("at {:%F %R} UTC", fmt::gmtime(std::time(nullptr))), status);
-  figures.emplace_back("steps", format_count(state.now.step));
-  figures.emplace_back("time", format_seconds(state.now.seconds));
-  page.figures(figures);
-  page.section("What most limits this model");
-  if (!evaluation)
+  page.subtitle(fmt::format("{} in {} · {:%F %R} UTC", count_of(state.now.step, "step"),
+                            format_seconds(state.now.seconds), fmt::gmtime(std::time(nullptr))),
+                status);
+  if (evaluation) {
+    report::add_verdict(page, *evaluation, limits_of(outcome, status), diagnostics_);
+    report::add_evaluation(page, *evaluation, class_names(model.classes), images_);
+  } else {
     page.paragraph("No evaluation is stored with its weights. `lanner eval RUN --report FILE.html` judges them.");
-  for (const report::Limit& limit : limits_of(outcome, status)) page.paragraph(limit.advice, limit.headline);
-
+  }
   // On a CPU the budget is by default all that is free, which would flatten the curve.
   const bool budget_binds = outcome.forecast.budget_bytes < 3 * outcome.peak_bytes;
   report::add_curves(page, state.log, budget_binds ? outcome.forecast.budget_bytes : 0);
-  if (evaluation) report::add_evaluation(page, *evaluation, class_names(model.classes), worst_);
-  if (evaluation && evaluation->mistakes && status == "finished")
-    report::add_browser(page, *evaluation->mistakes, job_.judged(), class_names(model.classes), model.pixel_range);
-  page.section("What the network was fed");
-  page.paragraph("The run's first samples, after augmentation, with their labels. Black is padding.");
+  page.section("What the network was fed", evaluation ? report::Place::folded : report::Place::whole);
+  page.note("The run's first samples, after augmentation, with their labels. Black is padding.");
   page.gallery(samples_);
 
-  const DatasetSummary summary = summarise(*job_.dataset);
-  report::add_dataset(page, model.classes, summary);
-  report::add_findings(page, diagnostics_);
-  page.section("Recipe and plan");
+  report::add_dataset(page, model.classes, summarise(*job_.dataset), report::Place::folded);
+  page.section("Recipe and plan", report::Place::folded);
   page.preformatted(describe(PlanReport{job_.recipe, state.plan, outcome.forecast}));
   page.paragraph(
       fmt::format("The seed is {}, and the peak of memory {}.", job_.recipe.seed, format_bytes(outcome.peak_bytes)));
-  page.section("Recoveries");
+  page.section("Recoveries", state.recoveries.empty() ? report::Place::folded : report::Place::whole);
   if (state.recoveries.empty()) page.paragraph("The run needed none.");
   for (const Recovery& one : state.recoveries)
     page.paragraph(one.message, fmt::format("step {}, {}:", one.step, one.kind));
+  report::add_findings(page, diagnostics_);
   page.write(files_.report());
 }
 

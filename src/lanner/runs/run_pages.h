@@ -19,7 +19,7 @@ class RunPages {
   std::vector<report::Limit> limits_of(const RunOutcome& outcome, const std::string& status) const;
 
  private:
-  void draw_pictures(const RunOutcome& outcome);
+  void draw_pictures(const RunOutcome& outcome, bool is_finished);
   void write_page(const RunOutcome& outcome, const std::string& status) const;
 
   const Job& job_;
@@ -28,8 +28,8 @@ class RunPages {
   const Observer& observer_;
   report::EventFile events_;
   std::vector<report::Picture> samples_;
-  std::vector<report::Picture> worst_;
-  Json drawn_details_;  ///< of the evaluation that `worst_` shows
+  Json images_;         ///< see report::browser_json
+  Json drawn_details_;  ///< of the evaluation that `images_` shows
   bool warned_ = false;
 };
 
