@@ -2,6 +2,8 @@
 lanner_layer(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PRIVATE OpenSSL::Crypto)
 
 lanner_layer(geometry USES base)
+# GCC 14 takes the swap of two objects' masks, inside std::stable_sort, for a read of what was never written.
+set_source_files_properties(lanner/geometry/tiles.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 lanner_layer(imaging USES geometry PUBLIC opencv_core PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG ${PNG_LIBRARY}
              ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${AVIF_LIBRARY} ${OPENJPEG_LIBRARY} ${EXIF_LIBRARY}
@@ -87,7 +89,7 @@ foreach(layer video serving report runtime ops models inference export train opt
 endforeach()
 
 # The command line: the commands, and a frame that parses, prints and supervises.
-set(frame_sources caller command console peer_options program render supervisor)
+set(frame_sources caller command console program render supervisor unknown_words wrapping)
 list(TRANSFORM frame_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cli/\\0.cpp")
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM command_sources ${frame_sources} ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)

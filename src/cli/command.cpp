@@ -9,7 +9,8 @@
 #include "console.h"
 #include "lanner/base/address.h"
 #include "lanner/base/diagnostic.h"
-#include "peer_options.h"
+#include "lanner/base/typos.h"
+#include "unknown_words.h"
 
 namespace lanner::cli {
 namespace {
@@ -27,31 +28,6 @@ void declare(CLI::App& parser, const Option& option) {
   }
 }
 
-/// Such as imgsz=640, where no file has that name.
-bool is_a_peers_setting(const std::string& word) {
-  std::error_code ignored;
-  return word.find('=') != std::string::npos && !advice_on_peer_option(word).empty() && !fs::exists(word, ignored);
-}
-
-[[noreturn]] void refuse_extra(const Command& command, const std::string& word) {
-  const std::string see_help = fmt::format("see lanner {} --help", command.name);
-  const std::string_view advice = advice_on_peer_option(word);
-  if (!word.starts_with('-') && (advice.empty() || word.find('=') == std::string::npos)) {
-    fail(Failure::usage, "extra-argument",
-         fmt::format("lanner {} has no use for \"{}\"", command.name, safe_name(word)),
-         "put quotes around a path with spaces, or " + see_help);
-  }
-  std::vector<std::string> names;
-  for (const Option& option : command.options) {
-    if (!is_positional(option)) names.push_back(option.name);
-  }
-  names.insert(names.end(), {"--json", "--help"});
-  const std::string name = safe_name(word.substr(0, word.find('=')));
-  fail(Failure::usage, "unknown-option", fmt::format("lanner {} has no option {}", command.name, name),
-       advice.empty() ? fmt::format("the nearest is {}; {}", nearest_name(name, names), see_help)
-                      : fmt::format("{}; {}", advice, see_help));
-}
-
 std::string synopsis(const Option& option) {
   if (is_positional(option)) return option.name + (option.repeated ? "..." : "");
   return is_flag(option) ? option.name : option.name + " " + option.value_name;
@@ -61,7 +37,7 @@ std::string synopsis(const Option& option) {
 
 OptionValues checked_arguments(const Command& command, OptionValues arguments) {
   for (const auto& [name, value] : arguments) {
-    if (std::ranges::count(command.options, name, &Option::name) == 0) refuse_extra(command, name);
+    if (std::ranges::count(command.options, name, &Option::name) == 0) refuse_word(command, name);
   }
   for (const Option& option : command.options) {
     const auto given = arguments.find(option.name);
@@ -80,15 +56,15 @@ OptionValues checked_arguments(const Command& command, OptionValues arguments) {
     }
     if (!option.choices.empty() && std::ranges::count(option.choices, text) == 0) {
       fail(Failure::usage, "bad-value", fmt::format("{} cannot be \"{}\"", option.name, text),
-           fmt::format("the nearest is {}; the choices are {}", nearest_name(text, option.choices),
-                       fmt::join(option.choices, ", ")));
+           fmt::format("{}the choices are {}", typo_hint(text, option.choices), fmt::join(option.choices, ", ")));
     }
     if (is_flag(option) && text == "false") arguments.erase(given);
   }
   return arguments;
 }
 
-OptionValues parse_arguments(const Command& command, const std::vector<std::string>& words) {
+OptionValues parse_arguments(const Command& command, const std::vector<std::string>& words,
+                             std::span<const Command> others) {
   CLI::App parser;
   parser.allow_extras();
   parser.set_help_flag();
@@ -105,14 +81,16 @@ OptionValues parse_arguments(const Command& command, const std::vector<std::stri
   for (const std::string& word : parser.remaining()) {
     if (word == "--" && !std::exchange(options_ended, true)) continue;
     if (list == command.options.end() || (word.starts_with('-') && word != "-" && !options_ended) ||
-        is_a_peers_setting(word))
-      refuse_extra(command, word);
+        is_a_setting(command, word))
+      refuse_word(command, word, others);
     std::get<OptionList>(arguments.try_emplace(list->name, OptionList()).first->second).push_back(word);
   }
   for (const Option& option : command.options) {
     if (takes_leftovers(option)) continue;
     const CLI::Option* parsed = parser.get_option(option.name);
     const auto& given = parsed->results();
+    if (!given.empty() && is_positional(option) && is_a_setting(command, given.back()))
+      refuse_word(command, given.back(), others);
     if (!given.empty()) arguments[option.name] = option.repeated ? OptionValue(given) : OptionValue(given.back());
   }
   return checked_arguments(command, std::move(arguments));

@@ -30,9 +30,13 @@ void write_lines(std::FILE* stream, std::string text) {
   write(stream, text);
 }
 
-size_t terminal_columns() {
+size_t terminal_columns(std::FILE* stream) {
   winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return ::ioctl(::fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string fitted_to(std::FILE* stream, std::string_view text) {
+  return ::isatty(::fileno(stream)) != 0 ? wrapped(text, terminal_columns(stream)) : std::string(text);
 }
 
 double percent(const Progress& progress) { return progress.fraction > 0 ? 100 * std::min(progress.fraction, 1.0) : 0; }
@@ -49,7 +53,7 @@ std::string bar_line(const Progress& progress) {
   const std::string task = printable(progress.task);
   const std::string words = status(progress);
   const size_t used = display_width(task) + display_width(words) + 5;
-  const size_t room = std::max(terminal_columns(), used) - used;
+  const size_t room = std::max(terminal_columns(stderr), used) - used;
   std::ostringstream bar;
   if (room >= narrowest_bar) {
     indicators::details::BlockProgressScaleWriter(bar << '|', std::min(room, widest_bar))
@@ -83,18 +87,18 @@ void Console::progress(const Progress& progress) {
 
 void Console::log(std::string_view text) {
   erase_bar();
-  write_lines(stderr, printable_lines(text));
+  write_lines(stderr, fitted_to(stderr, printable_lines(text)));
 }
 
 void Console::diagnostic(const Diagnostic& diagnostic) {
   erase_bar();
-  write(stderr, render(diagnostic, colour_));
+  write(stderr, fitted_to(stderr, render(diagnostic, colour_)));
 }
 
-std::optional<Error> Console::result(std::string_view text) {
+std::optional<Error> Console::result(std::string_view text, Kind kind) {
   erase_bar();
   if (text.empty()) return std::nullopt;
-  write_lines(stdout, std::string(text));
+  write_lines(stdout, kind == Kind::prose ? fitted_to(stdout, text) : std::string(text));
   if (std::ferror(stdout) == 0 || errno == EPIPE) return std::nullopt;
   try {
     fail_to_write("standard output", errno);

@@ -20,6 +20,10 @@ std::string printable_lines(std::string_view text);
 /// The columns that UTF-8 text takes on a terminal.
 size_t display_width(std::string_view text);
 
+/// Breaks the lines that are wider than `columns` between their words, and indents what follows: under the last column
+/// of a table, where there is room. A command stays whole, so that it can be copied.
+std::string wrapped(std::string_view text, size_t columns);
+
 /// The message, its first few places and its help, as whole lines.
 std::string render(const Diagnostic& diagnostic, bool colour);
 
@@ -30,16 +34,18 @@ using Row = std::vector<std::string>;
 std::string format_table(const std::vector<Row>& rows, std::string_view alignment = "lr");
 
 /// Everything the program prints. Progress is a bar that is redrawn in place on a terminal, and an occasional plain
-/// line in a log. If standard error cannot be written to, that is ignored.
+/// line in a log. Only a terminal has its lines wrapped. If standard error cannot be written to, that is ignored.
 class Console {
  public:
+  enum class Kind : uint8_t { prose, data };
+
   Console();
 
   void progress(const Progress& progress);
   void log(std::string_view text);
   void diagnostic(const Diagnostic& diagnostic);
   /// The only text that goes to standard output. Gives the error if it is lost, unless its reader has gone away.
-  [[nodiscard]] std::optional<Error> result(std::string_view text);
+  [[nodiscard]] std::optional<Error> result(std::string_view text, Kind kind);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -54,7 +54,7 @@ const std::vector<DiagnosticGroup>& diagnostic_table() {
         {"no-coco-weights", "warning",
          "the download failed for COCO weights under `auto`, which takes the backbone's; or for the default model's on "
          "a GPU, so another is trained",
-         "go online, unless you put it there on purpose"},
+         "go online, or save the file at the path that is named, and start a new run"},
         {"other-default-model", "note", "`--weights`, the memory or the data rule out the best model for the device",
          "give `--model`"},
         {"no-dinov2-weights", "warning",

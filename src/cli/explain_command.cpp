@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "diagnostic_table.h"
+#include "lanner/base/typos.h"
 
 namespace lanner::cli {
 namespace {
@@ -20,7 +21,7 @@ void run_explain(const OptionValues& arguments, Context& context) {
   }
   if (context.text.empty()) {
     fail(Failure::usage, "bad-value", fmt::format("there is no code \"{}\"", wanted),
-         fmt::format("the nearest is {}", nearest_name(wanted, codes)));
+         typo_hint(wanted, codes) + "`lanner explain` lists them all");
   }
 }
 

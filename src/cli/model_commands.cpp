@@ -162,6 +162,7 @@ void run_predict(const OptionValues& arguments, Context& context) {
   const PredictReport report = predict(options, context.observer);
   context.document = {
       {"images", report.images},
+      {"frames", report.frames},
       {"detections", report.detections},
       {"predictions", report.predictions_file.string()},
       {"threshold", report.threshold},
@@ -171,10 +172,16 @@ void run_predict(const OptionValues& arguments, Context& context) {
   const std::string thresholds = most - least < 0.005
                                      ? fmt::format("a threshold of {:.2f}", least)
                                      : fmt::format("thresholds of {:.2f} to {:.2f} by class", least, most);
-  context.text = fmt::format("{} in {}, at {}: {}{}\n{:.1f} ms an image\n",
-                             count_of(report.detections, options.tracks() ? "row" : "object"),
-                             count_of(report.images, "image"), thresholds, report.predictions_file.string(),
-                             options.draw ? ", with the pictures beside it" : "", 1000 * report.image_seconds);
+  const int64_t stills = report.images - report.frames;
+  const std::string looked_at = report.frames == 0 ? count_of(stills, "image")
+                                : stills == 0 ? count_of(report.frames, "frame")
+                                              : count_of(stills, "image") + " and " + count_of(report.frames, "frame");
+  const char* drawn = report.frames == 0 ? "pictures" : stills == 0 ? "video" : "pictures and video";
+  context.text = fmt::format("{} in {}, at {}: {}{}\n{:.1f} ms {}\n",
+                             count_of(report.detections, options.tracks() ? "row" : "object"), looked_at, thresholds,
+                             report.predictions_file.string(),
+                             options.draw ? fmt::format(", with the drawn {} beside it", drawn) : "",
+                             1000 * report.image_seconds, stills == 0 && report.frames > 0 ? "a frame" : "an image");
   if (!report.lines_file.empty()) {
     context.document.update({{"lines", report.lines_file.string()}, {"dropped_frames", report.dropped_frames}});
     context.text += fmt::format("a line for each frame: {}\n", printable(report.lines_file.native()));
@@ -265,7 +272,8 @@ void run_export(const OptionValues& arguments, Context& context) {
       report.reduction ? "its fp32 form was " : "", count_of(agreement.images, "image"), agreement.box_gap,
       agreement.score_gap, agreement.mask_gap > 0 ? fmt::format(", masks within {:.2g}", agreement.mask_gap) : "");
   if (report.reduction) show_reduction(report, *report.reduction, context);
-  if (!report.reduction) context.text += fmt::format("{:.1f} ms an image there\n", 1000 * report.image_seconds);
+  if (!report.reduction)
+    context.text += fmt::format("{:.1f} ms an image in ONNX Runtime\n", 1000 * report.image_seconds);
   if (report.form.profile == Profile::fixed) show_trtexec(report, context);
 }
 

@@ -12,7 +12,7 @@ namespace lanner::cli {
 int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words,
                 std::string (*build)() = nullptr);
 
-/// Throws a usage error, with the nearest name.
+/// Throws a usage error, with what was probably meant.
 const Command& find_command(const std::vector<Command>& commands, const std::string& name);
 
 /// The exception being handled, as an Error.

@@ -177,7 +177,8 @@ int run_own_ranks(int count, const std::vector<std::string>& words) {
     static_cast<void>(std::fputs(text.c_str(), stderr));
     fail(Failure::stopped, "rank-lost", "a rank died, as is told above, and the others were ended", rank_lost_help);
   }
-  if (const auto lost = Console().result(text); lost && code == 0) throw Error(*lost);
+  const auto kind = std::ranges::count(words, "--json") > 0 ? Console::Kind::data : Console::Kind::prose;
+  if (const auto lost = Console().result(text, kind); lost && code == 0) throw Error(*lost);
   return code;
 }
 

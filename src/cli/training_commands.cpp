@@ -6,6 +6,8 @@
 #include "lanner/api/plan.h"
 #include "lanner/api/train.h"
 #include "lanner/base/units.h"
+#include "lanner/dataset/input/text.h"
+#include "lanner/geometry/shape.h"
 #include "lanner/inference/frame_rate.h"
 #include "lanner/metrics/deviations.h"
 #include "lanner/metrics/summary.h"
@@ -83,11 +85,13 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
   context.document = report_json(report);
   context.text = fmt::format("trained {} in {}; peak memory {}\n", count_of(report.steps, "step"),
                              format_seconds(report.seconds), format_bytes(report.memory.peak_bytes));
-  for (const auto& [kind, figures] : report.metrics.items()) {
-    if (figures["AP"].is_null()) continue;
+  for (const Shape& shape : all_shapes()) {
+    const std::string kind(shape.key);
+    const Json figures = report.metrics.value(kind, Json::object());
+    if (!figures.contains("AP") || figures["AP"].is_null()) continue;
     const Json details = report.details.value(kind, Json::object());
     const std::string median = deviation_text(details);
-    context.text += fmt::format("best {} AP {:.3f}, AP50 {:.3f} on val{}\n", kind, figures["AP"].get<double>(),
+    context.text += fmt::format("best {} AP {:.3f}, AP50 {:.3f} on val{}\n", shape.name, figures["AP"].get<double>(),
                                 figures["AP50"].get<double>(), median.empty() ? "" : "; " + median);
     if (const std::string oks = oks_text(details); !oks.empty()) context.text += oks + "\n";
   }
@@ -119,6 +123,8 @@ void run_train(const OptionValues& arguments, Context& context) {
   options.resources.team = context.team;
   options.spent_seconds = context.spent_seconds;
   report_on(context, options.out, [&](TrainReport& report) { train(options, context.observer, report); });
+  context.text += fmt::format("\nTo try it on your pictures:\n  lanner predict {} PHOTOS --out found\n",
+                              printable(shell_word(options.out.string())));
 }
 
 void run_demo(const OptionValues& arguments, Context& context) {

@@ -56,3 +56,13 @@ def test_only_names_a_class_with_a_comma(user, only, classes):
 @pytest.mark.parametrize("scores", ["bolt, rusty=0,bolt=1", r"bolt=1,bolt\, rusty=0"])
 def test_a_threshold_names_a_class_with_a_comma(user, scores):
     assert {row["class"] for row in rows_of(user, "--threshold", scores, "--row-per-class")} == {"bolt, rusty"}
+
+
+def test_a_video_has_frames(user):
+    for sources, words, unit in (
+        (["film.mp4"], "8 frames", "a frame"),
+        (["data/val/images/0.jpg"], "1 image", "an image"),
+        (["film.mp4", "data/val/images/0.jpg"], "1 image and 8 frames", "an image"),
+    ):
+        said = user("predict", "run", *sources, "--out", "counted", "--no-pictures").stdout
+        assert (f" in {words}, at" in said, f" ms {unit}\n" in said) == (True, True)

@@ -1,5 +1,6 @@
 """Runs that are killed, stopped, changed and extended."""
 
+import json
 import os
 import random
 import resource
@@ -56,9 +57,11 @@ def stopped_run(lanner, data, *more, stop=signal.SIGTERM):
     with lanner.start(*command(data, "--checkpoint-every", 10, *more)) as process:
         wait_for_step(lanner, process, 20)
         process.send_signal(stop)
-        output = process.communicate()[0]
+        output, said = process.communicate()
     assert process.returncode == 75
     assert '"stopped"' in output
+    assert f"note[stopped]: stopped on request; step {last_step(lanner)} is saved in run\n" in said
+    assert "error" not in [one["severity"] for one in json.loads(output)["diagnostics"]]
 
 
 def freeze_in_a_save(lanner, process):

@@ -82,7 +82,7 @@ def test_fine_tuning_keeps_the_rows_of_known_classes(case, tmp_path):
     options = ("--model", "mask-rcnn-r50", "--size", 96, "--batch", 1, "--steps", 1, "--lr", 1e-12)
     report = lanner("train", data, "--out", tmp_path / "run", "--weights", case.folder / "zip.pth", *options)
     note = next(one["message"] for one in report["diagnostics"] if one["code"] == "new-class-layers")
-    assert "keep the rows of Dog, and start afresh for the other 1" in note
+    assert "keeps what it knows of Dog, and 1 other class starts afresh" in note
     assert ("no mask head" in note) == (not isinstance(case.model, MaskRCNN))
     assert report["recipe"]["optimizer"] == "sgd"
     trained = load_file(tmp_path / "run/last.safetensors")

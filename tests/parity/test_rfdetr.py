@@ -185,7 +185,7 @@ def test_predict_finds_what_the_packages_does_in_its_checkpoint(tmp_path, model,
         Image.open(photo).resize((side, side)).save(photo)
     as_theirs = "--threshold", 0, "--row-per-class", "--max-detections", 300
     report = upstream.lanner("predict", tmp_path / "best.pth", *photos, "--out", tmp_path / "found", *as_theirs)
-    assert f"is a {model} from rfdetr, and runs at size {side}," in report["diagnostics"][0]["message"]
+    assert f"the {model} model from rfdetr, and runs at size {side}," in report["diagnostics"][0]["message"]
     found = json.loads((tmp_path / "found/predictions.json").read_text())
     package = rfdetr_models.predictor(model, tmp_path / "best.pth", len(NAMES), resolution=side)
     for photo in photos:

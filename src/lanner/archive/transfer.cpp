@@ -44,7 +44,9 @@ void transfer_once(HttpRequest request, PartialDownload& partial, const std::str
       progress.fraction =
           static_cast<double>(request.first_byte + received) / static_cast<double>(request.first_byte + total);
       progress.detail += " of " + format_bytes(request.first_byte + total);
-      progress.seconds_left = watch.seconds() * static_cast<double>(total - received) / static_cast<double>(received);
+      // The first bytes come late, and would promise hours.
+      if (watch.seconds() > 1)
+        progress.seconds_left = watch.seconds() * static_cast<double>(total - received) / static_cast<double>(received);
     }
     observer.progress(progress);
   };

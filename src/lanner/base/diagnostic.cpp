@@ -1,40 +1,12 @@
 #include "lanner/base/diagnostic.h"
 
 #include <algorithm>
-#include <cctype>
-#include <numeric>
 #include <utility>
 
 #include "lanner/base/stand_ins.h"
+#include "lanner/base/typos.h"
 
 namespace lanner {
-namespace {
-
-constexpr size_t longest_compared = 256;
-
-bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
-
-/// Insertions, deletions, substitutions and swaps of neighbours.
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> older(b.size() + 1);
-  std::vector<size_t> previous(b.size() + 1);
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
-  for (size_t i = 1; i <= a.size(); ++i) {
-    older.swap(previous);
-    previous.swap(row);
-    row[0] = i;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      row[j] = std::min({previous[j] + 1, row[j - 1] + 1, previous[j - 1] + (same_letter(a[i - 1], b[j - 1]) ? 0 : 1)});
-      if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1])) {
-        row[j] = std::min(row[j], older[j - 2] + 1);
-      }
-    }
-  }
-  return row.back();
-}
-
-}  // namespace
 
 std::string_view severity_name(Severity severity) {
   if (severity == Severity::error) return "error";
@@ -76,7 +48,6 @@ Json diagnostics_json(const Diagnostics& diagnostics) {
 }
 
 std::string nearest_name(std::string_view typed, const std::vector<std::string>& names) {
-  typed = typed.substr(0, longest_compared);
   // A name cut short is as near as one slip, however much is missing.
   const auto distance = [&](std::string_view name) {
     const size_t edits = edit_distance(typed, name);

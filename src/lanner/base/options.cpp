@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "lanner/base/diagnostic.h"
+#include "lanner/base/peer_words.h"
+#include "lanner/base/typos.h"
 #include "lanner/base/units.h"
 
 namespace lanner {
@@ -89,8 +91,10 @@ size_t choice_in(const OptionValue& value, const std::vector<std::string>& names
   const std::string text = text_of(value);
   const auto found = std::ranges::find(names, text);
   if (found != names.end()) return found - names.begin();
+  const std::string likely = likely_name(text, names);
   throw std::invalid_argument(
-      fmt::format("one of {}; the nearest to \"{}\" is {}", fmt::join(names, ", "), text, nearest_name(text, names)));
+      fmt::format("one of {}{}", fmt::join(names, ", "),
+                  likely.empty() ? "" : fmt::format("; the nearest to \"{}\" is {}", text, likely)));
 }
 
 OptionList items_in(const OptionValue& value) {
@@ -160,8 +164,12 @@ void refuse_unknown_key(const std::string& name, const std::vector<Option>& opti
   std::vector<std::string> keys;
   for (const Option& option : options) keys.push_back(option.name.substr(2));
   const std::string key = name.substr(2);
+  std::string help(advice_on_peer_option("train", key));
+  if (const std::string likely = likely_name(key, keys); help.empty() && !likely.empty())
+    help = fmt::format("did you mean \"{}\"?", likely);
   fail(Failure::usage, "unknown-option", fmt::format("{} has the unknown key \"{}\"", file.string(), key),
-       fmt::format("did you mean \"{}\"?", nearest_name(key, keys)), {.file = file, .record = key});
+       help.empty() ? "its keys are the options of `lanner train`, without their dashes" : help,
+       {.file = file, .record = key});
 }
 
 }  // namespace lanner

@@ -69,8 +69,9 @@ std::string format_count(int64_t count) { return fmt::format("{}", fmt::group_di
 
 std::string count_of(int64_t count, std::string_view noun, std::string_view plural) {
   if (count == 1) return fmt::format("1 {}", noun);
-  return plural.empty() ? fmt::format("{} {}s", format_count(count), noun)
-                        : fmt::format("{} {}", format_count(count), plural);
+  if (!plural.empty()) return fmt::format("{} {}", format_count(count), plural);
+  const bool hisses = noun.ends_with('s') || noun.ends_with('x') || noun.ends_with("ch") || noun.ends_with("sh");
+  return fmt::format("{} {}{}", format_count(count), noun, hisses && !noun.ends_with("epoch") ? "es" : "s");
 }
 
 std::string capitalised(std::string_view words) {

@@ -59,14 +59,15 @@ ModelDescription chosen_description(const WeightsSource& source, const ModelChoi
          "use it in its own trainer, or train from it with `lanner train --weights`", {.file = file});
   }
   const std::vector<Class>& classes = description.classes;
-  observer.diagnostic({.code = "weights-recognised",
-                       .severity = Severity::note,
-                       .message = fmt::format("{} is a {} from {}, and runs at size {}, with {} from \"{}\" to \"{}\"",
-                                              file, description.name, source.scheme().name, to_string(description.size),
-                                              count_of(std::ssize(classes), "class", "classes"), classes.front().name,
-                                              classes.back().name),
-                       .help = "if it was trained otherwise, give --size or --classes; its trainer's default anchors, "
-                               "strides and pixels are assumed, so evaluate it before you rely on it"});
+  observer.diagnostic(
+      {.code = "weights-recognised",
+       .severity = Severity::note,
+       .message =
+           fmt::format("{} holds the {} model from {}, and runs at size {}, with {} from \"{}\" to \"{}\"", file,
+                       description.name, source.scheme().name, to_string(description.size),
+                       count_of(std::ssize(classes), "class", "classes"), classes.front().name, classes.back().name),
+       .help = "if it was trained otherwise, give --size or --classes; its trainer's default anchors, "
+               "strides and pixels are assumed, so evaluate it before you rely on it"});
   return description;
 }
 
@@ -130,7 +131,8 @@ void require_model_in(const fs::path& file, const ModelSpec& spec) {
   const WeightsSource source(file);
   const auto& description = source.description();
   if (!description || description->name != spec.name)
-    refuse_mismatch(file, fmt::format("it is a {}, not a {}", description ? description->name : "backbone", spec.name));
+    refuse_mismatch(file, fmt::format("it holds {}, and not the {} model",
+                                      description ? "the " + description->name + " model" : "a backbone", spec.name));
   const auto model = spec.build(*description);
   for (const Parameter& parameter : model->parameters().all()) source.read(parameter);
   source.require_all_used(model->parameters(), spec.name);

@@ -49,7 +49,7 @@ const ModelSpec* find_spec(std::string_view name) {
 const ModelSpec& spec_called(std::string_view name, const fs::path& file) {
   if (const ModelSpec* spec = find_spec(name)) return *spec;
   fail(Failure::refused, "newer-format",
-       fmt::format("{} is a {}, which this Lanner does not know", file.string(), name), "update Lanner",
+       fmt::format("{} holds a model called {}, which this Lanner does not know", file.string(), name), "update Lanner",
        {.file = file});
 }
 

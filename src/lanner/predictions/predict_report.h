@@ -19,6 +19,7 @@ struct PredictReport {
   int64_t dropped_frames = 0;
   TrackCounts counts;  ///< over all the videos
   std::vector<std::string> class_names;
+  int64_t frames = 0;  ///< those of `images` that are from videos and streams
 };
 
 /// `counts`, and with a line `crossings`, each with every class by its name.

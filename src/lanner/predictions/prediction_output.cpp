@@ -98,6 +98,7 @@ void PredictionOutput::add(const Json& source, const ImageFile& image, const std
   if (!report.ranking_file.empty()) doubts_.emplace_back(source).update({{"doubt", doubt}, {"objects", found.size()}});
   if (labels_) labels_->add(image, found, doubt);
   ++report.images;
+  if (source.contains("frame")) ++report.frames;
 }
 
 void PredictionOutput::end_tracks(const Tracker& tracker) {

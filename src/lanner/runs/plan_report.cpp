@@ -83,7 +83,7 @@ std::string describe(const PlanReport& report) {
       count_of(std::ssize(recipe.model.classes), "class", "classes"), to_string(recipe.model.size),
       recipe.model.tile > 0 ? fmt::format(", on tiles of {}", recipe.model.tile) : "", recipe.batch,
       optimizers.at(static_cast<size_t>(recipe.optimizer)), recipe.lr,
-      recipe.length.steps > 0 ? count_of(recipe.length.steps, "step") : format_seconds(recipe.length.seconds),
+      recipe.length.steps > 0 ? count_of(recipe.length.steps, "step") : "for " + format_seconds(recipe.length.seconds),
       augmentations.empty() ? "no augmentation" : fmt::format("augmented by {}", fmt::join(augmentations, ", ")),
       recipe.model.norm_group > 0 ? fmt::format("; BatchNorm over {}", count_of(recipe.model.norm_group, "image")) : "",
       recipe.average ? "; weights averaged" : "", describe(plan), format_bytes(forecast.planned_bytes),
@@ -92,7 +92,8 @@ std::string describe(const PlanReport& report) {
                                 : format_seconds(forecast.step_seconds),
       time_text(report));
   if (recipe.views > 0 || is_taught)
-    lines += fmt::format("; up to {} for features, where none is cached", format_seconds(forecast.encoding_seconds));
+    lines += fmt::format("; up to {} to compute the images' features, unless they are cached",
+                         format_seconds(forecast.encoding_seconds));
   if (recipe.views > 0 && recipe.fps == 0)
     lines += fmt::format("\nspeed   about {:.0f} ms to predict an image here", 1000 * forecast.image_seconds);
   return fmt::format("{}{}{}", lines, recipe.reasons.empty() ? "" : "\nchosen  ",

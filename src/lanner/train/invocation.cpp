@@ -76,6 +76,18 @@ void keep_to_time(Job& job, const Invocation& invocation, PlannedLearner& fit, R
   forecast.ending_seconds = forecast.evaluation_seconds + 5 * saving_seconds + invocation.closing_seconds();
 }
 
+Error stopped_at_checkpoint(const RunFiles& files) {
+  const std::map<int64_t, fs::path> saved = Checkpoints(files.folder).files();
+  const int64_t step = saved.empty() ? 0 : saved.rbegin()->first;
+  return {
+      Failure::stopped,
+      {{.code = "stopped",
+        .severity = Severity::note,
+        .message = step == 0 ? "stopped on request, with no step to save yet"
+                             : fmt::format("stopped on request; step {} is saved in {}", step, files.folder.string()),
+        .help = "run the same command again to go on from there"}}};
+}
+
 void plan_and_train(Job& job, const Invocation& invocation, const Observer& observer, RunOutcome& outcome) {
   const RunFiles& files = invocation.files;
   Hardware hardware = measure_hardware(job.resources, observer);
@@ -125,6 +137,7 @@ void plan_and_train(Job& job, const Invocation& invocation, const Observer& obse
     run.describe(outcome);
     if (error.failure() == Failure::stopped || error.diagnostics()[0].code == "out-of-memory")
       run.save_before_leaving();
+    if (error.diagnostics()[0].code == "stopped") throw stopped_at_checkpoint(files);
     throw;
   }
   run.describe(outcome);

@@ -2,6 +2,7 @@
 
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/files.h"
+#include "lanner/base/typos.h"
 #include "lanner/base/units.h"
 
 namespace lanner {
@@ -32,7 +33,11 @@ TEST(Units, WritesForPeople) {
   EXPECT_EQ(format_seconds(59.7), "1 min 00 s");
   EXPECT_EQ(format_seconds(7500), "2 h 05 min");
   EXPECT_EQ(count_of(1630, "image"), "1,630 images");
-  EXPECT_EQ(count_of(2, "box", "boxes"), "2 boxes");
+  EXPECT_EQ(count_of(2, "turned box"), "2 turned boxes");
+  EXPECT_EQ(count_of(2, "class"), "2 classes");
+  EXPECT_EQ(count_of(2, "batch"), "2 batches");
+  EXPECT_EQ(count_of(2, "epoch"), "2 epochs");
+  EXPECT_EQ(count_of(2, "recovery", "recoveries"), "2 recoveries");
 }
 
 TEST(Units, AWrittenSizeReadsBackClosely) {
@@ -51,6 +56,16 @@ TEST(NearestName, ForgivesSlipsCaseAndAbbreviation) {
   EXPECT_EQ(nearest_name("checkpoint_every", names), "checkpoint-every");
   for (const std::string& name : names) EXPECT_EQ(nearest_name(name, names), name);
   EXPECT_EQ(nearest_name("model", {}), "");
+}
+
+TEST(LikelyName, IsOnlyOfASlipOrABeginning) {
+  const std::vector<std::string> names = {"--out", "--iou", "--lr", "--lr-steps", "--no-pictures", "--threshold"};
+  EXPECT_EQ(likely_name("--otu", names), "--out");
+  EXPECT_EQ(likely_name("-treshhold", names), "--threshold");
+  EXPECT_EQ(likely_name("thresh", names), "--threshold");
+  EXPECT_EQ(likely_name("LR_STEP", names), "--lr-steps");
+  for (const char* other : {"--show", "--format", "--agnostic-nms", "--no", "-o", "--ls", "--", ""})
+    EXPECT_EQ(likely_name(other, names), "") << other;
 }
 
 TEST(Sha256, GivesThePublishedDigestInAnyPieces) {

@@ -41,31 +41,30 @@ void copy_class_rows(const Parameter& parameter, const Tensor& source, const std
   }
 }
 
-struct Coverage {
-  int64_t loaded = 0;
-  int64_t by_class = 0;
-  std::set<std::string_view> absent_parts;  ///< drawn, since the file has nothing of them
-};
-
+/// `absent_parts` are drawn, since the file has nothing of them.
 void report_coverage(const WeightsSource& source, const Parameters& store, const std::vector<Class>& classes,
-                     const std::map<int64_t, int64_t>& shared, const Coverage& coverage, const Observer& observer) {
+                     const std::map<int64_t, int64_t>& shared, const std::set<std::string_view>& absent_parts,
+                     const Observer& observer) {
   constexpr size_t most_named = 8;
-  std::string message = fmt::format("{} were loaded from {}, a {} from {}", count_of(coverage.loaded, "tensor"),
-                                    source.file().string(), source.description().value().name, source.scheme().name);
+  const std::string_view trainer = source.scheme().name;
+  std::string message =
+      fmt::format("starting from the {} model in {}{}", source.description().value().name, source.file().string(),
+                  trainer == "Lanner" ? "" : fmt::format(", saved by {}", trainer));
   std::vector<std::string> kept;
   for (const auto& [own, theirs] : shared) {
     if (kept.size() < most_named) kept.push_back(classes[own].name);
   }
   const bool all_shared = shared.size() == classes.size();
   if (shared.empty()) {
-    message += fmt::format("; the {} that depend on the classes start afresh", coverage.by_class);
+    message += "; it knows none of these classes, so the layers that name them start afresh";
   } else {
-    message += fmt::format(
-        "; the {} that depend on the classes keep the rows of {}{}{}", coverage.by_class, fmt::join(kept, ", "),
-        shared.size() > most_named ? " and more" : "",
-        all_shared ? "" : fmt::format(", and start afresh for the other {}", classes.size() - shared.size()));
+    message += fmt::format("; it keeps what it knows of {}{}", fmt::join(kept, ", "),
+                           shared.size() > most_named ? " and more" : "");
+    if (!all_shared)
+      message += fmt::format(", and {} afresh", count_of(std::ssize(classes) - std::ssize(shared), "other class starts",
+                                                         "other classes start"));
   }
-  for (const std::string_view part : coverage.absent_parts)
+  for (const std::string_view part : absent_parts)
     message += fmt::format("; it has no {}, so that starts afresh", part);
   if (const auto unused = source.left_over(store); !unused.empty()) {
     message +=
@@ -94,20 +93,18 @@ void load_starting_weights(const Parameters& store, const ModelDescription& desc
   for (const Parameter& parameter : store.all()) {
     if (source.has(parameter.name)) present_parts.insert(parameter.optional_part);
   }
-  Coverage coverage;
+  std::set<std::string_view> absent_parts;
   for (const Parameter& parameter : store.all()) {
     if (!present_parts.contains(parameter.optional_part) ||
         !parameter.name.starts_with(source.scheme().backbone_prefix)) {
       Parameters::initialise(parameter, seed);
-      coverage.absent_parts.insert(parameter.optional_part);
+      absent_parts.insert(parameter.optional_part);
     } else if (parameter.per_class) {
       Parameters::initialise(parameter, seed);
       const Tensor rows = strict || !shared.empty() ? source.read(parameter) : Tensor();
       if (!shared.empty()) copy_class_rows(parameter, rows, shared);
-      ++coverage.by_class;
     } else {
       parameter.value.detach().copy_(source.read(parameter));
-      ++coverage.loaded;
     }
   }
   // A deeper backbone has every tensor of a shallower one.
@@ -123,7 +120,7 @@ void load_starting_weights(const Parameters& store, const ModelDescription& desc
          .help = "training uses the default, and must first make up for the difference; allow it more time",
          .examples = {{.file = file}}});
   }
-  if (!backbone_only) report_coverage(source, store, description.classes, shared, coverage, observer);
+  if (!backbone_only) report_coverage(source, store, description.classes, shared, absent_parts, observer);
 }
 
 }  // namespace lanner

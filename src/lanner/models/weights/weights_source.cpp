@@ -231,7 +231,7 @@ std::vector<std::string> WeightsSource::left_over(const Parameters& store, std::
 
 void WeightsSource::require_all_used(const Parameters& store, const std::string& model) const {
   if (const auto more = left_over(store); !more.empty())
-    refuse_mismatch(file(), fmt::format("it also has {}, which a {} does not", more[0], model));
+    refuse_mismatch(file(), fmt::format("it also has {}, which the {} model does not", more[0], model));
 }
 
 }  // namespace lanner
