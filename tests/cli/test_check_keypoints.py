@@ -98,6 +98,19 @@ def test_points_read_back_the_same(lanner, tmp_path, to, seed):
     assert not {"lost-shapes", "lost-areas", "unused-field"} & {*written.codes, *found.result.codes}
 
 
+@pytest.mark.parametrize("to", ["cvat", "label-studio"])
+def test_labelling_tools_get_each_point_on_its_own_object(lanner, tmp_path, to):
+    written = lanner("convert", write_coco_poses(tmp_path / "data", MADE), "--to", to, "--out", "copy", "--json")
+    found, wanted = read(lanner, "copy"), poses_of(MADE)
+    if to == "cvat":
+        for name, skeleton in skeletons_in(found.result).items():
+            assert [skeleton[key] == skeletons_in(written)[name][key] for key in ("names", "edges")] == [True] * 2
+    else:  # which has no hidden points
+        shown = lambda pose: {name: (x, y, 2) for name, (x, y, _) in pose.items()}  # noqa: E731
+        wanted = {stem: list(map(shown, poses)) for stem, poses in wanted.items()}
+    assert (found.objects, poses_in(found)) == (expected(boxes_of(MADE)), wanted)
+
+
 def test_what_a_format_cannot_hold_is_named(lanner, tmp_path):
     def state_areas(document):
         for item in document["annotations"]:

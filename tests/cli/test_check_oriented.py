@@ -41,7 +41,7 @@ def test_each_tools_boxes_are_read(lanner, tmp_path, name):
     assert_has_boxes(found, MADE)
 
 
-@pytest.mark.parametrize("to", ["coco", "yolo", "voc", "labelme"])
+@pytest.mark.parametrize("to", ["coco", "yolo", "voc", "labelme", "cvat", "label-studio"])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_boxes_read_back_the_same(lanner, tmp_path, to, seed):
     made = turned_scenes(seed)

@@ -17,7 +17,10 @@ def convert(lanner, data, to, out="out", expect=0):
     return lanner("convert", data, "--to", to, "--out", out, "--json", expect=expect)
 
 
-@pytest.mark.parametrize(("first", "second"), list(itertools.permutations(["coco", "yolo", "voc", "labelme"], 2)))
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [*itertools.permutations(["coco", "yolo", "voc", "labelme"], 2), *itertools.permutations(["cvat", "label-studio"])],
+)
 def test_any_two_conversions_keep_every_box_and_name(lanner, tmp_path, first, second):
     made = scenes(3, AWKWARD_NAMES, [("train", 8), ("val", 4), ("test", 2)], "é {split}&{index}")
     root = write_coco(tmp_path / "data", made)

@@ -9,6 +9,8 @@ namespace lanner {
 constexpr std::string_view drafts_suffix = ".lanner-drafts";
 /// What the LabelMe files that Lanner writes say.
 constexpr std::string_view written_labelme_version = "5.0.0";
+/// What Label Studio's tasks call the model of the predictions that Lanner writes.
+constexpr std::string_view drafts_model_version = "lanner";
 
 /// Each list has a name of its own, so that folders of drafts can be merged.
 void write_drafts(const fs::path& folder, const Drafts& drafts);

@@ -296,7 +296,7 @@ constexpr Problem lost_areas{"lost-areas", note, "area", "could not keep {} by w
 constexpr Problem lost_holes{"lost-holes", warning, "mask",
                              "filled the holes of {}, since this format holds only outlines", "COCO keeps them"};
 constexpr Problem joined_parts{"joined-parts", warning, "mask",
-                               "joined the parts of {} by lines of no width, since a YOLO row is one outline",
+                               "joined the parts of {} by lines of no width, since this format has one outline",
                                "COCO keeps them apart"};
 constexpr Problem lost_boxes{"lost-boxes", warning, "object",
                              "wrote {} whose box differs from the bounds of the mask, which is all this format holds",

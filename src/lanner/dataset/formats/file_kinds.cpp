@@ -40,6 +40,7 @@ constexpr std::array signatures{
     Signature{".json", "[ original_width", studio_kind},
     Signature{".json", "[ annotator annotation_id", studio_kind},
     Signature{".json", "[ data annotations result", studio_kind},
+    Signature{".json", "[ data predictions result", studio_kind},
     Signature{".json", "[ data completions result", studio_kind},
     Signature{".json", "[ data annotations total_annotations", studio_kind},
     Signature{".json", "[ label coordinates", {"createml", "CreateML JSON"}},

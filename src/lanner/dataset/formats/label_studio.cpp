@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "lanner/dataset/drafts.h"
 #include "lanner/dataset/formats/drawn_shapes.h"
 #include "lanner/dataset/formats/formats.h"
 #include "lanner/dataset/formats/pairing.h"
@@ -222,6 +223,13 @@ JsonValue chosen_annotation(Reader& reader, const ImageRecord& record, JsonValue
   return truth != all.end() ? *truth : all.empty() ? JsonValue() : all.back();
 }
 
+/// Lanner's own prediction, in a task that has not been through Label Studio: an export always lists annotations.
+JsonValue draft_in(JsonValue task) {
+  const std::vector<JsonValue> all = task["predictions"].items();
+  const bool is_ours = all.size() == 1 && all[0]["model_version"].text() == drafts_model_version;
+  return is_ours && !task["annotations"] ? all[0] : JsonValue();
+}
+
 /// JSON-MIN has a record for each annotation of a task, and one for a task that has none.
 class ShortExport {
  public:
@@ -279,8 +287,10 @@ void read_task(Reader& reader, const fs::path& file, int64_t index, JsonValue ta
   if (!is_full && reader.source.options.edition > Edition::first)
     return short_export.add(task, std::move(record), std::move(regions));
   if (is_full) {
-    const JsonValue annotation = chosen_annotation(reader, record, task);
-    if (!task["predictions"].items().empty()) reader.note_field(record, -1, "predictions", "a model's, and no labels");
+    const JsonValue draft = draft_in(task);
+    const JsonValue annotation = draft ? draft : chosen_annotation(reader, record, task);
+    if (!draft && !task["predictions"].items().empty())
+      reader.note_field(record, -1, "predictions", "a model's, and no labels");
     if (!annotation) return reader.report(record, -1, record.image.path.native(), problems::unfinished_image);
     for (const JsonValue result : annotation["result"].items()) regions.push_back({result, result["value"]});
   }

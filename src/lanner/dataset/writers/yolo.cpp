@@ -11,17 +11,6 @@
 namespace lanner {
 namespace {
 
-/// One outline that goes round each part and returns to the first vertex, so that the links enclose nothing.
-Polygon join_parts(const Polygons& parts) {
-  if (parts.size() == 1) return parts[0];
-  Polygon joined;
-  for (const Polygon& part : parts) {
-    joined.insert(joined.end(), part.begin(), part.end());
-    joined.insert(joined.end(), {part[0], part[1], parts[0][0], parts[0][1]});
-  }
-  return joined;
-}
-
 /// What the rows hold. A YOLO dataset has one kind.
 struct RowKind {
   Task task = Task::boxes;
@@ -49,9 +38,7 @@ Polygon row_values(Instance object, const ImageFile& image, Task task, Output& o
   }
   keep_task(object, task, image.size);
   if (object.oriented) return outline_of(*object.oriented);
-  const Polygons parts = output.outlines_of(object, image);
-  if (parts.size() > 1) output.findings.add(problems::joined_parts, {.file = image.path});
-  if (!parts.empty()) return join_parts(parts);
+  if (Polygon outline = output.one_outline_of(object, image); !outline.empty()) return outline;
   if (task == Task::masks) output.findings.add(problems::mixed_rows, {.file = image.path});
   const Box& box = object.box;
   return {(box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2, box.width(), box.height()};
