@@ -1,8 +1,12 @@
 // lanner._core: the library, for the typed package around it. _core.pyi has what it offers.
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include "call.h"
+#include "lanner/base/peer_words.h"
+#include "lanner/base/typos.h"
 #include "program.h"
 
 namespace lanner::python {
@@ -33,6 +37,8 @@ NB_MODULE(_core, module) {
     }
   });
   module.def("run", run_command);
+  module.def("advice_on_peer_option", lanner::advice_on_peer_option);
+  module.def("likely_name", lanner::likely_name);
   bind_pictures(module);
   bind_models(module);
 }

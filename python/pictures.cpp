@@ -11,6 +11,7 @@
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/bitmap.h"
 #include "lanner/imaging/draw.h"
+#include "lanner/imaging/encoded.h"
 #include "lanner/metrics/overlaps.h"
 #include "lanner/predictions/prediction_output.h"
 
@@ -95,6 +96,16 @@ Pixels rgb_of(const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& samples,
   return array_of(as_rgb(given.clone(), std::make_from_tuple<PixelRange>(range)));
 }
 
+Pixels decoded(const nb::bytes& encoded, std::tuple<float, float, bool> range) {
+  const std::string_view bytes(encoded.c_str(), encoded.size());
+  cv::Mat picture;
+  {
+    const nb::gil_scoped_release released;
+    picture = decode_encoded("<bytes>", bytes, std::make_from_tuple<PixelRange>(range));
+  }
+  return array_of(picture);
+}
+
 Pixels drawn(const Array<const uint8_t>& pixels, const Array<const double>& rows, const std::vector<std::string>& names,
              const std::optional<Array<const bool>>& masks, const Poses& poses, bool with_scores, int longest_side) {
   const cv::Mat source = picture_in(pixels);
@@ -163,6 +174,7 @@ void bind_pictures(nb::module_& module) {
       .def("fill_keypoints", fill_keypoints)
       .def("fill_masks", fill_masks);
   module.def("rgb_of", rgb_of);
+  module.def("decoded", decoded);
   module.def("read_picture", read_picture);
   module.def("drawn", drawn, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   module.def("save_picture", save_picture);

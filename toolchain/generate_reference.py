@@ -1,4 +1,4 @@
-"""Writes the manual's pages of options and diagnostics, and Python's keywords, from the program's own tables."""
+"""Writes the manual's reference pages and Python's keywords, from the program's own tables and the docstrings."""
 
 import itertools
 import json
@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import Any
+
+from python_reference import python_page
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 ORIGIN = "`make reference` writes this file from the option tables in src/."
@@ -150,7 +152,8 @@ def main() -> int:
     texts = {
         "docs/options.md": manual_page(commands),
         "docs/diagnostics.md": diagnostics_page(),
-        "python/lanner/_options.py": python_module(commands),
+        "python/lanner/_options.py": (keywords := python_module(commands)),
+        "docs/python-reference.md": python_page(keywords),
     }
     stale = [
         name for name, text in texts.items() if not (CHECKOUT / name).exists() or (CHECKOUT / name).read_text() != text

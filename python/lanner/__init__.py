@@ -1,15 +1,16 @@
 """Train object detectors and instance segmenters on your own images.
 
 Options are those of the `lanner` command, with underscores, and each result is that command's JSON document.
+Warnings go to `logging.getLogger("lanner")`, and notes and the plan go there at INFO.
 """
 
 import importlib
 from typing import TYPE_CHECKING
 
-from ._display import report
-from ._errors import BugError, DivergedError, Error, MachineError, RefusedError, StoppedError, UsageError
+from ._errors import ArgumentError, BugError, DivergedError, Error, MachineError, RefusedError, StoppedError, UsageError
 from ._events import EpochEvent, EvaluationEvent, Event, Progress, StepEvent
 from ._functions import audit, check, compare, convert, evaluate, export, plan, predict, train
+from ._pages import report
 from ._reports import (
     AuditReport,
     CheckReport,
@@ -24,7 +25,7 @@ from ._reports import (
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
-    from ._detections import Detection, Detections, Skeleton, Source
+    from ._detections import Detection, Detections, Names, Skeleton, Source
     from ._model import Model, load
     from ._tracker import Tracker
 else:
@@ -34,6 +35,7 @@ else:
         "Detection": "_detections",
         "Detections": "_detections",
         "Model": "_model",
+        "Names": "_detections",
         "Skeleton": "_detections",
         "Source": "_detections",
         "Tracker": "_tracker",
@@ -52,6 +54,7 @@ else:
 __version__ = "0.1.0"
 
 __all__ = [
+    "ArgumentError",
     "AuditReport",
     "BugError",
     "CheckReport",
@@ -69,6 +72,7 @@ __all__ = [
     "ExportReport",
     "MachineError",
     "Model",
+    "Names",
     "PlanReport",
     "PredictReport",
     "Progress",

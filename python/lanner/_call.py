@@ -6,8 +6,8 @@ import functools
 import importlib.util
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any, TypeGuard
 
 from ._events import OnProgress
 from ._listener import Listener
@@ -55,10 +55,16 @@ def _bytes_of(value: object) -> bytes:
     return os.fsencode(value if isinstance(value, os.PathLike) else str(value))
 
 
+def is_list(value: object) -> TypeGuard[Iterable[Any]]:
+    """Or a set, or an array of one dimension."""
+    is_collection = isinstance(value, Sequence | Set) and not isinstance(value, str | bytes | bytearray)
+    return is_collection or getattr(value, "ndim", None) == 1
+
+
 def _value_of(value: object) -> Value:
     if isinstance(value, Mapping):
         return {_bytes_of(key): b"" if item is None else _bytes_of(item) for key, item in value.items()}
-    return list(map(_bytes_of, value)) if isinstance(value, list | tuple) else _bytes_of(value)
+    return list(map(_bytes_of, value)) if is_list(value) else _bytes_of(value)
 
 
 def values_of(paths: Mapping[str, object], options: Mapping[str, object]) -> dict[str, Value]:

@@ -4,9 +4,10 @@ import copy
 from collections.abc import Sequence
 from typing import Self, Unpack, overload
 
+from ._arguments import checked, type_name
 from ._call import listening, turn, values_of
 from ._detections import Detections, Skeleton, Vocabulary
-from ._errors import UsageError
+from ._errors import UsageError, argument_error
 from ._events import OnProgress
 from ._functions import Data
 from ._options import DataOptions
@@ -15,9 +16,12 @@ from ._options import DataOptions
 class Dataset(Sequence[Detections]):
     """The checked images of any format that Lanner reads, each with its labels as Detections of score 1.
 
+    Index it by an image's number, a slice or a split's name: `dataset["train"][0]`.
+
     Regions that are marked as crowds are left out. Raises RefusedError for data that cannot be trained on.
     """
 
+    @checked("check")
     def __init__(self, data: Data, *, progress: OnProgress = None, **options: Unpack[DataOptions]) -> None:
         with listening(progress) as listen:
             from . import _core
@@ -25,6 +29,7 @@ class Dataset(Sequence[Detections]):
             self._dataset = _core.Dataset()
             facts = self._dataset.open(values_of({"DATA": data}, options), listen)
         self.format: str = facts["format"]
+        """That of its labels, such as "coco"."""
         self.classes: list[str] = facts["classes"]
         self.has_masks: bool = facts["masks"]
         self._vocabulary = Vocabulary.of(facts, is_labelled=True)
@@ -54,6 +59,8 @@ class Dataset(Sequence[Detections]):
             return self.splits[index]
         if isinstance(index, slice):
             return self._with(self._places[index])
+        if not hasattr(index, "__index__"):
+            raise argument_error("bad-value", f"an index cannot be {type_name(index)}", "give int, a slice or a split")
         place = self._places[index]
         with turn():
             return self._vocabulary.detections(self._dataset.image(*place))

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._arguments import checked, type_name
 from ._call import turn
-from ._errors import UsageError
+from ._errors import UsageError, argument_error
 from ._options import PathLike
 from ._pixels import Pixels
 
@@ -34,7 +35,9 @@ class Source:
     width: int
     height: int
     frame: int | None = None
+    """In a video or a stream, counted from 0."""
     seconds: float | None = None
+    """The frame's time."""
     is_labelled: bool = False
     """The objects are a dataset's labels."""
     _kept: Pixels | _core.Reading | None = field(default=None, repr=False)
@@ -69,11 +72,24 @@ class Detection:
     box: NDArray[np.float32]
     """x1, y1, x2, y2 in the picture's pixels."""
     label: int
+    """An index into the model's `classes`."""
     mask: NDArray[np.bool_] | None = field(repr=False)
+    """[H, W], from a mask model."""
     track_id: int | None
     keypoints: NDArray[np.float32] | None = field(default=None, repr=False)
     """[K, 3], with just the points of its class."""
     obb: NDArray[np.float32] | None = field(default=None, repr=False)
+    """A row of `Detections.obb`."""
+
+
+class Names(list[str]):
+    """A list of class names. Compared with one name, it gives a truth value for each: `found[found.names == "cat"]`."""
+
+    def __eq__(self, other: object) -> Any:
+        return np.array([name == other for name in self], np.bool_) if isinstance(other, str) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other) if isinstance(other, str) else super().__ne__(other)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +99,11 @@ class Detections:
     boxes: NDArray[np.float32]
     """[N, 4]: x1, y1, x2, y2 in the picture's pixels."""
     scores: NDArray[np.float32]
+    """[N], from 0 to 1."""
     labels: NDArray[np.int64]
     """Indices into the model's `classes`."""
-    names: list[str]
+    names: Names
+    """Each object's class."""
     masks: NDArray[np.bool_] | None = field(repr=False)
     """[N, H, W], from a mask model."""
     keypoints: NDArray[np.float32] | None = field(default=None, kw_only=True, repr=False)
@@ -98,6 +116,7 @@ class Detections:
     obb: NDArray[np.float32] | None = field(default=None, kw_only=True, repr=False)
     """[N, 5]: the centre's x and y, the long and the short side, and clockwise degrees from -90 up to 90."""
     track_ids: NDArray[np.int64] | None = field(default=None, kw_only=True)
+    """[N], where objects are tracked."""
     class_ids: NDArray[np.int64] | None = field(default=None, kw_only=True, repr=False)
     """The numbers that the dataset's own files give the classes."""
     counts: dict[str, int] | None = field(default=None, kw_only=True)
@@ -105,6 +124,9 @@ class Detections:
     crossings: dict[str, list[int]] | None = field(default=None, kw_only=True)
     """With a line: how often each of those classes has crossed it so far, forward and backward."""
     source: Source | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "names", Names(self.names))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -117,6 +139,13 @@ class Detections:
     @overload
     def __getitem__(self, index: slice | ArrayLike) -> Detections: ...
     def __getitem__(self, index: SupportsIndex | slice | ArrayLike) -> Detection | Detections:
+        # A lone truth value comes of comparing `names` with a list, and would pass for a row's number.
+        if isinstance(index, str | bool | float | np.bool_) or index is None:
+            raise argument_error(
+                "bad-value",
+                f"an index cannot be {type_name(index)}",
+                'choose a class with `found[found.names == "cat"]`, or several with `np.isin(found.names, [...])`',
+            )
         if isinstance(index, int | np.integer):
             mask = None if self.masks is None else self.masks[index]
             track = None if self.track_ids is None else int(self.track_ids[index])
@@ -129,7 +158,7 @@ class Detections:
             raise IndexError("give a number, a slice, a list of numbers, or one truth value for each object")
         rows = np.arange(len(self))[chosen if isinstance(chosen, slice) or chosen.size else []]
         arrays: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
-        return dataclasses.replace(self, names=[self.names[row] for row in rows], **arrays)
+        return dataclasses.replace(self, names=Names(self.names[row] for row in rows), **arrays)
 
     @functools.cached_property
     def areas(self) -> list[int] | None:
@@ -164,8 +193,9 @@ class Detections:
 
         return Image.fromarray(self._drawn())
 
+    @checked()
     def save(self, file: PathLike) -> None:
-        """Writes that as .jpg or .png. It replaces only a picture that Lanner drew."""
+        """Writes the drawn picture as .jpg or .png. It replaces only a picture that Lanner drew."""
         pixels = self._drawn()
         with turn():
             from . import _core
@@ -326,7 +356,7 @@ class Vocabulary:
             rows[:, :4].astype(np.float32),
             rows[:, 4].astype(np.float32),
             labels,
-            [self.names[label] for label in labels],
+            Names(self.names[label] for label in labels),
             masks,
             keypoints=points,
             skeletons=self.skeletons or None,

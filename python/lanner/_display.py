@@ -1,15 +1,12 @@
-"""What people see in a terminal or a notebook: a progress bar, and a run's report."""
+"""What people see in a terminal or a notebook: a progress bar."""
 
 import html
 import shutil
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
-from ._errors import RefusedError
 from ._events import Progress
-from ._options import PathLike
 
 
 def in_notebook() -> bool:
@@ -58,43 +55,3 @@ class Bar:
             self._handle.update(content, raw=True)
         else:
             self._handle = sys.modules["IPython"].display.display(content, raw=True, display_id=True)
-
-
-class Page:
-    """One of Lanner's web pages, which a notebook shows in its cell."""
-
-    def __init__(self, file: Path) -> None:
-        self.file = file
-
-    def __repr__(self) -> str:
-        return f"Page({str(self.file)!r})"
-
-    def _repr_html_(self) -> str:
-        page = html.escape(self.file.read_text(encoding="utf-8"))
-        return f'<iframe sandbox="allow-scripts allow-downloads" width="100%" height="700" srcdoc="{page}"></iframe>'
-
-
-def report(run: PathLike) -> Page:
-    """The report in a run's folder, or the page of an audit or a comparison, for a notebook to show."""
-    for file in Path(run), Path(run, "report.html"), Path(run, "audit.html"):
-        if file.suffix == ".html" and file.is_file():
-            return Page(file.absolute())
-    raise RefusedError(f"{run} has no report: give the folder that `train` or `audit` wrote, or an HTML file")
-
-
-class ShownReport(dict[str, Any]):
-    """A document, which a notebook shows as its page."""
-
-    page: Page
-
-    def _repr_html_(self) -> str | None:
-        return self.page._repr_html_() if self.page.file.is_file() else None
-
-
-def shown_as(document: dict[str, Any], file: Path) -> Any:
-    """Elsewhere it stays a plain dict, which is all that some serialisers take."""
-    if not in_notebook():
-        return document
-    shown = ShownReport(document)
-    shown.page = Page(file.absolute())
-    return shown

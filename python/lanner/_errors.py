@@ -3,22 +3,27 @@
 from typing import Any
 
 from ._reports import Diagnostic
+from ._wording import in_python
 
 
 class Error(Exception):
-    """`report` is the result as far as the work got, and `diagnostics` its errors, warnings and notes."""
+    """Any failure that Lanner foresees. Its text names the file, the cause and the remedy."""
 
     exit_code: int
+    """That with which the command would have ended."""
 
     def __init__(self, message: str, report: dict[str, Any] | None = None) -> None:
         super().__init__(message)
-        self.report = report or {}
+        self.report: dict[str, Any] = report or {}
+        """The result, as far as the work got."""
         self.diagnostics: list[Diagnostic] = self.report.get("diagnostics", [])
+        """Its errors, warnings and notes, as the command words them."""
 
     @property
     def code(self) -> str:
-        """That of the first error, such as "class-out-of-range"."""
-        return next((one["code"] for one in self.diagnostics if one["severity"] == "error"), "")
+        """That of the first error, such as "class-out-of-range", or else of the note that tells of a stop."""
+        errors = [one for one in self.diagnostics if one["severity"] == "error"] or self.diagnostics[-1:]
+        return errors[0]["code"] if errors else ""
 
 
 class RefusedError(Error):
@@ -28,9 +33,13 @@ class RefusedError(Error):
 
 
 class UsageError(Error, ValueError):
-    """An option is unknown, or its value is wrong."""
+    """An option's value is wrong, or does not go with another's."""
 
     exit_code = 2
+
+
+class ArgumentError(UsageError, TypeError):
+    """A keyword is unknown, or an argument has the wrong type."""
 
 
 class MachineError(Error):
@@ -61,4 +70,9 @@ _BY_EXIT_CODE = {kind.exit_code: kind for kind in Error.__subclasses__()}
 
 
 def error_for(exit_code: int, message: str, report: dict[str, Any] | None = None) -> Error:
-    return _BY_EXIT_CODE.get(exit_code, BugError)(message.rstrip(), report)
+    return _BY_EXIT_CODE.get(exit_code, BugError)(in_python(message.rstrip()), report)
+
+
+def argument_error(code: str, message: str, help_text: str) -> ArgumentError:
+    own = Diagnostic(code=code, severity="error", count=1, message=message, help=help_text, examples=[])
+    return ArgumentError(f"{message}: {help_text}", {"diagnostics": [own]})

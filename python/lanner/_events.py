@@ -53,6 +53,7 @@ class EvaluationEvent:
 
 
 Event = StepEvent | EpochEvent | EvaluationEvent
+"""What `train` gives to `on_event`."""
 OnEvent = Callable[[Event], object] | None
 OnProgress = Callable[[Progress], object] | bool | None
 """A function for each update. With None or True there is a bar, in a terminal or a notebook; with False, nothing."""

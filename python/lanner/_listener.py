@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from ._display import Bar
 from ._events import EpochEvent, EvaluationEvent, OnEvent, OnProgress, Progress, StepEvent
+from ._wording import in_python
 
 _logger = logging.getLogger("lanner")
 _EVENTS: dict[str, Any] = {"step": StepEvent, "epoch": EpochEvent, "evaluation": EvaluationEvent}
@@ -34,4 +35,4 @@ class Listener:
             self.errors += news
         else:
             self._bar.erase_line()
-            _logger.log(logging.INFO if kind == "info" else logging.WARNING, "%s", news.rstrip())
+            _logger.log(logging.INFO if kind == "info" else logging.WARNING, "%s", in_python(news.rstrip()))

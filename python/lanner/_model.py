@@ -7,6 +7,7 @@ import os
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
+from ._arguments import checked
 from ._call import Value, listening, turn, values_of
 from ._detections import Detections, Skeleton, Vocabulary
 from ._errors import UsageError
@@ -14,6 +15,7 @@ from ._events import OnProgress
 from ._listener import Listener
 from ._options import LoadOptions, PathLike
 from ._pixels import Pixels, is_batch, pixels_of
+from ._reports import ModelLike, path_of
 from ._tracker import Line, with_tracks
 
 if TYPE_CHECKING:
@@ -23,10 +25,10 @@ _IMAGES_AT_ONCE = 16
 
 
 class FindOptions(TypedDict, total=False):
-    threshold: float | Mapping[str, float] | None
+    threshold: float | str | Mapping[str, float] | None
     max_detections: int
     tile: int
-    only: Sequence[str] | None
+    only: PathLike | Sequence[str] | None
     iou: float | None
     row_per_class: bool
 
@@ -39,25 +41,28 @@ def _values_of(options: Mapping[str, object]) -> dict[str, Value]:
 
 
 class Model:
-    """`class_thresholds` has the least score that `predict` reports for each class, and `threshold` the common one.
+    """A model on its device, as `load` gives it."""
 
-    `skeletons` has the points of each class that has keypoints.
-    """
-
-    def __init__(self, model: PathLike, **options: Unpack[LoadOptions]) -> None:
+    @checked()
+    def __init__(self, model: ModelLike, **options: Unpack[LoadOptions]) -> None:
         with listening() as listen:
             from . import _core
 
             self._model = _core.Model()
-            facts = self._model.open(values_of({"MODEL": model}, options), listen)
+            facts = self._model.open(values_of({"MODEL": path_of(model)}, options), listen)
         self.name: str = facts["name"]
+        """As `lanner models` lists it."""
         self.classes: list[str] = facts["classes"]
         self.has_masks: bool = facts["masks"]
         self.threshold: float = facts["threshold"]
+        """The least score that is common to the classes."""
         self.class_thresholds: dict[str, float] = dict(zip(self.classes, facts["class_thresholds"], strict=True))
+        """The least score that `predict` reports, for each class."""
         self._vocabulary = Vocabulary.of(facts)
         self.has_obb: bool = self._vocabulary.has_obb
+        """It gives oriented boxes."""
         self.skeletons: dict[str, Skeleton] = dict(self._vocabulary.skeletons)
+        """The points of each class that has keypoints."""
         self._deep_range = tuple(facts["pixel_range"])
 
     @overload
@@ -68,22 +73,17 @@ class Model:
     def predict(self, image: PathLike, *, progress: OnProgress = None, **options: Unpack[FindOptions]) -> Any: ...
     @overload
     def predict(self, image: object, *, progress: OnProgress = None, **options: Unpack[FindOptions]) -> Detections: ...
+    @checked("predict")
     def predict(
-        self,
-        image: Any,
-        *,
-        threshold: float | Mapping[str, float] | None = None,
-        max_detections: int = 0,
-        tile: int = 0,
-        progress: OnProgress = None,
-        **more: Any,
+        self, image: Any, *, progress: OnProgress = None, **options: Unpack[FindOptions]
     ) -> Detections | list[Detections]:
         """Gives Detections for a picture, and a list of them for a list, a folder or a batch.
 
-        A picture is an image file, a PIL image, a tensor as torchvision has it, or a uint8 array: RGB or RGBA
-        [H, W, C], or grey [H, W]. OpenCV's BGR needs `image[..., ::-1]`.
+        A picture is an image file by its path, its bytes or an open file; a PIL image; a tensor as torchvision has it;
+        or a uint8 array: RGB or RGBA [H, W, C], or grey [H, W]. OpenCV's BGR needs `image[..., ::-1]`.
+
+        Only objects that reach `class_thresholds` are given, unless `threshold` is lower.
         """
-        options = {"threshold": threshold, "max_detections": max_detections, "tile": tile, **more}
         pictures = self._pictures_in(image)
         if pictures is None:
             return self._find([image], options)[0]
@@ -96,6 +96,7 @@ class Model:
                 )
         return results
 
+    @checked("predict")
     def stream(
         self,
         source: PathLike | int | Iterable[Any],
@@ -201,6 +202,10 @@ class Model:
             yield self._tracked(found, own, follower.counts(), values)
 
 
-def load(model: PathLike, **options: Unpack[LoadOptions]) -> Model:
-    """Opens a run folder, a weights file, an ONNX file that Lanner wrote, or a model's COCO weights by its name."""
+@checked("predict")
+def load(model: ModelLike, **options: Unpack[LoadOptions]) -> Model:
+    """Opens what `train` or `export` returns, a run folder, a weights file, or an ONNX file that Lanner wrote.
+
+    The name of a model stands for its COCO weights.
+    """
     return Model(model, **options)

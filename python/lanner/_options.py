@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
 PathLike = str | os.PathLike[str]
-Format = Literal["coco", "yolo", "voc", "labelme"]
+Format = Literal["coco", "yolo", "voc", "labelme", "cvat", "label-studio"]
 
 
 class Resources(TypedDict, total=False):
@@ -124,7 +124,7 @@ class PredictOptions(Resources, ModelOptions, total=False):
     every: int
     track: bool
     line: str | Sequence[float | str]
-    labels: Literal["coco", "yolo", "voc", "labelme"]
+    labels: Literal["coco", "yolo", "voc", "labelme", "cvat", "label-studio"]
     top: int
     rank: bool
     no_pictures: bool
@@ -144,8 +144,9 @@ class ExportOptions(ModelOptions, total=False):
     threads: int
 
 
-class ConvertOptions(DataOptions, total=False):
+class ConvertOptions(Resources, DataOptions, total=False):
     apply: PathLike
+    outline: bool
 
 
 class AuditOptions(Resources, DataOptions, total=False):

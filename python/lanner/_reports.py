@@ -1,11 +1,16 @@
 """The results: the commands' JSON documents."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
+
+from ._options import PathLike
 
 Shape = Literal["bbox", "segm", "keypoints", "obb"]
 
 
 class Example(TypedDict):
+    """Where a problem is."""
+
     file: str
     line: NotRequired[int]
     record: NotRequired[str]
@@ -13,6 +18,8 @@ class Example(TypedDict):
 
 
 class Diagnostic(TypedDict):
+    """One kind of error, warning or note. `lanner explain CODE` says what its `code` means."""
+
     code: str
     severity: Literal["error", "warning", "note"]
     count: int
@@ -26,6 +33,8 @@ class Report(TypedDict):
 
 
 class CheckReport(Report):
+    """What `check` and `convert` return: the data as training would use it."""
+
     format: str
     classes: list[str]
     splits: dict[str, dict[str, int]]
@@ -41,6 +50,8 @@ class Planned(Report):
 
 
 class PlanReport(Planned):
+    """What `plan` returns."""
+
     expected_step_seconds: float
     expected_seconds: float
 
@@ -52,11 +63,17 @@ class Evaluated(Report):
 
 
 class EvaluationReport(Evaluated):
+    """What `evaluate` returns. `reported` judges the rows that `predict` gives."""
+
     images: int
     per_image: NotRequired[list[dict[str, Any]]]
 
 
 class TrainReport(Planned, Evaluated):
+    """What `train` returns. Its `metrics` are those of the best weights. It serves wherever a model is wanted."""
+
+    run: str
+    """The run's folder, as an absolute path."""
     status: Literal["finished", "stopped", "failed"]
     steps: int
     seconds: float
@@ -67,7 +84,10 @@ class TrainReport(Planned, Evaluated):
 
 
 class PredictReport(Report):
+    """What `predict` returns. `images` counts the `frames` of videos too."""
+
     images: int
+    frames: int
     detections: int
     predictions: str
     threshold: float
@@ -83,6 +103,8 @@ class PredictReport(Report):
 
 
 class ExportReport(Report):
+    """What `export` returns. It serves wherever an ONNX file is wanted."""
+
     file: str
     bytes: int
     profile: str
@@ -99,6 +121,8 @@ class ExportReport(Report):
 
 
 class AuditReport(Report):
+    """What `audit` returns. `suspects` counts them by their kind."""
+
     images: int
     objects: int
     suspects: dict[str, int]
@@ -111,6 +135,8 @@ class AuditReport(Report):
 
 
 class CompareReport(Report):
+    """What `compare` returns."""
+
     runs: list[str]
     images: int
     kind: Shape
@@ -119,3 +145,15 @@ class CompareReport(Report):
     all: dict[str, Any]
     reported: list[dict[str, float]]
     classes: list[dict[str, Any]]
+
+
+ModelLike = PathLike | TrainReport | ExportReport
+"""A run folder, a weights or ONNX file, the name of a model that has COCO weights, or what `train` or `export` gave."""
+
+# Where each of those results names its model.
+MODEL_KEYS: dict[Any, str] = {TrainReport: "run", ExportReport: "file"}
+
+
+def path_of(model: Any) -> Any:
+    """Of a ModelLike."""
+    return next(model[key] for key in MODEL_KEYS.values() if key in model) if isinstance(model, Mapping) else model

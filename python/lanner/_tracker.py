@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ._arguments import checked
 from ._call import turn, values_of
-from ._detections import Detections
+from ._detections import Detections, Names
 from ._errors import UsageError
 
 if TYPE_CHECKING:
     from . import _core
 
 Line = str | Sequence[float]
+"""Its two ends in pixels: x1, y1, x2, y2."""
 
 
 def with_tracks(
@@ -39,6 +41,7 @@ class Tracker:
     `line` is x1, y1, x2, y2: its crossings are counted.
     """
 
+    @checked()
     def __init__(
         self, threshold: float | Mapping[str, float] = 0.5, frames_per_second: float = 30, *, line: Line | None = None
     ) -> None:
@@ -55,6 +58,7 @@ class Tracker:
         self._names: dict[int, str] = {}
         self._class_ids: dict[int, int] = {}
 
+    @checked()
     def update(self, found: Detections) -> Detections:
         """Takes the next frame's objects, and gives those that are sure or on a track, with their tracks' classes."""
         self._frame += 1
@@ -74,7 +78,7 @@ class Tracker:
         found = dataclasses.replace(
             found[kept],
             labels=voted,
-            names=[self._names[label] for label in voted],
+            names=Names(self._names[label] for label in voted),
             class_ids=np.array([self._class_ids[label] for label in voted], np.int64),
         )
         return with_tracks(found, ids.tolist(), self._tracker.counts(), self._names, self._has_line)

@@ -41,9 +41,14 @@ def test_from_a_folder_to_onnx(data, lanner, caplog):
     report = package.train(data, "-run", **SHORT, progress=updates.append)
     assert [one.fraction for one in updates if one.task == "training"] == [step / 12 for step in range(1, 13)]
     assert "step 12: val AP" in caplog.text
-    assert package.evaluate("-run", data)["metrics"] == report["metrics"]
-    exported = package.export("-run", "model.onnx")
-    assert package.load("model.onnx").classes == exported["classes"] == ["red", "green"]
+    assert package.evaluate("-run", data)["metrics"] == package.evaluate(report)["metrics"] == report["metrics"]
+    exported = package.export(report, "model.onnx")
+    assert (
+        package.load(json.loads(json.dumps(report))).classes
+        == package.load(exported).classes
+        == exported["classes"]
+        == ["red", "green"]
+    )
     predicted = package.predict("-run", data / "val" / "images", "found", no_pictures=True)
     converted = package.convert(data, "labelme", "copy")
     for kind, document in (
@@ -97,13 +102,11 @@ def test_other_threads_run_meanwhile(run_of):
 
 
 def test_errors_carry_their_diagnostics(data):
-    with pytest.raises(package.RefusedError, match="--class-map 15=helmet") as raised:
+    with pytest.raises(package.RefusedError, match='`class_map="15=helmet"`') as raised:
         package.check(write_blobs(data.parent / "bad", class_id=15))
     error = pickle.loads(pickle.dumps(raised.value))
     assert (error.code, error.exit_code, error.report["format"]) == ("class-out-of-range", 1, "yolo")
     assert error.diagnostics[-1]["examples"][0]["line"] == 1
-    with pytest.raises(package.UsageError, match="nearest is --epochs"):
-        package.train(data, "run", epoch=3)
     with pytest.raises(package.MachineError, match="not-enough-memory"):
         package.plan(data, **SHORT, memory="1MiB")
     with pytest.raises(RuntimeError, match="cannot call lanner"):

@@ -1,5 +1,6 @@
 """What a loaded model takes in Python, and what can be done with its results and with a dataset."""
 
+import io
 import json
 import pickle
 
@@ -58,6 +59,8 @@ def test_one_picture_gives_one_result_by_every_route(model, folder, photo, lanne
         tensor = torch.tensor(pixels).permute(2, 0, 1)
         for picture in (
             Image.open(file),
+            file.read_bytes(),
+            io.BytesIO(file.read_bytes()),
             pixels,
             np.asfortranarray(pixels),
             tensor,
@@ -91,7 +94,7 @@ def test_what_is_no_picture_is_refused(model, tmp_path):
         model.predict(torch.randn(3, 64, 64))
     with pytest.raises(package.UsageError, match="stream"):
         model.predict("rtsp://camera/live")
-    with pytest.raises(package.UsageError, match="--threshold"):
+    with pytest.raises(package.UsageError, match="`threshold`"):
         model.predict(np.zeros((9, 9), np.uint8), conf=0.3)
     with pytest.raises(package.RefusedError, match=r"absent\.jpg"):
         model.predict(tmp_path / "absent.jpg")
@@ -116,6 +119,21 @@ def test_results_are_indexed_and_converted(model, photo):
     filled = Image.new("1", photo.size)
     ImageDraw.Draw(filled).polygon((sure.polygons[0][0] - 0.5).ravel().tolist(), 1)
     assert (filled & found.masks[0]).sum() / (filled | found.masks[0]).sum() > 0.88
+
+
+def test_objects_are_chosen_by_their_names(model, photo):
+    found = model.predict(photo, threshold=0, row_per_class=True)
+    names = list(found.names)
+    assert set(names) == {"red", "green"}
+    red, others = found[found.names == "red"], found[found.names != "red"]
+    assert (red.names, others.names) == (["red"] * names.count("red"), ["green"] * names.count("green"))
+    assert red.boxes.tolist() == [one.box.tolist() for one in found if one.name == "red"]
+    assert len(found[(found.names == "red") & (found.scores > red.scores[1])]) == 1
+    assert len(found[found.names == "cat"]) == len(found[:0][found[:0].names == "red"]) == 0
+    assert json.loads(json.dumps(found.names)) == names
+    for wrong in found.names == ["red"], "red":
+        with pytest.raises(TypeError, match="isin"):
+            found[wrong]
 
 
 def test_results_go_to_pandas_and_supervision(folder, in_pypi_python):

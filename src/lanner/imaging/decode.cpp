@@ -14,6 +14,7 @@
 #include "lanner/base/diagnostic.h"
 #include "lanner/base/units.h"
 #include "lanner/imaging/codecs.h"
+#include "lanner/imaging/encoded.h"
 #include "lanner/imaging/thumbnail.h"
 
 namespace lanner {
@@ -205,6 +206,12 @@ ImageFile held_image(cv::Mat picture, fs::path name) {
 cv::Mat decode_image(const ImageFile& image, PixelRange range, double scale) {
   if (image.held) return image.held->clone();
   Decoded decoded = decode_stored(image, bytes_as_checked(image), scale);
+  return upright(as_rgb(std::move(decoded.pixels), range, decoded.no_data), image.orientation);
+}
+
+cv::Mat decode_encoded(const fs::path& name, std::string_view bytes, PixelRange range) {
+  const ImageFile image = inspect_image(name, bytes);
+  Decoded decoded = decode_stored(image, bytes, 1);
   return upright(as_rgb(std::move(decoded.pixels), range, decoded.no_data), image.orientation);
 }
 
