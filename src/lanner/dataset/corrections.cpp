@@ -291,7 +291,7 @@ int64_t apply_decisions(Dataset& dataset, const fs::path& file, const Observer& 
                          .count = corrector.added_without_masks,
                          .message = fmt::format("{} only a box", count_of(corrector.added_without_masks,
                                                                           "added object has", "added objects have")),
-                         .help = "outline them in your labelling tool, or they teach a mask model only their boxes"});
+                         .help = "add --outline, which gives them masks, or they teach a mask model only their boxes"});
   }
   if (Diagnostic& unshaped = corrector.unshaped; unshaped.count > 0) {
     unshaped.message =

@@ -229,9 +229,9 @@ constexpr Problem clipped_box{"clipped-box", warning, "object", "clipped {} at t
                               "nothing need be done"};
 constexpr Problem rebuilt_box{"rebuilt-box", warning, "object", "rebuilt the unusable box of {} from the mask",
                               "nothing need be done"};
-constexpr Problem bad_polygon{"bad-polygon", warning, "mask part",
-                              "dropped {} with under three points, no area or unreadable numbers",
-                              "the objects keep their boxes; redraw the outlines to train their masks"};
+constexpr Problem bad_polygon{
+    "bad-polygon", warning, "mask part", "dropped {} with under three points, no area or unreadable numbers",
+    "the objects keep their boxes; redraw the outlines, or have `train --task masks` make them"};
 constexpr Problem box_mask_mismatch{"box-mask-mismatch", warning, "object", "found {} whose box and mask disagree",
                                     "both are used as written: look at --preview DIR to see which is wrong"};
 constexpr Problem duplicate_object{"duplicate-object", warning, "object",
@@ -256,7 +256,7 @@ constexpr Problem unusable_points{"unusable-points",
 constexpr Problem points_off_box{"points-off-box", warning, "object", "found {} whose keypoints mostly miss the box",
                                  "both are used as written: look at --preview DIR to see which is wrong"};
 constexpr Problem box_only{"box-only-objects", note, "object", "found {} without a mask among objects that have one",
-                           "they train the box head only"};
+                           "they train the box head only; with --task masks, training outlines them"};
 
 // Classes.
 constexpr Problem unshared_class{

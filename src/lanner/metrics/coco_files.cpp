@@ -351,7 +351,8 @@ class PairReader {
       }
     }
     maskless.report(pair.warnings, Severity::warning, "truth-without-mask", "annotation",
-                    "with no segmentation, taken as a region to ignore", "label the outlines too");
+                    "with no segmentation, taken as a region to ignore",
+                    "draw their outlines, or make them with `lanner convert --outline`");
     strays.report(pair.warnings, Severity::warning, "truth-unknown-id", "annotation",
                   "left out, for an image or category that the file does not list",
                   "list them, or remove the annotations");
