@@ -7,6 +7,7 @@
 #include "lanner/api/open_model.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/findings.h"
+#include "lanner/dataset/made_masks.h"
 #include "lanner/inference/evaluation.h"
 #include "lanner/inference/frame_rate.h"
 #include "lanner/inference/tiled_predictor.h"
@@ -267,7 +268,10 @@ CompareReport compare(const CompareOptions& options, const Observer& listener) {
                                   : difference_interval(contenders[0].resampled, contenders.back().resampled, index)});
     }
   }
-  const Recommendation choice = recommend(contenders, fmt::format("{} AP", report.shape->name), report.images);
+  const bool has_made_masks = has_masks(report.shape->task) && count_made_masks(data.split) > 0;
+  const Recommendation choice = recommend(
+      contenders, fmt::format("{} AP{}", report.shape->name, has_made_masks ? " on model-labelled masks" : ""),
+      report.images);
   report.verdict = choice.sentence;
   report.take = choice.run;
   const std::vector<ImageDifference> differences = differing_images(mistakes, most_differing_images);
