@@ -49,7 +49,8 @@ def test_boxes_read_back_the_same(lanner, tmp_path, to, seed):
         lanner("convert", write_rolabelimg(tmp_path / "data", made), "--to", to, "--out", "copy", "--json").codes == []
     )
     found = read(lanner, "copy")
-    assert (found.result.json["details"]["splits"]["train"]["masks"], found.result.codes) == (0, [])
+    notes = ["moved-image"] if to == "label-studio" else []  # whose tasks have addresses, and no paths
+    assert (found.result.json["details"]["splits"]["train"]["masks"], found.result.codes) == (0, notes)
     assert_has_boxes(found, made, 0.03)
 
 

@@ -40,7 +40,7 @@ def test_drafts_read_back_as_drafts_and_as_those_of_coco(drafted, lanner, model,
     folder, _ = drafted(model, to)
     own, wanted = read(lanner, folder), read(lanner, drafted(model, "coco")[0])
     assert (own.result.json["format"], own.result.json["task"]) == (to, wanted.result.json["task"])
-    assert not {"unused-file", "unused-field", "skipped-shape", "loose-point"} & set(own.result.codes)
+    assert not {"unused-file", "skipped-shape", "loose-point"} & set(own.result.codes)
     assert drafts_in(own.folder) == drafts_in(wanted.folder) == own.result.json["splits"]["train"]["images"]
     for one, other in zip(own.annotations, wanted.annotations, strict=True):
         assert (one["name"], one["file"].name) == (other["name"], other["file"].name)

@@ -61,7 +61,7 @@ Json reported_json(const Evaluation& evaluation) {
 
 std::string reported_text(const Json& reported) {
   const auto figure = [&](const char* key) { return reported.at(key).get<double>(); };
-  return fmt::format("precision {:.3f}, recall {:.3f}, F1 {:.3f}; the count is off by {:.2f} an image",
+  return fmt::format("precision {:.3f}, recall {:.3f}, F1 {:.3f}; the count is off by {:.2f} objects an image",
                      figure("precision"), figure("recall"), figure("f1"), figure("count_error"));
 }
 

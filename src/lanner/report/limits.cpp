@@ -111,10 +111,9 @@ Limit too_little_data(const std::map<int, ErrorCounts>& by_class, const Backgrou
 }
 
 Limit missed(const Mistakes& mistakes) {
-  std::string advice = fmt::format(
-      "No detection that reaches its threshold answers {} of {}. Add images like those in which they lie, or train for "
-      "longer.",
-      format_count(mistakes.count(Fate::missed)), count_of(mistakes.objects(), "object"));
+  std::string advice =
+      fmt::format("The model misses {} of {}. Add images like those in which they lie, or train for longer.",
+                  format_count(mistakes.count(Fate::missed)), count_of(mistakes.objects(), "object"));
   // Only where that mends a fair part of it, and not at any price.
   if (const auto& [threshold, hits, others] = mistakes.lower_threshold;
       10 * hits >= std::max<int64_t>(1, mistakes.count(Fate::missed)) && others <= 10 * hits) {

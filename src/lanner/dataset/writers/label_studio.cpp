@@ -26,13 +26,13 @@ constexpr StudioTool studio_points{"KeyPointLabels", "point", "keypointlabels"};
 
 double percentage(double pixels, int side) { return std::round(1e6 * pixels / side) / 1e4; }
 
-/// A rectangle turns about its first corner. Label Studio refuses a place or a side above 100, so of a turned one's
-/// four forms this is the least turned that has none.
+/// A rectangle turns about its first corner. Label Studio refuses a place or a side above 100, so this is the
+/// first of its four forms that has none.
 Json studio_rectangle(const OrientedBox& box, Size size) {
   constexpr double quarter = std::numbers::pi / 2;
   Json best;
-  for (const double radians : {0.0, quarter, -quarter, 2 * quarter}) {
-    const OrientedBox form = form_nearest(box, radians);
+  for (const double turn : {0.0, quarter, -quarter, 2 * quarter}) {
+    const OrientedBox form = form_nearest(box, box.radians + turn);
     const Point corner = corners_of(form)[0];
     Json value{{"x", percentage(corner.x, size.width)},
                {"y", percentage(corner.y, size.height)},
