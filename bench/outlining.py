@@ -85,15 +85,27 @@ def print_overlaps(folder: Path) -> None:
 
 
 def print_training(folder: Path, length: list[str], seeds: list[int]) -> None:
-    """Both runs are judged on the drawn masks. Outlining is cached by now, so both have all of their time."""
-    print("\n| Seed | Mask AP from drawn masks | From boxes alone | Share | Target |\n|---|---|---|---|---|")
+    """Both runs are judged on the drawn masks. Each starts with the made masks in its cache, and with no features."""
+    from published import users_cache
+
+    print(
+        "\n| Seed | Mask AP from drawn masks | From boxes alone | Share | Target | Steps |\n|---|---|---|---|---|---|"
+    )
     for seed in seeds:
-        aps = []
+        aps, steps = [], []
         for name in "drawn", "boxes":
             out = folder / f"run-{name}-{seed}"
-            run(LANNER, "train", folder / name, "--task", "masks", "--out", out, "--seed", seed, *length, "--json")
+            cache = folder / f"cache-{name}-{seed}"
+            cache.mkdir()
+            for part in "weights", "masks":
+                (cache / part).symlink_to(users_cache() / part)
+            words = ("train", folder / name, "--task", "masks", "--out", out, "--seed", seed, *length, "--json")
+            steps.append(run("env", f"LANNER_CACHE={cache}", LANNER, *words)[0]["steps"])
             aps.append(run(LANNER, "eval", out, folder / "drawn", "--json")[0]["metrics"]["segm"]["AP"])
-        print(f"| {seed} | {aps[0]:.3f} | {aps[1]:.3f} | {aps[1] / aps[0]:.2f} | 0.85 |", flush=True)
+        print(
+            f"| {seed} | {aps[0]:.3f} | {aps[1]:.3f} | {aps[1] / aps[0]:.2f} | 0.85 | {steps[0]}, {steps[1]} |",
+            flush=True,
+        )
 
 
 def main() -> None:
