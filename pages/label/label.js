@@ -13,7 +13,7 @@ import { startModel } from "./label_model.js";
 import { startObjects } from "./label_objects.js";
 import { startOverview } from "./label_overview.js";
 import { startPointer } from "./label_pointer.js";
-import { route, startRoute } from "./label_route.js";
+import { startRoute } from "./label_route.js";
 import { startSaving } from "./label_saving.js";
 import { followState, server } from "./label_server.js";
 import { startStage } from "./label_stage.js";
@@ -41,9 +41,6 @@ startBrowser();
 startKeys();
 startSaving(askWhoseToKeep);
 update({ tool: toolForTask() });
-on(
-  "opened",
-  () => route.list?.status === "suspect" && editor.picture?.suspects?.length && showSuspect(editor.picture.suspects[0]),
-);
+on("opened", () => editor.picture?.suspects?.length && showSuspect(editor.picture.suspects[0]));
 if (!server.state.classes.length) welcome();
 await startRoute();

@@ -2,7 +2,7 @@
 import { marked, notify } from "./label_dom.js";
 import { editor, objectOf, onlySelected, remove, replace, select, selected, undo, update } from "./label_editor.js";
 import { without } from "./label_handles.js";
-import { awaited, cancelMasks, canOutline, outlineObjects } from "./label_masks.js";
+import { awaited, cancelMasks, outlineObjects } from "./label_masks.js";
 import { cancelGesture, isPressed, pointer } from "./label_pointer.js";
 import { skipPoint, whilePlacing } from "./label_points.js";
 import { accept } from "./label_route.js";
@@ -11,17 +11,8 @@ import * as shapes from "./label_shapes.js";
 import { finishSketch, shortenSketch } from "./label_sketch.js";
 import { bringIntoSight, panBy, view, zoomTo } from "./label_view.js";
 
-function explainNoOutliner() {
-  notify(
-    marked(server.state.outliner.message || "Masks from clicks are off."),
-    " ",
-    marked("`P` draws an outline.", "kbd"),
-  );
-}
-
 export function chooseTool(tool) {
   update({ tool, sketch: null, placing: null, prompt: null });
-  if (tool === "mask" && !canOutline()) explainNoOutliner();
 }
 
 /** For the selected objects, and for those that are drawn next. */
@@ -44,8 +35,7 @@ export function chooseClass(classIndex) {
 export function outlineSelected() {
   const targets = editor.selection.size ? selected() : editor.objects;
   const boxes = targets.filter((object) => !object.outline);
-  if (!canOutline()) explainNoOutliner();
-  else if (boxes.length) outlineObjects(boxes);
+  if (boxes.length) outlineObjects(boxes);
   else notify("There is no box to outline.");
 }
 

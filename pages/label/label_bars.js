@@ -2,7 +2,7 @@
 
 import { LISTS, openBrowser } from "./label_browser.js";
 import { editClass } from "./label_class_forms.js";
-import { button, byId, counted, element, fill, icon, marked, number, onlyIfChanged } from "./label_dom.js";
+import { button, byId, capitalised, counted, element, fill, icon, marked, number, onlyIfChanged } from "./label_dom.js";
 import { editor, isModelDraft, objectOf, onlySelected } from "./label_editor.js";
 import { on } from "./label_events.js";
 import { awaited, canOutline } from "./label_masks.js";
@@ -18,7 +18,7 @@ const strong = (text) => element("b", {}, text);
 
 function maskHint() {
   const { state, message } = server.state.outliner;
-  if (!canOutline()) return [marked(message || "Masks from clicks are off."), keyed(" `P` draws an outline.")];
+  if (!canOutline()) return [keyed("Masks cannot be made, but `P` draws an outline: "), marked(message)];
   if (state === "loading") return marked(message || "The model that outlines is loading.");
   if (editor.prompt || onlySelected())
     return keyed("`Shift`-click adds to it, and right-click takes away. A click starts the next.");
@@ -73,7 +73,9 @@ function hint() {
   return [before, strong(classOf(classIndex).name), keyed(after)];
 }
 
-const drawHint = onlyIfChanged((_, parts) => fill(byId("hint"), parts));
+const drawHint = onlyIfChanged((_, parts) => {
+  fill(byId("hint"), parts).title = byId("hint").textContent;
+});
 
 function showHint() {
   const parts = [editor.image ? hint() : []].flat(Infinity);
@@ -88,7 +90,7 @@ const showList = onlyIfChanged((list) => {
 
 function showPicture() {
   const { picture, image, confirmed, objects } = editor;
-  const status = confirmed ? "confirmed" : picture?.status === "new" && !objects.length ? "new" : "draft";
+  const status = picture?.status === "new" && objects.length ? "draft" : (picture?.status ?? "");
   document.title = picture ? `${picture.name} – Lanner` : "Lanner";
   Object.assign(byId("picture-name"), {
     textContent: picture?.name ?? "",
@@ -96,7 +98,7 @@ function showPicture() {
   });
   Object.assign(byId("status"), {
     className: `chip ${status}`,
-    textContent: { confirmed: "Confirmed", new: "New", draft: "Draft" }[status],
+    textContent: capitalised(status),
     hidden: !picture,
   });
   byId("split").hidden = picture?.split !== "val";
@@ -108,8 +110,7 @@ function showPicture() {
   control("forward").disabled = !canGoForward();
   control("accept").disabled = control("nothing").disabled = !image;
   control("put-off").disabled = !picture || confirmed;
-  byId("accept-label").textContent =
-    editor.sketch || editor.placing ? "Finish shape" : confirmed && !picture.suspects?.length ? "Next" : "Confirm";
+  byId("accept-label").textContent = editor.sketch || editor.placing ? "Finish shape" : confirmed ? "Next" : "Confirm";
 }
 
 const drawEmpty = onlyIfChanged((isEmpty, name, { pictures, confirmed, drafts, suspects }) => {
@@ -121,7 +122,7 @@ const drawEmpty = onlyIfChanged((isEmpty, name, { pictures, confirmed, drafts, s
       ? [
           "check",
           "No picture is left to offer",
-          `${counted(left, "picture")} remain unconfirmed: put off, open in another tab, or too like the others.`,
+          `Left out: ${counted(left, "picture")}. Near copies are not offered, nor is what cannot be read or is open in another tab.`,
           show("Show them", drafts ? "draft" : "new"),
         ]
       : [

@@ -31,14 +31,14 @@ let shown = { status: "confirmed" };
 let fetchTimer;
 
 function card({ id, name, status, count }, index) {
-  const list = { status: shown.status, index, id, total: shown.total };
+  const list = { status: shown.status, index, total: shown.total };
   const open = () => {
     byId("browser").close();
-    openFromList(list);
+    openFromList(id, list);
   };
   const parts = [
     element("img", { src: pictureAddress(id, "thumbnail"), alt: "", draggable: false }),
-    element("span", { className: "name" }, name),
+    element("span", { className: "name" }, name.split("/").at(-1)),
     element("span", { className: "soft" }, status !== "new" && (count ? counted(count, "object") : "Nothing here")),
   ];
   return button(parts, open, { className: `card ${id === editor.picture?.id ? "current" : ""}`, title: name });

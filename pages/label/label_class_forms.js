@@ -50,7 +50,7 @@ export function editClass(index) {
     };
     if (isNew) {
       await changeState("POST", "classes", changes);
-      chooseClass(server.state.classes.findLastIndex((added) => added.name === name));
+      chooseClass(server.state.classes.length - 1);
     } else if (Object.keys(changes).length) await changeState("PUT", `classes/${index}`, changes);
   });
   fields.name.select();
@@ -76,7 +76,7 @@ export function welcome() {
       if (server.state.classes.some((known) => known.name === name)) continue;
       await changeState("POST", "classes", { name, ...(points && { points }) });
     }
-    chooseTool(fields.tool.value === "mask" && server.state.outliner.state === "off" ? "outline" : fields.tool.value);
+    chooseTool(fields.tool.value);
   });
   // Nothing can be drawn without a class.
   byId("welcome").onclose = () => server.state.classes.length || byId("welcome").showModal();

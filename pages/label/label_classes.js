@@ -26,7 +26,7 @@ async function choose({ name, index }) {
   byId("class-search").blur();
   try {
     if (index === undefined) await changeState("POST", "classes", { name });
-    chooseClass(index ?? server.state.classes.findLastIndex((added) => added.name === name));
+    chooseClass(index ?? server.state.classes.length - 1);
   } catch (error) {
     notifyOf(error);
   }

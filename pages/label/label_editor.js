@@ -54,7 +54,10 @@ export function update(members) {
 
 export const select = (keys) => update({ selection: new Set(keys), placing: null, prompt: null });
 
-/** `picture` is null where none is left. A picture that is opened again unchanged has its history still. */
+/**
+ * `picture` is null where none is left. A picture that is opened again unchanged has its history still.
+ * One with suspects counts as unconfirmed, so that they stay until all have been seen.
+ */
 export function openInEditor(picture, image) {
   if (editor.picture) {
     const { objects, confirmed, past, future } = editor;
@@ -70,7 +73,7 @@ export function openInEditor(picture, image) {
   emit("edited");
 }
 
-export function saveLabels() {
+function saveLabels() {
   const objects = editor.objects.map(({ key: _, ...object }) =>
     withPointCount(object, pointNames(object.class).length),
   );

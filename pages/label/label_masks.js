@@ -16,7 +16,8 @@ let prepared;
 
 export const masksAnswered = () => queue;
 
-export const canOutline = () => ["loading", "ready"].includes(server.state.outliner.state);
+/** One that is `off` loads at the first request. One that has failed is tried again by a click. */
+export const canOutline = () => server.state.outliner.state !== "failed";
 
 const post = (picture, body) =>
   request("POST", pictureAddress(picture.id, "outline"), body, { seconds: PATIENCE_SECONDS });

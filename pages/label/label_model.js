@@ -101,7 +101,7 @@ const showFinal = onlyIfChanged(({ state, command, fraction, message }, hasLabel
   byId("final-title").textContent = titles[state] ?? "The final model";
   Object.assign(byId("final-progress"), { value: fraction ?? 0, hidden: state !== "training" });
   fill(byId("final-message"), sentence(message, state === "failed" ? "problem" : ""));
-  byId("final-note").hidden = state !== "training";
+
   if (byId("final-command").textContent !== command) byId("final-command").textContent = command;
   byId("train-again").hidden = state === "training";
 });

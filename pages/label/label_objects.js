@@ -46,7 +46,7 @@ function suspectCard(suspect, index) {
   };
   return element(
     "div",
-    { className: "suspect" },
+    { className: "remark" },
     element("b", {}, `Suspect ${index + 1}`),
     element("p", {}, marked(capitalised(suspect.reason))),
     element(

@@ -1,6 +1,6 @@
 // Which picture comes next: the server's choice, the following one of a list, or one that was open before.
 import { button, clearNotice, counted, marked, notify, notifyOf } from "./label_dom.js";
-import { commit, editor, isModelDraft, openInEditor, saveLabels, undo, update, withoutScore } from "./label_editor.js";
+import { commit, editor, isModelDraft, openInEditor, undo, update, withoutScore } from "./label_editor.js";
 import { on } from "./label_events.js";
 import { masksAnswered } from "./label_masks.js";
 import { flush, outbox } from "./label_saving.js";
@@ -12,7 +12,7 @@ const STORAGE_KEY = `lanner-label:${location.pathname}`;
 
 /**
  * `trail` has the ids that this tab has opened, and `position` is the open one's, or the length where none is open.
- * `list` has the `status`, `index` and `total` of the list that is being gone through, and the `id` at that index.
+ * `list` has the `status`, `index` and `total` of the list that is being gone through.
  */
 export const route = {
   tab: uniqueName(),
@@ -59,15 +59,19 @@ function appended(picture, list = null) {
 
 const inTrail = async (position) => ({ picture: await getPicture(route.trail[position]), position });
 
-const chosenByServer = async (skip) => appended(await request("POST", "next", { tab: route.tab, skip }));
+async function chosenByServer(skip) {
+  const picture = await request("POST", "next", { tab: route.tab, skip });
+  if (picture && picture.id === skip) notify("No other picture is left.");
+  return appended(picture);
+}
 
 async function followingInList() {
-  const { status, index, id } = route.list;
-  const { pictures, total } = await listPictures(status, index, 2);
-  // A picture that was dealt with has left its list, or among the confirmed has gone to the front.
-  const step = Number(status === "confirmed" ? editor.confirmed : pictures[0]?.id === id);
-  const next = pictures[step];
-  if (next) return appended(await getPicture(next.id), { status, index: index + step, total, id: next.id });
+  const { status } = route.list;
+  // A picture that was dealt with has left its list or gone to the front, so as many remain behind it as before.
+  const { total } = await listPictures(status, 0, 1);
+  const index = Math.max(0, route.list.index + 1 + total - route.list.total);
+  const [next] = (await listPictures(status, index, 1)).pictures;
+  if (next) return appended(await getPicture(next.id), { status, index, total });
   notify("That was the last of this list.");
   return chosenByServer();
 }
@@ -96,7 +100,7 @@ export const goForward = () => canGoForward() && go(following);
 
 export const leaveList = () => go(chosenByServer);
 
-export const openFromList = (list) => go(async () => appended(await getPicture(list.id), list));
+export const openFromList = (id, list) => go(async () => appended(await getPicture(id), list));
 
 /** `objects()` gives what to confirm, once the last mask has come. The picture stays open until that is on disk. */
 function confirmAndGo(objects) {
@@ -104,7 +108,7 @@ function confirmAndGo(objects) {
   return go(async () => {
     const wanted = objects();
     if (!editor.confirmed || wanted.length !== editor.objects.length) commit({ objects: wanted, confirmed: true });
-    else if (editor.picture.suspects?.length) saveLabels();
+
     const picture = Object.assign(editor.picture, { isGivenUp: false });
     return (await flush()) && !picture.isGivenUp ? following() : {};
   });
@@ -113,8 +117,7 @@ function confirmAndGo(objects) {
 export async function accept() {
   await masksAnswered();
   // One press too many must not teach the model that a picture is empty.
-  if (editor.objects.length || editor.confirmed || editor.past.length)
-    confirmAndGo(() => editor.objects.map(withoutScore));
+  if (editor.objects.length || editor.picture?.status !== "new") confirmAndGo(() => editor.objects.map(withoutScore));
   else notify(marked("Nothing is labelled yet. If there is nothing to label, press `N`.", "kbd"));
 }
 

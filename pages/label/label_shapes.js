@@ -141,12 +141,15 @@ export function objectsAt(objects, place, reach) {
 
 /** Whether two sets of `objects` and `confirmed` are the same, but for the rounding of a file. */
 export function sameLabels(a, b) {
+  // The server may start a ring at another corner.
+  const sorted = (ring) =>
+    [0, 1, -1].flatMap((slope) => ring.map(([x, y]) => x + slope * y).sort((one, other) => one - other));
   const numbers = (object) => [
     object.class,
-    ...ringsOf(object).flat(2),
+    ...ringsOf(object).flatMap(sorted),
     ...(object.points ?? []).flatMap((point, index) => (point[2] ? [index, ...point] : [])),
   ];
-  const same = (one, other) => one.length === other.length && one.every((x, i) => Math.abs(x - other[i]) < 0.06);
+  const same = (one, other) => one.length === other.length && one.every((x, i) => Math.abs(x - other[i]) < 0.25);
   return (
     a.confirmed === b.confirmed &&
     a.objects.length === b.objects.length &&
