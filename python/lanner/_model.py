@@ -36,7 +36,7 @@ class FindOptions(TypedDict, total=False):
 def _values_of(options: Mapping[str, object]) -> dict[str, Value]:
     """Here, a limit or a side of 0 is the model's own."""
     return values_of(
-        {}, {name: value for name, value in options.items() if value or name not in ("max_detections", "tile")}
+        {}, {name: value for name, value in options.items() if name not in ("max_detections", "tile") or value}
     )
 
 

@@ -1,4 +1,4 @@
-"""Stand-ins for rclpy, sensor_msgs and vision_msgs, with just the fields that those messages have in ROS 2.
+"""Stand-ins for rclpy, sensor_msgs and vision_msgs, whose fields are those of ROS 2, less a pose in 3D.
 
 As there, a field refuses a value of another type. `spin` hands the images to the subscriber, and is then interrupted.
 """

@@ -168,7 +168,7 @@ def test_numpys_values_and_the_command_lines_texts_are_no_wrong_types(model, run
         model.predict(photo, threshold=threshold, max_detections=most, only=only, iou=None).to_dicts()
         for threshold, most, only in (
             (0.25, 1, ["red"]),
-            (np.float32(0.25), np.int64(1), np.array(["red"])),
+            (np.float32(0.25), np.int64(1), np.array(["red", "red"])),
             ("0.25", "1", "red"),
             ({"red": 0.25}, 1, {"red"}),
         )
