@@ -78,7 +78,7 @@ const drawHint = onlyIfChanged((_, parts) => {
 });
 
 function showHint() {
-  const parts = [editor.image ? hint() : []].flat(Infinity);
+  const parts = [editor.image && server.state.classes.length ? hint() : []].flat(Infinity);
   drawHint([editor.classIndex, parts.map((part) => part.textContent ?? part)], parts);
 }
 

@@ -119,10 +119,12 @@ function run(chosen, key, event) {
 }
 
 function pressKey(event) {
-  if (event.altKey || document.querySelector("dialog[open]") || event.target.matches("input, textarea")) return;
+  // A dialog that has just closed may have the focus until the next frame.
+  const isIn = (selector) => event.target.matches(selector) && !event.target.closest("dialog");
+  if (event.altKey || document.querySelector("dialog[open]") || isIn("input")) return;
   const key = keyOf(event);
   const chosen = COMMANDS.find(({ keys }) => keys.includes(key));
-  if (!chosen || (event.target.matches("button, summary") && ["Enter", "Space"].includes(key))) return;
+  if (!chosen || (isIn("button, summary") && ["Enter", "Space"].includes(key))) return;
   event.preventDefault();
   if (!event.repeat || chosen.repeats) run(chosen, key, event);
 }

@@ -3,7 +3,7 @@ import { marked, notify, notifyOf } from "./label_dom.js";
 import { add, editor, objectOf, replace, withKey } from "./label_editor.js";
 import { emit, on } from "./label_events.js";
 import { pictureAddress, request, server } from "./label_server.js";
-import { asPlainBox, within, withOutline } from "./label_shapes.js";
+import { asPlainBox, objectsAt, within, withOutline } from "./label_shapes.js";
 
 // The first one may wait for the weights, and for the picture to be embedded.
 const PATIENCE_SECONDS = 180;
@@ -56,7 +56,9 @@ const clickAt = (place, isInside) => [...within(place, editor.picture), isInside
 
 export function maskFromClick(place) {
   const [object, click] = [withKey({ class: editor.classIndex }), clickAt(place, true)];
-  enqueue({ click }, () => ({ object, isNew: true, clicks: [click] }));
+  // A second click that did not wait for the first one's mask must not make a twin.
+  const isOutlined = () => objectsAt(editor.objects, place, 1)[0]?.outline;
+  enqueue({ click }, () => (isOutlined() ? {} : { object, isNew: true, clicks: [click] }));
 }
 
 export function maskFromBox(box) {

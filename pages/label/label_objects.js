@@ -128,7 +128,10 @@ function objectRow(object) {
   const { key } = object;
   const choose = ({ shiftKey, ctrlKey, metaKey }) => {
     const others = shiftKey || ctrlKey || metaKey ? [...editor.selection] : [];
-    select(others.includes(key) ? others.filter((other) => other !== key) : [...others, key]);
+    const keys = editor.objects.map((one) => one.key);
+    const ends = [key, ...others].map((one) => keys.indexOf(one));
+    if (shiftKey) select(keys.slice(Math.min(...ends), Math.max(...ends) + 1));
+    else select(others.includes(key) ? others.filter((other) => other !== key) : [...others, key]);
     bringIntoSight(object.box);
   };
   const point = (hovered) => () => emit("pointed", Object.assign(pointer, { hovered }));

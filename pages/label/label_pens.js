@@ -5,7 +5,7 @@ import { ringsOf, VISIBLE } from "./label_shapes.js";
 // Light enough for dark lettering, and for any picture once they have a dark rim.
 const COLOURS = "#2ee6a6 #ffc933 #ff6fb5 #4db8ff #ff8a47 #b79bff #b8ee3c #ff6b6b #4fe8f0 #f0a8ff".split(" ");
 const INK = "#10141b";
-const RIM = "rgb(0 0 0 / 36%)";
+const RIM = "rgb(0 0 0 / 45%)";
 const TAG_HEIGHT = 17;
 
 /** Beyond the first ten, hues are a golden angle apart. */
@@ -34,8 +34,8 @@ export function drawLines(pen, lines, colour, { width = 2, dash = [], fill = 0, 
   if (fill) Object.assign(pen, { fillStyle: colour, globalAlpha: fill }).fill();
   pen.globalAlpha = 1;
   if (glows) Object.assign(pen, { strokeStyle: "#fff", lineWidth: width + 4 }).stroke();
-  Object.assign(pen, { strokeStyle: RIM, lineWidth: width + 1.25 }).stroke();
   pen.setLineDash(dash);
+  Object.assign(pen, { strokeStyle: RIM, lineWidth: width + 1.5 }).stroke();
   Object.assign(pen, { strokeStyle: colour, lineWidth: width }).stroke();
   pen.setLineDash([]);
 }

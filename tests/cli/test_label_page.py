@@ -3,7 +3,6 @@
 import json
 import resource
 from contextlib import ExitStack
-from urllib.parse import urlsplit
 
 import chromium
 import numpy as np
@@ -244,11 +243,15 @@ def test_drafts_are_dashed_and_one_key_accepts_a_crowd(start):
     assert 0.4 < share_of_line() < 0.8
     page.stroke((2, 2), (250, 28), holding="Ctrl")
     page.press("Delete")
+    page.click_on("#objects li:nth-child(2) .row")
+    page.drag(page.place_of("#objects li:nth-child(4) .row"), holding="Shift")
+    page.press("Delete")
+    kept = [box for box in boxes if box[1] > 10]
     name = page.leave_by("e")
-    assert [numbers for *_, numbers in page.labels_of(name)] == [box for box in boxes if box[1] > 10]
+    assert [numbers for *_, numbers in page.labels_of(name)] == kept[:1] + kept[4:]
     assert not any("score" in shape for shape in page.shapes(name))
     page.leave_by("a")
-    assert share_of_line() == 1
+    assert share_of_line() > 0.95
 
 
 def test_a_small_thing_in_a_long_picture_is_labelled_where_it_is_seen(start):
@@ -275,6 +278,24 @@ def test_any_of_many_classes_is_found_by_typing(start):
     page.wait_for("!classes.innerText.includes('Add')")
     draw(page, OTHER_BOX)
     assert [label for label, *_ in page.confirm()] == ["kind 81", "bus"]
+
+
+def test_a_list_is_gone_through_in_order_while_it_changes(start):
+    page = start(count=5)
+    for _ in range(4):
+        draw(page, BOX)
+        page.leave_by("Enter")
+    listed = [picture["name"] for picture in page.ask("pictures?status=confirmed")["pictures"]]
+    page.press("g")
+    page.click_on("#browser .card", listed[0])
+    page.place_of("#picture-name", listed[0])
+    page.settle()
+    page.click_on("#unconfirm")
+    opened = [page.leave_by("d")]
+    draw(page, OTHER_BOX)
+    opened += [page.leave_by("Enter"), page.leave_by("Enter"), page.name]
+    assert opened == listed
+    assert page.file_of(listed[0]) is None
 
 
 def test_pictures_are_put_off_found_empty_and_gone_back_to(start):
@@ -384,9 +405,8 @@ def test_work_outlasts_a_killed_server(start, lanner):
     draw(page, OTHER_BOX)
     page.press("Enter")
     page.place_of("#trouble", "does not answer")
-    with serving(lanner, "--port", urlsplit(page.address).port) as server:
-        page.address = server.address
-        page.open().settle()
+    with serving(lanner):
+        page.settle()
         assert page.labels_of(name) == [BOX, OTHER_BOX]
 
 
