@@ -14,12 +14,12 @@ SAM = Path("weights/facebook/sam2.1-hiera-tiny/model.safetensors")
 MOBILENET = Path("weights/timm/mobilenetv4_conv_small.e2400_r224_in1k/model.safetensors")
 
 
-def users_cache():
+def users_cache() -> Path:
     own = os.environ.get("LANNER_CACHE")
     return Path(own) if own else Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lanner")
 
 
-def fetched(file, *words):
+def fetched(file: Path, *words: str | Path) -> Path:
     """Lanner's cached copy, which this command fetches."""
     done = subprocess.run([BIN / "lanner", *words, "--json"], capture_output=True)
     if "download-failed" in [one["code"] for one in json.loads(done.stdout)["diagnostics"]]:
@@ -36,7 +36,7 @@ def published_dinov2(scratch):
     return published(scratch, DINOV2, "--model", "quick")
 
 
-def published_sam(scratch):
+def published_sam(scratch: Path) -> Path:
     """Its picture is new, since one whose masks are cached would fetch nothing."""
     data = write_blobs(scratch / "for-the-download", splits=(("train", 1),))
     picture = data / "train/images/0.jpg"
