@@ -29,6 +29,7 @@ nav:
       - docs/gpus.md
       - docs/clusters.md
       - docs/deployment.md
+      - examples/README.md
       - docs/switching.md
   - Topics:
       - docs/datasets.md

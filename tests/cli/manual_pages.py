@@ -36,7 +36,7 @@ def lay_desk(folder):
     """All that the manual expects a reader to have, but for a run. Every name of a dataset is of the same one."""
     data = write_blobs(folder / "DATA", (("train", 8), ("val", 2), ("test", 2)), size=(200, 150), outlines=True)
     (folder / "photos").symlink_to(data / "train" / "images")
-    for name in "my-data", "custom_dataset", "day1":
+    for name in "my-data", "my-boxes", "old-data", "custom_dataset", "day1":
         (folder / name).symlink_to(data)
     shutil.make_archive(folder / "day2", "zip", data)
     (folder / "BCCD_Dataset").mkdir()

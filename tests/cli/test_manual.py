@@ -8,11 +8,13 @@ import os
 import re
 import shlex
 import shutil
+import tempfile
 from pathlib import Path
 
 import onnx
 import pytest
 from blobs import QUICK, share_found
+from label_client import Client
 from manual_pages import blocks_of, commands_in, lay_desk, words_for_the_desk
 from PIL import Image
 from programs import CHECKOUT, work_clock
@@ -46,7 +48,7 @@ def passed():
 
 def gist_of(words):
     """The same for a command on another name of the desk's one dataset or one run."""
-    line = re.sub(r"\b(my-data|custom_dataset|BCCD_Dataset/BCCD)\b", "DATA", shlex.join(map(str, words)))
+    line = re.sub(r"\b(my-data|old-data|custom_dataset|BCCD_Dataset/BCCD)\b", "DATA", shlex.join(map(str, words)))
     return re.sub(r"\w+\.onnx", "model.onnx", re.sub(r"\brun\b", "RUN", line))
 
 
@@ -78,7 +80,8 @@ def assert_gives_its_result(lanner, words, result):
         case ["train", *_]:
             summary = json.loads((out / "summary.json").read_text())
             assert (summary["status"], str(summary["steps"])) == ("finished", value_of("--steps", words))
-            assert {"--model", "--tile"} & set(words) or summary["metrics"]["bbox"]["AP50"] > 0.7
+            assert {"--model", "--task", "--tile"} & set(words) or summary["metrics"]["bbox"]["AP50"] > 0.7
+            assert value_of("--task", words) != "masks" or "segm" in summary["metrics"]
         case ["plan", *_]:
             assert re.search(rf"^model +{value_of('--model', words)}, .*^memory +about \d", shown, re.M | re.S)
         case ["eval", *_]:
@@ -105,6 +108,23 @@ def assert_gives_its_result(lanner, words, result):
             ] in shown
 
 
+def assert_serves_the_pictures(lanner, words):
+    """Into a new folder, since the desk has a `my-data`, and on any free port."""
+    words[words.index("--out") + 1] = Path(tempfile.mkdtemp(dir=lanner.folder)) / "labels"
+    if "--port" in words:
+        del words[words.index("--port") : words.index("--port") + 2]
+    if is_audited := "audit" in words:
+        suspect = {"file": "old-data/train/images/2.jpg", "kind": "spurious", "bbox": [5, 6, 20, 30], "class": "red"}
+        (lanner.folder / "audit").mkdir(exist_ok=True)
+        (lanner.folder / "audit/audit.json").write_text(json.dumps({"format_version": 1, "suspects": [suspect]}))
+    with lanner.start(*words) as process:
+        try:
+            counts = Client(process).state()["counts"]
+        finally:
+            process.kill()
+    assert (counts["pictures"], counts["suspects"]) == ((12, 1) if is_audited else (8, 0))
+
+
 @pytest.fixture
 def reader(desk, start, passed, lanner, tmp_path):
     for file in desk.iterdir():
@@ -117,7 +137,12 @@ def reader(desk, start, passed, lanner, tmp_path):
         words = words_for_the_desk(line)
         if (gist := gist_of(words)) in passed:
             return
-        if words[0] == "train" and "--model" in words:  # it starts from nothing, and later commands need a good run
+        if words[0] == "label":
+            assert_serves_the_pictures(lanner, words)
+            passed.add(gist)
+            return
+        is_another_model = bool({"--model", "--task"} & set(words))
+        if words[0] == "train" and is_another_model:  # it starts from nothing, and later commands need a good run
             words[words.index("--out") + 1] = "untrained"
         out = tmp_path / (value_of("--out", words) or "none")
         if "--extend" in words:
@@ -125,7 +150,7 @@ def reader(desk, start, passed, lanner, tmp_path):
         else:
             shutil.rmtree(out, ignore_errors=True)
             if words[0] in ("train", "plan"):
-                words = [words[0], *(QUICK if "--model" in words else start), *words[1:], "--steps", 2]
+                words = [words[0], *(QUICK if is_another_model else start), *words[1:], "--steps", 2]
         if Path(words[1] if words[1:] else "").suffix in TRAINERS:
             words += ["--size", 64]
         if words[0] == "audit":  # test_audit.py gives it the time
