@@ -137,7 +137,11 @@ class AuditReport(Report):
 class CompareReport(Report):
     """What `compare` returns."""
 
+    verdict: str
+    take: str | None
     runs: list[str]
+    frames_per_second: list[float]
+    differing_images: list[dict[str, Any]]
     images: int
     kind: Shape
     recipe: dict[str, list[str]]

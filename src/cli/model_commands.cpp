@@ -104,6 +104,7 @@ void show(const ResultsReport& report, Context& context) {
                     metrics_table(metrics));
     const Json& details = context.document["details"][std::string(shape->key)];
     if (const std::string oks = oks_text(details); !oks.empty()) context.text += oks + "\n";
+    if (const std::string made = made_masks_text(details); !made.empty()) context.text += made + "\n";
     if (const auto rows = deviation_rows(details); !rows.empty()) context.text += "\n" + format_table(rows);
     if (const std::string median = deviation_text(details); !median.empty()) context.text += median + "\n";
   }

@@ -94,6 +94,7 @@ void report_on(Context& context, const fs::path& run_folder, const std::function
     context.text += fmt::format("best {} AP {:.3f}, AP50 {:.3f} on val{}\n", shape.name, figures["AP"].get<double>(),
                                 figures["AP50"].get<double>(), median.empty() ? "" : "; " + median);
     if (const std::string oks = oks_text(details); !oks.empty()) context.text += oks + "\n";
+    if (const std::string made = made_masks_text(details); !made.empty()) context.text += made + "\n";
   }
   if (!report.reported.is_null())
     context.text += fmt::format("what predict reports there: {}\n", reported_text(report.reported));

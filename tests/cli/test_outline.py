@@ -107,7 +107,13 @@ def test_training_takes_the_cached_masks_and_says_whose_they_are(again):
     trained = again("train", "data", *TRAIN)
     assert trained.diagnostic("model-labelled-masks")["count"] == 4
     assert trained.json["details"]["segm"]["objects"] == 2
-    assert "model-labelled" in (again.folder / "run/report.html").read_text()
+    assert trained.json["details"]["segm"]["model_labelled"] == 2
+    line = "2 of the 2 masks that it is judged on are model-labelled"
+    assert line in (again.folder / "run/report.html").read_text()
+    assert line in again("train", "data", *TRAIN[:-1]).stdout
+    assert line in again("eval", "run").stdout
+    assert again.json("eval", "run", "masks")["details"]["segm"]["model_labelled"] == 2
+    assert "model-labelled-masks" in again("compare", "run", "run", "--json").codes
     assert again.json("train", "data", *TRAIN, "--steps", 2, "--extend")["steps"] == 2
     assert "model-labelled-masks" in again("eval", "run", "masks", "--json").codes
 

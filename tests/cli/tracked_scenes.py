@@ -94,7 +94,7 @@ def scores_on(scene: Scene, seed: int) -> list[float]:
     results: list[list[Any]] = [[], [], []]
     for truth, boxes, scores in frames_of(scene, seed):
         found = lanner.Detections(
-            boxes.astype("f"), scores.astype("f"), np.zeros(len(boxes), int), ["a"] * len(boxes), None
+            boxes.astype("f"), scores.astype("f"), np.zeros(len(boxes), int), lanner.Names(["a"] * len(boxes)), None
         )
         tracked = ours.update(found)
         results[0].append((truth, tracked.boxes, tracked.track_ids))

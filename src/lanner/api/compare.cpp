@@ -13,6 +13,7 @@
 #include "lanner/inference/tiled_predictor.h"
 #include "lanner/metrics/differences.h"
 #include "lanner/options/recipe_file.h"
+#include "lanner/recipe/judged_outlines.h"
 #include "lanner/report/browser.h"
 #include "lanner/report/curves.h"
 #include "lanner/report/parts.h"
@@ -112,13 +113,15 @@ void leave_out_seen_images(JudgedData& data, const std::vector<ComparedRun>& run
 }
 
 /// Models of different tasks are judged by their boxes.
-void keep_shared_shapes(JudgedData& data, const std::vector<ComparedRun>& runs, const CompareOptions& options) {
+void keep_shared_shapes(JudgedData& data, const std::vector<ComparedRun>& runs, const CompareOptions& options,
+                        const Observer& observer) {
   std::set<Task> tasks;
   for (const ComparedRun& run : runs) {
     tasks.insert(is_onnx_name(run.weights) ? open_predictor(run.weights, {}, options.resources, {})->description().task
                                            : description_in(run.weights).value_or(ModelDescription()).task);
   }
   if (tasks.size() == 1) fit_to_task(data, *tasks.begin());
+  if (tasks == std::set{Task::masks}) outline_judged_boxes(data, options.resources, observer);
   for (LabelledImage& image : data.split.images) {
     for (Instance& object : image.objects) keep_shapes_of(tasks.size() == 1 ? *tasks.begin() : Task::boxes, object);
   }
@@ -238,7 +241,7 @@ CompareReport compare(const CompareOptions& options, const Observer& listener) {
                                 runs.back().files, observer);
   leave_out_seen_images(data, runs, observer);
   data.split.images = spread_over(data.split.images, most_compared_images);
-  keep_shared_shapes(data, runs, options);
+  keep_shared_shapes(data, runs, options, observer);
   report.images = std::ssize(data.split.images);
   report.class_names = class_names(data.dataset.classes);
   report.aps.resize(report.class_names.size() + 1);

@@ -13,6 +13,7 @@
 #include "lanner/metrics/coco_files.h"
 #include "lanner/metrics/summary.h"
 #include "lanner/predictions/prediction_output.h"
+#include "lanner/recipe/judged_outlines.h"
 #include "lanner/report/browser.h"
 #include "lanner/report/evaluation_parts.h"
 #include "lanner/report/parts.h"
@@ -59,6 +60,7 @@ ResultsReport evaluate(const EvaluateOptions& options, const Observer& listener)
       judged_data({options.model, options.data, options.split, options.load, options.resources, options.more_data},
                   {weights.parent_path()}, observer);
   fit_to_task(data, description.task);
+  if (has_masks(description.task)) outline_judged_boxes(data, options.resources, observer);
   const Dataset& dataset = data.dataset;
   const Split& split = data.split;
   description.classes = classes_against(description, dataset, observer);

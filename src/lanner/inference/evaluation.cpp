@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "lanner/base/packing.h"
+#include "lanner/dataset/made_masks.h"
 #include "lanner/geometry/rle.h"
 #include "lanner/imaging/sketch.h"
 #include "lanner/inference/calibrated.h"
@@ -211,6 +212,7 @@ Evaluation Evaluator::evaluation(const std::optional<Thresholds>& given) const {
   const std::vector<TruthObject> truth = truth_of(split_);
   Evaluation evaluation{{{&box_shape(), evaluate_boxes(truth, detections_, class_count_)}}};
   if (overlaps_) evaluation.by_shape[&shape_of(task_)] = overlaps_->metrics(detections_, class_count_, skeletons_);
+  if (has_masks(task_)) evaluation.by_shape[&shape_of(task_)].made_masks = count_made_masks(split_);
   std::vector<OrientedBox> objects;
   evaluation.mistakes = find_mistakes(truth, detections_, scales,
                                       {class_count_, static_cast<int>(split_.images.size()), given, has_row_,

@@ -98,6 +98,7 @@ Json details_json(const Shape& shape, const Metrics& metrics, const std::vector<
                {"highest_score", or_null(metrics.highest_score)},
                {"raised_cap", std::move(raised)},
                {"classes", std::move(classes)}};
+  if (has_masks(shape.task)) details["model_labelled"] = metrics.made_masks;
   add_deviations_json(details, shape.task, metrics);
   return details;
 }
@@ -118,6 +119,14 @@ std::string unjudged_text(const Metrics& metrics, const std::vector<std::string>
     if (metrics.classes[i].objects == 0) names.push_back(class_names.at(i));
   }
   return unjudged_text(names, metrics.cap == keypoint_detection_cap);
+}
+
+std::string made_masks_text(const Json& details) {
+  const int64_t count = details.value("model_labelled", int64_t{0});
+  if (count == 0) return "";
+  return fmt::format(
+      "{} of the {} masks that it is judged on are model-labelled, so mask AP tells agreement with SAM 2.1",
+      format_count(count), format_count(details.at("objects")));
 }
 
 std::string format_metric(const Metric& value) { return value ? fmt::format("{:.3f}", *value) : "n/a"; }
@@ -167,7 +176,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointDeviation, name, sigma, matched, median)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassDeviations, matched, median, points)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Metrics, values, classes, objects, detections, highest_score,
                                                 most_objects, raised_cap, raised_cap_ap, cap, ar50, ar75, deviations,
-                                                median_deviation, stated_areas)
+                                                median_deviation, stated_areas, made_masks)
 
 Json stored_json(const Evaluation& evaluation) {
   Json json;

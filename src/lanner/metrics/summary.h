@@ -45,6 +45,9 @@ Json by_class_json(const std::vector<std::string>& class_names, const std::vecto
 std::string unjudged_text(const std::vector<std::string>& unjudged_names, bool of_keypoints = false);
 std::string unjudged_text(const Metrics& metrics, const std::vector<std::string>& class_names);
 
+/// From a shape's details: a line for under a mask AP that was judged on model-labelled masks. Else empty.
+std::string made_masks_text(const Json& details);
+
 /// "0.412", or "n/a".
 std::string format_metric(const Metric& value);
 

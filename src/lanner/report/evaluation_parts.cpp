@@ -213,10 +213,8 @@ void add_verdict(Page& page, const Evaluation& evaluation, const std::vector<Lim
   page.section("Verdict", Place::left);
   page.verdict(verdict_sentence(evaluation));
   page.figures(headline_figures(evaluation));
-  if (const int64_t made = evaluation.main().made_masks; made > 0) {
-    page.note(fmt::format("Mask AP is of agreement with a model here, since {} model-labelled.",
-                          count_of(made, "of the true masks is", "of the true masks are")));
-  }
+  const Json counts{{"objects", evaluation.main().objects}, {"model_labelled", evaluation.main().made_masks}};
+  if (const std::string made = made_masks_text(counts); !made.empty()) page.note(made + ".");
   if (!limits.empty()) page.heading("What most limits this model");
   for (const Limit& limit : limits) page.paragraph(limit.advice, limit.headline);
   add_pointer_to_findings(page, diagnostics);
