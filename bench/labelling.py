@@ -64,7 +64,7 @@ def unlabel(data: Path, folder: Path) -> dict[str, list[Label]]:
 
 
 @contextmanager
-def serving(*words: object) -> Iterator[Any]:
+def serving(*words: object) -> Iterator[Client]:
     with subprocess.Popen([LANNER, "label", *map(str, words)], stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Client(process)
@@ -140,7 +140,7 @@ def count_actions(folder: Path, options: argparse.Namespace) -> None:
     if work.click_seconds:
         print("ms to a click's mask:", spread(work.click_seconds))
     print("s from a save to drafts that have learned from it:", spread(work.learning_seconds, 1))
-    print("the page says:", work.model)
+    print(f"the page says: AP {work.model['ap']:.2f}. {work.model['advice']}")
 
 
 def ap_from(names: list[str], folder: Path, options: argparse.Namespace, seed: int) -> float:
@@ -160,7 +160,9 @@ def ap_from(names: list[str], folder: Path, options: argparse.Namespace, seed: i
 def compare_choices(folder: Path, options: argparse.Namespace) -> None:
     truth = unlabel(options.data, folder)
     for seed in range(options.seed, options.seed + options.seeds):
-        chosen = label(folder, truth, options, seed).names
+        work = label(folder, truth, options, seed)
+        chosen = work.names
+        print(f"seed {seed}: {sum(work.actions) / sum(work.drawing):.2f} of the actions of drawing")
         for kind, names in ("chosen", chosen), ("random", random.Random(seed).sample(sorted(truth), len(chosen))):
             objects = sum(len(truth[name]) for name in names)
             print(f"seed {seed}, {kind}: AP {ap_from(names, folder, options, seed):.3f}, {objects} objects", flush=True)

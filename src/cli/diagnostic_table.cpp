@@ -540,7 +540,7 @@ const std::vector<DiagnosticGroup>& diagnostic_table() {
          "give the dataset that was audited as one more PATH"},
         {"picture-passed-over", "warning", "a picture cannot be read, so it is not offered",
          "copy it again from its source"},
-        {"no-drafts", "warning", "the quick model cannot learn, so labelling goes on without drafts",
+        {"no-drafts", "warning", "the drafting model cannot learn, so labelling goes on without drafts",
          "follow the message"},
         {"changed-elsewhere", "warning", "another tab has saved the picture meanwhile",
          "choose on the page which labels to keep"},

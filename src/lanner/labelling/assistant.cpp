@@ -10,7 +10,9 @@
 namespace lanner {
 namespace {
 
-constexpr int64_t fewest_to_learn = 6;  ///< training pictures with objects
+// It starts after so many training pictures with objects. A crowded one counts for up to three.
+constexpr int64_t fewest_to_learn = 6;
+constexpr int64_t objects_as_a_picture = 4;
 // A save waits for one round to end, and is learned in the next. These keep the two within a minute.
 constexpr double feature_seconds = 6;
 constexpr double judged_feature_seconds = 2;
@@ -61,7 +63,7 @@ Json Assistant::state_json() const {
       : is_learning_      ? std::pair("learning", round_ > 0 ? "Drafts have learned from " + pictures + "."
                                                              : "The first drafts are on their way.")
       : learned_from_ > 0 ? std::pair("ready", "Drafts have learned from " + pictures + ".")
-                          : std::pair("waiting", fmt::format("Drafts begin after about {}.",
+                          : std::pair("waiting", fmt::format("Drafts begin after about {} with objects.",
                                                              count_of(std::max<int64_t>(1, lacking_), "more picture")));
   Json curve = Json::array();
   for (const CurvePoint& point : project_.curve()) curve.push_back({{"pictures", point.pictures}, {"ap", point.ap}});
@@ -109,7 +111,7 @@ void Assistant::note_failure(const std::string& message) {
   if (std::exchange(failure_, message) == message) return;
   observer_.diagnostic({.code = "no-drafts",
                         .severity = Severity::warning,
-                        .message = "the quick model cannot learn: " + message,
+                        .message = "the drafting model cannot learn: " + message,
                         .help = "labelling goes on without drafts, and it tries again after the next picture"});
 }
 
@@ -139,7 +141,7 @@ std::optional<Assistant::Lesson> Assistant::next_lesson() {
     if (images.size() == (is_judged ? most_judged : most_learned)) continue;
     images.push_back({{project_.file_of(*picture)}, picture->objects, picture->copy_hash});
     if (is_judged) continue;
-    lacking_ -= picture->objects.empty() ? 0 : 1;
+    lacking_ -= std::min<int64_t>(3, (std::ssize(picture->objects) + objects_as_a_picture - 1) / objects_as_a_picture);
     lesson.new_count += picture->saved_at > first_save_ ? 1 : 0;
   }
   is_learning_ = lacking_ <= 0;
@@ -175,7 +177,7 @@ void Assistant::learn(Lesson lesson) {
   if (!model_ || !model_->suits(lesson.dataset)) {
     Observer listener = observer_;
     listener.stop_requested = [this] { return stops_.load(); };
-    model_ = std::make_unique<QuickModel>(lesson.dataset, options_, std::move(model_), listener);
+    model_ = std::make_unique<Drafter>(lesson.dataset, options_, std::move(model_), listener);
   }
   const std::vector<LabelledImage>& all = lesson.dataset.splits[0].images;
   std::vector<LabelledImage> images = with_features(all, true, feature_seconds);

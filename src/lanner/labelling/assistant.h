@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <thread>
 
-#include "lanner/labelling/quick_model.h"
+#include "lanner/labelling/drafter.h"
 
 namespace lanner {
 
@@ -48,7 +48,7 @@ class Assistant {
   Queue& queue_;
   const LabelOptions& options_;
   const Observer& observer_;
-  std::unique_ptr<QuickModel> model_;      ///< these two are the thread's own
+  std::unique_ptr<Drafter> model_;         ///< these two are the thread's own
   std::map<uint64_t, ImageFile> headers_;  ///< by content
   std::atomic<bool> stops_ = false;
   std::atomic<bool> rests_ = false;

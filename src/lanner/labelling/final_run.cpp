@@ -17,9 +17,9 @@ FinalRun::~FinalRun() {
 }
 
 fs::path FinalRun::free_folder() const {
-  const fs::path folder =
-      fs::proximate(fs::canonical(options_.out).parent_path()) / fs::canonical(options_.out).filename();
-  const std::string first = (folder.lexically_normal() += "-run").native();
+  const fs::path given = (options_.out / "").lexically_normal().parent_path();
+  const bool has_a_name = given.has_filename() && given.filename() != "." && given.filename() != "..";
+  const std::string first = (has_a_name ? given : fs::canonical(options_.out)).native() + "-run";
   fs::path run = first;
   for (int number = 2; fs::exists(run); ++number) run = fmt::format("{}{}", first, number);
   return run;

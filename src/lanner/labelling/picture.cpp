@@ -51,7 +51,9 @@ Examined examine(const fs::path& file) {
   const std::string bytes = read_file(file);
   ImageFile image = inspect_image(file, bytes);
   image.encoding.file_bytes = std::ssize(bytes);
-  return {{.file = image, .content_hash = content_hash_of(sha256(bytes))}, examine_pixels(image, bytes).thumbnail};
+  // Not inside the braces: GCC 14 destroys a nested aggregate twice if a later member throws.
+  const Thumbnail thumbnail = examine_pixels(image, bytes).thumbnail;
+  return {{.file = image, .content_hash = content_hash_of(sha256(bytes))}, thumbnail};
 }
 
 }  // namespace lanner

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "lanner/base/cache.h"
-#include "lanner/base/ownership.h"
+#include "lanner/base/ledger.h"
 #include "lanner/base/units.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/load.h"
@@ -14,6 +14,7 @@
 
 // A picture's record is what counts, and its label file follows from that. A label file changes before its record
 // does, so whatever a kill leaves between the two is undone by `reconcile`, and was never answered as saved.
+// What a folder's ledger lists is no part of a dataset, so a label file is listed under the name of its record.
 
 namespace lanner {
 
@@ -53,6 +54,8 @@ void move_file(const fs::path& from, const fs::path& to) {
   std::error_code error;
   if (fs::rename(from, to, error); error) fail_to_write(to, error.value());
 }
+
+Fingerprint fingerprint(const std::string& bytes) { return {std::ssize(bytes), sha256(bytes)}; }
 
 std::vector<fs::path> files_in(const fs::path& folder) {
   std::error_code absent;
@@ -117,9 +120,11 @@ void Project::read_records() {
   }
 }
 
-void Project::write_record(const Picture& picture) const {
-  write_stored(hidden_folder() / "records" / fmt::format("{}.json", picture.id), record_json(picture));
+fs::path Project::record_file(const Picture& picture) const {
+  return hidden_folder() / "records" / fmt::format("{}.json", picture.id);
 }
+
+void Project::write_record(const Picture& picture) const { write_stored(record_file(picture), record_json(picture)); }
 
 std::optional<int> Project::class_called(std::string_view name) const {
   const auto found = std::ranges::find(classes_, fold(name), [](const Class& one) { return fold(one.name); });
@@ -221,18 +226,30 @@ void Project::copy_in(Picture& picture, const Examined& first) {
   stems_.insert(fold(stem));
 }
 
+bool Project::is_edited(const Picture& picture) const {
+  const fs::path file = label_file(picture);
+  return fs::exists(file) && std::ranges::count(ledger_entry(record_file(picture)), fingerprint(read_file(file))) == 0;
+}
+
 void Project::publish(const Picture& picture) const {
   const fs::path file = label_file(picture);
-  // Another program has edited it, and it may hold shapes that the page does not have.
-  if (!may_replace(file))
+  // It may hold shapes that the page does not have.
+  if (is_edited(picture))
     move_file(file, hidden_folder() / "replaced" / fmt::format("{}-{:.16}.json", picture.id, sha256(read_file(file))));
-  if (!picture.is_confirmed()) return remove_output(file);
+  if (std::error_code error; !picture.is_confirmed()) {
+    if (fs::remove(file, error); error) fail_to_write(file, error.value());
+    return;
+  }
   if (const fs::path waiting = hidden_folder() / "drafts" / picture.copy_name; fs::exists(waiting))
     move_file(waiting, file_of(picture));
   const Dataset dataset{.classes = classes_};
   const Observer nobody;
   Output output(dataset, folder_, nobody);
-  write_output(file, labelme_text({{file_of(picture), picture.size}, picture.objects}, picture.copy_name, output));
+  const std::string text = labelme_text({{.size = picture.size}, picture.objects}, picture.copy_name, output);
+  const std::string before = fs::exists(file) ? read_file(file) : "";
+  if (text == before) return;
+  enter_in_ledger(record_file(picture), {fingerprint(text), fingerprint(before)});
+  write_file(file, text);
 }
 
 void Project::save(PictureId id, std::vector<Instance> objects, bool confirms, const Examined* first) {
@@ -274,7 +291,7 @@ void Project::reconcile(const Observer& observer) {
     const fs::path file = label_file(picture);
     if (!fs::exists(file_of(picture))) {
       gone.push_back(id);
-    } else if (!may_replace(file)) {
+    } else if (is_edited(picture)) {
       edited[fs::canonical(file)] = &picture;
     } else if (picture.is_confirmed() && !fs::exists(file)) {
       picture.status = Picture::Status::draft;

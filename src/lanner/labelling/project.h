@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "lanner/base/observer.h"
+#include "lanner/dataset/input/folders.h"
 #include "lanner/labelling/picture.h"
 #include "lanner/machine/process.h"
 
@@ -27,7 +28,7 @@ class Project {
   Project(const fs::path& folder, const Observer& observer);
 
   const fs::path& folder() const { return folder_; }
-  static fs::path hidden_folder_of(const fs::path& folder) { return folder / ".lanner-label"; }
+  static fs::path hidden_folder_of(const fs::path& folder) { return folder / labelling_name; }
   fs::path hidden_folder() const { return hidden_folder_of(folder_); }
 
   const std::vector<Class>& classes() const { return classes_; }
@@ -67,9 +68,12 @@ class Project {
   void read_settings();
   void write_settings(const std::vector<Class>& classes) const;
   void read_records();
+  fs::path record_file(const Picture& picture) const;
   void write_record(const Picture& picture) const;
   void copy_in(Picture& picture, const Examined& first);
   fs::path label_file(const Picture& picture) const;
+  /// Whether it has a label file that another program has changed.
+  bool is_edited(const Picture& picture) const;
   /// Makes its label file say what its record does. There is one only for a confirmed picture.
   void publish(const Picture& picture) const;
   void reconcile(const Observer& observer);

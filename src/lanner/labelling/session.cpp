@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "lanner/dataset/input/text.h"
+#include "lanner/dataset/training_data.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/imaging/draw.h"
 #include "lanner/labelling/page_objects.h"
@@ -101,23 +102,19 @@ Json Session::state_json() const {
              {"final", final_run_.state_json()}};
   const std::scoped_lock lock(project_.mutex);
   std::vector<int64_t> objects(project_.classes().size());
-  std::array<int64_t, task_names.size()> shapes{};
+  constexpr size_t enough_for_the_task = 200;
+  Dataset sample{.classes = project_.classes(), .splits = {{"train"}}};
   int64_t confirmed = 0, validation = 0, drafts = 0, suspects = 0;
   for (const auto& [id, picture] : project_.pictures()) {
     if (!picture.is_touched()) continue;
     suspects += picture.remarks.empty() ? 0 : 1;
     ++(picture.is_confirmed() ? confirmed : drafts);
     validation += picture.is_confirmed() && picture.split == "val" ? 1 : 0;
-    for (const Instance& object : picture.objects) {
-      objects[object.class_index] += picture.is_confirmed() ? 1 : 0;
-      const Task task = object.pose             ? Task::keypoints
-                        : object.oriented       ? Task::oriented
-                        : has_mask(object.mask) ? Task::masks
-                                                : Task::boxes;
-      ++shapes.at(static_cast<size_t>(task));
-    }
+    for (const Instance& object : picture.objects) objects[object.class_index] += picture.is_confirmed() ? 1 : 0;
+    if (sample.splits[0].images.size() < enough_for_the_task && !picture.objects.empty())
+      sample.splits[0].images.push_back({{.size = picture.size}, picture.objects});
   }
-  state["task"] = task_names.at(std::ranges::max_element(shapes) - shapes.begin());
+  state["task"] = task_names.at(static_cast<size_t>(task_of(sample)));
   state["classes"] = Json::array();
   for (const Class& one : project_.classes()) {
     state["classes"].push_back(class_json(one));

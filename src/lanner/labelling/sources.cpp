@@ -9,6 +9,7 @@
 #include "lanner/dataset/input/folders.h"
 #include "lanner/dataset/input/text.h"
 #include "lanner/dataset/load.h"
+#include "lanner/dataset/made_masks.h"
 #include "lanner/dataset/training_data.h"
 #include "lanner/dataset/writers/writers.h"
 #include "lanner/imaging/draw.h"
@@ -113,6 +114,7 @@ class SourceReader {
  private:
   std::optional<Dataset> dataset_at(const fs::path& path) const {
     LoadOptions load = within(options_.load, options_.resources);
+    load.keeps_leaks = true;
     if (load.unlabelled.empty()) load.unlabelled = "skip";
     try {
       Dataset dataset = load_dataset(path, load, observer_);
@@ -138,6 +140,7 @@ class SourceReader {
     for (const auto& [id, picture] : project_.pictures()) {
       if (picture.revision > 0) known.insert({picture.source_hash, picture.copy_hash});
     }
+    write_made_masks(project_.folder(), dataset);
     Output losses(dataset, project_.folder(), observer_);
     for (const Split& split : dataset.splits) {
       for (double done = 0; const LabelledImage& image : split.images) {

@@ -33,7 +33,9 @@ std::string_view folders_below(const fs::path& file, const fs::path& root) {
 fs::path default_image_root(const fs::path& root) {
   const std::string name = root.filename();
   const bool holds_labels = name.size() <= 11 && has_word(name, {"annotations", "annotation", "labels"});
-  return holds_labels && root.has_relative_path() ? root.parent_path() : root;
+  std::error_code absent;
+  return holds_labels && root.has_relative_path() && !fs::exists(root / labelling_name, absent) ? root.parent_path()
+                                                                                                : root;
 }
 
 bool is_drafts_folder(const fs::path& folder) {

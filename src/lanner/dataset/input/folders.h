@@ -17,6 +17,9 @@ constexpr std::string_view drafts_name = "labelled";
 constexpr std::string_view ranking_name = "to-label.json";
 bool is_drafts_folder(const fs::path& folder);
 
+/// The hidden folder in a dataset that `lanner label` has made, which has its own images whatever it is called.
+constexpr std::string_view labelling_name = ".lanner-label";
+
 /// Where the images of the labels in `root` are looked for: there, or one up from a folder such as `annotations`.
 fs::path default_image_root(const fs::path& root);
 

@@ -1,4 +1,4 @@
-#include "lanner/labelling/quick_model.h"
+#include "lanner/labelling/drafter.h"
 
 #include <ATen/ops/from_blob.h>
 
@@ -17,14 +17,14 @@
 namespace lanner {
 namespace {
 
-constexpr double usual_draft_threshold = 0.3;
+constexpr double usual_draft_threshold = 0.55;
 constexpr int views_of_a_picture = 4;
 constexpr int64_t fewest_steps_in_a_round = 120;
 
 /// Tensors on the host, by name.
 using Lessons = std::map<std::string, Tensor>;
 
-Job quick_job(const Dataset& dataset, const LabelOptions& options, int earlier_side, const Observer& observer) {
+Job drafting_job(const Dataset& dataset, const LabelOptions& options, int earlier_side, const Observer& observer) {
   // A time limit is what allows features in 8 bits.
   TrainOptions training{.recipe = {.model = encoder_spec(task_of(dataset)).name,
                                    .weights = options.weights,
@@ -78,17 +78,17 @@ double draft_threshold(std::span<const LabelledImage> images, std::span<const st
     }
   }
   std::ranges::sort(savings, std::greater());
-  double threshold = 0.6;
+  double threshold = 0.8;
   for (int sum = 0, most = 0; const auto& [score, saving] : savings) {
     if ((sum += saving) <= most) continue;
     most = sum;
     threshold = score;
   }
-  constexpr double objects_for_half = 50;
-  return std::lerp(usual_draft_threshold, std::clamp(threshold, 0.1, 0.6), objects / (objects + objects_for_half));
+  constexpr double objects_for_half = 30;
+  return std::lerp(usual_draft_threshold, std::clamp(threshold, 0.2, 0.8), objects / (objects + objects_for_half));
 }
 
-struct QuickModel::Parts {
+struct Drafter::Parts {
   /// What passes from one model to the next.
   struct Heritage {
     Lessons lessons;
@@ -98,12 +98,12 @@ struct QuickModel::Parts {
     bool has_learned = false;
   };
 
-  Parts(Dataset first, const LabelOptions& options, Heritage earlier, Observer listener)
-      : observer(std::move(listener)),
+  Parts(Dataset first, const LabelOptions& options, Heritage earlier, const Observer& listener)
+      : observer{.diagnostic = listener.diagnostic, .stop_requested = listener.stop_requested},
         heritage(std::move(earlier)),
         task(task_of(first)),
         dataset(for_its_task(std::move(first))),
-        job(quick_job(dataset, options, heritage.side, observer)),
+        job(drafting_job(dataset, options, heritage.side, listener)),
         fit(fit_plan(
             job, measure_hardware(job.resources, observer), {}, [&](const Learner& learner) { start(learner); },
             observer)),
@@ -178,7 +178,7 @@ struct QuickModel::Parts {
 
   int64_t enough_steps() const { return std::clamp<int64_t>(40 * std::ssize(images), 600, 8000); }
 
-  Observer observer;
+  Observer observer;  ///< it shows no progress, which only a download is worth
   Heritage heritage;
   Task task;
   Dataset dataset;
@@ -193,33 +193,33 @@ struct QuickModel::Parts {
   std::map<uint64_t, int> views_stored;  ///< by a picture's content
 };
 
-QuickModel::QuickModel(Dataset first, const LabelOptions& options, std::unique_ptr<QuickModel> earlier,
-                       const Observer& observer) {
+Drafter::Drafter(Dataset first, const LabelOptions& options, std::unique_ptr<Drafter> earlier,
+                 const Observer& observer) {
   Parts::Heritage heritage = earlier ? earlier->parts_->bequeath() : Parts::Heritage();
   earlier.reset();  // there is one budget at a time
   parts_ = std::make_unique<Parts>(std::move(first), options, std::move(heritage), observer);
 }
 
-QuickModel::~QuickModel() = default;
+Drafter::~Drafter() = default;
 
-bool QuickModel::suits(const Dataset& dataset) const {
+bool Drafter::suits(const Dataset& dataset) const {
   const Dataset& own = parts_->dataset;
   return std::ranges::equal(own.classes, dataset.classes, has_same_points) && task_of(dataset) == parts_->task &&
          dataset.splits[0].images.size() < 3 * own.splits[0].images.size();
 }
 
-bool QuickModel::has_features(const LabelledImage& image, bool to_learn) const {
+bool Drafter::has_features(const LabelledImage& image, bool to_learn) const {
   const auto found = parts_->views_stored.find(image.content_hash);
   return found != parts_->views_stored.end() && (!to_learn || found->second == views_of_a_picture);
 }
 
-void QuickModel::compute_features(const LabelledImage& image) {
+void Drafter::compute_features(const LabelledImage& image) {
   int& stored = parts_->views_stored[image.content_hash];
   parts_->store(view_of(image, stored, {&image, 1}, parts_->recipe));
   ++stored;
 }
 
-void QuickModel::learn(std::vector<LabelledImage> images, double seconds, const std::function<bool()>& meanwhile) {
+void Drafter::learn(std::vector<LabelledImage> images, double seconds, const std::function<bool()>& meanwhile) {
   Parts& own = *parts_;
   own.trainer.stepper.drop_loader();
   Dataset lesson{.classes = own.dataset.classes, .splits = {{"train", std::move(images)}}};
@@ -237,7 +237,7 @@ void QuickModel::learn(std::vector<LabelledImage> images, double seconds, const 
   const Stopwatch watch;
   for (state.progress = 0; state.progress < 1;) {
     if (const auto objection = own.trainer.step().objection; objection && state.guard.has_diverged())
-      fail(Failure::diverged, "diverged", "the quick model diverged: " + *objection, "give --precision fp32");
+      fail(Failure::diverged, "diverged", "the drafting model diverged: " + *objection, "give --precision fp32");
     ++own.heritage.steps;
     const auto done = static_cast<double>(++state.now.step - state.origin.step);
     state.progress = std::min(1.0, std::max(done / static_cast<double>(steps), watch.seconds() / seconds));
@@ -248,11 +248,11 @@ void QuickModel::learn(std::vector<LabelledImage> images, double seconds, const 
   own.heritage.has_learned = true;
 }
 
-bool QuickModel::wants_more() const { return !has_learned() || parts_->heritage.steps < parts_->enough_steps(); }
+bool Drafter::wants_more() const { return !has_learned() || parts_->heritage.steps < parts_->enough_steps(); }
 
-bool QuickModel::has_learned() const { return parts_->heritage.has_learned; }
+bool Drafter::has_learned() const { return parts_->heritage.has_learned; }
 
-Metrics QuickModel::judge(std::vector<LabelledImage> images) {
+Metrics Drafter::judge(std::vector<LabelledImage> images) {
   Parts& own = *parts_;
   Dataset judged{.classes = own.dataset.classes, .splits = {{"val", std::move(images)}}};
   keep_task(judged, own.task);
@@ -268,13 +268,15 @@ Metrics QuickModel::judge(std::vector<LabelledImage> images) {
   return evaluator.evaluation().main();
 }
 
-Drafted QuickModel::draft(const LabelledImage& image) {
+Drafted Drafter::draft(const LabelledImage& image) {
   Parts& own = *parts_;
   const double threshold = own.heritage.threshold;
   Drafted drafted;
   std::vector<Instance> found = own.detect(image, threshold / 2, &drafted.appearance);
   keep_rows(found, row_rule(own.recipe.model));
-  drafted.doubt = doubt_of(found, std::vector(own.dataset.classes.size(), threshold));
+  // A crowded picture is more work, so it must teach more.
+  drafted.doubt = doubt_of(found, std::vector(own.dataset.classes.size(), threshold)) /
+                  std::sqrt(1 + static_cast<double>(found.size()) / 8);
   std::erase_if(found, [&](const Instance& one) { return one.score < threshold; });
   drafted.objects = drafted_objects(found, image.file.size);
   return drafted;

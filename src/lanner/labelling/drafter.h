@@ -12,12 +12,12 @@ double draft_threshold(std::span<const LabelledImage> images, std::span<const st
 
 /// A head on cached features that goes on learning, a round at a time, as its pictures change.
 /// All calls come from the thread that made it.
-class QuickModel {
+class Drafter {
  public:
   /// Its size and augmentations follow `first`, whose labels decide its task. It starts from what `earlier` has
   /// learned.
-  QuickModel(Dataset first, const LabelOptions& options, std::unique_ptr<QuickModel> earlier, const Observer& observer);
-  ~QuickModel();
+  Drafter(Dataset first, const LabelOptions& options, std::unique_ptr<Drafter> earlier, const Observer& observer);
+  ~Drafter();
 
   /// Whether it can learn from this dataset, and was made for one of about its size.
   bool suits(const Dataset& dataset) const;
