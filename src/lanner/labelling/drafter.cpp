@@ -274,9 +274,7 @@ Drafted Drafter::draft(const LabelledImage& image) {
   Drafted drafted;
   std::vector<Instance> found = own.detect(image, threshold / 2, &drafted.appearance);
   keep_rows(found, row_rule(own.recipe.model));
-  // A crowded picture is more work, so it must teach more.
-  drafted.doubt = doubt_of(found, std::vector(own.dataset.classes.size(), threshold)) /
-                  std::sqrt(1 + static_cast<double>(found.size()) / 8);
+  drafted.doubt = doubt_of(found, std::vector(own.dataset.classes.size(), threshold));
   std::erase_if(found, [&](const Instance& one) { return one.score < threshold; });
   drafted.objects = drafted_objects(found, image.file.size);
   return drafted;
