@@ -165,7 +165,8 @@ OptionTable<ConvertOptions> rows_for(const ConvertOptions* /*target*/) {
             &Own::decisions),
         row({"--outline", "", "give each box a model-labelled mask, with SAM 2.1; masks that are there stay"},
             &Own::outline, flag_in)},
-       for_member(&Own::load, data_rows()), for_member(&Own::resources, resource_rows())});
+       for_member(&Own::load, data_rows()),
+       for_member(&Own::resources, resource_rows())});
 }
 
 OptionTable<EvalCommandOptions> rows_for(const EvalCommandOptions* /*target*/) {

@@ -116,8 +116,13 @@ class SourceReader {
     LoadOptions load = within(options_.load, options_.resources);
     load.keeps_leaks = true;
     if (load.unlabelled.empty()) load.unlabelled = "skip";
+    Observer listener = observer_;
+    // These two are what labelling is for.
+    listener.diagnostic = [&](const Diagnostic& one) {
+      if (!is_one_of(one.code, {"skipped-unlabelled", "rare-class"})) observer_.diagnostic(one);
+    };
     try {
-      Dataset dataset = load_dataset(path, load, observer_);
+      Dataset dataset = load_dataset(path, load, listener);
       if (dataset.find_split("val") == nullptr && dataset.splits.size() == 1 &&
           dataset.splits[0].images.size() >= validation_every)
         ensure_validation_split(dataset, options_.seed, {});
@@ -130,7 +135,7 @@ class SourceReader {
     }
   }
 
-  static PictureId id_of(const fs::path& file) { return id_of_source(fs::absolute(file).lexically_normal()); }
+  static PictureId id_of(const fs::path& file) { return id_of_source(fs::weakly_canonical(fs::absolute(file))); }
 
   void copy_labels(const Dataset& dataset) {
     if (!project_.pixel_range().is_known() && dataset.pixel_range.is_known())
