@@ -80,7 +80,8 @@ double draft_threshold(std::span<const LabelledImage> images, std::span<const st
   std::ranges::sort(savings, std::greater());
   double threshold = 0.8;
   for (int sum = 0, most = 0; const auto& [score, saving] : savings) {
-    if ((sum += saving) <= most) continue;
+    sum += saving;
+    if (sum <= most) continue;
     most = sum;
     threshold = score;
   }

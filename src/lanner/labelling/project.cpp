@@ -192,7 +192,10 @@ void Project::add_to_curve(CurvePoint point) {
   write_settings(classes_);
 }
 
-void Project::offer(Picture picture) { pictures_.try_emplace(picture.id, std::move(picture)); }
+void Project::offer(Picture picture) {
+  const PictureId id = picture.id;
+  pictures_.emplace(id, std::move(picture));
+}
 
 fs::path Project::file_of(const Picture& picture) const {
   if (!picture.is_touched()) return picture.source;

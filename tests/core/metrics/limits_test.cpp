@@ -71,7 +71,7 @@ testing::AssertionResult says(const Planted& planted, std::string_view words) {
 
 TEST(Limits, APlantedCauseIsTheOnlyOneAndAmongOtherMistakesTheFirst) {
   const std::vector<std::tuple<std::string, Planted, std::string>> cases{
-      {"missed", {miss}, "answers 50 of 400 objects"},
+      {"missed", {miss}, "misses 50 of 400 objects"},
       {"misplaced", {misplace}, "For 50 of 400 objects,"},
       {"loose", {loosen}, "For 50 of 400 objects found"},
       {"confused", {confuse}, R"("b" taken for "a" (50 times))"},
