@@ -1,7 +1,7 @@
 """A scripted labeller, which knows the true boxes, works through `lanner label`.
 
-usage: labelling.py actions DATA [--pictures 100] [--pace 0.3] [--seed 0] [--clicks]
-       labelling.py choice DATA [--pictures 60] [--pace 0.3] [--seeds 3] [--steps 800]
+usage: labelling.py actions DATA [--pictures 100] [--pace 0.12] [--seed 0] [--clicks]
+       labelling.py choice DATA [--pictures 60] [--pace 0.12] [--seeds 3] [--steps 600]
        labelling.py opening [--pictures 50000]
 
 It takes `--pace` seconds for an action. A person is several times slower, which leaves the model more time to learn.
@@ -188,10 +188,10 @@ def main() -> None:
     parser.add_argument("bench", choices=benches)
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--pictures", type=int)
-    parser.add_argument("--pace", type=float, default=0.3)
+    parser.add_argument("--pace", type=float, default=0.12)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=800)
+    parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--clicks", action="store_true")
     options = parser.parse_args()
     bench, pictures = benches[options.bench]
