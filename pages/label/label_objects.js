@@ -41,7 +41,7 @@ const named = (text) => element("span", { className: "name", title: text }, text
 
 function suspectCard(suspect, index) {
   const addLabel = () => {
-    const object = withKey({ class: editor.classIndex, box: suspect.box });
+    const object = withKey({ class: suspect.class ?? editor.classIndex, box: suspect.box });
     add(object, { selection: new Set([object.key]) });
   };
   return element(

@@ -345,7 +345,7 @@ def test_an_audits_suspects_come_first_until_they_are_confirmed(serve, lanner):
     client = serve("data", "audit")
     picture = client.next()
     assert (picture["name"], picture["status"]) == ("train/images/2.jpg", "suspect")
-    assert picture["suspects"] == [{"box": [5, 6, 25, 36], "reason": 'This "red" looks like "green".'}]
+    assert picture["suspects"] == [{"box": [5, 6, 25, 36], "class": 0, "reason": 'This "red" looks like "green".'}]
     client.save(picture, [picture["objects"][0] | {"class": 1}])
     assert client.next() is None
     kill(client)

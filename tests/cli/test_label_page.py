@@ -209,8 +209,8 @@ def test_suspects_open_with_their_reasons_and_take_any_class(start, lanner):
     _, x, y, width, height = map(float, (lanner.folder / "photos/train/labels/2.txt").read_text().split())
     box = (np.array([x - width / 2, y - height / 2, width, height]) * (SIZE * 2)).tolist()
     suspects = [
-        {"file": "photos/train/images/2.jpg", "kind": kind, "bbox": box, "class": "red", "suggested_class": "green"}
-        for kind, box in (("wrong-class", box), ("missing", [5, 6, 20, 30]))
+        {"file": "photos/train/images/2.jpg", "kind": kind, "bbox": box, "class": name, "suggested_class": "green"}
+        for kind, box, name in (("wrong-class", box, "red"), ("missing", [5, 6, 20, 30], "green"))
     ]
     (lanner.folder / "audit.json").write_text(json.dumps({"format_version": 1, "suspects": suspects}))
     page = start("audit.json", classes=None)
@@ -223,7 +223,7 @@ def test_suspects_open_with_their_reasons_and_take_any_class(start, lanner):
     page.press("Enter")
     page.place_of("#empty", "Every picture is confirmed")
     changed, added = page.labels_of("2.jpg")
-    assert (changed[0], added) == ("green", ("red", "rectangle", [5, 6, 25, 36]))
+    assert (changed[0], added) == ("green", ("green", "rectangle", [5, 6, 25, 36]))
 
 
 def test_drafts_are_dashed_and_one_key_accepts_a_crowd(start):

@@ -13,6 +13,7 @@ PictureId id_of_source(const fs::path& source);
 struct Remark {
   Box box;
   std::string reason;
+  std::optional<int> class_index;  ///< of the label, or of the one that may be missing
 };
 
 /// A picture to label. What follows `split` is known once someone has touched it.

@@ -137,7 +137,8 @@ Json Session::picture_json(PictureId id, Queue::Lock& lock) {
   const Size size = candidate ? candidate->examined.image.file.size : picture.size;
   Json suspects = Json::array();
   for (const Remark& remark : picture.remarks)
-    suspects.push_back({{"box", box_json(remark.box)}, {"reason", remark.reason}});
+    suspects.push_back(
+        {{"box", box_json(remark.box)}, {"class", or_null(remark.class_index)}, {"reason", remark.reason}});
   return {{"id", id},
           {"name", picture.name},
           {"width", size.width},

@@ -89,7 +89,9 @@ class SourceReader {
         const auto [first, end] = by_content.equal_range(content_of_suspect(suspect).value_or(1));
         unknown += first == end ? 1 : 0;
         for (auto one = first; one != end; ++one)
-          remarks[one->second].push_back({{x, y, x + width, y + height}, reason_for(suspect)});
+          remarks[one->second].push_back({{x, y, x + width, y + height},
+                                          reason_for(suspect),
+                                          project_.class_called(suspect.at("class").get<std::string>())});
       }
     } catch (const std::exception& error) {
       if (dynamic_cast<const Error*>(&error) != nullptr) throw;
