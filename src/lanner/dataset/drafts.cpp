@@ -1,14 +1,19 @@
 #include "lanner/dataset/drafts.h"
 
-#include <fmt/format.h>
-
 #include "lanner/base/json.h"
 #include "lanner/dataset/input/text.h"
+#include "lanner/dataset/side_lists.h"
 
 namespace lanner {
 namespace {
 
-constexpr int drafts_version = 1;
+constexpr SideList drafts_list{
+    .suffix = drafts_suffix,
+    .version = 1,
+    .key = "images",
+    .code = "bad-drafts",
+    .message = "the list of the labels that a model drafted is damaged",
+    .help = "copy it again from the drafts' folder; or if every draft has been checked, delete it"};
 constexpr float whole_pixel = 1;  // some tools round what they save
 
 /// In any order. An object whose points were not read is as drafted.
@@ -35,28 +40,19 @@ void write_drafts(const fs::path& folder, const Drafts& drafts) {
     }
     images.push_back({{"content", content_hash}, {"objects", std::move(objects)}});
   }
-  const std::string text = json_text({{"format_version", drafts_version}, {"images", std::move(images)}}, -1) + "\n";
-  write_file(folder / fmt::format("{:.8}{}", sha256(text), drafts_suffix), text);
+  write_side_list(drafts_list, folder, std::move(images));
 }
 
 Drafts read_drafts(const fs::path& file) {
-  try {
-    const Json json = Json::parse(read_file(file));
-    require_known_format(file, json.at("format_version").dump(), drafts_version);
-    Drafts drafts;
-    for (const Json& image : json.at("images")) {
-      Draft draft;
-      for (const Json& object : image.at("objects"))
-        draft.push_back({object.at(0).get<std::string>(), Box{object.at(1), object.at(2), object.at(3), object.at(4)},
-                         object.size() > 5 ? object[5].get<Polygon>() : Polygon()});
-      drafts.emplace(image.at("content").get<uint64_t>(), std::move(draft));
-    }
-    return drafts;
-  } catch (const Json::exception& error) {
-    fail(Failure::refused, "bad-drafts", "the list of the labels that a model drafted is damaged",
-         "copy it again from the drafts' folder; or if every draft has been checked, delete it",
-         {.file = file, .excerpt = excerpt_of(error.what())});
-  }
+  Drafts drafts;
+  read_side_list(drafts_list, file, [&](const Json& image) {
+    Draft draft;
+    for (const Json& object : image.at("objects"))
+      draft.push_back({object.at(0).get<std::string>(), Box{object.at(1), object.at(2), object.at(3), object.at(4)},
+                       object.size() > 5 ? object[5].get<Polygon>() : Polygon()});
+    drafts.emplace(image.at("content").get<uint64_t>(), std::move(draft));
+  });
+  return drafts;
 }
 
 DraftJudge::DraftJudge(const Labels& labels, const ClassTable& table) : drafts_(labels.drafts) {

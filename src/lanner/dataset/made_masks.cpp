@@ -4,7 +4,7 @@
 
 #include "lanner/base/json.h"
 #include "lanner/base/units.h"
-#include "lanner/dataset/input/text.h"
+#include "lanner/dataset/side_lists.h"
 #include "lanner/dataset/training_data.h"
 #include "lanner/geometry/polygon.h"
 #include "lanner/geometry/rle.h"
@@ -13,7 +13,14 @@
 namespace lanner {
 namespace {
 
-constexpr int made_masks_version = 1;
+constexpr SideList made_masks_list{
+    .suffix = made_masks_suffix,
+    .version = 1,
+    .key = "masks",
+    .code = "bad-made-masks",
+    .message = "the list of the masks that a model made is damaged",
+    .help =
+        "write the dataset again with `lanner convert --outline`; or if every mask has been checked, delete the list"};
 
 MadeMasks::value_type entry_for_mask(const Mask& mask, Size image) {
   const Rle* runs = std::get_if<Rle>(&mask);
@@ -41,24 +48,14 @@ void write_made_masks(const fs::path& folder, const Dataset& dataset) {
       }
     }
   }
-  if (masks.empty()) return;
-  const std::string text = json_text({{"format_version", made_masks_version}, {"masks", std::move(masks)}}, -1) + "\n";
-  write_file(folder / fmt::format("{:.8}{}", sha256(text), made_masks_suffix), text);
+  if (!masks.empty()) write_side_list(made_masks_list, folder, std::move(masks));
 }
 
 MadeMasks read_made_masks(const fs::path& file) {
-  try {
-    const Json json = Json::parse(read_file(file));
-    require_known_format(file, json.at("format_version").dump(), made_masks_version);
-    MadeMasks masks;
-    for (const Json& one : json.at("masks"))
-      masks.emplace(one.at(0).get<MadeMasks::key_type>(), one.at(1).get<float>());
-    return masks;
-  } catch (const Json::exception& error) {
-    fail(Failure::refused, "bad-made-masks", "the list of the masks that a model made is damaged",
-         "write the dataset again with `lanner convert --outline`; or if every mask has been checked, delete the list",
-         {.file = file, .excerpt = excerpt_of(error.what())});
-  }
+  MadeMasks masks;
+  read_side_list(made_masks_list, file,
+                 [&](const Json& one) { masks.emplace(one.at(0).get<MadeMasks::key_type>(), one.at(1).get<float>()); });
+  return masks;
 }
 
 void mark_made_masks(Dataset& dataset, const MadeMasks& listed, Findings& findings) {
