@@ -3,6 +3,7 @@
 #include <c10/core/CPUAllocator.h>
 
 #include <cstring>
+#include <ranges>
 
 #include "jobs.h"
 #include "lanner/memory/pool.h"
@@ -18,6 +19,7 @@ namespace {
 /// Changes the toy's loss. It is given the position of the micro-batch's first sample, and the toy's tensors.
 std::function<Tensor(Tensor loss, uint64_t position, const Parameters& store)> sabotage;
 bool is_training = false;
+double loss_per_object = 0;
 /// Called with the number of images in each call of `detect` after planning.
 std::function<void(int64_t)> before_detecting;
 /// The most objects in a scene: while planning, and afterwards.
@@ -39,12 +41,14 @@ class Toy final : public Detector {
   std::vector<LossTerm> loss(const ImageBatch& images, std::span<const Targets* const> targets,
                              const Execution& execution) const override {
     std::vector<float> corners;
+    double more = 0;
     for (const Targets* one : targets) {
       const Scene& scene = dynamic_cast<const Own&>(*one).scene;
+      more += loss_per_object * static_cast<double>(scene.objects.size());
       const Box box = scene.objects.empty() ? Box() : scene.objects[0].box;
       corners.insert(corners.end(), {box.x1, box.y1, box.x2, box.y2});
     }
-    const Tensor sum = (guess(images, execution) - upload(corners, store_.device(), {-1, 4}) / 64).square().sum();
+    const Tensor sum = (guess(images, execution) - upload(corners, store_.device(), {-1, 4}) / 64).square().sum() + more;
     return {{"box", sabotage && is_training
                         ? sabotage(sum, dynamic_cast<const Own&>(*targets[0]).scene.position, store_)
                         : sum}};
@@ -109,6 +113,7 @@ class Recover : public testing::Test {
   ~Recover() override {
     sabotage = nullptr;
     before_detecting = nullptr;
+    loss_per_object = 0;
     is_training = false;
   }
 
@@ -346,6 +351,19 @@ TEST_F(Recover, EndlessNanFailsAfterABoundedNumberOfRollbacks) {
     EXPECT_EQ(finished.error->failure(), Failure::diverged);
     EXPECT_EQ(finished.recoveries("rolled-back"), 4);
   }
+}
+
+TEST_F(Recover, ObjectsAfterAStartOnBackgroundsAreNoBlowUp) {
+  Dataset sparse = *job.dataset;
+  for (LabelledImage& image : sparse.splits[0].images | std::views::drop(1)) image.objects.clear();
+  job.dataset = &sparse;
+  job.recipe.batch = 1;
+  loss_per_object = 100;
+  const Finished finished = finish(job, observer);
+  ASSERT_EQ(finished.error_code(), "");
+  EXPECT_LT(finished.outcome.state.log.front().at("loss"), 30);
+  EXPECT_GT(finished.outcome.state.guard.first_loss, 100);
+  EXPECT_EQ(finished.recoveries("step-skipped"), 0);
 }
 
 TEST_F(Recover, AWildLearningRateIsLoweredAndTheRunLearns) {

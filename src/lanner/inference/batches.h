@@ -17,6 +17,7 @@ struct Sample {
   Placement placement;
   cv::Mat pixels;
   std::unique_ptr<Targets> targets;  ///< only for training
+  int64_t objects = 0;               ///< that those targets were made from
   std::optional<Error> unreadable;   ///< if set, there are no pixels
   bool elsewhere = false;            ///< it is another rank's, and is empty
   cv::Mat features;                  ///< a FrozenEncoder's, if they are known: 16-bit [rows, columns x channels]

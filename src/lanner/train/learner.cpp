@@ -36,7 +36,7 @@ void Learner::begin_step(double loss_scale) {
   loss_scale_ = loss_scale;
   parameters().gradients().zero_();
   term_sums_.reset();
-  images_ = 0;
+  images_ = objects_ = 0;
 }
 
 void Learner::accumulate(std::span<const Sample> samples, const Execution& execution) {
@@ -52,6 +52,7 @@ void Learner::accumulate(std::span<const Sample> samples, const Execution& execu
   if (sums.requires_grad()) (sums.sum() * loss_scale_).backward();
   term_sums_ = term_sums_.defined() ? term_sums_ + sums.detach() : sums.detach();
   images_ += std::ssize(samples);
+  for (const Sample& sample : samples) objects_ += sample.objects;
 }
 
 void Learner::combine(Team& team, const GradientSum& sum) {
@@ -59,16 +60,17 @@ void Learner::combine(Team& team, const GradientSum& sum) {
   // The rehearsal has named the terms.
   std::vector<float> figures(term_names_.size());
   if (images_ > 0) std::ranges::copy(values_of<float>(download(term_sums_)), figures.begin());
-  figures.push_back(static_cast<float>(images_));
+  figures.insert(figures.end(), {static_cast<float>(images_), static_cast<float>(objects_)});
   team.add_up(figures);
-  images_ = std::lround(figures.back());
-  figures.pop_back();
+  images_ = std::lround(figures[term_names_.size()]);
+  objects_ = std::lround(figures.back());
+  figures.resize(term_names_.size());
   term_sums_ = upload(figures, parameters().device());
   sum(parameters().gradients());
 }
 
 StepResult Learner::end_step() const {
-  StepResult result{.images = images_};
+  StepResult result{.images = images_, .objects = objects_};
   if (images_ == 0) return result;
   // By rows first: one long running sum in floats would lose the small terms.
   const Tensor gradients = parameters().gradients().narrow(0, 0, parameters().end_of(Role::undecayed));

@@ -17,6 +17,7 @@ struct StepResult {
   double loss = 0;
   double gradient_norm = 0;
   int64_t images = 0;
+  int64_t objects = 0;
   double divisor = 1;  ///< the images, unless the model has a divisor of its own
 };
 
@@ -59,6 +60,7 @@ class Learner {
   std::vector<std::string> term_names_;  ///< empty for the divisor
   Tensor term_sums_;
   int64_t images_ = 0;
+  int64_t objects_ = 0;
   double loss_scale_ = 1;
 };
 

@@ -40,7 +40,9 @@ Sample training_sample(Step& step, size_t index, const Detector& model, const Sa
   const Composition& composition = step.compositions[index];
   Sample sample = source.read(composition);
   if (sample.unreadable) return sample;
-  sample.targets = model.make_targets(step.scene_for(composition));
+  const Scene scene = step.scene_for(composition);
+  sample.targets = model.make_targets(scene);
+  sample.objects = std::ssize(scene.objects);
   if (!sample.targets->counts.empty()) std::call_once(step.counted, &Step::count, step, model);
   sample.targets->batch_counts = step.totals;
   sample.targets->batch_images = static_cast<int>(step.compositions.size());

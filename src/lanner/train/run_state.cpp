@@ -21,8 +21,10 @@ std::optional<std::string> Guard::objection(double loss, double gradient_norm) c
   return std::nullopt;
 }
 
-void Guard::record_healthy(double loss) {
-  if (first_loss == 0) first_loss = recent_loss = loss;
+void Guard::record_healthy(double loss, int64_t objects) {
+  if (first_loss == 0) recent_loss = loss;
+  // Backgrounds are no yardstick: their loss can be hundreds of times smaller.
+  if (first_loss == 0 && objects > 0) first_loss = loss;
   recent_loss = std::lerp(recent_loss, loss, 0.1);
   strikes = std::max(0.0, strikes - 0.5);
 }

@@ -22,7 +22,7 @@ Trainer::Step Trainer::step() {
     divergence.skip_step(*objection);
   } else if (result.images > 0) {
     stepper.update(result, rate);
-    state.guard.record_healthy(result.loss);
+    state.guard.record_healthy(result.loss, result.objects);
   }
   return {result, rate, objection};
 }
