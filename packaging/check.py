@@ -12,8 +12,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 from _libraries import CHECKOUT
 
@@ -152,9 +154,31 @@ def build_the_library_example(prefix: Path, folder: Path) -> None:
     run(built / "train_and_find", folder / "data", folder / "from-c++", "3", folder / "data" / "images" / "0.pgm")
 
 
+def label_and_train(program: Path, folder: Path, environment: dict[str, str]) -> None:
+    """The page is served from the package, and its button starts the package's own program."""
+    words = "label", "data", "--out", "labelled", "--weights", "none", "--time", "20s"
+    with subprocess.Popen([program, *words], cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(line.strip() for line in server.stdout or () if "http://127" in line)
+
+            def answer(path: str, body: bytes | None = None) -> str:
+                request = Request(address + path, body, {"Content-Type": "application/json"})
+                with build_opener(ProxyHandler({})).open(request) as response:
+                    return str(response.read().decode())
+
+            assert "<script" in answer("")
+            answer("train", b"{}")
+            while (final := json.loads(answer("state"))["final"])["state"] == "training":
+                time.sleep(1)
+            assert final["state"] == "done", final["message"]
+        finally:
+            server.terminate()
+
+
 def use(kind: str, prefix: Path, folder: Path) -> None:
+    clean = {"PATH": str(folder), "HOME": str(folder), "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "loaded"}
+
     def output_of(program: str, *words: str) -> str:
-        clean = {"PATH": str(folder), "HOME": str(folder), "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "loaded"}
         return subprocess.check_output([prefix / "bin" / program, *words], cwd=folder, env=clean, text=True)
 
     write_squares(folder / "data")
@@ -165,6 +189,7 @@ def use(kind: str, prefix: Path, folder: Path) -> None:
     output_of("lanner", "export", "run", "--out", "model.onnx")
     output_of("lanner", "predict", "model.onnx", "data/images", "--out", "found")
     output_of("lanner", "train", "data", "--out", "two", "--device", "cpu,cpu", *training)
+    label_and_train(prefix / "bin" / "lanner", folder, clean)
     make("build-tools")
     run(
         CHECKOUT / ".toolchain" / "build" / "bin" / "ffmpeg",
@@ -209,7 +234,7 @@ def main() -> None:
             prefix = Path(options.folder or scratch, kind, "prefix").absolute()
             INSTALLERS[kind](prefix)
             use(kind, prefix, Path(tempfile.mkdtemp(dir=prefix.parent)))
-        print(f"{kind}: installed, trained, exported, and predicted on images and video", flush=True)
+        print(f"{kind}: installed, labelled, trained, exported, and predicted on images and video", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 It imports no torch, since a child's peak memory starts at its parent's.
 """
 
+import itertools
 import json
 import random
 import re
@@ -23,13 +24,10 @@ SMALL_MODELS = (
     "solov2-lite",
     "condinst-lite",
     "yolov6-n",
-    "quick",
-    "quick-seg",
-    "live",
-    "live-seg",
+    *(body + shape for body in ("quick", "live") for shape in ("", "-seg", "-pose", "-obb")),
 )
 LARGE_MODELS = ("faster-rcnn-r50", "yolov6-s", "rf-detr-nano", "rf-detr-seg-nano")
-AUGMENTATIONS = ("flip", "scale", "color", "crop", "rotate", "mosaic", "mixup")
+AUGMENTATIONS = ("flip", "scale", "color", "crop", "rotate", "mosaic", "mixup", "rot90")
 ODD_SHAPES = ((40000, 1), (2, 33000), (1, 1), (3, 900), (3000, 2500), (6000, 4000))
 # The program's own peak, as the kernel counts it, from a parent that is small.
 MEASURE = (
@@ -46,7 +44,20 @@ class Draw:
     description: str
 
 
-def write_data(folder: Path, rng: random.Random, classes: int, most_objects: int, val_images: int) -> str:
+def shape_for(model: str, points: int, rng: random.Random) -> list[float]:
+    """The numbers of a YOLO row after its class: a box with points, four corners, or a triangle."""
+    w, h = rng.uniform(0.15, 0.9), rng.uniform(0.15, 0.9)
+    x, y = rng.uniform(0, 1 - w), rng.uniform(0, 1 - h)
+    if points:
+        places = [(x + w * rng.random(), y + h * rng.random(), rng.choice((1, 2))) for _ in range(points)]
+        return [x + w / 2, y + h / 2, w, h, *itertools.chain(*places)]
+    if model.endswith("-obb"):
+        return [x + w / 4, y, x + w, y + 3 * h / 4, x + 3 * w / 4, y + h, x, y + h / 4]
+    return [x, y, x + w, y, x + w / 2, y + h]
+
+
+def write_data(folder: Path, rng: random.Random, model: str, classes: int, most_objects: int, val_images: int) -> str:
+    points = rng.choice((1, 17, 133)) if model.endswith("-pose") else 0
     shapes = [(rng.randint(24, 500), rng.randint(24, 500)) for _ in range(2)] + rng.sample(
         ODD_SHAPES, rng.randint(0, 2)
     )
@@ -60,13 +71,13 @@ def write_data(folder: Path, rng: random.Random, classes: int, most_objects: int
             picture.save(folder / split / "images" / f"{index}.{suffix}", compress_level=1)
             rows = []
             for _ in range(0 if min(shape) < 24 else most_objects if index == 0 else rng.randint(0, 4)):
-                w, h = rng.uniform(0.15, 0.9), rng.uniform(0.15, 0.9)
-                x, y = rng.uniform(0, 1 - w), rng.uniform(0, 1 - h)
-                rows.append(f"{rng.randrange(classes)} {x} {y} {x + w} {y} {x + w / 2} {y + h}\n")
+                numbers = shape_for(model, points, rng)
+                rows.append(f"{rng.randrange(classes)} {' '.join(map(str, numbers))}\n")
             (folder / split / "labels" / f"{index}.txt").write_text("".join(rows))
     names = json.dumps([f"kind {number}" for number in range(classes)])
-    (folder / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: {names}\n")
-    return f"{classes} classes, {most_objects} objects, {val_images} in val, {suffix} of {shapes}"
+    skeleton = f"kpt_shape: [{points}, 3]\n" if points else ""
+    (folder / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: {names}\n{skeleton}")
+    return f"{classes} classes, {points} points, {most_objects} objects, {val_images} in val, {suffix} of {shapes}"
 
 
 def draw(seed: int, folder: Path, small: bool = False) -> Draw:
@@ -77,9 +88,10 @@ def draw(seed: int, folder: Path, small: bool = False) -> Draw:
     many_classes = 100_000 if model == "yolov6-n" and size <= 64 and not small else 2000
     classes = rng.choice((1, 3, 80, many_classes))
     val_images = rng.choice((1, 5, 300 if size <= 64 and classes <= 80 and not small else 9))
-    description = write_data(folder, rng, classes, rng.choice((1, 30, 150 if small else 800)), val_images)
+    description = write_data(folder, rng, model, classes, rng.choice((1, 30, 150 if small else 800)), val_images)
     options: list[object] = ["--model", model, "--weights", "none", "--size", size, "--batch", rng.choice((1, 2, 5, 8))]
-    options += ["--steps", 3, "--augment", ",".join(rng.sample(AUGMENTATIONS, rng.randint(0, 5))) or "none"]
+    augmentations = rng.sample(AUGMENTATIONS + ("paste",) * ("quick" in model), rng.randint(0, 5))
+    options += ["--steps", 3, "--augment", ",".join(augmentations) or "none"]
     for name, values in {
         "--optimizer": ("sgd", "adamw", "muon"),
         "--eval-every": (0, 2),
