@@ -139,7 +139,8 @@ def hold(one: Draw, out: Path) -> str:
         named = re.search(r"--memory (\d+)MiB", errors_in(refusal[1])[0])
         assert named, errors_in(refusal[1])
         budget = int(named[1])
-        assert budget <= fastest + 16, f"the refusal asks for {budget} MiB, where the fastest plan takes {fastest}"
+        # It adds up to 16 MiB in rounding, and its process may hold one counting step of 4 MiB more.
+        assert budget <= fastest + 20, f"the refusal asks for {budget} MiB, where the fastest plan takes {fastest}"
     budget += round(one.slack * max(0, fastest - budget))
 
     options = (*one.options, "--memory", f"{budget}MiB")

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "lanner/base/units.h"
 #include "lanner/dataset/findings.h"
@@ -84,7 +83,7 @@ void Assistant::await_drafts(Candidate& candidate, Queue::Lock& lock) {
 }
 
 void Assistant::run() {
-  ::setpriority(PRIO_PROCESS, ::gettid(), 10);  // the threads that it starts inherit that
+  ::setpriority(PRIO_PROCESS, 0, 10);  // on Linux, of this thread alone; those that it starts inherit that
   while (!stops_) {
     try {
       if (std::optional<Lesson> lesson = next_lesson()) {
