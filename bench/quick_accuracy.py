@@ -91,8 +91,8 @@ def box_iou(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
     return float(shared / ((a[2:] - a[:2]).prod() + (b[2:] - b[:2]).prod() - shared))
 
 
-def measure(case: Case, data: Path, seed: int, scale: float, folder: Path) -> Result:
-    out = folder / "run"
+def measure(case: Case, data: Path, seed: int, scale: float, folder: Path, keep: Path | None) -> Result:
+    out = (keep or folder) / "-".join(map(str, (case.data, f"{case.minutes}m", *case.options[1:])))
     shutil.rmtree(out, ignore_errors=True)
     if not case.keeps_cache:
         shutil.rmtree(folder / "cache" / "features", ignore_errors=True)
@@ -120,6 +120,7 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--scale", type=float, default=1, help="multiplies each time, for a slower processor")
+    parser.add_argument("--keep", type=Path, help="a folder for each case's last run, which replaces an earlier one")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -143,7 +144,7 @@ def main() -> None:
                 print(f"| {name} | skipped: give its folder's parent as --data | | | | | |")
                 continue
             rounds = [
-                [measure(case, data, seed, options.scale, folder) for case in CASES[name]] for seed in options.seeds
+                [measure(case, data, seed, options.scale, folder, options.keep) for case in CASES[name]] for seed in options.seeds
             ]
             for case, results in zip(CASES[name], zip(*rounds, strict=True), strict=True):
                 scores = [one.validation_ap for one in results]

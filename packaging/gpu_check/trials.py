@@ -56,8 +56,8 @@ class SkippedError(Exception):
     """The trial cannot be made here."""
 
 
-def write_blocks(folder: Path, width: int, height: int, images: int, objects: int) -> Path:
-    """A YOLO dataset of red and green rectangles with outlines, as PPM files."""
+def write_blocks(folder: Path, width: int, height: int, images: int, objects: int, points: bool = False) -> Path:
+    """A YOLO dataset of red and green rectangles with outlines, or with two corners as keypoints, in PPM files."""
     rng = random.Random(0)
     for split, count in ("train", images), ("val", 2):
         for kind in "images", "labels":
@@ -72,10 +72,13 @@ def write_blocks(folder: Path, width: int, height: int, images: int, objects: in
                 for row in range(int(y * height), int((y + h) * height)):
                     start = 3 * (row * width + int(x * width))
                     pixels[start : start + len(line)] = line
-                rows.append(f"{number} {x} {y} {x + w} {y} {x + w} {y + h} {x} {y + h}\n")
+                outline = x, y, x + w, y, x + w, y + h, x, y + h
+                pose = x + w / 2, y + h / 2, w, h, x, y, 2, x + w, y, 2
+                rows.append(f"{number} {' '.join(map(str, pose if points else outline))}\n")
             (folder / split / "images" / f"{index}.ppm").write_bytes(f"P6 {width} {height} 255\n".encode() + pixels)
             (folder / split / "labels" / f"{index}.txt").write_text("".join(rows))
-    (folder / "data.yaml").write_text("train: train/images\nval: val/images\nnames: [red, green]\n")
+    skeleton = "kpt_shape: [2, 3]\nflip_idx: [1, 0]\n" if points else ""
+    (folder / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: [red, green]\n{skeleton}")
     return folder
 
 
@@ -89,7 +92,9 @@ class Trials:
         self.folder, self.device, self.log, self.deadline = folder, device, log, deadline
         self.on_gpu = device != "cpu"
         self.size = 160 if self.on_gpu else 64
-        self.data = write_blocks(folder / "small", self.size, self.size * 3 // 4, 32 if self.on_gpu else 4, 2)
+        amounts = self.size, self.size * 3 // 4, 32 if self.on_gpu else 4, 2
+        self.data = write_blocks(folder / "small", *amounts)
+        self.posed_data = write_blocks(folder / "posed", *amounts, points=True)
         self.cards: list[Any] = []
         self.shared: tuple[object, ...] = ()  # for runs that go side by side
         self.host_losses: dict[str, float] = {}
@@ -127,7 +132,8 @@ class Trials:
 
     def training(self, run: Path, *options: object, data: Path | None = None) -> tuple[object, ...]:
         usual = ("--weights", "none", "--size", self.size, "--device", self.device, *self.shared)
-        return LANNER, "train", data or self.data, "--out", run, *usual, *options, "--json"
+        own = self.posed_data if any(str(word).endswith("-pose") for word in options) else self.data
+        return LANNER, "train", data or own, "--out", run, *usual, *options, "--json"
 
     def train(self, run: Path, *options: object, data: Path | None = None) -> Any:
         with self.started(*self.training(run, *options, data=data)) as process:
@@ -182,7 +188,7 @@ class Trials:
         first, last = (sum(part) / len(part) for part in (losses[: steps // 5], losses[-steps // 5 :]))
         text = (
             f"the loss goes from {first:.3f} to {last:.3f} in {steps} steps of {report['step_seconds']:.3f} s, "
-            f"in {report['plan']['precision']}; AP50 {report['metrics']['bbox']['AP50']:.3f}"
+            f"in {report['plan']['precision']}; AP50 {next(iter(report['metrics'].values()))['AP50']:.3f}"
         )
         assert last < first, text
         return text

@@ -19,6 +19,8 @@ from pathlib import Path
 from trials import MIB, ROOT, SkippedError, Trials
 
 FAMILIES = (
+    "live-obb",
+    "quick-pose",
     "faster-rcnn-lite",
     "mask-rcnn-lite",
     "solov2-lite",
