@@ -64,7 +64,10 @@ def build_release(commit):
             archive = subprocess.check_output(["git", "archive", commit], cwd=CHECKOUT)
             subprocess.run(["tar", "-x"], input=archive, cwd=release.root, check=True)
             (release.root / ".toolchain").symlink_to(CHECKOUT / ".toolchain")
-            release.tool("cmake", "-S.", "-Bbuild", "-GNinja", "-C", "toolchain/conda.cmake", "--log-level=WARNING")
+        # What CMake found in an earlier toolchain may not suit this one.
+        cache = release.root / "build" / "CMakeCache.txt"
+        if not cache.exists() or cache.stat().st_mtime < (CHECKOUT / ".toolchain" / "build" / ".ready").stat().st_mtime:
+            release.tool("cmake", "--fresh", "-S.", "-Bbuild", "-GNinja", "-Ctoolchain/conda.cmake")
         jobs = subprocess.check_output(CHECKOUT / "toolchain" / "jobs", text=True).strip()
         release.tool("ninja", "-C", "build", "-j", jobs, "lanner", "lanner_python")
     return release
