@@ -21,7 +21,7 @@ from _libraries import CHECKOUT
 
 TORCH = "2.11"
 PLAIN_PATH = os.environ["PATH"].partition(os.pathsep)[2]
-LOADS = "import lanner._core as core; assert core.is_moving(b'a.mp4')"
+LOADS = "import lanner._core as core; assert core.is_moving(b'-')"
 IN_PYTHON = """
 import sys, numpy, lanner
 if sys.argv[1:]:
