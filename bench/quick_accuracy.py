@@ -144,7 +144,8 @@ def main() -> None:
                 print(f"| {name} | skipped: give its folder's parent as --data | | | | | |")
                 continue
             rounds = [
-                [measure(case, data, seed, options.scale, folder, options.keep) for case in CASES[name]] for seed in options.seeds
+                [measure(case, data, seed, options.scale, folder, options.keep) for case in CASES[name]]
+                for seed in options.seeds
             ]
             for case, results in zip(CASES[name], zip(*rounds, strict=True), strict=True):
                 scores = [one.validation_ap for one in results]

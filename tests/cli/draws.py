@@ -18,6 +18,8 @@ from PIL import Image
 from programs import BIN
 
 MIB = 2**20
+# In MiB. Two processes may differ by 20, and a refusal adds as much again, and rounds up to 8.
+MOST_TO_SPARE = 48
 SMALL_MODELS = (
     "faster-rcnn-lite",
     "mask-rcnn-lite",
@@ -139,8 +141,9 @@ def hold(one: Draw, out: Path) -> str:
         named = re.search(r"--memory (\d+)MiB", errors_in(refusal[1])[0])
         assert named, errors_in(refusal[1])
         budget = int(named[1])
-        # It adds up to 16 MiB in rounding, and its process may hold one counting step of 4 MiB more.
-        assert budget <= fastest + 20, f"the refusal asks for {budget} MiB, where the fastest plan takes {fastest}"
+        assert budget <= fastest + MOST_TO_SPARE, (
+            f"the refusal asks for {budget} MiB, where the fastest plan takes {fastest}"
+        )
     budget += round(one.slack * max(0, fastest - budget))
 
     options = (*one.options, "--memory", f"{budget}MiB")

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from blobs import QUICK, write_blobs
-from draws import MIB, draw, hold
+from draws import MIB, MOST_TO_SPARE, draw, hold
 from PIL import Image
 
 pytestmark = pytest.mark.every_core
@@ -80,11 +80,23 @@ def test_a_rehearsal_that_fails_takes_nothing_from_the_next(lanner):
     fastest = lanner.json("plan", *words)["memory"]["planned_bytes"] // MIB
     refusal = lanner("plan", *words, "--memory", "200MiB", "--json", expect=3).diagnostic("not-enough-memory")
     least = int(re.search(r"needs (\d+) MiB", refusal["message"])[1])
-    step = 16  # in which resident code is counted, and by which two processes may differ
-    assert least < fastest - 40 + step
-    for budget in least + step, (least + fastest) // 2:
+    assert least < fastest
+    for budget in least, (least + fastest) // 2:
         lanner("plan", *words, "--memory", f"{budget}MiB")
-    lanner("plan", *words, "--memory", f"{least - 24}MiB", expect=3)
+    lanner("plan", *words, "--memory", f"{least - MOST_TO_SPARE - 1}MiB", expect=3)
+
+
+def test_the_plan_allows_for_the_masks_of_a_wide_picture(lanner):
+    """A crowded picture gives every other one many rows, and an early model fills them with ragged masks."""
+    data = write_blobs(lanner.folder / "data", splits=(("train", 2), ("val", 2)), outlines=True)
+    corners = [(0.03 * (n % 30), 0.03 * (n // 30)) for n in range(900)]
+    (data / "val/labels/0.txt").write_text("".join(f"0 {x} {y} {x + 0.1} {y} {x} {y + 0.1}\n" for x, y in corners))
+    Image.frombytes("L", (8, 6), random.Random(0).randbytes(48)).resize((11000, 8000)).save(data / "val/images/1.jpg")
+    words = (data, "--model", "mask-rcnn-lite", "--weights", "none", "--size", 96, "--batch", 1, "--steps", 1)
+    refusal = lanner("plan", *words, "--memory", "330MiB", "--json", expect=3).diagnostic("not-enough-memory")
+    least = int(re.search(r"needs (\d+) MiB", refusal["message"])[1])
+    lanner("plan", *words, "--eval-every", 0, "--memory", f"{least - 100}MiB")
+    assert peak_of(lanner, "train", *words, "--out", "run", "--memory", f"{least}MiB") <= least * MIB
 
 
 def test_the_plan_allows_for_every_detection_of_an_evaluation(lanner):

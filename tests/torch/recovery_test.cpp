@@ -48,7 +48,8 @@ class Toy final : public Detector {
       const Box box = scene.objects.empty() ? Box() : scene.objects[0].box;
       corners.insert(corners.end(), {box.x1, box.y1, box.x2, box.y2});
     }
-    const Tensor sum = (guess(images, execution) - upload(corners, store_.device(), {-1, 4}) / 64).square().sum() + more;
+    const Tensor sum =
+        (guess(images, execution) - upload(corners, store_.device(), {-1, 4}) / 64).square().sum() + more;
     return {{"box", sabotage && is_training
                         ? sabotage(sum, dynamic_cast<const Own&>(*targets[0]).scene.position, store_)
                         : sum}};

@@ -43,6 +43,7 @@ struct SpanCursor {
 Rle rle_from_spans(std::vector<PixelSpan> spans, Size size) {
   std::ranges::sort(spans, {}, &PixelSpan::begin);
   Rle rle{.size = size};
+  rle.runs.reserve(2 * spans.size() + 1);
   int64_t covered = 0;
   for (const PixelSpan& span : spans) {
     if (span.end <= std::max(span.begin, covered)) continue;

@@ -6,8 +6,10 @@
 #include "lanner/inference/batches.h"
 #include "lanner/inference/detection.h"
 #include "lanner/inference/fallbacks.h"
+#include "lanner/inference/found_shapes.h"
 #include "lanner/inference/hardware.h"
 #include "lanner/machine/probe.h"
+#include "lanner/metrics/coco.h"
 #include "lanner/models/detector.h"
 #include "lanner/models/weights/weights.h"
 #include "lanner/models/weights/weights_source.h"
@@ -203,7 +205,9 @@ void TrainedModel::detect_each(std::span<const ImageFile* const> images, const P
     };
     Plan plan = fastest_plan(hardware, resources, waiting, description.size, batch);
     plan.micro_batch = std::min(plan.micro_batch, most);
-    const int64_t reserve = plan.loader_bytes + options.kept_bytes;
+    const auto rows = std::max<int64_t>({options.detection_limit, description.detection_limit, standard_detection_cap});
+    const int64_t reserve =
+        plan.loader_bytes + options.kept_bytes + found_shapes_bytes(description, waiting, rows, plan.micro_batch);
     budget.enforce(reserve);
     const bool has_room = budget.has_room_for(reserve);
     const auto detect = [&] {

@@ -27,8 +27,8 @@ int64_t outside_pool_to_plan_for() {
   const auto rounded_up = [](int64_t bytes, int64_t step) { return (bytes + step - 1) / step * step; };
   ::malloc_trim(0);
   const int64_t code = resident_file_bytes();
-  return rounded_up(outside_pool_now() - code, 4 * mebibyte) +
-         std::max(least_code_bytes, rounded_up(code, 16 * mebibyte));
+  return rounded_up(outside_pool_now() - code, Budget::heap_step_bytes) +
+         std::max(least_code_bytes, rounded_up(code, Budget::code_step_bytes));
 }
 
 c10::DeviceAllocator& allocator_of(c10::Device device) { return *c10::getDeviceAllocator(device.type()); }

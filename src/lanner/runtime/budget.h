@@ -26,6 +26,12 @@ struct Rehearsal {
 /// `reserve_bytes` is host memory that is taken outside the pool while the work goes on, as by its loader.
 class Budget {
  public:
+  /// The steps in which resident code, and the rest of what lies outside the pool, are counted.
+  static constexpr int64_t code_step_bytes = int64_t{16} << 20;
+  static constexpr int64_t heap_step_bytes = int64_t{4} << 20;
+  /// How much more another process may need for the same work.
+  static constexpr int64_t bytes_between_processes = code_step_bytes + heap_step_bytes;
+
   Budget(c10::Device device, int64_t bytes);
   Budget(const Budget&) = delete;
   Budget& operator=(const Budget&) = delete;

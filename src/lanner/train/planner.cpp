@@ -7,6 +7,7 @@
 #include "lanner/inference/detection.h"
 #include "lanner/inference/evaluation.h"
 #include "lanner/inference/fallbacks.h"
+#include "lanner/inference/found_shapes.h"
 #include "lanner/models/catalog.h"
 #include "lanner/runtime/device.h"
 #include "lanner/train/feature_cache.h"
@@ -118,7 +119,8 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
         fit.budget->rehearse(fit.reserve_bytes, [&] { fit.rows = rehearse_evaluation(job, *validation, fit); });
     if (!forward) return false;
     fit.evaluator_bytes =
-        evaluator_bytes(*validation, recipe.spec->task, fit.rows, fit.plan.ranks) * fit.forecast.evaluation_passes;
+        evaluator_bytes(*validation, recipe.spec->task, fit.rows, fit.plan.ranks) * fit.forecast.evaluation_passes +
+        found_shapes_bytes(recipe.model, files_of(*validation), fit.rows, fit.plan.micro_batch);
     evaluation = fit.budget->with_more_reserve(*forward, fit.evaluator_bytes);
   }
   fit.needed_bytes = std::max(step->needed_bytes, evaluation.needed_bytes);
@@ -213,8 +215,8 @@ std::optional<SizeRule> size_that_fits(Job job, const Hardware& hardware, std::i
   std::optional<int64_t> needed;
   if (hardware.free_bytes > hardware.device_bytes) needed = least_bytes(job, whole_machine);
   if (needed) {
-    constexpr int64_t unit = 8 * mebibyte;  // and one more, since no two processes hold just the same
-    needed = ((std::max(*needed, hardware.device_bytes) - 1) / unit + 2) * unit;
+    constexpr int64_t unit = 8 * mebibyte;
+    needed = (std::max(*needed + Budget::bytes_between_processes, hardware.device_bytes) / unit + 1) * unit;
     options.push_back(fmt::format("--memory {}MiB", *needed / mebibyte));
   }
   if (job.resources.micro_batch > 1) {
