@@ -93,11 +93,12 @@ Tensor dice_loss(const DynamicHead& head, const Tensor& features, const std::vec
 
   // A head may enlarge its maps, so their size is known only once it has run.
   const auto drawn = std::make_shared<std::map<int64_t, DrawnMasks>>();
+  // A copy for each chunk would grow with the square of the objects.
+  const auto kept = std::make_shared<const std::vector<Masks>>(masks);
   Tensor total;
   for (size_t i = 0; i < chunks.size(); ++i) {
-    const auto own = masks.begin() + chunks[i].first_image;
-    const auto chunk_loss = [head, drawn, chunk = chunks[i],
-                             all = std::vector(own, own + together)](const std::vector<Tensor>& inputs) {
+    const auto chunk_loss = [head, drawn, kept, together, chunk = chunks[i]](const std::vector<Tensor>& inputs) {
+      const auto all = std::span(*kept).subspan(chunk.first_image, together);
       const Tensor logits = head.logits(inputs[0], inputs[1]);
       const Size cells{static_cast<int>(logits.size(2)), static_cast<int>(logits.size(1))};
       const DrawnMasks& maps = drawn->try_emplace(chunk.first_image, head, all, cells, logits.device()).first->second;

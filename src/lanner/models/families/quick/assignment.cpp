@@ -6,6 +6,7 @@
 #include <ATen/ops/minimum.h>
 #include <ATen/ops/searchsorted.h>
 #include <ATen/ops/where.h>
+#include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 
 #include "lanner/models/families/quick/angles.h"
@@ -114,7 +115,9 @@ int64_t best_cell_of(size_t object, std::span<const Positive> positives) {
 BatchAssignment assign_on_host(const Tensor& boxes, const Tensor& logits,
                                std::span<const QuickTargets* const> targets) {
   const Tensor predictions = download(at::cat({boxes.detach(), logits.detach()}, 2));
-  std::vector<float> scores(logits.numel()), counted, qualities{0}, image_qualities, move_weights, judgement_weights;
+  // With many classes this is large, and only a tensor counts against the budget.
+  const Tensor scores = at::zeros(logits.sizes(), at::kFloat);
+  std::vector<float> counted, qualities{0}, image_qualities, move_weights, judgement_weights;
   std::vector<float> sketches(sketch_cells);
   std::vector<int64_t> cells{0}, mask_cells;
   std::vector<Region> positive_boxes{Trial().box}, trial_boxes, trial_wanted;
@@ -126,7 +129,7 @@ BatchAssignment assign_on_host(const Tensor& boxes, const Tensor& logits,
     float& total = image_qualities.emplace_back();
     for (const auto& [cell, object, quality, box] : positives) {
       counted[first + cell] = 1;
-      scores[(first + cell) * logits.size(2) + own->scene.objects[object].class_index] = quality;
+      scores.data_ptr<float>()[(first + cell) * logits.size(2) + own->scene.objects[object].class_index] = quality;
       cells.push_back(first + cell);
       positive_boxes.push_back(own->regions[object]);
       total += qualities.emplace_back(quality);
@@ -143,7 +146,7 @@ BatchAssignment assign_on_host(const Tensor& boxes, const Tensor& logits,
   }
   const Device device = logits.device();
   const bool crossing = !targets[0]->owners.empty();
-  return {upload(scores, device, logits.sizes()),
+  return {to_device(scores, device),
           upload(counted, device, {logits.size(0), -1, 1}),
           upload(cells, device),
           upload_regions(positive_boxes, has_angles(boxes), device),
