@@ -56,8 +56,8 @@ class SkippedError(Exception):
     """The trial cannot be made here."""
 
 
-def write_blocks(folder: Path, width: int, height: int, images: int, objects: int, points: bool = False) -> Path:
-    """A YOLO dataset of red and green rectangles with outlines, or with two corners as keypoints, in PPM files."""
+def write_blocks(folder: Path, width: int, height: int, images: int, objects: int, shape: str = "seg") -> Path:
+    """A YOLO dataset of red and green rectangles, as PPM files, with labels for models whose names end in `shape`."""
     rng = random.Random(0)
     for split, count in ("train", images), ("val", 2):
         for kind in "images", "labels":
@@ -72,12 +72,15 @@ def write_blocks(folder: Path, width: int, height: int, images: int, objects: in
                 for row in range(int(y * height), int((y + h) * height)):
                     start = 3 * (row * width + int(x * width))
                     pixels[start : start + len(line)] = line
-                outline = x, y, x + w, y, x + w, y + h, x, y + h
-                pose = x + w / 2, y + h / 2, w, h, x, y, 2, x + w, y, 2
-                rows.append(f"{number} {' '.join(map(str, pose if points else outline))}\n")
+                labels = {
+                    "seg": (x, y, x + w, y, x + w, y + h, x, y + h),
+                    "obb": (x + w / 8, y, x + w, y + h / 8, x + 7 * w / 8, y + h, x, y + 7 * h / 8),
+                    "pose": (x + w / 2, y + h / 2, w, h, x, y, 2, x + w, y, 2),
+                }
+                rows.append(f"{number} {' '.join(map(str, labels[shape]))}\n")
             (folder / split / "images" / f"{index}.ppm").write_bytes(f"P6 {width} {height} 255\n".encode() + pixels)
             (folder / split / "labels" / f"{index}.txt").write_text("".join(rows))
-    skeleton = "kpt_shape: [2, 3]\nflip_idx: [1, 0]\n" if points else ""
+    skeleton = "kpt_shape: [2, 3]\nflip_idx: [1, 0]\n" if shape == "pose" else ""
     (folder / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: [red, green]\n{skeleton}")
     return folder
 
@@ -94,7 +97,7 @@ class Trials:
         self.size = 160 if self.on_gpu else 64
         amounts = self.size, self.size * 3 // 4, 32 if self.on_gpu else 4, 2
         self.data = write_blocks(folder / "small", *amounts)
-        self.posed_data = write_blocks(folder / "posed", *amounts, points=True)
+        self.data_by_shape = {shape: write_blocks(folder / shape, *amounts, shape) for shape in ("obb", "pose")}
         self.cards: list[Any] = []
         self.shared: tuple[object, ...] = ()  # for runs that go side by side
         self.host_losses: dict[str, float] = {}
@@ -132,7 +135,8 @@ class Trials:
 
     def training(self, run: Path, *options: object, data: Path | None = None) -> tuple[object, ...]:
         usual = ("--weights", "none", "--size", self.size, "--device", self.device, *self.shared)
-        own = self.posed_data if any(str(word).endswith("-pose") for word in options) else self.data
+        model = str(options[options.index("--model") + 1]) if "--model" in options else ""
+        own = self.data_by_shape.get(model.rpartition("-")[2], self.data)
         return LANNER, "train", data or own, "--out", run, *usual, *options, "--json"
 
     def train(self, run: Path, *options: object, data: Path | None = None) -> Any:
