@@ -15,7 +15,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from urllib.request import ProxyHandler, Request, build_opener
 
 from _libraries import CHECKOUT
 
@@ -156,19 +155,17 @@ def build_the_library_example(prefix: Path, folder: Path) -> None:
 
 def label_and_train(program: Path, folder: Path, environment: dict[str, str]) -> None:
     """The page is served from the package, and its button starts the package's own program."""
+    sys.path.append(str(CHECKOUT / "tests" / "cli"))
+    from label_client import Client
+
     words = "label", "data", "--out", "labelled", "--weights", "none", "--time", "20s"
     with subprocess.Popen([program, *words], cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as server:
         try:
-            address = next(line.strip() for line in server.stdout or () if "http://127" in line)
-
-            def answer(path: str, body: bytes | None = None) -> str:
-                request = Request(address + path, body, {"Content-Type": "application/json"})
-                with build_opener(ProxyHandler({})).open(request) as response:
-                    return str(response.read().decode())
-
-            assert "<script" in answer("")
-            answer("train", b"{}")
-            while (final := json.loads(answer("state"))["final"])["state"] == "training":
+            client = Client(server)
+            status, page = client.exchange("GET", "")
+            assert (status, b"<script" in page) == (200, True)
+            client("POST", "train", {})
+            while (final := client.state()["final"])["state"] == "training":
                 time.sleep(1)
             assert final["state"] == "done", final["message"]
         finally:

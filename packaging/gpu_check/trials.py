@@ -192,7 +192,7 @@ class Trials:
         first, last = (sum(part) / len(part) for part in (losses[: steps // 5], losses[-steps // 5 :]))
         text = (
             f"the loss goes from {first:.3f} to {last:.3f} in {steps} steps of {report['step_seconds']:.3f} s, "
-            f"in {report['plan']['precision']}; AP50 {next(iter(report['metrics'].values()))['AP50']:.3f}"
+            f"in {report['plan']['precision']}; AP50 {report['metrics']['bbox']['AP50']:.3f}"
         )
         assert last < first, text
         return text

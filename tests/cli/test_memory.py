@@ -89,7 +89,7 @@ def test_a_rehearsal_that_fails_takes_nothing_from_the_next(lanner):
     fastest = lanner.json("plan", *words)["memory"]["planned_bytes"] // MIB
     refusal = lanner("plan", *words, "--memory", "200MiB", "--json", expect=3).diagnostic("not-enough-memory")
     least = int(re.search(r"needs (\d+) MiB", refusal["message"])[1])
-    assert least < fastest
+    assert least < fastest - 12
     for budget in least, (least + fastest) // 2:
         lanner("plan", *words, "--memory", f"{budget}MiB")
     lanner("plan", *words, "--memory", f"{least - MOST_TO_SPARE - 1}MiB", expect=3)
