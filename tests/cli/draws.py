@@ -124,6 +124,23 @@ def errors_in(document: Any) -> list[str]:
     ]
 
 
+def require_calm_finish(code: int, report: Any, budget: int) -> None:
+    assert (code, report["status"]) == (0, "finished"), f"in {budget} MiB: {errors_in(report)}"
+    troubles = [item for item in report["recoveries"] if item["kind"] not in ("step-skipped", "rolled-back")]
+    assert not troubles, f"in {budget} MiB: {troubles}"
+
+
+def hold_at_the_least(one: Draw, named: int, out: Path) -> str:
+    """The budget that a refusal names has room to spare. The least one that `train` accepts must do too."""
+    for budget in named - 28, named - 24, named - 20, named - 12:
+        code, report, peak = lanner("train", one.data, "--out", out, *one.options, "--memory", f"{budget}MiB")
+        if code != 1 and not any(error.startswith("not-enough-memory") for error in errors_in(report)):
+            require_calm_finish(code, report, budget)
+            assert peak <= budget * MIB, f"peak {peak // MIB} in the least budget, {budget} MiB"
+            return f"; peak {peak // MIB} in {budget} MiB"
+    return ""
+
+
 def hold(one: Draw, out: Path) -> str:
     """Raises AssertionError where the promise is broken, and else says what happened."""
     code, roomy, _ = lanner("plan", one.data, *one.options)
@@ -150,10 +167,10 @@ def hold(one: Draw, out: Path) -> str:
     code, plan, _ = lanner("plan", one.data, *options)
     assert code == 0, f"{budget} MiB is refused: {errors_in(plan)}"
     code, report, peak = lanner("train", one.data, "--out", out, *options)
-    assert (code, report["status"]) == (0, "finished"), f"in {budget} MiB: {errors_in(report)}"
-    troubles = [item for item in report["recoveries"] if item["kind"] not in ("step-skipped", "rolled-back")]
-    assert not troubles, f"in {budget} MiB: {troubles}"
+    require_calm_finish(code, report, budget)
     planned = plan["memory"]["planned_bytes"]
     outcome = f"peak {peak // MIB}, planned {planned // MIB}, budget {budget} MiB"
     assert peak <= planned <= budget * MIB, outcome
+    if refusal[0] != 0 and one.slack == 0:
+        outcome += hold_at_the_least(one, budget, out.with_name("least"))
     return outcome

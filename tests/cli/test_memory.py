@@ -63,12 +63,17 @@ def test_what_plan_accepts_train_finishes_under_its_figure(lanner, monkeypatch, 
 
 
 @pytest.mark.parametrize(
-    ("seed", "budget", "traits"), [(283, 560, "solov2-lite.*800 objects"), (142, 1255, "live-seg.*2000 classes")]
+    ("seed", "budget", "traits"),
+    [
+        (283, 560, "solov2-lite.*800 objects"),
+        (142, 1255, "live-seg.*2000 classes"),
+        (288, 3237, "rf-detr-nano.*--micro-batch 4 --kernels reference"),
+    ],
 )
-def test_what_grows_with_objects_or_classes_stays_within_the_budget(lanner, seed, budget, traits):
+def test_what_grows_outside_the_pool_stays_within_the_budget(lanner, seed, budget, traits):
     one = draw(seed, lanner.folder / "data")
     assert re.search(traits, one.description)
-    assert peak_of(lanner, "plan", one.data, *one.options, "--memory", f"{budget}MiB") <= budget * MIB
+    assert peak_of(lanner, "plan", one.data, *one.options, "--memory", f"{budget}MiB") <= (budget - 4) * MIB
 
 
 def test_a_rehearsal_that_fails_takes_nothing_from_the_next(lanner):

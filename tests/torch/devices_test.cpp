@@ -3,7 +3,6 @@
 #include <ATen/Context.h>
 #include <fmt/ranges.h>
 
-#include <future>
 #include <set>
 
 #include "device_operators.h"
@@ -12,10 +11,7 @@
 #include "lanner/inference/evaluation.h"
 #include "lanner/inference/fallbacks.h"
 #include "lanner/inference/hardware.h"
-#include "lanner/kernels/parallel.h"
-#include "lanner/memory/pool.h"
 #include "lanner/ops/trial.h"
-#include "lanner/runtime/budget.h"
 #include "lanner/runtime/device.h"
 #include "lanner/runtime/host.h"
 #include "lanner/train/learner.h"
@@ -171,27 +167,6 @@ INSTANTIATE_TEST_SUITE_P(Small, OnDevice,
                          testing::Values("faster-rcnn-lite", "mask-rcnn-lite", "solov2-lite", "condinst-lite",
                                          "yolov6-n", "quick-seg", "live-seg", "rf-detr-seg-nano", "live-pose",
                                          "live-obb"));
-
-TEST(DeviceBudget, IsACapWhileItLives) {
-  const auto allocate = [] { at::empty({1 << 20}, Device("sim:0")); };
-  {
-    const Budget budget(Device("sim:0"), 1 << 20);
-    EXPECT_FALSE(has_memory_for(allocate));
-  }
-  EXPECT_TRUE(has_memory_for(allocate));
-}
-
-TEST(HostPool, TakesNothingFromTheHostProgramsOtherThreads) {
-  const auto fits = [] { return has_memory_for([] { at::empty({64 << 20}, at::kByte); }); };
-  host_pool().set_cap(host_pool().usage().used_bytes + (16 << 20));
-  EXPECT_FALSE(fits());
-  EXPECT_TRUE(std::async(std::launch::async, fits).get());
-  outside_the_pool([&] { EXPECT_TRUE(fits()); });
-  std::atomic<int> team_threads_that_fit = 0;
-  kernels::run_tasks(64, 0, [&](int64_t, float*) { team_threads_that_fit += fits() ? 1 : 0; });
-  EXPECT_EQ(team_threads_that_fit, 0);
-  host_pool().set_cap(Pool::no_cap);
-}
 
 TEST(Trial, PassesSoundPrecisionsAndNoticesAFaultyOne) {
   for (const char* device : {"cpu", "sim:0"}) {

@@ -61,13 +61,6 @@ void move_to(Instance& object, const Box& box, Size image) {
   object.box = object.oriented ? clip(bounds_of(*object.oriented), image) : box;
 }
 
-/// The points that the skeleton has too, by name. Null where none of those is there.
-std::shared_ptr<const Pose> pose_in(const std::shared_ptr<const Skeleton>& skeleton, const Pose& pose) {
-  if (!skeleton) return nullptr;
-  Pose own{skeleton, points_at(pose.points, places_in(*skeleton, *pose.skeleton), skeleton->size()), pose.area};
-  return std::ranges::any_of(own.points, &Keypoint::is_there) ? std::make_shared<const Pose>(std::move(own)) : nullptr;
-}
-
 /// Each call throws std::invalid_argument or a Json::exception with what is wrong.
 class Corrector {
  public:

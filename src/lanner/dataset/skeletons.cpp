@@ -144,4 +144,10 @@ std::vector<Keypoint> points_at(const std::vector<Keypoint>& points, const std::
   return placed;
 }
 
+std::shared_ptr<const Pose> pose_in(const std::shared_ptr<const Skeleton>& skeleton, const Pose& pose) {
+  if (!skeleton) return nullptr;
+  Pose own{skeleton, points_at(pose.points, places_in(*skeleton, *pose.skeleton), skeleton->size()), pose.area};
+  return std::ranges::any_of(own.points, &Keypoint::is_there) ? std::make_shared<const Pose>(std::move(own)) : nullptr;
+}
+
 }  // namespace lanner

@@ -40,4 +40,7 @@ void add_skeleton(Skeleton& whole, const Skeleton& part);
 /// The points at their `places` among `count`. The others are absent.
 std::vector<Keypoint> points_at(const std::vector<Keypoint>& points, const std::vector<int>& places, size_t count);
 
+/// The pose's points that the skeleton has too, by name. Null if there are none, or if there is no skeleton.
+std::shared_ptr<const Pose> pose_in(const std::shared_ptr<const Skeleton>& skeleton, const Pose& pose);
+
 }  // namespace lanner

@@ -173,10 +173,7 @@ std::vector<Instance> Project::adopted(std::vector<Instance> objects, std::span<
   for (Instance& object : objects) {
     object.class_index = indices[object.class_index];
     if (object.rle() != nullptr) object.mask = outlines_from_rle(*object.rle());
-    if (!object.pose) continue;
-    const std::shared_ptr<const Skeleton>& skeleton = classes_[object.class_index].skeleton;
-    object.pose = std::make_shared<const Pose>(
-        skeleton, points_at(object.pose->points, places_in(*skeleton, *object.pose->skeleton), skeleton->size()));
+    if (object.pose) object.pose = pose_in(classes_[object.class_index].skeleton, *object.pose);
   }
   return objects_from(objects_json(objects), classes_, image);
 }
@@ -213,11 +210,8 @@ void Project::copy_in(Picture& picture, const Examined& first) {
   const ImageCopy copy = upright_copy(first.image.file, pixel_range_);
   const std::string plain = plain_stem(first.image.file.path);
   std::string stem;
-  for (int number = 1; stem.empty() || stems_.contains(fold(stem)); ++number) {
-    const std::string room = ".suffix";
-    stem = fitting_name(plain, number == 1 ? room : fmt::format("_{}{}", number, room));
-    stem.resize(stem.size() - room.size());
-  }
+  for (int number = 1; stem.empty() || stems_.contains(fold(stem)); ++number)
+    stem = numbered_stem(plain, number, ".suffix");
   picture.status = Picture::Status::draft;
   picture.copy_name = stem + copy.suffix;
   picture.size = first.image.file.size;

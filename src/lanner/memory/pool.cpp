@@ -60,6 +60,7 @@ void* Pool::allocate(size_t bytes) {
   int64_t used = usage_.used_bytes;
   for_each_page(block, bytes, [&](const Page& page) { used += page.blocks == 0 ? page_size : 0; });
   if (used > cap_) throw OutOfMemory();
+  const int64_t room = room_ ? std::min(cap_, room_(usage_.resident_bytes, used)) : cap_;
 
   free_.erase(hole);
   if (hole_bytes > bytes) free_.emplace(block + bytes, hole_bytes - bytes);
@@ -70,7 +71,7 @@ void* Pool::allocate(size_t bytes) {
   });
   usage_.used_bytes = used;
   usage_.peak_used_bytes = std::max(usage_.peak_used_bytes, used);
-  drop_idle_pages();
+  drop_idle_pages(room);
   return block;
 }
 
@@ -95,8 +96,8 @@ void Pool::release(void* block) {
   if (hole != free_.begin()) merge_with_next(std::prev(hole));
 }
 
-void Pool::drop_idle_pages() {
-  const int64_t limit = std::min(cap_, resident_limit(usage_.peak_used_bytes));
+void Pool::drop_idle_pages(int64_t most_bytes) {
+  const int64_t limit = std::min(most_bytes, resident_limit(usage_.peak_used_bytes));
   for (auto& [base, segment] : segments_ | std::views::reverse) {
     for (size_t index = segment.pages.size(); index-- > 0 && usage_.resident_bytes > limit;) {
       Page& page = segment.pages[index];
@@ -108,16 +109,17 @@ void Pool::drop_idle_pages() {
   }
 }
 
-void Pool::set_cap(int64_t bytes) {
+void Pool::set_cap(int64_t bytes, Room room) {
   const std::scoped_lock lock(mutex_);
   cap_ = std::max<int64_t>(bytes, 0);
-  drop_idle_pages();
+  room_ = std::move(room);
+  drop_idle_pages(cap_);
 }
 
 void Pool::reset_peak() {
   const std::scoped_lock lock(mutex_);
   usage_.peak_used_bytes = usage_.used_bytes;
-  drop_idle_pages();
+  drop_idle_pages(cap_);
 }
 
 PoolUsage Pool::usage() const {

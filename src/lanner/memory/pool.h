@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <map>
 #include <memory>
@@ -42,8 +43,12 @@ class Pool {
   /// Also takes a pointer from malloc.
   void release(void* block);
 
+  /// Asked before each block is given, with the pool's resident bytes and those that it will then have in use.
+  /// Idle pages past its answer go back to the system. It may throw OutOfMemory, and must not use the pool.
+  using Room = std::function<int64_t(int64_t resident_bytes, int64_t used_bytes)>;
+
   /// Resident bytes never grow past the cap.
-  void set_cap(int64_t bytes);
+  void set_cap(int64_t bytes, Room room = {});
   void reset_peak();
   PoolUsage usage() const;
 
@@ -65,7 +70,7 @@ class Pool {
   Blocks::iterator add_segment(size_t bytes);
   template <typename Visit>
   void for_each_page(char* block, size_t bytes, Visit visit);
-  void drop_idle_pages();
+  void drop_idle_pages(int64_t most_bytes);
 
   mutable std::mutex mutex_;
   std::map<char*, Segment> segments_;
@@ -73,6 +78,7 @@ class Pool {
   Blocks live_;
   PoolUsage usage_;
   int64_t cap_ = no_cap;
+  Room room_;
 };
 
 /// The process's pool. It is never destroyed, since tensors may outlive main.

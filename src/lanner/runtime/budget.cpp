@@ -1,11 +1,13 @@
 #include "lanner/runtime/budget.h"
 
 #include <c10/core/CachingDeviceAllocator.h>
+#include <c10/util/ScopeExit.h>
 #include <fmt/format.h>
 #include <malloc.h>
 
 #include <algorithm>
 
+#include "lanner/base/stopwatch.h"
 #include "lanner/base/units.h"
 #include "lanner/machine/probe.h"
 #include "lanner/memory/pool.h"
@@ -14,9 +16,10 @@
 namespace lanner {
 namespace {
 
-/// For what grows outside the pool after the rehearsal. A part of it is kept free at every step.
+/// For what grows after the rehearsal. A part of it is kept free at every step, and the pool may take another.
 constexpr int64_t margin_bytes = 24 * mebibyte;
 constexpr int64_t step_margin_bytes = 8 * mebibyte;
+constexpr int64_t pool_margin_bytes = 6 * mebibyte;
 /// For the code that a run pages in as it goes, unless there is more already.
 constexpr int64_t least_code_bytes = 64 * mebibyte;
 
@@ -29,6 +32,24 @@ int64_t outside_pool_to_plan_for() {
   const int64_t code = resident_file_bytes();
   return rounded_up(outside_pool_now() - code, Budget::heap_step_bytes) +
          std::max(least_code_bytes, rounded_up(code, Budget::code_step_bytes));
+}
+
+enum class WhenFull : uint8_t { go_on, fail };
+
+/// Code and heap grow during the work too, so the pool keeps to what they leave of the budget.
+void cap_pool(int64_t cap, int64_t budget, WhenFull when_full) {
+  // Some of ATen's operators take scratch from malloc, which grows with their tensors. Idle pages leave room for it.
+  const int64_t spare = std::max(step_margin_bytes, budget / 64);
+  host_pool().set_cap(cap, [=, left = budget, since_look = Stopwatch(1)](int64_t resident, int64_t used) mutable {
+    const bool may_fail = when_full == WhenFull::fail;
+    // A look takes some tens of microseconds, which a run with ample room is spared.
+    if ((may_fail || std::max(resident, used) > std::min(cap, left) / 2) && since_look.seconds() > 0.004) {
+      left = budget - std::max<int64_t>(0, resident_bytes() - resident);
+      since_look = Stopwatch();
+    }
+    if (may_fail && used > left - step_margin_bytes) throw OutOfMemory();
+    return left - spare;
+  });
 }
 
 c10::DeviceAllocator& allocator_of(c10::Device device) { return *c10::getDeviceAllocator(device.type()); }
@@ -71,8 +92,10 @@ int64_t Budget::pool_cap(int64_t reserve_bytes) const {
 }
 
 void Budget::enforce(int64_t reserve_bytes) {
-  if (device_.is_cpu()) host_pool().set_cap(pool_cap(reserve_bytes));
+  if (device_.is_cpu()) cap_pool(pool_cap(reserve_bytes), bytes_, WhenFull::go_on);
 }
+
+void Budget::enforce_rehearsed(int64_t reserve_bytes) { enforce(reserve_bytes - pool_margin_bytes); }
 
 bool Budget::has_room_for(int64_t reserve_bytes) const {
   return !device_.is_cpu() || pool_cap(reserve_bytes) >= host_pool().usage().used_bytes;
@@ -91,8 +114,12 @@ void Budget::begin_measuring() {
 
 std::optional<Rehearsal> Budget::rehearse(int64_t reserve_bytes, const std::function<void()>& work) {
   begin_measuring();
-  enforce(reserve_bytes);
   const bool on_cpu = device_.is_cpu();
+  const int64_t cap = pool_cap(reserve_bytes);
+  if (on_cpu) cap_pool(cap, bytes_, WhenFull::fail);
+  const auto afterwards = c10::make_scope_exit([&] {
+    if (on_cpu) cap_pool(cap, bytes_, WhenFull::go_on);
+  });
   const int64_t held = on_cpu ? host_pool().usage().used_bytes : reserved_on(device_).current;
   if (!has_room_for(reserve_bytes) || !has_memory_for(work)) return std::nullopt;
   const int64_t peak = on_cpu ? host_pool().usage().peak_used_bytes : reserved_on(device_).peak;

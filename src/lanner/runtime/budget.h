@@ -40,11 +40,14 @@ class Budget {
   int64_t bytes() const { return bytes_; }
 
   /// Caps the pool at what the rest of the process and the reserve leave of the budget. Call it between steps.
+  /// If the rest then grows past its share, the pool gives its idle pages back.
   void enforce(int64_t reserve_bytes);
+  /// The same for work that was rehearsed. Its blocks may lie over a few more pages this time.
+  void enforce_rehearsed(int64_t reserve_bytes);
   /// Whether the reserve fits beside what the pool has in use.
   bool has_room_for(int64_t reserve_bytes) const;
 
-  /// Gives idle memory back, and measures the work. Nothing if it does not fit.
+  /// Gives idle memory back, and measures the work. Nothing if it does not fit, or if the process fills the budget.
   std::optional<Rehearsal> rehearse(int64_t reserve_bytes, const std::function<void()>& work);
 
   /// The same work beside a larger reserve.

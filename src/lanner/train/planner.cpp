@@ -105,14 +105,14 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
   fit.reserve_bytes = fit.plan.loader_bytes + records_size(job).memory_bytes +
                       fit.plan.micro_batch * encoded_bytes(largest_canvas(job.training().images, recipe.model.size),
                                                            fit.samples->feature_channels(fit.learner->model()));
-  auto step = fit.budget->rehearse(fit.reserve_bytes, [&] {
+  // ATen chooses a convolution's algorithm by its shape, and a smaller canvas can need a larger workspace.
+  const bool is_reference = fit.plan.execution.kernels == Kernels::reference;
+  const int64_t workspace_bytes = is_reference ? (fit.plan.micro_batch > 1 ? 80 : 40) * mebibyte : 0;
+  const auto step = fit.budget->rehearse(fit.reserve_bytes + workspace_bytes, [&] {
     rehearse_step(job, fit);
     fit.samples->rehearse(job, *fit.learner, fit.plan, fit.forecast);
   });
   if (!step) return false;
-  // ATen chooses a convolution's algorithm by its shape, and a smaller canvas can need a larger workspace.
-  if (fit.plan.execution.kernels == Kernels::reference)
-    step = fit.budget->with_more_reserve(*step, (fit.plan.micro_batch > 1 ? 80 : 40) * mebibyte);
   Rehearsal evaluation = *step;
   if (const Split* validation = job.validation()) {
     const auto forward =

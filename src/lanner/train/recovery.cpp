@@ -90,7 +90,7 @@ void Recoveries::within_memory(std::string_view what, const std::function<void()
   };
   // The smallest plan gets a second try, since another program may have held the memory for a moment.
   for (int spare_tries = 1;;) {
-    run_.budget.enforce(reserve_bytes_ + more_reserve_bytes);
+    run_.budget.enforce_rehearsed(reserve_bytes_ + more_reserve_bytes);
     if (has_memory_for(on_the_device)) return;
     drop_loader_();
     const std::optional<Plan> smaller = shrink ? shrink() : std::nullopt;

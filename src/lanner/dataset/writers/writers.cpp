@@ -49,6 +49,12 @@ std::string plain_stem(const fs::path& file) {
   return stem.empty() || stem.starts_with('.') || fold(stem) == "classes" ? "_" + stem : stem;
 }
 
+std::string numbered_stem(const std::string& plain, int number, std::string_view suffix) {
+  const std::string name =
+      fitting_name(plain, number == 1 ? std::string(suffix) : fmt::format("_{}{}", number, suffix));
+  return name.substr(0, name.size() - suffix.size());
+}
+
 ImageCopy upright_copy(const ImageFile& image, PixelRange range) {
   std::string bytes = read_file(image.path);
   const std::string usual_suffix = image.encoding.codec == Codec::jpeg ? ".jpg" : ".png";
@@ -120,8 +126,7 @@ fs::path Output::copy_image(const LabelledImage& image, const fs::path& subfolde
   const std::string plain = plain_stem(source);
   for (int& copy = copies_[fold((subfolder / plain).native())];
        stem.empty() || !taken_stems_.insert(fold((subfolder / stem).native())).second;) {
-    stem = fitting_name(plain, ++copy == 1 ? std::string(longer) : fmt::format("_{}{}", copy, longer));
-    stem.resize(stem.size() - longer.size());
+    stem = numbered_stem(plain, ++copy, longer);
   }
   if (stem != compose(source.stem().native()))
     findings.add(problems::renamed_image, {.file = source, .excerpt = "is now " + stem});

@@ -39,6 +39,8 @@ inline bool has_points(const Instance& object) {
 
 /// A stem that is safe in a list of names, in XML and on any file system.
 std::string plain_stem(const fs::path& file);
+/// That of the file's `number`th copy, from 1, with room for the suffix.
+std::string numbered_stem(const std::string& plain, int number, std::string_view suffix);
 
 struct ImageCopy {
   std::string bytes;
