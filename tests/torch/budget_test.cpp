@@ -68,8 +68,12 @@ TEST_F(HostBudget, LetsRehearsedWorkTakeAFewMorePages) {
   int64_t most = 512;
   while (most > 0 && !budget_.rehearse(0, work(most))) --most;
   budget_.enforce_rehearsed(0);
-  EXPECT_TRUE(has_memory_for(work(most + 4)));
-  EXPECT_FALSE(has_memory_for(work(most + 12)));
+  EXPECT_TRUE(has_memory_for(work(most + 12)));
+  budget_.enforce_rehearsed(64 * mebibyte);
+  EXPECT_FALSE(has_memory_for(work(most)));
+  budget_.enforce_barely();
+  EXPECT_TRUE(has_memory_for(work(most)));
+  EXPECT_FALSE(has_memory_for(work(budget_.bytes() / mebibyte)));
 }
 
 TEST(HostPool, TakesNothingFromTheHostProgramsOtherThreads) {

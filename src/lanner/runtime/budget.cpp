@@ -16,10 +16,10 @@
 namespace lanner {
 namespace {
 
-/// For what grows after the rehearsal. A part of it is kept free at every step, and the pool may take another.
+/// For what grows after the rehearsal. A part of it is kept free at every step, and the pool may take the rest.
 constexpr int64_t margin_bytes = 24 * mebibyte;
 constexpr int64_t step_margin_bytes = 8 * mebibyte;
-constexpr int64_t pool_margin_bytes = 6 * mebibyte;
+constexpr int64_t pool_margin_bytes = margin_bytes - step_margin_bytes;
 /// For the code that a run pages in as it goes, unless there is more already.
 constexpr int64_t least_code_bytes = 64 * mebibyte;
 
@@ -97,6 +97,10 @@ void Budget::enforce(int64_t reserve_bytes) {
 
 void Budget::enforce_rehearsed(int64_t reserve_bytes) { enforce(reserve_bytes - pool_margin_bytes); }
 
+void Budget::enforce_barely() {
+  if (device_.is_cpu()) cap_pool(bytes_ - outside_pool_now() - step_margin_bytes, bytes_, WhenFull::go_on);
+}
+
 bool Budget::has_room_for(int64_t reserve_bytes) const {
   return !device_.is_cpu() || pool_cap(reserve_bytes) >= host_pool().usage().used_bytes;
 }
@@ -128,13 +132,14 @@ std::optional<Rehearsal> Budget::rehearse(int64_t reserve_bytes, const std::func
   if (beside + peak > bytes_) return std::nullopt;
   return Rehearsal{.needed_bytes = beside + peak,
                    .planned_bytes = std::min(bytes_, beside + (on_cpu ? Pool::resident_limit(peak) : peak)),
-                   .own_bytes = std::max<int64_t>(1, peak - held)};
+                   .own_bytes = std::max<int64_t>(1, peak - held),
+                   .outside_bytes = outside_pool_bytes_};
 }
 
 Rehearsal Budget::with_more_reserve(const Rehearsal& rehearsal, int64_t more_bytes) const {
   if (!device_.is_cpu()) return rehearsal;
   return {rehearsal.needed_bytes + more_bytes, std::min(bytes_, rehearsal.planned_bytes + more_bytes),
-          rehearsal.own_bytes};
+          rehearsal.own_bytes, rehearsal.outside_bytes};
 }
 
 int64_t Budget::planned_for_peak_so_far() {

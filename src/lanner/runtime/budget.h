@@ -19,6 +19,7 @@ struct Rehearsal {
   int64_t needed_bytes = 0;   ///< the smallest budget under which it passes
   int64_t planned_bytes = 0;  ///< the peak of a run that repeats it under this budget
   int64_t own_bytes = 0;      ///< the part of those that goes when the work is done
+  int64_t outside_bytes = 0;  ///< the part that lies outside the pool and the reserve
 };
 
 /// The memory that a run may use on its device. On a CPU that is the resident memory of the whole process, and
@@ -44,6 +45,8 @@ class Budget {
   void enforce(int64_t reserve_bytes);
   /// The same for work that was rehearsed. Its blocks may lie over a few more pages this time.
   void enforce_rehearsed(int64_t reserve_bytes);
+  /// With nothing kept for a reserve or for growth: the pool may have what the process really leaves.
+  void enforce_barely();
   /// Whether the reserve fits beside what the pool has in use.
   bool has_room_for(int64_t reserve_bytes) const;
 

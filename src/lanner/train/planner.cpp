@@ -108,7 +108,7 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
   // ATen chooses a convolution's algorithm by its shape, and a smaller canvas can need a larger workspace.
   const bool is_reference = fit.plan.execution.kernels == Kernels::reference;
   const int64_t workspace_bytes = is_reference ? (fit.plan.micro_batch > 1 ? 80 : 40) * mebibyte : 0;
-  const auto step = fit.budget->rehearse(fit.reserve_bytes + workspace_bytes, [&] {
+  auto step = fit.budget->rehearse(fit.reserve_bytes + workspace_bytes, [&] {
     rehearse_step(job, fit);
     fit.samples->rehearse(job, *fit.learner, fit.plan, fit.forecast);
   });
@@ -118,6 +118,8 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
     const auto forward =
         fit.budget->rehearse(fit.reserve_bytes, [&] { fit.rows = rehearse_evaluation(job, *validation, fit); });
     if (!forward) return false;
+    // The code and heap that an evaluation has brought in stay beside the later steps.
+    step = fit.budget->with_more_reserve(*step, std::max<int64_t>(0, forward->outside_bytes - step->outside_bytes));
     fit.evaluator_bytes =
         evaluator_bytes(*validation, recipe.spec->task, fit.rows, fit.plan.ranks) * fit.forecast.evaluation_passes +
         found_shapes_bytes(recipe.model, files_of(*validation), fit.rows, fit.plan.micro_batch);

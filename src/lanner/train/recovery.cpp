@@ -88,12 +88,13 @@ void Recoveries::within_memory(std::string_view what, const std::function<void()
                                         });
     if (warning) note_own({run_.state.now.step, warning->code, fmt::format("in {}, {}", what, warning->message)});
   };
-  // The smallest plan gets a second try, since another program may have held the memory for a moment.
+  // The smallest plan gets a second try, with all that the budget has. Another program may also have let go by then.
   for (int spare_tries = 1;;) {
-    run_.budget.enforce_rehearsed(reserve_bytes_ + more_reserve_bytes);
+    is_cornered_ ? run_.budget.enforce_barely() : run_.budget.enforce_rehearsed(reserve_bytes_ + more_reserve_bytes);
     if (has_memory_for(on_the_device)) return;
     drop_loader_();
     const std::optional<Plan> smaller = shrink ? shrink() : std::nullopt;
+    is_cornered_ = is_cornered_ || !smaller;
     if (!smaller && spare_tries-- == 0) {
       fail(Failure::machine, "out-of-memory",
            fmt::format("{} ran out of memory under the smallest plan, with a budget of {}", what,
