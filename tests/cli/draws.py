@@ -132,13 +132,13 @@ def require_calm_finish(code: int, report: Any, budget: int) -> None:
 
 def hold_at_the_least(one: Draw, named: int, out: Path) -> str:
     """The budget that a refusal names has room to spare. The least one that `train` accepts must do too."""
-    for budget in named - 28, named - 24, named - 20, named - 12:
+    for budget in range(named - 28, named + 1, 4):
         code, report, peak = lanner("train", one.data, "--out", out, *one.options, "--memory", f"{budget}MiB")
-        if code != 1 and not any(error.startswith("not-enough-memory") for error in errors_in(report)):
+        if code == 0 or not errors_in(report)[0].startswith(("not-enough-memory", "image-too-large")):
             require_calm_finish(code, report, budget)
             assert peak <= budget * MIB, f"peak {peak // MIB} in the least budget, {budget} MiB"
             return f"; peak {peak // MIB} in {budget} MiB"
-    return ""
+    raise AssertionError(f"train refuses every budget up to the {named} MiB that plan names: {errors_in(report)}")
 
 
 def hold(one: Draw, out: Path) -> str:

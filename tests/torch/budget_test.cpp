@@ -67,13 +67,25 @@ TEST_F(HostBudget, LetsRehearsedWorkTakeAFewMorePages) {
   const auto work = [](int64_t mebibytes) { return [=] { at::ones({mebibytes * mebibyte}, at::kByte); }; };
   int64_t most = 512;
   while (most > 0 && !budget_.rehearse(0, work(most))) --most;
-  budget_.enforce_rehearsed(0);
+  budget_.enforce(0);
+  EXPECT_FALSE(has_memory_for(work(most + 12)));
+  budget_.enforce(0, Margin::part);
   EXPECT_TRUE(has_memory_for(work(most + 12)));
-  budget_.enforce_rehearsed(64 * mebibyte);
+  EXPECT_FALSE(has_memory_for(work(most + 24)));
+  budget_.enforce(64 * mebibyte, Margin::part);
   EXPECT_FALSE(has_memory_for(work(most)));
-  budget_.enforce_barely();
+  budget_.enforce(64 * mebibyte, Margin::none);
   EXPECT_TRUE(has_memory_for(work(most)));
   EXPECT_FALSE(has_memory_for(work(budget_.bytes() / mebibyte)));
+}
+
+TEST_F(HostBudget, CountsWhatALaterRehearsalLeavesBesideAnEarlierOne) {
+  const Rehearsal first = budget_.rehearse(0, [] { at::ones({32 << 20}); }).value();
+  EXPECT_EQ(budget_.as_of_now(first).needed_bytes, first.needed_bytes);
+  ASSERT_TRUE(budget_.rehearse(0, [&] { grow_heap(); }));
+  const Rehearsal later = budget_.as_of_now(first);
+  EXPECT_GT(later.needed_bytes, budget_.bytes());
+  EXPECT_EQ(budget_.as_of_now(later, mebibyte).needed_bytes, later.needed_bytes + mebibyte);
 }
 
 TEST(HostPool, TakesNothingFromTheHostProgramsOtherThreads) {

@@ -6,10 +6,13 @@
 #include <ranges>
 
 #include "jobs.h"
+#include "lanner/base/units.h"
+#include "lanner/machine/probe.h"
 #include "lanner/memory/pool.h"
 #include "lanner/models/detector.h"
 #include "lanner/models/layers/layers.h"
 #include "lanner/ops/gradient.h"
+#include "lanner/runtime/device.h"
 #include "lanner/train/step.h"
 #include "simulated_device.h"
 
@@ -187,6 +190,55 @@ TEST_F(Recover, WhenADeviceLosesMemoryToAnotherProgram) {
   ASSERT_EQ(starved.error_code(), "out-of-memory");
   EXPECT_EQ(starved.error->failure(), Failure::machine);
   EXPECT_LT(update_error(job, starved.run(job), clean), 1e-4);
+}
+
+/// A run whose plan keeps 64 MiB more from the pool than the rest of the process really takes.
+class RecoverInABudget : public Recover {
+ protected:
+  RecoverInABudget() {
+    host_pool().reset_peak();
+    job.recipe.length = {6};
+    job.resources.memory_bytes = resident_bytes() + 256 * mebibyte;
+    observer.progress = [this, inner = observer.progress](const Progress& progress) {
+      inner(progress);
+      if (is_training) heap_ = std::vector<char>();
+    };
+  }
+
+  static void take(int64_t mebibytes) { at::ones({mebibytes * mebibyte}, at::kByte); }
+  static int64_t most_mebibytes() {
+    int64_t most = 512;
+    while (most > 0 && !has_memory_for([&] { take(most); })) most -= 2;
+    return most;
+  }
+
+ private:
+  std::vector<char> heap_ = std::vector<char>(64 * mebibyte, 1);
+};
+
+TEST_F(RecoverInABudget, AStepThatNoPlanHoldsGetsWhatTheProcessLeaves) {
+  sabotage = [wanted = int64_t{0}](const Tensor& loss, uint64_t, const Parameters&) mutable {
+    if (wanted == 0) wanted = most_mebibytes() + 32;
+    take(wanted);
+    return loss;
+  };
+  const Finished finished = finish(job, observer);
+  ASSERT_EQ(finished.error_code(), "");
+  EXPECT_EQ(finished.outcome.state.updates, 6);
+  EXPECT_FALSE(smaller_plan(finished.outcome.state.plan));
+  for (const Recovery& recovery : finished.outcome.state.recoveries) EXPECT_EQ(recovery.step, 0) << recovery.message;
+}
+
+TEST_F(RecoverInABudget, StepsKeepTheirMarginWhenOtherWorkHasLostItsOwn) {
+  job.controls.eval_every = {2};
+  before_detecting = [](int64_t) { throw OutOfMemory(); };
+  std::vector<int64_t> room;
+  sabotage = [&](const Tensor& loss, uint64_t, const Parameters&) {
+    room.push_back(most_mebibytes());
+    return loss;
+  };
+  ASSERT_GT(finish(job, observer).recoveries("evaluation-skipped"), 1);
+  EXPECT_LT(room.back(), room.front() + 16);
 }
 
 TEST_F(Recover, AGradientThatOverflowsFp16LowersTheScaleAndLosesNoStep) {

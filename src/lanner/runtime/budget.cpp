@@ -19,7 +19,6 @@ namespace {
 /// For what grows after the rehearsal. A part of it is kept free at every step, and the pool may take the rest.
 constexpr int64_t margin_bytes = 24 * mebibyte;
 constexpr int64_t step_margin_bytes = 8 * mebibyte;
-constexpr int64_t pool_margin_bytes = margin_bytes - step_margin_bytes;
 /// For the code that a run pages in as it goes, unless there is more already.
 constexpr int64_t least_code_bytes = 64 * mebibyte;
 
@@ -87,18 +86,14 @@ Budget::~Budget() {
   }
 }
 
-int64_t Budget::pool_cap(int64_t reserve_bytes) const {
-  return bytes_ - std::max(outside_pool_bytes_ + reserve_bytes + margin_bytes, outside_pool_now() + step_margin_bytes);
+int64_t Budget::pool_cap(int64_t reserve_bytes, Margin margin) const {
+  const int64_t planned =
+      outside_pool_bytes_ + reserve_bytes + (margin == Margin::whole ? margin_bytes : step_margin_bytes);
+  return bytes_ - std::max(margin == Margin::none ? 0 : planned, outside_pool_now() + step_margin_bytes);
 }
 
-void Budget::enforce(int64_t reserve_bytes) {
-  if (device_.is_cpu()) cap_pool(pool_cap(reserve_bytes), bytes_, WhenFull::go_on);
-}
-
-void Budget::enforce_rehearsed(int64_t reserve_bytes) { enforce(reserve_bytes - pool_margin_bytes); }
-
-void Budget::enforce_barely() {
-  if (device_.is_cpu()) cap_pool(bytes_ - outside_pool_now() - step_margin_bytes, bytes_, WhenFull::go_on);
+void Budget::enforce(int64_t reserve_bytes, Margin margin) {
+  if (device_.is_cpu()) cap_pool(pool_cap(reserve_bytes, margin), bytes_, WhenFull::go_on);
 }
 
 bool Budget::has_room_for(int64_t reserve_bytes) const {
@@ -136,10 +131,13 @@ std::optional<Rehearsal> Budget::rehearse(int64_t reserve_bytes, const std::func
                    .outside_bytes = outside_pool_bytes_};
 }
 
-Rehearsal Budget::with_more_reserve(const Rehearsal& rehearsal, int64_t more_bytes) const {
+Rehearsal Budget::as_of_now(const Rehearsal& rehearsal, int64_t more_reserve_bytes) const {
   if (!device_.is_cpu()) return rehearsal;
-  return {rehearsal.needed_bytes + more_bytes, std::min(bytes_, rehearsal.planned_bytes + more_bytes),
-          rehearsal.own_bytes, rehearsal.outside_bytes};
+  const int64_t grown = std::max<int64_t>(0, outside_pool_bytes_ - rehearsal.outside_bytes);
+  return {.needed_bytes = rehearsal.needed_bytes + grown + more_reserve_bytes,
+          .planned_bytes = std::min(bytes_, rehearsal.planned_bytes + grown + more_reserve_bytes),
+          .own_bytes = rehearsal.own_bytes,
+          .outside_bytes = rehearsal.outside_bytes + grown};
 }
 
 int64_t Budget::planned_for_peak_so_far() {

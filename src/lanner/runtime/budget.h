@@ -22,6 +22,13 @@ struct Rehearsal {
   int64_t outside_bytes = 0;  ///< the part that lies outside the pool and the reserve
 };
 
+/// What is kept from the pool, for the rest of the process to grow into.
+enum class Margin : uint8_t {
+  whole,
+  part,  ///< for work that was rehearsed, whose blocks may lie over a few more pages this time
+  none,  ///< and no reserve either: the pool may have what the process really leaves
+};
+
 /// The memory that a run may use on its device. On a CPU that is the resident memory of the whole process, and
 /// on another device what LibTorch's allocator holds. Allocations past it fail.
 /// `reserve_bytes` is host memory that is taken outside the pool while the work goes on, as by its loader.
@@ -42,19 +49,15 @@ class Budget {
 
   /// Caps the pool at what the rest of the process and the reserve leave of the budget. Call it between steps.
   /// If the rest then grows past its share, the pool gives its idle pages back.
-  void enforce(int64_t reserve_bytes);
-  /// The same for work that was rehearsed. Its blocks may lie over a few more pages this time.
-  void enforce_rehearsed(int64_t reserve_bytes);
-  /// With nothing kept for a reserve or for growth: the pool may have what the process really leaves.
-  void enforce_barely();
+  void enforce(int64_t reserve_bytes, Margin margin = Margin::whole);
   /// Whether the reserve fits beside what the pool has in use.
   bool has_room_for(int64_t reserve_bytes) const;
 
   /// Gives idle memory back, and measures the work. Nothing if it does not fit, or if the process fills the budget.
   std::optional<Rehearsal> rehearse(int64_t reserve_bytes, const std::function<void()>& work);
 
-  /// The same work beside a larger reserve.
-  Rehearsal with_more_reserve(const Rehearsal& rehearsal, int64_t more_bytes) const;
+  /// The same work beside the code and heap that later rehearsals have brought in, and beside a larger reserve.
+  Rehearsal as_of_now(const Rehearsal& rehearsal, int64_t more_reserve_bytes = 0) const;
 
   /// The peak so far, with room for what another process would differ by, and at most the budget.
   int64_t planned_for_peak_so_far();
@@ -65,7 +68,7 @@ class Budget {
 
  private:
   void begin_measuring();
-  int64_t pool_cap(int64_t reserve_bytes) const;
+  int64_t pool_cap(int64_t reserve_bytes, Margin margin = Margin::whole) const;
 
   c10::Device device_;
   int64_t bytes_;

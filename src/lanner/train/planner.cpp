@@ -118,12 +118,11 @@ bool rehearse(const Job& job, PlannedLearner& fit) {
     const auto forward =
         fit.budget->rehearse(fit.reserve_bytes, [&] { fit.rows = rehearse_evaluation(job, *validation, fit); });
     if (!forward) return false;
-    // The code and heap that an evaluation has brought in stay beside the later steps.
-    step = fit.budget->with_more_reserve(*step, std::max<int64_t>(0, forward->outside_bytes - step->outside_bytes));
+    step = fit.budget->as_of_now(*step);
     fit.evaluator_bytes =
         evaluator_bytes(*validation, recipe.spec->task, fit.rows, fit.plan.ranks) * fit.forecast.evaluation_passes +
         found_shapes_bytes(recipe.model, files_of(*validation), fit.rows, fit.plan.micro_batch);
-    evaluation = fit.budget->with_more_reserve(*forward, fit.evaluator_bytes);
+    evaluation = fit.budget->as_of_now(*forward, fit.evaluator_bytes);
   }
   fit.needed_bytes = std::max(step->needed_bytes, evaluation.needed_bytes);
   const auto room = [&](const Rehearsal& one) { return 1 + (fit.budget->bytes() - one.needed_bytes) / one.own_bytes; };

@@ -90,11 +90,11 @@ void Recoveries::within_memory(std::string_view what, const std::function<void()
   };
   // The smallest plan gets a second try, with all that the budget has. Another program may also have let go by then.
   for (int spare_tries = 1;;) {
-    is_cornered_ ? run_.budget.enforce_barely() : run_.budget.enforce_rehearsed(reserve_bytes_ + more_reserve_bytes);
+    run_.budget.enforce(reserve_bytes_ + more_reserve_bytes, cornered_.contains(what) ? Margin::none : Margin::part);
     if (has_memory_for(on_the_device)) return;
     drop_loader_();
     const std::optional<Plan> smaller = shrink ? shrink() : std::nullopt;
-    is_cornered_ = is_cornered_ || !smaller;
+    if (!smaller) cornered_.emplace(what);
     if (!smaller && spare_tries-- == 0) {
       fail(Failure::machine, "out-of-memory",
            fmt::format("{} ran out of memory under the smallest plan, with a budget of {}", what,

@@ -68,7 +68,7 @@ class Recoveries {
  private:
   RunContext& run_;
   int64_t reserve_bytes_;
-  bool is_cornered_ = false;  ///< the smallest plan has run out of memory
+  std::set<std::string, std::less<>> cornered_;  ///< the kinds of work that have run out under their smallest plan
   std::function<void()> drop_loader_;
   std::vector<Recovery> unshared_;
   std::set<const ImageFile*> left_out_;
