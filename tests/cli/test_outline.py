@@ -10,7 +10,7 @@ import pytest
 from blobs import QUICK, label_of, write_blobs
 from draws import MIB
 from PIL import Image, ImageDraw
-from programs import CHECKOUT, PATIENCE, wait_until
+from programs import CHECKOUT, PATIENCE, wait_until, work_clock
 from published import SAM, published_sam
 from pycocotools import mask as coco_masks
 from test_memory import peak_of
@@ -128,6 +128,20 @@ def test_a_damaged_or_outdated_entry_is_made_again(again, sam_file):
     again(*words)
     assert len(cached_masks(again)) == 5
     assert len(list(objects_in(again.folder / "new"))) == 3
+
+
+def test_outlining_that_takes_all_the_time_leaves_some_to_train(lanner, sam_file):
+    give_sam(lanner, sam_file)
+    write_boxed_diamonds(lanner.folder / "data")
+    crowd = "".join(f"0 {x / 16} {y / 16} 0.1 0.1\n" for x in range(1, 16) for y in range(1, 16))
+    for index in 0, 1:
+        (lanner.folder / f"data/val/labels/{index}.txt").write_text(crowd)
+    lanner.env |= work_clock(1e-4)
+    words = ("train", "data", "--model", "solov2-lite", *QUICK, "--time", "100s", "--json")
+    late = lanner(*words, "--out", "late")
+    assert "cached" in late.diagnostic("outlined-past-time")["help"]
+    assert late.json["steps"] > 0
+    assert "outlined-past-time" not in lanner(*words, "--out", "again").codes
 
 
 def test_a_stop_keeps_what_is_done_and_ranks_share_the_rest(lanner, first, sam_file):
