@@ -8,19 +8,18 @@ import pytest
 from few_scenes import edit_all, excerpts
 from made_data import SIZE, check, expected, labelme_document, picture, put, read, shape, write_coco
 from PIL import Image
-from tool_exports import (
+from pose_exports import (
     EDGES,
     POINTS,
     POSE_EXPORTS,
     boxes_of,
     cvat_skeleton,
     cvat_skeleton_labels,
-    element,
     posed_scenes,
     write_coco_poses,
-    write_cvat_shapes,
     write_yolo_poses,
 )
+from tool_exports import element, write_cvat_shapes
 
 MADE = posed_scenes()
 

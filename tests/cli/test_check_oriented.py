@@ -5,16 +5,16 @@ import pytest
 from blobs import write_blobs
 from few_scenes import edit_all
 from made_data import SIZE, Scene, check, picture, put, read, scenes, shape, write_coco, write_yolo
-from tool_exports import (
+from obb_exports import (
     OBB_EXPORTS,
     Turned,
     turned_scenes,
     write_cvat_obb,
     write_labelme_obb,
-    write_labelme_shapes,
     write_rolabelimg,
     write_yolo_obb,
 )
+from tool_exports import write_labelme_shapes
 
 MADE = turned_scenes()
 

@@ -2,14 +2,11 @@
 
 import csv
 import io
-import json
-import random
-from dataclasses import dataclass
 from itertools import groupby
-from xml.sax.saxutils import escape, quoteattr
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
-from made_data import SIZE, Scene, labelme_document, names_in, picture, put, scenes, shape, write_coco, write_yolo
+from made_data import SIZE, labelme_document, names_in, picture, put
 from PIL import Image
 
 WIDTH, HEIGHT = SIZE
@@ -247,86 +244,6 @@ WITH_FIELDS = {
 EXPORTS = WITH_FIELDS | {"kitti": write_kitti, "dota": write_dota}
 
 
-# Keypoints. An object is (name, x1, y1, x2, y2, points), whose points are {name: (x, y, visibility)} and not absent.
-
-POINTS = {"ball": [], "kite": ["top", "knot", "tail", "bow"], "pin": ["head", "tip"]}
-EDGES = {"kite": [[1, 2], [2, 3]], "pin": [[1, 2]]}
-
-
-def posed_scenes(seed=0, hides=True):
-    """Any point may be absent, and so may all of an object's."""
-    rng = random.Random(seed)
-    made = scenes(seed, list(POINTS), [("train", 18), ("val", 6)])
-    for scene in made:
-        for index, (name, x1, y1, x2, y2) in enumerate(scene.objects):
-            points = {
-                point: (rng.randint(4 * x1, 4 * x2) / 4, rng.randint(4 * y1, 4 * y2) / 4, rng.randint(2 - hides, 2))
-                for point in POINTS[name]
-                if rng.random() < 0.7
-            }
-            scene.objects[index] += (points,)
-    return made
-
-
-def boxes_of(made):
-    return [Scene(scene.split, scene.stem, [item[:5] for item in scene.objects]) for scene in made]
-
-
-def write_coco_poses(root, made, **layout):
-    """Val lists the points backwards."""
-
-    def add_points(split, document):
-        orders = {name: points[:: -1 if split == "val" else 1] for name, points in POINTS.items()}
-        objects = [item for scene in made if scene.split == split for item in scene.objects]
-        for annotation, (name, *_, points) in zip(document["annotations"], objects, strict=True):
-            annotation["keypoints"] = [value for point in orders[name] for value in points.get(point, (7, 7, 0))]
-            annotation["num_keypoints"] = len(points)
-        for category in document["categories"]:
-            name = category["name"]
-            edges = [[orders[name].index(POINTS[name][end - 1]) + 1 for end in edge] for edge in EDGES.get(name, [])]
-            category |= {"keypoints": orders[name], "skeleton": edges}
-
-    return write_coco(root, boxes_of(made), add_points, **layout)
-
-
-def write_yolo_poses(root, made, values=3):
-    write_yolo(root, boxes_of(made))
-    absent = (0.5 * WIDTH, 0.5 * HEIGHT, 0) if values == 3 else (-WIDTH, -HEIGHT, 0)
-    for scene in made:
-        file = root / "labels" / scene.split / f"{scene.stem}.txt"
-        rows = file.read_text().splitlines()
-        for index, (name, *_, points) in enumerate(scene.objects):
-            for x, y, visibility in (points.get(point, absent) for point in [*POINTS[name], *"...."][:4]):
-                rows[index] += f" {x / WIDTH:.6f} {y / HEIGHT:.6f}" + f" {visibility}" * (values == 3)
-        put(file, "\n".join(rows) + "\n")
-    names = "".join(f"  {index}: {json.dumps(points)}\n" for index, points in enumerate(POINTS.values()) if points)
-    put(root / "data.yaml", (root / "data.yaml").read_text() + f"kpt_shape: [4, {values}]\nkpt_names:\n{names}")
-    return root
-
-
-def cvat_skeleton(name, points, **attributes):
-    joints = ""
-    for point in POINTS[name]:
-        x, y, visibility = points.get(point, (3, 3, 0))
-        joints += element(
-            "points", label=point, points=f"{x},{y}", outside=int(visibility == 0), occluded=int(visibility == 1)
-        )
-    return element("skeleton", joints, **attributes)
-
-
-def cvat_skeleton_labels(suffix=""):
-    """The nodes are numbered in another order than the joints."""
-    labels = ""
-    for name, edges in EDGES.items():
-        svg = "".join(element("line", **{"data-node-from": 9 - a, "data-node-to": 9 - b}) for a, b in edges)
-        for index, point in enumerate(POINTS[name], 1):
-            svg += element("circle", **{"data-node-id": 9 - index, "data-label-name": point})
-        labels += f"<label><name>{name}{suffix}</name><type>skeleton</type><svg>{escape(svg)}</svg></label>"
-        for point in POINTS[name]:
-            labels += f"<label><name>{point}</name><type>points</type><parent>{name}{suffix}</parent></label>"
-    return f"<meta><task><labels>{labels}</labels></task></meta>"
-
-
 def write_cvat_shapes(root, made, shapes_of, meta=""):
     with_pictures(root, made, "images/{}")
     images = [
@@ -335,15 +252,6 @@ def write_cvat_shapes(root, made, shapes_of, meta=""):
     ]
     put(root / "annotations.xml", element("annotations", meta + "".join(images)))
     return root
-
-
-def write_cvat_poses(root, made):
-    def shapes_of(group, item):
-        name, x1, y1, x2, y2, points = item
-        skeleton = cvat_skeleton(name, points, label=f"{name} joints", group_id=group) if POINTS[name] else ""
-        return skeleton + element("box", label=name, xtl=x1, ytl=y1, xbr=x2, ybr=y2, group_id=group)
-
-    return write_cvat_shapes(root, made, shapes_of, cvat_skeleton_labels(" joints"))
 
 
 def write_studio_results(root, made, results_of):
@@ -360,169 +268,9 @@ def write_studio_results(root, made, results_of):
     return root
 
 
-def write_studio_poses(root, made, grouped=True):
-    def results_of(index, item):
-        for point, (x, y, _) in item[5].items():
-            result = studio_result("keypointlabels", point, x=100 * x / WIDTH, y=100 * y / HEIGHT, width=0.3)
-            yield result | {"id": f"{point}{index}"} | ({"parentID": f"box{index}"} if grouped else {})
-        yield studio_box(*item[:5]) | {"id": f"box{index}"}
-
-    return write_studio_results(root, made, results_of)
-
-
 def write_labelme_shapes(root, made, shapes_of):
     with_pictures(root, made)
     for scene in made:
         shapes = [one for pair in enumerate(scene.objects) for one in shapes_of(*pair)]
         put(root / scene.split / f"{scene.stem}.json", labelme_document(scene.stem, shapes))
     return root
-
-
-def write_labelme_poses(root, made, grouped=True):
-    def shapes_of(index, item):
-        name, x1, y1, x2, y2, points = item
-        group = index if grouped else None
-        for point, (x, y, visibility) in points.items():
-            yield shape(point, "point", [[x, y]], group_id=group, difficult=visibility == 1)
-        yield shape(name, "rectangle", [[x1, y1], [x2, y2]], group_id=group)
-
-    return write_labelme_shapes(root, made, shapes_of)
-
-
-POSE_EXPORTS = {
-    "coco": write_coco_poses,
-    "yolo": write_yolo_poses,
-    "cvat": write_cvat_poses,
-    "label-studio": write_studio_poses,
-    "labelme": write_labelme_poses,
-}
-
-
-# Oriented boxes.
-
-
-@dataclass
-class Turned:
-    """Clockwise about its centre."""
-
-    name: str
-    x: float
-    y: float
-    width: float
-    height: float
-    degrees: float
-
-    @property
-    def corners(self):
-        along = np.exp(1j * np.radians(self.degrees))
-        offsets = np.array([-1, 1, 1, -1]) * self.width / 2 + 1j * np.array([-1, -1, 1, 1]) * self.height / 2
-        corners = self.x + 1j * self.y + along * offsets
-        return np.stack([corners.real, corners.imag], 1)
-
-    @property
-    def unturned(self):
-        return self.x - self.width / 2, self.y - self.height / 2, self.x + self.width / 2, self.y + self.height / 2
-
-
-def turned_scenes(seed=0):
-    """Either side may be the long one. Some boxes are upright, and some reach outside the picture."""
-    rng = random.Random(seed)
-    made = scenes(seed)
-    for scene in made:
-        for index, (name, x1, y1, x2, y2) in enumerate(scene.objects):
-            degrees = rng.choice([0, 90, *(rng.uniform(0, 360) for _ in range(6))])
-            scene.objects[index] = Turned(name, (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, degrees)
-    made[0].objects[0] = Turned("cat", 4, 30, 30, 8, 25)
-    return made
-
-
-def upright_scenes(made):
-    return [Scene(scene.split, scene.stem, [(box.name, *box.unturned) for box in scene.objects]) for scene in made]
-
-
-def write_yolo_obb(root, made):
-    names = names_in(upright_scenes(made))
-    write_yolo(root, upright_scenes(made))
-    for scene in made:
-        rows = [[names.index(box.name), *(box.corners / SIZE).round(6).flat] for box in scene.objects]
-        put(root / "labels" / scene.split / f"{scene.stem}.txt", "".join(" ".join(map(str, r)) + "\n" for r in rows))
-    return root
-
-
-def write_dota_obb(root, made):
-    write_dota(root, upright_scenes(made))
-    for scene in made:
-        rows = [" ".join(map(str, box.corners.round(4).flat)) + f" {box.name} 0\n" for box in scene.objects]
-        put(root / scene.split / "labelTxt" / f"{scene.stem}.txt", "".join(rows))
-    return root
-
-
-def write_rolabelimg(root, made):
-    with_pictures(root, made)
-    for scene in made:
-        objects = ""
-        for box in scene.objects:
-            numbers = {
-                "cx": box.x,
-                "cy": box.y,
-                "w": box.width,
-                "h": box.height,
-                "angle": np.radians(box.degrees % 180),
-            }
-            inside = "".join(element(tag, value) for tag, value in numbers.items())
-            objects += f"<object><type>robndbox</type><name>{box.name}</name><robndbox>{inside}</robndbox></object>"
-        size = f"<size><width>{WIDTH}</width><height>{HEIGHT}</height></size>"
-        put(root / scene.split / f"{scene.stem}.xml", element("annotation", size + objects))
-    return root
-
-
-def write_cvat_obb(root, made):
-    def shapes_of(_, box):
-        x1, y1, x2, y2 = box.unturned
-        turn = {"rotation": box.degrees} if box.degrees else {}
-        return element("box", label=box.name, xtl=x1, ytl=y1, xbr=x2, ybr=y2, **turn)
-
-    return write_cvat_shapes(root, made, shapes_of)
-
-
-def write_cvat_coco_obb(root, made):
-    def add_angles(split, document):
-        boxes = [box for scene in made if scene.split == split for box in scene.objects]
-        for annotation, box in zip(document["annotations"], boxes, strict=True):
-            annotation |= {"segmentation": [], "attributes": {"occluded": False, "rotation": box.degrees}}
-
-    return write_coco(root, upright_scenes(made), add_angles)
-
-
-def write_studio_obb(root, made):
-    def results_of(_, box):
-        x, y = box.corners[0]
-        yield studio_box(box.name, x, y, x + box.width, y + box.height, rotation=box.degrees)
-
-    return write_studio_results(root, made, results_of)
-
-
-def write_labelme_obb(root, made):
-    return write_labelme_shapes(
-        root, made, lambda _, box: [shape(box.name, "oriented_rectangle", box.corners.tolist())]
-    )
-
-
-def write_anylabeling_obb(root, made):
-    return write_labelme_shapes(
-        root,
-        made,
-        lambda _, box: [shape(box.name, "rotation", box.corners.tolist(), direction=np.radians(box.degrees))],
-    )
-
-
-OBB_EXPORTS = {
-    "yolo": write_yolo_obb,
-    "dota": write_dota_obb,
-    "rolabelimg": write_rolabelimg,
-    "cvat": write_cvat_obb,
-    "cvat-coco": write_cvat_coco_obb,
-    "label-studio": write_studio_obb,
-    "labelme": write_labelme_obb,
-    "x-anylabeling": write_anylabeling_obb,
-}
