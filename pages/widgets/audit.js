@@ -1,5 +1,5 @@
 // The suspect labels, each to change or to keep. The data is from src/lanner/report/audit_page.cpp.
-widget("audit", (root, { key, kinds, classes, audit, pictures }) => {
+widget("audit", async (root, { key, kinds, classes, audit, pictures }) => {
   const { suspects } = audit;
   const drawn = [...pictures.keys()];
   const kindMenu = filterMenu("all kinds", kinds);
@@ -119,6 +119,9 @@ widget("audit", (root, { key, kinds, classes, audit, pictures }) => {
     go(pager.items.indexOf(index));
   }
 
+  // Chromium gives a page an empty storage that is never saved, if it asks before the browser knows of the page.
+  // An answer from the browser shows that it does.
+  await navigator.storage?.persisted().catch(() => {});
   try {
     history = JSON.parse(localStorage.getItem(key) ?? "[]");
   } catch {}

@@ -11,6 +11,10 @@ chromium.KEY_CODES["ArrowLeft"] = 37
 
 
 class ShownPage(chromium.Tab):
+    def visit(self, address):
+        super().visit(address)
+        self.wait_for("!document.querySelector('[data-widget=audit]') || document.querySelector('.progress')")
+
     def each(self, selector, expression="one.textContent"):
         return self.value(f"[...document.querySelectorAll({json.dumps(selector)})].map((one) => {expression})")
 

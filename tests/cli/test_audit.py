@@ -78,6 +78,14 @@ def test_the_page_takes_decisions_and_undoes_the_last(audited):
         assert decisions_saved_by(page) == suspects
 
 
+def test_decisions_outlast_every_reload(audited):
+    with shown(file := audited[0].folder / "audit/audit.html") as page:
+        page.press("a", "r")
+        for _ in range(40):
+            page.visit(file.as_uri())
+            assert page.text(".progress") == "1 to change, 1 to keep"
+
+
 def test_the_buttons_say_what_they_do_and_the_other_labels_are_named(audited, tmp_path):
     text = (audited[0].folder / "audit/audit.html").read_text()
     written = re.search(r'data-widget="audit"><script type="text/plain">(.*?)</script>', text)[1]
